@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.28)
+project(onnxtune VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+option(ONNXTUNE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+set(ONNXTUNE_BIN_DIR "${PROJECT_BINARY_DIR}/bin" CACHE PATH "Where the onnxtune program is put")
+
+include(cmake/Dependencies.cmake)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wfloat-conversion -Wnon-virtual-dtor
+                    -Wno-missing-field-initializers)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(REMOVE_ITEM library_sources ${cli_sources})
+
+add_library(onnxtune STATIC ${library_sources})
+add_library(onnxtune::onnxtune ALIAS onnxtune)
+target_include_directories(onnxtune PUBLIC include PRIVATE src)
+target_link_libraries(onnxtune PRIVATE
+  ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ort Eigen3::Eigen hwy::hwy
+  nlohmann_json::nlohmann_json PkgConfig::codecs Threads::Threads)
+set_source_files_properties(src/base/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS ONNXTUNE_VERSION="${PROJECT_VERSION}")
+
+add_executable(onnxtune_cli ${cli_sources})
+target_include_directories(onnxtune_cli PRIVATE src)
+target_link_libraries(onnxtune_cli PRIVATE onnxtune CLI11::CLI11 indicators::indicators)
+set_target_properties(onnxtune_cli PROPERTIES OUTPUT_NAME onnxtune
+                                              RUNTIME_OUTPUT_DIRECTORY "${ONNXTUNE_BIN_DIR}")
+
+if(ONNXTUNE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

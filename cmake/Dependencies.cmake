@@ -1,0 +1,18 @@
+find_package(Threads REQUIRED)
+find_package(ONNX REQUIRED CONFIG)
+find_package(Eigen3 REQUIRED CONFIG)
+find_package(hwy REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED CONFIG)
+find_package(CLI11 REQUIRED CONFIG)
+find_package(indicators REQUIRED CONFIG)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libturbojpeg libpng libzip libxxhash)
+
+# ONNX Runtime's own CMake config names an include path that holds no headers.
+find_path(ORT_INCLUDE_DIR onnxruntime_cxx_api.h
+          PATH_SUFFIXES onnxruntime/core/session onnxruntime REQUIRED)
+find_library(ORT_LIBRARY onnxruntime REQUIRED)
+add_library(ort SHARED IMPORTED)
+set_target_properties(ort PROPERTIES IMPORTED_LOCATION "${ORT_LIBRARY}"
+                                     INTERFACE_INCLUDE_DIRECTORIES "${ORT_INCLUDE_DIR}")

@@ -1,0 +1,35 @@
+name: onnxtune
+channels:
+  - conda-forge
+dependencies:
+  # Toolchain
+  - gxx=15.2
+  - sysroot_linux-64=2.28
+  - cmake=4.3
+  - ninja=1.13
+  - ccache=4.13
+  - pkg-config=0.29
+  # Libraries
+  - onnxruntime-cpp=1.24.2=*_cpu
+  - libonnx=1.22.0
+  - libprotobuf=7.35.1
+  - cli11=2.6
+  - nlohmann_json=3.12
+  - libjpeg-turbo=3.1
+  - libpng=1.6
+  - zlib=1.3
+  - libhwy=1.3
+  - eigen=5.0
+  - libzip=1.11
+  - xxhash=0.8
+  - indicators=2.3
+  # Tests
+  - gtest=1.17
+  - rapidcheck=2023.4.13
+  # Lint
+  - clang-tools=21.1.8
+  - clang-21=21.1.8  # builtin headers for clang-tidy
+  - libclang13=21.1.8  # else a second LLVM is pulled in
+  - python=3.12
+  - ruff
+  - mypy

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "onnxtune/error.h"
+#include "onnxtune/options.h"
+
+namespace onnxtune {
+
+struct Result {
+  std::string json;     ///< One object with a format version. See docs/files.md.
+  std::string summary;  ///< The same, as text for a terminal.
+  std::string failure;  ///< One line on the check that failed; empty if none did.
+};
+
+/// Searches for the smallest and the fastest model within a budget, and writes them, their plans
+/// and run.json to `options.output`.
+Result tune(const TuneOptions& options);
+
+/// Converts a model to one format, or by a plan, then loads and measures the result.
+Result quantize(const QuantizeOptions& options);
+
+/// Describes a model's interface and layers.
+Result inspect(const InspectOptions& options);
+
+std::string_view version();
+
+}  // namespace onnxtune

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Later releases add fields and enumerators, so set fields by name.
+
+namespace onnxtune {
+
+/// How a layer stores its weights and computes. See docs/formats.md.
+enum class Format : std::uint8_t { kFp32, kInt8, kW8, kW16 };
+enum class Pick : std::uint8_t { kSmallest, kFastest, kBalanced };
+enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRaw };
+enum class Resize : std::uint8_t { kCrop, kStretch, kLetterbox };
+
+/// The names used on the command line and in files.
+std::string_view to_string(Format format);
+std::string_view to_string(Pick pick);
+std::string_view to_string(Preprocess preprocess);
+std::string_view to_string(Resize resize);
+
+/// The reverse of to_string, for the four enums above. Throws InputError, listing the choices.
+template <typename Enum>
+Enum from_string(std::string_view name);
+
+/// How pixels become a model's input. See docs/data.md.
+struct ImageOptions {
+  std::optional<Preprocess> preprocess;  ///< Required for images.
+  std::vector<float> mean;       ///< One value or one per channel; empty keeps the preset's.
+  std::vector<float> deviation;  ///< Likewise; `--std`.
+  bool bgr = false;
+  std::optional<Resize> resize;  ///< Crop unless given.
+};
+
+/// An empty path means "not given".
+struct DataOptions {
+  std::filesystem::path path;
+  std::filesystem::path labels;
+  std::filesystem::path calibration;
+  std::filesystem::path holdout;
+  std::optional<std::size_t> samples;  ///< Use a seeded subset of `path`.
+  ImageOptions images;
+};
+
+/// Every limit that is set must hold. Shares are fractions: 0.98 for 98%.
+struct Budget {
+  std::optional<double> min_agreement;
+  std::optional<double> max_accuracy_drop;
+  std::optional<double> min_sqnr;  ///< In dB.
+  std::optional<double> min_cosine;
+  std::optional<double> confidence;  ///< Test the interval's bad end, not the estimate.
+};
+
+/// Nodes to leave alone.
+struct KeepFloat {
+  std::vector<std::string> names;  ///< Globs.
+  std::vector<std::string> operators;
+};
+
+struct RunOptions {
+  std::string engine = "ort";
+  int jobs = 0;     ///< Busy threads while working; 0 for all cores.
+  int threads = 1;  ///< Threads of the deployed model, used when timing.
+  std::uint64_t seed = 0;
+  /// Both may be called from any thread, but never from two at once.
+  std::function<void(std::string_view stage, std::size_t done, std::size_t total)> on_progress;
+  std::function<void(std::string_view message)> on_warning;
+};
+
+struct TuneOptions {
+  std::filesystem::path model;
+  std::filesystem::path output;  ///< A folder.
+  DataOptions data;
+  Budget budget;                ///< With no limit set, a default that suits the model.
+  std::vector<Pick> picks;      ///< Empty for all.
+  std::vector<Format> formats;  ///< Empty for all; fp32 is always allowed.
+  KeepFloat keep_float;
+  bool overwrite = false;  ///< Replace a run of another model, data set or budget.
+  RunOptions run;
+};
+
+struct QuantizeOptions {
+  std::filesystem::path model;
+  std::filesystem::path output;  ///< Empty for NAME_FORMAT.onnx beside the model.
+  std::optional<Format> format;  ///< Give either this or `plan`.
+  std::filesystem::path plan;
+  DataOptions data;  ///< Optional for weight-only formats.
+  KeepFloat keep_float;
+  RunOptions run;
+};
+
+struct InspectOptions {
+  std::filesystem::path model;
+  RunOptions run;
+};
+
+}  // namespace onnxtune

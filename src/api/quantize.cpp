@@ -1,0 +1,192 @@
+#include "api/subject.h"
+#include "graph/save.h"
+#include "onnxtune/onnxtune.h"
+#include "quant/fusion.h"
+#include "quant/lower.h"
+#include "quant/plan_file.h"
+#include "report/records.h"
+#include "report/summary.h"
+#include "search/reach.h"
+
+namespace onnxtune {
+namespace {
+
+bool has_data(const DataOptions& data) { return !data.path.empty() || !data.calibration.empty(); }
+
+std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFile& model) {
+  if (options.plan.empty()) return std::nullopt;
+  const std::string contents = read_text(options.plan);
+  PlanFile plan = about(options.plan.string(), [&] { return parse_plan(contents); });
+  if (plan.model_hash != model.hash) {
+    throw input_error("{}: is a plan for another model than {}; run tune on this one",
+                      options.plan.string(), options.model.string());
+  }
+  return plan;
+}
+
+void check_request(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
+  if (has_data(options.data)) return;
+  const DataOptions& data = options.data;
+  if (!data.holdout.empty() || !data.labels.empty() || data.samples || data.images.preprocess) {
+    throw input_error("options about samples need --data");
+  }
+  const auto is_int8 = [](const auto& layer) { return layer.second == Format::kInt8; };
+  if (options.format == Format::kInt8 || (plan && std::ranges::any_of(plan->layers, is_int8))) {
+    throw input_error("int8 needs samples to measure ranges on; give --data, or use --to w8");
+  }
+}
+
+fs::path output_path(const QuantizeOptions& options) {
+  if (!options.output.empty()) return options.output;
+  return options.model.parent_path() /
+         text("{}_{}.onnx", options.model.stem().string(),
+              options.format ? to_string(*options.format) : "planned");
+}
+
+/// The samples, and the float model's results on them. With too few to set any aside, the
+/// calibration samples serve for everything.
+struct Evidence {
+  Dataset data;
+  Samples for_fallbacks;
+  Samples for_result;
+  Evaluator evaluator;
+
+  Evidence(const DataOptions& options, const Subject& subject, const Session& float_session,
+           Context& context)
+      : data(options, subject.inputs(), context),
+        for_fallbacks(or_calibration(data.splits().search)),
+        for_result(or_calibration(data.splits().held_out)),
+        evaluator(float_session, data, both(), context) {
+    if (!evaluator.label_problem().empty()) {
+      context.warn("the labels are not used: " + evaluator.label_problem());
+    }
+  }
+
+ private:
+  Samples or_calibration(const Samples& samples) const {
+    if (data.splits().calibration.empty()) {
+      throw input_error("every sample is held out, so none is left to calibrate on");
+    }
+    return samples.empty() ? data.splits().calibration : samples;
+  }
+
+  Samples both() const {
+    std::set<size_t> all(for_fallbacks.begin(), for_fallbacks.end());
+    all.insert(for_result.begin(), for_result.end());
+    return {all.begin(), all.end()};
+  }
+};
+
+/// The plan's formats, except in the layers that the options keep in float.
+Plan plan_for(PlanFile file, const Network& network, const std::set<std::string>& kept,
+              const fs::path& path) {
+  for (const std::string& node : kept) file.layers.erase(node);
+  return about(path.string(), [&] { return resolve(file, network); });
+}
+
+void warn_of_fallbacks(const Conversion& conversion, const Network& network, Context& context) {
+  std::map<std::pair<std::string, Format>, std::vector<std::string>> groups;
+  for (const auto& [layer, reason] : conversion.fallbacks) {
+    if (network.kept.contains(network.layers[layer].id)) continue;
+    groups[{reason, conversion.plan[layer]}].push_back("'" + network.layers[layer].id + "'");
+  }
+  for (const auto& [why, names] : groups) {
+    context.warn(text("{} {} to {}: {}", join_some(names, 8),
+                      names.size() == 1 ? "falls back" : "fall back", to_string(why.second),
+                      why.first));
+  }
+}
+
+void warn_of_result(const QuantizeRecord& record, Context& context) {
+  if (record.fidelity && to_db(record.fidelity->tally.guarded_noise()) < kRuinedDb) {
+    context.warn(
+        "the result is far from the float model; `onnxtune tune` finds one within a budget");
+  }
+  if (record.latency && record.latency->significant_ratio() > 1.1) {
+    context.warn(text("the result takes {:.2f}x as long as the float model on this machine",
+                      record.latency->ratio));
+  }
+  if (record.bytes >= record.file.bytes && record.options.format != Format::kFp32) {
+    context.warn("the result is no smaller than the float model");
+  }
+}
+
+}  // namespace
+
+Result quantize(const QuantizeOptions& options) {
+  if (options.format.has_value() == !options.plan.empty()) {
+    throw input_error("quantize needs either --to FORMAT or --plan FILE");
+  }
+  Context context(options.run);
+  const Subject subject(options.model, context);
+  subject.require_float();
+  const Engine& engine = subject.engine();
+  const std::optional<PlanFile> plan_file = read_plan(options, subject.file());
+  check_request(options, plan_file);
+
+  std::optional<Evidence> evidence;
+  if (const auto session = subject.load(1); has_data(options.data)) {
+    evidence.emplace(options.data, subject, *session, context);
+  }
+  std::vector<fs::path> inputs = subject.files_read(evidence ? &evidence->data : nullptr);
+  inputs.push_back(options.plan);
+  const fs::path output = output_path(options);
+  check_writable(output, inputs);
+
+  Model model = evidence ? subject.normalized(evidence->evaluator, evidence->for_fallbacks)
+                         : subject.normalized();
+  std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
+  const std::set<std::string> kept_by_options = kept;
+  if (plan_file) kept.insert(plan_file->float_nodes.begin(), plan_file->float_nodes.end());
+  Network network = subject.network(std::move(model), std::move(kept));
+  Conversion conversion;
+  if (plan_file) {
+    conversion.plan = plan_for(*plan_file, network, kept_by_options, options.plan);
+  } else if (evidence) {
+    keep_unreached_in_float(network, evidence->data, evidence->for_fallbacks, engine, context);
+  }
+
+  Statistics statistics =
+      evidence ? calibrate(network, evidence->data, engine, context) : no_statistics(network);
+  if (options.format != Format::kInt8 && !std::ranges::contains(conversion.plan, Format::kInt8)) {
+    for (Layer& layer : network.layers) layer.forbid(Format::kInt8, "it was not asked for");
+  }
+  const Encodings encodings = encode(network, std::move(statistics), context);
+  if (options.format) {
+    forbid_unfused_int8(network, encodings, engine);
+    conversion = convert_all(network, encodings, *options.format);
+  }
+
+  const auto float_session = subject.load(options.run.threads);
+  std::optional<Workbench> bench;
+  if (evidence) {
+    bench.emplace(network, encodings, evidence->evaluator, engine, *float_session, context);
+    if (options.format) rescue(conversion, *bench, evidence->for_fallbacks);
+  }
+  warn_of_fallbacks(conversion, network, context);
+  for (const size_t layer : unfused_layers(network, encodings, conversion.plan, engine)) {
+    context.warn(
+        text("the engine runs '{}' in float, though it is int8", network.layers[layer].id));
+  }
+
+  // The file only gets its name once it has been loaded and measured.
+  PendingFile file(output, serialize(lower(network, encodings, conversion.plan)));
+  QuantizeRecord record{options,    subject.file(), network,
+                        conversion, output,         fs::file_size(file.path())};
+  if (evidence && bench) {
+    context.begin_stage("measuring the result", evidence->for_result.size());
+    record.data = &evidence->data;
+    record.fidelity =
+        measure_file(*bench, file.path(), evidence->for_result, kDefaultConfidence).fidelity;
+    record.latency = time_file(*bench, file.path());
+    record.measured_on_calibration = evidence->data.splits().held_out.empty();
+  } else {
+    engine.load(file.path(), 1);
+  }
+  file.commit();
+  warn_of_result(record, context);
+  const Json json = quantize_json(record, engine, context);
+  return {to_text(json), quantize_summary(json), ""};
+}
+
+}  // namespace onnxtune

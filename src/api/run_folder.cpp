@@ -1,0 +1,77 @@
+#include "api/run_folder.h"
+
+#include "quant/plan_file.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr std::array kPicks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
+constexpr const char* kRunFile = "run.json";
+
+std::vector<fs::path> pick_files(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (const Pick pick : kPicks) {
+    files.push_back(folder / model_file_name(pick));
+    files.push_back(folder / plan_file_name(pick));
+  }
+  return files;
+}
+
+/// What the folder holds that this run must not replace; empty if nothing.
+std::string other_contents(const fs::path& folder, const Json& identity) {
+  if (!is_file(folder / kRunFile)) {
+    for (const fs::path& file : pick_files(folder)) {
+      if (is_file(file)) return text("a {} from elsewhere", file.filename().string());
+    }
+    return {};
+  }
+  Json stored;
+  try {
+    stored = parse_document(read_text(folder / kRunFile), kRunFormat, kRunVersion);
+  } catch (const InputError& error) {
+    return text("a run.json that {}", error.what());
+  }
+  for (const auto& part : identity.items()) {
+    const Json& old = stored[part.key()];
+    for (const auto& field : part.value().items()) {
+      if (old.contains(field.key()) && old[field.key()] == field.value()) continue;
+      return text("a run with another {}", part.key() == "data" ? "data set" : part.key());
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+RunFolder::RunFolder(const TuneOptions& options, const Json& identity,
+                     std::span<const fs::path> inputs)
+    : path_(options.output) {
+  check_writable(path_ / kRunFile, inputs);
+  for (const fs::path& file : pick_files(path_)) check_writable(file, inputs);
+  if (const std::string other = other_contents(path_, identity);
+      !other.empty() && !options.overwrite) {
+    throw input_error("{}: holds {}; choose another -o, or add --overwrite", path_.string(), other);
+  }
+}
+
+void RunFolder::write(const RunRecord& run, const Json& record) const {
+  // Every file is complete on disk before the first one replaces anything.
+  std::vector<std::unique_ptr<PendingFile>> pending;
+  std::vector<fs::path> stale = pick_files(path_);
+  const auto add = [&](const fs::path& path, std::string_view contents) {
+    pending.push_back(std::make_unique<PendingFile>(path, contents));
+    std::erase(stale, path);
+  };
+  add(path_ / kRunFile, to_text(record));
+  for (const Picked& picked : run.findings.picks) {
+    if (!picked.shipped) continue;
+    const Plan& plan = run.findings.points[picked.shipped->point].plan;
+    add(path_ / plan_file_name(picked.pick), write_plan(run.bench.network, plan, run.file.hash));
+    add(path_ / model_file_name(picked.pick), read_file(picked.shipped->file).view);
+  }
+  for (const auto& file : pending) file->commit();
+  std::error_code ignored;
+  for (const fs::path& file : stale) fs::remove(file, ignored);
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,98 @@
+#include "api/subject.h"
+
+#include "graph/normalize.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kCheckedSamples = 4;
+/// Reordered float arithmetic stays well above this.
+constexpr double kSameDb = 60;
+
+bool is_quantized(const Node& node) {
+  return node.op.contains("QuantizeLinear") || node.op.contains("DequantizeLinear") ||
+         node.op.starts_with("QLinear") || node.op.contains("Integer") ||
+         node.op == "MatMulNBits" || node.op == "QGemm";
+}
+
+}  // namespace
+
+Subject::Subject(const fs::path& path, Context& context)
+    : context_(&context),
+      engine_(make_engine(context.options().engine)),
+      file_(load_model(path)),
+      tidy_(about(name(), [&] { return tidy(file_.model, context); })) {}
+
+std::unique_ptr<Session> Subject::load(int threads) const {
+  try {
+    return engine_->load(file_.paths.front(), threads);
+  } catch (const EngineError&) {
+    return about(name(), [&] { return engine_->load(tidy_, threads); });
+  }
+}
+
+void Subject::require_float() const {
+  for_each_graph(tidy_.graph, [&](const Graph& graph, const std::string&) {
+    const auto found = std::ranges::find_if(graph.nodes, is_quantized);
+    if (found == graph.nodes.end()) return;
+    throw input_error("{}: is already quantized ('{}' is a {}); start from the float model", name(),
+                      found->name, found->op);
+  });
+}
+
+Model Subject::normalized() const {
+  const Evaluate evaluate = [&](const Model& part) -> std::optional<Tensors> {
+    try {
+      return engine_->load(part, 1)->run({});
+    } catch (const EngineError&) {
+      return std::nullopt;  // The node stays, and fails or not when the whole model loads.
+    }
+  };
+  return about(name(), [&] { return normalize(tidy_, evaluate, *context_); });
+}
+
+Model Subject::normalized(const Evaluator& evaluator, std::span<const size_t> samples) const {
+  samples = samples.first(std::min(samples.size(), kCheckedSamples));
+  const auto decibels = [&](const Session& session) {
+    return to_db(tally(evaluator.score(session, samples)).worst_noise);
+  };
+  // The second of two runs, since a random operator with a seed repeats itself in a new session.
+  const auto original = load(1);
+  const double repeated = std::min(decibels(*original), decibels(*original));
+  if (repeated < kExactDb) {
+    context_->warn(
+        text("{} is not deterministic: it matches itself to {:.0f} dB", name(), repeated));
+  }
+  std::string problem;
+  try {
+    Model model = normalized();
+    const double kept = decibels(*engine_->load(model, 1));
+    if (kept >= std::min(kSameDb, repeated - 6)) return model;
+    problem = text("its results changed ({:.0f} dB)", kept);
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  context_->warn(text("{} is used as it is, since simplifying it failed: {}", name(), problem));
+  Model model = tidy_;
+  lift_constants(model.graph);
+  return model;
+}
+
+Network Subject::network(Model normalized, std::set<std::string> kept) const {
+  Network network = analyse(std::move(normalized), std::move(kept));
+  if (network.layers.empty()) {
+    throw input_error(
+        "{}: has no Conv, ConvTranspose, Gemm or MatMul with a float32 weight, so "
+        "there is nothing to convert; start from a float32 model",
+        name());
+  }
+  return network;
+}
+
+std::vector<fs::path> Subject::files_read(const Dataset* data) const {
+  std::vector<fs::path> files = file_.paths;
+  if (data) files.insert(files.end(), data->files().begin(), data->files().end());
+  return files;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "eval/evaluator.h"
+#include "graph/load.h"
+#include "quant/network.h"
+
+namespace onnxtune {
+
+/// The user's model, opened for a command. Errors name its file.
+class Subject {
+ public:
+  Subject(const fs::path& path, Context& context);
+
+  const ModelFile& file() const { return file_; }
+  const Engine& engine() const { return *engine_; }
+  const std::vector<ValueInfo>& inputs() const { return tidy_.graph.inputs; }
+
+  /// The file as it is; or tidied, if the engine only takes it so.
+  std::unique_ptr<Session> load(int threads) const;
+
+  /// Throws InputError if the model is quantized already.
+  void require_float() const;
+
+  Model normalized() const;
+  /// The same, if it gives the user's results on the first few of `samples`; if not, the model as
+  /// it is, with a warning.
+  Model normalized(const Evaluator& evaluator, std::span<const size_t> samples) const;
+
+  /// Throws InputError if there is no layer to convert.
+  Network network(Model normalized, std::set<std::string> kept) const;
+
+  /// The model's files and, if there is data, the samples'.
+  std::vector<fs::path> files_read(const Dataset* data) const;
+
+ private:
+  std::string name() const { return file_.paths.front().string(); }
+
+  Context* context_;
+  std::unique_ptr<Engine> engine_;
+  ModelFile file_;
+  Model tidy_;
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,98 @@
+#include "base/context.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <thread>
+
+#include "base/error.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+size_t usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+}  // namespace
+
+Context::Context(RunOptions options)
+    : options_(std::move(options)), jobs_(options_.jobs > 0 ? options_.jobs : usable_cores()) {
+  if (options_.jobs < 0 || options_.jobs > kMaxThreads) {
+    throw input_error("--jobs must be from 1 to {}, or 0 for all cores", kMaxThreads);
+  }
+  if (options_.threads < 1 || options_.threads > kMaxThreads) {
+    throw input_error("--threads must be from 1 to {}", kMaxThreads);
+  }
+}
+
+void Context::parallel_for(size_t count, const std::function<void(size_t)>& work) const {
+  std::atomic<size_t> next = 0;
+  std::mutex failure_mutex;
+  size_t failed_index = count;
+  std::exception_ptr failure;
+
+  const auto drain = [&] {
+    for (size_t index = next++; index < count; index = next++) {
+      try {
+        work(index);
+      } catch (...) {
+        // Every lower index has been handed out already, so the lowest failure is still found.
+        next = count;
+        const std::scoped_lock lock(failure_mutex);
+        if (index < failed_index) {
+          failed_index = index;
+          failure = std::current_exception();
+        }
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> helpers;
+    for (size_t i = 1; i < std::min(jobs_, count); ++i) helpers.emplace_back(drain);
+    drain();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Context::run_steps(size_t count, const std::function<void(size_t)>& work) {
+  parallel_for(count, [&](size_t index) {
+    work(index);
+    step();
+  });
+}
+
+void Context::begin_stage(std::string_view name, size_t steps) {
+  const std::scoped_lock lock(mutex_);
+  stage_ = name;
+  done_ = 0;
+  steps_ = steps;
+  if (options_.on_progress) options_.on_progress(stage_, done_, steps_);
+}
+
+void Context::step() {
+  const std::scoped_lock lock(mutex_);
+  done_ = std::min(done_ + 1, steps_);
+  if (options_.on_progress) options_.on_progress(stage_, done_, steps_);
+}
+
+void Context::warn(std::string_view message) {
+  const std::scoped_lock lock(mutex_);
+  std::string line = one_line(message);
+  if (std::ranges::contains(warnings_, line)) return;
+  if (options_.on_warning) options_.on_warning(line);
+  warnings_.push_back(std::move(line));
+}
+
+std::vector<std::string> Context::warnings() const {
+  const std::scoped_lock lock(mutex_);
+  return warnings_;
+}
+
+}  // namespace onnxtune

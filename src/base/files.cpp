@@ -1,0 +1,166 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+
+namespace onnxtune {
+namespace {
+
+void append_utf8(std::string& out, uint32_t point) {
+  const auto put = [&](uint32_t byte) { out += static_cast<char>(byte); };
+  if (point < 0x80) {
+    put(point);
+    return;
+  }
+  const unsigned tail = 1U + (point >= 0x800 ? 1U : 0U) + (point >= 0x10000 ? 1U : 0U);
+  put(((0xff80U >> tail) & 0xffU) | (point >> (6 * tail)));
+  for (unsigned i = tail; i-- > 0;) put(0x80U | ((point >> (6 * i)) & 0x3fU));
+}
+
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  const auto unit = [&](size_t at) {
+    const uint32_t first = static_cast<uint8_t>(bytes[at]);
+    const uint32_t second = static_cast<uint8_t>(bytes[at + 1]);
+    return big_endian ? (first << 8U) | second : (second << 8U) | first;
+  };
+  std::string out;
+  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    uint32_t point = unit(at);
+    if (point >= 0xd800 && point < 0xdc00 && at + 3 < bytes.size()) {
+      at += 2;
+      point = 0x10000 + ((point & 0x3ffU) << 10U) + (unit(at) & 0x3ffU);
+    }
+    append_utf8(out, point);
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string system_error_text() { return lower_case(std::generic_category().message(errno)); }
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+Descriptor::~Descriptor() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+bool Descriptor::write_at(size_t offset, std::string_view contents) const {
+  while (!contents.empty()) {
+    const ssize_t written =
+        pwrite(descriptor_, contents.data(), contents.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno == EINTR) continue;
+    if (written <= 0) return false;
+    contents.remove_prefix(static_cast<size_t>(written));
+    offset += static_cast<size_t>(written);
+  }
+  return true;
+}
+
+Bytes read_file(const fs::path& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) {
+    throw input_error("{}: {}", path.string(), system_error_text());
+  }
+  if (S_ISDIR(status.st_mode)) throw input_error("{}: is a folder, not a file", path.string());
+  if (!S_ISREG(status.st_mode)) throw input_error("{}: is not a regular file", path.string());
+
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return {};
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (address == MAP_FAILED) throw input_error("{}: {}", path.string(), system_error_text());
+  return {{static_cast<const char*>(address), size},
+          std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); })};
+}
+
+std::string read_text(const fs::path& path) {
+  const Bytes file = read_file(path);
+  const std::string_view bytes = file.view;
+  if (bytes.starts_with("\xff\xfe")) return from_utf16(bytes.substr(2), false);
+  if (bytes.starts_with("\xfe\xff")) return from_utf16(bytes.substr(2), true);
+  return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
+}
+
+PendingFile::PendingFile(fs::path path, std::string_view contents) : target_(std::move(path)) {
+  std::error_code ignored;  // Opening the file reports the same cause.
+  if (target_.has_parent_path()) fs::create_directories(target_.parent_path(), ignored);
+
+  static std::atomic<size_t> serial = 0;
+  partial_ = target_.parent_path() / text(".onnxtune-{}-{}.partial", getpid(), serial++);
+  const Descriptor file(open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (file.get() < 0 || !file.write_at(0, contents) || fsync(file.get()) != 0) {
+    const std::string cause = system_error_text();
+    unlink(partial_.c_str());
+    throw input_error("{}: cannot be written: {}", target_.string(), cause);
+  }
+}
+
+PendingFile::~PendingFile() {
+  if (!partial_.empty()) unlink(partial_.c_str());
+}
+
+void PendingFile::commit() {
+  if (rename(partial_.c_str(), target_.c_str()) != 0) {
+    throw input_error("{}: cannot be written: {}", target_.string(), system_error_text());
+  }
+  partial_.clear();
+}
+
+void write_atomically(const fs::path& path, std::string_view contents) {
+  PendingFile(path, contents).commit();
+}
+
+void check_writable(const fs::path& path, std::span<const fs::path> inputs) {
+  std::error_code ignored;
+  for (const fs::path& input : inputs) {
+    if (fs::equivalent(path, input, ignored)) {
+      throw input_error("{}: is an input, and inputs are never written; choose another -o",
+                        path.string());
+    }
+  }
+  if (!path.has_filename() || (fs::exists(path, ignored) && !is_file(path))) {
+    throw input_error("{}: is not a regular file; choose another -o", path.string());
+  }
+  fs::path folder = path.parent_path();
+  while (folder.has_relative_path() && !fs::exists(folder, ignored)) folder = folder.parent_path();
+  if (folder.empty()) folder = ".";
+  if (!is_folder(folder)) {
+    throw input_error("{}: is a file, not a folder; choose another -o", folder.string());
+  }
+  if (access(folder.c_str(), W_OK | X_OK) != 0) {
+    throw input_error("{}: cannot be written: {}", folder.string(), system_error_text());
+  }
+}
+
+TempFolder::TempFolder() {
+  std::error_code error;
+  std::string pattern = fs::temp_directory_path(error) / "onnxtune-XXXXXX";
+  if (error || mkdtemp(pattern.data()) == nullptr) {
+    throw input_error("cannot make a temporary folder: {}; set TMPDIR to a writable folder",
+                      system_error_text());
+  }
+  path_ = pattern;
+}
+
+TempFolder::~TempFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/tensor.h"
+
+// Every function here throws InputError, naming the file, when the system refuses.
+
+namespace onnxtune {
+
+namespace fs = std::filesystem;
+
+/// Maps a file into memory.
+Bytes read_file(const fs::path& path);
+
+/// A text file as UTF-8 without a byte-order mark, whether it was saved as UTF-8 or UTF-16.
+std::string read_text(const fs::path& path);
+
+/// A complete file under a temporary name beside `path`. It takes that name on commit(), and is
+/// removed otherwise.
+class PendingFile {
+ public:
+  PendingFile(fs::path path, std::string_view contents);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  /// Where the contents are now.
+  const fs::path& path() const { return partial_; }
+  void commit();
+
+ private:
+  fs::path target_;
+  fs::path partial_;
+};
+
+/// Afterwards `path` holds either what it held before, or all of `contents`.
+void write_atomically(const fs::path& path, std::string_view contents);
+
+/// Throws unless `path` can be written, its missing folders made, and it is none of `inputs`.
+/// Creates nothing.
+void check_writable(const fs::path& path, std::span<const fs::path> inputs);
+
+/// Like the std::filesystem queries, but false, not an exception, when the system cannot say.
+bool is_folder(const fs::path& path);
+bool is_file(const fs::path& path);
+
+/// An open file, closed with the object.
+class Descriptor {
+ public:
+  explicit Descriptor(int descriptor) : descriptor_(descriptor) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int get() const { return descriptor_; }
+  /// False, with errno set, unless every byte was written.
+  bool write_at(size_t offset, std::string_view contents) const;
+
+ private:
+  int descriptor_;
+};
+
+/// A new folder under $TMPDIR, removed with the object.
+class TempFolder {
+ public:
+  TempFolder();
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+/// The text of errno.
+std::string system_error_text();
+
+}  // namespace onnxtune

@@ -1,0 +1,51 @@
+#include "base/json.h"
+
+#include "base/error.h"
+
+namespace onnxtune {
+namespace {
+
+/// Copying a value recurses, so unbounded nesting could overflow the stack.
+constexpr int kMaxDepth = 64;
+
+Json parse(const std::string& contents) {
+  try {
+    return Json::parse(
+        contents,
+        [](int depth, Json::parse_event_t, const Json&) {
+          if (depth > kMaxDepth) throw input_error("is nested more than {} deep", kMaxDepth);
+          return true;
+        },
+        /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  } catch (const Json::exception& error) {
+    const std::string_view reason = error.what();
+    throw input_error("is not valid JSON: {}", reason.substr(reason.find(' ') + 1, 200));
+  }
+}
+
+}  // namespace
+
+Json new_document(std::string_view format, int version) {
+  return {{"format", format}, {"format_version", version}};
+}
+
+Json parse_document(const std::string& contents, std::string_view format, int newest_version) {
+  Json document = parse(contents);
+  if (!document.is_object() || document["format"] != format ||
+      !document["format_version"].is_number_unsigned() || document["format_version"] == 0) {
+    throw input_error("is not an {} file", format);
+  }
+  if (document["format_version"] > newest_version) {
+    throw input_error("has format version {}, and this onnxtune reads up to {}; upgrade onnxtune",
+                      document["format_version"].dump(), newest_version);
+  }
+  return document;
+}
+
+std::string to_text(const Json& document) {
+  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string as_stored(const std::string& name) { return Json::parse(to_text(name)); }
+
+}  // namespace onnxtune

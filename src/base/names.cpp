@@ -1,0 +1,45 @@
+// The user-facing names of the public enums, in the enums' order.
+
+#include <array>
+#include <utility>
+
+#include "base/error.h"
+#include "onnxtune/options.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr auto names(Format /*tag*/) { return std::array{"fp32", "int8", "w8", "w16"}; }
+constexpr auto names(Pick /*tag*/) { return std::array{"smallest", "fastest", "balanced"}; }
+constexpr auto names(Resize /*tag*/) { return std::array{"crop", "stretch", "letterbox"}; }
+constexpr auto names(Preprocess /*tag*/) {
+  return std::array{"imagenet", "inception", "caffe", "unit", "raw"};
+}
+
+template <typename Enum>
+std::string_view name_of(Enum value) {
+  return names(value).at(std::to_underlying(value));
+}
+
+}  // namespace
+
+std::string_view to_string(Format format) { return name_of(format); }
+std::string_view to_string(Pick pick) { return name_of(pick); }
+std::string_view to_string(Preprocess preprocess) { return name_of(preprocess); }
+std::string_view to_string(Resize resize) { return name_of(resize); }
+
+template <typename Enum>
+Enum from_string(std::string_view name) {
+  constexpr auto kNames = names(Enum{});
+  for (size_t i = 0; i < kNames.size(); ++i) {
+    if (name == kNames[i]) return static_cast<Enum>(i);
+  }
+  throw input_error("'{}' is not one of {}", name, join({kNames.begin(), kNames.end()}));
+}
+
+template Format from_string<Format>(std::string_view name);
+template Pick from_string<Pick>(std::string_view name);
+template Preprocess from_string<Preprocess>(std::string_view name);
+template Resize from_string<Resize>(std::string_view name);
+
+}  // namespace onnxtune

@@ -1,0 +1,187 @@
+#include "base/npy.h"
+
+#include <zip.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <span>
+
+namespace onnxtune {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kMaxRank = 32;
+/// Deflate cannot expand further than this, so a larger claim is damage.
+constexpr size_t kMaxInflation = 1040;
+
+struct Header {
+  std::string_view type_code;  ///< Such as "<f4".
+  bool fortran_order = false;
+  Shape shape;
+  size_t data_offset = 0;
+};
+
+InputError damaged() { return input_error("the NumPy header is damaged or cut short"); }
+
+/// What follows `'key':` in the header's dictionary.
+std::string_view value_of(std::string_view dictionary, std::string_view key) {
+  const size_t colon = dictionary.find(':', dictionary.find(key));
+  if (colon == std::string_view::npos) throw damaged();
+  return trim(dictionary.substr(colon + 1));
+}
+
+Shape parse_shape(std::string_view tuple) {
+  const size_t end = tuple.find(')');
+  if (!tuple.starts_with('(') || end == std::string_view::npos) throw damaged();
+  Shape shape;
+  for (std::string_view rest = tuple.substr(1, end - 1); !trim(rest).empty();) {
+    const size_t comma = std::min(rest.find(','), rest.size());
+    std::string_view digits = trim(rest.substr(0, comma));
+    if (digits.ends_with('L')) digits.remove_suffix(1);  // Written by Python 2.
+    const auto size = parse_number<int64_t>(digits);
+    if (!size || shape.size() == kMaxRank) throw damaged();
+    shape.push_back(*size);
+    rest.remove_prefix(std::min(comma + 1, rest.size()));
+  }
+  return shape;
+}
+
+Header parse_header(std::string_view file) {
+  if (!looks_like_npy(file)) throw input_error("is not a NumPy array");
+  if (file.size() < 12) throw damaged();
+  const size_t length_bytes = file[6] == 1 ? 2 : 4;
+  uint32_t length = 0;
+  std::memcpy(&length, &file[8], length_bytes);
+  const size_t start = 8 + length_bytes;
+  if (length > file.size() - start) throw damaged();
+
+  const std::string_view dictionary = file.substr(start, length);
+  const std::string_view descr = value_of(dictionary, "descr");
+  if (descr.empty()) throw damaged();
+  return {.type_code = descr.substr(1, descr.find_first_of("'\"", 1) - 1),
+          .fortran_order = value_of(dictionary, "fortran_order").starts_with("True"),
+          .shape = parse_shape(value_of(dictionary, "shape")),
+          .data_offset = start + length};
+}
+
+DataType type_of(std::string_view code) {
+  constexpr std::array<std::pair<std::string_view, DataType>, 12> kTypes{{
+      {"f2", DataType::kHalf},
+      {"f4", DataType::kFloat},
+      {"f8", DataType::kDouble},
+      {"i1", DataType::kInt8},
+      {"i2", DataType::kInt16},
+      {"i4", DataType::kInt32},
+      {"i8", DataType::kInt64},
+      {"u1", DataType::kUint8},
+      {"u2", DataType::kUint16},
+      {"u4", DataType::kUint32},
+      {"u8", DataType::kUint64},
+      {"b1", DataType::kBool},
+  }};
+  for (const auto& [name, type] : kTypes) {
+    if (code.size() == 3 && code.ends_with(name)) return type;
+  }
+  return DataType::kUndefined;
+}
+
+Bytes swap_bytes(std::string_view bytes, size_t width) {
+  std::string swapped(bytes);
+  for (size_t at = 0; at < swapped.size(); at += width) {
+    std::ranges::reverse(std::span(swapped).subspan(at, width));
+  }
+  return Bytes::own(std::move(swapped));
+}
+
+Bytes to_row_major(std::string_view bytes, const Shape& shape, size_t width) {
+  std::string ordered(bytes.size(), '\0');
+  for (size_t source = 0; source < bytes.size() / width; ++source) {
+    size_t rest = source;
+    size_t target = 0;
+    for (const int64_t dim : shape) {
+      const auto size = static_cast<size_t>(dim);
+      target = target * size + rest % size;
+      rest /= size;
+    }
+    std::memcpy(&ordered[target * width], &bytes[source * width], width);
+  }
+  return Bytes::own(std::move(ordered));
+}
+
+Bytes read_member(zip_t* archive, const zip_stat_t& member, size_t archive_size) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> stream(
+      zip_fopen_index(archive, member.index, 0), &zip_fclose);
+  if (!stream || member.size / kMaxInflation > archive_size) throw input_error("is damaged");
+  // One byte more than is there, since the checksum is only compared at the end of the stream.
+  std::string bytes(member.size + 1, '\0');
+  char extra = 0;
+  if (zip_fread(stream.get(), bytes.data(), bytes.size()) != static_cast<int64_t>(member.size) ||
+      zip_fread(stream.get(), &extra, 1) != 0) {
+    throw input_error("is damaged or cut short");
+  }
+  bytes.pop_back();
+  return Bytes::own(std::move(bytes));
+}
+
+}  // namespace
+
+bool looks_like_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
+bool looks_like_npz(std::string_view bytes) {
+  return bytes.starts_with("PK\x03\x04") || bytes.starts_with("PK\x05\x06");
+}
+
+Tensor parse_npy(const Bytes& file) {
+  const Header header = parse_header(file.view);
+  const DataType type = type_of(header.type_code);
+  if (header.type_code.contains('O')) {
+    throw input_error("holds pickled objects, which are never loaded; save a numeric array");
+  }
+  if (type == DataType::kUndefined) {
+    throw input_error("holds '{}' values; save a numeric array", header.type_code.substr(0, 16));
+  }
+  const size_t width = element_size(type);
+  const size_t present = file.view.size() - header.data_offset;
+  const std::optional<size_t> needed = checked_byte_size(header.shape, width);
+  if (!needed || *needed > present) {
+    throw input_error("is cut short: {} bytes are too few for {} {}", present, to_string(type),
+                      to_string(header.shape));
+  }
+  Bytes data = file.slice(header.data_offset, *needed);
+  if (header.type_code.starts_with('>')) data = swap_bytes(data.view, width);
+  if (header.fortran_order) data = to_row_major(data.view, header.shape, width);
+  return {type, header.shape, std::move(data)};
+}
+
+std::map<std::string, Tensor> parse_npz(const Bytes& file) {
+  zip_source_t* source = zip_source_buffer_create(file.view.data(), file.view.size(), 0, nullptr);
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
+      zip_open_from_source(source, ZIP_RDONLY, nullptr), &zip_discard);
+  if (!archive) {
+    zip_source_free(source);
+    throw input_error("is not a whole .npz archive");
+  }
+  std::map<std::string, Tensor> arrays;
+  for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+    zip_stat_t member;
+    if (zip_stat_index(archive.get(), index, ZIP_FL_ENC_RAW, &member) != 0) {
+      throw input_error("is damaged");
+    }
+    std::string name = member.name;
+    if (!name.ends_with(".npy")) continue;
+    name.resize(name.size() - 4);
+    arrays[name] = about(text("array '{}'", name), [&] {
+      const Bytes bytes = read_member(archive.get(), member, file.view.size());
+      const bool numeric = type_of(parse_header(bytes.view).type_code) != DataType::kUndefined;
+      return numeric ? parse_npy(bytes) : Tensor();
+    });
+  }
+  if (arrays.empty())
+    throw input_error("holds no NumPy arrays; if it is a zip of images, unpack it");
+  return arrays;
+}
+
+}  // namespace onnxtune

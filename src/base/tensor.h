@@ -1,0 +1,147 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+namespace onnxtune {
+
+using Half = _Float16;
+
+/// The values are ONNX's. Types that are not listed keep their number and pass through.
+enum class DataType : std::uint8_t {
+  kUndefined = 0,
+  kFloat = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
+  kInt32 = 6,
+  kInt64 = 7,
+  kString = 8,
+  kBool = 9,
+  kHalf = 10,
+  kDouble = 11,
+  kUint32 = 12,
+  kUint64 = 13,
+};
+
+std::string to_string(DataType type);
+/// 0 for strings and for types that are not listed.
+size_t element_size(DataType type);
+bool is_floating(DataType type);
+
+template <typename T>
+constexpr DataType kTypeOf = DataType::kUndefined;
+template <>
+inline constexpr DataType kTypeOf<float> = DataType::kFloat;
+template <>
+inline constexpr DataType kTypeOf<uint8_t> = DataType::kUint8;
+template <>
+inline constexpr DataType kTypeOf<int8_t> = DataType::kInt8;
+template <>
+inline constexpr DataType kTypeOf<uint16_t> = DataType::kUint16;
+template <>
+inline constexpr DataType kTypeOf<int16_t> = DataType::kInt16;
+template <>
+inline constexpr DataType kTypeOf<int32_t> = DataType::kInt32;
+template <>
+inline constexpr DataType kTypeOf<int64_t> = DataType::kInt64;
+template <>
+inline constexpr DataType kTypeOf<Half> = DataType::kHalf;
+template <>
+inline constexpr DataType kTypeOf<double> = DataType::kDouble;
+template <>
+inline constexpr DataType kTypeOf<uint32_t> = DataType::kUint32;
+template <>
+inline constexpr DataType kTypeOf<uint64_t> = DataType::kUint64;
+
+using Shape = std::vector<int64_t>;
+
+/// "[1, 3, 224, 224]".
+std::string to_string(const Shape& shape);
+/// Nothing if a dimension is negative or the size overflows: safe on shapes that files claim.
+std::optional<size_t> checked_byte_size(const Shape& shape, size_t element_bytes);
+
+/// Read-only memory, and whatever keeps it alive: a buffer, a mapped file or an engine's result.
+struct Bytes {
+  std::string_view view;
+  std::shared_ptr<const void> owner;
+
+  static Bytes own(std::string contents);
+  Bytes slice(size_t offset, size_t size) const { return {view.substr(offset, size), owner}; }
+};
+
+/// An immutable, row-major array. Copies share their elements.
+class Tensor {
+ public:
+  /// Stands for a value that is not a numeric tensor, such as a sequence or a map.
+  Tensor() = default;
+  /// Copies `bytes` only if they are misaligned for the type.
+  Tensor(DataType type, Shape shape, Bytes bytes);
+
+  template <typename T>
+  Tensor(Shape shape, std::vector<T> elements)
+      : Tensor(kTypeOf<T>, std::move(shape), hold(std::move(elements))) {}
+
+  bool defined() const { return type_ != DataType::kUndefined; }
+  DataType type() const { return type_; }
+  const Shape& shape() const { return shape_; }
+  size_t rank() const { return shape_.size(); }
+  size_t dim(size_t axis) const { return static_cast<size_t>(shape_.at(axis)); }
+  size_t size() const { return defined() ? bytes_.view.size() / element_size(type_) : 0; }
+  std::string_view bytes() const { return bytes_.view; }
+
+  template <typename T>
+  std::span<const T> values() const {
+    ensure(type_ == kTypeOf<T>, "a tensor of the type asked for");
+    return {reinterpret_cast<const T*>(bytes_.view.data()), size()};
+  }
+
+  Tensor reshaped(Shape shape) const { return {type_, std::move(shape), bytes_}; }
+  /// A copy that does not keep alive the file or the engine's memory that this one is part of.
+  Tensor detached() const;
+  /// `count` entries of the first axis, without a copy.
+  Tensor rows(size_t first, size_t count) const;
+
+ private:
+  template <typename T>
+  static Bytes hold(std::vector<T> elements) {
+    auto owner = std::make_shared<const std::vector<T>>(std::move(elements));
+    return {{reinterpret_cast<const char*>(owner->data()), owner->size() * sizeof(T)}, owner};
+  }
+
+  DataType type_ = DataType::kUndefined;
+  Shape shape_;
+  Bytes bytes_;
+};
+
+template <typename T>
+Tensor scalar(T value) {
+  return {Shape{}, std::vector<T>{value}};
+}
+
+/// A tensor of rank 1.
+template <typename T>
+Tensor vector_tensor(std::vector<T> elements) {
+  Shape shape{static_cast<int64_t>(elements.size())};
+  return {std::move(shape), std::move(elements)};
+}
+
+/// Throws InputError if `type` is an integer or bool type that cannot hold a value exactly.
+Tensor convert(const Tensor& tensor, DataType type);
+bool all_finite(const Tensor& tensor);
+/// Joins tensors of one type and shape along their first axis.
+Tensor concatenate(std::span<const Tensor> parts);
+
+/// One tensor for each input, or each output, of a model, in the model's order.
+using Tensors = std::vector<Tensor>;
+
+}  // namespace onnxtune

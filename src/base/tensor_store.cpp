@@ -1,0 +1,61 @@
+#include "base/tensor_store.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace onnxtune {
+
+TensorStore::Slot TensorStore::store(const Tensor& tensor) {
+  const size_t bytes = tensor.bytes().size();
+  if (!tensor.defined()) return {};
+  if (bytes <= memory_left_) {
+    memory_left_ -= bytes;
+    return {.resident = tensor.detached()};
+  }
+  if (!file_) {
+    const TempFolder folder;
+    const fs::path path = folder.path() / "samples";
+    file_ = std::make_unique<Descriptor>(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  }
+  if (!file_->write_at(file_size_, tensor.bytes())) {
+    throw input_error("cannot cache samples on disk: {}; set TMPDIR, or use --samples",
+                      system_error_text());
+  }
+  file_size_ += bytes;
+  return {.spilled_type = tensor.type(),
+          .shape = tensor.shape(),
+          .offset = file_size_ - bytes,
+          .bytes = bytes};
+}
+
+void TensorStore::put(size_t key, const Tensors& tensors) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Slot> slots;
+  for (const Tensor& tensor : tensors) slots.push_back(store(tensor));
+  slots_[key] = std::move(slots);
+}
+
+Tensors TensorStore::get(size_t key) const {
+  std::unique_lock lock(mutex_);
+  const std::vector<Slot> slots = slots_.at(key);
+  lock.unlock();
+
+  Tensors tensors;
+  for (const Slot& slot : slots) {
+    if (slot.spilled_type == DataType::kUndefined) {
+      tensors.push_back(slot.resident);
+      continue;
+    }
+    std::string bytes(slot.bytes, '\0');
+    for (size_t done = 0; done < bytes.size();) {
+      const ssize_t got = pread(file_->get(), &bytes[done], bytes.size() - done,
+                                static_cast<off_t>(slot.offset + done));
+      if (got <= 0) throw input_error("cannot read cached samples: {}", system_error_text());
+      done += static_cast<size_t>(got);
+    }
+    tensors.emplace_back(slot.spilled_type, slot.shape, Bytes::own(std::move(bytes)));
+  }
+  return tensors;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <charconv>
+#include <cstddef>
+#include <format>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace onnxtune {
+
+std::string vtext(std::string_view pattern, std::format_args args);
+
+/// std::format, but compiled once: each file that calls std::format itself takes seconds longer.
+template <typename... Args>
+std::string text(std::format_string<const Args&...> pattern, const Args&... args) {
+  return vtext(pattern.get(), std::make_format_args(args...));
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+
+/// "a, b, c and 4 more", for lists that must not flood a message.
+std::string join_some(const std::vector<std::string>& parts, size_t limit = 5);
+
+/// "1 layer", "2 layers".
+std::string counted(size_t count, std::string_view noun);
+
+/// "1.92 MB", in powers of 1,000.
+std::string byte_count(size_t bytes);
+
+/// Replaces control characters by spaces, so that a name cannot break a line or steer a terminal.
+std::string one_line(std::string_view message);
+
+std::string_view trim(std::string_view value);
+std::string lower_case(std::string_view value);
+
+/// The number that is the whole of `value`, if it is one.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view value) {
+  Number number{};
+  const auto [end, error] = std::from_chars(value.begin(), value.end(), number);
+  if (error != std::errc() || end != value.end()) return std::nullopt;
+  return number;
+}
+
+}  // namespace onnxtune

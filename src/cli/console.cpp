@@ -1,0 +1,59 @@
+#include "cli/console.h"
+
+#include <unistd.h>
+
+#include <indicators/progress_bar.hpp>
+#include <iostream>
+
+#include "base/text.h"
+
+namespace onnxtune::cli {
+
+void Console::attach(RunOptions& options) {
+  options.on_warning = [this](std::string_view message) {
+    clear();
+    std::cerr << "warning: " << message << '\n';
+  };
+  if (quiet || isatty(STDERR_FILENO) == 0) return;
+  options.on_progress = [this](std::string_view stage, size_t done, size_t total) {
+    draw(stage, done, total);
+  };
+}
+
+void Console::draw(std::string_view stage, size_t done, size_t total) {
+  const auto now = std::chrono::steady_clock::now();
+  if (stage == stage_ && now - drawn_ < std::chrono::milliseconds(80)) return;
+  stage_ = stage;
+  drawn_ = now;
+
+  namespace option = indicators::option;
+  // A bar that completes ends its line, and the stages are to share one.
+  constexpr size_t kTicks = 1000;
+  indicators::ProgressBar bar(
+      option::BarWidth{30}, option::MaxProgress{kTicks}, option::PrefixText{text("{:<24}", stage)},
+      option::PostfixText{text("{}/{}", done, total)}, option::Stream{std::cerr});
+  bar.set_progress(done * (kTicks - 1) / std::max<size_t>(total, 1));
+}
+
+void Console::clear() {
+  if (!stage_.empty()) std::cerr << "\r\x1b[K";
+  stage_.clear();
+}
+
+ExitStatus Console::finish(const Result& result) {
+  clear();
+  if (!(std::cout << (json ? result.json : result.summary)).flush()) {
+    error("the result cannot be written to stdout");
+    return kBadInput;
+  }
+  if (result.failure.empty()) return kDone;
+  error(result.failure);
+  return kCheckFailed;
+}
+
+void Console::error(std::string_view message) {
+  clear();
+  std::cerr << "error: " << one_line(message) << '\n';
+}
+
+}  // namespace onnxtune::cli

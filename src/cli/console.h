@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "onnxtune/onnxtune.h"
+
+namespace onnxtune::cli {
+
+enum ExitStatus : std::uint8_t {
+  kDone = 0,
+  kCheckFailed = 1,
+  kBadInput = 2,
+  kEngineFailed = 3,
+  kOurBug = 70,
+};
+
+/// Results on stdout; progress, warnings and errors on stderr.
+class Console {
+ public:
+  bool json = false;
+  bool quiet = false;
+
+  /// Routes a command's progress and warnings here. Bars are drawn only on a terminal.
+  void attach(RunOptions& options);
+  ExitStatus finish(const Result& result);
+  void error(std::string_view message);
+
+ private:
+  void draw(std::string_view stage, size_t done, size_t total);
+  void clear();
+
+  std::string stage_;  ///< Empty while no bar is on the screen.
+  std::chrono::steady_clock::time_point drawn_;
+};
+
+}  // namespace onnxtune::cli

@@ -1,0 +1,195 @@
+#include "cli/flags.h"
+
+#include <CLI/CLI.hpp>
+#include <ranges>
+
+#include "base/error.h"
+
+namespace onnxtune::cli {
+namespace {
+
+template <typename Number>
+Number number(std::string_view word) {
+  const auto parsed = parse_number<Number>(trim(word));
+  if (!parsed) {
+    throw input_error("'{}' is not a {}", word,
+                      std::is_integral_v<Number> ? "whole number in range" : "number");
+  }
+  return *parsed;
+}
+
+/// Is 0.98 a share or a percentage? We do not guess.
+double percentage(std::string_view word) {
+  if (!word.ends_with('%')) throw input_error("'{}' needs its % sign, as in 98%", word);
+  // Scaled as text, so that 99.9% is the same number as 0.999.
+  const std::string_view digits = trim(word.substr(0, word.size() - 1));
+  return parse_number<double>(text("{}e-2", digits)).value_or(number<double>(digits) / 100);
+}
+
+std::vector<std::string> items(const std::string& list) {
+  std::vector<std::string> words;
+  for (const auto word : std::views::split(list, ','))
+    words.emplace_back(trim(std::string_view(word)));
+  if (words.empty()) throw input_error("the list is empty");
+  return words;
+}
+
+template <typename Enum>
+void append_names(std::vector<Enum>& values, const std::string& list) {
+  for (const std::string& name : items(list)) values.push_back(from_string<Enum>(name));
+}
+
+std::vector<float> numbers(const std::string& list) {
+  std::vector<float> values;
+  for (const std::string& word : items(list)) values.push_back(number<float>(word));
+  return values;
+}
+
+}  // namespace
+
+void Flags::value(const std::string& name, const std::string& kind, const std::string& help,
+                  const Take& take) {
+  const auto named = [name, take](const std::string& word) { about(name, [&] { take(word); }); };
+  command_->add_option_function<std::string>(name, named, help)->type_name(kind)->group(group_);
+}
+
+void Flags::repeated(const std::string& name, const std::string& kind, const std::string& help,
+                     const Take& take) {
+  const auto each = [name, take](const std::string& word) { about(name, [&] { take(word); }); };
+  command_->add_option_function<std::string>(name, each, help)
+      ->trigger_on_parse()
+      ->type_name(kind)
+      ->group(group_);
+}
+
+void Flags::path(const std::string& name, const std::string& kind, const std::string& help,
+                 std::filesystem::path& path) {
+  value(name, kind, help, [&path](const std::string& word) {
+    if (word.empty()) throw input_error("the path is empty");
+    path = word;
+  });
+}
+
+void Flags::model(std::filesystem::path& path) {
+  this->path("MODEL", "", "An ONNX model", path);
+  command_->get_option("MODEL")->required();
+}
+
+void Flags::output(std::filesystem::path& path, const std::string& kind, const std::string& help) {
+  this->path("-o,--output", kind, help, path);
+}
+
+void Flags::data(DataOptions& data) {
+  group_ = "Samples";
+  path("--data", "PATH", "A folder of images or .npz files, a list file, or one .npy or .npz",
+       data.path);
+  path("--labels", "FILE", "A file name and a class on each row", data.labels);
+  path("--calibration-data", "PATH", "Calibrate on these samples", data.calibration);
+  path("--holdout-data", "PATH", "Test the result on these samples", data.holdout);
+  value("--samples", "N", "Use a seeded subset of --data",
+        [&data](const auto& word) { data.samples = number<size_t>(word); });
+
+  group_ = "Images";
+  ImageOptions& images = data.images;
+  value("--preprocess", "NAME", "imagenet, inception (-1..1), caffe, unit (0..1) or raw (0..255)",
+        [&images](const auto& word) { images.preprocess = from_string<Preprocess>(word); });
+  value("--mean", "A,B,C", "Subtracted after scaling, in the model's channel order",
+        [&images](const auto& word) { images.mean = numbers(word); });
+  value("--std", "A,B,C", "Divided by after that",
+        [&images](const auto& word) { images.deviation = numbers(word); });
+  command_->add_flag("--bgr", images.bgr, "The model takes blue first")->group(group_);
+  value("--resize", "HOW", "crop (the default), stretch or letterbox",
+        [&images](const auto& word) { images.resize = from_string<Resize>(word); });
+}
+
+void Flags::budget(Budget& budget) {
+  group_ = "Budget (all that are given must hold)";
+  value("--min-agreement", "98%", "Top-1 answers unchanged from the float model",
+        [&budget](const auto& word) { budget.min_agreement = percentage(word); });
+  value("--max-accuracy-drop", "1%", "Top-1 accuracy lost, in points; needs labels",
+        [&budget](const auto& word) { budget.max_accuracy_drop = percentage(word); });
+  value("--min-sqnr", "30", "Signal to noise in dB, on each float output",
+        [&budget](const auto& word) { budget.min_sqnr = number<double>(word); });
+  value("--min-cosine", "0.99", "Mean cosine similarity, for embeddings",
+        [&budget](const auto& word) { budget.min_cosine = number<double>(word); });
+  value("--confidence", "95%", "Test the interval's bad end, not the estimate",
+        [&budget](const auto& word) { budget.confidence = percentage(word); });
+}
+
+void Flags::search(TuneOptions& options) {
+  command_
+      ->add_flag("--overwrite", options.overwrite,
+                 "Replace a run of another model, data set or budget")
+      ->group(group_);
+  repeated("--pick", "LIST", "Of smallest, fastest and balanced; all by default",
+           [&options](const auto& list) { append_names(options.picks, list); });
+  repeated("--formats", "LIST", "Of int8, w8 and w16; all by default",
+           [&options](const auto& list) { append_names(options.formats, list); });
+}
+
+void Flags::conversion(QuantizeOptions& options) {
+  value("--to", "FORMAT", "int8, w8, w16 or fp32",
+        [&options](const auto& word) { options.format = from_string<Format>(word); });
+  path("--plan", "FILE", "A format for each layer, as tune writes it", options.plan);
+}
+
+void Flags::keep_float(KeepFloat& keep) {
+  repeated("--keep-float", "GLOB", "Leave the nodes of this name alone; may be repeated",
+           [&keep](const auto& word) { keep.names.push_back(word); });
+  repeated("--keep-float-op", "TYPE", "Leave the nodes of these operators alone",
+           [&keep](const auto& list) {
+             std::ranges::copy(items(list), std::back_inserter(keep.operators));
+           });
+}
+
+void Flags::run(RunOptions& run) {
+  group_ = "Running";
+  value("--engine", "SPEC", "What runs the models: ort (ONNX Runtime)",
+        [&run](const auto& word) { run.engine = word; });
+  value("--jobs", "N", "Busy threads while working; all cores by default",
+        [&run](const auto& word) { run.jobs = number<int>(word); });
+  value("--threads", "N", "Threads of the deployed model, used when timing; 1 by default",
+        [&run](const auto& word) { run.threads = number<int>(word); });
+  value("--seed", "N", "Decides the splits; 0 by default",
+        [&run](const auto& word) { run.seed = number<uint64_t>(word); });
+}
+
+void Flags::console(Console& console) {
+  command_->add_flag("--json", console.json, "Print one JSON object, and nothing else")
+      ->group(group_);
+  command_->add_flag("--quiet", console.quiet, "Show no progress")->group(group_);
+}
+
+std::function<Result()> parse(const std::vector<Command>& commands, int argc,
+                              const char* const* argv, Console& console) {
+  CLI::App app("Finds the smallest and the fastest ONNX model that keeps an accuracy budget.",
+               "onnxtune");
+  app.set_version_flag("--version", text("onnxtune {}", version()));
+  app.require_subcommand(0, 1);
+  std::function<Result()> chosen;
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    CLI::App* parser = app.add_subcommand(command.name, command.description);
+    parser->footer("Example:\n" + command.example);
+    parser->get_help_ptr()->group("Options");
+    Flags flags(*parser);
+    parser->callback([&chosen, work = command.declare(flags, console)] { chosen = work; });
+    names.push_back(command.name);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) {
+      app.exit(error);
+      return {};
+    }
+    if (!app.get_subcommands().empty()) {
+      throw input_error("{}; see `onnxtune {} --help`", error.what(),
+                        app.get_subcommands()[0]->get_name());
+    }
+  }
+  if (!chosen) throw input_error("give a command ({}); see `onnxtune --help`", join(names));
+  return chosen;
+}
+
+}  // namespace onnxtune::cli

@@ -1,0 +1,29 @@
+#include <csignal>
+#include <new>
+
+#include "cli/flags.h"
+
+int main(int argc, char** argv) {
+  using namespace onnxtune;
+  // A limit on file size is then reported like a full disk, and partial files are removed.
+  std::signal(SIGXFSZ, SIG_IGN);
+  cli::Console console;
+  try {
+    const auto work =
+        cli::parse({cli::tune_command(), cli::quantize_command(), cli::inspect_command()}, argc,
+                   argv, console);
+    return work ? console.finish(work()) : cli::kDone;
+  } catch (const InputError& error) {
+    console.error(error.what());
+    return cli::kBadInput;
+  } catch (const EngineError& error) {
+    console.error(error.what());
+    return cli::kEngineFailed;
+  } catch (const std::bad_alloc&) {
+    console.error("out of memory; try fewer --jobs or --samples");
+    return cli::kBadInput;
+  } catch (const std::exception& error) {
+    console.error(std::string("this is a bug in onnxtune; please report it: ") + error.what());
+    return cli::kOurBug;
+  }
+}

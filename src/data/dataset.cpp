@@ -1,0 +1,165 @@
+#include "data/dataset.h"
+
+#include <array>
+#include <unordered_set>
+
+#include "base/hash.h"
+#include "base/random.h"
+#include "data/labels.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kMemoryLimit = size_t{256} << 20U;
+constexpr size_t kNamedSkips = 10;
+
+void check_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
+  const ImageOptions& images = options.images;
+  if (!images.preprocess &&
+      (!images.mean.empty() || !images.deviation.empty() || images.bgr || images.resize)) {
+    throw input_error("--mean, --std, --bgr and --resize refine --preprocess; give that too");
+  }
+  if (options.samples == 0U) throw input_error("--samples must be at least 1");
+  if (inputs.empty()) throw input_error("the model has no inputs to feed samples to");
+  for (const ValueInfo& input : inputs) {
+    if (element_size(input.type) == 0) {
+      throw input_error("input '{}' is {}, and only numeric tensors can be fed", input.name,
+                        describe(input));
+    }
+  }
+}
+
+void keep_subset(std::vector<Entry>& entries, size_t count, uint64_t seed) {
+  std::vector<size_t> chosen = indices(entries.size());
+  shuffle(chosen, ~seed);  // Not the order in which they are split later.
+  chosen.resize(std::min(count, chosen.size()));
+  std::ranges::sort(chosen);
+  std::vector<Entry> kept;
+  for (const size_t index : chosen) kept.push_back(std::move(entries[index]));
+  entries = std::move(kept);
+}
+
+void report_skipped(const std::vector<std::string>& failures, size_t total, const fs::path& path,
+                    Context& context) {
+  if (failures.size() * 2 > total) {
+    if (total == 1) throw input_error("{}", failures.front());
+    throw input_error("{} ({} of the {} samples cannot be used)", failures.front(), failures.size(),
+                      total);
+  }
+  for (size_t i = 0; i < std::min(failures.size(), kNamedSkips); ++i) {
+    context.warn(text("skipped {}", failures[i]));
+  }
+  if (failures.size() > kNamedSkips) {
+    context.warn(text("skipped {} more in {}", failures.size() - kNamedSkips, path.string()));
+  }
+}
+
+std::vector<Entry*> entries_of(std::span<Source> sources) {
+  std::vector<Entry*> entries;
+  for (Source& source : sources) {
+    for (Entry& entry : source.entries) entries.push_back(&entry);
+  }
+  return entries;
+}
+
+}  // namespace
+
+Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, Context& context)
+    : store_(std::make_unique<TensorStore>(kMemoryLimit)) {
+  check_options(options, inputs);
+  Splits given;
+  const std::array paths{options.path, options.holdout, options.calibration};
+  const std::array roles{&given.search, &given.held_out, &given.calibration};
+  std::array<Source, 3> sources;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (!paths[i].empty()) sources[i] = open_source({paths[i], inputs, options.images}, context);
+    files_.insert(files_.end(), sources[i].files.begin(), sources[i].files.end());
+  }
+
+  // Calibration needs no labels.
+  const std::vector<Entry*> scored = entries_of(std::span(sources).first(2));
+  for (Entry& entry : sources[2].entries) entry.labels.clear();
+  if (!options.labels.empty() && !scored.empty()) {
+    apply_label_file(options.labels, scored);
+    files_.push_back(options.labels);
+  }
+  const ClassIndex classes(scored);
+  named_classes_ = classes.named_classes();
+
+  const uint64_t seed = context.options().seed;
+  if (options.samples) keep_subset(sources[0].entries, *options.samples, seed);
+  context.begin_stage("reading samples", entries_of(sources).size());
+  uint64_t hash = 0;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    for (const Entry& entry : sources[i].entries) {
+      samples_.push_back({entry.name, classes.of(entry), sources[i].preprocessor});
+    }
+    *roles[i] = decode(sources[i], paths[i], context);
+    for (const size_t sample : *roles[i]) {
+      const Sample& known = samples_[sample];
+      hash = hash_bytes(text("{} {} {}", i, known.hash, to_string(known.labels)), hash);
+    }
+  }
+  hash_ = hash_name(hash);
+  drop_repeats(given, context);
+  splits_ = split(std::move(given), seed);
+}
+
+/// Fills in the last samples, which are the source's. Returns those that can be used.
+Samples Dataset::decode(const Source& source, const fs::path& path, Context& context) {
+  const size_t count = source.entries.size();
+  const size_t first = samples_.size() - count;
+  std::vector<std::string> failures(count);
+  context.run_steps(count, [&](size_t i) {
+    Tensors stored;
+    try {
+      stored = source.entries[i].read();
+    } catch (const InputError& error) {
+      failures[i] = error.what();
+      return;
+    }
+    uint64_t hash = source.preprocessor ? source.preprocessor->hash() : 0;
+    for (const Tensor& tensor : stored) hash = hash_bytes(tensor.bytes(), hash);
+    samples_[first + i].hash = hash;
+    store_->put(first + i, stored);
+  });
+
+  Samples usable;
+  for (size_t i = 0; i < count; ++i) {
+    if (failures[i].empty()) usable.push_back(first + i);
+  }
+  std::erase(failures, "");
+  report_skipped(failures, count, path, context);
+  return usable;
+}
+
+/// A copy of a held-out sample would let the search see it, and copies among the held-out
+/// samples would make the intervals too narrow.
+void Dataset::drop_repeats(Splits& given, Context& context) const {
+  std::unordered_set<uint64_t> seen;
+  std::vector<std::string> repeats;
+  const auto drop_from = [&](Samples& samples) {
+    Samples kept;
+    for (const size_t sample : samples) {
+      if (seen.insert(samples_[sample].hash).second) {
+        kept.push_back(sample);
+      } else {
+        repeats.push_back(name(sample));
+      }
+    }
+    samples = std::move(kept);
+  };
+  for (Samples* samples : {&given.held_out, &given.calibration, &given.search}) drop_from(*samples);
+  if (!repeats.empty()) {
+    context.warn(text("skipped {} that repeat others: {}", counted(repeats.size(), "sample"),
+                      join_some(repeats, 3)));
+  }
+}
+
+Tensors Dataset::feed(size_t sample) const {
+  Tensors stored = store_->get(sample);
+  const auto& preprocessor = samples_.at(sample).preprocessor;
+  return preprocessor ? Tensors{preprocessor->to_input(stored.front())} : stored;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "base/context.h"
+#include "base/tensor_store.h"
+#include "data/source.h"
+#include "data/splits.h"
+
+namespace onnxtune {
+
+/// Every sample of a command, decoded once and split. Reading from it is thread-safe.
+class Dataset {
+ public:
+  /// A sample that cannot be used is named in a warning and skipped. Throws InputError if that
+  /// holds for most of a source.
+  Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, Context& context);
+
+  const Splits& splits() const { return splits_; }
+  Tensors feed(size_t sample) const;
+  const std::string& name(size_t sample) const { return samples_.at(sample).name; }
+  /// One class per row of the sample's batch, or none.
+  std::span<const int64_t> labels(size_t sample) const { return samples_.at(sample).labels; }
+  /// See ClassIndex.
+  size_t named_classes() const { return named_classes_; }
+
+  /// Of the samples' values and labels, not of their file names.
+  const std::string& hash() const { return hash_; }
+  const std::vector<fs::path>& files() const { return files_; }
+
+ private:
+  struct Sample {
+    std::string name;
+    std::vector<int64_t> labels;
+    std::shared_ptr<const Preprocessor> preprocessor;
+    uint64_t hash = 0;
+  };
+
+  Samples decode(const Source& source, const fs::path& path, Context& context);
+  void drop_repeats(Splits& given, Context& context) const;
+
+  std::vector<Sample> samples_;
+  std::unique_ptr<TensorStore> store_;
+  Splits splits_;
+  size_t named_classes_ = 0;
+  std::string hash_;
+  std::vector<fs::path> files_;
+};
+
+}  // namespace onnxtune

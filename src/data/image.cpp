@@ -1,0 +1,89 @@
+#include "data/image.h"
+
+#include <png.h>
+#include <turbojpeg.h>
+
+#include <memory>
+
+#include "base/error.h"
+#include "data/exif.h"
+
+namespace onnxtune {
+namespace {
+
+Image blank(size_t width, size_t height, size_t channels) {
+  if (width == 0 || height == 0 || width > kMaxPixels / height) {
+    throw input_error("is {}x{} pixels, and the limit is {} million", width, height,
+                      kMaxPixels / 1'000'000);
+  }
+  return {width, height, channels, std::vector<uint8_t>(width * height * channels)};
+}
+
+/// Makes RGB of four channels, in place. `mix` gets a colour channel and the fourth one.
+template <typename Mix>
+void drop_fourth_channel(Image& image, const Mix& mix) {
+  std::vector<uint8_t>& pixels = image.pixels;
+  for (size_t i = 0; i < image.width * image.height; ++i) {
+    const uint8_t fourth = pixels[i * 4 + 3];
+    for (size_t c = 0; c < 3; ++c) pixels[i * 3 + c] = mix(pixels[i * 4 + c], fourth);
+  }
+  image.channels = 3;
+  pixels.resize(image.width * image.height * 3);
+}
+
+Image decode_jpeg(std::string_view bytes) {
+  const std::unique_ptr<void, decltype(&tj3Destroy)> decoder(tj3Init(TJINIT_DECOMPRESS),
+                                                             &tj3Destroy);
+  tjhandle handle = decoder.get();
+  const auto check = [&](int status) {
+    if (status == 0) return;
+    // Cameras write many harmless oddities, but a warning of missing data means grey blocks.
+    const std::string reason = tj3GetErrorStr(handle);
+    if (tj3GetErrorCode(handle) == TJERR_FATAL || lower_case(reason).contains("premature end")) {
+      throw input_error("is a damaged JPEG ({})", reason);
+    }
+  };
+  const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
+  tj3Set(handle, TJPARAM_SCANLIMIT, 500);
+  check(tj3DecompressHeader(handle, data, bytes.size()));
+  if (tj3Get(handle, TJPARAM_JPEGWIDTH) <= 0) throw input_error("is a JPEG with no picture");
+
+  const int space = tj3Get(handle, TJPARAM_COLORSPACE);
+  const bool cmyk = space == TJCS_CMYK || space == TJCS_YCCK;
+  Image image =
+      blank(tj3Get(handle, TJPARAM_JPEGWIDTH), tj3Get(handle, TJPARAM_JPEGHEIGHT), cmyk ? 4 : 3);
+  check(tj3Decompress8(handle, data, bytes.size(), image.pixels.data(), 0,
+                       cmyk ? TJPF_CMYK : TJPF_RGB));
+  if (cmyk) {
+    // JPEG stores the inks inverted, so 255 means none.
+    drop_fourth_channel(image, [](unsigned ink, unsigned black) {
+      return static_cast<uint8_t>((ink * black + 127) / 255);
+    });
+  }
+  return upright(std::move(image), exif_orientation(bytes));
+}
+
+Image decode_png(std::string_view bytes) {
+  png_image png{.version = PNG_IMAGE_VERSION};
+  const std::unique_ptr<png_image, decltype(&png_image_free)> cleanup(&png, &png_image_free);
+  const auto check = [&](int success) {
+    if (success == 0) throw input_error("is a damaged PNG ({})", std::string(png.message));
+  };
+  check(png_image_begin_read_from_memory(&png, bytes.data(), bytes.size()));
+  png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // Else 16-bit values are taken as linear light.
+  png.format = PNG_FORMAT_RGBA;
+  Image image = blank(png.width, png.height, 4);
+  check(png_image_finish_read(&png, nullptr, image.pixels.data(), 0, nullptr));
+  drop_fourth_channel(image, [](uint8_t colour, uint8_t /*alpha*/) { return colour; });
+  return image;
+}
+
+}  // namespace
+
+Image decode_image(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xd8")) return decode_jpeg(bytes);
+  if (bytes.starts_with("\x89PNG")) return decode_png(bytes);
+  throw input_error("is not a JPEG or PNG image");
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace onnxtune {
+
+/// 8-bit pixels, row by row, channels together: grey or RGB.
+struct Image {
+  size_t width = 0;
+  size_t height = 0;
+  size_t channels = 0;
+  std::vector<uint8_t> pixels;
+};
+
+/// Larger images are refused before any memory is taken.
+constexpr size_t kMaxPixels = 200'000'000;
+
+/// Decodes a JPEG or a PNG, whatever the file is called, to upright RGB. Alpha is dropped.
+/// Throws InputError; the message does not name the file.
+Image decode_image(std::string_view bytes);
+
+}  // namespace onnxtune

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/context.h"
+#include "base/files.h"
+#include "base/value_info.h"
+#include "data/preprocess.h"
+
+namespace onnxtune {
+
+/// A sample that has been found but not read.
+struct Entry {
+  std::string name;
+  std::vector<std::string> labels;  ///< As written, one per row of the batch; or none.
+  /// The feed, or pixels if the source has a preprocessor. Throws InputError naming the sample.
+  std::function<Tensors()> read;
+};
+
+/// The samples at one path.
+struct Source {
+  std::vector<Entry> entries;
+  std::shared_ptr<const Preprocessor> preprocessor;
+  std::vector<fs::path> files;
+};
+
+struct SourceRequest {
+  fs::path path;
+  std::span<const ValueInfo> inputs;  ///< Must outlive the entries.
+  ImageOptions images;
+};
+
+/// Opens a folder, a list file, or one .npy or .npz. Throws InputError if it has no samples.
+Source open_source(const SourceRequest& request, Context& context);
+
+}  // namespace onnxtune

@@ -1,0 +1,204 @@
+#include "data/table.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <ranges>
+#include <span>
+
+#include "base/error.h"
+
+namespace onnxtune {
+namespace {
+
+using Fields = std::vector<std::string>;
+
+struct Line {
+  size_t number;
+  std::string_view contents;
+  Fields fields;
+};
+
+bool is_file_name(std::string_view field) { return sample_kind(field) != SampleKind::kNone; }
+
+/// Trims, also of the no-break spaces that spreadsheets and web pages leave.
+std::string clean(std::string_view field) {
+  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+  for (field = trim(field); field.starts_with(kNoBreakSpace);) field = trim(field.substr(2));
+  while (field.ends_with(kNoBreakSpace)) field = trim(field.substr(0, field.size() - 2));
+  return std::string(field);
+}
+
+std::vector<Line> split_lines(std::string_view contents) {
+  std::vector<Line> lines;
+  for (size_t number = 1; !contents.empty(); ++number) {
+    const size_t end = std::min(contents.find_first_of("\r\n\x1a"), contents.size());
+    const std::string_view line = contents.substr(0, end);
+    const bool comment = trim(line).starts_with("# ");
+    if (!comment && line.find_first_not_of(" \t,;|\"") != std::string_view::npos) {
+      lines.push_back({number, line, {}});
+    }
+    const size_t break_size = contents.substr(end).starts_with("\r\n") ? 2 : 1;
+    contents.remove_prefix(std::min(end + break_size, contents.size()));
+  }
+  return lines;
+}
+
+Fields split_at(std::string_view line, char separator) {
+  Fields fields(1);
+  bool quoted = false;
+  for (size_t at = 0; at < line.size(); ++at) {
+    const char c = line[at];
+    if (quoted && line.substr(at).starts_with("\"\"")) {
+      fields.back() += line[++at];
+    } else if (c == '"' && (quoted || trim(fields.back()).empty())) {
+      quoted = !quoted;
+    } else if (c == separator && !quoted) {
+      fields.emplace_back();
+    } else {
+      fields.back() += c;
+    }
+  }
+  for (std::string& field : fields) field = clean(field);
+  return fields;
+}
+
+/// Splits at spaces, except inside a file name, which ends with its extension.
+Fields split_words(std::string_view line) {
+  line = trim(line);
+  if (!line.starts_with('"')) {
+    for (size_t end = line.size(); end != std::string_view::npos && end > 0;
+         end = line.find_last_of(" \t", end - 1)) {
+      if (!is_file_name(line.substr(0, end))) continue;
+      return {clean(line.substr(0, end)), clean(line.substr(end))};
+    }
+  }
+  Fields words = split_at(line, ' ');
+  std::erase(words, "");
+  return words;
+}
+
+/// The separator that sets a file name apart on the most lines; else one that most lines have.
+std::optional<char> find_separator(std::span<const Line> lines) {
+  lines = lines.first(std::min<size_t>(lines.size(), 200));
+  const bool has_names = std::ranges::any_of(lines, [](const Line& line) {
+    return std::ranges::any_of(split_words(line.contents), is_file_name);
+  });
+  std::optional<char> best;
+  std::pair<size_t, size_t> best_score{0, has_names ? lines.size() : lines.size() / 2};
+  for (const char separator : {'\t', ';', ',', '|'}) {
+    std::pair<size_t, size_t> score;
+    size_t split = 0;
+    for (const Line& line : lines) {
+      const Fields fields = split_at(line.contents, separator);
+      if (fields.size() < 2) continue;
+      ++split;
+      if (std::ranges::any_of(fields, is_file_name)) ++score.first;
+    }
+    score.second = split;
+    // A comma in a few names does not make a list of bare names a table.
+    if (has_names && score.first * 2 < lines.size() - std::min<size_t>(lines.size() - 1, 3)) {
+      continue;
+    }
+    if (score > best_score) {
+      best = separator;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+std::optional<size_t> named_label_column(const Fields& header) {
+  // Numbers before names, where a file has both.
+  constexpr std::array<std::string_view, 11> kTitles{"classid", "classindex", "classidx", "labelid",
+                                                     "label",   "labels",     "target",   "class",
+                                                     "y",       "category",   "classname"};
+  Fields titles;
+  for (const std::string& field : header) {
+    std::string title = lower_case(field);
+    std::erase_if(title, [](char c) { return c < 'a' || c > 'z'; });
+    titles.push_back(std::move(title));
+  }
+  for (const std::string_view title : kTitles) {
+    const auto found = std::ranges::find(titles, title);
+    if (found != titles.end()) return found - titles.begin();
+  }
+  return std::nullopt;
+}
+
+size_t filled(const Fields& fields) { return fields.size() - std::ranges::count(fields, ""); }
+
+struct Columns {
+  size_t first_row = 0;
+  std::optional<size_t> name;
+  std::optional<size_t> label;
+};
+
+/// For a table in which no field has a file's extension: bare classes, or ids and classes.
+Columns columns_without_files(std::span<const Line> lines) {
+  Columns columns;
+  const bool bare = filled(lines.back().fields) == 1;
+  for (size_t row = 0; row < std::min<size_t>(lines.size(), 10) && !columns.label; ++row) {
+    columns.label = named_label_column(lines[row].fields);
+    if (columns.label) columns.first_row = row + 1;
+  }
+  if (!columns.label) columns.label = bare ? 0 : 1;
+  if (!bare) columns.name = *columns.label == 0 ? 1 : 0;
+  return columns;
+}
+
+Columns find_columns(std::span<const Line> lines) {
+  const auto first = std::ranges::find_if(
+      lines, [](const Line& line) { return std::ranges::any_of(line.fields, is_file_name); });
+  if (first == lines.end()) return columns_without_files(lines);
+
+  const Fields& fields = first->fields;
+  const auto name =
+      static_cast<size_t>(std::ranges::find_if(fields, is_file_name) - fields.begin());
+  Columns columns{.first_row = static_cast<size_t>(first - lines.begin()), .name = name};
+  const bool has_header =
+      first != lines.begin() && std::prev(first)->fields.size() == fields.size();
+  if (has_header) columns.label = named_label_column(std::prev(first)->fields);
+  if (columns.label && columns.label != name) return columns;
+
+  columns.label = name + 1;
+  if (name == 1 && fields.size() == 2 && !has_header) columns.label = 0;
+  if (has_header && name + 2 < fields.size() && !fields[name + 2].empty()) {
+    throw input_error("line {}: it is not clear which column holds the class; call it 'label'",
+                      std::prev(first)->number);
+  }
+  return columns;
+}
+
+}  // namespace
+
+SampleKind sample_kind(std::string_view name) {
+  // Formats that we cannot decode are listed too, so that they are named and not passed over.
+  constexpr std::array<std::string_view, 11> kImages{
+      ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic"};
+  const size_t dot = name.rfind('.');
+  if (dot == std::string_view::npos) return SampleKind::kNone;
+  const std::string extension = lower_case(name.substr(dot));
+  if (extension == ".npy" || extension == ".npz") return SampleKind::kArrays;
+  return std::ranges::contains(kImages, extension) ? SampleKind::kImage : SampleKind::kNone;
+}
+
+std::vector<TableRow> parse_table(std::string_view contents) {
+  std::vector<Line> lines = split_lines(contents);
+  if (lines.empty()) return {};
+  const std::optional<char> separator = find_separator(lines);
+  for (Line& line : lines) {
+    line.fields = separator ? split_at(line.contents, *separator) : split_words(line.contents);
+  }
+  const Columns columns = find_columns(lines);
+  std::vector<TableRow> rows;
+  for (const Line& line : std::span(lines).subspan(columns.first_row)) {
+    const auto field = [&](std::optional<size_t> column) {
+      return column && *column < line.fields.size() ? line.fields[*column] : "";
+    };
+    rows.push_back({line.number, field(columns.name), field(columns.label)});
+  }
+  return rows;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/files.h"
+#include "graph/graph.h"
+
+// Everything here throws EngineError, with the engine's reason, when the engine refuses.
+
+namespace onnxtune {
+
+/// A loaded model. It may be run from several threads at once.
+class Session {
+ public:
+  Session() = default;
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  virtual ~Session() = default;
+
+  /// An output that is not a numeric tensor comes back undefined.
+  virtual Tensors run(const Tensors& feed) const = 0;
+  /// The seconds that one run takes, as a mean over `repeats`.
+  virtual double time(const Tensors& feed, size_t repeats) const = 0;
+};
+
+class Engine {
+ public:
+  Engine() = default;
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  virtual ~Engine() = default;
+
+  /// Such as "ONNX Runtime 1.24.2".
+  virtual std::string description() const = 0;
+
+  /// With the options that a user gets by default, but for the number of threads.
+  virtual std::unique_ptr<Session> load(const Model& model, int threads) const = 0;
+  virtual std::unique_ptr<Session> load(const fs::path& path, int threads) const = 0;
+
+  /// The graph that really runs, after the engine's own rewrites.
+  virtual Model optimized(const Model& model) const = 0;
+};
+
+/// `spec` is "ort". Throws InputError for any other.
+std::unique_ptr<Engine> make_engine(std::string_view spec);
+
+}  // namespace onnxtune

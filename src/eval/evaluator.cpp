@@ -1,0 +1,134 @@
+#include "eval/evaluator.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kMemoryLimit = size_t{128} << 20U;
+/// More channels than this are not watched one by one: the scores would outgrow the outputs.
+constexpr size_t kMaxChannels = 512;
+
+/// [N, C, H, W], [N, C, anchors] or [..., C]: whichever of the two axes is the shorter.
+size_t channel_axis(const Tensor& output) {
+  const size_t last = output.rank() - 1;
+  if (output.rank() == 4) return output.dim(last) <= 4 && output.dim(1) > 4 ? last : 1;
+  return output.rank() == 3 && output.dim(last) > kMaxChannels ? 1 : last;
+}
+
+/// [N, C], or the same with trailing axes of 1, or [C].
+size_t class_count(const Tensor& output) {
+  if (output.rank() == 0 || output.size() == 0) return 0;
+  const size_t axis = output.rank() == 1 ? 0 : 1;
+  const size_t rows = axis == 0 ? 1 : output.dim(0);
+  return output.size() == rows * output.dim(axis) ? output.dim(axis) : 0;
+}
+
+Scoring scoring_for(const Tensors& outputs) {
+  Scoring scoring;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const Tensor& output = outputs[index];
+    if (!is_floating(output.type())) continue;
+    Scoring::Output& scored = scoring.outputs.emplace_back(Scoring::Output{.index = index});
+    if (output.rank() >= 2 && output.dim(channel_axis(output)) <= kMaxChannels) {
+      scored.channel_axis = channel_axis(output);
+      scored.channels = output.dim(scored.channel_axis);
+    }
+    if (!scoring.classifier && class_count(output) >= 2) {
+      scoring.classifier = index;
+      scoring.classes = class_count(output);
+    }
+  }
+  if (scoring.outputs.empty()) {
+    throw input_error("the model has no floating-point output to compare; export its scores too");
+  }
+  return scoring;
+}
+
+}  // namespace
+
+Evaluator::Evaluator(const Session& reference, const Dataset& data, const Samples& samples,
+                     Context& context)
+    : data_(&data), context_(&context), reference_(std::make_unique<TensorStore>(kMemoryLimit)) {
+  context.begin_stage("running the float model", samples.size());
+  std::vector<uint8_t> has_nan(samples.size());
+  context.run_steps(samples.size(), [&](size_t i) {
+    const size_t sample = samples[i];
+    const Tensors outputs =
+        about(data.name(sample), [&] { return reference.run(data.feed(sample)); });
+    has_nan[i] = std::ranges::all_of(outputs, all_finite) ? 0 : 1;
+    reference_->put(sample, outputs);
+  });
+  scoring_ = scoring_for(reference_->get(samples.at(0)));
+  if (const auto odd = std::ranges::find(has_nan, 1); odd != has_nan.end()) {
+    context.warn(text("the float model gives NaN or infinity on {}, first {}",
+                      counted(std::ranges::count(has_nan, 1), "sample"),
+                      data.name(samples[odd - has_nan.begin()])));
+  }
+  for (const size_t sample : samples) {
+    // An axis that changes from sample to sample holds no classes.
+    if (scoring_.classifier &&
+        class_count(reference_->get(sample)[*scoring_.classifier]) != scoring_.classes) {
+      scoring_.classifier.reset();
+    }
+  }
+  check_labels(samples);
+}
+
+void Evaluator::check_labels(const Samples& samples) {
+  const auto has_labels = [&](size_t sample) { return !data_->labels(sample).empty(); };
+  if (!scoring_.classifier || std::ranges::none_of(samples, has_labels)) return;
+  const size_t classes = scoring_.classes;
+  if (data_->named_classes() > 0 && data_->named_classes() != classes) {
+    label_problem_ =
+        text("they name {} classes, and the model has {}", data_->named_classes(), classes);
+    return;
+  }
+  labels_ = Labels::kPresent;
+  const Scores scores = float_scores(samples);
+  const Tally total = tally(scores);
+  const double chance = 1 / static_cast<double>(classes);
+  const Interval accuracy = proportion_interval(total.float_correct, total.answers, 0.95);
+  if (total.answers >= 30 && accuracy.low < chance + 0.02 && accuracy.estimate < chance + 0.1) {
+    label_problem_ = text(
+        "the float model gets {:.1f}% right, which is near chance; the likely cause is "
+        "wrong preprocessing, or class numbers that are off by one",
+        accuracy.estimate * 100);
+  }
+  for (size_t i = 0; i < samples.size() && label_problem_.empty(); ++i) {
+    const std::span<const int64_t> labels = data_->labels(samples[i]);
+    const std::string& name = data_->name(samples[i]);
+    if (labels.size() != scores[i].answers.size()) {
+      label_problem_ = text("{} has {} for {}", name, counted(labels.size(), "label"),
+                            counted(scores[i].answers.size(), "answer"));
+    }
+    for (const int64_t label : labels) {
+      if (label >= 0 && static_cast<size_t>(label) < classes) continue;
+      label_problem_ =
+          text("{} has class {}, and the model's are 0 to {}", name, label, classes - 1);
+    }
+  }
+  if (!label_problem_.empty()) labels_ = Labels::kAbsent;
+}
+
+Score Evaluator::score(size_t sample, const Tensors& outputs) const {
+  return onnxtune::score(
+      scoring_, reference_->get(sample), outputs,
+      labels_ == Labels::kPresent ? data_->labels(sample) : std::span<const int64_t>());
+}
+
+Scores Evaluator::score(const Session& session, std::span<const size_t> samples) const {
+  Scores scores(samples.size());
+  context_->run_steps(samples.size(), [&](size_t i) {
+    scores[i] = score(samples[i], session.run(data_->feed(samples[i])));
+  });
+  return scores;
+}
+
+Scores Evaluator::float_scores(std::span<const size_t> samples) const {
+  Scores scores(samples.size());
+  context_->parallel_for(samples.size(), [&](size_t i) {
+    scores[i] = score(samples[i], reference_->get(samples[i]));
+  });
+  return scores;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+
+#include "data/dataset.h"
+#include "engine/engine.h"
+#include "metrics/fidelity.h"
+
+namespace onnxtune {
+
+/// Scores models against the float one, whose outputs it computes once.
+class Evaluator {
+ public:
+  /// Runs `reference` on `samples`, the only ones that can be scored later. Labels that cannot be
+  /// right for this model are set aside, with a reason. Throws InputError if the model has no
+  /// floating-point output.
+  Evaluator(const Session& reference, const Dataset& data, const Samples& samples,
+            Context& context);
+
+  const Dataset& data() const { return *data_; }
+  const Scoring& scoring() const { return scoring_; }
+  Labels labels() const { return labels_; }
+  /// Why labels that were given are not used; otherwise empty.
+  const std::string& label_problem() const { return label_problem_; }
+
+  /// On all threads; each sample is a step of the context's stage.
+  Scores score(const Session& session, std::span<const size_t> samples) const;
+  Score score(size_t sample, const Tensors& outputs) const;
+
+  /// The float model against itself, which gives its accuracy.
+  Scores float_scores(std::span<const size_t> samples) const;
+
+ private:
+  void check_labels(const Samples& samples);
+
+  const Dataset* data_;
+  Context* context_;
+  std::unique_ptr<TensorStore> reference_;
+  Scoring scoring_;
+  Labels labels_ = Labels::kAbsent;
+  std::string label_problem_;
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,154 @@
+#include "eval/probes.h"
+
+#include <set>
+
+#include "base/random.h"
+#include "graph/wiring.h"
+
+namespace onnxtune {
+namespace {
+
+/// Probes that are loaded at once.
+constexpr size_t kWave = 4;
+
+/// One sample's values at a cut.
+using State = std::map<std::string, Tensor>;
+
+/// The values that cross from the nodes before a position to the nodes from it on, or to the end.
+std::vector<std::string> crossing(const Graph& graph, const Wiring& wiring, size_t position) {
+  std::vector<std::string> values;
+  const auto add_if_needed = [&](const std::string& value) {
+    const std::span<const size_t> readers = wiring.readers(value);
+    if (wiring.is_output(value) || (!readers.empty() && readers.back() >= position)) {
+      values.push_back(value);
+    }
+  };
+  for (const ValueInfo& input : graph.inputs) add_if_needed(input.name);
+  for (const Node& node : std::span(graph.nodes).first(position)) {
+    std::ranges::for_each(node.outputs, add_if_needed);
+  }
+  return values;
+}
+
+/// A session that takes values from a state, and gives those of `wanted` that it lacks.
+class Part {
+ public:
+  Part(const Model& model, const std::vector<ValueInfo>& given, std::vector<std::string> wanted,
+       const Engine& engine)
+      : wanted_(std::move(wanted)) {
+    for (const std::string& name : wanted_) {
+      if (!std::ranges::contains(given, name, &ValueInfo::name)) outputs_.push_back(name);
+    }
+    if (outputs_.empty()) return;
+    const Model part = extract(model, given, outputs_);
+    for (const ValueInfo& input : part.graph.inputs) inputs_.push_back(input.name);
+    session_ = engine.load(part, 1);
+  }
+
+  State run(const State& state) const {
+    Tensors feed;
+    for (const std::string& name : inputs_) feed.push_back(state.at(name));
+    const Tensors results = session_ ? session_->run(feed) : Tensors();
+    State next;
+    // Copies, so that the session's memory can go when the session does.
+    for (size_t i = 0; i < results.size(); ++i) next[outputs_[i]] = results[i].detached();
+    for (const std::string& name : wanted_) {
+      if (!next.contains(name)) next[name] = state.at(name);
+    }
+    return next;
+  }
+
+ private:
+  std::vector<std::string> wanted_;
+  std::vector<std::string> inputs_;
+  std::vector<std::string> outputs_;
+  std::unique_ptr<Session> session_;
+};
+
+State first_state(const Graph& graph, const Tensors& feed) {
+  State state;
+  for (size_t i = 0; i < feed.size(); ++i) state[graph.inputs[i].name] = feed[i];
+  return state;
+}
+
+using Cut = std::vector<ValueInfo>;
+
+std::vector<std::string> names_of(const Cut& cut) {
+  std::vector<std::string> names;
+  for (const ValueInfo& value : cut) names.push_back(value.name);
+  return names;
+}
+
+/// The inputs, then a cut for each position. Types come from a real run, which works where shape
+/// inference stops. Where a sequence or a map crosses, the cut before is used again.
+std::vector<Cut> find_cuts(const Model& model, std::span<const size_t> positions,
+                           const Tensors& feed, const Engine& engine) {
+  const Wiring wiring(model.graph);
+  std::vector<std::vector<std::string>> names;
+  std::set<std::string> all;
+  for (const size_t position : positions) {
+    names.push_back(crossing(model.graph, wiring, position));
+    all.insert(names.back().begin(), names.back().end());
+  }
+  const State values = Part(model, model.graph.inputs, {all.begin(), all.end()}, engine)
+                           .run(first_state(model.graph, feed));
+  std::vector<Cut> cuts{model.graph.inputs};
+  for (const std::vector<std::string>& crossing_names : names) {
+    Cut cut;
+    for (const std::string& name : crossing_names) {
+      const Tensor& value = values.at(name);
+      cut.push_back({.name = name, .type = value.type(), .dims = std::vector<Dim>(value.rank())});
+    }
+    const bool usable = !std::ranges::contains(cut, DataType::kUndefined, &ValueInfo::type);
+    cuts.push_back(usable ? std::move(cut) : cuts.back());
+  }
+  return cuts;
+}
+
+}  // namespace
+
+std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
+                              std::span<const size_t> samples, const Evaluator& evaluator,
+                              const Engine& engine, Context& context) {
+  std::vector<size_t> order = indices(probes.size());
+  std::ranges::stable_sort(order, {}, [&](size_t i) { return probes[i].position; });
+  std::vector<size_t> positions;
+  for (const size_t i : order) positions.push_back(probes[i].position);
+
+  std::vector<State> states;
+  for (const size_t sample : samples) {
+    states.push_back(first_state(model.graph, evaluator.data().feed(sample)));
+  }
+  const std::vector<Cut> cuts =
+      find_cuts(model, positions, evaluator.data().feed(samples[0]), engine);
+  const std::vector<std::string> outputs = names_of(model.graph.outputs);
+
+  std::vector<Tally> tallies(probes.size());
+  for (size_t first = 0; first < order.size(); first += kWave) {
+    const size_t count = std::min(kWave, order.size() - first);
+    std::vector<std::unique_ptr<Part>> advances(count);
+    std::vector<std::unique_ptr<Part>> tails(count);
+    context.parallel_for(count, [&](size_t k) {
+      const Cut& cut = cuts[first + k + 1];
+      advances[k] = std::make_unique<Part>(model, cuts[first + k], names_of(cut), engine);
+      tails[k] = std::make_unique<Part>(probes[order[first + k]].build(), cut, outputs, engine);
+    });
+    std::vector<Scores> scores(count, Scores(samples.size()));
+    context.parallel_for(samples.size(), [&](size_t i) {
+      for (size_t k = 0; k < count; ++k) {
+        states[i] = advances[k]->run(states[i]);
+        const State end = tails[k]->run(states[i]);
+        Tensors results;
+        for (const std::string& name : outputs) results.push_back(end.at(name));
+        scores[k][i] = evaluator.score(samples[i], results);
+      }
+    });
+    for (size_t k = 0; k < count; ++k) {
+      tallies[order[first + k]] = tally(scores[k]);
+      context.step();
+    }
+  }
+  return tallies;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,167 @@
+#include "graph/proto.h"
+
+namespace onnxtune {
+namespace {
+
+std::string standard_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+DataType data_type(int32_t number) {
+  if (number < 0 || number > UINT8_MAX) throw input_error("{} is not an ONNX data type", number);
+  return static_cast<DataType>(number);
+}
+
+/// The typed fields hold narrow values in wider slots; on little-endian the low bytes come first.
+template <typename Field>
+Bytes pack(const Field& field, size_t width) {
+  std::string bytes;
+  bytes.reserve(field.size() * width);
+  for (const auto value : field) bytes.append(reinterpret_cast<const char*>(&value), width);
+  return Bytes::own(std::move(bytes));
+}
+
+Bytes stored_bytes(onnx::TensorProto& proto, DataType type) {
+  if (proto.has_raw_data()) return Bytes::own(std::move(*proto.mutable_raw_data()));
+  const size_t width = element_size(type);
+  switch (type) {
+    case DataType::kFloat: return pack(proto.float_data(), width);
+    case DataType::kDouble: return pack(proto.double_data(), width);
+    case DataType::kInt64: return pack(proto.int64_data(), width);
+    case DataType::kUint32:
+    case DataType::kUint64: return pack(proto.uint64_data(), width);
+    default: return pack(proto.int32_data(), width);
+  }
+}
+
+ValueInfo read_value_info(onnx::ValueInfoProto& proto) {
+  ValueInfo info{.name = proto.name()};
+  if (proto.type().has_tensor_type() && proto.type().tensor_type().elem_type() != 0) {
+    const auto& tensor = proto.type().tensor_type();
+    info.type = data_type(tensor.elem_type());
+    if (tensor.has_shape()) {
+      std::vector<Dim> dims;
+      for (const auto& dim : tensor.shape().dim()) {
+        dims.push_back({.size = dim.has_dim_value() ? dim.dim_value() : -1,
+                        .symbol = dim.dim_param(),
+                        .denotation = dim.denotation()});
+      }
+      info.dims = std::move(dims);
+    }
+    proto.mutable_type()->clear_tensor_type();
+  }
+  proto.clear_name();
+  info.extras = proto.SerializeAsString();
+  return info;
+}
+
+class Reader {
+ public:
+  explicit Reader(const ExternalReader& read_external) : read_external_(&read_external) {}
+
+  Graph read_graph(onnx::GraphProto& proto) const {
+    Graph graph{.name = proto.name()};
+    for (auto& input : *proto.mutable_input()) graph.inputs.push_back(read_value_info(input));
+    for (auto& output : *proto.mutable_output()) graph.outputs.push_back(read_value_info(output));
+    for (auto& node : *proto.mutable_node()) graph.nodes.push_back(read_node(node));
+    for (auto& constant : *proto.mutable_initializer()) {
+      if (Tensor tensor = read_tensor(constant); tensor.defined()) {
+        graph.constants[constant.name()] = std::move(tensor);
+      } else {
+        graph.opaque_constants[constant.name()] = {.encoded = constant.SerializeAsString()};
+      }
+    }
+    for (const auto& sparse : proto.sparse_initializer()) {
+      graph.opaque_constants[sparse.values().name()] = {sparse.SerializeAsString(), true};
+    }
+    onnx::GraphProto extras;
+    if (!proto.doc_string().empty()) extras.set_doc_string(proto.doc_string());
+    extras.mutable_metadata_props()->Swap(proto.mutable_metadata_props());
+    graph.extras = extras.SerializeAsString();
+    return graph;
+  }
+
+ private:
+  /// Undefined for a type that Tensor cannot hold; `proto` then holds its data itself.
+  Tensor read_tensor(onnx::TensorProto& proto) const {
+    const DataType type = data_type(proto.data_type());
+    const bool external = proto.data_location() == onnx::TensorProto::EXTERNAL;
+    if (element_size(type) == 0) {
+      if (external) {
+        proto.set_raw_data((*read_external_)(proto, std::nullopt).view);
+        proto.clear_external_data();
+        proto.clear_data_location();
+      }
+      return {};
+    }
+    Shape shape(proto.dims().begin(), proto.dims().end());
+    const std::optional<size_t> needed = checked_byte_size(shape, element_size(type));
+    if (!needed) {
+      throw input_error("tensor '{}' has the impossible shape {}", proto.name(), to_string(shape));
+    }
+    Bytes bytes = external ? (*read_external_)(proto, needed) : stored_bytes(proto, type);
+    if (bytes.view.size() != *needed) {
+      throw input_error("tensor '{}' holds {} bytes, but {} {} needs {}; the model is damaged",
+                        proto.name(), bytes.view.size(), to_string(type), to_string(shape),
+                        *needed);
+    }
+    return {type, std::move(shape), std::move(bytes)};
+  }
+
+  Attribute read_attribute(onnx::AttributeProto& proto) const {
+    switch (proto.type()) {
+      case onnx::AttributeProto::INT: return proto.i();
+      case onnx::AttributeProto::FLOAT: return proto.f();
+      case onnx::AttributeProto::STRING: return proto.s();
+      case onnx::AttributeProto::INTS:
+        return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
+      case onnx::AttributeProto::FLOATS:
+        return std::vector<float>(proto.floats().begin(), proto.floats().end());
+      case onnx::AttributeProto::TENSOR:
+        if (Tensor tensor = read_tensor(*proto.mutable_t()); tensor.defined()) return tensor;
+        [[fallthrough]];
+      default: return OpaqueAttribute{proto.SerializeAsString()};
+    }
+  }
+
+  Node read_node(onnx::NodeProto& proto) const {
+    Node node{.name = proto.name(),
+              .op = proto.op_type(),
+              .inputs = {proto.input().begin(), proto.input().end()},
+              .outputs = {proto.output().begin(), proto.output().end()},
+              .domain = standard_domain(proto.domain()),
+              .overload = proto.overload()};
+    for (auto& attribute : *proto.mutable_attribute()) {
+      if (attribute.type() == onnx::AttributeProto::GRAPH) {
+        node.bodies.push_back({attribute.name(), read_graph(*attribute.mutable_g())});
+      } else {
+        node.attributes[attribute.name()] = read_attribute(attribute);
+      }
+    }
+    return node;
+  }
+
+  const ExternalReader* read_external_;
+};
+
+}  // namespace
+
+std::string external_field(const onnx::TensorProto& tensor, std::string_view key) {
+  for (const auto& entry : tensor.external_data()) {
+    if (entry.key() == key) return entry.value();
+  }
+  return {};
+}
+
+Model from_proto(onnx::ModelProto proto, const ExternalReader& read_external) {
+  Model model{.graph = Reader(read_external).read_graph(*proto.mutable_graph()),
+              .ir_version = proto.ir_version()};
+  for (const auto& opset : proto.opset_import()) {
+    model.opsets[standard_domain(opset.domain())] = opset.version();
+  }
+  proto.clear_graph();
+  proto.clear_ir_version();
+  proto.clear_opset_import();
+  model.extras = proto.SerializeAsString();
+  return model;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/tensor.h"
+#include "base/value_info.h"
+
+namespace onnxtune {
+
+/// An attribute of a kind that we never read, still encoded.
+struct OpaqueAttribute {
+  std::string encoded;
+};
+
+using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
+                               std::vector<float>, Tensor, OpaqueAttribute>;
+
+struct Body;
+
+/// An empty input or output name means that the optional value is absent.
+struct Node {
+  std::string name;
+  std::string op;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute> attributes;
+  std::vector<Body> bodies;  ///< The graphs of If, Loop and Scan.
+  std::string domain;        ///< Empty for standard operators.
+  std::string overload;
+
+  /// Whether this is the standard operator of that name.
+  bool is(std::string_view standard_op) const { return domain.empty() && op == standard_op; }
+  /// Empty if absent.
+  const std::string& input(size_t index) const;
+
+  template <typename T>
+  T attribute(const std::string& key, T fallback) const {
+    const auto found = attributes.find(key);
+    const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+    return value ? *value : fallback;
+  }
+};
+
+/// A value type: a copy costs O(nodes), because tensors are shared.
+struct Graph {
+  std::string name;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+  std::vector<Node> nodes;
+  std::map<std::string, Tensor> constants;
+  /// Sparse constants, and those of types that Tensor cannot hold, still encoded.
+  struct OpaqueConstant {
+    std::string encoded;
+    bool sparse = false;
+  };
+  std::map<std::string, OpaqueConstant> opaque_constants;
+  std::string extras;  ///< The fields that we do not model, still encoded.
+
+  /// Null unless `value` is a constant of this very graph.
+  const Tensor* constant(const std::string& value) const;
+};
+
+struct Body {
+  std::string attribute;
+  Graph graph;
+};
+
+struct Model {
+  Graph graph;
+  int64_t ir_version = 0;
+  std::map<std::string, int64_t> opsets;  ///< By domain.
+  std::string extras;                     ///< Metadata and local functions, still encoded.
+
+  /// The version of the standard operators, or 0 if none is declared.
+  int64_t opset() const;
+};
+
+/// The prefix of the ids inside `body`: "scope" + "node/then_branch/".
+std::string scope_of(const std::string& scope, const Node& node, const Body& body);
+
+/// Calls `visit` for `graph`, whose scope is "", and then for the bodies inside it, at any depth.
+void for_each_graph(const Graph& graph,
+                    const std::function<void(const Graph&, const std::string& scope)>& visit);
+void edit_each_graph(Graph& graph,
+                     const std::function<void(Graph&, const std::string& scope)>& edit);
+
+/// The values that a node needs: its inputs, and what its bodies take from outside.
+std::vector<std::string> reads(const Node& node);
+
+/// The names that a graph itself gives a value: inputs, constants and node outputs.
+std::vector<std::string> definitions(const Graph& graph);
+
+}  // namespace onnxtune

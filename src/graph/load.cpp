@@ -1,0 +1,124 @@
+#include "graph/load.h"
+
+#include <onnx/defs/parser.h>
+
+#include <climits>
+
+#include "base/hash.h"
+#include "graph/proto.h"
+
+namespace onnxtune {
+namespace {
+
+/// Maps the side files of one model, each once.
+class SideFiles {
+ public:
+  explicit SideFiles(fs::path folder) : folder_(std::move(folder)) {}
+
+  Bytes read(const onnx::TensorProto& tensor, std::optional<size_t> size) {
+    const Bytes& file = open(tensor);
+    const size_t offset = number(tensor, "offset").value_or(0);
+    const size_t left = file.view.size() - std::min(offset, file.view.size());
+    const size_t length = number(tensor, "length").value_or(size.value_or(left));
+    if (offset > file.view.size() || length > left) {
+      throw input_error("tensor '{}' lies past the end of {}, which is probably cut short",
+                        tensor.name(), external_field(tensor, "location"));
+    }
+    return file.slice(offset, length);
+  }
+
+  const std::map<fs::path, Bytes>& files() const { return files_; }
+
+ private:
+  static std::optional<size_t> number(const onnx::TensorProto& tensor, std::string_view key) {
+    const std::string field = external_field(tensor, key);
+    const auto value = parse_number<size_t>(field);
+    if (!value && !field.empty()) {
+      throw input_error("tensor '{}' has the {} '{}'", tensor.name(), key, field);
+    }
+    return value;
+  }
+
+  const Bytes& open(const onnx::TensorProto& tensor) {
+    // Judged by its text alone: hub caches hold links to files elsewhere, and those must work.
+    const fs::path location = fs::path(external_field(tensor, "location")).lexically_normal();
+    if (location.empty() || location.is_absolute() || *location.begin() == "..") {
+      throw input_error("tensor '{}' is stored at '{}', outside the model's folder; refusing that",
+                        tensor.name(), location.string());
+    }
+    const fs::path path = folder_ / location;
+    if (!files_.contains(path)) {
+      if (!is_file(path)) {
+        throw input_error("its weights file {} is missing; put it beside the model",
+                          location.string());
+      }
+      files_[path] = read_file(path);
+    }
+    return files_[path];
+  }
+
+  fs::path folder_;
+  std::map<fs::path, Bytes> files_;
+};
+
+/// Files that people mistake for a model.
+void refuse_lookalikes(std::string_view bytes) {
+  if (bytes.empty()) throw input_error("the file is empty; export or download the model again");
+  if (bytes.starts_with("version https://git-lfs")) {
+    throw input_error("is a Git LFS pointer, not a model; run `git lfs pull` and try again");
+  }
+  if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") {
+    throw input_error("is a LiteRT (TFLite) model; convert it to ONNX first");
+  }
+  if (bytes.starts_with("PK\x03\x04")) {
+    throw input_error(
+        "is a zip archive, perhaps a PyTorch or Keras model; export it to ONNX first");
+  }
+  const std::string start = lower_case(trim(bytes.substr(0, 64)));
+  if (start.starts_with("<!doctype") || start.starts_with("<html")) {
+    throw input_error("is a web page, not a model; download the raw file");
+  }
+}
+
+onnx::ModelProto decode(std::string_view bytes) {
+  refuse_lookalikes(bytes);
+  onnx::ModelProto proto;
+  // The opsets are stored after the graph, so a file cut between the two still parses.
+  if (bytes.size() > INT_MAX || !proto.ParseFromString(bytes) || proto.graph().output().empty() ||
+      proto.opset_import().empty()) {
+    throw input_error("is damaged, cut short or not an ONNX model; export or download it again");
+  }
+  return proto;
+}
+
+}  // namespace
+
+ModelFile load_model(const fs::path& path) {
+  const Bytes file = read_file(path);
+  SideFiles side_files(path.parent_path());
+  ModelFile loaded{.paths = {path}, .bytes = file.view.size()};
+  loaded.model = about(path.string(), [&] {
+    return from_proto(decode(file.view), [&](const auto& tensor, std::optional<size_t> size) {
+      return side_files.read(tensor, size);
+    });
+  });
+  uint64_t hash = hash_bytes(file.view);
+  for (const auto& [side_path, bytes] : side_files.files()) {
+    loaded.paths.push_back(side_path);
+    loaded.bytes += bytes.view.size();
+    hash = hash_bytes(bytes.view, hash);
+  }
+  loaded.hash = hash_name(hash);
+  return loaded;
+}
+
+Model parse_model_text(const std::string& source) {
+  onnx::ModelProto proto;
+  const auto status = onnx::OnnxParser::Parse(proto, source.c_str());
+  if (!status.IsOK()) throw input_error("{}", status.ErrorMessage());
+  return from_proto(std::move(proto), [](const auto& tensor, std::optional<size_t>) -> Bytes {
+    throw input_error("tensor '{}' is external, which text models cannot be", tensor.name());
+  });
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,60 @@
+#include "graph/save.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include <climits>
+
+#include "graph/proto.h"
+
+namespace onnxtune {
+namespace {
+
+std::string encode(const onnx::ModelProto& proto) {
+  const size_t size = proto.ByteSizeLong();
+  if (size > INT_MAX) {
+    throw input_error("the result would take {}, and one ONNX file holds at most 2 GB",
+                      byte_count(size));
+  }
+  return proto.SerializeAsString();
+}
+
+/// What a length-delimited field with a one-byte tag takes.
+size_t field_size(size_t payload) {
+  return 1 + google::protobuf::io::CodedOutputStream::VarintSize64(payload) + payload;
+}
+
+}  // namespace
+
+std::string serialize(const Model& model) { return encode(to_proto(model)); }
+
+size_t serialized_size(const Model& model) {
+  Model rest = model;
+  rest.graph.constants.clear();
+  onnx::ModelProto proto = to_proto(rest);
+
+  size_t graph_size = proto.graph().ByteSizeLong();
+  for (const auto& [name, tensor] : model.graph.constants) {
+    onnx::TensorProto header;
+    header.set_name(name);
+    header.set_data_type(static_cast<int32_t>(tensor.type()));
+    header.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
+    graph_size += field_size(header.ByteSizeLong() + field_size(tensor.bytes().size()));
+  }
+  proto.clear_graph();
+  return proto.ByteSizeLong() + field_size(graph_size);
+}
+
+Skeleton to_skeleton(const Model& model) {
+  Skeleton skeleton;
+  skeleton.encoded = encode(to_proto(
+      model,
+      [&](const std::string& name, const Tensor& tensor, bool main) -> std::optional<std::string> {
+        if (!main || tensor.bytes().size() <= kInlineBytes) return std::nullopt;
+        skeleton.names.push_back(name);
+        skeleton.constants.push_back(tensor);
+        return "#mem";  // The checker looks for a file unless the location starts with '#'.
+      }));
+  return skeleton;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,52 @@
+#include "graph/weight_layout.h"
+
+namespace onnxtune {
+namespace {
+
+using Dims = std::vector<size_t>;
+
+size_t product(const Dims& dims, size_t first, size_t last) {
+  size_t result = 1;
+  for (size_t axis = first; axis < last; ++axis) result *= dims[axis];
+  return result;
+}
+
+std::optional<WeightLayout> convolution(const Node& node, const Dims& dims) {
+  const auto group = node.attribute<int64_t>("group", 1);
+  const auto groups = static_cast<size_t>(group);
+  if (dims.size() < 3 || group < 1 || dims[0] % groups != 0) return std::nullopt;
+  const size_t taps = product(dims, 2, dims.size());
+  if (node.is("Conv")) {
+    return WeightLayout{groups, dims[0] / groups, dims[1] * taps, taps, false, 0};
+  }
+  // Output channels lie on axis 1, except that a depthwise layer has one for each input.
+  const size_t axis = dims[0] == groups && dims[1] == 1 ? 0 : 1;
+  return WeightLayout{groups, dims[1], dims[0] / groups * taps, taps, true, axis};
+}
+
+WeightLayout matrix_product(const Dims& dims) {
+  const size_t rank = dims.size();
+  if (rank == 1) return {.columns = dims[0]};
+  return {.groups = product(dims, 0, rank - 2),
+          .rows = dims[rank - 1],
+          .columns = dims[rank - 2],
+          .transposed = true,
+          .scale_axis = rank - 1};
+}
+
+}  // namespace
+
+std::optional<WeightLayout> weight_layout(const Node& node, const Shape& shape) {
+  if (shape.empty() || std::ranges::contains(shape, 0) || node.input(0).empty() ||
+      node.outputs.size() != 1) {
+    return std::nullopt;
+  }
+  const Dims dims(shape.begin(), shape.end());
+  if (node.is("Conv") || node.is("ConvTranspose")) return convolution(node, dims);
+  if (node.is("MatMul")) return matrix_product(dims);
+  if (!node.is("Gemm") || dims.size() != 2) return std::nullopt;
+  if (node.attribute<int64_t>("transB", 0) == 0) return matrix_product(dims);
+  return WeightLayout{.rows = dims[0], .columns = dims[1], .scale_axis = 0};
+}
+
+}  // namespace onnxtune

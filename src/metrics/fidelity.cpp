@@ -1,0 +1,95 @@
+#include "metrics/fidelity.h"
+
+#include <cmath>
+
+namespace onnxtune {
+namespace {
+
+std::optional<double> worst_channel(const Scores& scores, size_t output) {
+  std::optional<double> worst;
+  for (size_t channel = 0; channel < scores[0].outputs[output].channels.size(); ++channel) {
+    Power total;
+    size_t active = 0;
+    for (const Score& score : scores) {
+      const Power& power = score.outputs[output].channels[channel];
+      total += power;
+      if (power.signal > 0) ++active;
+    }
+    if (active * 2 > scores.size()) worst = std::max(worst.value_or(0), total.ratio());
+  }
+  return worst;
+}
+
+void keep_worse(Interval& worst, const Interval& other) {
+  worst = {std::min(worst.estimate, other.estimate), std::min(worst.low, other.low),
+           std::min(worst.high, other.high)};
+}
+
+}  // namespace
+
+double to_db(double noise_ratio) {
+  return std::clamp(-10 * std::log10(noise_ratio), -kExactDb, kExactDb);
+}
+
+Tally tally(const Scores& scores) {
+  ensure(!scores.empty(), "at least one score");
+  Tally total{.samples = scores.size()};
+  for (const Score& score : scores) {
+    for (const Answer& answer : score.answers) {
+      ++total.answers;
+      total.flips += answer.agrees ? 0 : 1;
+      total.float_correct += answer.float_correct ? 1 : 0;
+      total.lost += answer.float_correct && !answer.correct ? 1 : 0;
+      total.gained += !answer.float_correct && answer.correct ? 1 : 0;
+      total.divergence += answer.divergence;
+    }
+  }
+  total.divergence /= static_cast<double>(std::max<size_t>(total.answers, 1));
+
+  for (size_t output = 0; output < scores[0].outputs.size(); ++output) {
+    Power power;
+    double cosine = 0;
+    for (const Score& score : scores) {
+      power += score.outputs[output].power;
+      cosine += score.outputs[output].cosine;
+    }
+    total.total_noise += power.ratio();
+    total.worst_noise = std::max(total.worst_noise, power.ratio());
+    total.worst_channel_noise = std::max(total.worst_channel_noise, worst_channel(scores, output));
+    total.cosine = std::min(total.cosine, cosine / static_cast<double>(scores.size()));
+  }
+  return total;
+}
+
+Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence) {
+  Fidelity fidelity{.tally = tally(scores),
+                    .confidence = confidence,
+                    .sqnr = {kExactDb, kExactDb, kExactDb},
+                    .cosine = {1, 1, 1}};
+  const Tally& total = fidelity.tally;
+  if (total.answers > 0) {
+    fidelity.agreement =
+        proportion_interval(total.answers - total.flips, total.answers, confidence);
+    if (labels == Labels::kPresent) {
+      fidelity.accuracy_drop = paired_interval(total.lost, total.gained, total.answers, confidence);
+    }
+  }
+  const std::vector<double> ones(scores.size(), 1);
+  for (size_t output = 0; output < scores[0].outputs.size(); ++output) {
+    std::vector<double> signal;
+    std::vector<double> noise;
+    std::vector<double> distance;
+    for (const Score& score : scores) {
+      signal.push_back(score.outputs[output].power.signal);
+      noise.push_back(score.outputs[output].power.noise);
+      distance.push_back(1 - score.outputs[output].cosine);
+    }
+    const Interval ratio = ratio_interval(noise, signal, confidence);
+    keep_worse(fidelity.sqnr, {to_db(ratio.estimate), to_db(ratio.high), to_db(ratio.low)});
+    const Interval gap = ratio_interval(distance, ones, confidence);
+    keep_worse(fidelity.cosine, {1 - gap.estimate, std::max(-1.0, 1 - gap.high), 1 - gap.low});
+  }
+  return fidelity;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "metrics/intervals.h"
+#include "metrics/score.h"
+
+namespace onnxtune {
+
+/// The SQNR that stands for "no noise at all", since JSON has no infinity.
+constexpr double kExactDb = 300;
+
+/// Noise over signal as an SQNR, within +-kExactDb.
+double to_db(double noise_ratio);
+
+/// Totals over samples.
+struct Tally {
+  size_t samples = 0;
+  size_t answers = 0;
+  size_t flips = 0;
+  size_t float_correct = 0;
+  size_t lost = 0;        ///< Answers that the float model has right and this one has not.
+  size_t gained = 0;      ///< The reverse.
+  double divergence = 0;  ///< The mean over answers.
+  /// Noise over signal: summed over outputs, of the worst output, and of the worst channel among
+  /// those that carry a signal in most samples.
+  double total_noise = 0;
+  double worst_noise = 0;
+  std::optional<double> worst_channel_noise;
+  double cosine = 1;  ///< The mean over samples, of the worst output.
+
+  /// A pooled figure hides a small channel that is ruined. This is the worst output's noise, or the
+  /// worst channel's less 10 dB if that is more.
+  double guarded_noise() const {
+    return std::max(worst_noise, worst_channel_noise.value_or(0) / 10);
+  }
+};
+
+Tally tally(const Scores& scores);
+
+/// How close a model is to the float one. Where there are several outputs, each figure and each
+/// end of its interval is that of the worst.
+struct Fidelity {
+  Tally tally;
+  double confidence = 0;
+  std::optional<Interval> agreement;      ///< For classifiers.
+  std::optional<Interval> accuracy_drop;  ///< For classifiers with labels.
+  Interval sqnr;
+  Interval cosine;
+};
+
+enum class Labels : std::uint8_t { kAbsent, kPresent };
+
+Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence);
+
+}  // namespace onnxtune

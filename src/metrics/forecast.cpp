@@ -1,0 +1,94 @@
+#include "metrics/forecast.h"
+
+#include <cmath>
+
+namespace onnxtune {
+namespace {
+
+/// Close calls are the fifth of the answers with the narrowest margins, or the narrowest 8.
+constexpr size_t kCloseShare = 5;
+constexpr size_t kMinClose = 8;
+/// Flips among close calls go either way, so most of them cost no accuracy.
+constexpr double kNetLossPerFlip = 0.15;
+constexpr double kRightOrWrongPerFlip = 0.5;
+
+/// The highest rate of flips that passes on `answers` held-out answers. Half a flip is added, so
+/// that a budget of none still has room for a model that almost never flips.
+double allowed_flip_rate(double limit, const Budget& budget, size_t answers) {
+  const auto count = static_cast<double>(answers);
+  if (!budget.confidence) return std::max(limit, 0.5 / count);
+  size_t low = 0;
+  for (size_t high = answers; low + 1 < high;) {
+    const size_t middle = (low + high) / 2;
+    (proportion_interval(middle, answers, *budget.confidence).high <= limit ? low : high) = middle;
+  }
+  return (static_cast<double>(low) + 0.5) / count;
+}
+
+double accuracy_use(const Tally& total, double flip_rate, const Budget& budget, size_t answers) {
+  const double seen = (static_cast<double>(total.lost) - static_cast<double>(total.gained)) /
+                      static_cast<double>(total.answers);
+  const double drop = (kNetLossPerFlip * flip_rate + std::clamp(seen, 0.0, flip_rate)) / 2;
+  // With so few flips, luck decides as much as the true drop does.
+  const double luck = std::sqrt(kRightOrWrongPerFlip * flip_rate / static_cast<double>(answers));
+  return (drop + luck) / allowed_flip_rate(budget.max_accuracy_drop.value_or(1), budget, answers);
+}
+
+double share(double used, double allowed) {
+  return used <= 0 ? 0 : used / std::max(allowed, 1e-30);
+}
+
+}  // namespace
+
+double expected_flip_rate(const Scores& scores) {
+  std::vector<Answer> answers;
+  for (const Score& score : scores) {
+    answers.insert(answers.end(), score.answers.begin(), score.answers.end());
+  }
+  if (answers.empty()) return 0;
+  std::ranges::stable_sort(answers, {}, &Answer::margin);
+  const size_t close = std::min(answers.size(), std::max(answers.size() / kCloseShare, kMinClose));
+
+  // A close call's margin is taken to lie anywhere below `width`, and its shift to go either way.
+  // The median sets the width, since margins thin out, or crowd, further from zero.
+  const double width = 2.0 * answers[close / 2].margin;
+  double flips = 0;
+  for (size_t i = 0; i < answers.size(); ++i) {
+    const Answer& answer = answers[i];
+    if (i < close && answer.shift < width) {
+      flips += answer.shift / width / 2;
+    } else if (!answer.agrees) {
+      flips += 1;
+    }
+  }
+  return flips / static_cast<double>(answers.size());
+}
+
+double budget_use(const Scores& scores, const Budget& budget, size_t held_out) {
+  const Tally total = tally(scores);
+  const size_t answers = std::max<size_t>(1, total.answers * held_out / total.samples);
+  const double flip_rate = expected_flip_rate(scores);
+  double use = 0;
+  if (budget.min_agreement) {
+    use = flip_rate / allowed_flip_rate(1 - *budget.min_agreement, budget, answers);
+  }
+  if (budget.max_accuracy_drop)
+    use = std::max(use, accuracy_use(total, flip_rate, budget, answers));
+  if (limits_only_answers(budget)) return use;
+
+  double noise = total.worst_noise;
+  double cosine = total.cosine;
+  if (budget.confidence && total.samples >= kMinRatioSamples) {
+    const Fidelity fidelity = measure_fidelity(scores, Labels::kAbsent, *budget.confidence);
+    noise = std::pow(10, -fidelity.sqnr.low / 10);
+    cosine = fidelity.cosine.low;
+  }
+  if (budget.min_sqnr) {
+    noise = std::max(noise, total.guarded_noise());
+    use = std::max(use, share(noise, std::pow(10, -*budget.min_sqnr / 10)));
+  }
+  if (budget.min_cosine) use = std::max(use, share(1 - cosine, 1 - *budget.min_cosine));
+  return use;
+}
+
+}  // namespace onnxtune

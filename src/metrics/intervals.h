@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace onnxtune {
+
+/// Each end is a one-sided bound: the true value is beyond it with a chance of at most
+/// 1 - confidence. A budget has one bad side, so that is the chance that matters.
+struct Interval {
+  double estimate = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// Clopper-Pearson, which is exact.
+Interval proportion_interval(size_t successes, size_t trials, double confidence);
+
+/// Of (lost - gained) / trials, where each trial is lost, gained or neither. Combines the two
+/// exact intervals by recovering their variances (MOVER), so it is exact when nothing is gained.
+Interval paired_interval(size_t lost, size_t gained, size_t trials, double confidence);
+
+/// Of sum(numerators) / sum(denominators), for values that are not negative. The wider of Student's
+/// interval and a seeded bootstrap-t one, since errors are skewed: a few samples hold most.
+Interval ratio_interval(std::span<const double> numerators, std::span<const double> denominators,
+                        double confidence);
+
+/// Below this many samples, ratio_interval is not to be trusted.
+constexpr size_t kMinRatioSamples = 30;
+
+/// How many trials, all without a failure, show that the failure rate is at most `rate`.
+/// SIZE_MAX for a rate of 0.
+size_t flawless_trials_needed(double rate, double confidence);
+
+}  // namespace onnxtune

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace onnxtune {
+
+/// What to compare in a model's outputs.
+struct Scoring {
+  struct Output {
+    size_t index = 0;  ///< Among all the model's outputs.
+    /// The axis whose entries are watched one by one, and their number; 0 for none.
+    size_t channel_axis = 0;
+    size_t channels = 0;
+  };
+  std::vector<Output> outputs;       ///< The floating-point ones.
+  std::optional<size_t> classifier;  ///< The output that holds a row of class scores per answer.
+  size_t classes = 0;
+};
+
+/// One row of class scores, against the float model's.
+struct Answer {
+  bool agrees = true;
+  bool float_correct = false;  ///< Both false without a label.
+  bool correct = false;
+  float divergence = 0;  ///< KL, from the float model's distribution.
+  float margin = 0;      ///< The float model's lead of its first class over its second, in logits.
+  float shift = 0;       ///< How far that lead moved.
+};
+
+/// Sums of squares: of the float model's values, and of the differences from them.
+struct Power {
+  double signal = 0;
+  double noise = 0;
+
+  Power& operator+=(const Power& other) {
+    signal += other.signal;
+    noise += other.noise;
+    return *this;
+  }
+  /// Noise over signal, capped so that it can be summed and stored.
+  double ratio() const;
+};
+
+struct OutputScore {
+  Power power;
+  double cosine = 1;
+  std::vector<Power> channels;
+};
+
+/// One sample's comparison. Scores are kept per sample so that sums have a fixed order.
+struct Score {
+  std::vector<Answer> answers;
+  std::vector<OutputScore> outputs;  ///< As in Scoring::outputs.
+};
+
+using Scores = std::vector<Score>;
+
+/// `labels` has one class per answer, or is empty.
+Score score(const Scoring& scoring, const Tensors& reference, const Tensors& actual,
+            std::span<const int64_t> labels);
+
+}  // namespace onnxtune

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+namespace onnxtune {
+
+/// An activation's uint8 grid: value = (code - zero_point) * scale.
+struct Affine {
+  float scale = 1;
+  uint8_t zero_point = 0;
+
+  /// The grid over a range, widened to hold zero exactly. An empty range gets one of width 1.
+  static Affine covering(float low, float high) {
+    const double bottom = std::min(low, 0.0F);
+    const double width = std::max(high, 0.0F) - bottom;
+    const double step = width < 1e-15 ? 1.0 / 255 : width / 255;
+    return {static_cast<float>(step), static_cast<uint8_t>(std::lround(-bottom / step))};
+  }
+
+  /// QuantizeLinear: ties go to the even code.
+  uint8_t quantize(float value) const {
+    const float code = std::nearbyint(value / scale) + static_cast<float>(zero_point);
+    return static_cast<uint8_t>(std::clamp(code, 0.0F, 255.0F));
+  }
+
+  /// DequantizeLinear.
+  float dequantize(uint8_t code) const { return static_cast<float>(code - zero_point) * scale; }
+
+  bool operator==(const Affine&) const = default;
+};
+
+}  // namespace onnxtune

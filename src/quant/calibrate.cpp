@@ -1,0 +1,145 @@
+#include "quant/calibrate.h"
+
+#include <mutex>
+
+#include "quant/histogram.h"
+#include "quant/patches.h"
+#include "quant/regions.h"
+
+namespace onnxtune {
+namespace {
+
+/// Patches are summed after this many samples, in sample order.
+constexpr size_t kWave = 16;
+constexpr size_t kMaxPatchesPerSample = 256;
+
+/// Enough rows in all to pin down a Gram matrix of that width.
+size_t patches_per_sample(const WeightLayout& layout, size_t samples) {
+  const size_t rows = std::clamp<size_t>(32 * layout.columns, 2048, 16384);
+  return std::min((rows + samples - 1) / samples, kMaxPatchesPerSample);
+}
+
+class Calibrator {
+ public:
+  Calibrator(const Network& network, const Dataset& data, const Engine& engine)
+      : network_(&network), data_(&data), statistics_(no_statistics(network)) {
+    for (const std::string& name : quantizable_tensors(network)) watched_[name].histogram.emplace();
+    for (size_t i = 0; i < network.layers.size(); ++i) {
+      if (!network.layers[i].observable) continue;
+      watched_[node_of(i).input(0)];
+      statistics_.moments[i].emplace(network.layers[i].layout);
+    }
+    Model exposed = network.model;
+    exposed.graph.outputs.clear();
+    for (auto& [name, tensor] : watched_) {
+      tensor.output = exposed.graph.outputs.size();
+      const auto input = std::ranges::find(exposed.graph.inputs, name, &ValueInfo::name);
+      exposed.graph.outputs.push_back(input == exposed.graph.inputs.end() ? ValueInfo{.name = name}
+                                                                          : *input);
+    }
+    prune(exposed.graph);
+    if (!watched_.empty()) session_ = engine.load(exposed, 1);
+  }
+
+  void add_wave(std::span<const size_t> samples, Context& context) {
+    if (!session_) return;
+    std::vector<std::vector<Patches>> patches(samples.size());
+    context.run_steps(samples.size(), [&](size_t i) { patches[i] = observe(samples[i]); });
+    context.parallel_for(network_->layers.size(), [&](size_t i) {
+      // Later layers are the wider ones, so they start first.
+      const size_t layer = network_->layers.size() - 1 - i;
+      std::optional<InputMoments>& moments = statistics_.moments[layer];
+      if (!moments) return;
+      std::vector<float> rows;
+      for (std::vector<Patches>& of_sample : patches) {
+        const Patches own = std::move(of_sample[layer]);
+        rows.insert(rows.end(), own.values.begin(), own.values.end());
+        add_workload(layer, own.positions);
+      }
+      moments->add(std::move(rows));
+    });
+  }
+
+  Statistics finish(Context& context) && {
+    for (const auto& [name, tensor] : watched_) {
+      if (!tensor.histogram) continue;
+      statistics_.grids[name] = tensor.histogram->best_grid();
+      if (tensor.histogram->all_zero()) {
+        context.warn(
+            text("'{}' is zero on every calibration sample, so its range is unknown", name));
+      }
+    }
+    for (std::optional<InputMoments>& moments : statistics_.moments) {
+      if (moments && !moments->usable()) moments.reset();
+    }
+    return std::move(statistics_);
+  }
+
+ private:
+  struct Watched {
+    size_t output = 0;
+    std::optional<Histogram> histogram;
+    std::mutex mutex;
+  };
+
+  const Node& node_of(size_t layer) const {
+    return network_->model.graph.nodes[network_->layers[layer].nodes.front()];
+  }
+
+  size_t sample_count() const { return data_->splits().calibration.size(); }
+
+  std::vector<Patches> observe(size_t sample) {
+    const Tensors values =
+        about(data_->name(sample), [&] { return session_->run(data_->feed(sample)); });
+    for (auto& [name, tensor] : watched_) {
+      if (!tensor.histogram) continue;
+      const std::scoped_lock lock(tensor.mutex);
+      tensor.histogram->add(values[tensor.output].values<float>());
+    }
+    std::vector<Patches> patches(network_->layers.size());
+    for (size_t i = 0; i < patches.size(); ++i) {
+      const Layer& layer = network_->layers[i];
+      if (!layer.observable) continue;
+      Random random(sample * patches.size() + i);
+      patches[i] = sample_patches(node_of(i), layer.weight.shape(), layer.layout,
+                                  values[watched_.at(node_of(i).input(0)).output],
+                                  patches_per_sample(layer.layout, sample_count()), random);
+    }
+    return patches;
+  }
+
+  void add_workload(size_t layer, size_t positions) {
+    const WeightLayout& layout = network_->layers[layer].layout;
+    const double share = static_cast<double>(positions) / static_cast<double>(sample_count());
+    const size_t channels_in = layout.groups * layout.columns / layout.taps;
+    statistics_.workloads[layer].multiplies +=
+        share * static_cast<double>(layout.channels() * layout.columns);
+    statistics_.workloads[layer].inputs += share * static_cast<double>(channels_in);
+  }
+
+  const Network* network_;
+  const Dataset* data_;
+  Statistics statistics_;
+  std::map<std::string, Watched> watched_;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace
+
+Statistics no_statistics(const Network& network) {
+  return {.moments = std::vector<std::optional<InputMoments>>(network.layers.size()),
+          .workloads = std::vector<Workload>(network.layers.size())};
+}
+
+Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
+                     Context& context) {
+  const std::span<const size_t> samples = data.splits().calibration;
+  context.begin_stage("calibrating", samples.size());
+  Calibrator calibrator(network, data, engine);
+  for (size_t first = 0; first < samples.size(); first += kWave) {
+    calibrator.add_wave(samples.subspan(first, std::min(kWave, samples.size() - first)), context);
+  }
+  return std::move(calibrator).finish(context);
+}
+
+}  // namespace onnxtune

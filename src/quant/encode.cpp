@@ -1,0 +1,114 @@
+#include "quant/encode.h"
+
+#include "base/random.h"
+
+namespace onnxtune {
+namespace {
+
+/// Leaves room in an int32 for the sum of products, and for plans that give the input a finer grid.
+constexpr float kMaxBiasCode = 1U << 27U;
+
+size_t scale_count(const Layer& layer) {
+  return layer.layout.scale_axis ? layer.weight.dim(*layer.layout.scale_axis) : 1;
+}
+
+/// Depthwise kernels widen before they add, so they cannot saturate.
+bool is_depthwise(const Node& node, const Shape& weight) {
+  return node.is("Conv") && weight[0] > 1 && weight[1] == 1 &&
+         node.attribute<int64_t>("group", 1) == weight[0];
+}
+
+WeightGrid int8_grid(const Layer& layer, const Graph& graph, const Grids& grids) {
+  WeightGrid grid{.scales = layer.single_int8_scale ? 1 : scale_count(layer)};
+  grid.least_scales.resize(grid.scales);
+  for (const size_t index : layer.nodes) {
+    const Node& node = graph.nodes[index];
+    if (!is_depthwise(node, layer.weight.shape())) grid.limit = kPortableWeightLimit;
+    const Tensor* bias = graph.constant(node.input(2));
+    if (!bias) continue;
+    // The bias is stored in units of input scale x weight scale.
+    const float input_scale = grids.at(node.input(0)).scale;
+    for (size_t channel = 0; channel < bias->size(); ++channel) {
+      float& least = grid.least_scales[channel % grid.scales];
+      least =
+          std::max(least, std::abs(bias->values<float>()[channel]) / kMaxBiasCode / input_scale);
+    }
+  }
+  return grid;
+}
+
+std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias,
+                                  const RoundedWeight& rounded, const InputMoments& moments) {
+  const WeightLayout& layout = layer.layout;
+  const std::span<const float> weight = layer.weight.values<float>();
+  std::vector<double> means(layout.columns);
+  std::vector<float> corrected;
+  for (size_t channel = 0; channel < layout.channels(); ++channel) {
+    for (size_t column = 0; channel % layout.rows == 0 && column < layout.columns; ++column) {
+      means[column] = moments.mean(channel / layout.rows, column);
+    }
+    double value = bias.values<float>()[channel];
+    for (size_t column = 0; column < layout.columns; ++column) {
+      const size_t at = layout.index(channel, column);
+      value += (double{weight[at]} - rounded.value(channel, at)) * means[column];
+    }
+    corrected.push_back(static_cast<float>(value));
+  }
+  return corrected;
+}
+
+ByFormat<std::optional<EncodedLayer>> encode_layer(const Layer& layer, const Graph& graph,
+                                                   const std::optional<InputMoments>& moments,
+                                                   const Grids& grids) {
+  const WeightLayout& layout = layer.layout;
+  const Tensor* bias =
+      moments ? plain_bias(graph.nodes[layer.nodes.front()], graph, layout.channels()) : nullptr;
+  std::vector<ErrorModel> models;
+  ByFormat<std::optional<EncodedLayer>> encoded;
+  for (const Format format : {Format::kInt8, Format::kW8, Format::kW16}) {
+    if (!layer.can_take(format) && (format != Format::kW8 || !layer.can_take(Format::kInt8)))
+      continue;
+    while (models.size() < layout.groups) {
+      models.push_back(moments ? error_model(*moments, models.size(), bias != nullptr)
+                               : uniform_error_model(layout.columns));
+    }
+    EncodedLayer& result = encoded[format].emplace();
+    if (format == Format::kW16) {
+      result.weight = round_to_half(layer.weight, layout, models);
+    } else {
+      const WeightGrid grid = format == Format::kInt8 ? int8_grid(layer, graph, grids)
+                                                      : WeightGrid{.scales = scale_count(layer)};
+      result.weight = round_to_int8(layer.weight, layout, models, grid);
+    }
+    if (moments && bias) result.bias = corrected_bias(layer, *bias, result.weight, *moments);
+  }
+  return encoded;
+}
+
+}  // namespace
+
+const EncodedLayer& Encodings::of(size_t layer, Format format) const {
+  const std::optional<EncodedLayer>& encoded = layers.at(layer)[format];
+  if (!encoded) throw std::logic_error("a plan uses a format that was not encoded");
+  return *encoded;
+}
+
+Encodings encode(const Network& network, Statistics statistics, Context& context) {
+  Encodings encodings{.grids = std::move(statistics.grids),
+                      .workloads = std::move(statistics.workloads)};
+  encodings.layers.resize(network.layers.size());
+  // The largest first, so that no thread is left with one at the end.
+  std::vector<size_t> order = indices(network.layers.size());
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return network.layers[i].weight.size(); });
+  context.begin_stage("rounding weights", order.size());
+  context.run_steps(order.size(), [&](size_t step) {
+    const size_t i = order[step];
+    encodings.layers[i] = encode_layer(network.layers[i], network.model.graph,
+                                       statistics.moments[i], encodings.grids);
+    statistics.moments[i].reset();
+  });
+  return encodings;
+}
+
+}  // namespace onnxtune

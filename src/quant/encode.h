@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "quant/calibrate.h"
+#include "quant/rounding.h"
+
+namespace onnxtune {
+
+/// Without VNNI, x86 adds two uint8 x int8 products in 16 bits; 7-bit weights cannot overflow that.
+constexpr int kPortableWeightLimit = 63;
+
+/// A layer in one format.
+struct EncodedLayer {
+  RoundedWeight weight;
+  /// The bias, corrected for the mean error of the weight. Empty where the layer's own stays.
+  std::vector<float> bias;
+};
+
+/// Everything that plans are built from, computed once.
+struct Encodings {
+  std::vector<ByFormat<std::optional<EncodedLayer>>> layers;
+  Grids grids;
+  std::vector<Workload> workloads;
+
+  /// The layer must have been encoded in that format.
+  const EncodedLayer& of(size_t layer, Format format) const;
+};
+
+/// Rounds each layer to each format that it can take; and to w8 if it can take int8, since that is
+/// how the weight's share of the error is probed.
+Encodings encode(const Network& network, Statistics statistics, Context& context);
+
+}  // namespace onnxtune

@@ -1,0 +1,87 @@
+#include "quant/error_model.h"
+
+#include <Eigen/Cholesky>
+
+#include "base/random.h"
+
+namespace onnxtune {
+namespace {
+
+/// Added to the diagonal, as a share of its mean. An input that was silent in calibration may
+/// not be silent later, so its weight must not be sacrificed.
+constexpr double kDamping = 0.01;
+/// The least share by which correlations are shrunk.
+constexpr double kMinShrinkage = 0.005;
+
+using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+ErrorFactor unrelated(std::span<const float> loudness, size_t first) {
+  ErrorFactor factor{.order = indices(loudness.size()),
+                     .importance = {loudness.begin(), loudness.end()}};
+  for (size_t& column : factor.order) column += first;
+  return factor;
+}
+
+ErrorFactor factorise(const InputMoments& moments, size_t group, size_t block, bool centred,
+                      std::span<const float> loudness) {
+  const auto [first, width] = moments.blocks()[block];
+  std::vector<size_t> order = indices(width);
+  std::ranges::stable_sort(order, {}, [&](size_t column) { return loudness[column]; });
+
+  // With few rows for its width, a Gram matrix shows correlations that are not there.
+  const double shrinkage = std::max(kMinShrinkage, 0.25 * static_cast<double>(width) /
+                                                       static_cast<double>(width + moments.rows()));
+  ErrorFactor factor{.feedback = std::vector<float>(width * width)};
+  for (size_t i = 0; i < width; ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      factor.feedback[i * width + j] = static_cast<float>(
+          (1 - shrinkage) * moments.product(group, block, order[i], order[j], centred));
+    }
+    factor.feedback[i * width + i] = loudness[order[i]];
+  }
+  const auto size = static_cast<Eigen::Index>(width);
+  Eigen::Map<Matrix> mapped(factor.feedback.data(), size, size);
+  Eigen::Ref<Matrix> lower(mapped);
+  if (Eigen::LLT<Eigen::Ref<Matrix>>(lower).info() != Eigen::Success || !lower.allFinite()) {
+    return unrelated(loudness, first);
+  }
+  std::vector<float> pivots(width);
+  for (size_t i = 0; i < width; ++i) {
+    pivots[i] = factor.feedback[i * width + i];
+    for (size_t j = 0; j < i; ++j) factor.feedback[i * width + j] /= pivots[j];
+    factor.importance.push_back(pivots[i] * pivots[i]);
+    factor.order.push_back(first + order[i]);
+  }
+  return factor;
+}
+
+}  // namespace
+
+ErrorModel uniform_error_model(size_t columns) {
+  ErrorModel model{.loudness = std::vector<float>(columns, 1)};
+  model.blocks.push_back(unrelated(model.loudness, 0));
+  return model;
+}
+
+ErrorModel error_model(const InputMoments& moments, size_t group, bool centred) {
+  ErrorModel model;
+  double total = 0;
+  for (size_t block = 0; block < moments.blocks().size(); ++block) {
+    for (size_t i = 0; i < moments.blocks()[block].width; ++i) {
+      const double power = std::max(0.0, moments.product(group, block, i, i, centred));
+      total += model.loudness.emplace_back(static_cast<float>(power));
+    }
+  }
+  const double floor =
+      std::max(kDamping * total / static_cast<double>(model.loudness.size()), 1e-20);
+  for (float& power : model.loudness) power += static_cast<float>(floor);
+
+  for (size_t block = 0; block < moments.blocks().size(); ++block) {
+    const auto [first, width] = moments.blocks()[block];
+    model.blocks.push_back(
+        factorise(moments, group, block, centred, std::span(model.loudness).subspan(first, width)));
+  }
+  return model;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "quant/moments.h"
+
+namespace onnxtune {
+
+/// What errors in some columns of a weight cost in the layer's output: e' H e, where H is the
+/// inputs' Gram matrix. Factored as H = L D L', so that with the columns in `order`, the cost is
+/// the sum over k of importance[k] * (e[k] + the sum over j > k of feedback[j][k] * e[j])^2.
+struct ErrorFactor {
+  std::vector<size_t> order;  ///< Columns of the group; the loudest inputs come last.
+  std::vector<float> importance;
+  std::vector<float> feedback;  ///< Row-major and square; empty if the inputs are unrelated.
+};
+
+/// The cost of errors in one group of a weight.
+struct ErrorModel {
+  std::vector<float> loudness;  ///< H's diagonal, by column.
+  std::vector<ErrorFactor> blocks;
+};
+
+/// For inputs of which nothing is known: every column costs the same.
+ErrorModel uniform_error_model(size_t columns);
+
+/// With `centred`, a constant error in the output is free, because the bias will absorb it.
+ErrorModel error_model(const InputMoments& moments, size_t group, bool centred);
+
+}  // namespace onnxtune

@@ -1,0 +1,37 @@
+#include "quant/fusion.h"
+
+#include "quant/lower.h"
+
+namespace onnxtune {
+
+std::vector<size_t> unfused_layers(const Network& network, const Encodings& encodings,
+                                   const Plan& plan, const Engine& engine) {
+  if (!std::ranges::contains(plan, Format::kInt8)) return {};
+  const Model lowered = lower(network, encodings, plan);
+  const Model running = engine.optimized(lowered);
+
+  // An integer kernel swallows its weight's DequantizeLinear. One that is left keeps its name
+  // or, where it was copied, its input.
+  std::unordered_set<std::string> left;
+  for (const Node& node : running.graph.nodes) {
+    if (node.op == "DequantizeLinear") left.insert({node.name, node.input(0)});
+  }
+  const Wiring wiring(lowered.graph);
+  std::vector<size_t> unfused;
+  for (size_t i = 0; i < plan.size(); ++i) {
+    const auto producer = wiring.producer(network.layers[i].weight_name);
+    if (plan[i] != Format::kInt8 || !producer) continue;
+    const Node& decoder = lowered.graph.nodes[*producer];
+    if (left.contains(decoder.name) || left.contains(decoder.input(0))) unfused.push_back(i);
+  }
+  return unfused;
+}
+
+void forbid_unfused_int8(Network& network, const Encodings& encodings, const Engine& engine) {
+  const Plan plan = network.uniform_plan(Format::kInt8);
+  for (const size_t layer : unfused_layers(network, encodings, plan, engine)) {
+    network.layers[layer].forbid(Format::kInt8, "the engine has no integer kernel for it");
+  }
+}
+
+}  // namespace onnxtune

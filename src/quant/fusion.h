@@ -1,0 +1,16 @@
+#pragma once
+
+#include "engine/engine.h"
+#include "quant/encode.h"
+
+namespace onnxtune {
+
+/// The int8 layers of a plan that the engine runs in float all the same, going by the graph that
+/// it makes of the lowered model.
+std::vector<size_t> unfused_layers(const Network& network, const Encodings& encodings,
+                                   const Plan& plan, const Engine& engine);
+
+/// Forbids int8 for the layers that the engine has no integer kernel for.
+void forbid_unfused_int8(Network& network, const Encodings& encodings, const Engine& engine);
+
+}  // namespace onnxtune

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <utility>
+
+// The quantizer's inner loops, compiled for each instruction set and chosen at run time.
+
+namespace onnxtune {
+
+/// Part of a row-major matrix.
+template <typename T>
+struct MatrixView {
+  T* data;
+  size_t rows;
+  size_t columns;
+  size_t stride;
+
+  T* row(size_t index) const { return data + index * stride; }
+  MatrixView block(size_t top, size_t left, size_t height, size_t width) const {
+    return {row(top) + left, height, width, stride};
+  }
+  MatrixView<const T> readable() const { return {data, rows, columns, stride}; }
+};
+
+/// sums += transpose(left) * right.
+void add_products(MatrixView<float> sums, MatrixView<const float> left,
+                  MatrixView<const float> right);
+
+/// One step of error-compensated rounding, for many channels side by side. Every span has one
+/// value per channel.
+struct RoundingStep {
+  std::span<const float> weights;
+  std::span<const float> scales;
+  float limit;       ///< Codes run from -limit to limit.
+  float importance;  ///< What a unit of squared error costs here.
+  /// In: what to add to each weight to make up for earlier errors. Out: the code.
+  std::span<float> codes;
+  std::span<float> errors;  ///< Out: weight minus its rounded value.
+  std::span<float> costs;   ///< Grows by the cost of this step.
+};
+
+void round_step(const RoundingStep& step);
+
+/// The least and the greatest of zero and the finite values.
+std::pair<float, float> finite_range(std::span<const float> values);
+
+}  // namespace onnxtune

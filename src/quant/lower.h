@@ -1,0 +1,19 @@
+#pragma once
+
+#include "quant/encode.h"
+
+namespace onnxtune {
+
+/// Builds the model that a plan describes, in O(nodes): every weight is shared with `encodings`.
+/// A pure function, and with the one below the only code that writes quantized nodes.
+/// Values keep their names, so that any part of the result can be fed from the float model.
+Model lower(const Network& network, const Encodings& encodings, const Plan& plan);
+
+/// The float model, with one activation rounded to its grid and back.
+Model lower_one_activation(const Network& network, const Encodings& encodings,
+                           const std::string& tensor);
+
+/// About how many bytes of the file a layer takes in a format.
+size_t layer_bytes(const Network& network, const Encodings& encodings, size_t layer, Format format);
+
+}  // namespace onnxtune

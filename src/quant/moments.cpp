@@ -1,0 +1,78 @@
+#include "quant/moments.h"
+
+#include <cmath>
+
+#include "quant/kernels.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kMaxBlockWidth = 4096;
+/// The triangle is filled in strips of this many rows.
+constexpr size_t kStrip = 192;
+
+}  // namespace
+
+InputMoments::InputMoments(const WeightLayout& layout)
+    : columns_(layout.columns), groups_(layout.groups), sums_(groups_ * columns_) {
+  const size_t count = (columns_ + kMaxBlockWidth - 1) / kMaxBlockWidth;
+  for (size_t i = 0; i < count; ++i) {
+    const size_t first = i * columns_ / count;
+    blocks_.push_back({first, (i + 1) * columns_ / count - first});
+  }
+}
+
+void InputMoments::add(std::vector<float> patches) {
+  const size_t width = groups_ * columns_;
+  const MatrixView<float> rows{patches.data(), patches.size() / width, width, width};
+  if (rows.rows == 0) return;
+  if (origin_.empty()) {
+    origin_.resize(width);
+    const float share = 1 / static_cast<float>(rows.rows);
+    for (size_t row = 0; row < rows.rows; ++row) {
+      for (size_t i = 0; i < width; ++i) origin_[i] += rows.row(row)[i] * share;
+    }
+    for (size_t group = 0; group < groups_; ++group) {
+      for (const Block& block : blocks_) grams_.emplace_back(block.width * block.width);
+    }
+  }
+  for (size_t row = 0; row < rows.rows; ++row) {
+    for (size_t i = 0; i < width; ++i) sums_[i] += rows.row(row)[i] -= origin_[i];
+  }
+  rows_ += rows.rows;
+
+  for (size_t index = 0; index < grams_.size(); ++index) {
+    const auto [first, size] = blocks_[index % blocks_.size()];
+    const MatrixView<float> gram{grams_[index].data(), size, size, size};
+    const auto inputs =
+        rows.block(0, index / blocks_.size() * columns_ + first, rows.rows, size).readable();
+    for (size_t top = 0; top < size; top += kStrip) {
+      const size_t height = std::min(kStrip, size - top);
+      add_products(gram.block(top, top, height, size - top),
+                   inputs.block(0, top, rows.rows, height),
+                   inputs.block(0, top, rows.rows, size - top));
+    }
+  }
+}
+
+bool InputMoments::usable() const {
+  return rows_ > 0 && std::ranges::all_of(grams_, [](const std::vector<float>& gram) {
+           return std::ranges::all_of(gram, [](float value) { return std::isfinite(value); });
+         });
+}
+
+double InputMoments::mean(size_t group, size_t column) const {
+  const size_t at = group * columns_ + column;
+  return origin_[at] + sums_[at] / static_cast<double>(rows_);
+}
+
+double InputMoments::product(size_t group, size_t block, size_t i, size_t j, bool centred) const {
+  const auto [first, width] = blocks_[block];
+  const double per_row = 1 / static_cast<double>(rows_);
+  const double* sums = &sums_[group * columns_ + first];
+  const float sum = grams_[group * blocks_.size() + block][std::min(i, j) * width + std::max(i, j)];
+  const double covariance = (sum - sums[i] * sums[j] * per_row) * per_row;
+  return centred ? covariance : covariance + mean(group, first + i) * mean(group, first + j);
+}
+
+}  // namespace onnxtune

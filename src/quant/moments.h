@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/weight_layout.h"
+
+namespace onnxtune {
+
+/// The means and the Gram matrices of a layer's input patches, gathered as they stream by.
+/// Each group has its own matrix, and one wider than 4,096 keeps only blocks on its diagonal.
+class InputMoments {
+ public:
+  struct Block {
+    size_t first;  ///< Column within the group.
+    size_t width;
+  };
+
+  explicit InputMoments(const WeightLayout& layout);
+
+  /// Takes Patches::values.
+  void add(std::vector<float> patches);
+
+  size_t rows() const { return rows_; }
+  /// False if there were no patches, or they overflowed.
+  bool usable() const;
+  std::span<const Block> blocks() const { return blocks_; }
+
+  double mean(size_t group, size_t column) const;
+  /// The mean product of two columns of a block, counted from the block's first. With `centred`,
+  /// of their distances from their means.
+  double product(size_t group, size_t block, size_t i, size_t j, bool centred) const;
+
+ private:
+  size_t columns_;
+  size_t groups_;
+  size_t rows_ = 0;
+  std::vector<Block> blocks_;
+  /// Subtracted before summing, so that a large mean does not cancel the variance's digits.
+  std::vector<float> origin_;
+  std::vector<double> sums_;
+  std::vector<std::vector<float>> grams_;  ///< By group, then block. Only j >= i is filled.
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,55 @@
+#include "quant/operators.h"
+
+#include <unordered_map>
+
+namespace onnxtune {
+namespace {
+
+/// Forms of an operator that its integer kernel does not cover.
+bool is_exception(const Node& node) {
+  if (node.outputs.size() != 1 || node.inputs.empty()) return true;
+  if (node.is("Resize")) return node.attribute<std::string>("mode", "nearest") != "nearest";
+  return node.is("AveragePool") && node.attributes.contains("dilations");
+}
+
+}  // namespace
+
+OperatorTraits traits_of(const Node& node) {
+  static const std::unordered_map<std::string_view, OperatorTraits> table{
+      {"Conv", {Role::kLayer, IntegerKernel::kIntegerResult, true}},
+      {"ConvTranspose", {Role::kLayer, IntegerKernel::kNone, true}},
+      {"Gemm", {Role::kLayer, IntegerKernel::kEitherResult, true}},
+      {"MatMul", {Role::kLayer, IntegerKernel::kEitherResult, false}},
+
+      {"MaxPool", {Role::kMove}},
+      {"Reshape", {Role::kMove}},
+      {"Flatten", {Role::kMove}},
+      {"Transpose", {Role::kMove}},
+      {"Squeeze", {Role::kMove}},
+      {"Unsqueeze", {Role::kMove}},
+      {"Slice", {Role::kMove}},
+      {"Resize", {Role::kMove}},
+      {"Concat", {Role::kJoin}},
+
+      {"Add", {Role::kArithmetic}},
+      {"Mul", {Role::kArithmetic}},
+      {"AveragePool", {Role::kArithmetic}},
+      {"GlobalAveragePool", {Role::kArithmetic}},
+      {"LeakyRelu", {Role::kArithmetic}},
+      {"Sigmoid", {Role::kArithmetic}},
+
+      {"Relu", {Role::kClamp}},
+      {"Clip", {Role::kClamp}},
+  };
+  const auto found = table.find(node.op);
+  if (!node.domain.empty() || found == table.end() || is_exception(node)) return {};
+  return found->second;
+}
+
+std::span<const std::string> activation_inputs(const Node& node) {
+  const Role role = traits_of(node).role;
+  const std::span<const std::string> inputs = node.inputs;
+  return role == Role::kJoin || role == Role::kArithmetic ? inputs : inputs.first(1);
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "graph/graph.h"
+
+namespace onnxtune {
+
+enum class Role : std::uint8_t {
+  kLayer,       ///< Its second input is a weight; weight_layout() gives the channel axis.
+  kMove,        ///< Only moves or selects values of its first input, so int8 keeps its scale.
+  kJoin,        ///< Only moves the values of all its inputs.
+  kArithmetic,  ///< Has an integer kernel, with a new scale for the result.
+  kClamp,       ///< An activation that a quantized range can stand in for.
+  kOther,
+};
+
+/// What a layer's integer kernel gives, if it has one.
+enum class IntegerKernel : std::uint8_t { kNone, kIntegerResult, kEitherResult };
+
+struct OperatorTraits {
+  Role role = Role::kOther;
+  IntegerKernel kernel = IntegerKernel::kNone;
+  bool takes_bias = false;  ///< As the third input.
+};
+
+/// The one table of what the quantizer knows about operators.
+OperatorTraits traits_of(const Node& node);
+
+/// The inputs that an int8 form of the node reads as int8 activations.
+std::span<const std::string> activation_inputs(const Node& node);
+
+}  // namespace onnxtune

@@ -1,0 +1,149 @@
+#include "quant/regions.h"
+
+#include <ranges>
+
+#include "quant/operators.h"
+
+namespace onnxtune {
+namespace {
+
+struct Bounds {
+  float low = -INFINITY;
+  float high = INFINITY;
+};
+
+/// Nothing unless the node is a Relu, or a Clip with constant bounds around zero.
+std::optional<Bounds> bounds_of(const Node& node, const Graph& graph) {
+  if (traits_of(node).role != Role::kClamp) return std::nullopt;
+  if (node.is("Relu")) return Bounds{.low = 0};
+  Bounds bounds;
+  for (const size_t slot : {1, 2}) {
+    if (node.input(slot).empty()) continue;
+    const Tensor* bound = graph.constant(node.input(slot));
+    if (!bound || bound->size() != 1 || bound->type() != DataType::kFloat) return std::nullopt;
+    (slot == 1 ? bounds.low : bounds.high) = bound->values<float>()[0];
+  }
+  if (bounds.low <= 0 && bounds.high >= 0) return bounds;
+  return std::nullopt;
+}
+
+std::optional<size_t> clamp_after(const Node& node, const Network& network) {
+  const Role role = traits_of(node).role;
+  const auto reader = network.wiring.only_reader(node.outputs[0]);
+  if (!reader || (role != Role::kLayer && role != Role::kArithmetic)) return std::nullopt;
+  const Node& next = network.model.graph.nodes[*reader];
+  if (network.kept.contains(next.name) || !bounds_of(next, network.model.graph))
+    return std::nullopt;
+  return reader;
+}
+
+const std::string& result_of(const Node& node, const Network& network) {
+  const auto clamp = clamp_after(node, network);
+  return (clamp ? network.model.graph.nodes[*clamp] : node).outputs[0];
+}
+
+/// The layers, and the operators that could follow them without a new conversion to int8.
+std::vector<bool> reachable_in_int8(const Network& network, const std::vector<bool>& layers) {
+  const std::vector<Node>& nodes = network.model.graph.nodes;
+  std::unordered_set<std::string> converted;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (layers[i]) converted.insert(nodes[i].input(0));
+  }
+  std::unordered_set<std::string> produced;
+  const auto is_produced = [&](const std::string& value) { return produced.contains(value); };
+  const auto is_available = [&](const std::string& value) {
+    return produced.contains(value) || converted.contains(value);
+  };
+  std::vector<bool> reachable = layers;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Role role = traits_of(nodes[i]).role;
+    if (role == Role::kMove || role == Role::kJoin || role == Role::kArithmetic) {
+      const auto inputs = activation_inputs(nodes[i]);
+      reachable[i] = !network.kept.contains(nodes[i].name) &&
+                     std::ranges::all_of(inputs, is_available) &&
+                     std::ranges::any_of(inputs, is_produced);
+    }
+    if (reachable[i]) produced.insert(result_of(nodes[i], network));
+  }
+  return reachable;
+}
+
+}  // namespace
+
+Regions find_regions(const Network& network, const Plan& plan) {
+  const std::vector<Node>& nodes = network.model.graph.nodes;
+  Regions regions{.integer = std::vector<bool>(nodes.size())};
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (plan[i] != Format::kInt8) continue;
+    for (const size_t node : network.layers[i].nodes) regions.integer[node] = true;
+  }
+  const std::vector<bool> reachable = reachable_in_int8(network, regions.integer);
+
+  for (size_t i = nodes.size(); i-- > 0;) {
+    if (!reachable[i]) continue;
+    const Node& node = nodes[i];
+    const std::string& result = result_of(node, network);
+    const bool wanted = regions.tensors.contains(result);
+    const bool is_output = network.wiring.is_output(result);
+    if (!regions.integer[i] && (!wanted || is_output)) continue;
+    regions.integer[i] = true;
+    for (const std::string& input : activation_inputs(node)) regions.tensors.insert(input);
+
+    const bool all_integer =
+        wanted && !is_output &&
+        std::ranges::all_of(network.wiring.readers(result),
+                            [&](size_t reader) -> bool { return regions.integer[reader]; });
+    if (traits_of(node).kernel == IntegerKernel::kEitherResult && !all_integer) continue;
+    regions.results[i] = result;
+    regions.tensors.insert(result);
+    if (const auto clamp = clamp_after(node, network)) regions.clamps[i] = *clamp;
+  }
+  return regions;
+}
+
+std::set<std::string> quantizable_tensors(const Network& network) {
+  // More int8 layers only ever add tensors.
+  return find_regions(network, network.uniform_plan(Format::kInt8)).tensors;
+}
+
+std::vector<std::string> rounded_tensors(const Network& network, const Regions& regions) {
+  std::set<std::string> tensors = regions.tensors;
+  for (const auto& [node, result] : regions.results) {
+    const Role role = traits_of(network.model.graph.nodes[node]).role;
+    if (role == Role::kMove || role == Role::kJoin) tensors.erase(result);
+  }
+  return {tensors.begin(), tensors.end()};
+}
+
+Grids assign_grids(const Network& network, const Regions& regions, const Grids& measured) {
+  const Graph& graph = network.model.graph;
+  Grids grids;
+  for (const std::string& tensor : regions.tensors) grids[tensor] = measured.at(tensor);
+
+  // Backwards: what is only moved or joined is computed on the grid of where it is going.
+  for (const auto& [node, result] : std::views::reverse(regions.results)) {
+    const auto reader = network.wiring.only_reader(result);
+    if (!reader || !regions.results.contains(*reader)) continue;
+    const Role role = traits_of(graph.nodes[*reader]).role;
+    if (role != Role::kMove && role != Role::kJoin) continue;
+    const Affine shared = grids.at(regions.results.at(*reader));
+    const auto clamp = regions.clamps.find(node);
+    if (clamp == regions.clamps.end() || enforces(shared, graph.nodes[clamp->second], graph)) {
+      grids[result] = shared;
+    }
+  }
+  // Forwards: a move only stays in int8 if both its sides have the same grid.
+  for (const auto& [node, result] : regions.results) {
+    if (traits_of(graph.nodes[node]).role == Role::kMove) {
+      grids[result] = grids.at(graph.nodes[node].input(0));
+    }
+  }
+  return grids;
+}
+
+bool enforces(const Affine& grid, const Node& clamp, const Graph& graph) {
+  const std::optional<Bounds> bounds = bounds_of(clamp, graph);
+  return bounds && grid.quantize(bounds->low) == 0 && grid.quantize(bounds->high) == 255;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "quant/calibrate.h"
+#include "quant/network.h"
+
+namespace onnxtune {
+
+/// The parts of the main graph that a plan computes in int8: its int8 layers, and the operators
+/// on the way from one to another. What only leads to float nodes or to outputs stays in float.
+struct Regions {
+  std::vector<bool> integer;  ///< By node: whether it reads int8 activations.
+  /// Node -> the Relu or Clip after it, for which the range of its result can stand in.
+  std::map<size_t, size_t> clamps;
+  /// Node -> the tensor that it gives in int8 alone, after its clamp. An int8 layer that is not
+  /// listed gives float.
+  std::map<size_t, std::string> results;
+  std::set<std::string> tensors;  ///< Every tensor that has an int8 form.
+};
+
+Regions find_regions(const Network& network, const Plan& plan);
+
+/// Every tensor that has an int8 form in some plan.
+std::set<std::string> quantizable_tensors(const Network& network);
+
+/// The tensors of `regions` at which error enters: not those that only hold values which were
+/// rounded, on the same grid, before being moved or joined.
+std::vector<std::string> rounded_tensors(const Network& network, const Regions& regions);
+
+/// The grid of each of `regions.tensors`. Tensors that are only moved or joined share one, so that
+/// they are rounded once.
+Grids assign_grids(const Network& network, const Regions& regions, const Grids& measured);
+
+/// Whether quantizing to `grid` does all that the Relu or Clip would.
+bool enforces(const Affine& grid, const Node& clamp, const Graph& graph);
+
+}  // namespace onnxtune

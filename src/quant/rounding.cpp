@@ -1,0 +1,177 @@
+#include "quant/rounding.h"
+
+#include <cmath>
+
+#include "quant/kernels.h"
+
+namespace onnxtune {
+namespace {
+
+/// Keeps the product with any activation's scale a normal float.
+constexpr float kLeastScale = 1e-18F;
+/// Columns rounded between two matrix products.
+constexpr size_t kBatch = 32;
+/// Channels, times their trials, rounded side by side.
+constexpr size_t kLanes = 512;
+
+/// With few columns, how well a channel fits its grid is mostly luck, so try it often.
+size_t trial_count(const WeightLayout& layout) {
+  constexpr size_t kMultiplies = 1'000'000'000;
+  const size_t each = layout.channels() * layout.columns * (layout.columns + 64);
+  return std::clamp<size_t>(kMultiplies / each, 1, 64);
+}
+
+/// Trades clipping against rounding, with each column weighted by how loud its input is.
+float least_squares_scale(std::span<const float> row, std::span<const float> loudness,
+                          float limit) {
+  const auto [low, high] = finite_range(row);
+  const auto expected_error = [&](double reach) {
+    const double rounding = reach * reach / (12.0 * limit * limit);
+    double total = 0;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const double clipped = std::max(0.0, std::abs(row[i]) - reach);
+      total += loudness[i] * (rounding + clipped * clipped);
+    }
+    return total;
+  };
+  // The error is convex in the reach.
+  double reach = std::max(-low, high);
+  for (double least = expected_error(reach); reach > 0; reach *= 0.97) {
+    const double error = expected_error(reach * 0.97);
+    if (error >= least) break;
+    least = error;
+  }
+  return static_cast<float>(reach / limit);
+}
+
+std::vector<float> first_scales(std::span<const float> weight, const WeightLayout& layout,
+                                std::span<const ErrorModel> models, const WeightGrid& grid) {
+  std::vector<float> scales = grid.least_scales;
+  scales.resize(grid.scales);
+  std::vector<float> row(layout.columns);
+  for (size_t channel = 0; channel < layout.channels(); ++channel) {
+    for (size_t i = 0; i < row.size(); ++i) row[i] = weight[layout.index(channel, i)];
+    float& scale = scales[channel % grid.scales];
+    scale = std::max({scale, kLeastScale,
+                      least_squares_scale(row, models[channel / layout.rows].loudness,
+                                          static_cast<float>(grid.limit))});
+  }
+  return scales;
+}
+
+/// Some channels of one group, each repeated once per trial scale.
+struct Lanes {
+  std::vector<size_t> channels;
+  std::vector<float> scales;
+  std::vector<float> costs;
+  std::vector<int8_t> codes;  ///< By column, then lane.
+};
+
+void round_block(std::span<const float> weight, const WeightLayout& layout,
+                 const ErrorFactor& factor, float limit, Lanes& lanes) {
+  const size_t width = factor.order.size();
+  const size_t count = lanes.channels.size();
+  std::vector<float> weights(count);
+  std::vector<float> push_values(width * count);
+  std::vector<float> error_values(width * count);
+  const MatrixView<float> pushes{push_values.data(), width, count, count};
+  const MatrixView<float> errors{error_values.data(), width, count, count};
+  const MatrixView<const float> feedback{factor.feedback.data(), width, width, width};
+  // Pushes the errors of columns [from, to) onto columns [first, from).
+  const auto push = [&](size_t first, size_t from, size_t to) {
+    if (factor.feedback.empty() || from == to) return;
+    add_products(pushes.block(first, 0, from - first, count),
+                 feedback.block(from, first, to - from, from - first),
+                 errors.block(from, 0, to - from, count).readable());
+  };
+
+  for (size_t end = width; end > 0; end -= std::min(end, kBatch)) {
+    const size_t first = end - std::min(end, kBatch);
+    for (size_t k = end; k-- > first;) {
+      push(k, k + 1, end);
+      const size_t column = factor.order[k];
+      for (size_t i = 0; i < count; ++i)
+        weights[i] = weight[layout.index(lanes.channels[i], column)];
+      round_step({.weights = weights,
+                  .scales = lanes.scales,
+                  .limit = limit,
+                  .importance = factor.importance[k],
+                  .codes = {pushes.row(k), count},
+                  .errors = {errors.row(k), count},
+                  .costs = lanes.costs});
+      for (size_t i = 0; i < count; ++i) {
+        lanes.codes[column * count + i] = static_cast<int8_t>(pushes.row(k)[i]);
+      }
+    }
+    if (first > 0) push(0, first, end);
+  }
+}
+
+}  // namespace
+
+float RoundedWeight::value(size_t channel, size_t index) const {
+  if (scales.empty()) return static_cast<float>(codes.values<Half>()[index]);
+  return static_cast<float>(codes.values<int8_t>()[index]) * scales[channel % scales.size()];
+}
+
+RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
+                            std::span<const ErrorModel> models, const WeightGrid& grid) {
+  const std::span<const float> values = weight.values<float>();
+  RoundedWeight rounded{.scales = first_scales(values, layout, models, grid)};
+  std::vector<int8_t> codes(values.size());
+  const size_t trials = grid.scales == layout.channels() ? trial_count(layout) : 1;
+
+  for (size_t first = 0; first < layout.channels();) {
+    const size_t group = first / layout.rows;
+    const size_t end = std::min(first + kLanes / trials, (group + 1) * layout.rows);
+    Lanes lanes;
+    for (size_t channel = first; channel < end; ++channel) {
+      for (size_t trial = 0; trial < trials; ++trial) {
+        // The fewer the columns, the more a lucky fit outweighs a coarser grid.
+        const float spread = 0.02F + 0.5F / std::sqrt(static_cast<float>(layout.columns));
+        lanes.channels.push_back(channel);
+        lanes.scales.push_back(
+            rounded.scales[channel % grid.scales] *
+            (1 + spread * static_cast<float>(trial) / static_cast<float>(trials)));
+      }
+    }
+    const size_t count = lanes.channels.size();
+    lanes.costs.resize(count);
+    lanes.codes.resize(count * layout.columns);
+    for (const ErrorFactor& factor : models[group].blocks) {
+      round_block(values, layout, factor, static_cast<float>(grid.limit), lanes);
+    }
+    for (size_t lane = 0; lane < count; lane += trials) {
+      const auto costs = std::span(lanes.costs).subspan(lane, trials);
+      const size_t best = lane + (std::ranges::min_element(costs) - costs.begin());
+      const size_t channel = lanes.channels[best];
+      rounded.scales[channel % grid.scales] = lanes.scales[best];
+      rounded.cost += lanes.costs[best];
+      for (size_t column = 0; column < layout.columns; ++column) {
+        codes[layout.index(channel, column)] = lanes.codes[column * count + best];
+      }
+    }
+    first = end;
+  }
+  rounded.codes = Tensor(weight.shape(), std::move(codes));
+  return rounded;
+}
+
+RoundedWeight round_to_half(const Tensor& weight, const WeightLayout& layout,
+                            std::span<const ErrorModel> models) {
+  const std::span<const float> values = weight.values<float>();
+  std::vector<Half> halves(values.size());
+  double cost = 0;
+  for (size_t channel = 0; channel < layout.channels(); ++channel) {
+    const std::vector<float>& loudness = models[channel / layout.rows].loudness;
+    for (size_t column = 0; column < layout.columns; ++column) {
+      const size_t at = layout.index(channel, column);
+      halves[at] = static_cast<Half>(values[at]);
+      const double error = values[at] - static_cast<float>(halves[at]);
+      cost += loudness[column] * error * error;
+    }
+  }
+  return {.codes = Tensor(weight.shape(), std::move(halves)), .cost = cost};
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/weight_layout.h"
+#include "quant/error_model.h"
+
+namespace onnxtune {
+
+/// The integers that a weight may be rounded to.
+struct WeightGrid {
+  int limit = 127;                  ///< Codes run from -limit to limit.
+  size_t scales = 1;                ///< Channel c takes scale c % scales.
+  std::vector<float> least_scales;  ///< One for each scale, or none.
+};
+
+struct RoundedWeight {
+  Tensor codes;               ///< In the weight's own shape.
+  std::vector<float> scales;  ///< None for half precision.
+  double cost = 0;            ///< The squared error in the layer's output, by the error models.
+
+  /// What the runtime computes with.
+  float value(size_t channel, size_t index) const;
+};
+
+/// Rounds column by column, and pushes each error onto the columns still to come (GPTQ). Scales
+/// minimise squared error, and where it is cheap, several are tried for each channel.
+/// `models` has one entry per group.
+RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
+                            std::span<const ErrorModel> models, const WeightGrid& grid);
+
+RoundedWeight round_to_half(const Tensor& weight, const WeightLayout& layout,
+                            std::span<const ErrorModel> models);
+
+}  // namespace onnxtune

@@ -1,0 +1,119 @@
+#include "report/fields.h"
+
+#include <fstream>
+
+#include "onnxtune/onnxtune.h"
+
+namespace onnxtune {
+namespace {
+
+Json path_json(const fs::path& path) { return path.empty() ? Json() : Json(path.string()); }
+
+Json interval_json(const std::optional<Interval>& interval) {
+  if (!interval) return {};
+  return {{"estimate", interval->estimate}, {"low", interval->low}, {"high", interval->high}};
+}
+
+Json cpu_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name")) return trim(line.substr(line.find(':') + 1));
+  }
+  return {};
+}
+
+}  // namespace
+
+Json new_record(std::string_view format, int version) {
+  Json record = new_document(format, version);
+  record["onnxtune"] = onnxtune::version();
+  return record;
+}
+
+Json model_json(const ModelFile& file) {
+  return {{"path", file.paths.front().string()}, {"hash", file.hash}, {"bytes", file.bytes}};
+}
+
+Json data_json(const DataOptions& options, const Dataset& data) {
+  const ImageOptions& images = options.images;
+  Json preprocess;
+  if (images.preprocess) {
+    preprocess = {{"name", to_string(*images.preprocess)},
+                  {"mean", images.mean},
+                  {"std", images.deviation},
+                  {"bgr", images.bgr},
+                  {"resize", to_string(images.resize.value_or(Resize::kCrop))}};
+  }
+  const Splits& splits = data.splits();
+  return {{"path", path_json(options.path)},
+          {"labels", path_json(options.labels)},
+          {"calibration_data", path_json(options.calibration)},
+          {"holdout_data", path_json(options.holdout)},
+          {"subset", or_null(options.samples)},
+          {"preprocess", preprocess},
+          {"hash", data.hash()},
+          {"samples",
+           {{"calibration", splits.calibration.size()},
+            {"search", splits.search.size()},
+            {"held_out", splits.held_out.size()}}}};
+}
+
+Json machine_json(const Engine& engine, const Context& context) {
+  return {{"engine", engine.description()},
+          {"cpu", cpu_name()},
+          {"jobs", context.jobs()},
+          {"threads", context.options().threads}};
+}
+
+Json layer_json(const Layer& layer) {
+  Json excluded = Json::object();
+  for (const Format format : kFormats) {
+    if (!layer.can_take(format)) excluded[to_string(format)] = layer.obstacles[format];
+  }
+  return {{"name", layer.id},
+          {"op", layer.op},
+          {"shape", layer.weight.shape()},
+          {"weight_bytes", layer.weight.bytes().size()},
+          {"excluded", excluded}};
+}
+
+Json latency_json(const std::optional<Latency>& latency) {
+  if (!latency) return {};
+  return {{"ratio", latency->ratio},
+          {"low", latency->low},
+          {"high", latency->high},
+          {"float_ms", latency->float_seconds * 1000}};
+}
+
+Json fidelity_json(const Fidelity& fidelity) {
+  const Tally& total = fidelity.tally;
+  const auto share = [&](size_t count) {
+    if (!fidelity.accuracy_drop) return Json();
+    return Json(static_cast<double>(count) / static_cast<double>(total.answers));
+  };
+  return {{"samples", total.samples},
+          {"confidence", fidelity.confidence},
+          {"agreement", interval_json(fidelity.agreement)},
+          {"accuracy", share(total.float_correct + total.gained - total.lost)},
+          {"float_accuracy", share(total.float_correct)},
+          {"accuracy_drop", interval_json(fidelity.accuracy_drop)},
+          {"kl_divergence", fidelity.agreement ? Json(total.divergence) : Json()},
+          {"sqnr_db", interval_json(fidelity.sqnr)},
+          {"worst_channel_sqnr_db",
+           total.worst_channel_noise ? Json(to_db(*total.worst_channel_noise)) : Json()},
+          {"cosine", interval_json(fidelity.cosine)}};
+}
+
+Json build_json(const Plan& plan, size_t bytes, size_t float_bytes) {
+  Json formats = Json::object();
+  for (const Format format : kFormats) {
+    if (const auto count = std::ranges::count(plan, format); count > 0) {
+      formats[to_string(format)] = count;
+    }
+  }
+  return {{"bytes", bytes},
+          {"size_ratio", static_cast<double>(bytes) / static_cast<double>(float_bytes)},
+          {"formats", formats}};
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/json.h"
+#include "data/dataset.h"
+#include "eval/timing.h"
+#include "graph/load.h"
+#include "metrics/fidelity.h"
+#include "quant/network.h"
+
+// The parts that several commands' JSON has in common.
+
+namespace onnxtune {
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+/// Format, version, and the version of onnxtune.
+Json new_record(std::string_view format, int version);
+
+Json model_json(const ModelFile& file);
+Json data_json(const DataOptions& options, const Dataset& data);
+Json machine_json(const Engine& engine, const Context& context);
+Json layer_json(const Layer& layer);
+Json latency_json(const std::optional<Latency>& latency);
+Json fidelity_json(const Fidelity& fidelity);
+
+/// Size, and layers per format.
+Json build_json(const Plan& plan, size_t bytes, size_t float_bytes);
+
+}  // namespace onnxtune

@@ -1,0 +1,34 @@
+#include "report/fields.h"
+#include "report/records.h"
+
+namespace onnxtune {
+
+Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Context& context) {
+  const Plan& plan = record.conversion.plan;
+  Json output{{"path", record.output.string()}};
+  output.update(build_json(plan, record.bytes, record.file.bytes));
+  output["latency"] = latency_json(record.latency);
+  output["fidelity"] = record.fidelity ? fidelity_json(*record.fidelity) : Json();
+  output["measured_on"] = nullptr;
+  if (record.fidelity)
+    output["measured_on"] = record.measured_on_calibration ? "calibration" : "held_out";
+
+  Json layers = Json::array();
+  for (size_t i = 0; i < plan.size(); ++i) {
+    layers.push_back(layer_json(record.network.layers[i]));
+    layers.back().update({{"format", to_string(plan[i])}, {"fallback", nullptr}});
+  }
+  for (const auto& [layer, reason] : record.conversion.fallbacks)
+    layers[layer]["fallback"] = reason;
+
+  Json json = new_record("onnxtune-quantize", 1);
+  json["model"] = model_json(record.file);
+  json["data"] = record.data ? data_json(record.options.data, *record.data) : Json();
+  json["machine"] = machine_json(engine, context);
+  json["output"] = output;
+  json["warnings"] = context.warnings();
+  json["layers"] = layers;
+  return json;
+}
+
+}  // namespace onnxtune

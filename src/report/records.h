@@ -1,0 +1,51 @@
+#pragma once
+
+#include "base/json.h"
+#include "graph/load.h"
+#include "search/fallback.h"
+#include "search/search.h"
+
+// The JSON that each command gives. docs/files.md describes every field.
+
+namespace onnxtune {
+
+constexpr std::string_view kRunFormat = "onnxtune-run";
+constexpr int kRunVersion = 1;
+
+/// What makes two runs in one folder the same run.
+Json run_identity(const ModelFile& file, const Dataset& data, const Budget& budget);
+
+std::string model_file_name(Pick pick);
+std::string plan_file_name(Pick pick);
+
+struct RunRecord {
+  const TuneOptions& options;
+  const ModelFile& file;
+  const Workbench& bench;
+  const Goal& goal;
+  const Findings& findings;
+  std::string failure;
+  double seconds = 0;
+};
+
+Json run_json(const RunRecord& run);
+
+struct QuantizeRecord {
+  const QuantizeOptions& options;
+  const ModelFile& file;
+  const Network& network;
+  const Conversion& conversion;
+  fs::path output;
+  size_t bytes = 0;
+  /// These are there only with data.
+  const Dataset* data = nullptr;
+  std::optional<Fidelity> fidelity;
+  std::optional<Latency> latency;
+  bool measured_on_calibration = false;
+};
+
+Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Context& context);
+
+Json inspect_json(const ModelFile& file, const Network& network, const Context& context);
+
+}  // namespace onnxtune

@@ -1,0 +1,79 @@
+#include "search/certify.h"
+
+#include "graph/save.h"
+#include "search/sequence.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kFloatPoint = 0;
+
+/// Saves and tests each point once, however many picks list it.
+class Examiner {
+ public:
+  Examiner(const Workbench& bench, std::span<const Point> points, const Budget& budget,
+           fs::path staging)
+      : bench_(&bench), points_(points), budget_(budget), staging_(std::move(staging)) {}
+
+  Picked examine(Pick pick, std::span<const size_t> list) {
+    Picked picked{.pick = pick};
+    const auto shipped = test_in_order(list.size(), budget_, [&](size_t index) {
+      return picked.trials.emplace_back(trial(list[index])).verdict;
+    });
+    if (!shipped) return picked;
+    Trial& chosen = trial(list[shipped->index]);
+    if (!chosen.latency) {
+      bench_->context.begin_stage(text("timing {}", to_string(pick)), 1);
+      chosen.latency = time_file(*bench_, chosen.file);
+      bench_->context.step();
+    }
+    picked.shipped = chosen;
+    picked.shipped->verdict = shipped->verdict;
+    return picked;
+  }
+
+ private:
+  Trial& trial(size_t point) {
+    if (const auto found = trials_.find(point); found != trials_.end()) return found->second;
+    const Samples& held_out = bench_->splits().held_out;
+    bench_->context.begin_stage(text("certifying plan {}", point), held_out.size());
+    Trial trial{.point = point, .file = staging_ / text("{}.onnx", point)};
+    write_atomically(trial.file, serialize(bench_->build(points_[point].plan)));
+    trial.measurement = measure_file(*bench_, trial.file, held_out,
+                                     budget_.confidence.value_or(kDefaultConfidence));
+    trial.verdict = judge(trial.measurement.fidelity, budget_);
+    return trials_[point] = std::move(trial);
+  }
+
+  const Workbench* bench_;
+  std::span<const Point> points_;
+  Budget budget_;
+  fs::path staging_;
+  std::map<size_t, Trial> trials_;
+};
+
+/// The search's timings were quick, and chosen for being good. The careful one decides.
+bool beats_float(const Picked& fastest, const Budget& budget) {
+  return fastest.shipped && fastest.shipped->latency && fastest.shipped->latency->is_faster() &&
+         (!budget.confidence || fastest.shipped->verdict == Verdict::kCertified);
+}
+
+}  // namespace
+
+std::vector<Picked> certify(const Workbench& bench, std::span<const Point> points, const Goal& goal,
+                            const fs::path& staging) {
+  Examiner examiner(bench, points, goal.budget, staging);
+  std::vector<Picked> picks;
+  for (const Pick pick : goal.picks) {
+    Picked picked = examiner.examine(pick, short_list(points, pick));
+    if (pick == Pick::kFastest && !beats_float(picked, goal.budget)) {
+      Picked in_float = examiner.examine(pick, std::span(&kFloatPoint, 1));
+      picked.trials.push_back(in_float.trials.front());
+      picked.shipped = std::move(in_float.shipped);
+    }
+    picks.push_back(std::move(picked));
+  }
+  return picks;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "metrics/budget.h"
+#include "search/explore.h"
+
+namespace onnxtune {
+
+/// One point, saved and tested on the held-out split.
+struct Trial {
+  size_t point = 0;
+  fs::path file;
+  Measurement measurement;
+  Verdict verdict = Verdict::kFailed;
+  std::optional<Latency> latency;  ///< Once a pick has chosen it.
+};
+
+struct Picked {
+  Pick pick = Pick::kSmallest;
+  std::vector<Trial> trials;     ///< In the order in which they were tested.
+  std::optional<Trial> shipped;  ///< Nothing if no plan passed.
+};
+
+/// Tests each pick's short list on the held-out split. Files are saved in `staging`.
+std::vector<Picked> certify(const Workbench& bench, std::span<const Point> points, const Goal& goal,
+                            const fs::path& staging);
+
+}  // namespace onnxtune

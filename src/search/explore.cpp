@@ -1,0 +1,75 @@
+#include "search/explore.h"
+
+#include "graph/save.h"
+#include "metrics/forecast.h"
+#include "search/size_ladder.h"
+#include "search/speed_ladder.h"
+
+namespace onnxtune {
+namespace {
+
+/// A plan that uses this many budgets on its first samples gets no more.
+constexpr double kHopeless = 3;
+constexpr size_t kFirstLook = 64;
+/// Less than this does not count as smaller.
+constexpr double kMinSaving = 0.01;
+
+Point measure(const Workbench& bench, const Plan& plan, const Budget& budget) {
+  const std::span<const size_t> samples = bench.splits().search;
+  const size_t held_out = bench.splits().held_out.size();
+  const Model model = bench.build(plan);
+  const auto session = bench.engine.load(model, 1);
+
+  Scores scores =
+      bench.evaluator.score(*session, samples.first(std::min(kFirstLook, samples.size())));
+  if (budget_use(scores, budget, held_out) <= kHopeless) {
+    const Scores rest = bench.evaluator.score(*session, samples.subspan(scores.size()));
+    scores.insert(scores.end(), rest.begin(), rest.end());
+  }
+  const Tally total = tally(scores);
+  return {.plan = plan,
+          .bytes = serialized_size(model),
+          .error = error_of(total, error_kind(budget)),
+          .budget_use = budget_use(scores, budget, held_out),
+          .tally = total};
+}
+
+}  // namespace
+
+std::vector<Point> explore(const Workbench& bench, const Sensitivity& sensitivity,
+                           const Goal& goal) {
+  std::vector<Point> points{{.plan = bench.network.uniform_plan(Format::kFp32),
+                             .bytes = goal.float_bytes,
+                             .tally = tally(bench.evaluator.float_scores(bench.splits().search))}};
+  // Flips grow with the size of the shift in the logits, and divergence with its square.
+  const double power = error_kind(goal.budget) == ErrorKind::kDivergence ? 0.5 : 1;
+  const auto try_ladder = [&](const Ladder& ladder, Origin origin,
+                              std::span<const double> targets) {
+    climb(ladder, targets, power, [&](size_t rung) {
+      bench.context.begin_stage(text("trying plan {}", points.size()),
+                                bench.splits().search.size());
+      Point& point = points.emplace_back(measure(bench, ladder[rung].plan, goal.budget));
+      point.origin = origin;
+      return point.budget_use;
+    });
+  };
+
+  if (goal.needs_size()) {
+    const size_t plain = std::min(goal.float_bytes, serialized_size(bench.network.model));
+    const auto limit = static_cast<size_t>(static_cast<double>(plain) * (1 - kMinSaving));
+    try_ladder(size_ladder(bench, sensitivity, limit), Origin::kSizeLadder, kTargets);
+  }
+  if (goal.needs_speed()) {
+    // The float model is the safest plan for speed, so the safest target needs none of its own.
+    try_ladder(speed_ladder(bench, sensitivity), Origin::kSpeedLadder,
+               std::span(kTargets).subspan(1));
+    bench.context.begin_stage("timing plans", points.size() - 1);
+    for (Point& point : std::span(points).subspan(1)) {
+      point.latency = bench.time(point.plan);
+      bench.context.step();
+    }
+  }
+  return points;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,102 @@
+#include "search/fallback.h"
+
+#include "eval/probes.h"
+#include "quant/lower.h"
+
+namespace onnxtune {
+namespace {
+
+/// A layer that alone takes the model below this is ruining it: three such would be enough.
+constexpr double kLayerDb = 25;
+/// The whole is held above the limit, since new samples will differ.
+constexpr double kWholeDb = kRuinedDb + 2;
+
+Format safer_format(const Layer& layer, Format format) {
+  for (const Format next : {Format::kW8, Format::kW16}) {
+    if (next > format && layer.can_take(next)) return next;
+  }
+  return Format::kFp32;
+}
+
+void fall_back(Conversion& conversion, const Network& network, size_t layer, std::string reason) {
+  conversion.plan[layer] = safer_format(network.layers[layer], conversion.plan[layer]);
+  if (!std::ranges::contains(conversion.fallbacks, layer, &Fallback::layer)) {
+    conversion.fallbacks.push_back({layer, std::move(reason)});
+  }
+}
+
+/// Sets the SQNR that each of `layers` leaves when it alone takes its format.
+void probe_alone(const Workbench& bench, const Plan& plan, std::span<const size_t> layers,
+                 std::span<const size_t> samples, std::vector<double>& decibels) {
+  std::vector<Probe> probes;
+  for (const size_t layer : layers) {
+    probes.push_back({bench.network.layers[layer].position, [&bench, &plan, layer] {
+                        Plan alone = bench.network.uniform_plan(Format::kFp32);
+                        alone[layer] = plan[layer];
+                        return bench.build(alone);
+                      }});
+  }
+  bench.context.begin_stage("probing layers", probes.size());
+  const std::vector<Tally> tallies = run_probes(bench.network.model, probes, samples,
+                                                bench.evaluator, bench.engine, bench.context);
+  for (size_t i = 0; i < layers.size(); ++i)
+    decibels[layers[i]] = to_db(tallies[i].guarded_noise());
+}
+
+double whole_db(const Workbench& bench, const Plan& plan, std::span<const size_t> samples) {
+  bench.context.begin_stage("checking the model", samples.size());
+  return to_db(tally(bench.score(plan, samples)).guarded_noise());
+}
+
+}  // namespace
+
+Conversion convert_all(const Network& network, const Encodings& encodings, Format format) {
+  Conversion conversion{.plan = Plan(network.layers.size(), format)};
+  for (size_t i = 0; i < network.layers.size(); ++i) {
+    const Layer& layer = network.layers[i];
+    if (!layer.can_take(format)) fall_back(conversion, network, i, layer.obstacles[format]);
+    // A weight-only format that saves no bytes buys nothing.
+    Format& chosen = conversion.plan[i];
+    if (chosen != Format::kInt8 &&
+        layer_bytes(network, encodings, i, chosen) >= layer.weight.bytes().size()) {
+      chosen = Format::kFp32;
+    }
+  }
+  return conversion;
+}
+
+void rescue(Conversion& conversion, const Workbench& bench, std::span<const size_t> samples) {
+  Plan& plan = conversion.plan;
+  samples = bench.for_probes(samples);
+  double whole = whole_db(bench, plan, samples);
+  if (whole >= kLayerDb) return;
+
+  const auto converted = [&] {
+    std::vector<size_t> layers;
+    for (size_t i = 0; i < plan.size(); ++i) {
+      if (plan[i] != Format::kFp32) layers.push_back(i);
+    }
+    return layers;
+  };
+  std::vector<double> alone(plan.size(), kExactDb);
+  for (std::vector<size_t> changed = converted(); !changed.empty();) {
+    probe_alone(bench, plan, changed, samples, alone);
+    changed = converted();
+    std::ranges::stable_sort(changed, {}, [&](size_t layer) { return alone[layer]; });
+    size_t count = std::ranges::count_if(changed, [&](size_t i) { return alone[i] < kLayerDb; });
+    const bool alone_to_blame = count > 0;
+    if (!alone_to_blame && whole < kWholeDb) count = (changed.size() + 15) / 16;
+    changed.resize(count);
+
+    for (const size_t layer : changed) {
+      const std::string_view format = to_string(plan[layer]);
+      fall_back(conversion, bench.network, layer,
+                alone_to_blame
+                    ? text("{} there alone leaves {:.0f} dB", format, alone[layer])
+                    : text("the model had {:.0f} dB, and {} cost most there", whole, format));
+    }
+    if (!changed.empty()) whole = whole_db(bench, plan, samples);
+  }
+}
+
+}  // namespace onnxtune

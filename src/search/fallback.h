@@ -1,0 +1,30 @@
+#pragma once
+
+#include "search/workbench.h"
+
+// How `quantize --to` decides which layers do not get the format that was asked for.
+
+namespace onnxtune {
+
+/// Below this SQNR, a model is taken to be ruined.
+constexpr double kRuinedDb = 20;
+
+/// A layer that got a safer format.
+struct Fallback {
+  size_t layer = 0;
+  std::string reason;
+};
+
+struct Conversion {
+  Plan plan;
+  std::vector<Fallback> fallbacks;
+};
+
+/// `format` wherever a layer can take it; elsewhere the next of int8, w8, w16 and fp32 that it can.
+Conversion convert_all(const Network& network, const Encodings& encodings, Format format);
+
+/// Moves to safer formats the layers that ruin the model alone, and then the worst of the rest
+/// while the whole is still ruined.
+void rescue(Conversion& conversion, const Workbench& bench, std::span<const size_t> samples);
+
+}  // namespace onnxtune

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "eval/timing.h"
+#include "metrics/fidelity.h"
+#include "quant/network.h"
+
+namespace onnxtune {
+
+/// The shares of the budget that a short list aims for, from safest to boldest. A plan that is
+/// right on the budget fails half of the time, so even the boldest stays inside.
+constexpr std::array kTargets{0.1, 0.45, 0.7, 0.9};
+
+enum class Origin : std::uint8_t { kFloat, kSizeLadder, kSpeedLadder };
+
+/// A plan that was measured on the search split.
+struct Point {
+  Plan plan;
+  Origin origin = Origin::kFloat;
+  size_t bytes = 0;
+  double error = 0;
+  double budget_use = 0;
+  Tally tally;  ///< On fewer samples, if the plan was hopeless.
+  std::optional<Latency> latency;
+};
+
+/// For each point, whether no other is as good in error, size and latency, and better in one.
+/// A latency that was not measured, or cannot be told from the float model's, counts as equal to
+/// it.
+std::vector<bool> on_front(std::span<const Point> points);
+
+/// For each point, its distance from the ideal after min-max scaling over the front.
+std::vector<double> distances_to_ideal(std::span<const Point> points);
+
+/// The points to certify for a pick, from safest to boldest: for each target, the best one that
+/// uses at most that share of the budget. Empty if none improves on the float model.
+std::vector<size_t> short_list(std::span<const Point> points, Pick pick);
+
+}  // namespace onnxtune

@@ -1,0 +1,104 @@
+#include "search/sensitivity.h"
+
+#include "eval/probes.h"
+#include "metrics/budget.h"
+#include "quant/lower.h"
+#include "quant/regions.h"
+
+namespace onnxtune {
+namespace {
+
+/// Activations that are rounded matter only in int8, so a weight is probed without that.
+std::optional<Format> probe_format(const Encodings& encodings, size_t layer) {
+  for (const Format format : {Format::kW8, Format::kW16}) {
+    if (encodings.layers[layer][format]) return format;
+  }
+  return std::nullopt;
+}
+
+std::vector<ByFormat<double>> probe_weights(const Workbench& bench, std::span<const size_t> samples,
+                                            ErrorKind kind) {
+  const std::vector<Layer>& layers = bench.network.layers;
+  std::vector<Probe> probes;
+  std::vector<std::pair<size_t, Format>> probed;
+  for (size_t layer = 0; layer < layers.size(); ++layer) {
+    const std::optional<Format> format = probe_format(bench.encodings, layer);
+    if (!format) continue;
+    probed.emplace_back(layer, *format);
+    probes.push_back({layers[layer].position, [&bench, layer, chosen = *format] {
+                        Plan plan = bench.network.uniform_plan(Format::kFp32);
+                        plan[layer] = chosen;
+                        return bench.build(plan);
+                      }});
+  }
+  bench.context.begin_stage("probing weights", probes.size());
+  const std::vector<Tally> tallies = run_probes(bench.network.model, probes, samples,
+                                                bench.evaluator, bench.engine, bench.context);
+  std::vector<ByFormat<double>> errors(layers.size());
+  for (size_t i = 0; i < probed.size(); ++i) {
+    const auto [layer, measured] = probed[i];
+    const double cost = bench.encodings.of(layer, measured).weight.cost;
+    for (const Format format : kFormats) {
+      const std::optional<EncodedLayer>& encoded = bench.encodings.layers[layer][format];
+      if (!encoded || cost == 0) continue;
+      errors[layer][format] = error_of(tallies[i], kind) * encoded->weight.cost / cost;
+    }
+  }
+  return errors;
+}
+
+std::map<std::string, double> probe_activations(const Workbench& bench,
+                                                std::span<const size_t> samples, ErrorKind kind) {
+  const Network& network = bench.network;
+  std::map<std::string, double> errors;
+  std::vector<std::string> probed;
+  std::vector<Probe> probes;
+  for (const std::string& tensor : quantizable_tensors(network)) {
+    const auto producer = network.wiring.producer(tensor);
+    const std::span<const size_t> readers = network.wiring.readers(tensor);
+    probed.push_back(tensor);
+    probes.push_back({readers.empty() || network.wiring.is_output(tensor) ? producer.value_or(0)
+                                                                          : readers.front(),
+                      [&bench, tensor] {
+                        return lower_one_activation(bench.network, bench.encodings, tensor);
+                      }});
+  }
+  if (probes.empty()) return errors;
+  bench.context.begin_stage("probing activations", probes.size());
+  const std::vector<Tally> tallies =
+      run_probes(network.model, probes, samples, bench.evaluator, bench.engine, bench.context);
+  for (size_t i = 0; i < probed.size(); ++i) errors[probed[i]] = error_of(tallies[i], kind);
+  return errors;
+}
+
+}  // namespace
+
+ErrorKind error_kind(const Budget& budget) {
+  return limits_only_answers(budget) ? ErrorKind::kDivergence : ErrorKind::kNoise;
+}
+
+double error_of(const Tally& tally, ErrorKind kind) {
+  if (kind == ErrorKind::kDivergence) return tally.divergence;
+  return std::max(tally.total_noise, tally.guarded_noise());
+}
+
+double Sensitivity::predict(const Network& network, const Plan& plan) const {
+  double error = 0;
+  for (size_t layer = 0; layer < plan.size(); ++layer) error += weights[layer][plan[layer]];
+  if (!std::ranges::contains(plan, Format::kInt8)) return error;
+  for (const std::string& tensor : rounded_tensors(network, find_regions(network, plan))) {
+    if (const auto found = activations.find(tensor); found != activations.end()) {
+      error += found->second;
+    }
+  }
+  return error;
+}
+
+Sensitivity measure_sensitivity(const Workbench& bench, ErrorKind kind) {
+  const std::span<const size_t> samples = bench.for_probes(bench.splits().search);
+  return {.weights = probe_weights(bench, samples, kind),
+          .activations = probe_activations(bench, samples, kind),
+          .samples = samples.size()};
+}
+
+}  // namespace onnxtune

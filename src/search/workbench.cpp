@@ -1,0 +1,45 @@
+#include "search/workbench.h"
+
+#include "quant/lower.h"
+
+namespace onnxtune {
+namespace {
+
+Latency time_session(const Workbench& bench, const Session& session, Effort effort) {
+  const Tensors feed = bench.evaluator.data().feed(bench.splits().calibration.front());
+  return measure_latency(session, bench.float_session, feed, effort);
+}
+
+}  // namespace
+
+Model Workbench::build(const Plan& plan) const { return lower(network, encodings, plan); }
+
+Scores Workbench::score(const Plan& plan, std::span<const size_t> samples) const {
+  return evaluator.score(*engine.load(build(plan), 1), samples);
+}
+
+Latency Workbench::time(const Plan& plan) const {
+  return time_session(*this, *engine.load(build(plan), context.options().threads), Effort::kQuick);
+}
+
+std::span<const size_t> Workbench::for_probes(std::span<const size_t> samples) const {
+  constexpr double kMultiplies = 3e11;
+  double per_sample = 1;
+  for (const Workload& workload : encodings.workloads) per_sample += workload.multiplies;
+  const double affordable = kMultiplies / per_sample / static_cast<double>(network.layers.size());
+  return samples.first(
+      std::min(samples.size(), static_cast<size_t>(std::clamp(affordable, 16.0, 96.0))));
+}
+
+Measurement measure_file(const Workbench& bench, const fs::path& file,
+                         std::span<const size_t> samples, double confidence) {
+  const Scores scores = bench.evaluator.score(*bench.engine.load(file, 1), samples);
+  return {measure_fidelity(scores, bench.evaluator.labels(), confidence), fs::file_size(file)};
+}
+
+Latency time_file(const Workbench& bench, const fs::path& file) {
+  return time_session(bench, *bench.engine.load(file, bench.context.options().threads),
+                      Effort::kCareful);
+}
+
+}  // namespace onnxtune

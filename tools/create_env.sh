@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Creates the conda-forge environment of environment.yml in the folder given.
+set -euo pipefail
+
+prefix=$1
+root=$(cd "$(dirname "$0")/.." && pwd)
+spec=$root/environment.yml
+
+# No client can resume a half-made environment, and an update would keep packages that were removed.
+rm -rf "$prefix"
+echo "Creating the build environment in $prefix" >&2
+
+if command -v micromamba >/dev/null; then
+  exec micromamba create --yes --quiet --prefix "$prefix" --file "$spec"
+fi
+for client in mamba conda; do
+  if command -v "$client" >/dev/null; then
+    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+      exec "$client" env create --quiet --prefix "$prefix" --file "$spec"
+  fi
+done
+
+client=$(mktemp -d)
+trap 'rm -rf "$client"' EXIT
+if ! python3 -m pip install --quiet --only-binary :all: --target "$client" \
+  'py-rattler==0.30.*' >/dev/null 2>&1; then
+  echo "error: no conda client found; install micromamba, mamba or conda (or python3 with pip) and try again" >&2
+  exit 1
+fi
+PYTHONPATH=$client python3 "$root/tools/rattler_env.py" "$spec" "$prefix"

@@ -1,0 +1,35 @@
+"""Install environment.yml with py-rattler, on machines that have no conda client."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from rattler import VirtualPackage, install, solve
+
+
+def list_under(key: str, text: str) -> list[str]:
+    """Return the items of a top-level YAML list; the file is too plain to need a YAML parser."""
+    items = []
+    inside = False
+    for line in text.splitlines():
+        content = line.split("#")[0].strip()
+        if content.startswith("- "):
+            if inside:
+                items.append(content[2:])
+        elif content:
+            inside = content == f"{key}:"
+    return items
+
+
+async def create(spec: Path, prefix: Path) -> None:
+    text = spec.read_text(encoding="utf-8")
+    records = await solve(
+        list_under("channels", text),
+        list_under("dependencies", text),
+        virtual_packages=VirtualPackage.detect(),
+    )
+    await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+
+
+if __name__ == "__main__":
+    asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2])))
