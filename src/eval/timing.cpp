@@ -24,7 +24,7 @@ Latency measure_latency(const Session& candidate, const Session& reference, cons
   const double repeats = std::ceil(kTurnSeconds / once);
   const double affordable = (effort == Effort::kQuick ? 0.1 : 0.6) / (2 * once * repeats);
   const auto rounds =
-      static_cast<size_t>(effort == Effort::kQuick ? std::clamp(affordable, 5.0, 11.0)
+      static_cast<size_t>(effort == Effort::kQuick ? std::clamp(affordable, 7.0, 15.0)
                                                    : std::clamp(affordable, 11.0, 41.0));
   std::vector<double> ratios;
   std::vector<double> float_times;

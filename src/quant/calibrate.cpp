@@ -54,7 +54,8 @@ class Calibrator {
       for (std::vector<Patches>& of_sample : patches) {
         const Patches own = std::move(of_sample[layer]);
         rows.insert(rows.end(), own.values.begin(), own.values.end());
-        add_workload(layer, own.positions);
+        statistics_.workload.multiplies[layer] +=
+            per_sample(own.positions * network_->layers[layer].weight.size());
       }
       moments->add(std::move(rows));
     });
@@ -62,6 +63,7 @@ class Calibrator {
 
   Statistics finish(Context& context) && {
     for (const auto& [name, tensor] : watched_) {
+      statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
       statistics_.grids[name] = tensor.histogram->best_grid();
       if (tensor.histogram->all_zero()) {
@@ -78,6 +80,7 @@ class Calibrator {
  private:
   struct Watched {
     size_t output = 0;
+    size_t values = 0;
     std::optional<Histogram> histogram;
     std::mutex mutex;
   };
@@ -92,9 +95,9 @@ class Calibrator {
     const Tensors values =
         about(data_->name(sample), [&] { return session_->run(data_->feed(sample)); });
     for (auto& [name, tensor] : watched_) {
-      if (!tensor.histogram) continue;
       const std::scoped_lock lock(tensor.mutex);
-      tensor.histogram->add(values[tensor.output].values<float>());
+      tensor.values += values[tensor.output].size();
+      if (tensor.histogram) tensor.histogram->add(values[tensor.output].values<float>());
     }
     std::vector<Patches> patches(network_->layers.size());
     for (size_t i = 0; i < patches.size(); ++i) {
@@ -108,13 +111,8 @@ class Calibrator {
     return patches;
   }
 
-  void add_workload(size_t layer, size_t positions) {
-    const WeightLayout& layout = network_->layers[layer].layout;
-    const double share = static_cast<double>(positions) / static_cast<double>(sample_count());
-    const size_t channels_in = layout.groups * layout.columns / layout.taps;
-    statistics_.workloads[layer].multiplies +=
-        share * static_cast<double>(layout.channels() * layout.columns);
-    statistics_.workloads[layer].inputs += share * static_cast<double>(channels_in);
+  double per_sample(size_t total) const {
+    return static_cast<double>(total) / static_cast<double>(sample_count());
   }
 
   const Network* network_;
@@ -128,7 +126,7 @@ class Calibrator {
 
 Statistics no_statistics(const Network& network) {
   return {.moments = std::vector<std::optional<InputMoments>>(network.layers.size()),
-          .workloads = std::vector<Workload>(network.layers.size())};
+          .workload = {.multiplies = std::vector<double>(network.layers.size())}};
 }
 
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,

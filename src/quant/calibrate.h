@@ -14,16 +14,16 @@ namespace onnxtune {
 /// The uint8 grid of every activation that some plan may quantize.
 using Grids = std::map<std::string, Affine>;
 
-/// What a layer does for one sample, on average. Zero if it cannot be observed.
+/// What the model does for one sample, on average.
 struct Workload {
-  double multiplies = 0;
-  double inputs = 0;  ///< Values read.
+  std::vector<double> multiplies;        ///< By layer; 0 if it cannot be observed.
+  std::map<std::string, double> values;  ///< In each tensor that was watched.
 };
 
 struct Statistics {
   Grids grids;
   std::vector<std::optional<InputMoments>> moments;  ///< By layer.
-  std::vector<Workload> workloads;                   ///< By layer.
+  Workload workload;
 };
 
 /// What is known without data: nothing.

@@ -95,7 +95,7 @@ const EncodedLayer& Encodings::of(size_t layer, Format format) const {
 
 Encodings encode(const Network& network, Statistics statistics, Context& context) {
   Encodings encodings{.grids = std::move(statistics.grids),
-                      .workloads = std::move(statistics.workloads)};
+                      .workload = std::move(statistics.workload)};
   encodings.layers.resize(network.layers.size());
   // The largest first, so that no thread is left with one at the end.
   std::vector<size_t> order = indices(network.layers.size());

@@ -22,7 +22,7 @@ struct EncodedLayer {
 struct Encodings {
   std::vector<ByFormat<std::optional<EncodedLayer>>> layers;
   Grids grids;
-  std::vector<Workload> workloads;
+  Workload workload;
 
   /// The layer must have been encoded in that format.
   const EncodedLayer& of(size_t layer, Format format) const;

@@ -134,7 +134,12 @@ class RegionLowering {
     std::string& form = int8_forms_[tensor];
     if (form.empty()) {
       form = writer_->fresh(tensor + ".d");
-      writer_->round_trip(tensor, tensor, form, grids_.at(tensor));
+      // The runtime would move the conversion to before a MaxPool, where there are more values.
+      const auto producer = network_->wiring.producer(tensor);
+      const bool guarded = producer && graph().nodes[*producer].is("MaxPool");
+      const std::string source = guarded ? writer_->fresh(tensor + ".p") : tensor;
+      if (guarded) writer_->barrier(tensor, source);
+      writer_->round_trip(tensor, source, form, grids_.at(tensor));
     }
     return form;
   }

@@ -42,6 +42,12 @@ const std::string& result_of(const Node& node, const Network& network) {
   return (clamp ? network.model.graph.nodes[*clamp] : node).outputs[0];
 }
 
+bool read_only_in_int8(const std::string& tensor, const Network& network, const Regions& regions) {
+  return !network.wiring.is_output(tensor) &&
+         std::ranges::all_of(network.wiring.readers(tensor),
+                             [&](size_t reader) -> bool { return regions.integer[reader]; });
+}
+
 /// The layers, and the operators that could follow them without a new conversion to int8.
 std::vector<bool> reachable_in_int8(const Network& network, const std::vector<bool>& layers) {
   const std::vector<Node>& nodes = network.model.graph.nodes;
@@ -89,10 +95,7 @@ Regions find_regions(const Network& network, const Plan& plan) {
     regions.integer[i] = true;
     for (const std::string& input : activation_inputs(node)) regions.tensors.insert(input);
 
-    const bool all_integer =
-        wanted && !is_output &&
-        std::ranges::all_of(network.wiring.readers(result),
-                            [&](size_t reader) -> bool { return regions.integer[reader]; });
+    const bool all_integer = wanted && read_only_in_int8(result, network, regions);
     if (traits_of(node).kernel == IntegerKernel::kEitherResult && !all_integer) continue;
     regions.results[i] = result;
     regions.tensors.insert(result);
@@ -111,6 +114,14 @@ std::vector<std::string> rounded_tensors(const Network& network, const Regions& 
   for (const auto& [node, result] : regions.results) {
     const Role role = traits_of(network.model.graph.nodes[node]).role;
     if (role == Role::kMove || role == Role::kJoin) tensors.erase(result);
+  }
+  return {tensors.begin(), tensors.end()};
+}
+
+std::vector<std::string> border_tensors(const Network& network, const Regions& regions) {
+  std::set<std::string> tensors = regions.tensors;
+  for (const auto& [node, result] : regions.results) {
+    if (read_only_in_int8(result, network, regions)) tensors.erase(result);
   }
   return {tensors.begin(), tensors.end()};
 }

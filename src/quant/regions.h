@@ -31,6 +31,9 @@ std::set<std::string> quantizable_tensors(const Network& network);
 /// rounded, on the same grid, before being moved or joined.
 std::vector<std::string> rounded_tensors(const Network& network, const Regions& regions);
 
+/// The tensors that are converted between float and int8.
+std::vector<std::string> border_tensors(const Network& network, const Regions& regions);
+
 /// The grid of each of `regions.tensors`. Tensors that are only moved or joined share one, so that
 /// they are rounded once.
 Grids assign_grids(const Network& network, const Regions& regions, const Grids& measured);

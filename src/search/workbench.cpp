@@ -25,7 +25,7 @@ Latency Workbench::time(const Plan& plan) const {
 std::span<const size_t> Workbench::for_probes(std::span<const size_t> samples) const {
   constexpr double kMultiplies = 3e11;
   double per_sample = 1;
-  for (const Workload& workload : encodings.workloads) per_sample += workload.multiplies;
+  for (const double multiplies : encodings.workload.multiplies) per_sample += multiplies;
   const double affordable = kMultiplies / per_sample / static_cast<double>(network.layers.size());
   return samples.first(
       std::min(samples.size(), static_cast<size_t>(std::clamp(affordable, 16.0, 96.0))));
