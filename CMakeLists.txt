@@ -10,6 +10,7 @@ option(ONNXTUNE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 set(ONNXTUNE_BIN_DIR "${PROJECT_BINARY_DIR}/bin" CACHE PATH "Where the onnxtune program is put")
 
 include(cmake/Dependencies.cmake)
+include(cmake/UnityByFolder.cmake)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wfloat-conversion -Wnon-virtual-dtor
                     -Wno-missing-field-initializers)
@@ -32,6 +33,11 @@ target_include_directories(onnxtune_cli PRIVATE src)
 target_link_libraries(onnxtune_cli PRIVATE onnxtune CLI11::CLI11 indicators::indicators)
 set_target_properties(onnxtune_cli PROPERTIES OUTPUT_NAME onnxtune
                                               RUNTIME_OUTPUT_DIRECTORY "${ONNXTUNE_BIN_DIR}")
+
+unity_by_folder(onnxtune)
+unity_by_folder(onnxtune_cli)
+# Highway includes this file once for each instruction set.
+set_source_files_properties(src/quant/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(ONNXTUNE_BUILD_TESTS)
   enable_testing()

@@ -30,7 +30,7 @@ lint: build/release/build.ninja
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
-	$(RUN) run-clang-tidy -quiet -p build/release
+	$(RUN) run-clang-tidy -quiet -p build/release "-extra-arg=-isystem$(ENV)/include"
 
 format: $(READY)
 	@$(RUN) clang-format -i $(CXX_FILES)

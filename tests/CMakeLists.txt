@@ -1,0 +1,36 @@
+find_package(GTest REQUIRED CONFIG)
+find_package(rapidcheck REQUIRED CONFIG)
+include(GoogleTest)
+
+# Optimising the tests takes longer than running them.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC . ../src)
+target_link_libraries(test_support PUBLIC onnxtune GTest::gmock_main PkgConfig::codecs
+                                          nlohmann_json::nlohmann_json)
+
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB cli_test_sources CONFIGURE_DEPENDS cli/*.cpp)
+list(REMOVE_ITEM unit_sources ${cli_test_sources})
+
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE test_support rapidcheck ONNX::onnx_proto protobuf::libprotobuf)
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
+
+# These run the program itself. Some need the shared models beside the checkout, and skip without.
+add_executable(cli_tests ${cli_test_sources})
+add_dependencies(cli_tests onnxtune_cli)
+target_link_libraries(cli_tests PRIVATE test_support)
+target_compile_definitions(cli_tests PRIVATE ONNXTUNE_PROGRAM="$<TARGET_FILE:onnxtune_cli>"
+                                             ONNXTUNE_ROOT="${PROJECT_SOURCE_DIR}")
+gtest_discover_tests(cli_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS cli)
+
+foreach(target test_support unit_tests cli_tests)
+  unity_by_folder(${target})
+endforeach()
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME Tools.CheckLayers
+         COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/check_layers_test.py)

@@ -56,10 +56,16 @@ struct Evidence {
       : data(options, subject.inputs(), context),
         for_fallbacks(or_calibration(data.splits().search)),
         for_result(or_calibration(data.splits().held_out)),
-        evaluator(float_session, data, both(), context) {
+        evaluator(float_session, data, scored(), context) {
     if (!evaluator.label_problem().empty()) {
       context.warn("the labels are not used: " + evaluator.label_problem());
     }
+  }
+
+  Samples scored() const {
+    std::set<size_t> all(for_fallbacks.begin(), for_fallbacks.end());
+    all.insert(for_result.begin(), for_result.end());
+    return {all.begin(), all.end()};
   }
 
  private:
@@ -68,12 +74,6 @@ struct Evidence {
       throw input_error("every sample is held out, so none is left to calibrate on");
     }
     return samples.empty() ? data.splits().calibration : samples;
-  }
-
-  Samples both() const {
-    std::set<size_t> all(for_fallbacks.begin(), for_fallbacks.end());
-    all.insert(for_result.begin(), for_result.end());
-    return {all.begin(), all.end()};
   }
 };
 
@@ -143,7 +143,7 @@ Result quantize(const QuantizeOptions& options) {
   if (plan_file) {
     conversion.plan = plan_for(*plan_file, network, kept_by_options, options.plan);
   } else if (evidence) {
-    keep_unreached_in_float(network, evidence->data, evidence->for_fallbacks, engine, context);
+    keep_unreached_in_float(network, evidence->data, evidence->scored(), engine, context);
   }
 
   Statistics statistics =
@@ -164,10 +164,7 @@ Result quantize(const QuantizeOptions& options) {
     if (options.format) rescue(conversion, *bench, evidence->for_fallbacks);
   }
   warn_of_fallbacks(conversion, network, context);
-  for (const size_t layer : unfused_layers(network, encodings, conversion.plan, engine)) {
-    context.warn(
-        text("the engine runs '{}' in float, though it is int8", network.layers[layer].id));
-  }
+  warn_of_unfused(network, encodings, conversion.plan, engine, context);
 
   // The file only gets its name once it has been loaded and measured.
   PendingFile file(output, serialize(lower(network, encodings, conversion.plan)));

@@ -132,7 +132,7 @@ Result tune(const TuneOptions& options) {
 
   std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
   Network network = subject.network(std::move(model), std::move(kept));
-  keep_unreached_in_float(network, data, data.splits().search, engine, context);
+  keep_unreached_in_float(network, data, scored, engine, context);
   Statistics statistics = calibrate(network, data, engine, context);
   restrict_formats(network, options, goal);
   const Encodings encodings = encode(network, std::move(statistics), context);

@@ -32,7 +32,7 @@ class Random {
 /// 0, 1, ... count - 1.
 inline std::vector<size_t> indices(size_t count) {
   std::vector<size_t> all(count);
-  std::iota(all.begin(), all.end(), size_t{0});
+  std::ranges::iota(all, size_t{0});
   return all;
 }
 

@@ -78,34 +78,29 @@ Fields split_words(std::string_view line) {
   return words;
 }
 
-/// The separator that sets a file name apart on the most lines; else one that most lines have.
+bool has_file_name(const Fields& fields) { return std::ranges::any_of(fields, is_file_name); }
+
+/// How many lines a separator splits, or 0 unless that is most. Where lines name files, only
+/// those count, and the name must be set apart: a comma in a few names does not make a table.
+size_t lines_split_by(char separator, std::span<const Line> lines) {
+  size_t named = 0;
+  size_t named_and_split = 0;
+  size_t split = 0;
+  for (const Line& line : lines) {
+    const Fields fields = split_at(line.contents, separator);
+    if (fields.size() > 1) ++split;
+    if (fields.size() > 1 && has_file_name(fields)) ++named_and_split;
+    if (has_file_name(fields) || has_file_name(split_words(line.contents))) ++named;
+  }
+  if (named > 0) return named_and_split * 2 > named ? lines.size() + named_and_split : 0;
+  return split * 2 > lines.size() ? split : 0;
+}
+
 std::optional<char> find_separator(std::span<const Line> lines) {
   lines = lines.first(std::min<size_t>(lines.size(), 200));
-  const bool has_names = std::ranges::any_of(lines, [](const Line& line) {
-    return std::ranges::any_of(split_words(line.contents), is_file_name);
-  });
-  std::optional<char> best;
-  std::pair<size_t, size_t> best_score{0, has_names ? lines.size() : lines.size() / 2};
-  for (const char separator : {'\t', ';', ',', '|'}) {
-    std::pair<size_t, size_t> score;
-    size_t split = 0;
-    for (const Line& line : lines) {
-      const Fields fields = split_at(line.contents, separator);
-      if (fields.size() < 2) continue;
-      ++split;
-      if (std::ranges::any_of(fields, is_file_name)) ++score.first;
-    }
-    score.second = split;
-    // A comma in a few names does not make a list of bare names a table.
-    if (has_names && score.first * 2 < lines.size() - std::min<size_t>(lines.size() - 1, 3)) {
-      continue;
-    }
-    if (score > best_score) {
-      best = separator;
-      best_score = score;
-    }
-  }
-  return best;
+  const auto score = [&](char separator) { return lines_split_by(separator, lines); };
+  const char best = std::ranges::max({'\t', ';', ',', '|'}, {}, score);
+  return score(best) > 0 ? std::optional(best) : std::nullopt;
 }
 
 std::optional<size_t> named_label_column(const Fields& header) {
@@ -148,8 +143,8 @@ Columns columns_without_files(std::span<const Line> lines) {
 }
 
 Columns find_columns(std::span<const Line> lines) {
-  const auto first = std::ranges::find_if(
-      lines, [](const Line& line) { return std::ranges::any_of(line.fields, is_file_name); });
+  const auto first =
+      std::ranges::find_if(lines, [](const Line& line) { return has_file_name(line.fields); });
   if (first == lines.end()) return columns_without_files(lines);
 
   const Fields& fields = first->fields;

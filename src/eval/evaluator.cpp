@@ -1,5 +1,7 @@
 #include "eval/evaluator.h"
 
+#include <utility>
+
 namespace onnxtune {
 namespace {
 
@@ -101,7 +103,7 @@ void Evaluator::check_labels(const Samples& samples) {
                             counted(scores[i].answers.size(), "answer"));
     }
     for (const int64_t label : labels) {
-      if (label >= 0 && static_cast<size_t>(label) < classes) continue;
+      if (label >= 0 && std::cmp_less(label, classes)) continue;
       label_problem_ =
           text("{} has class {}, and the model's are 0 to {}", name, label, classes - 1);
     }

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "graph/proto.h"
+#include "graph/wiring.h"
 
 namespace onnxtune {
 namespace {
@@ -45,11 +46,14 @@ size_t serialized_size(const Model& model) {
 }
 
 Skeleton to_skeleton(const Model& model) {
+  // A runtime drops constants that nothing reads, and then cannot be handed their values.
+  const Wiring wiring(model.graph);
   Skeleton skeleton;
   skeleton.encoded = encode(to_proto(
       model,
       [&](const std::string& name, const Tensor& tensor, bool main) -> std::optional<std::string> {
-        if (!main || tensor.bytes().size() <= kInlineBytes) return std::nullopt;
+        if (!main || tensor.bytes().size() <= kInlineBytes || wiring.readers(name).empty())
+          return std::nullopt;
         skeleton.names.push_back(name);
         skeleton.constants.push_back(tensor);
         return "#mem";  // The checker looks for a file unless the location starts with '#'.

@@ -8,6 +8,9 @@ namespace {
 /// Close calls are the fifth of the answers with the narrowest margins, or the narrowest 8.
 constexpr size_t kCloseShare = 5;
 constexpr size_t kMinClose = 8;
+/// Margins crowd towards zero, and a third class can win too. On ImageNet classifiers, that adds
+/// about a tenth to the flips.
+constexpr double kCrowding = 1.1;
 /// Flips among close calls go either way, so most of them cost no accuracy.
 constexpr double kNetLossPerFlip = 0.15;
 constexpr double kRightOrWrongPerFlip = 0.5;
@@ -28,7 +31,10 @@ double allowed_flip_rate(double limit, const Budget& budget, size_t answers) {
 double accuracy_use(const Tally& total, double flip_rate, const Budget& budget, size_t answers) {
   const double seen = (static_cast<double>(total.lost) - static_cast<double>(total.gained)) /
                       static_cast<double>(total.answers);
-  const double drop = (kNetLossPerFlip * flip_rate + std::clamp(seen, 0.0, flip_rate)) / 2;
+  // What was seen counts for half, unless it is too much to be chance.
+  const double beyond_chance = seen - 2 * std::sqrt(flip_rate / static_cast<double>(total.answers));
+  const double drop =
+      std::max(beyond_chance, (kNetLossPerFlip * flip_rate + std::clamp(seen, 0.0, flip_rate)) / 2);
   // With so few flips, luck decides as much as the true drop does.
   const double luck = std::sqrt(kRightOrWrongPerFlip * flip_rate / static_cast<double>(answers));
   return (drop + luck) / allowed_flip_rate(budget.max_accuracy_drop.value_or(1), budget, answers);
@@ -50,13 +56,12 @@ double expected_flip_rate(const Scores& scores) {
   const size_t close = std::min(answers.size(), std::max(answers.size() / kCloseShare, kMinClose));
 
   // A close call's margin is taken to lie anywhere below `width`, and its shift to go either way.
-  // The median sets the width, since margins thin out, or crowd, further from zero.
-  const double width = 2.0 * answers[close / 2].margin;
+  const double width = answers[std::min(close, answers.size() - 1)].margin;
   double flips = 0;
   for (size_t i = 0; i < answers.size(); ++i) {
     const Answer& answer = answers[i];
     if (i < close && answer.shift < width) {
-      flips += answer.shift / width / 2;
+      flips += kCrowding * answer.shift / width / 2;
     } else if (!answer.agrees) {
       flips += 1;
     }

@@ -6,6 +6,11 @@
 
 namespace onnxtune {
 
+struct Bounds {
+  float low = -INFINITY;
+  float high = INFINITY;
+};
+
 /// An activation's uint8 grid: value = (code - zero_point) * scale.
 struct Affine {
   float scale = 1;

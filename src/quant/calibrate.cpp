@@ -65,7 +65,7 @@ class Calibrator {
     for (const auto& [name, tensor] : watched_) {
       statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
-      statistics_.grids[name] = tensor.histogram->best_grid();
+      statistics_.grids[name] = tensor.histogram->best_grid(known_bounds(*network_, name));
       if (tensor.histogram->all_zero()) {
         context.warn(
             text("'{}' is zero on every calibration sample, so its range is unknown", name));

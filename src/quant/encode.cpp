@@ -6,7 +6,7 @@ namespace onnxtune {
 namespace {
 
 /// Leaves room in an int32 for the sum of products, and for plans that give the input a finer grid.
-constexpr float kMaxBiasCode = 1U << 27U;
+constexpr float kMaxBiasCode = 0x1p27F;
 
 size_t scale_count(const Layer& layer) {
   return layer.layout.scale_axis ? layer.weight.dim(*layer.layout.scale_axis) : 1;

@@ -27,6 +27,14 @@ std::vector<size_t> unfused_layers(const Network& network, const Encodings& enco
   return unfused;
 }
 
+void warn_of_unfused(const Network& network, const Encodings& encodings, const Plan& plan,
+                     const Engine& engine, Context& context) {
+  for (const size_t layer : unfused_layers(network, encodings, plan, engine)) {
+    context.warn(
+        text("the engine runs '{}' in float, though it is int8", network.layers[layer].id));
+  }
+}
+
 void forbid_unfused_int8(Network& network, const Encodings& encodings, const Engine& engine) {
   const Plan plan = network.uniform_plan(Format::kInt8);
   for (const size_t layer : unfused_layers(network, encodings, plan, engine)) {

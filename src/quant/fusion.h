@@ -10,6 +10,10 @@ namespace onnxtune {
 std::vector<size_t> unfused_layers(const Network& network, const Encodings& encodings,
                                    const Plan& plan, const Engine& engine);
 
+/// Names those layers in a warning, so that no plan claims what does not run.
+void warn_of_unfused(const Network& network, const Encodings& encodings, const Plan& plan,
+                     const Engine& engine, Context& context);
+
 /// Forbids int8 for the layers that the engine has no integer kernel for.
 void forbid_unfused_int8(Network& network, const Encodings& encodings, const Engine& engine);
 

@@ -12,6 +12,7 @@ namespace {
 constexpr unsigned kDroppedBits = 19;
 constexpr size_t kBins = size_t{1} << (32 - kDroppedBits);
 constexpr size_t kMaxCounted = 16384;
+constexpr size_t kExtremes = 16;
 
 struct Bin {
   double value;
@@ -31,14 +32,36 @@ double squared_error(std::span<const Bin> bins, const Affine& grid) {
   return total;
 }
 
+void keep_furthest(std::vector<float>& extremes, float value) {
+  extremes.insert(std::ranges::upper_bound(extremes, value, std::greater()), value);
+  if (extremes.size() > kExtremes) extremes.pop_back();
+}
+
+/// As many samples again will bring about one value past the furthest so far. Adds bins for it,
+/// from an exponential tail that is fitted to the extremes, and returns how far they go. This
+/// matters when few values were seen, and is drowned out when many were.
+float add_unseen_tail(std::vector<Bin>& bins, std::span<const float> extremes, double sign,
+                      float bound) {
+  double spread = 0;
+  for (const float extreme : extremes) spread += extreme - extremes.back();
+  spread /= static_cast<double>(std::max<size_t>(extremes.size() - 1, 1));
+  double reach = extremes.front();
+  bins.push_back({sign * reach, 1});  // The counts may have missed it.
+  for (int step = 0; step < 8; ++step) {
+    reach = std::min({extremes.front() + (step + 0.5) * spread, sign * bound, 1e38});
+    bins.push_back({sign * reach, std::exp(-step) - std::exp(-step - 1)});
+  }
+  return static_cast<float>(sign * reach);
+}
+
 }  // namespace
 
 Histogram::Histogram() : counts_(kBins) {}
 
 void Histogram::add(std::span<const float> values) {
   const auto [low, high] = finite_range(values);
-  low_ = std::min(low_, low);
-  high_ = std::max(high_, high);
+  keep_furthest(depths_, -low);
+  keep_furthest(peaks_, high);
 
   // A stride that divides the size would keep to the same few columns or channels.
   size_t stride = values.size() / kMaxCounted + 1;
@@ -48,16 +71,19 @@ void Histogram::add(std::span<const float> values) {
   }
 }
 
-Affine Histogram::best_grid() const {
-  std::vector<Bin> bins{{low_, 1}, {high_, 1}};  // The sample may have missed the extremes.
+Affine Histogram::best_grid(const Bounds& bounds) const {
+  std::vector<Bin> bins;
+  const float lowest = add_unseen_tail(bins, depths_, -1, bounds.low);
+  const float highest = add_unseen_tail(bins, peaks_, 1, bounds.high);
   for (uint32_t bin = 0; bin < kBins; ++bin) {
     const auto centre = std::bit_cast<float>(bin << kDroppedBits | 1U << (kDroppedBits - 1));
     if (counts_[bin] == 0 || !std::isfinite(centre)) continue;
-    bins.push_back({std::clamp(centre, low_, high_), static_cast<double>(counts_[bin])});
+    bins.push_back(
+        {std::clamp(centre, -depths_.front(), peaks_.front()), static_cast<double>(counts_[bin])});
   }
 
-  float low = low_;
-  float high = high_;
+  float low = lowest;
+  float high = highest;
   double least = squared_error(bins, Affine::covering(low, high));
   const auto try_range = [&](float new_low, float new_high) {
     const double error = squared_error(bins, Affine::covering(new_low, new_high));
@@ -67,10 +93,10 @@ Affine Histogram::best_grid() const {
     high = new_high;
   };
   for (int round = 0; round < 2; ++round) {
-    for (int step = 0; step < 100; ++step) {
+    for (int step = 0; step < 128; ++step) {
       const float share = std::pow(0.97F, static_cast<float>(step));
-      try_range(low, high_ * share);
-      try_range(low_ * share, high);
+      try_range(low, highest * share);
+      try_range(lowest * share, high);
     }
   }
   return Affine::covering(low, high);

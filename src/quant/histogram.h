@@ -14,17 +14,19 @@ class Histogram {
  public:
   Histogram();
 
-  /// Takes the extremes from all finite values, and counts an even sample of them.
+  /// Adds one sample. The extremes come from all its finite values, the counts from an even part.
   void add(std::span<const float> values);
 
-  /// The grid with the least squared error, from clipping and rounding together.
-  Affine best_grid() const;
-  bool all_zero() const { return low_ == 0 && high_ == 0; }
+  /// The grid with the least squared error, from clipping and rounding together, on samples to
+  /// come: those can go further than any so far, but never past `bounds`.
+  Affine best_grid(const Bounds& bounds = {}) const;
+  bool all_zero() const { return depths_.front() == 0 && peaks_.front() == 0; }
 
  private:
   std::vector<uint64_t> counts_;
-  float low_ = 0;
-  float high_ = 0;
+  /// How far the furthest few samples went above and below zero, furthest first.
+  std::vector<float> peaks_;
+  std::vector<float> depths_;
 };
 
 }  // namespace onnxtune

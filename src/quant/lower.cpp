@@ -199,13 +199,16 @@ class RegionLowering {
     });
   }
 
-  /// The runtime gives up on the integer kernel if only some readers quantize the result, or if
-  /// it can merge a MatMul and an Add into a float Gemm first.
+  /// The runtime gives up on the integer kernel if only some readers quantize the result, if a
+  /// Relu or a Clip follows, or if it can merge a MatMul and an Add into a float Gemm first.
   void write_with_float_result(Node node) {
     const std::string result = node.outputs[0];
-    const auto reader = network_->wiring.only_reader(result);
-    const bool guarded = regions_.tensors.contains(result) ||
-                         (node.is("MatMul") && reader && graph().nodes[*reader].is("Add"));
+    const bool guarded =
+        regions_.tensors.contains(result) ||
+        std::ranges::any_of(network_->wiring.readers(result), [&](size_t index) {
+          const Node& reader = graph().nodes[index];
+          return traits_of(reader).role == Role::kClamp || (node.is("MatMul") && reader.is("Add"));
+        });
     const std::string own = guarded ? writer_->fresh(result + ".f") : result;
     writer_->copy(std::move(node)).outputs[0] = own;
     if (guarded) writer_->barrier(own, result);

@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include <ranges>
+
 #include "graph/normalize.h"
 #include "quant/operators.h"
 
@@ -47,7 +49,7 @@ class ReadFinder {
 
   void note(const Node& node, size_t slot, size_t position) {
     const std::string& name = node.inputs[slot];
-    const auto holder = std::find_if(scopes_.rbegin(), scopes_.rend(), [&](const Scope& scope) {
+    const auto holder = std::ranges::find_if(std::views::reverse(scopes_), [&](const Scope& scope) {
       return scope.graph->constant(name) != nullptr;
     });
     if (holder == scopes_.rend()) return;

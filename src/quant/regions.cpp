@@ -7,11 +7,6 @@
 namespace onnxtune {
 namespace {
 
-struct Bounds {
-  float low = -INFINITY;
-  float high = INFINITY;
-};
-
 /// Nothing unless the node is a Relu, or a Clip with constant bounds around zero.
 std::optional<Bounds> bounds_of(const Node& node, const Graph& graph) {
   if (traits_of(node).role != Role::kClamp) return std::nullopt;
@@ -150,6 +145,14 @@ Grids assign_grids(const Network& network, const Regions& regions, const Grids& 
     }
   }
   return grids;
+}
+
+Bounds known_bounds(const Network& network, const std::string& tensor) {
+  const auto producer = network.wiring.producer(tensor);
+  if (!producer) return {};
+  const Node& node = network.model.graph.nodes[*producer];
+  if (traits_of(node).role == Role::kMove) return known_bounds(network, node.input(0));
+  return bounds_of(node, network.model.graph).value_or(Bounds{});
 }
 
 bool enforces(const Affine& grid, const Node& clamp, const Graph& graph) {

@@ -38,6 +38,9 @@ std::vector<std::string> border_tensors(const Network& network, const Regions& r
 /// they are rounded once.
 Grids assign_grids(const Network& network, const Regions& regions, const Grids& measured);
 
+/// What the Relu or Clip that gives a tensor, or the values that it is moved from, allows.
+Bounds known_bounds(const Network& network, const std::string& tensor);
+
 /// Whether quantizing to `grid` does all that the Relu or Clip would.
 bool enforces(const Affine& grid, const Node& clamp, const Graph& graph);
 

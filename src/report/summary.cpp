@@ -19,7 +19,7 @@ std::string budget_text(const Json& json) {
   };
   const Budget budget{limit("min_agreement"), limit("max_accuracy_drop"), limit("min_sqnr"),
                       limit("min_cosine"), limit("confidence")};
-  return describe(budget) + (json["is_default"] == true ? " (the default for this model)" : "");
+  return describe(budget) + (json["is_default"].get<bool>() ? " (the default for this model)" : "");
 }
 
 std::string legend(const Json& record, const Json& model, std::string_view kind) {

@@ -1,6 +1,7 @@
 #include "search/certify.h"
 
 #include "graph/save.h"
+#include "quant/fusion.h"
 #include "search/sequence.h"
 
 namespace onnxtune {
@@ -23,6 +24,8 @@ class Examiner {
     if (!shipped) return picked;
     Trial& chosen = trial(list[shipped->index]);
     if (!chosen.latency) {
+      warn_of_unfused(bench_->network, bench_->encodings, points_[chosen.point].plan,
+                      bench_->engine, bench_->context);
       bench_->context.begin_stage(text("timing {}", to_string(pick)), 1);
       chosen.latency = time_file(*bench_, chosen.file);
       bench_->context.step();

@@ -54,7 +54,10 @@ Conversion convert_all(const Network& network, const Encodings& encodings, Forma
   Conversion conversion{.plan = Plan(network.layers.size(), format)};
   for (size_t i = 0; i < network.layers.size(); ++i) {
     const Layer& layer = network.layers[i];
-    if (!layer.can_take(format)) fall_back(conversion, network, i, layer.obstacles[format]);
+    if (!layer.can_take(format)) {
+      const bool stays_float = safer_format(layer, format) == Format::kFp32;
+      fall_back(conversion, network, i, layer.obstacles[stays_float ? Format::kW16 : format]);
+    }
     // A weight-only format that saves no bytes buys nothing.
     Format& chosen = conversion.plan[i];
     if (chosen != Format::kInt8 &&

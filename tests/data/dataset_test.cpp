@@ -1,0 +1,149 @@
+#include "data/dataset.h"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "support/files.h"
+#include "support/models.h"
+
+namespace onnxtune::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Samples all_of(const Splits& splits) {
+  std::set<size_t> all;
+  for (const Samples* part : {&splits.calibration, &splits.search, &splits.held_out}) {
+    all.insert(part->begin(), part->end());
+  }
+  return {all.begin(), all.end()};
+}
+
+TEST(Splits, AreDisjointCompleteAndSeeded) {
+  for (const size_t count : {3, 4, 16, 100, 800, 20000}) {
+    const Splits splits = split({.search = indices(count)}, 5);
+    EXPECT_EQ(all_of(splits), indices(count));
+    EXPECT_EQ(splits.calibration.size() + splits.search.size() + splits.held_out.size(), count);
+    EXPECT_FALSE(splits.calibration.empty() || splits.search.empty() || splits.held_out.empty());
+  }
+  const auto held_out = [](uint64_t seed) {
+    return split({.search = indices(800)}, seed).held_out;
+  };
+  EXPECT_EQ(held_out(1), held_out(1));
+  EXPECT_NE(held_out(1), held_out(2));
+  EXPECT_EQ(held_out(1).size(), 400U);
+}
+
+class Data : public testing::Test {
+ protected:
+  fs::path at(const std::string& name) const { return folder.path() / name; }
+
+  void image(const std::string& name, uint8_t level) const {
+    write_atomically(at(name), png_bytes(flat_image(3, 3, {level})));
+  }
+
+  Dataset open(const std::string& inputs, const DataOptions& options) {
+    const Model model = make_model(text("({}) => (float y) {{ y = Identity(x) }}", inputs));
+    return {options, model.graph.inputs, context};
+  }
+
+  Dataset open_images(DataOptions options) {
+    options.images.preprocess = Preprocess::kRaw;
+    return open("float[N, 1, 2, 2] x", options);
+  }
+
+  /// "first value:first label" for each sample.
+  static std::vector<std::string> contents(const Dataset& data) {
+    std::vector<std::string> samples;
+    for (const size_t i : all_of(data.splits())) {
+      samples.push_back(text("{}:{}", data.feed(i)[0].values<float>()[0],
+                             data.labels(i).empty() ? -1 : data.labels(i)[0]));
+    }
+    return samples;
+  }
+
+  TempFolder folder;
+  Context context;
+};
+
+TEST_F(Data, ClassFoldersGiveLabelsAndStrayFilesAreIgnored) {
+  image("set/val/dog/more/b.PNG", 1);
+  image("set/val/cat/a.jpg", 2);
+  for (const char* stray : {"set/.DS_Store", "set/val/cat/._a.jpg", "set/val/Thumbs.db"}) {
+    write_atomically(at(stray), "junk");
+  }
+  fs::create_directory_symlink(at("set"), at("set/val/loop"));
+  EXPECT_THAT(contents(open_images({.path = at("set")})), ElementsAre("2:0", "1:1"));
+  EXPECT_THAT(context.warnings(), ElementsAre());
+}
+
+TEST_F(Data, AListNamesFilesRelativeToItself) {
+  image("img/a.png", 1);
+  image("img/b.png", 2);
+  write_atomically(at("list.txt"), "img\\b.png 7.0\n./img/a.png 3\nimg/gone.png 1\n");
+  EXPECT_THAT(contents(open_images({.path = at("list.txt")})), ElementsAre("2:7", "1:3"));
+  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("gone.png: no such file")));
+}
+
+TEST_F(Data, ALabelFileIsMatchedByName) {
+  image("img/a.png", 1);
+  image("img/b.png", 2);
+  const DataOptions options{.path = at("img"), .labels = at("labels.csv")};
+  for (const char* labels : {"b.png,5\nother/a.png,4\n", "id,label\nb,5\na,4\n"}) {
+    write_atomically(options.labels, labels);
+    EXPECT_THAT(contents(open_images(options)), ElementsAre("1:4", "2:5"));
+  }
+  write_atomically(options.labels, "a.png,4\n");
+  EXPECT_THAT(refusal([&] { open_images(options); }), HasSubstr("no label for"));
+  write_atomically(options.labels, "a.png,4\na.png,3\nb.png,1\n");
+  EXPECT_THAT(refusal([&] { open_images(options); }), HasSubstr("more than one class"));
+}
+
+TEST_F(Data, StackedArraysAreSlicedToTheModelsBatch) {
+  write_npz(at("a.npz"), {{"x", Tensor({5, 1}, std::vector<double>{1, 2, 3, 4, 5})},
+                          {"rate", scalar<int32_t>(8)},
+                          {"labels", vector_tensor<int64_t>({9, 8, 7, 6, 5})}});
+  const Dataset pairs = open("float[2, 1] x, int64 rate", {.path = at("a.npz")});
+  EXPECT_THAT(contents(pairs), ElementsAre("1:9", "3:7"));
+  EXPECT_THAT(elements<int64_t>(pairs.feed(1)[1]), ElementsAre(8));
+  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("1 sample unused")));
+  EXPECT_EQ(contents(open("float[1] x, int64 rate", {.path = at("a.npz")})).size(), 5U);
+}
+
+TEST_F(Data, WrongArraysAreNamed) {
+  write_npz(at("a.npz"), {{"p", random_tensor({4, 3})}, {"x", random_tensor({4, 3})}});
+  EXPECT_THAT(refusal([&] { open("float[N, 5] x", {.path = at("a.npz")}); }),
+              HasSubstr("shape [4, 3], but input 'x' is float32 [N, 5]"));
+  EXPECT_THAT(refusal([&] { open("float[N, 3] x, float z", {.path = at("a.npz")}); }),
+              HasSubstr("no array for input 'z'"));
+}
+
+TEST_F(Data, NonFiniteSamplesAreNamedAndSkipped) {
+  write_atomically(at("a.npy"), npy_bytes(Tensor({3, 1}, std::vector<float>{1, NAN, 3})));
+  EXPECT_THAT(contents(open("float[N, 1] x", {.path = at("a.npy")})), ElementsAre("1:-1", "3:-1"));
+  EXPECT_THAT(context.warnings(), Contains(HasSubstr("a.npy[1]: input 'x' holds NaN")));
+}
+
+TEST_F(Data, HeldOutSamplesAreKeptFromTheOtherSplits) {
+  for (uint8_t level = 0; level < 8; ++level) image(text("all/{}.png", level), level);
+  image("test/copy.png", 3);
+  const Dataset data = open_images({.path = at("all"), .holdout = at("test")});
+  EXPECT_EQ(data.splits().held_out.size(), 1U);
+  EXPECT_EQ(data.splits().calibration.size() + data.splits().search.size(), 7U);
+  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("3.png")));
+}
+
+TEST_F(Data, TheHashFollowsWhatTheModelIsFed) {
+  for (uint8_t level = 0; level < 8; ++level) image(text("a/{}.png", level), level);
+  fs::copy(at("a"), at("b"));
+  const std::string hash = open_images({.path = at("a")}).hash();
+  EXPECT_EQ(open_images({.path = at("b")}).hash(), hash);
+  EXPECT_NE(open_images({.path = at("a"), .images = {.mean = {1}}}).hash(), hash);
+  EXPECT_EQ(contents(open_images({.path = at("a"), .samples = 5})).size(), 5U);
+}
+
+}  // namespace
+}  // namespace onnxtune::test

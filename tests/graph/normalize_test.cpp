@@ -1,0 +1,143 @@
+#include "graph/normalize.h"
+
+#include <gmock/gmock.h>
+
+#include "graph/libonnx.h"
+#include "support/files.h"
+#include "support/models.h"
+
+namespace onnxtune::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Pair;
+
+/// Normalises, and checks that the result is valid ONNX with the same outputs.
+Model same_results(const Model& model, const Tensors& feed) {
+  Model result = normalized(model);
+  check_conformance(result);
+  const Tensors expected = run(model, feed);
+  const Tensors actual = run(result, feed);
+  for (size_t i = 0; i < expected.size(); ++i) EXPECT_GT(sqnr_db(expected[i], actual[i]), 100);
+  return result;
+}
+
+Constants with_norm(Constants constants, int64_t channels) {
+  constants.insert({{"gain", random_tensor({channels}, 11)},
+                    {"shift", random_tensor({channels}, 12)},
+                    {"mean", random_tensor({channels}, 13)},
+                    {"variance", random_tensor({channels}, 14, 0.1, 1)}});
+  return constants;
+}
+
+TEST(Normalize, FoldsBatchNormIntoEachKindOfLayer) {
+  struct Case {
+    std::string layer;
+    Shape input;
+    Shape weight;
+  };
+  for (const auto& [layer, input, weight] :
+       {Case{"Conv <group = 2>", {1, 4, 5, 5}, {6, 2, 3, 3}},
+        Case{"ConvTranspose <group = 2>", {1, 4, 5, 5}, {4, 3, 3, 3}}, Case{"Gemm", {3, 4}, {4, 6}},
+        Case{"Gemm <transB = 1, alpha = 2.0, beta = 0.5>", {3, 4}, {6, 4}}}) {
+    SCOPED_TRACE(layer);
+    const Model model =
+        make_model(text("(float{} x) => (float{} y) {{ c = {} (x, w, b) y = BatchNormalization(c, "
+                        "gain, shift, mean, variance) }}",
+                        to_string(input), input.size() == 2 ? "[?, ?]" : "[?, ?, ?, ?]", layer),
+                   with_norm({{"w", random_tensor(weight)}, {"b", random_tensor({6})}}, 6));
+    EXPECT_EQ(same_results(model, {random_tensor(input)}).graph.nodes.size(), 1U);
+  }
+}
+
+TEST(Normalize, KeepsBatchNormWhenItsInputOrWeightIsShared) {
+  for (const char* other : {"z = Relu(c)", "z = Conv(x, w)"}) {
+    const Model model = make_model(
+        text(
+            "(float[1, 2, 3, 3] x) => (float[1, 2, 3, 3] y, float[1, 2, 3, 3] z) {{ c = Conv(x, w) "
+            "y = BatchNormalization(c, gain, shift, mean, variance) {} }}",
+            other),
+        with_norm({{"w", random_tensor({2, 2, 1, 1})}}, 2));
+    EXPECT_EQ(
+        operator_counts(same_results(model, {random_tensor({1, 2, 3, 3})}))["BatchNormalization"],
+        1);
+  }
+}
+
+TEST(Normalize, ConvertsOldOperatorsAndNotJustTheNumber) {
+  for (const char* mode : {"nearest", "linear"}) {
+    const Model model = make_model(
+        text(
+            R"((float[1, 2, 4, 4] x) => (float[1, 2, ?, ?] y) <float[4] scales = {{1, 1, 3, 1.5}}> {{
+          c = Clip <min = -1.0, max = 0.5> (x)
+          u = Upsample <mode = "{}"> (c, scales)
+          y = Softmax <axis = 1> (u) }})",
+            mode),
+        {}, 9);
+    EXPECT_EQ(same_results(model, {random_tensor({1, 2, 4, 4})}).opset(), 13);
+  }
+}
+
+TEST(Normalize, LeavesANewerOpsetAlone) {
+  EXPECT_EQ(normalized(make_model("(float[2] x) => (float[2] y) { y = Relu(x) }", {}, 21)).opset(),
+            21);
+}
+
+TEST(Normalize, FindsWeightsBehindConstantsFunctionsAndNoOps) {
+  const Model model = make_model(R"((float[1, 2] x) => (float[1, 2] y) {
+        k = Constant <value = float[2, 2] {1, 2, 3, 4}> ()
+        same = Identity(k)
+        w = Transpose(same)
+        d = Dropout(x)
+        y = local.Dense(d, w) }
+      <domain: "local", opset_import: ["": 13]> Dense (a, b) => (c) { c = MatMul(a, b) })");
+  const Model result = same_results(model, {random_tensor({1, 2})});
+  EXPECT_THAT(operator_counts(result), ElementsAre(Pair("MatMul", 1)));
+  EXPECT_THAT(elements(result.graph.constants.at("w")), ElementsAre(1, 3, 2, 4));
+}
+
+TEST(Normalize, DoesNotFoldWhatWouldGrowTheFile) {
+  const Model model = make_model(R"((float[64, 64] x) => (float[64, 64] y) {
+        t = Transpose(w)
+        h = MatMul(x, w)
+        y = MatMul(h, t) })",
+                                 {{"w", random_tensor({64, 64})}});
+  EXPECT_EQ(same_results(model, {random_tensor({64, 64})}).graph.constants.size(), 1U);
+}
+
+TEST(Normalize, KeepsWhatBranchesReadFromOutside) {
+  const Model model = make_model(R"((float[2] x, bool flag) => (float[2] y) {
+        y = If(flag) <then_branch = a () => (float[2] p) { p = Mul(same, w) },
+                      else_branch = b () => (float[2] p) { p = Neg(same) }>
+        same = Identity(x) })",
+                                 {{"w", random_tensor({2})}});
+  const Tensor yes = convert(scalar(1.0F), DataType::kBool);
+  EXPECT_EQ(same_results(model, {random_tensor({2}), yes}).graph.nodes.back().op, "If");
+}
+
+TEST(Tidy, NamesNodesAndFixesWeightsThatAreInputs) {
+  Model model = dense_model();
+  model.graph.inputs.push_back({.name = "w1", .type = DataType::kFloat});
+  model.graph.nodes[0].name = model.graph.nodes[1].name = "twin";
+  model.graph.nodes[2].name.clear();
+  Context context;
+  const Graph graph = tidy(model, context).graph;
+  EXPECT_EQ(graph.inputs.size(), 1U);
+  EXPECT_THAT((std::vector{graph.nodes[0].name, graph.nodes[1].name, graph.nodes[2].name}),
+              ElementsAre("twin", "twin_1", "Gemm_2"));
+  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("now fixed"), HasSubstr("(twin)")));
+}
+
+TEST(Tidy, NamesWhatIsMalformed) {
+  const auto problem = [](const std::string& nodes) {
+    return refusal([&] { normalized(make_model("(float[2] x) => (float[2] y) {" + nodes + "}")); });
+  };
+  EXPECT_THAT(problem("y = Add(a, a) a = Add(x, a)"), HasSubstr("cycle through node 'a'"));
+  EXPECT_THAT(problem("y = Relu(ghost)"), HasSubstr("'ghost', which nothing defines"));
+  EXPECT_THAT(problem("y = Relu(x) y = Neg(x)"), HasSubstr("'y' is defined twice"));
+  EXPECT_THAT(problem("z = Relu(x)"), HasSubstr("the output 'y'"));
+}
+
+}  // namespace
+}  // namespace onnxtune::test

@@ -1,0 +1,106 @@
+#include "quant/rounding.h"
+
+#include <gtest/gtest.h>
+
+#include "quant/histogram.h"
+#include "support/rig.h"
+
+namespace onnxtune::test {
+namespace {
+
+/// Rows of 64 values that lie near a space of 8 dimensions, as real activations tend to.
+Tensor correlated_rows(int64_t count, uint64_t seed, double mean = 0) {
+  const Model mix =
+      make_model("(float[N, 8] x, float[N, 64] n) => (float[N, 64] y) { y = Gemm(x, w, n) }",
+                 {{"w", random_tensor({8, 64}, 99)}});
+  return run(mix,
+             {random_tensor({count, 8}, seed), random_tensor({count, 64}, seed + 1, 0.1, mean)})[0];
+}
+
+Model one_layer(const Tensor& weight) {
+  return make_model("(float[N, 64] x) => (float[N, 24] y) { y = Gemm <transB = 1> (x, w, b) }",
+                    {{"w", weight}, {"b", random_tensor({24}, 5)}});
+}
+
+TEST(Moments, MatchADirectSumEvenFarFromZero) {
+  const Tensor rows = correlated_rows(500, 1, 1000);
+  InputMoments moments({.rows = 1, .columns = 64});
+  moments.add(elements(rows.rows(0, 100)));
+  moments.add(elements(rows.rows(100, 400)));
+  double first = 0;
+  double second = 0;
+  double product = 0;
+  for (size_t row = 0; row < 500; ++row) {
+    const auto values = rows.values<float>().subspan(row * 64);
+    first += values[3] / 500.0;
+    second += values[60] / 500.0;
+    product += double{values[3]} * values[60] / 500;
+  }
+  EXPECT_NEAR(moments.mean(0, 3), first, 1e-3);
+  EXPECT_NEAR(moments.product(0, 0, 60, 3, true), product - first * second, 1e-3);
+  EXPECT_NEAR(moments.product(0, 0, 3, 60, false), product, 1);
+}
+
+TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
+  const WeightLayout layout{.rows = 24, .columns = 64};
+  const Tensor weight = random_weight({24, 64});
+  InputMoments moments(layout);
+  moments.add(elements(correlated_rows(1000, 1)));
+  const Tensors unseen{correlated_rows(200, 7)};
+  const auto quality = [&](const ErrorModel& model) {
+    const RoundedWeight rounded =
+        round_to_int8(weight, layout, std::span(&model, 1), {.limit = 63, .scales = 24});
+    const Tensor decoded =
+        edited(weight, [&](size_t i, float) { return rounded.value(i / 64, i); });
+    return sqnr_db(run(one_layer(weight), unseen)[0], run(one_layer(decoded), unseen)[0]);
+  };
+  EXPECT_GT(quality(error_model(moments, 0, false)), quality(uniform_error_model(64)) + 8);
+}
+
+TEST(Rounding, TheBiasAbsorbsTheMeanError) {
+  Rig rig(one_layer(random_weight({24, 64})), correlated_rows(400, 1, 30));
+  const double corrected = rig.sqnr({Format::kW8});
+  rig.encodings.layers[0][Format::kW8] = EncodedLayer{rig.encodings.of(0, Format::kW8).weight, {}};
+  EXPECT_GT(corrected, rig.sqnr({Format::kW8}) + 15);
+}
+
+TEST(Rounding, AWideLayerIsRoundedInBlocks) {
+  const WeightLayout layout{.rows = 2, .columns = 4100};
+  InputMoments moments(layout);
+  moments.add(elements(random_tensor({8, 4100})));
+  ASSERT_EQ(moments.blocks().size(), 2U);
+  const Tensor weight = random_weight({2, 4100});
+  const ErrorModel model = error_model(moments, 0, true);
+  const RoundedWeight rounded = round_to_int8(weight, layout, std::span(&model, 1), {.scales = 2});
+  EXPECT_GT(
+      sqnr_db(weight, edited(weight, [&](size_t i, float) { return rounded.value(i / 4100, i); })),
+      35);
+}
+
+TEST(Histogram, ClipsATailOnlyWhenThatLowersTheError) {
+  const Tensor values =
+      edited(random_tensor({2'000'000}), [](size_t, float v) { return v * v * v; });
+  Histogram histogram;
+  for (size_t i = 0; i < 200; ++i)
+    histogram.add(values.values<float>().subspan(i * 10'000, 10'000));
+  const auto quality = [&](const Affine& grid) {
+    return sqnr_db(
+        values, edited(values, [&](size_t, float v) { return grid.dequantize(grid.quantize(v)); }));
+  };
+  const auto [low, high] = std::ranges::minmax(values.values<float>());
+  EXPECT_GT(quality(histogram.best_grid()), quality(Affine::covering(low, high)) + 1);
+
+  Histogram bounded;
+  bounded.add(std::vector<float>{0, 1, 2, 5, 6, INFINITY, NAN});
+  EXPECT_EQ(bounded.best_grid(), Affine::covering(0, 6));
+}
+
+TEST(Histogram, LeavesHeadroomAfterFewValuesButNotPastABound) {
+  Histogram histogram;
+  for (const float peak : {1.0F, 1.5F, 2.0F, 3.0F}) histogram.add(std::vector{0.5F, peak});
+  EXPECT_GT(histogram.best_grid().dequantize(255), 5);
+  EXPECT_EQ(histogram.best_grid({0, 4}), Affine::covering(0, 4));
+}
+
+}  // namespace
+}  // namespace onnxtune::test

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "search/workbench.h"
+#include "support/models.h"
+
+namespace onnxtune::test {
+
+/// A model of one input, calibrated and encoded on samples stacked along their first axis.
+struct Rig {
+  Rig(const Model& model, const Tensor& samples, const KeepFloat& keep = {});
+
+  Model lowered(const Plan& plan) const { return bench.build(plan); }
+  /// Of the worst output, on the held-out samples.
+  double sqnr(const Plan& plan) const;
+  /// The formats by name, with fp32 for the rest.
+  Plan plan(const std::map<std::string, Format>& formats) const;
+
+  TempFolder folder;
+  Context context;
+  Network network;
+  Dataset data;
+  std::unique_ptr<Session> float_session;
+  Evaluator evaluator;
+  Encodings encodings;
+  Workbench bench;
+};
+
+}  // namespace onnxtune::test

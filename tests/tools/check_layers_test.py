@@ -1,0 +1,33 @@
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+SCRIPT = Path(__file__).resolve().parents[2] / "tools" / "check_layers.py"
+
+
+def passes(file, include):
+    with tempfile.TemporaryDirectory() as root:
+        path = Path(root, file)
+        path.parent.mkdir(parents=True)
+        path.write_text(f"#include {include}\n")
+        return subprocess.run([sys.executable, SCRIPT, root], capture_output=True).returncode == 0
+
+
+class CheckLayers(unittest.TestCase):
+    def test_allows_rows_below(self):
+        self.assertTrue(passes("src/quant/a.cpp", '"graph/graph.h"'))
+        self.assertTrue(passes("src/graph/a.cpp", "<onnx/onnx_pb.h>"))
+
+    def test_refuses_rows_above_and_beside(self):
+        for include in ('"quant/lower.h"', '"data/image.h"', '"../cli/flags.h"', "<api/subject.h>"):
+            self.assertFalse(passes("src/graph/a.h", include), include)
+
+    def test_confines_third_party_headers(self):
+        self.assertFalse(passes("src/quant/a.cpp", "<onnxruntime_cxx_api.h>"))
+        self.assertFalse(passes("include/onnxtune/a.h", "<nlohmann/json.hpp>"))
+
+
+if __name__ == "__main__":
+    unittest.main()
