@@ -12,6 +12,7 @@ struct Result {
   std::string json;     ///< One object with a format version. See docs/files.md.
   std::string summary;  ///< The same, as text for a terminal.
   std::string failure;  ///< One line on the check that failed; empty if none did.
+  std::vector<std::filesystem::path> models;  ///< Those written, in the order of the picks.
 };
 
 /// Searches for the smallest and the fastest model within a budget, and writes them, their plans

@@ -56,7 +56,7 @@ struct Evidence {
       : data(options, subject.inputs(), context),
         for_fallbacks(or_calibration(data.splits().search)),
         for_result(or_calibration(data.splits().held_out)),
-        evaluator(float_session, data, scored(), context) {
+        evaluator(subject.evaluator(float_session, data, scored())) {
     if (!evaluator.label_problem().empty()) {
       context.warn("the labels are not used: " + evaluator.label_problem());
     }
@@ -133,8 +133,7 @@ Result quantize(const QuantizeOptions& options) {
   const fs::path output = output_path(options);
   check_writable(output, inputs);
 
-  Model model = evidence ? subject.normalized(evidence->evaluator, evidence->for_fallbacks)
-                         : subject.normalized();
+  Model model = subject.checked_normal_form(evidence ? &evidence->data : nullptr);
   std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
   const std::set<std::string> kept_by_options = kept;
   if (plan_file) kept.insert(plan_file->float_nodes.begin(), plan_file->float_nodes.end());
@@ -172,7 +171,7 @@ Result quantize(const QuantizeOptions& options) {
                         conversion, output,         fs::file_size(file.path())};
   if (evidence && bench) {
     context.begin_stage("measuring the result", evidence->for_result.size());
-    record.data = &evidence->data;
+    record.evaluator = &evidence->evaluator;
     record.fidelity =
         measure_file(*bench, file.path(), evidence->for_result, kDefaultConfidence).fidelity;
     record.latency = time_file(*bench, file.path());
@@ -183,7 +182,7 @@ Result quantize(const QuantizeOptions& options) {
   file.commit();
   warn_of_result(record, context);
   const Json json = quantize_json(record, engine, context);
-  return {to_text(json), quantize_summary(json), ""};
+  return {to_text(json), quantize_summary(json), "", {output}};
 }
 
 }  // namespace onnxtune

@@ -17,14 +17,31 @@ std::vector<fs::path> pick_files(const fs::path& folder) {
   return files;
 }
 
-/// What the folder holds that this run must not replace; empty if nothing.
-std::string other_contents(const fs::path& folder, const Json& identity) {
-  if (!is_file(folder / kRunFile)) {
-    for (const fs::path& file : pick_files(folder)) {
-      if (is_file(file)) return text("a {} from elsewhere", file.filename().string());
+/// The models and plans of the run that is in the folder.
+std::vector<fs::path> listed_files(const fs::path& folder) {
+  std::vector<fs::path> files;
+  try {
+    const Json stored = parse_document(read_text(folder / kRunFile), kRunFormat, kRunVersion);
+    for (const Pick pick : kPicks) {
+      const Json::json_pointer file(text("/picks/{}/file", to_string(pick)));
+      if (!stored.contains(file) || stored[file].is_null()) continue;
+      files.push_back(folder / model_file_name(pick));
+      files.push_back(folder / plan_file_name(pick));
     }
+  } catch (const InputError&) {
     return {};
   }
+  return files;
+}
+
+/// What the folder holds that this run must not replace; empty if nothing.
+std::string other_contents(const fs::path& folder, const Json& identity) {
+  const std::vector<fs::path> listed = listed_files(folder);
+  for (const fs::path& file : pick_files(folder)) {
+    if (is_file(file) && !std::ranges::contains(listed, file))
+      return text("a {} that is not from a run there", file.filename().string());
+  }
+  if (!is_file(folder / kRunFile)) return {};
   Json stored;
   try {
     stored = parse_document(read_text(folder / kRunFile), kRunFormat, kRunVersion);
@@ -57,7 +74,11 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity,
 void RunFolder::write(const RunRecord& run, const Json& record) const {
   // Every file is complete on disk before the first one replaces anything.
   std::vector<std::unique_ptr<PendingFile>> pending;
-  std::vector<fs::path> stale = pick_files(path_);
+  std::vector<fs::path> stale = listed_files(path_);
+  if (!stale.empty() && std::ranges::none_of(run.findings.picks, [](const Picked& picked) {
+        return picked.shipped.has_value();
+      }))
+    return;
   const auto add = [&](const fs::path& path, std::string_view contents) {
     pending.push_back(std::make_unique<PendingFile>(path, contents));
     std::erase(stale, path);

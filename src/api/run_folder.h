@@ -11,7 +11,8 @@ class RunFolder {
   /// one of `inputs`, or if it holds another run and the options do not allow replacing that.
   RunFolder(const TuneOptions& options, const Json& identity, std::span<const fs::path> inputs);
 
-  /// Replaces the run in the folder, so that every model there belongs to its run.json.
+  /// Replaces the run in the folder, picks and all; unless that would leave no model where there
+  /// were some. Files of no run are never removed.
   void write(const RunRecord& run, const Json& record) const;
 
  private:

@@ -1,5 +1,6 @@
 #include "api/subject.h"
 
+#include "data/random_feed.h"
 #include "graph/normalize.h"
 
 namespace onnxtune {
@@ -8,6 +9,28 @@ namespace {
 constexpr size_t kCheckedSamples = 4;
 /// Reordered float arithmetic stays well above this.
 constexpr double kSameDb = 60;
+
+constexpr int64_t kMadeUpSize = 32;
+
+std::vector<Tensors> results_of(const Session& session, const std::vector<Tensors>& feeds) {
+  std::vector<Tensors> results;
+  for (const Tensors& feed : feeds) {
+    Tensors& kept = results.emplace_back();
+    for (const Tensor& output : session.run(feed)) kept.push_back(output.detached());
+  }
+  return results;
+}
+
+double worst_db(const std::vector<Tensors>& expected, const std::vector<Tensors>& actual) {
+  Scoring scoring;
+  for (size_t i = 0; i < expected.front().size(); ++i) {
+    if (is_floating(expected.front()[i].type())) scoring.outputs.push_back({.index = i});
+  }
+  Scores scores;
+  for (size_t i = 0; i < expected.size(); ++i)
+    scores.push_back(score(scoring, expected[i], actual[i], {}));
+  return to_db(tally(scores).worst_noise);
+}
 
 bool is_quantized(const Node& node) {
   return node.op.contains("QuantizeLinear") || node.op.contains("DequantizeLinear") ||
@@ -31,6 +54,12 @@ std::unique_ptr<Session> Subject::load(int threads) const {
   }
 }
 
+Evaluator Subject::evaluator(const Session& session, const Dataset& data,
+                             const Samples& samples) const {
+  return about(name(),
+               [&] { return Evaluator(session, tidy_.graph.outputs, data, samples, *context_); });
+}
+
 void Subject::require_float() const {
   for_each_graph(tidy_.graph, [&](const Graph& graph, const std::string&) {
     const auto found = std::ranges::find_if(graph.nodes, is_quantized);
@@ -51,14 +80,28 @@ Model Subject::normalized() const {
   return about(name(), [&] { return normalize(tidy_, evaluate, *context_); });
 }
 
-Model Subject::normalized(const Evaluator& evaluator, std::span<const size_t> samples) const {
-  samples = samples.first(std::min(samples.size(), kCheckedSamples));
-  const auto decibels = [&](const Session& session) {
-    return to_db(tally(evaluator.score(session, samples)).worst_noise);
-  };
-  // The second of two runs, since a random operator with a seed repeats itself in a new session.
-  const auto original = load(1);
-  const double repeated = std::min(decibels(*original), decibels(*original));
+std::vector<Tensors> Subject::made_up_feeds() const {
+  try {
+    std::vector<Tensors> feeds{random_feed(inputs(), 0, kMadeUpSize)};
+    load(1)->run(feeds.front());
+    return feeds;
+  } catch (const Error&) {
+    return {};  // Many models only take inputs that make sense.
+  }
+}
+
+Model Subject::checked_normal_form(const Dataset* data) const {
+  std::vector<Tensors> feeds = data ? std::vector<Tensors>() : made_up_feeds();
+  for (size_t i = 0; data && i < std::min(kCheckedSamples, data->splits().calibration.size());
+       ++i) {
+    feeds.push_back(data->feed(data->splits().calibration[i]));
+  }
+  if (feeds.empty()) return normalized();
+
+  auto original = load(1);
+  const std::vector<Tensors> expected = results_of(*original, feeds);
+  const double repeated = worst_db(expected, results_of(*original, feeds));
+  original.reset();
   if (repeated < kExactDb) {
     context_->warn(
         text("{} is not deterministic: it matches itself to {:.0f} dB", name(), repeated));
@@ -66,7 +109,7 @@ Model Subject::normalized(const Evaluator& evaluator, std::span<const size_t> sa
   std::string problem;
   try {
     Model model = normalized();
-    const double kept = decibels(*engine_->load(model, 1));
+    const double kept = worst_db(expected, results_of(*engine_->load(model, 1), feeds));
     if (kept >= std::min(kSameDb, repeated - 6)) return model;
     problem = text("its results changed ({:.0f} dB)", kept);
   } catch (const Error& error) {

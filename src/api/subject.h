@@ -17,6 +17,9 @@ class Subject {
   const Engine& engine() const { return *engine_; }
   const std::vector<ValueInfo>& inputs() const { return tidy_.graph.inputs; }
 
+  /// Runs `session`, the float model, on `samples`.
+  Evaluator evaluator(const Session& session, const Dataset& data, const Samples& samples) const;
+
   /// The file as it is; or tidied, if the engine only takes it so.
   std::unique_ptr<Session> load(int threads) const;
 
@@ -24,9 +27,9 @@ class Subject {
   void require_float() const;
 
   Model normalized() const;
-  /// The same, if it gives the user's results on the first few of `samples`; if not, the model as
-  /// it is, with a warning.
-  Model normalized(const Evaluator& evaluator, std::span<const size_t> samples) const;
+  /// The same, if it gives the user's results on a few samples, or without data on made-up ones;
+  /// if not, the model as it is, with a warning.
+  Model checked_normal_form(const Dataset* data) const;
 
   /// Throws InputError if there is no layer to convert.
   Network network(Model normalized, std::set<std::string> kept) const;
@@ -35,6 +38,7 @@ class Subject {
   std::vector<fs::path> files_read(const Dataset* data) const;
 
  private:
+  std::vector<Tensors> made_up_feeds() const;
   std::string name() const { return file_.paths.front().string(); }
 
   Context* context_;

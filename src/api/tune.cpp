@@ -10,23 +10,15 @@
 namespace onnxtune {
 namespace {
 
-bool ends_in_softmax(const Graph& graph, const Scoring& scoring) {
-  if (!scoring.classifier) return false;
-  const auto producer = Wiring(graph).producer(graph.outputs.at(*scoring.classifier).name);
-  return producer && graph.nodes[*producer].is("Softmax");
-}
-
 /// The user's budget, once it is known to apply to this model and data; or the default.
-Budget settle_budget(const TuneOptions& options, const Graph& graph, const Evaluator& evaluator,
-                     Context& context) {
+Budget settle_budget(const TuneOptions& options, const Evaluator& evaluator, Context& context) {
   Budget budget = options.budget;
   const std::string& problem = evaluator.label_problem();
   const bool labelled = evaluator.labels() == Labels::kPresent;
-  if ((budget.min_agreement || budget.max_accuracy_drop) && !evaluator.scoring().classifier) {
-    throw input_error(
-        "{}: no output is a row of class scores, so there is no top-1 to keep; use "
-        "--min-sqnr or --min-cosine",
-        options.model.string());
+  const Classifier& classifier = evaluator.classifier();
+  if ((budget.min_agreement || budget.max_accuracy_drop) && !classifier.output) {
+    throw input_error("{}: {}, so there is no top-1 to keep; use --min-sqnr or --min-cosine",
+                      options.model.string(), classifier.problem);
   }
   if (budget.max_accuracy_drop && !labelled) {
     if (problem.empty()) throw input_error("--max-accuracy-drop needs labels; give --labels");
@@ -34,7 +26,7 @@ Budget settle_budget(const TuneOptions& options, const Graph& graph, const Evalu
   }
   if (!problem.empty()) context.warn("the labels are not used: " + problem);
   if (has_limit(budget)) return budget;
-  if (labelled || !problem.empty() || ends_in_softmax(graph, evaluator.scoring())) {
+  if (labelled || classifier.gives_probabilities) {
     budget.min_agreement = 0.98;
   } else {
     budget.min_sqnr = 30;
@@ -74,6 +66,17 @@ void restrict_formats(Network& network, const TuneOptions& options, const Goal& 
       layer.forbid(Format::kInt8, "for size alone, w8 is better");
     }
   }
+  const auto convertible = [](const Layer& layer) {
+    return std::ranges::count(layer.obstacles.values, "") > 1;
+  };
+  if (std::ranges::none_of(network.layers, convertible)) {
+    const Layer& first = network.layers.front();
+    throw input_error("{}: no layer is left to convert; for '{}', {}", options.model.string(),
+                      first.id,
+                      first.obstacles[options.formats.empty() || options.formats[0] == Format::kFp32
+                                          ? Format::kW8
+                                          : options.formats[0]]);
+  }
 }
 
 /// Also withdraws a `fastest` that is only the float model, when the run has failed.
@@ -84,10 +87,15 @@ std::string settle_failure(Findings& findings, const TuneOptions& options, const
     for (Picked& other : findings.picks) {
       if (other.shipped && other.shipped->point == 0) other.shipped.reset();
     }
-    return subject + text("no {} model keeps the budget ({}){}; loosen it",
+    const auto reshaped = [](const Point& point) { return point.tally.reshaped > 0; };
+    const char* advice =
+        std::ranges::any_of(findings.points, reshaped)
+            ? "its outputs change shape with small errors, so tune it without its final selection"
+            : "loosen it";
+    return subject + text("no {} model keeps the budget ({}){}; {}",
                           picked.pick == Pick::kFastest ? "faster" : "smaller",
                           describe(goal.budget),
-                          picked.trials.empty() ? "" : " on the held-out samples");
+                          picked.trials.empty() ? "" : " on the held-out samples", advice);
   }
   for (const Picked& picked : findings.picks) {
     if (!goal.budget.confidence || !picked.shipped ||
@@ -122,9 +130,9 @@ Result tune(const TuneOptions& options) {
 
   const Dataset data(options.data, subject.inputs(), context);
   const Samples scored = scored_samples(data.splits(), options);
-  const Evaluator evaluator(*float_session, data, scored, context);
-  Model model = subject.normalized(evaluator, data.splits().search);
-  const Goal goal{.budget = settle_budget(options, model.graph, evaluator, context),
+  const Evaluator evaluator = subject.evaluator(*float_session, data, scored);
+  Model model = subject.checked_normal_form(&data);
+  const Goal goal{.budget = settle_budget(options, evaluator, context),
                   .picks = settle_picks(options.picks),
                   .float_bytes = subject.file().bytes};
   const RunFolder folder(options, run_identity(subject.file(), data, goal.budget),
@@ -148,7 +156,11 @@ Result tune(const TuneOptions& options) {
   const RunRecord run{options, subject.file(), bench, goal, findings, failure, elapsed.count()};
   const Json record = run_json(run);
   folder.write(run, record);
-  return {to_text(record), run_summary(record, options.output), failure};
+  Result result{to_text(record), run_summary(record, options.output), failure};
+  for (const Picked& picked : findings.picks) {
+    if (picked.shipped) result.models.push_back(options.output / model_file_name(picked.pick));
+  }
+  return result;
 }
 
 }  // namespace onnxtune

@@ -31,9 +31,11 @@ Json new_document(std::string_view format, int version) {
 
 Json parse_document(const std::string& contents, std::string_view format, int newest_version) {
   Json document = parse(contents);
-  if (!document.is_object() || document["format"] != format ||
-      !document["format_version"].is_number_unsigned() || document["format_version"] == 0) {
+  if (!document.is_object() || document["format"] != format) {
     throw input_error("is not an {} file", format);
+  }
+  if (!document["format_version"].is_number() || document["format_version"] < 1) {
+    throw input_error("has no number as its format_version");
   }
   if (document["format_version"] > newest_version) {
     throw input_error("has format version {}, and this onnxtune reads up to {}; upgrade onnxtune",

@@ -114,7 +114,7 @@ Tensor convert(const Tensor& tensor, DataType type) {
       }
       target[i] = static_cast<T>(value);
     }
-    const Tensor typed(tensor.shape(), std::move(target));
+    Tensor typed(tensor.shape(), std::move(target));
     if (typed.type() == type) return typed;
     return Tensor(type, typed.shape(), Bytes::own(std::string(typed.bytes())));
   });

@@ -1,5 +1,7 @@
 #include "data/arrays.h"
 
+#include <cmath>
+
 #include "base/npy.h"
 
 namespace onnxtune {
@@ -19,6 +21,12 @@ Arrays match_inputs(std::map<std::string, Tensor> named, std::span<const ValueIn
         !std::ranges::contains(inputs, key, &ValueInfo::name)) {
       arrays.labels = named.extract(key).mapped();
     }
+  }
+  if (is_floating(arrays.labels.type())) {
+    // Fractions are a regression's targets, not classes.
+    const Tensor values = convert(arrays.labels, DataType::kDouble);
+    const auto whole = [](double value) { return value == std::trunc(value); };
+    if (!std::ranges::all_of(values.values<double>(), whole)) arrays.labels = {};
   }
   for (const ValueInfo& input : inputs) {
     auto found = named.find(input.name);

@@ -19,7 +19,9 @@ size_t read_number(std::string_view bytes, size_t at, size_t width, bool big_end
   return value;
 }
 
-unsigned orientation_in(std::string_view tiff) {
+}  // namespace
+
+unsigned tiff_orientation(std::string_view tiff) {
   const bool big_endian = tiff.starts_with("MM");
   const size_t directory = read_number(tiff, 4, 4, big_endian);
   for (size_t i = 0; i < read_number(tiff, directory, 2, big_endian); ++i) {
@@ -31,8 +33,6 @@ unsigned orientation_in(std::string_view tiff) {
   return 1;
 }
 
-}  // namespace
-
 unsigned exif_orientation(std::string_view jpeg) {
   constexpr std::string_view kHeader("Exif\0\0", 6);
   for (size_t at = 2; at + 4 <= jpeg.size() && jpeg[at] == '\xff';) {
@@ -41,7 +41,7 @@ unsigned exif_orientation(std::string_view jpeg) {
     if (marker == kStartOfScan || length < 2) break;
     const std::string_view segment = jpeg.substr(at + 4, length - 2);
     if (marker == kApp1 && segment.starts_with(kHeader)) {
-      return orientation_in(segment.substr(kHeader.size()));
+      return tiff_orientation(segment.substr(kHeader.size()));
     }
     at += 2 + length;
   }

@@ -63,7 +63,29 @@ Image decode_jpeg(std::string_view bytes) {
   return upright(std::move(image), exif_orientation(bytes));
 }
 
-Image decode_png(std::string_view bytes) {
+struct PngParts {
+  std::string picture;
+  unsigned orientation = 1;
+};
+
+/// Drops the chunks about colour: libpng would apply them, and the loaders that models are
+/// trained with do not.
+PngParts split_png(std::string_view bytes) {
+  PngParts parts{std::string(bytes.substr(0, 8))};
+  for (size_t at = 8; at + 12 <= bytes.size();) {
+    const size_t length = png_get_uint_32(reinterpret_cast<png_const_bytep>(&bytes[at]));
+    const std::string_view chunk = bytes.substr(at, length + 12);
+    const std::string_view type = chunk.substr(4, 4);
+    if (type == "eXIf") parts.orientation = tiff_orientation(chunk.substr(8));
+    if (type != "gAMA" && type != "cHRM" && type != "iCCP" && type != "sRGB")
+      parts.picture += chunk;
+    at += chunk.size();
+  }
+  return parts;
+}
+
+Image decode_png(std::string_view file) {
+  const auto [bytes, orientation] = split_png(file);
   png_image png{.version = PNG_IMAGE_VERSION};
   const std::unique_ptr<png_image, decltype(&png_image_free)> cleanup(&png, &png_image_free);
   const auto check = [&](int success) {
@@ -75,7 +97,7 @@ Image decode_png(std::string_view bytes) {
   Image image = blank(png.width, png.height, 4);
   check(png_image_finish_read(&png, nullptr, image.pixels.data(), 0, nullptr));
   drop_fourth_channel(image, [](uint8_t colour, uint8_t /*alpha*/) { return colour; });
-  return image;
+  return upright(std::move(image), orientation);
 }
 
 }  // namespace

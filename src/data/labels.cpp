@@ -33,6 +33,11 @@ std::vector<std::string> names_for(std::string name) {
 }
 
 void apply_in_order(const std::vector<std::string>& labels, std::span<Entry* const> entries) {
+  if (!labels.empty() && !std::ranges::all_of(entries, &Entry::has_order)) {
+    throw input_error(
+        "holds classes without file names, and a folder's files have no order; put a name on each "
+        "row");
+  }
   if (labels.empty() || labels.size() % entries.size() != 0) {
     throw input_error("holds {} for {}", counted(labels.size(), "label"),
                       counted(entries.size(), "sample"));
@@ -45,21 +50,31 @@ void apply_in_order(const std::vector<std::string>& labels, std::span<Entry* con
 }
 
 void apply_by_name(const std::vector<TableRow>& rows, std::span<Entry* const> entries) {
-  std::map<std::string, std::set<std::string>> labels;
+  std::map<std::string, std::vector<const TableRow*>> rows_by_name;
   for (const TableRow& row : rows) {
     if (row.label.empty()) continue;
-    for (const std::string& name : names_for(row.name)) labels[name].insert(row.label);
+    for (const std::string& name : names_for(row.name)) rows_by_name[name].push_back(&row);
   }
+  std::map<const TableRow*, std::string> owners;
   for (Entry* entry : entries) {
     std::vector<std::string> names = names_for(entry->name);
     if (entry->name.ends_with(']')) {  // A row of an array goes by its index.
       const size_t open = entry->name.rfind('[');
       names = {entry->name.substr(open + 1, entry->name.size() - open - 2)};
     }
-    const auto name = std::ranges::find_if(names, [&](auto& key) { return labels.contains(key); });
+    const auto name =
+        std::ranges::find_if(names, [&](auto& key) { return rows_by_name.contains(key); });
     if (name == names.end()) throw input_error("has no label for {}", entry->name);
-    if (labels[*name].size() > 1) throw input_error("gives '{}' more than one class", *name);
-    entry->labels = {*labels[*name].begin()};
+    const TableRow* row = rows_by_name[*name].front();
+    for (const TableRow* other : rows_by_name[*name]) {
+      if (other->label != row->label) throw input_error("gives '{}' more than one class", *name);
+    }
+    if (const std::string& owner = owners.emplace(row, entry->name).first->second;
+        owner != entry->name) {
+      throw input_error("line {} fits both {} and {}; give each its own row", row->line, owner,
+                        entry->name);
+    }
+    entry->labels = {row->label};
   }
 }
 

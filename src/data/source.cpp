@@ -153,7 +153,11 @@ Source from_files(const std::vector<Listed>& files, const SourceRequest& request
 
 Source open_source(const SourceRequest& request, Context& context) {
   const fs::path& path = request.path;
-  if (is_folder(path)) return from_files(list_folder(path), request, context);
+  if (is_folder(path)) {
+    Source source = from_files(list_folder(path), request, context);
+    for (Entry& entry : source.entries) entry.has_order = false;
+    return source;
+  }
 
   const Bytes file = read_file(path);
   const SampleKind kind = sample_kind(path.string());

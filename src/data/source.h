@@ -19,6 +19,7 @@ struct Entry {
   std::vector<std::string> labels;  ///< As written, one per row of the batch; or none.
   /// The feed, or pixels if the source has a preprocessor. Throws InputError naming the sample.
   std::function<Tensors()> read;
+  bool has_order = true;  ///< False in a folder: is 10.png before 2.png?
 };
 
 /// The samples at one path.

@@ -1,5 +1,6 @@
 #include "eval/evaluator.h"
 
+#include <cmath>
 #include <utility>
 
 namespace onnxtune {
@@ -16,12 +17,11 @@ size_t channel_axis(const Tensor& output) {
   return output.rank() == 3 && output.dim(last) > kMaxChannels ? 1 : last;
 }
 
-/// [N, C], or the same with trailing axes of 1, or [C].
-size_t class_count(const Tensor& output) {
-  if (output.rank() == 0 || output.size() == 0) return 0;
-  const size_t axis = output.rank() == 1 ? 0 : 1;
-  const size_t rows = axis == 0 ? 1 : output.dim(0);
-  return output.size() == rows * output.dim(axis) ? output.dim(axis) : 0;
+/// Infinities can be meant, as in masked scores.
+bool holds_nan(const Tensor& tensor) {
+  if (!is_floating(tensor.type())) return false;
+  const Tensor floats = convert(tensor, DataType::kFloat);
+  return std::ranges::any_of(floats.values<float>(), [](float value) { return std::isnan(value); });
 }
 
 Scoring scoring_for(const Tensors& outputs) {
@@ -34,10 +34,6 @@ Scoring scoring_for(const Tensors& outputs) {
       scored.channel_axis = channel_axis(output);
       scored.channels = output.dim(scored.channel_axis);
     }
-    if (!scoring.classifier && class_count(output) >= 2) {
-      scoring.classifier = index;
-      scoring.classes = class_count(output);
-    }
   }
   if (scoring.outputs.empty()) {
     throw input_error("the model has no floating-point output to compare; export its scores too");
@@ -47,31 +43,30 @@ Scoring scoring_for(const Tensors& outputs) {
 
 }  // namespace
 
-Evaluator::Evaluator(const Session& reference, const Dataset& data, const Samples& samples,
-                     Context& context)
+Evaluator::Evaluator(const Session& reference, std::span<const ValueInfo> outputs,
+                     const Dataset& data, const Samples& samples, Context& context)
     : data_(&data), context_(&context), reference_(std::make_unique<TensorStore>(kMemoryLimit)) {
   context.begin_stage("running the float model", samples.size());
   std::vector<uint8_t> has_nan(samples.size());
   context.run_steps(samples.size(), [&](size_t i) {
     const size_t sample = samples[i];
-    const Tensors outputs =
+    const Tensors results =
         about(data.name(sample), [&] { return reference.run(data.feed(sample)); });
-    has_nan[i] = std::ranges::all_of(outputs, all_finite) ? 0 : 1;
-    reference_->put(sample, outputs);
+    has_nan[i] = std::ranges::any_of(results, holds_nan) ? 1 : 0;
+    reference_->put(sample, results);
   });
   scoring_ = scoring_for(reference_->get(samples.at(0)));
   if (const auto odd = std::ranges::find(has_nan, 1); odd != has_nan.end()) {
-    context.warn(text("the float model gives NaN or infinity on {}, first {}",
-                      counted(std::ranges::count(has_nan, 1), "sample"),
-                      data.name(samples[odd - has_nan.begin()])));
+    const size_t count = std::ranges::count(has_nan, 1);
+    const std::string message =
+        text("the float model gives NaN on {}, such as {}", counted(count, "sample"),
+             data.name(samples[odd - has_nan.begin()]));
+    if (2 * count > samples.size()) throw input_error("{}; check the samples' scale", message);
+    context.warn(message);
   }
-  for (const size_t sample : samples) {
-    // An axis that changes from sample to sample holds no classes.
-    if (scoring_.classifier &&
-        class_count(reference_->get(sample)[*scoring_.classifier]) != scoring_.classes) {
-      scoring_.classifier.reset();
-    }
-  }
+  classifier_ = find_classifier(outputs, *reference_, samples);
+  scoring_.classifier = classifier_.output;
+  scoring_.classes = classifier_.classes;
   check_labels(samples);
 }
 

@@ -4,6 +4,7 @@
 
 #include "data/dataset.h"
 #include "engine/engine.h"
+#include "eval/classifier.h"
 #include "metrics/fidelity.h"
 
 namespace onnxtune {
@@ -14,11 +15,11 @@ class Evaluator {
   /// Runs `reference` on `samples`, the only ones that can be scored later. Labels that cannot be
   /// right for this model are set aside, with a reason. Throws InputError if the model has no
   /// floating-point output.
-  Evaluator(const Session& reference, const Dataset& data, const Samples& samples,
-            Context& context);
+  Evaluator(const Session& reference, std::span<const ValueInfo> outputs, const Dataset& data,
+            const Samples& samples, Context& context);
 
   const Dataset& data() const { return *data_; }
-  const Scoring& scoring() const { return scoring_; }
+  const Classifier& classifier() const { return classifier_; }
   Labels labels() const { return labels_; }
   /// Why labels that were given are not used; otherwise empty.
   const std::string& label_problem() const { return label_problem_; }
@@ -36,6 +37,7 @@ class Evaluator {
   const Dataset* data_;
   Context* context_;
   std::unique_ptr<TensorStore> reference_;
+  Classifier classifier_;
   Scoring scoring_;
   Labels labels_ = Labels::kAbsent;
   std::string label_problem_;

@@ -38,7 +38,7 @@ struct Node {
   const std::string& input(size_t index) const;
 
   template <typename T>
-  T attribute(const std::string& key, T fallback) const {
+  T attribute(const std::string& key, const T& fallback) const {
     const auto found = attributes.find(key);
     const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
     return value ? *value : fallback;

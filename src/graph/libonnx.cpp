@@ -3,9 +3,8 @@
 #include <onnx/checker.h>
 #include <onnx/inliner/inliner.h>
 
-#include <set>
-
 #include "graph/proto.h"
+#include "graph/wiring.h"
 
 // Declared here because its header defines every adapter inline, and takes minutes to analyse.
 namespace onnx::version_conversion {
@@ -44,23 +43,63 @@ Model through_libonnx(const Model& model, const Pass& pass) {
   });
 }
 
-/// Before opset 11, resizing measured from the corner and rounded down. The converter leaves the
-/// later defaults, which shift the picture.
+/// Before opset 11, the nearest pixel was found by rounding down when enlarging, and up when
+/// shrinking. Later opsets have one rule for all axes.
+std::string old_rounding(const Node& node, const Graph& graph) {
+  if (node.attribute<std::string>("mode", "nearest") != "nearest") return "floor";
+  const Tensor* scales = graph.constant(node.input(1));
+  if (scales && scales->type() == DataType::kFloat && scales->size() > 0) {
+    const auto [least, most] = std::ranges::minmax(scales->values<float>());
+    if (least >= 1) return "floor";
+    if (most <= 1) return "ceil";
+  }
+  // Scales that are computed nearly always enlarge, and the result is checked.
+  if (!scales) return "floor";
+  throw input_error("Resize '{}' both enlarges and shrinks", node.name);
+}
+
+/// Before opset 11, resizing measured from the corner. The converter leaves the later defaults,
+/// which shift the picture.
 void keep_old_resize_rules(const Model& before, Model& after) {
-  std::set<std::string> old_style;
+  std::map<std::string, std::string> roundings;
   for_each_graph(before.graph, [&](const Graph& graph, const std::string&) {
     for (const Node& node : graph.nodes) {
-      if (node.is("Upsample") || node.is("Resize")) old_style.insert(node.name);
+      if (node.is("Resize")) roundings[node.name] = old_rounding(node, graph);
     }
   });
   edit_each_graph(after.graph, [&](Graph& graph, const std::string&) {
     for (Node& node : graph.nodes) {
-      // The converter replaces Upsample by a new node that has no name.
-      if (!node.is("Resize") || (!node.name.empty() && !old_style.contains(node.name))) continue;
+      if (!node.is("Resize")) continue;
       node.attributes["coordinate_transformation_mode"] = std::string("asymmetric");
-      node.attributes["nearest_mode"] = std::string("floor");
+      // The others were Upsample.
+      node.attributes["nearest_mode"] =
+          roundings.contains(node.name) ? roundings[node.name] : "floor";
     }
   });
+}
+
+/// Before opset 13, Hardmax flattened the axes from its own on, which the converter forgets.
+Model with_flat_hardmax(Model model) {
+  Namer namer(model.graph);
+  edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
+    std::vector<Node> nodes;
+    for (Node& node : graph.nodes) {
+      if (!node.is("Hardmax") || node.outputs.size() != 1) {
+        nodes.push_back(std::move(node));
+        continue;
+      }
+      const std::string shape = namer.fresh(node.name + ".shape");
+      const std::string flat = namer.fresh(node.name + ".flat");
+      const std::string hard = namer.fresh(node.name + ".hard");
+      nodes.push_back({"", "Shape", node.inputs, {shape}});
+      nodes.push_back(
+          {"", "Flatten", node.inputs, {flat}, {{"axis", node.attribute<int64_t>("axis", 1)}}});
+      nodes.push_back({node.name, "Hardmax", {flat}, {hard}, {{"axis", int64_t{1}}}});
+      nodes.push_back({"", "Reshape", {hard, shape}, node.outputs});
+    }
+    graph.nodes = std::move(nodes);
+  });
+  return model;
 }
 
 }  // namespace
@@ -75,9 +114,10 @@ Model inline_functions(const Model& model) {
 }
 
 Model convert_opset(const Model& model, int64_t opset) {
-  Model converted = through_libonnx(model, [&](onnx::ModelProto& proto) {
-    proto = onnx::version_conversion::ConvertVersion(proto, static_cast<int>(opset));
-  });
+  Model converted = through_libonnx(
+      model.opset() < 13 ? with_flat_hardmax(model) : model, [&](onnx::ModelProto& proto) {
+        proto = onnx::version_conversion::ConvertVersion(proto, static_cast<int>(opset));
+      });
   if (model.opset() < 11 && opset >= 11) keep_old_resize_rules(model, converted);
   // The converter writes its own idea of the interface and drops some metadata.
   converted.graph.inputs = model.graph.inputs;

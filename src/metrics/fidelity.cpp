@@ -35,6 +35,7 @@ Tally tally(const Scores& scores) {
   ensure(!scores.empty(), "at least one score");
   Tally total{.samples = scores.size()};
   for (const Score& score : scores) {
+    total.reshaped += std::ranges::all_of(score.outputs, &OutputScore::same_shape) ? 0 : 1;
     for (const Answer& answer : score.answers) {
       ++total.answers;
       total.flips += answer.agrees ? 0 : 1;

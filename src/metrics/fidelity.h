@@ -16,6 +16,7 @@ double to_db(double noise_ratio);
 /// Totals over samples.
 struct Tally {
   size_t samples = 0;
+  size_t reshaped = 0;  ///< Samples on which an output has another shape.
   size_t answers = 0;
   size_t flips = 0;
   size_t float_correct = 0;

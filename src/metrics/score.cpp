@@ -11,11 +11,6 @@ constexpr float kWorstLogit = 1e4F;
 
 using Row = std::span<const float>;
 
-bool is_distribution(Row row) {
-  return std::ranges::all_of(row, [](float value) { return value >= 0; }) &&
-         std::abs(std::accumulate(row.begin(), row.end(), 0.0) - 1) < 1e-3;
-}
-
 std::vector<float> log_probabilities(Row row, bool distribution) {
   std::vector<float> logs(row.begin(), row.end());
   if (distribution) {
@@ -67,7 +62,7 @@ OutputScore compare_outputs(const Scoring::Output& output, const Tensor& referen
   // Results of another shape, such as another number of boxes, have nothing in common.
   const bool alike = reference.shape() == actual.shape();
   const Row got = actual.values<float>();
-  OutputScore result{.channels = std::vector<Power>(output.channels)};
+  OutputScore result{.same_shape = alike, .channels = std::vector<Power>(output.channels)};
   const bool by_channel = output.channels > 0 && output.channel_axis < reference.rank() &&
                           reference.dim(output.channel_axis) == output.channels;
   size_t run = expected.size();  // Consecutive values in one channel.
@@ -103,6 +98,11 @@ OutputScore compare_outputs(const Scoring::Output& output, const Tensor& referen
 }
 
 }  // namespace
+
+bool is_distribution(std::span<const float> row) {
+  return std::ranges::all_of(row, [](float value) { return value >= 0; }) &&
+         std::abs(std::accumulate(row.begin(), row.end(), 0.0) - 1) < 2e-3;
+}
 
 double Power::ratio() const { return noise == 0 ? 0 : std::min(noise / signal, kWorstRatio); }
 

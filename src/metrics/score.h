@@ -49,6 +49,7 @@ struct Power {
 struct OutputScore {
   Power power;
   double cosine = 1;
+  bool same_shape = true;
   std::vector<Power> channels;
 };
 
@@ -59,6 +60,9 @@ struct Score {
 };
 
 using Scores = std::vector<Score>;
+
+/// Whether a row holds probabilities, and not logits.
+bool is_distribution(std::span<const float> row);
 
 /// `labels` has one class per answer, or is empty.
 Score score(const Scoring& scoring, const Tensors& reference, const Tensors& actual,

@@ -9,7 +9,9 @@ namespace {
 bool is_exception(const Node& node) {
   if (node.outputs.size() != 1 || node.inputs.empty()) return true;
   if (node.is("Resize")) return node.attribute<std::string>("mode", "nearest") != "nearest";
-  return node.is("AveragePool") && node.attributes.contains("dilations");
+  return node.is("AveragePool") && (node.attributes.contains("dilations") ||
+                                    (node.attribute<int64_t>("ceil_mode", 0) != 0 &&
+                                     node.attribute<int64_t>("count_include_pad", 0) != 0));
 }
 
 }  // namespace
@@ -22,6 +24,7 @@ OperatorTraits traits_of(const Node& node) {
       {"MatMul", {Role::kLayer, IntegerKernel::kEitherResult, false}},
 
       {"MaxPool", {Role::kMove}},
+      {"Identity", {Role::kMove}},
       {"Reshape", {Role::kMove}},
       {"Flatten", {Role::kMove}},
       {"Transpose", {Role::kMove}},

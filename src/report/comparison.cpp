@@ -77,7 +77,7 @@ void add_latency(Comparison& comparison, const Json& first) {
   comparison.add("latency", duration_text(float_ms), [&](const Json& model) {
     const Json& latency = model["latency"];
     const double ratio = latency["ratio"];
-    const double spread = (latency["high"].get<double>() - latency["low"].get<double>()) / 2;
+    const double spread = (latency["q3"].get<double>() - latency["q1"].get<double>()) / 2;
     return text("{} ({:.2f}x ±{:.2f})", duration_text(float_ms * ratio), ratio, spread);
   });
 }

@@ -39,8 +39,8 @@ Json data_json(const DataOptions& options, const Dataset& data) {
   Json preprocess;
   if (images.preprocess) {
     preprocess = {{"name", to_string(*images.preprocess)},
-                  {"mean", images.mean},
-                  {"std", images.deviation},
+                  {"mean", images.mean.empty() ? Json() : Json(images.mean)},
+                  {"std", images.deviation.empty() ? Json() : Json(images.deviation)},
                   {"bgr", images.bgr},
                   {"resize", to_string(images.resize.value_or(Resize::kCrop))}};
   }
@@ -56,6 +56,15 @@ Json data_json(const DataOptions& options, const Dataset& data) {
            {{"calibration", splits.calibration.size()},
             {"search", splits.search.size()},
             {"held_out", splits.held_out.size()}}}};
+}
+
+Json scoring_json(const Evaluator& evaluator, const Graph& graph) {
+  const std::optional<size_t> output = evaluator.classifier().output;
+  const std::string& problem = evaluator.label_problem();
+  return {{"outputs", graph.outputs.size()},
+          {"class_output", output ? Json(graph.outputs[*output].name) : Json()},
+          {"labels_used", evaluator.labels() == Labels::kPresent},
+          {"label_problem", problem.empty() ? Json() : Json(problem)}};
 }
 
 Json machine_json(const Engine& engine, const Context& context) {
@@ -80,8 +89,8 @@ Json layer_json(const Layer& layer) {
 Json latency_json(const std::optional<Latency>& latency) {
   if (!latency) return {};
   return {{"ratio", latency->ratio},
-          {"low", latency->low},
-          {"high", latency->high},
+          {"q1", latency->low},
+          {"q3", latency->high},
           {"float_ms", latency->float_seconds * 1000}};
 }
 

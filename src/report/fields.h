@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "data/dataset.h"
+#include "eval/evaluator.h"
 #include "eval/timing.h"
 #include "graph/load.h"
 #include "metrics/fidelity.h"
@@ -21,6 +21,8 @@ Json new_record(std::string_view format, int version);
 
 Json model_json(const ModelFile& file);
 Json data_json(const DataOptions& options, const Dataset& data);
+/// Which output holds the answers, and whether labels were used.
+Json scoring_json(const Evaluator& evaluator, const Graph& graph);
 Json machine_json(const Engine& engine, const Context& context);
 Json layer_json(const Layer& layer);
 Json latency_json(const std::optional<Latency>& latency);

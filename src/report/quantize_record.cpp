@@ -23,7 +23,10 @@ Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Con
 
   Json json = new_record("onnxtune-quantize", 1);
   json["model"] = model_json(record.file);
-  json["data"] = record.data ? data_json(record.options.data, *record.data) : Json();
+  json["data"] =
+      record.evaluator ? data_json(record.options.data, record.evaluator->data()) : Json();
+  json["scoring"] =
+      record.evaluator ? scoring_json(*record.evaluator, record.network.model.graph) : Json();
   json["machine"] = machine_json(engine, context);
   json["output"] = output;
   json["warnings"] = context.warnings();

@@ -38,7 +38,7 @@ struct QuantizeRecord {
   fs::path output;
   size_t bytes = 0;
   /// These are there only with data.
-  const Dataset* data = nullptr;
+  const Evaluator* evaluator = nullptr;
   std::optional<Fidelity> fidelity;
   std::optional<Latency> latency;
   bool measured_on_calibration = false;

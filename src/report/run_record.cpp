@@ -104,6 +104,7 @@ Json run_json(const RunRecord& run) {
   Json record = new_record(kRunFormat, kRunVersion);
   record["model"] = model_json(run.file);
   record["data"] = data_json(run.options.data, bench.evaluator.data());
+  record["scoring"] = scoring_json(bench.evaluator, bench.network.model.graph);
   record["budget"] = budget_json(run.goal.budget);
   record["budget"]["is_default"] = !has_limit(run.options.budget);
   record["budget"]["held_out_needed"] = needed == SIZE_MAX ? Json() : Json(needed);

@@ -24,12 +24,18 @@ std::string budget_text(const Json& json) {
 
 std::string legend(const Json& record, const Json& model, std::string_view kind) {
   const Json& fidelity = model["fidelity"];
-  return text(
-      "Measured on {}; each end of an interval holds with {:g}% confidence.\n"
-      "Timed on {}, with {}.\n",
-      counted(fidelity["samples"], text("{} sample", kind)),
-      fidelity["confidence"].get<double>() * 100, record["machine"]["engine"].get<std::string>(),
-      counted(record["machine"]["threads"], "thread"));
+  const Json& scoring = record["scoring"];
+  const std::string answers = scoring["outputs"] > 1 && !scoring["class_output"].is_null()
+                                  ? text("Top-1 is read from the output '{}'.\n",
+                                         one_line(scoring["class_output"].get<std::string>()))
+                                  : "";
+  return answers + text(
+                       "Measured on {}; each end of an interval holds with {:g}% confidence.\n"
+                       "Timed on {}, with {}.\n",
+                       counted(fidelity["samples"], text("{} sample", kind)),
+                       fidelity["confidence"].get<double>() * 100,
+                       record["machine"]["engine"].get<std::string>(),
+                       counted(record["machine"]["threads"], "thread"));
 }
 
 std::string notes(const Json& run, const std::vector<Column>& columns) {

@@ -46,6 +46,8 @@ std::vector<Point> explore(const Workbench& bench, const Sensitivity& sensitivit
   const auto try_ladder = [&](const Ladder& ladder, Origin origin,
                               std::span<const double> targets) {
     climb(ladder, targets, power, [&](size_t rung) {
+      const auto known = std::ranges::find(points, ladder[rung].plan, &Point::plan);
+      if (known != points.end()) return known->budget_use;
       bench.context.begin_stage(text("trying plan {}", points.size()),
                                 bench.splits().search.size());
       Point& point = points.emplace_back(measure(bench, ladder[rung].plan, goal.budget));
@@ -61,8 +63,10 @@ std::vector<Point> explore(const Workbench& bench, const Sensitivity& sensitivit
   }
   if (goal.needs_speed()) {
     // The float model is the safest plan for speed, so the safest target needs none of its own.
-    try_ladder(speed_ladder(bench, sensitivity), Origin::kSpeedLadder,
-               std::span(kTargets).subspan(1));
+    const SpeedLadders ladders = speed_ladders(bench, sensitivity);
+    try_ladder(ladders.predicted, Origin::kSpeedLadder, std::span(kTargets).subspan(1));
+    // On a busy machine, noise can mislead the model of time, so a plain plan competes too.
+    try_ladder(ladders.timed, Origin::kSpeedLadder, std::span(kTargets).last(1));
     bench.context.begin_stage("timing plans", points.size() - 1);
     for (Point& point : std::span(points).subspan(1)) {
       point.latency = bench.time(point.plan);

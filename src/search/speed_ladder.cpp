@@ -87,29 +87,36 @@ void shrink_float_layers(const Workbench& bench, const Sensitivity& sensitivity,
   rung.error += added;
 }
 
-}  // namespace
-
-Ladder speed_ladder(const Workbench& bench, const Sensitivity& sensitivity) {
-  const Network& network = bench.network;
-  if (!std::ranges::contains(network.uniform_plan(Format::kInt8), Format::kInt8)) return {};
-  const TimeModel times(bench);
-
-  std::set<Plan> plans;
-  for (const size_t first : times.cuts()) {
-    for (const size_t end : times.cuts()) plans.insert(int8_window(network, first, end));
-  }
-  const std::vector<Step> steps = steps_of(network, sensitivity, times);
-  for (int i = 0; i < 128; ++i) plans.insert(cheapest_plan(steps, 1e-3 * std::pow(1.2, i)));
-
+Ladder ladder_of(const std::set<Plan>& plans, const Workbench& bench,
+                 const Sensitivity& sensitivity, const TimeModel& times) {
   std::vector<Rung> rungs;
   for (const Plan& plan : plans) {
     const double time = times.predict(plan);
-    if (time <= 1 - kMinGain) rungs.push_back({plan, time, sensitivity.predict(network, plan)});
+    if (time <= 1 - kMinGain)
+      rungs.push_back({plan, time, sensitivity.predict(bench.network, plan)});
   }
   Ladder ladder = make_ladder(std::move(rungs));
   bench.context.parallel_for(ladder.size(),
                              [&](size_t i) { shrink_float_layers(bench, sensitivity, ladder[i]); });
   return make_ladder(std::move(ladder));
+}
+
+}  // namespace
+
+SpeedLadders speed_ladders(const Workbench& bench, const Sensitivity& sensitivity) {
+  const Network& network = bench.network;
+  if (!std::ranges::contains(network.uniform_plan(Format::kInt8), Format::kInt8)) return {};
+  const TimeModel times(bench);
+
+  std::set<Plan> timed;
+  std::set<Plan> plans;
+  for (const size_t first : times.cuts()) {
+    timed.insert(int8_window(network, first, network.layers.size()));
+    for (const size_t end : times.cuts()) plans.insert(int8_window(network, first, end));
+  }
+  const std::vector<Step> steps = steps_of(network, sensitivity, times);
+  for (int i = 0; i < 128; ++i) plans.insert(cheapest_plan(steps, 1e-3 * std::pow(1.2, i)));
+  return {ladder_of(plans, bench, sensitivity, times), ladder_of(timed, bench, sensitivity, times)};
 }
 
 }  // namespace onnxtune

@@ -5,8 +5,13 @@
 
 namespace onnxtune {
 
-/// The plans with the least predicted time for their error, among those predicted to beat float.
-/// Times a few plans to learn where int8 pays on this engine, then proposes runs of int8 layers.
-Ladder speed_ladder(const Workbench& bench, const Sensitivity& sensitivity);
+/// The plans with the least time for their error, among those expected to beat float.
+struct SpeedLadders {
+  Ladder predicted;  ///< Any runs of int8 layers, by a model of their time.
+  Ladder timed;      ///< Only plans that were timed, which are in int8 from some layer to the end.
+};
+
+/// Times a few plans to learn where int8 pays on this engine, then proposes others.
+SpeedLadders speed_ladders(const Workbench& bench, const Sensitivity& sensitivity);
 
 }  // namespace onnxtune

@@ -114,6 +114,45 @@ TEST_F(Tune, AnotherRunInTheFolderIsKept) {
   EXPECT_FALSE(is_file(at("out/balanced.onnx")));
 }
 
+TEST_F(Tune, AFailedRunKeepsTheModelsOfAnEarlierOne) {
+  result_of(dense({"--pick", "smallest"}));
+  const std::string before = contents("out/run.json");
+  expect_error(dense({"--min-sqnr", "150", "--overwrite"}), 1, "no smaller model");
+  expect_error(dense({"--formats", "fp32"}), 2, "no layer is left to convert");
+  EXPECT_EQ(contents("out/run.json"), before);
+  write_atomically(at("out/balanced.onnx"), "mine");
+  result_of(dense({"--pick", "smallest", "--overwrite"}));
+  EXPECT_EQ(contents("out/balanced.onnx"), "mine");
+}
+
+TEST_F(Tune, AgreementIsOnlyReadFromAnOutputThatIsClearlyTheAnswer) {
+  Model model = dense_model();
+  model.graph.outputs.insert(model.graph.outputs.begin(), {.name = "r", .type = DataType::kFloat});
+  save(model, random_tensor({100, 32}));
+  expect_error(dense({"--min-agreement", "90%"}), 2,
+               "several outputs could be the class scores ('r', 'y')");
+  model.graph.nodes.push_back({"soft", "Softmax", {"y"}, {"s"}});
+  model.graph.nodes.push_back({"last", "Identity", {"s"}, {"p"}});
+  model.graph.outputs.back().name = "p";
+  save(model, random_tensor({100, 32}));
+  const Json run = result_of(dense({"--pick", "smallest"}));
+  EXPECT_EQ(run["scoring"]["class_output"], "p");
+  EXPECT_EQ(run["budget"]["min_agreement"], 0.98);
+}
+
+TEST_F(Tune, TargetsThatAreNotClassesDoNotMakeAClassifier) {
+  write_npz(at("a.npz"), {{"x", random_tensor({100, 32})}, {"y", random_tensor({100})}});
+  EXPECT_EQ(result_of({"tune", "model.onnx", "--data", "a.npz", "-o", "out"})["budget"]["min_sqnr"],
+            30);
+}
+
+TEST_F(Tune, AModelThatGivesNanIsNotCertified) {
+  Model model = dense_model();
+  model.graph.nodes[1].op = "Sqrt";
+  save(model, random_tensor({100, 32}));
+  expect_error(dense({}), 2, "gives NaN on");
+}
+
 TEST_F(Tune, NeverWritesOverItsModel) {
   fs::rename(at("model.onnx"), at("smallest.onnx"));
   expect_error({"tune", "smallest.onnx", "--data", "x.npy", "-o", ".", "--overwrite"}, 2,

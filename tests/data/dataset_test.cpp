@@ -102,6 +102,16 @@ TEST_F(Data, ALabelFileIsMatchedByName) {
   EXPECT_THAT(refusal([&] { open_images(options); }), HasSubstr("more than one class"));
 }
 
+TEST_F(Data, ASampleNeverBorrowsAnothersLabel) {
+  image("img/a/0.png", 1);
+  image("img/b/0.png", 2);
+  const DataOptions options{.path = at("img"), .labels = at("labels.csv")};
+  write_atomically(options.labels, "a/0.png,4\n");
+  EXPECT_THAT(refusal([&] { open_images(options); }), HasSubstr("line 1 fits both"));
+  write_atomically(options.labels, "4\n5\n");
+  EXPECT_THAT(refusal([&] { open_images(options); }), HasSubstr("no order"));
+}
+
 TEST_F(Data, StackedArraysAreSlicedToTheModelsBatch) {
   write_npz(at("a.npz"), {{"x", Tensor({5, 1}, std::vector<double>{1, 2, 3, 4, 5})},
                           {"rate", scalar<int32_t>(8)},

@@ -32,6 +32,13 @@ TEST(Image, EveryKindDecodesToRgb) {
   EXPECT_THAT(first_pixel(png_bytes(flat_image(2, 2, {1, 2, 3, 128}))), ElementsAre(1, 2, 3));
 }
 
+TEST(Image, PngGammaIsIgnoredAsTrainingLoadersDo) {
+  const std::string linear("\0\0\0\4gAMA\0\1\x86\xa0\x31\xe8\x96\x5f", 16);
+  std::string bytes = png_bytes(flat_image(2, 2, {77}));
+  bytes.replace(bytes.find("sRGB") - 4, 13, linear);
+  EXPECT_THAT(first_pixel(bytes), ElementsAre(77, 77, 77));
+}
+
 TEST(Image, DamageIsRefusedAndNotPaintedGrey) {
   Image noise = flat_image(64, 64, {0, 0, 0});
   Random random(1);

@@ -79,6 +79,15 @@ TEST(Normalize, ConvertsOldOperatorsAndNotJustTheNumber) {
   }
 }
 
+TEST(Normalize, KeepsRulesThatTheConverterForgets) {
+  const Model model = make_model(
+      R"((float[1, 2, 7, 7] x) => (float[1, 2, ?, ?] y, float[1, 2, 7, 7] z) <float[4] scales = {1, 1, 0.6, 0.4}> {
+          y = Resize(x, scales)
+          z = Hardmax <axis = 1> (x) })",
+      {}, 10);
+  EXPECT_EQ(same_results(model, {random_tensor({1, 2, 7, 7})}).opset(), 13);
+}
+
 TEST(Normalize, LeavesANewerOpsetAlone) {
   EXPECT_EQ(normalized(make_model("(float[2] x) => (float[2] y) { y = Relu(x) }", {}, 21)).opset(),
             21);

@@ -20,7 +20,7 @@ Rig::Rig(const Model& model, const Tensor& samples, const KeepFloat& keep)
     : network(analyse(normalized(model), nodes_to_keep(model.graph, keep, context))),
       data(saved(samples, folder), network.model.graph.inputs, context),
       float_session(engine().load(model, 1)),
-      evaluator(*float_session, data, every_sample(data.splits()), context),
+      evaluator(*float_session, model.graph.outputs, data, every_sample(data.splits()), context),
       encodings(encode(network, calibrate(network, data, engine(), context), context)),
       bench{network, encodings, evaluator, engine(), *float_session, context} {}
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "base/value_info.h"
+
+namespace onnxtune {
+
+/// Made-up values for a model's inputs: floats from -1 to 1, bytes of any value, and other integers
+/// 0 or 1, which most indices allow. Each symbolic dimension is `unknown_size`, but a first one
+/// is 1. Throws InputError for an input that is not a numeric tensor of known rank.
+Tensors random_feed(std::span<const ValueInfo> inputs, uint64_t seed, int64_t unknown_size);
+
+}  // namespace onnxtune
