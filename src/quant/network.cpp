@@ -80,9 +80,10 @@ bool gives_final_scores(const Node& node, const Graph& graph, const Wiring& wiri
     value = next.outputs[0];
   }
   const auto output = std::ranges::find(graph.outputs, value, &ValueInfo::name);
-  if (output == graph.outputs.end() || !output->dims || output->dims->size() < 2) return false;
-  return std::all_of(output->dims->begin() + 2, output->dims->end(),
-                     [](const Dim& dim) { return dim.size == 1; });
+  if (output == graph.outputs.end()) return false;
+  const std::vector<Dim> dims = output->dims.value_or(std::vector<Dim>{});
+  return dims.size() >= 2 &&
+         std::all_of(dims.begin() + 2, dims.end(), [](const Dim& dim) { return dim.size == 1; });
 }
 
 std::string int8_obstacle(const Read& read, const Layer& layer, const Network& network) {
