@@ -21,11 +21,17 @@ def list_under(key: str, text: str) -> list[str]:
     return items
 
 
+def match_spec(dependency: str) -> str:
+    """Spell conda's `name=version=build` in the form that rattler's strict parser takes."""
+    name, *rest = dependency.split("=")
+    return " ".join([name, f"{rest[0]}.*", *rest[1:]]) if rest else name
+
+
 async def create(spec: Path, prefix: Path) -> None:
     text = spec.read_text(encoding="utf-8")
     records = await solve(
         list_under("channels", text),
-        list_under("dependencies", text),
+        [match_spec(dependency) for dependency in list_under("dependencies", text)],
         virtual_packages=VirtualPackage.detect(),
     )
     await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
