@@ -24,7 +24,7 @@ add_library(onnxtune::onnxtune ALIAS onnxtune)
 target_include_directories(onnxtune PUBLIC include PRIVATE src)
 target_link_libraries(onnxtune PRIVATE
   ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ort Eigen3::Eigen hwy::hwy
-  nlohmann_json::nlohmann_json PkgConfig::codecs Threads::Threads)
+  nlohmann_json::nlohmann_json PkgConfig::codecs PkgConfig::downloads Threads::Threads)
 set_source_files_properties(src/base/version.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNXTUNE_VERSION="${PROJECT_VERSION}")
 

@@ -18,6 +18,9 @@ dependencies:
   - libjpeg-turbo=3.1
   - libpng=1.6
   - zlib=1.3
+  - libwebp-base=1.6
+  - libcurl=8.20  # newer builds pull in libpsl and ICU
+  - openssl=3
   - libhwy=1.3
   - eigen=5.0
   - libzip=1.11

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 // Later releases add fields and enumerators, so set fields by name.
@@ -14,18 +15,20 @@
 namespace onnxtune {
 
 /// How a layer stores its weights and computes. See docs/formats.md.
-enum class Format : std::uint8_t { kFp32, kInt8, kW8, kW16 };
+enum class Format : std::uint8_t { kFp32, kInt8, kW8, kW16, kInt8Dynamic, kFp16, kW4 };
+enum class IoType : std::uint8_t { kFp16, kUint8, kInt8 };
 enum class Pick : std::uint8_t { kSmallest, kFastest, kBalanced };
 enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRaw };
 enum class Resize : std::uint8_t { kCrop, kStretch, kLetterbox };
 
 /// The names used on the command line and in files.
 std::string_view to_string(Format format);
+std::string_view to_string(IoType type);
 std::string_view to_string(Pick pick);
 std::string_view to_string(Preprocess preprocess);
 std::string_view to_string(Resize resize);
 
-/// The reverse of to_string, for the four enums above. Throws InputError, listing the choices.
+/// The reverse of to_string, for the enums above. Throws InputError, listing the choices.
 template <typename Enum>
 Enum from_string(std::string_view name);
 
@@ -36,6 +39,9 @@ struct ImageOptions {
   std::vector<float> deviation;  ///< Likewise; `--std`.
   bool bgr = false;
   std::optional<Resize> resize;  ///< Crop unless given.
+  /// A preprocessor_config.json, for when `preprocess` is not set; by default the one beside the
+  /// model.
+  std::filesystem::path config;
 };
 
 /// An empty path means "not given".
@@ -46,6 +52,8 @@ struct DataOptions {
   std::filesystem::path holdout;
   std::optional<std::size_t> samples;  ///< Use a seeded subset of `path`.
   ImageOptions images;
+  bool random =
+      false;  ///< Make samples up. Only `quantize` takes this, and it then judges nothing.
 };
 
 /// Every limit that is set must hold. Shares are fractions: 0.98 for 98%.
@@ -55,6 +63,14 @@ struct Budget {
   std::optional<double> min_sqnr;  ///< In dB.
   std::optional<double> min_cosine;
   std::optional<double> confidence;  ///< Test the interval's bad end, not the estimate.
+};
+
+/// Changes to the model's inputs and outputs, made before anything else.
+struct InterfaceOptions {
+  /// Input names and their sizes. The name may be empty if there is one input.
+  std::vector<std::pair<std::string, std::vector<std::int64_t>>> shapes;
+  std::vector<std::string> outputs;  ///< Tensors that become the outputs.
+  std::string cut_at;  ///< An operator whose last nodes are dropped, with all that follows them.
 };
 
 /// Nodes to leave alone.
@@ -74,7 +90,7 @@ struct RunOptions {
 };
 
 struct TuneOptions {
-  std::filesystem::path model;
+  std::filesystem::path model;   ///< A file, hf://OWNER/REPO/PATH or zoo:NAME.
   std::filesystem::path output;  ///< A folder.
   DataOptions data;
   Budget budget;                ///< With no limit set, a default that suits the model.
@@ -83,6 +99,8 @@ struct TuneOptions {
   KeepFloat keep_float;
   bool overwrite = false;  ///< Replace a run of another model, data set or budget.
   RunOptions run;
+  InterfaceOptions interface;
+  bool external_data = false;  ///< Put weights in NAME.onnx.data, even if one file could hold them.
 };
 
 struct QuantizeOptions {
@@ -93,6 +111,9 @@ struct QuantizeOptions {
   DataOptions data;  ///< Optional for weight-only formats.
   KeepFloat keep_float;
   RunOptions run;
+  InterfaceOptions interface;
+  bool external_data = false;
+  std::optional<IoType> io_type;  ///< For the float32 inputs and outputs.
 };
 
 struct InspectOptions {

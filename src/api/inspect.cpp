@@ -1,5 +1,6 @@
 #include "api/subject.h"
 #include "onnxtune/onnxtune.h"
+#include "quant/half_nodes.h"
 #include "report/records.h"
 #include "report/summary.h"
 
@@ -7,8 +8,10 @@ namespace onnxtune {
 
 Result inspect(const InspectOptions& options) {
   Context context(options.run);
-  const Subject subject(options.model, context);
-  const Json record = inspect_json(subject.file(), analyse(subject.normalized()), context);
+  const Subject subject(options.model, {}, context);
+  Network network = analyse(subject.normalized());
+  choose_half_nodes(network, nullptr, subject.engine(), context);
+  const Json record = inspect_json(subject.file(), network, context);
   return {to_text(record), inspect_summary(record), ""};
 }
 

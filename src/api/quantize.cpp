@@ -1,7 +1,10 @@
 #include "api/subject.h"
-#include "graph/save.h"
+#include "graph/libonnx.h"
+#include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/fusion.h"
+#include "quant/half_nodes.h"
+#include "quant/io_type.h"
 #include "quant/lower.h"
 #include "quant/plan_file.h"
 #include "report/records.h"
@@ -11,7 +14,9 @@
 namespace onnxtune {
 namespace {
 
-bool has_data(const DataOptions& data) { return !data.path.empty() || !data.calibration.empty(); }
+bool has_data(const DataOptions& data) {
+  return !data.path.empty() || !data.calibration.empty() || data.random;
+}
 
 std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFile& model) {
   if (options.plan.empty()) return std::nullopt;
@@ -32,14 +37,19 @@ void check_request(const QuantizeOptions& options, const std::optional<PlanFile>
   }
   const auto is_int8 = [](const auto& layer) { return layer.second == Format::kInt8; };
   if (options.format == Format::kInt8 || (plan && std::ranges::any_of(plan->layers, is_int8))) {
-    throw input_error("int8 needs samples to measure ranges on; give --data, or use --to w8");
+    throw input_error(
+        "int8 needs samples to measure ranges on; give --data (or --random-data, for timing only), "
+        "or use --to w8");
   }
+  if (options.io_type.value_or(IoType::kFp16) != IoType::kFp16)
+    throw input_error("--io-type needs samples to measure ranges on; give --data");
 }
 
-fs::path output_path(const QuantizeOptions& options) {
+fs::path output_path(const QuantizeOptions& options, const Subject& subject) {
   if (!options.output.empty()) return options.output;
-  return options.model.parent_path() /
-         text("{}_{}.onnx", options.model.stem().string(),
+  const fs::path& model = subject.file().paths.front();
+  return (subject.is_remote() ? fs::path() : model.parent_path()) /
+         text("{}_{}.onnx", model.stem().string(),
               options.format ? to_string(*options.format) : "planned");
 }
 
@@ -53,7 +63,7 @@ struct Evidence {
 
   Evidence(const DataOptions& options, const Subject& subject, const Session& float_session,
            Context& context)
-      : data(options, subject.inputs(), context),
+      : data(subject.data_options(options), subject.inputs(), context),
         for_fallbacks(or_calibration(data.splits().search)),
         for_result(or_calibration(data.splits().held_out)),
         evaluator(subject.evaluator(float_session, data, scored())) {
@@ -80,14 +90,71 @@ struct Evidence {
 /// The plan's formats, except in the layers that the options keep in float.
 Plan plan_for(PlanFile file, const Network& network, const std::set<std::string>& kept,
               const fs::path& path) {
-  for (const std::string& node : kept) file.layers.erase(node);
+  for (const Layer& layer : network.layers) {
+    const auto is_kept = [&](const std::string& node) { return kept.contains(node); };
+    if (std::ranges::any_of(layer.paths, is_kept)) file.layers.erase(layer.id);
+  }
   return about(path.string(), [&] { return resolve(file, network); });
+}
+
+/// Leaves each layer what it was asked to take, and what it may fall back to.
+void keep_needed_formats(Network& network, const QuantizeOptions& options, const Plan& plan) {
+  for (size_t i = 0; i < network.layers.size(); ++i) {
+    Layer& layer = network.layers[i];
+    const Format asked = options.format ? *options.format : plan[i];
+    if (options.format && layer.unknown_use && !has_data(options.data)) {
+      for (const Format format : {Format::kW8, Format::kW4})
+        layer.forbid(format, "without data, what its constant is used for cannot be checked");
+    }
+    const bool can_fall = options.format && (has_data(options.data) || !layer.can_take(asked) ||
+                                             asked == Format::kFp16);
+    for (const Format format : kFormats) {
+      const bool fallback =
+          can_fall && (format == Format::kW16 ||
+                       (format == Format::kW8 && asked != Format::kW16 && asked != Format::kFp16));
+      if (format != Format::kFp32 && format != asked && !fallback)
+        layer.forbid(format, "it was not asked for");
+    }
+  }
+}
+
+DataType data_type_of(IoType type) {
+  if (type == IoType::kFp16) return DataType::kHalf;
+  return type == IoType::kUint8 ? DataType::kUint8 : DataType::kInt8;
+}
+
+Model finished_model(const QuantizeOptions& options, const Network& network,
+                     const Encodings& encodings, const Plan& plan) {
+  Model model = lower(network, encodings, plan);
+  if (options.io_type)
+    model = with_io_type(std::move(model), data_type_of(*options.io_type), encodings.grids);
+  if (options.data.random)
+    set_metadata(model, "onnxtune.calibration", "random data: not fit for judging accuracy");
+  return model;
+}
+
+void measure_result(QuantizeRecord& record, const Workbench& bench, const Evidence& evidence,
+                    const fs::path& file) {
+  const QuantizeOptions& options = record.options;
+  const auto load = [&](int threads) {
+    auto session = bench.engine.load(file, threads);
+    if (!options.io_type) return session;
+    return with_float_io(std::move(session), bench.network.model.graph,
+                         data_type_of(*options.io_type), bench.encodings.grids);
+  };
+  record.evaluator = &evidence.evaluator;
+  record.measured_on_calibration = evidence.data.splits().held_out.empty();
+  if (!options.data.random) {
+    bench.context.begin_stage("measuring the result", evidence.for_result.size());
+    record.fidelity = measure_session(bench, *load(1), evidence.for_result, kDefaultConfidence);
+  }
+  record.latency = time_session(bench, *load(options.run.threads), Effort::kCareful);
 }
 
 void warn_of_fallbacks(const Conversion& conversion, const Network& network, Context& context) {
   std::map<std::pair<std::string, Format>, std::vector<std::string>> groups;
   for (const auto& [layer, reason] : conversion.fallbacks) {
-    if (network.kept.contains(network.layers[layer].id)) continue;
+    if (network.layers[layer].kept) continue;
     groups[{reason, conversion.plan[layer]}].push_back("'" + network.layers[layer].id + "'");
   }
   for (const auto& [why, names] : groups) {
@@ -118,7 +185,7 @@ Result quantize(const QuantizeOptions& options) {
     throw input_error("quantize needs either --to FORMAT or --plan FILE");
   }
   Context context(options.run);
-  const Subject subject(options.model, context);
+  const Subject subject(options.model, options.interface, context);
   subject.require_float();
   const Engine& engine = subject.engine();
   const std::optional<PlanFile> plan_file = read_plan(options, subject.file());
@@ -130,8 +197,9 @@ Result quantize(const QuantizeOptions& options) {
   }
   std::vector<fs::path> inputs = subject.files_read(evidence ? &evidence->data : nullptr);
   inputs.push_back(options.plan);
-  const fs::path output = output_path(options);
+  const fs::path output = output_path(options, subject);
   check_writable(output, inputs);
+  check_writable(weights_path(output), inputs);
 
   Model model = subject.checked_normal_form(evidence ? &evidence->data : nullptr);
   std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
@@ -141,41 +209,41 @@ Result quantize(const QuantizeOptions& options) {
   Conversion conversion;
   if (plan_file) {
     conversion.plan = plan_for(*plan_file, network, kept_by_options, options.plan);
-  } else if (evidence) {
+  } else if (evidence && !options.data.random) {
     keep_unreached_in_float(network, evidence->data, evidence->scored(), engine, context);
   }
 
-  Statistics statistics =
-      evidence ? calibrate(network, evidence->data, engine, context) : no_statistics(network);
-  if (options.format != Format::kInt8 && !std::ranges::contains(conversion.plan, Format::kInt8)) {
-    for (Layer& layer : network.layers) layer.forbid(Format::kInt8, "it was not asked for");
-  }
+  const auto interface =
+      options.io_type ? float_interface(network.model.graph) : std::set<std::string>();
+  Statistics statistics = evidence ? calibrate(network, evidence->data, engine, context, interface)
+                                   : no_statistics(network);
+  keep_needed_formats(network, options, conversion.plan);
+  choose_half_nodes(network, evidence ? &evidence->data : nullptr, engine, context);
+  if (plan_file)
+    plan_for(*plan_file, network, kept_by_options, options.plan);  // fp16 may be unsafe.
   const Encodings encodings = encode(network, std::move(statistics), context);
   if (options.format) {
     forbid_unfused_int8(network, encodings, engine);
     conversion = convert_all(network, encodings, *options.format);
   }
 
-  const auto float_session = subject.load(options.run.threads);
+  const DeferredSession float_session([&] { return subject.load(options.run.threads); });
+  subject.release_weights();
   std::optional<Workbench> bench;
   if (evidence) {
-    bench.emplace(network, encodings, evidence->evaluator, engine, *float_session, context);
+    bench.emplace(network, encodings, evidence->evaluator, engine, float_session, context);
     if (options.format) rescue(conversion, *bench, evidence->for_fallbacks);
   }
   warn_of_fallbacks(conversion, network, context);
   warn_of_unfused(network, encodings, conversion.plan, engine, context);
 
   // The file only gets its name once it has been loaded and measured.
-  PendingFile file(output, serialize(lower(network, encodings, conversion.plan)));
-  QuantizeRecord record{options,    subject.file(), network,
-                        conversion, output,         fs::file_size(file.path())};
+  PendingModel file(finished_model(options, network, encodings, conversion.plan), output,
+                    options.external_data);
+  subject.release_weights();
+  QuantizeRecord record{options, subject.file(), network, conversion, output, file.bytes()};
   if (evidence && bench) {
-    context.begin_stage("measuring the result", evidence->for_result.size());
-    record.evaluator = &evidence->evaluator;
-    record.fidelity =
-        measure_file(*bench, file.path(), evidence->for_result, kDefaultConfidence).fidelity;
-    record.latency = time_file(*bench, file.path());
-    record.measured_on_calibration = evidence->data.splits().held_out.empty();
+    measure_result(record, *bench, *evidence, file.path());
   } else {
     engine.load(file.path(), 1);
   }

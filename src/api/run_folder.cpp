@@ -1,5 +1,6 @@
 #include "api/run_folder.h"
 
+#include "graph/pending_model.h"
 #include "quant/plan_file.h"
 
 namespace onnxtune {
@@ -12,6 +13,7 @@ std::vector<fs::path> pick_files(const fs::path& folder) {
   std::vector<fs::path> files;
   for (const Pick pick : kPicks) {
     files.push_back(folder / model_file_name(pick));
+    files.push_back(weights_path(files.back()));
     files.push_back(folder / plan_file_name(pick));
   }
   return files;
@@ -26,6 +28,7 @@ std::vector<fs::path> listed_files(const fs::path& folder) {
       const Json::json_pointer file(text("/picks/{}/file", to_string(pick)));
       if (!stored.contains(file) || stored[file].is_null()) continue;
       files.push_back(folder / model_file_name(pick));
+      files.push_back(weights_path(files.back()));
       files.push_back(folder / plan_file_name(pick));
     }
   } catch (const InputError&) {
@@ -74,6 +77,7 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity,
 void RunFolder::write(const RunRecord& run, const Json& record) const {
   // Every file is complete on disk before the first one replaces anything.
   std::vector<std::unique_ptr<PendingFile>> pending;
+  std::vector<std::unique_ptr<PendingModel>> models;
   std::vector<fs::path> stale = listed_files(path_);
   if (!stale.empty() && std::ranges::none_of(run.findings.picks, [](const Picked& picked) {
         return picked.shipped.has_value();
@@ -88,9 +92,15 @@ void RunFolder::write(const RunRecord& run, const Json& record) const {
     if (!picked.shipped) continue;
     const Plan& plan = run.findings.points[picked.shipped->point].plan;
     add(path_ / plan_file_name(picked.pick), write_plan(run.bench.network, plan, run.file.hash));
-    add(path_ / model_file_name(picked.pick), read_file(picked.shipped->file).view);
+    // Lowering is pure, so this is the model that was tested, but for its weights file's name.
+    const fs::path path = path_ / model_file_name(picked.pick);
+    const auto& model = models.emplace_back(
+        std::make_unique<PendingModel>(run.bench.build(plan), path, run.options.external_data));
+    std::erase(stale, path);
+    if (is_file(weights_path(model->path()))) std::erase(stale, weights_path(path));
   }
   for (const auto& file : pending) file->commit();
+  for (const auto& model : models) model->commit();
   std::error_code ignored;
   for (const fs::path& file : stale) fs::remove(file, ignored);
 }

@@ -1,6 +1,7 @@
 #include "api/subject.h"
 
 #include "data/random_feed.h"
+#include "graph/interface.h"
 #include "graph/normalize.h"
 
 namespace onnxtune {
@@ -32,6 +33,12 @@ double worst_db(const std::vector<Tensors>& expected, const std::vector<Tensors>
   return to_db(tally(scores).worst_noise);
 }
 
+ModelFile open_model(const fs::path& path, const std::optional<HubFile>& remote, Context& context) {
+  if (!remote) return load_model(path);
+  return load_model(fetch(*remote, context),
+                    [&](const fs::path& weights) { fetch(remote->beside(weights), context); });
+}
+
 bool is_quantized(const Node& node) {
   return node.op.contains("QuantizeLinear") || node.op.contains("DequantizeLinear") ||
          node.op.starts_with("QLinear") || node.op.contains("Integer") ||
@@ -40,13 +47,39 @@ bool is_quantized(const Node& node) {
 
 }  // namespace
 
-Subject::Subject(const fs::path& path, Context& context)
+Subject::Subject(const fs::path& path, const InterfaceOptions& interface, Context& context)
     : context_(&context),
       engine_(make_engine(context.options().engine)),
-      file_(load_model(path)),
-      tidy_(about(name(), [&] { return tidy(file_.model, context); })) {}
+      remote_(HubFile::parse(path)),
+      edited_(changes_interface(interface)),
+      file_(open_model(path, remote_, context)),
+      tidy_(about(name(), [&] { return edit_interface(tidy(file_.model, context), interface); })) {}
+
+DataOptions Subject::data_options(DataOptions options) const {
+  ImageOptions& images = options.images;
+  const bool takes_image =
+      inputs().size() == 1 && inputs()[0].dims.value_or(std::vector<Dim>{}).size() == 4;
+  if (images.preprocess || !images.config.empty() || !takes_image) return options;
+  const bool in_onnx_folder = file_.paths.front().parent_path().filename() == "onnx";
+  for (const char* place : {"preprocessor_config.json", "../preprocessor_config.json"}) {
+    images.config = (file_.paths.front().parent_path() / place).lexically_normal();
+    try {
+      if (remote_) images.config = fetch(remote_->beside(place), *context_);
+    } catch (const InputError&) {
+      images.config.clear();  // Most repositories have none.
+    }
+    if (is_file(images.config)) return options;
+    if (!in_onnx_folder || (remote_ && !remote_->path.has_parent_path())) break;
+  }
+  images.config.clear();
+  return options;
+}
+
+void Subject::release_weights() const { std::ranges::for_each(file_.mapped, release_pages); }
 
 std::unique_ptr<Session> Subject::load(int threads) const {
+  release_weights();
+  if (edited_) return about(name(), [&] { return engine_->load(tidy_, threads); });
   try {
     return engine_->load(file_.paths.front(), threads);
   } catch (const EngineError&) {
@@ -125,8 +158,7 @@ Network Subject::network(Model normalized, std::set<std::string> kept) const {
   Network network = analyse(std::move(normalized), std::move(kept));
   if (network.layers.empty()) {
     throw input_error(
-        "{}: has no Conv, ConvTranspose, Gemm or MatMul with a float32 weight, so "
-        "there is nothing to convert; start from a float32 model",
+        "{}: has no float32 weights, so there is nothing to convert; start from a float32 model",
         name());
   }
   return network;

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "api/hub.h"
 #include "eval/evaluator.h"
 #include "graph/load.h"
 #include "quant/network.h"
@@ -11,7 +12,15 @@ namespace onnxtune {
 /// The user's model, opened for a command. Errors name its file.
 class Subject {
  public:
-  Subject(const fs::path& path, Context& context);
+  /// Downloads the model first, if `path` is a hub address.
+  Subject(const fs::path& path, const InterfaceOptions& interface, Context& context);
+
+  /// Adds the preprocessor_config.json beside the model, or above its onnx/ folder, if it is
+  /// needed.
+  DataOptions data_options(DataOptions options) const;
+  bool is_remote() const { return remote_.has_value(); }
+  /// Takes memory-mapped weights out of memory, before the engine makes its own copy.
+  void release_weights() const;
 
   const ModelFile& file() const { return file_; }
   const Engine& engine() const { return *engine_; }
@@ -20,7 +29,7 @@ class Subject {
   /// Runs `session`, the float model, on `samples`.
   Evaluator evaluator(const Session& session, const Dataset& data, const Samples& samples) const;
 
-  /// The file as it is; or tidied, if the engine only takes it so.
+  /// The file as it is; or tidied, if the engine only takes it so or its interface was changed.
   std::unique_ptr<Session> load(int threads) const;
 
   /// Throws InputError if the model is quantized already.
@@ -43,6 +52,8 @@ class Subject {
 
   Context* context_;
   std::unique_ptr<Engine> engine_;
+  std::optional<HubFile> remote_;
+  bool edited_;
   ModelFile file_;
   Model tidy_;
 };

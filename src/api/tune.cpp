@@ -4,6 +4,7 @@
 #include "api/subject.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/fusion.h"
+#include "quant/half_nodes.h"
 #include "report/summary.h"
 #include "search/reach.h"
 
@@ -59,12 +60,18 @@ void restrict_formats(Network& network, const TuneOptions& options, const Goal& 
     return options.formats.empty() || std::ranges::contains(options.formats, format);
   };
   for (Layer& layer : network.layers) {
-    for (const Format format : {Format::kInt8, Format::kW8, Format::kW16}) {
-      if (!allowed(format)) layer.forbid(format, "--formats leaves it out");
+    for (const Format format : kFormats) {
+      if (format != Format::kFp32 && !allowed(format))
+        layer.forbid(format, "--formats leaves it out");
     }
+    if (layer.can_take(Format::kW16))
+      layer.forbid(Format::kFp16, "w16 is as small, and no slower on a CPU");
     if (!goal.needs_speed() && layer.can_take(Format::kW8)) {
       layer.forbid(Format::kInt8, "for size alone, w8 is better");
+      layer.forbid(Format::kInt8Dynamic, "for size alone, w8 is better");
     }
+    if (layer.op == "Conv" && options.formats.empty())
+      layer.forbid(Format::kInt8Dynamic, "its kernel is slower than float");
   }
   const auto convertible = [](const Layer& layer) {
     return std::ranges::count(layer.obstacles.values, "") > 1;
@@ -120,22 +127,26 @@ std::string settle_failure(Findings& findings, const TuneOptions& options, const
 Result tune(const TuneOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   validate(options.budget);
-  if (options.data.path.empty()) throw input_error("tune needs samples; give --data");
+  if (options.data.path.empty() || options.data.random)
+    throw input_error("tune needs samples; give --data");
   if (options.output.empty()) throw input_error("tune needs a folder for its results; give -o");
   Context context(options.run);
-  const Subject subject(options.model, context);
+  const Subject subject(options.model, options.interface, context);
   subject.require_float();
   const Engine& engine = subject.engine();
   std::unique_ptr<Session> float_session = subject.load(1);
 
-  const Dataset data(options.data, subject.inputs(), context);
+  const Dataset data(subject.data_options(options.data), subject.inputs(), context);
   const Samples scored = scored_samples(data.splits(), options);
   const Evaluator evaluator = subject.evaluator(*float_session, data, scored);
+  float_session.reset();
   Model model = subject.checked_normal_form(&data);
   const Goal goal{.budget = settle_budget(options, evaluator, context),
                   .picks = settle_picks(options.picks),
-                  .float_bytes = subject.file().bytes};
-  const RunFolder folder(options, run_identity(subject.file(), data, goal.budget),
+                  .float_bytes = subject.file().bytes,
+                  .external_data = options.external_data};
+  const RunFolder folder(options,
+                         run_identity(subject.file(), options.interface, data, goal.budget),
                          subject.files_read(&data));
 
   std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
@@ -143,11 +154,13 @@ Result tune(const TuneOptions& options) {
   keep_unreached_in_float(network, data, scored, engine, context);
   Statistics statistics = calibrate(network, data, engine, context);
   restrict_formats(network, options, goal);
+  choose_half_nodes(network, &data, engine, context);
   const Encodings encodings = encode(network, std::move(statistics), context);
   forbid_unfused_int8(network, encodings, engine);
 
-  float_session = subject.load(options.run.threads);
-  const Workbench bench{network, encodings, evaluator, engine, *float_session, context};
+  const DeferredSession timed_float([&] { return subject.load(options.run.threads); });
+  subject.release_weights();
+  const Workbench bench{network, encodings, evaluator, engine, timed_float, context};
   const TempFolder staging;
   Findings findings = search(bench, goal, staging.path());
 

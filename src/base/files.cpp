@@ -89,6 +89,11 @@ Bytes read_file(const fs::path& path) {
           std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); })};
 }
 
+void release_pages(const Bytes& file) {
+  if (!file.view.empty())
+    madvise(const_cast<char*>(file.view.data()), file.view.size(), MADV_DONTNEED);
+}
+
 std::string read_text(const fs::path& path) {
   const Bytes file = read_file(path);
   const std::string_view bytes = file.view;
@@ -155,6 +160,15 @@ TempFolder::TempFolder() {
     throw input_error("cannot make a temporary folder: {}; set TMPDIR to a writable folder",
                       system_error_text());
   }
+  path_ = pattern;
+}
+
+TempFolder::TempFolder(const fs::path& parent) {
+  std::error_code ignored;
+  fs::create_directories(parent, ignored);
+  std::string pattern = parent / ".onnxtune-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr)
+    throw input_error("{}: cannot be written: {}", parent.string(), system_error_text());
   path_ = pattern;
 }
 

@@ -16,6 +16,9 @@ namespace fs = std::filesystem;
 /// Maps a file into memory.
 Bytes read_file(const fs::path& path);
 
+/// Takes the pages of what read_file returned out of memory. They are read again when touched.
+void release_pages(const Bytes& file);
+
 /// A text file as UTF-8 without a byte-order mark, whether it was saved as UTF-8 or UTF-16.
 std::string read_text(const fs::path& path);
 
@@ -64,10 +67,13 @@ class Descriptor {
   int descriptor_;
 };
 
-/// A new folder under $TMPDIR, removed with the object.
+/// A new folder, removed with the object.
 class TempFolder {
  public:
+  /// Under $TMPDIR.
   TempFolder();
+  /// Hidden inside `parent`, so that files can be renamed out of it.
+  explicit TempFolder(const fs::path& parent);
   TempFolder(const TempFolder&) = delete;
   TempFolder& operator=(const TempFolder&) = delete;
   ~TempFolder();

@@ -8,7 +8,9 @@ namespace {
 /// Copying a value recurses, so unbounded nesting could overflow the stack.
 constexpr int kMaxDepth = 64;
 
-Json parse(const std::string& contents) {
+}  // namespace
+
+Json parse_json(const std::string& contents) {
   try {
     return Json::parse(
         contents,
@@ -23,14 +25,12 @@ Json parse(const std::string& contents) {
   }
 }
 
-}  // namespace
-
 Json new_document(std::string_view format, int version) {
   return {{"format", format}, {"format_version", version}};
 }
 
 Json parse_document(const std::string& contents, std::string_view format, int newest_version) {
-  Json document = parse(contents);
+  Json document = parse_json(contents);
   if (!document.is_object() || document["format"] != format) {
     throw input_error("is not an {} file", format);
   }

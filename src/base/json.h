@@ -10,6 +10,9 @@ namespace onnxtune {
 
 using Json = nlohmann::ordered_json;
 
+/// Any JSON, with comments allowed. Throws InputError.
+Json parse_json(const std::string& contents);
+
 Json new_document(std::string_view format, int version);
 
 /// Throws InputError unless `contents` is such a document, of at most that version.

@@ -9,7 +9,10 @@
 namespace onnxtune {
 namespace {
 
-constexpr auto names(Format /*tag*/) { return std::array{"fp32", "int8", "w8", "w16"}; }
+constexpr auto names(Format /*tag*/) {
+  return std::array{"fp32", "int8", "w8", "w16", "int8-dynamic", "fp16", "w4"};
+}
+constexpr auto names(IoType /*tag*/) { return std::array{"fp16", "uint8", "int8"}; }
 constexpr auto names(Pick /*tag*/) { return std::array{"smallest", "fastest", "balanced"}; }
 constexpr auto names(Resize /*tag*/) { return std::array{"crop", "stretch", "letterbox"}; }
 constexpr auto names(Preprocess /*tag*/) {
@@ -24,6 +27,7 @@ std::string_view name_of(Enum value) {
 }  // namespace
 
 std::string_view to_string(Format format) { return name_of(format); }
+std::string_view to_string(IoType type) { return name_of(type); }
 std::string_view to_string(Pick pick) { return name_of(pick); }
 std::string_view to_string(Preprocess preprocess) { return name_of(preprocess); }
 std::string_view to_string(Resize resize) { return name_of(resize); }
@@ -38,6 +42,7 @@ Enum from_string(std::string_view name) {
 }
 
 template Format from_string<Format>(std::string_view name);
+template IoType from_string<IoType>(std::string_view name);
 template Pick from_string<Pick>(std::string_view name);
 template Preprocess from_string<Preprocess>(std::string_view name);
 template Resize from_string<Resize>(std::string_view name);

@@ -39,6 +39,16 @@ void append_names(std::vector<Enum>& values, const std::string& list) {
   for (const std::string& name : items(list)) values.push_back(from_string<Enum>(name));
 }
 
+/// A name may hold colons itself, so the sizes start after the last one.
+std::pair<std::string, std::vector<int64_t>> named_shape(const std::string& word) {
+  const size_t end = word.find_last_of(":=");
+  std::string sizes = word.substr(end + 1);
+  std::ranges::replace(sizes, 'x', ',');
+  std::vector<int64_t> shape;
+  for (const std::string& size : items(sizes)) shape.push_back(number<int64_t>(size));
+  return {end == std::string::npos ? "" : word.substr(0, end), shape};
+}
+
 std::vector<float> numbers(const std::string& list) {
   std::vector<float> values;
   for (const std::string& word : items(list)) values.push_back(number<float>(word));
@@ -71,7 +81,7 @@ void Flags::path(const std::string& name, const std::string& kind, const std::st
 }
 
 void Flags::model(std::filesystem::path& path) {
-  this->path("MODEL", "", "An ONNX model", path);
+  this->path("MODEL", "", "An ONNX file, hf://OWNER/REPO/PATH or zoo:NAME", path);
   command_->get_option("MODEL")->required();
 }
 
@@ -123,14 +133,16 @@ void Flags::search(TuneOptions& options) {
       ->group(group_);
   repeated("--pick", "LIST", "Of smallest, fastest and balanced; all by default",
            [&options](const auto& list) { append_names(options.picks, list); });
-  repeated("--formats", "LIST", "Of int8, w8 and w16; all by default",
+  repeated("--formats", "LIST", "Of int8, int8-dynamic, fp16, w16, w8 and w4; all by default",
            [&options](const auto& list) { append_names(options.formats, list); });
 }
 
 void Flags::conversion(QuantizeOptions& options) {
-  value("--to", "FORMAT", "int8, w8, w16 or fp32",
+  value("--to", "FORMAT", "int8, int8-dynamic, fp16, w16, w8, w4 or fp32",
         [&options](const auto& word) { options.format = from_string<Format>(word); });
   path("--plan", "FILE", "A format for each layer, as tune writes it", options.plan);
+  value("--io-type", "TYPE", "fp16, uint8 or int8, for the float32 inputs and outputs",
+        [&options](const auto& word) { options.io_type = from_string<IoType>(word); });
 }
 
 void Flags::keep_float(KeepFloat& keep) {
@@ -140,6 +152,24 @@ void Flags::keep_float(KeepFloat& keep) {
            [&keep](const auto& list) {
              std::ranges::copy(items(list), std::back_inserter(keep.operators));
            });
+}
+
+void Flags::interface(InterfaceOptions& interface, bool& external_data) {
+  repeated("--shape", "[NAME:]1x3x224x224", "Fix an input's shape; may be repeated",
+           [&interface](const auto& word) { interface.shapes.push_back(named_shape(word)); });
+  repeated("--outputs", "TENSOR,...", "Make these tensors the outputs",
+           [&interface](const auto& list) {
+             std::ranges::copy(items(list), std::back_inserter(interface.outputs));
+           });
+  value("--cut-at", "OPTYPE", "Drop the last nodes of this operator, and all after them",
+        [&interface](const auto& word) { interface.cut_at = word; });
+  command_->add_flag("--external-data", external_data, "Put the weights in NAME.onnx.data")
+      ->group(group_);
+}
+
+void Flags::random_data(DataOptions& data) {
+  command_->add_flag("--random-data", data.random, "Calibrate on made-up samples, for timing only")
+      ->group(group_);
 }
 
 void Flags::run(RunOptions& run) {

@@ -29,6 +29,8 @@ class Flags {
   void search(TuneOptions& options);
   void conversion(QuantizeOptions& options);
   void keep_float(KeepFloat& keep);
+  void interface(InterfaceOptions& interface, bool& external_data);
+  void random_data(DataOptions& data);
   void run(RunOptions& run);
   void console(Console& console);
 

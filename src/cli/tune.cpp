@@ -11,6 +11,7 @@ Command tune_command() {
             flags.output(options->output, "DIR", "The folder for the models, plans and run.json");
             flags.search(*options);
             flags.keep_float(options->keep_float);
+            flags.interface(options->interface, options->external_data);
             flags.budget(options->budget);
             flags.data(options->data);
             flags.run(options->run);

@@ -1,11 +1,13 @@
 #include "data/dataset.h"
 
 #include <array>
+#include <ranges>
 #include <unordered_set>
 
 #include "base/hash.h"
 #include "base/random.h"
 #include "data/labels.h"
+#include "data/random_feed.h"
 
 namespace onnxtune {
 namespace {
@@ -15,7 +17,10 @@ constexpr size_t kNamedSkips = 10;
 
 void check_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
   const ImageOptions& images = options.images;
-  if (!images.preprocess &&
+  if (options.random &&
+      !(options.path.empty() && options.calibration.empty() && options.holdout.empty()))
+    throw input_error("give --data or --random-data, not both");
+  if (!images.preprocess && images.config.empty() &&
       (!images.mean.empty() || !images.deviation.empty() || images.bgr || images.resize)) {
     throw input_error("--mean, --std, --bgr and --resize refine --preprocess; give that too");
   }
@@ -54,6 +59,20 @@ void report_skipped(const std::vector<std::string>& failures, size_t total, cons
   }
 }
 
+Source random_source(std::span<const ValueInfo> inputs, uint64_t seed) {
+  for (const ValueInfo& input : inputs) {
+    if (input.dims && std::ranges::all_of(std::views::drop(*input.dims, 1), &Dim::fixed)) continue;
+    throw input_error("--random-data needs the size of input '{}', which is {}; give --shape",
+                      input.name, describe(input));
+  }
+  Source source;
+  for (uint64_t i = 0; i < 64; ++i) {
+    source.entries.push_back({.name = text("random sample {}", i),
+                              .read = [=] { return random_feed(inputs, seed + i, 1); }});
+  }
+  return source;
+}
+
 std::vector<Entry*> entries_of(std::span<Source> sources) {
   std::vector<Entry*> entries;
   for (Source& source : sources) {
@@ -71,6 +90,7 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
   const std::array paths{options.path, options.holdout, options.calibration};
   const std::array roles{&given.search, &given.held_out, &given.calibration};
   std::array<Source, 3> sources;
+  if (options.random) sources[0] = random_source(inputs, context.options().seed);
   for (size_t i = 0; i < sources.size(); ++i) {
     if (!paths[i].empty()) sources[i] = open_source({paths[i], inputs, options.images}, context);
     files_.insert(files_.end(), sources[i].files.begin(), sources[i].files.end());

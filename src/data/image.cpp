@@ -2,22 +2,16 @@
 
 #include <png.h>
 #include <turbojpeg.h>
+#include <webp/decode.h>
 
 #include <memory>
 
 #include "base/error.h"
+#include "data/bmp.h"
 #include "data/exif.h"
 
 namespace onnxtune {
 namespace {
-
-Image blank(size_t width, size_t height, size_t channels) {
-  if (width == 0 || height == 0 || width > kMaxPixels / height) {
-    throw input_error("is {}x{} pixels, and the limit is {} million", width, height,
-                      kMaxPixels / 1'000'000);
-  }
-  return {width, height, channels, std::vector<uint8_t>(width * height * channels)};
-}
 
 /// Makes RGB of four channels, in place. `mix` gets a colour channel and the fourth one.
 template <typename Mix>
@@ -50,8 +44,8 @@ Image decode_jpeg(std::string_view bytes) {
 
   const int space = tj3Get(handle, TJPARAM_COLORSPACE);
   const bool cmyk = space == TJCS_CMYK || space == TJCS_YCCK;
-  Image image =
-      blank(tj3Get(handle, TJPARAM_JPEGWIDTH), tj3Get(handle, TJPARAM_JPEGHEIGHT), cmyk ? 4 : 3);
+  Image image = blank_image(tj3Get(handle, TJPARAM_JPEGWIDTH), tj3Get(handle, TJPARAM_JPEGHEIGHT),
+                            cmyk ? 4 : 3);
   check(tj3Decompress8(handle, data, bytes.size(), image.pixels.data(), 0,
                        cmyk ? TJPF_CMYK : TJPF_RGB));
   if (cmyk) {
@@ -61,6 +55,18 @@ Image decode_jpeg(std::string_view bytes) {
     });
   }
   return upright(std::move(image), exif_orientation(bytes));
+}
+
+Image decode_webp(std::string_view bytes) {
+  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
+  int width = 0;
+  int height = 0;
+  if (WebPGetInfo(data, bytes.size(), &width, &height) != 0) {
+    Image image = blank_image(width, height, 3);
+    if (WebPDecodeRGBInto(data, bytes.size(), image.pixels.data(), image.pixels.size(), 3 * width))
+      return image;
+  }
+  throw input_error("is a damaged or animated WebP");
 }
 
 struct PngParts {
@@ -94,7 +100,7 @@ Image decode_png(std::string_view file) {
   check(png_image_begin_read_from_memory(&png, bytes.data(), bytes.size()));
   png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // Else 16-bit values are taken as linear light.
   png.format = PNG_FORMAT_RGBA;
-  Image image = blank(png.width, png.height, 4);
+  Image image = blank_image(png.width, png.height, 4);
   check(png_image_finish_read(&png, nullptr, image.pixels.data(), 0, nullptr));
   drop_fourth_channel(image, [](uint8_t colour, uint8_t /*alpha*/) { return colour; });
   return upright(std::move(image), orientation);
@@ -102,10 +108,20 @@ Image decode_png(std::string_view file) {
 
 }  // namespace
 
+Image blank_image(size_t width, size_t height, size_t channels) {
+  if (width == 0 || height == 0 || width > kMaxPixels / height) {
+    throw input_error("is {}x{} pixels, and the limit is {} million", width, height,
+                      kMaxPixels / 1'000'000);
+  }
+  return {width, height, channels, std::vector<uint8_t>(width * height * channels)};
+}
+
 Image decode_image(std::string_view bytes) {
   if (bytes.starts_with("\xff\xd8")) return decode_jpeg(bytes);
   if (bytes.starts_with("\x89PNG")) return decode_png(bytes);
-  throw input_error("is not a JPEG or PNG image");
+  if (bytes.starts_with("RIFF")) return decode_webp(bytes);
+  if (bytes.starts_with("BM")) return decode_bmp(bytes);
+  throw input_error("is not a JPEG, PNG, WebP or BMP image");
 }
 
 }  // namespace onnxtune

@@ -17,7 +17,10 @@ struct Image {
 /// Larger images are refused before any memory is taken.
 constexpr size_t kMaxPixels = 200'000'000;
 
-/// Decodes a JPEG or a PNG, whatever the file is called, to upright RGB. Alpha is dropped.
+/// Throws InputError past the limit.
+Image blank_image(size_t width, size_t height, size_t channels);
+
+/// Decodes a JPEG, PNG, WebP or BMP, whatever the file is called, to upright RGB. Alpha is dropped.
 /// Throws InputError; the message does not name the file.
 Image decode_image(std::string_view bytes);
 

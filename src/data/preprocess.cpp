@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "base/files.h"
 #include "base/hash.h"
+#include "data/image_config.h"
 #include "data/resize.h"
 
 namespace onnxtune {
@@ -64,23 +66,41 @@ Preset refined_preset(const ImageOptions& options, Context& context) {
   return chosen;
 }
 
+/// The options as given if they name a preset; else those of the configuration file, refined.
+ImageConfig with_config(const ImageOptions& given, Context& context) {
+  if (given.preprocess || given.config.empty()) return {given};
+  const std::string contents = read_text(given.config);
+  ImageConfig config = about(given.config.string(), [&] { return parse_image_config(contents); });
+  context.warn(
+      text("images are prepared as {} says; --preprocess overrides it", given.config.string()));
+  if (!given.mean.empty()) config.options.mean = given.mean;
+  if (!given.deviation.empty()) config.options.deviation = given.deviation;
+  if (given.resize) config.options.resize = given.resize;
+  config.options.bgr = config.options.bgr || given.bgr;
+  return config;
+}
+
 bool is_channel_count(const Dim& dim) { return dim.size == 1 || dim.size == 3; }
 
 }  // namespace
 
-Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& options,
-                           Context& context)
-    : resize_(options.resize.value_or(Resize::kCrop)) {
+Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& given,
+                           Context& context) {
   if (inputs.size() != 1) {
     throw input_error("images can feed one input, and the model has {}; use .npz samples",
                       inputs.size());
   }
   read_layout(inputs[0]);
-  build_tables(options, context);
+  const ImageConfig config = with_config(given, context);
+  resize_ = config.options.resize.value_or(Resize::kCrop);
+  crop_share_ = config.crop_share;
+  if (!height_.fixed() && config.height > 0) height_.size = static_cast<int64_t>(config.height);
+  if (!width_.fixed() && config.width > 0) width_.size = static_cast<int64_t>(config.width);
+  build_tables(config.options, context);
   if (!height_.fixed() || !width_.fixed()) {
     context.warn(
-        text("input '{}' is {}, so images keep their own size; resize them first if the "
-             "model expects one size",
+        text("input '{}' is {}, so images keep their own size; give --shape if the model expects "
+             "one size",
              inputs[0].name, describe(inputs[0])));
   }
 }
@@ -137,7 +157,8 @@ void Preprocessor::build_tables(const ImageOptions& options, Context& context) {
 Tensor Preprocessor::to_pixels(Image image) const {
   const size_t width = width_.fixed() ? width_.size : image.width;
   const size_t height = height_.fixed() ? height_.size : image.height;
-  Image fitted = fit(with_channels(std::move(image), channels_), width, height, resize_);
+  Image fitted =
+      fit(with_channels(std::move(image), channels_), width, height, resize_, crop_share_);
   return {Shape{1, static_cast<int64_t>(height), static_cast<int64_t>(width),
                 static_cast<int64_t>(channels_)},
           std::move(fitted.pixels)};

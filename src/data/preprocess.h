@@ -38,7 +38,8 @@ class Preprocessor {
   size_t channels_ = 0;
   Dim height_;
   Dim width_;
-  Resize resize_;
+  Resize resize_ = Resize::kCrop;
+  double crop_share_ = 1;
   bool bgr_ = false;
   /// For each channel of the model, the value of each pixel level.
   std::vector<std::array<float, 256>> tables_;

@@ -79,13 +79,13 @@ Image resize(const Image& image, size_t width, size_t height) {
   return resample(image, {width, 0, width}, {height, 0, height});
 }
 
-Image fit(const Image& image, size_t width, size_t height, Resize how) {
+Image fit(const Image& image, size_t width, size_t height, Resize how, double crop_share) {
   if (how == Resize::kStretch) return resize(image, width, height);
   const double across = static_cast<double>(width) / static_cast<double>(image.width);
   const double down = static_cast<double>(height) / static_cast<double>(image.height);
   if (how == Resize::kCrop) {
-    const size_t full_width = scaled(image.width, std::max(across, down));
-    const size_t full_height = scaled(image.height, std::max(across, down));
+    const size_t full_width = scaled(image.width, std::max(across, down) / crop_share);
+    const size_t full_height = scaled(image.height, std::max(across, down) / crop_share);
     return resample(image, {full_width, (full_width - width) / 2, width},
                     {full_height, (full_height - height) / 2, height});
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,27 @@ class Session {
   virtual Tensors run(const Tensors& feed) const = 0;
   /// The seconds that one run takes, as a mean over `repeats`.
   virtual double time(const Tensors& feed, size_t repeats) const = 0;
+};
+
+/// Loads a session when it is first used, so that it takes no memory until then.
+class DeferredSession final : public Session {
+ public:
+  explicit DeferredSession(std::function<std::unique_ptr<Session>()> load)
+      : load_(std::move(load)) {}
+  Tensors run(const Tensors& feed) const override { return loaded().run(feed); }
+  double time(const Tensors& feed, size_t repeats) const override {
+    return loaded().time(feed, repeats);
+  }
+
+ private:
+  const Session& loaded() const {
+    std::call_once(once_, [this] { session_ = load_(); });
+    return *session_;
+  }
+
+  std::function<std::unique_ptr<Session>()> load_;
+  mutable std::once_flag once_;
+  mutable std::unique_ptr<Session> session_;
 };
 
 class Engine {

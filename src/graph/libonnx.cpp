@@ -1,7 +1,9 @@
 #include "graph/libonnx.h"
 
 #include <onnx/checker.h>
+#include <onnx/defs/schema.h>
 #include <onnx/inliner/inliner.h>
+#include <onnx/shape_inference/implementation.h>
 
 #include "graph/proto.h"
 #include "graph/wiring.h"
@@ -20,9 +22,9 @@ template <typename Pass>
 Model through_libonnx(const Model& model, const Pass& pass) {
   std::map<std::string, Tensor> detached;
   onnx::ModelProto proto = to_proto(
-      model, [&](const std::string&, const Tensor& tensor, bool) -> std::optional<std::string> {
+      model, [&](const std::string&, const Tensor& tensor, bool) -> std::optional<Location> {
         if (tensor.bytes().size() <= kInlineBytes) return std::nullopt;
-        return detached.emplace(text("#{}", detached.size()), tensor).first->first;
+        return Location{detached.emplace(text("#{}", detached.size()), tensor).first->first};
       });
   try {
     pass(proto);
@@ -125,6 +127,47 @@ Model convert_opset(const Model& model, int64_t opset) {
   converted.graph.extras = model.graph.extras;
   converted.extras = model.extras;
   return converted;
+}
+
+std::vector<ValueInfo> infer_outputs(Model model) {
+  for (ValueInfo& output : model.graph.outputs) output = {.name = output.name};
+  std::vector<ValueInfo> outputs =
+      through_libonnx(model, [](onnx::ModelProto& proto) {
+        onnx::shape_inference::InferShapes(
+            proto, onnx::OpSchemaRegistry::Instance(),
+            onnx::ShapeInferenceOptions(false, 0, /*data_prop_val=*/true));
+      }).graph.outputs;
+  return outputs;
+}
+
+TypeRule type_rule(const Node& node, int64_t opset) {
+  const onnx::OpSchema* schema =
+      node.domain.empty() ? onnx::OpSchemaRegistry::Schema(node.op, static_cast<int>(opset), "")
+                          : nullptr;
+  if (!schema || schema->inputs().empty() || schema->outputs().empty()) return {};
+  // The last parameter may stand for any number of values.
+  const auto variables = [](const auto& parameters, size_t count) {
+    std::vector<std::string> names;
+    for (size_t i = 0; i < count; ++i)
+      names.push_back(parameters[std::min(i, parameters.size() - 1)].GetTypeStr());
+    return names;
+  };
+  return {variables(schema->inputs(), node.inputs.size()),
+          variables(schema->outputs(), node.outputs.size()),
+          std::ranges::any_of(schema->outputs()[0].GetTypes(),
+                              [](const std::string* type) { return *type == "tensor(float16)"; })};
+}
+
+void set_metadata(Model& model, const std::string& key, const std::string& value) {
+  onnx::ModelProto header;
+  ensure(header.ParseFromString(model.extras), "fields that we encoded ourselves");
+  auto& entries = *header.mutable_metadata_props();
+  const auto found =
+      std::ranges::find_if(entries, [&](const auto& entry) { return entry.key() == key; });
+  auto& entry = found == entries.end() ? *entries.Add() : *found;
+  entry.set_key(key);
+  entry.set_value(value);
+  model.extras = header.SerializeAsString();
 }
 
 void check_conformance(const Model& model) {

@@ -12,6 +12,21 @@ Model inline_functions(const Model& model);
 /// Rewrites the standard operators for another opset. Nodes must be sorted and named.
 Model convert_opset(const Model& model, int64_t opset);
 
+/// The outputs' types and shapes, from the inputs alone, as far as they can be known.
+std::vector<ValueInfo> infer_outputs(Model model);
+
+/// The type variable of each input and output of a node. Those with the same one have one type.
+struct TypeRule {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  bool first_output_takes_half = false;
+};
+
+/// Empty unless the node is a standard operator with inputs.
+TypeRule type_rule(const Node& node, int64_t opset);
+
+void set_metadata(Model& model, const std::string& key, const std::string& value);
+
 /// The specification's checker, with type and shape inference. It is stricter than runtimes are.
 void check_conformance(const Model& model);
 

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "graph/proto.h"
+#include "graph/save.h"
 
 namespace onnxtune {
 namespace {
@@ -13,7 +14,8 @@ namespace {
 /// Maps the side files of one model, each once.
 class SideFiles {
  public:
-  explicit SideFiles(fs::path folder) : folder_(std::move(folder)) {}
+  SideFiles(fs::path folder, std::function<void(const fs::path&)> provide)
+      : folder_(std::move(folder)), provide_(std::move(provide)) {}
 
   Bytes read(const onnx::TensorProto& tensor, std::optional<size_t> size) {
     const Bytes& file = open(tensor);
@@ -48,6 +50,7 @@ class SideFiles {
     }
     const fs::path path = folder_ / location;
     if (!files_.contains(path)) {
+      if (provide_) provide_(location);
       if (!is_file(path)) {
         throw input_error("its weights file {} is missing; put it beside the model",
                           location.string());
@@ -58,6 +61,7 @@ class SideFiles {
   }
 
   fs::path folder_;
+  std::function<void(const fs::path&)> provide_;
   std::map<fs::path, Bytes> files_;
 };
 
@@ -93,20 +97,27 @@ onnx::ModelProto decode(std::string_view bytes) {
 
 }  // namespace
 
-ModelFile load_model(const fs::path& path) {
+ModelFile load_model(const fs::path& path, const std::function<void(const fs::path&)>& provide) {
   const Bytes file = read_file(path);
-  SideFiles side_files(path.parent_path());
+  SideFiles side_files(path.parent_path(), provide);
   ModelFile loaded{.paths = {path}, .bytes = file.view.size()};
+  const std::string extension = lower_case(path.extension().string());
+  const bool is_text = extension == ".onnxtxt" || extension == ".onnxtext";
   loaded.model = about(path.string(), [&] {
+    if (is_text) return parse_model_text(read_text(path));
     return from_proto(decode(file.view), [&](const auto& tensor, std::optional<size_t> size) {
       return side_files.read(tensor, size);
     });
   });
+  if (is_text)
+    loaded.bytes = serialized_size(loaded.model);  // So that ratios compare like with like.
   uint64_t hash = hash_bytes(file.view);
   for (const auto& [side_path, bytes] : side_files.files()) {
     loaded.paths.push_back(side_path);
     loaded.bytes += bytes.view.size();
     hash = hash_bytes(bytes.view, hash);
+    release_pages(bytes);
+    loaded.mapped.push_back(bytes);
   }
   loaded.hash = hash_name(hash);
   return loaded;
@@ -114,8 +125,14 @@ ModelFile load_model(const fs::path& path) {
 
 Model parse_model_text(const std::string& source) {
   onnx::ModelProto proto;
-  const auto status = onnx::OnnxParser::Parse(proto, source.c_str());
-  if (!status.IsOK()) throw input_error("{}", status.ErrorMessage());
+  std::string problem;
+  try {
+    const auto status = onnx::OnnxParser::Parse(proto, source.c_str());
+    if (!status.IsOK()) problem = status.ErrorMessage();
+  } catch (const std::exception& error) {
+    problem = error.what();
+  }
+  if (!problem.empty()) throw input_error("is not valid ONNX text: {}", problem.substr(0, 300));
   return from_proto(std::move(proto), [](const auto& tensor, std::optional<size_t>) -> Bytes {
     throw input_error("tensor '{}' is external, which text models cannot be", tensor.name());
   });

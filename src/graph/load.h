@@ -13,10 +13,14 @@ struct ModelFile {
   std::vector<fs::path> paths;  ///< The model's file first, then those of its external weights.
   size_t bytes = 0;             ///< Of all of them.
   std::string hash;             ///< Likewise.
+  std::vector<Bytes> mapped;    ///< The external weights.
 };
 
+/// Reads .onnxtxt and .onnxtext files as ONNX's text syntax.
 /// Throws InputError, naming the file and what is wrong with it.
-ModelFile load_model(const fs::path& path);
+/// `provide` is called with the relative path of each weights file before that is opened.
+ModelFile load_model(const fs::path& path,
+                     const std::function<void(const fs::path&)>& provide = {});
 
 /// Reads a model in ONNX's text syntax.
 Model parse_model_text(const std::string& source);

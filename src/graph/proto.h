@@ -20,9 +20,14 @@ using ExternalReader =
 /// stale. Throws InputError if a tensor's size disagrees with its shape.
 Model from_proto(onnx::ModelProto proto, const ExternalReader& read_external);
 
+struct Location {
+  std::string file;
+  std::optional<size_t> offset;
+};
+
 /// Offered every constant. A location returned means that the caller keeps the bytes, and the
 /// message only refers to them.
-using ExternalWriter = std::function<std::optional<std::string>(
+using ExternalWriter = std::function<std::optional<Location>(
     const std::string& name, const Tensor& tensor, bool in_main_graph)>;
 
 onnx::ModelProto to_proto(const Model& model, const ExternalWriter& write_external = {});

@@ -51,12 +51,13 @@ Skeleton to_skeleton(const Model& model) {
   Skeleton skeleton;
   skeleton.encoded = encode(to_proto(
       model,
-      [&](const std::string& name, const Tensor& tensor, bool main) -> std::optional<std::string> {
+      [&](const std::string& name, const Tensor& tensor, bool main) -> std::optional<Location> {
         if (!main || tensor.bytes().size() <= kInlineBytes || wiring.readers(name).empty())
           return std::nullopt;
         skeleton.names.push_back(name);
         skeleton.constants.push_back(tensor);
-        return "#mem";  // The checker looks for a file unless the location starts with '#'.
+        return Location{
+            "#mem"};  // The checker looks for a file unless the location starts with '#'.
       }));
   return skeleton;
 }

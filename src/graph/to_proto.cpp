@@ -99,9 +99,16 @@ void write_graph(const Graph& graph, onnx::GraphProto& proto, const ExternalWrit
     if (const auto location =
             write_external ? write_external(name, tensor, is_main) : std::nullopt) {
       constant.set_data_location(onnx::TensorProto::EXTERNAL);
-      auto& entry = *constant.add_external_data();
-      entry.set_key("location");
-      entry.set_value(*location);
+      const auto add = [&](const char* key, const std::string& value) {
+        auto& entry = *constant.add_external_data();
+        entry.set_key(key);
+        entry.set_value(value);
+      };
+      add("location", location->file);
+      if (const std::optional<size_t> offset = location->offset) {
+        add("offset", std::to_string(*offset));
+        add("length", std::to_string(tensor.bytes().size()));
+      }
     } else {
       constant.set_raw_data(tensor.bytes());
     }

@@ -77,6 +77,17 @@ std::string Namer::fresh(const std::string& wanted) {
 
 void prune(Graph& graph) { keep_needed(graph, {}); }
 
+Model expose(Model model, const std::vector<std::string>& values) {
+  Graph& graph = model.graph;
+  graph.outputs.clear();
+  for (const std::string& name : values) {
+    const auto input = std::ranges::find(graph.inputs, name, &ValueInfo::name);
+    graph.outputs.push_back(input == graph.inputs.end() ? ValueInfo{.name = name} : *input);
+  }
+  prune(graph);
+  return model;
+}
+
 Model extract(const Model& model, const std::vector<ValueInfo>& inputs,
               const std::vector<std::string>& outputs) {
   Model part = model;

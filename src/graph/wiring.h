@@ -46,6 +46,9 @@ class Namer {
 /// Removes the nodes and constants that no output depends on. Nodes must be sorted.
 void prune(Graph& graph);
 
+/// The model with `values` as its outputs, and all its inputs.
+Model expose(Model model, const std::vector<std::string>& values);
+
 /// The part of a sorted model that computes `outputs` from `inputs`, which may be any of its
 /// values. Inputs that the part does not need are left out.
 Model extract(const Model& model, const std::vector<ValueInfo>& inputs,

@@ -19,26 +19,41 @@ size_t patches_per_sample(const WeightLayout& layout, size_t samples) {
   return std::min((rows + samples - 1) / samples, kMaxPatchesPerSample);
 }
 
+/// The widest blocks with which all Gram matrices fit in 512 MiB.
+size_t gram_width(const Network& network) {
+  const auto values = [&](size_t width) {
+    size_t total = 0;
+    for (const Layer& layer : network.layers) {
+      const WeightLayout& layout = layer.layout;
+      if (layer.observable)
+        total += layout.groups * layout.columns * std::min(layout.columns, width);
+    }
+    return total;
+  };
+  size_t width = InputMoments::kMaxBlockWidth;
+  while (width > 64 && values(width) > size_t{1} << 27U) width /= 2;
+  return width;
+}
+
 class Calibrator {
  public:
-  Calibrator(const Network& network, const Dataset& data, const Engine& engine)
+  Calibrator(const Network& network, const Dataset& data, const Engine& engine,
+             const std::set<std::string>& also)
       : network_(&network), data_(&data), statistics_(no_statistics(network)) {
     for (const std::string& name : quantizable_tensors(network)) watched_[name].histogram.emplace();
+    for (const std::string& name : also) watched_[name].histogram.emplace();
+    const size_t width = gram_width(network);
     for (size_t i = 0; i < network.layers.size(); ++i) {
       if (!network.layers[i].observable) continue;
       watched_[node_of(i).input(0)];
-      statistics_.moments[i].emplace(network.layers[i].layout);
+      statistics_.moments[i].emplace(network.layers[i].layout, width);
     }
-    Model exposed = network.model;
-    exposed.graph.outputs.clear();
+    std::vector<std::string> names;
     for (auto& [name, tensor] : watched_) {
-      tensor.output = exposed.graph.outputs.size();
-      const auto input = std::ranges::find(exposed.graph.inputs, name, &ValueInfo::name);
-      exposed.graph.outputs.push_back(input == exposed.graph.inputs.end() ? ValueInfo{.name = name}
-                                                                          : *input);
+      tensor.output = names.size();
+      names.push_back(name);
     }
-    prune(exposed.graph);
-    if (!watched_.empty()) session_ = engine.load(exposed, 1);
+    if (!names.empty()) session_ = engine.load(expose(network.model, names), 1);
   }
 
   void add_wave(std::span<const size_t> samples, Context& context) {
@@ -130,10 +145,10 @@ Statistics no_statistics(const Network& network) {
 }
 
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
-                     Context& context) {
+                     Context& context, const std::set<std::string>& also) {
   const std::span<const size_t> samples = data.splits().calibration;
   context.begin_stage("calibrating", samples.size());
-  Calibrator calibrator(network, data, engine);
+  Calibrator calibrator(network, data, engine, also);
   for (size_t first = 0; first < samples.size(); first += kWave) {
     calibrator.add_wave(samples.subspan(first, std::min(kWave, samples.size() - first)), context);
   }

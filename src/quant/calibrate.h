@@ -30,8 +30,8 @@ struct Statistics {
 Statistics no_statistics(const Network& network);
 
 /// Runs the float model once over the calibration split. Memory does not grow with the split, and
-/// the result does not depend on the number of threads.
+/// the result does not depend on the number of threads. The tensors in `also` get grids too.
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
-                     Context& context);
+                     Context& context, const std::set<std::string>& also = {});
 
 }  // namespace onnxtune

@@ -1,6 +1,7 @@
 #include "quant/encode.h"
 
 #include "base/random.h"
+#include "quant/smoothing.h"
 
 namespace onnxtune {
 namespace {
@@ -38,7 +39,7 @@ WeightGrid int8_grid(const Layer& layer, const Graph& graph, const Grids& grids)
 }
 
 std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias,
-                                  const RoundedWeight& rounded, const InputMoments& moments) {
+                                  const EncodedLayer& encoded, const InputMoments& moments) {
   const WeightLayout& layout = layer.layout;
   const std::span<const float> weight = layer.weight.values<float>();
   std::vector<double> means(layout.columns);
@@ -49,12 +50,37 @@ std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias,
     }
     double value = bias.values<float>()[channel];
     for (size_t column = 0; column < layout.columns; ++column) {
-      const size_t at = layout.index(channel, column);
-      value += (double{weight[at]} - rounded.value(channel, at)) * means[column];
+      const double factor = encoded.smoothing.empty() ? 1 : encoded.smoothing[column];
+      value += (weight[layout.index(channel, column)] -
+                factor * encoded.weight.value(layout, channel, column)) *
+               means[column];
     }
     corrected.push_back(static_cast<float>(value));
   }
   return corrected;
+}
+
+EncodedLayer encode_dynamic(const Layer& layer, const Graph& graph,
+                            const std::optional<InputMoments>& moments,
+                            std::span<const ErrorModel> models) {
+  const WeightLayout& layout = layer.layout;
+  const WeightGrid grid{kPortableWeightLimit, layer.single_int8_scale ? 1 : scale_count(layer)};
+  EncodedLayer encoded;
+  if (moments && layer.weight.rank() == 2 &&
+      graph.nodes[layer.nodes.front()].attribute<int64_t>("transA", 0) == 0) {
+    encoded.smoothing = smoothing_factors(layer.weight, layout, *moments, models[0]);
+  }
+  if (encoded.smoothing.empty()) return {round_to_int8(layer.weight, layout, models, grid)};
+  const ErrorModel model = smoothed_model(models[0], encoded.smoothing);
+  encoded.weight = round_to_int8(smoothed_weight(layer.weight, layout, encoded.smoothing), layout,
+                                 std::span(&model, 1), grid);
+  return encoded;
+}
+
+bool is_needed(const Layer& layer, Format format) {
+  if (format == Format::kFp32) return false;
+  return layer.can_take(format) ||
+         (format == Format::kW8 && (layer.can_take(Format::kInt8) || layer.can_take(Format::kW4)));
 }
 
 ByFormat<std::optional<EncodedLayer>> encode_layer(const Layer& layer, const Graph& graph,
@@ -65,22 +91,27 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Layer& layer, const Gra
       moments ? plain_bias(graph.nodes[layer.nodes.front()], graph, layout.channels()) : nullptr;
   std::vector<ErrorModel> models;
   ByFormat<std::optional<EncodedLayer>> encoded;
-  for (const Format format : {Format::kInt8, Format::kW8, Format::kW16}) {
-    if (!layer.can_take(format) && (format != Format::kW8 || !layer.can_take(Format::kInt8)))
-      continue;
+  for (const Format format : kFormats) {
+    if (!is_needed(layer, format)) continue;
     while (models.size() < layout.groups) {
       models.push_back(moments ? error_model(*moments, models.size(), bias != nullptr)
                                : uniform_error_model(layout.columns));
     }
     EncodedLayer& result = encoded[format].emplace();
-    if (format == Format::kW16) {
+    if (const auto& same = encoded[Format::kFp16]; format == Format::kW16 && same) {
+      result.weight = same->weight;
+    } else if (format == Format::kW16 || format == Format::kFp16) {
       result.weight = round_to_half(layer.weight, layout, models);
+    } else if (format == Format::kW4) {
+      result.weight = round_to_int4(layer.weight, layout, models);
+    } else if (format == Format::kInt8Dynamic) {
+      result = encode_dynamic(layer, graph, moments, models);
     } else {
       const WeightGrid grid = format == Format::kInt8 ? int8_grid(layer, graph, grids)
                                                       : WeightGrid{.scales = scale_count(layer)};
       result.weight = round_to_int8(layer.weight, layout, models, grid);
     }
-    if (moments && bias) result.bias = corrected_bias(layer, *bias, result.weight, *moments);
+    if (moments && bias) result.bias = corrected_bias(layer, *bias, result, *moments);
   }
   return encoded;
 }

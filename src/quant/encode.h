@@ -16,6 +16,7 @@ struct EncodedLayer {
   RoundedWeight weight;
   /// The bias, corrected for the mean error of the weight. Empty where the layer's own stays.
   std::vector<float> bias;
+  std::vector<float> smoothing;  ///< See smoothing_factors(); for int8-dynamic only.
 };
 
 /// Everything that plans are built from, computed once.
@@ -28,8 +29,8 @@ struct Encodings {
   const EncodedLayer& of(size_t layer, Format format) const;
 };
 
-/// Rounds each layer to each format that it can take; and to w8 if it can take int8, since that is
-/// how the weight's share of the error is probed.
+/// Rounds each layer to each format that it can take; and to w8 if it can take int8 or w4, since
+/// that is how the weight's share of the error is probed.
 Encodings encode(const Network& network, Statistics statistics, Context& context);
 
 }  // namespace onnxtune

@@ -5,7 +5,7 @@
 namespace onnxtune {
 
 /// Builds the model that a plan describes, in O(nodes): every weight is shared with `encodings`.
-/// A pure function, and with the one below the only code that writes quantized nodes.
+/// A pure function, made of the steps in lower_steps.h.
 /// Values keep their names, so that any part of the result can be fed from the float model.
 Model lower(const Network& network, const Encodings& encodings, const Plan& plan);
 

@@ -7,15 +7,17 @@
 namespace onnxtune {
 namespace {
 
-constexpr size_t kMaxBlockWidth = 4096;
 /// The triangle is filled in strips of this many rows.
 constexpr size_t kStrip = 192;
 
 }  // namespace
 
-InputMoments::InputMoments(const WeightLayout& layout)
-    : columns_(layout.columns), groups_(layout.groups), sums_(groups_ * columns_) {
-  const size_t count = (columns_ + kMaxBlockWidth - 1) / kMaxBlockWidth;
+InputMoments::InputMoments(const WeightLayout& layout, size_t block_width)
+    : columns_(layout.columns),
+      groups_(layout.groups),
+      sums_(groups_ * columns_),
+      peaks_(columns_) {
+  const size_t count = (columns_ + block_width - 1) / block_width;
   for (size_t i = 0; i < count; ++i) {
     const size_t first = i * columns_ / count;
     blocks_.push_back({first, (i + 1) * columns_ / count - first});
@@ -37,6 +39,8 @@ void InputMoments::add(std::vector<float> patches) {
     }
   }
   for (size_t row = 0; row < rows.rows; ++row) {
+    for (size_t i = 0; i < columns_; ++i)
+      peaks_[i] = std::max(peaks_[i], std::abs(rows.row(row)[i]));
     for (size_t i = 0; i < width; ++i) sums_[i] += rows.row(row)[i] -= origin_[i];
   }
   rows_ += rows.rows;

@@ -16,7 +16,9 @@ class InputMoments {
     size_t width;
   };
 
-  explicit InputMoments(const WeightLayout& layout);
+  static constexpr size_t kMaxBlockWidth = 4096;
+
+  explicit InputMoments(const WeightLayout& layout, size_t block_width = kMaxBlockWidth);
 
   /// Takes Patches::values.
   void add(std::vector<float> patches);
@@ -27,6 +29,8 @@ class InputMoments {
   std::span<const Block> blocks() const { return blocks_; }
 
   double mean(size_t group, size_t column) const;
+  /// The largest magnitude in a column of the first group.
+  float peak(size_t column) const { return peaks_[column]; }
   /// The mean product of two columns of a block, counted from the block's first. With `centred`,
   /// of their distances from their means.
   double product(size_t group, size_t block, size_t i, size_t j, bool centred) const;
@@ -39,6 +43,7 @@ class InputMoments {
   /// Subtracted before summing, so that a large mean does not cancel the variance's digits.
   std::vector<float> origin_;
   std::vector<double> sums_;
+  std::vector<float> peaks_;
   std::vector<std::vector<float>> grams_;  ///< By group, then block. Only j >= i is filled.
 };
 

@@ -1,7 +1,5 @@
 #include "quant/network.h"
 
-#include <fnmatch.h>
-
 #include <ranges>
 
 #include "graph/normalize.h"
@@ -16,13 +14,47 @@ struct Read {
   std::string path;
   size_t position;  ///< The main-graph node that is, or holds, `node`.
   bool in_body;
-  std::optional<WeightLayout> layout;  ///< Set if it is read as a weight.
+  std::optional<WeightLayout> layout;  ///< Set if the node multiplies by it.
+  size_t slot = 0;
 };
 
 struct Scope {
   const Graph* graph;
   std::string prefix;
 };
+
+/// Smaller constants would save less than their decoding nodes take.
+constexpr size_t kMinTableSize = 1024;
+
+bool is_recurrent_weight(const Read& read) {
+  return (read.slot == 1 || read.slot == 2) &&
+         (read.node->is("LSTM") || read.node->is("GRU") || read.node->is("RNN"));
+}
+
+bool makes_layer(const Read& read, const Tensor& tensor) {
+  if (read.layout) return true;
+  constexpr std::array<std::string_view, 5> kExact{"Cast", "Equal", "Less", "Greater", "Shape"};
+  const bool is_matrix =
+      std::ranges::count_if(tensor.shape(), [](int64_t size) { return size > 1; }) >= 2;
+  return is_matrix && (is_recurrent_weight(read) || tensor.size() >= kMinTableSize) &&
+         !std::ranges::contains(kExact, read.node->op);
+}
+
+/// A scale for each row, as embeddings need; or for each column if rows are short.
+WeightLayout table_layout(const Tensor& table, bool recurrent) {
+  const size_t last = table.rank() - 1;
+  const size_t groups = table.size() / table.dim(last) / table.dim(last - 1);
+  if (!recurrent && table.dim(last) < 16) {
+    return {.rows = table.dim(last),
+            .columns = table.size() / table.dim(last),
+            .transposed = true,
+            .scale_axis = last};
+  }
+  return {.groups = groups,
+          .rows = table.dim(last - 1),
+          .columns = table.dim(last),
+          .scale_axis = last - 1};
+}
 
 using ConstantKey = std::pair<std::string, std::string>;  // Scope and name.
 
@@ -57,13 +89,14 @@ class ReadFinder {
     if (tensor.type() != DataType::kFloat) return;
 
     Read read{&node, scopes_.back().prefix + node.name, position, scopes_.size() > 1};
+    read.slot = slot;
     if (slot == 1 && traits_of(node).role == Role::kLayer) {
       read.layout = weight_layout(node, tensor.shape());
     }
     const ConstantKey key{holder->prefix, name};
     std::vector<Read>& all = reads[key];
-    const auto as_weight = [](const Read& other) { return other.layout.has_value(); };
-    if (read.layout && std::ranges::none_of(all, as_weight)) weights.emplace_back(key, tensor);
+    const auto as_weight = [&](const Read& other) { return makes_layer(other, tensor); };
+    if (as_weight(read) && std::ranges::none_of(all, as_weight)) weights.emplace_back(key, tensor);
     all.push_back(std::move(read));
   }
 
@@ -91,7 +124,7 @@ std::string int8_obstacle(const Read& read, const Layer& layer, const Network& n
   const Graph& graph = network.model.graph;
   if (network.model.opset() < kPerChannelOpset) return "int8 needs opset 13";
   if (read.in_body) return "its input is inside a branch or a loop, where it cannot be measured";
-  if (!read.layout) return text("{} reads its weight too", node.op);
+  if (!read.layout) return text("{} has no integer kernel for this weight", node.op);
   const OperatorTraits traits = traits_of(node);
   if (traits.kernel == IntegerKernel::kNone) return text("{} has no integer kernel", node.op);
   if (layer.weight.rank() == 1) return "a vector weight has no integer kernel";
@@ -107,34 +140,82 @@ std::string int8_obstacle(const Read& read, const Layer& layer, const Network& n
   return {};
 }
 
+std::string dynamic_obstacle(const Read& read, const Layer& layer, const Network& network) {
+  const Node& node = *read.node;
+  if (network.model.opset() < 11) return "int8-dynamic needs opset 11";
+  if (node.is("LSTM") && is_recurrent_weight(read) && node.attribute<int64_t>("layout", 0) == 0)
+    return {};
+  if (!read.layout || traits_of(node).kernel == IntegerKernel::kNone || layer.weight.rank() == 1) {
+    return text("{} has no integer kernel for this weight", node.op);
+  }
+  if (node.attribute("alpha", 1.0F) != 1 || node.attribute("beta", 1.0F) != 1)
+    return "its scaling has no integer kernel";
+  return {};
+}
+
+/// Names the layer after the first node that multiplies by the weight, or else that reads it.
+void describe_layer(Layer& layer, const std::vector<Read>& reads) {
+  const auto found =
+      std::ranges::find_if(reads, [](const Read& read) { return read.layout.has_value(); });
+  const Read& first = found == reads.end() ? reads.front() : *found;
+  const bool recurrent = is_recurrent_weight(first);
+  layer.op = first.node->op;
+  layer.layout = first.layout ? *first.layout : table_layout(layer.weight, recurrent);
+  layer.unknown_use = !first.layout && !recurrent && !first.node->is("Gather");
+  layer.id = first.path;
+  if (recurrent) layer.id += first.slot == 1 ? ".W" : ".R";
+  if (layer.unknown_use) layer.id += text(".{}", first.slot);
+}
+
+void pair_lstm_weights(std::vector<Layer>& layers) {
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (layers[i].op != "LSTM" || layers[i].partner) continue;
+    const bool paired = i + 1 < layers.size() && layers[i].paths == layers[i + 1].paths &&
+                        layers[i].can_take(Format::kInt8Dynamic) &&
+                        layers[i + 1].can_take(Format::kInt8Dynamic);
+    if (paired) {
+      layers[i].partner = i + 1;
+      layers[i + 1].partner = i;
+    } else {
+      layers[i].forbid(Format::kInt8Dynamic, "the LSTM's other weight cannot take it");
+    }
+  }
+}
+
 Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector<Read>& reads,
                  const Network& network) {
   Layer layer{.scope = key.first,
               .weight_name = key.second,
               .weight = weight,
               .position = reads.front().position};
+  describe_layer(layer, reads);
   for (const Read& read : reads) {
+    layer.paths.push_back(read.path);
     layer.in_body = layer.in_body || read.in_body;
-    if (network.kept.contains(read.path)) layer.keep_in_float("it is to be kept in float");
+    layer.kept = layer.kept || network.kept.contains(read.path);
     if (!read.layout) continue;
-    if (layer.id.empty()) {
-      layer.id = read.path;
-      layer.op = read.node->op;
-      layer.layout = *read.layout;
-    }
     if (!read.in_body) layer.nodes.push_back(read.position);
     layer.single_int8_scale = layer.single_int8_scale ||
                               read.layout->scale_axis != layer.layout.scale_axis ||
                               (read.node->is("MatMul") && weight.rank() > 2);
   }
-  layer.observable = reads.size() == 1 && !layer.in_body &&
+  layer.observable = reads.size() == 1 && layer.nodes.size() == 1 &&
                      !network.model.graph.constant(reads.front().node->input(0));
+  if (layer.kept) layer.keep_in_float("it is to be kept in float");
 
   float largest = 0;
   for (const float value : weight.values<float>()) largest = std::max(largest, std::abs(value));
   if (!all_finite(weight)) layer.keep_in_float("its weight holds NaN or infinity");
-  if (largest > 65504) layer.forbid(Format::kW16, "its weight is too large for half precision");
-  for (const Read& read : reads) layer.forbid(Format::kInt8, int8_obstacle(read, layer, network));
+  for (const Format format : {Format::kW16, Format::kFp16, Format::kW4}) {
+    if (largest > 65504) layer.forbid(format, "its weight is too large for half precision");
+  }
+  if (layer.in_body) layer.forbid(Format::kFp16, "it is inside a branch or a loop");
+  if (weight.size() % 2 != 0 || network.model.opset() < 10)
+    layer.forbid(Format::kW4, "its weight cannot be packed in pairs");
+  for (const Read& read : reads) {
+    layer.forbid(Format::kInt8, int8_obstacle(read, layer, network));
+    layer.forbid(Format::kInt8Dynamic, dynamic_obstacle(read, layer, network));
+  }
   return layer;
 }
 
@@ -150,9 +231,21 @@ void Layer::keep_in_float(const std::string& reason) {
   }
 }
 
+bool computes_in_integers(const Plan& plan) {
+  return std::ranges::contains(plan, Format::kInt8) ||
+         std::ranges::contains(plan, Format::kInt8Dynamic);
+}
+
 Plan Network::uniform_plan(Format format) const {
   Plan plan;
   for (const Layer& layer : layers) plan.push_back(layer.can_take(format) ? format : Format::kFp32);
+  return plan;
+}
+
+Plan Network::single_plan(size_t layer, Format format) const {
+  Plan plan(layers.size(), Format::kFp32);
+  plan[layer] = format;
+  if (format == Format::kInt8Dynamic) plan[layers[layer].partner.value_or(layer)] = format;
   return plan;
 }
 
@@ -164,40 +257,6 @@ const Tensor* plain_bias(const Node& node, const Graph& graph, size_t channels) 
   return plain ? bias : nullptr;
 }
 
-std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, Context& context) {
-  std::set<std::string> kept;
-  const auto keep_if = [&](const auto& matches) {
-    bool any = false;
-    for_each_graph(graph, [&](const Graph& part, const std::string& scope) {
-      for (const Node& node : part.nodes) {
-        if (!matches(node, scope + node.name)) continue;
-        kept.insert(scope + node.name);
-        any = true;
-      }
-    });
-    return any;
-  };
-  for (const std::string& pattern : keep.names) {
-    // A name that holds brackets or stars is still a name.
-    const bool found =
-        keep_if([&](const Node&, const std::string& path) { return path == pattern; }) ||
-        keep_if([&](const Node& node, const std::string& path) {
-          return fnmatch(pattern.c_str(), path.c_str(), 0) == 0 || node.name == pattern;
-        });
-    if (!found) {
-      throw input_error("--keep-float '{}' matches no node; `onnxtune inspect` lists the layers",
-                        pattern);
-    }
-  }
-  for (const std::string& op : keep.operators) {
-    if (!keep_if(
-            [&](const Node& node, const auto&) { return lower_case(node.op) == lower_case(op); })) {
-      context.warn(text("--keep-float-op {} matches no node", op));
-    }
-  }
-  return kept;
-}
-
 Network analyse(Model model, std::set<std::string> kept) {
   Wiring wiring(model.graph);
   Network network{.model = std::move(model), .wiring = std::move(wiring), .kept = std::move(kept)};
@@ -205,6 +264,7 @@ Network analyse(Model model, std::set<std::string> kept) {
   for (const auto& [key, weight] : found.weights) {
     network.layers.push_back(make_layer(key, weight, found.reads.at(key), network));
   }
+  pair_lstm_weights(network.layers);
   return network;
 }
 

@@ -12,7 +12,8 @@
 
 namespace onnxtune {
 
-constexpr std::array kFormats{Format::kFp32, Format::kInt8, Format::kW8, Format::kW16};
+constexpr std::array kFormats{Format::kFp32, Format::kInt8, Format::kInt8Dynamic, Format::kFp16,
+                              Format::kW16,  Format::kW8,   Format::kW4};
 
 /// A value for each format.
 template <typename T>
@@ -23,8 +24,8 @@ struct ByFormat {
   const T& operator[](Format format) const { return values[std::to_underlying(format)]; }
 };
 
-/// A float32 weight and the nodes that multiply by it. Nodes that share a weight are one layer,
-/// so that it is stored once.
+/// A float32 weight and the nodes that read it: one that is multiplied by, or any other large
+/// table. Nodes that share a weight are one layer, so that it is stored once.
 struct Layer {
   std::string id;  ///< The scoped path of its first node.
   std::string op;
@@ -33,8 +34,14 @@ struct Layer {
   Tensor weight;
   WeightLayout layout;
 
-  std::vector<size_t> nodes;  ///< Those in the main graph.
-  size_t position = 0;        ///< The first node of the main graph that depends on the weight.
+  std::vector<size_t> nodes;       ///< Those in the main graph that multiply by it.
+  std::vector<std::string> paths;  ///< Of every node that reads it.
+  /// The other weight of the same LSTM. The two are int8-dynamic together or not at all.
+  std::optional<size_t> partner;
+  bool kept = false;  ///< The user asked to leave it alone.
+  /// No operator that is known to take learned weights reads it, so it may hold exact values.
+  bool unknown_use = false;
+  size_t position = 0;  ///< The first node of the main graph that depends on the weight.
   /// Only one node reads the weight, and its input can be watched.
   bool observable = false;
   bool in_body = false;            ///< A branch or a loop reads it.
@@ -52,15 +59,26 @@ struct Layer {
 /// A format for each layer of a network, in order.
 using Plan = std::vector<Format>;
 
+bool computes_in_integers(const Plan& plan);
+
+/// The inputs and outputs of a node that change type when it computes in half precision.
+struct HalfSlots {
+  std::vector<size_t> inputs;
+  std::vector<size_t> outputs;
+};
+
 /// A normalised model, with its layers found.
 struct Network {
   Model model;
   Wiring wiring;  ///< Of the main graph.
   std::vector<Layer> layers;
-  std::set<std::string> kept;  ///< The scoped paths of the nodes to leave alone.
+  std::set<std::string> kept;              ///< The scoped paths of the nodes to leave alone.
+  std::map<size_t, HalfSlots> half_nodes;  ///< See choose_half_nodes().
 
   /// `format` wherever a layer can take it, and fp32 elsewhere.
   Plan uniform_plan(Format format) const;
+  /// `format` for one layer, with any partner that it needs, and fp32 elsewhere.
+  Plan single_plan(size_t layer, Format format) const;
 };
 
 /// The nodes that the options name. Throws InputError for a pattern that matches none.

@@ -62,7 +62,8 @@ std::vector<float> first_scales(std::span<const float> weight, const WeightLayou
 /// Some channels of one group, each repeated once per trial scale.
 struct Lanes {
   std::vector<size_t> channels;
-  std::vector<float> scales;
+  size_t block = SIZE_MAX;    ///< How many columns share a scale.
+  std::vector<float> scales;  ///< By block, then lane.
   std::vector<float> costs;
   std::vector<int8_t> codes;  ///< By column, then lane.
 };
@@ -93,7 +94,7 @@ void round_block(std::span<const float> weight, const WeightLayout& layout,
       for (size_t i = 0; i < count; ++i)
         weights[i] = weight[layout.index(lanes.channels[i], column)];
       round_step({.weights = weights,
-                  .scales = lanes.scales,
+                  .scales = std::span(lanes.scales).subspan(column / lanes.block * count, count),
                   .limit = limit,
                   .importance = factor.importance[k],
                   .codes = {pushes.row(k), count},
@@ -107,9 +108,29 @@ void round_block(std::span<const float> weight, const WeightLayout& layout,
   }
 }
 
+void round_lanes(std::span<const float> weight, const WeightLayout& layout, const ErrorModel& model,
+                 float limit, Lanes& lanes) {
+  lanes.costs.resize(lanes.channels.size());
+  lanes.codes.resize(lanes.channels.size() * layout.columns);
+  for (const ErrorFactor& factor : model.blocks) round_block(weight, layout, factor, limit, lanes);
+}
+
+/// The divisor of `columns` that is nearest above 32, or all of them.
+size_t block_width(size_t columns) {
+  size_t width = std::min<size_t>(32, columns);
+  while (columns % width != 0) ++width;
+  return width;
+}
+
 }  // namespace
 
-float RoundedWeight::value(size_t channel, size_t index) const {
+float RoundedWeight::value(const WeightLayout& layout, size_t channel, size_t column) const {
+  if (block > 0) {
+    const size_t at = channel * layout.columns + column;
+    const int pair = codes.values<uint8_t>()[at / 2];
+    return static_cast<float>((at % 2 == 0 ? pair / 16 : pair % 16) - 8) * scales[at / block];
+  }
+  const size_t index = layout.index(channel, column);
   if (scales.empty()) return static_cast<float>(codes.values<Half>()[index]);
   return static_cast<float>(codes.values<int8_t>()[index]) * scales[channel % scales.size()];
 }
@@ -136,11 +157,7 @@ RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
       }
     }
     const size_t count = lanes.channels.size();
-    lanes.costs.resize(count);
-    lanes.codes.resize(count * layout.columns);
-    for (const ErrorFactor& factor : models[group].blocks) {
-      round_block(values, layout, factor, static_cast<float>(grid.limit), lanes);
-    }
+    round_lanes(values, layout, models[group], static_cast<float>(grid.limit), lanes);
     for (size_t lane = 0; lane < count; lane += trials) {
       const auto costs = std::span(lanes.costs).subspan(lane, trials);
       const size_t best = lane + (std::ranges::min_element(costs) - costs.begin());
@@ -154,6 +171,48 @@ RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
     first = end;
   }
   rounded.codes = Tensor(weight.shape(), std::move(codes));
+  return rounded;
+}
+
+RoundedWeight round_to_int4(const Tensor& weight, const WeightLayout& layout,
+                            std::span<const ErrorModel> models) {
+  constexpr float kLimit = 7;
+  constexpr float kLeastHalf = 6e-8F;
+  const std::span<const float> values = weight.values<float>();
+  const size_t width = block_width(layout.columns);
+  const size_t blocks = layout.columns / width;
+  RoundedWeight rounded{.scales = std::vector<float>(layout.channels() * blocks), .block = width};
+  std::vector<uint8_t> pairs(values.size() / 2);
+  std::vector<float> part(width);
+
+  for (size_t first = 0; first < layout.channels();) {
+    const ErrorModel& model = models[first / layout.rows];
+    const size_t count = std::min(kLanes, layout.rows - first % layout.rows);
+    Lanes lanes{.block = width};
+    for (size_t block = 0; block < blocks; ++block) {
+      for (size_t channel = first; channel < first + count; ++channel) {
+        if (block == 0) lanes.channels.push_back(channel);
+        for (size_t i = 0; i < width; ++i)
+          part[i] = values[layout.index(channel, block * width + i)];
+        const float scale =
+            least_squares_scale(part, std::span(model.loudness).subspan(block * width), kLimit);
+        lanes.scales.push_back(static_cast<float>(static_cast<Half>(std::max(scale, kLeastHalf))));
+        rounded.scales[channel * blocks + block] = lanes.scales.back();
+      }
+    }
+    round_lanes(values, layout, model, kLimit, lanes);
+    for (size_t lane = 0; lane < count; ++lane) {
+      rounded.cost += lanes.costs[lane];
+      for (size_t column = 0; column < layout.columns; ++column) {
+        const size_t at = (first + lane) * layout.columns + column;
+        pairs[at / 2] +=
+            static_cast<uint8_t>((lanes.codes[column * count + lane] + 8) * (at % 2 == 0 ? 16 : 1));
+      }
+    }
+    first += count;
+  }
+  const Shape shape{std::ssize(pairs), 1};
+  rounded.codes = Tensor(shape, std::move(pairs));
   return rounded;
 }
 

@@ -16,12 +16,13 @@ struct WeightGrid {
 };
 
 struct RoundedWeight {
-  Tensor codes;               ///< In the weight's own shape.
+  Tensor codes;  ///< In the weight's own shape; for 4 bits, in pairs, channel by channel.
   std::vector<float> scales;  ///< None for half precision.
+  size_t block = 0;           ///< For 4 bits: how many columns share a scale.
   double cost = 0;            ///< The squared error in the layer's output, by the error models.
 
   /// What the runtime computes with.
-  float value(size_t channel, size_t index) const;
+  float value(const WeightLayout& layout, size_t channel, size_t column) const;
 };
 
 /// Rounds column by column, and pushes each error onto the columns still to come (GPTQ). Scales
@@ -29,6 +30,10 @@ struct RoundedWeight {
 /// `models` has one entry per group.
 RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
                             std::span<const ErrorModel> models, const WeightGrid& grid);
+
+/// The same to 4 bits, with a half-precision scale for each block of about 32 columns.
+RoundedWeight round_to_int4(const Tensor& weight, const WeightLayout& layout,
+                            std::span<const ErrorModel> models);
 
 RoundedWeight round_to_half(const Tensor& weight, const WeightLayout& layout,
                             std::span<const ErrorModel> models);

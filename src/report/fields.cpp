@@ -34,6 +34,14 @@ Json model_json(const ModelFile& file) {
   return {{"path", file.paths.front().string()}, {"hash", file.hash}, {"bytes", file.bytes}};
 }
 
+Json interface_json(const InterfaceOptions& options) {
+  Json shapes = Json::object();
+  for (const auto& [name, shape] : options.shapes) shapes[name] = shape;
+  return {{"shapes", shapes},
+          {"outputs", options.outputs},
+          {"cut_at", options.cut_at.empty() ? Json() : Json(options.cut_at)}};
+}
+
 Json data_json(const DataOptions& options, const Dataset& data) {
   const ImageOptions& images = options.images;
   Json preprocess;
@@ -51,6 +59,7 @@ Json data_json(const DataOptions& options, const Dataset& data) {
           {"holdout_data", path_json(options.holdout)},
           {"subset", or_null(options.samples)},
           {"preprocess", preprocess},
+          {"random", options.random},
           {"hash", data.hash()},
           {"samples",
            {{"calibration", splits.calibration.size()},

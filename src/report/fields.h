@@ -20,6 +20,7 @@ Json or_null(const std::optional<T>& value) {
 Json new_record(std::string_view format, int version);
 
 Json model_json(const ModelFile& file);
+Json interface_json(const InterfaceOptions& options);
 Json data_json(const DataOptions& options, const Dataset& data);
 /// Which output holds the answers, and whether labels were used.
 Json scoring_json(const Evaluator& evaluator, const Graph& graph);

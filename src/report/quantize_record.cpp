@@ -23,6 +23,9 @@ Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Con
 
   Json json = new_record("onnxtune-quantize", 1);
   json["model"] = model_json(record.file);
+  json["interface"] = interface_json(record.options.interface);
+  json["interface"]["io_type"] =
+      record.options.io_type ? Json(to_string(*record.options.io_type)) : Json();
   json["data"] =
       record.evaluator ? data_json(record.options.data, record.evaluator->data()) : Json();
   json["scoring"] =

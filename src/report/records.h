@@ -13,7 +13,8 @@ constexpr std::string_view kRunFormat = "onnxtune-run";
 constexpr int kRunVersion = 1;
 
 /// What makes two runs in one folder the same run.
-Json run_identity(const ModelFile& file, const Dataset& data, const Budget& budget);
+Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data,
+                  const Budget& budget);
 
 std::string model_file_name(Pick pick);
 std::string plan_file_name(Pick pick);

@@ -25,6 +25,7 @@ Json options_json(const RunRecord& run) {
           {"formats", options.formats.empty() ? Json() : names_json(options.formats)},
           {"keep_float", options.keep_float.names},
           {"keep_float_op", options.keep_float.operators},
+          {"external_data", options.external_data},
           {"engine", options.run.engine},
           {"seed", options.run.seed}};
 }
@@ -36,8 +37,7 @@ Json layers_json(const RunRecord& run) {
     Json errors = Json::object();
     for (const Format format : kFormats) {
       if (format == Format::kFp32 || !layer.can_take(format)) continue;
-      Plan alone = run.bench.network.uniform_plan(Format::kFp32);
-      alone[i] = format;
+      const Plan alone = run.bench.network.single_plan(i, format);
       errors[to_string(format)] = run.findings.sensitivity.predict(run.bench.network, alone);
     }
     layers.push_back(layer_json(layer));
@@ -71,16 +71,15 @@ Json pick_json(const RunRecord& run, const Picked& picked) {
                  {"plan_file", plan_file_name(picked.pick)},
                  {"point", trial->point},
                  {"verdict", to_string(trial->verdict)}});
-    pick.update(build_json(run.findings.points[trial->point].plan, trial->measurement.bytes,
-                           run.file.bytes));
+    pick.update(build_json(run.findings.points[trial->point].plan, trial->bytes, run.file.bytes));
     pick["latency"] = latency_json(trial->latency);
-    pick["fidelity"] = fidelity_json(trial->measurement.fidelity);
+    pick["fidelity"] = fidelity_json(trial->fidelity);
   }
   pick["trials"] = Json::array();
   for (const Trial& trial : picked.trials) {
     pick["trials"].push_back({{"point", trial.point},
                               {"verdict", to_string(trial.verdict)},
-                              {"fidelity", fidelity_json(trial.measurement.fidelity)}});
+                              {"fidelity", fidelity_json(trial.fidelity)}});
   }
   return pick;
 }
@@ -90,8 +89,10 @@ Json pick_json(const RunRecord& run, const Picked& picked) {
 std::string model_file_name(Pick pick) { return text("{}.onnx", to_string(pick)); }
 std::string plan_file_name(Pick pick) { return text("{}.plan.json", to_string(pick)); }
 
-Json run_identity(const ModelFile& file, const Dataset& data, const Budget& budget) {
+Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data,
+                  const Budget& budget) {
   return {{"model", {{"hash", file.hash}}},
+          {"interface", interface_json(interface)},
           {"data", {{"hash", data.hash()}}},
           {"budget", budget_json(budget)}};
 }
@@ -103,6 +104,7 @@ Json run_json(const RunRecord& run) {
 
   Json record = new_record(kRunFormat, kRunVersion);
   record["model"] = model_json(run.file);
+  record["interface"] = interface_json(run.options.interface);
   record["data"] = data_json(run.options.data, bench.evaluator.data());
   record["scoring"] = scoring_json(bench.evaluator, bench.network.model.graph);
   record["budget"] = budget_json(run.goal.budget);

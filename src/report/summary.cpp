@@ -3,6 +3,7 @@
 #include <set>
 
 #include "metrics/budget.h"
+#include "quant/network.h"
 #include "report/comparison.h"
 #include "report/text_table.h"
 
@@ -47,11 +48,12 @@ std::string notes(const Json& run, const std::vector<Column>& columns) {
     if (pick["point"] == 0) {
       lines +=
           text("Nothing within budget is faster than float here, so {} computes in float.\n", name);
-    } else if (!pick["formats"].contains("int8")) {
+    } else if (!pick["formats"].contains("int8") && !pick["formats"].contains("int8-dynamic")) {
       weight_only = true;
     }
   }
-  if (weight_only) lines += "w8 and w16 shrink the file; memory use and arithmetic stay float.\n";
+  if (weight_only)
+    lines += "Weight-only formats shrink the file; memory use and arithmetic stay float.\n";
   if (verdicts.contains("estimated")) {
     lines +=
         "estimated: the estimate is within budget, but that is not proven; --confidence asks for "
@@ -92,13 +94,14 @@ std::string values_table(const Json& values) {
 
 std::string layers_table(const Json& layers) {
   if (layers.empty()) return "  none with a float32 weight\n";
-  std::vector<TextRow> rows{{"name", "operator", "weight", "size", ""}};
+  std::vector<TextRow> rows{{"name", "operator", "weight", "size", "can take"}};
   for (const Json& layer : layers) {
-    std::string note;
-    for (const auto& entry : layer["excluded"].items()) {
-      note += text("{}no {}: {}", note.empty() ? "" : "; ", entry.key(),
-                   entry.value().get<std::string>());
+    std::vector<std::string> formats;
+    for (const Format format : kFormats) {
+      if (format != Format::kFp32 && !layer["excluded"].contains(to_string(format)))
+        formats.emplace_back(to_string(format));
     }
+    const std::string note = join(formats, " ");
     rows.push_back({layer["name"], layer["op"], shape_text(layer["shape"]),
                     byte_count(layer["weight_bytes"]), note});
   }
@@ -129,12 +132,19 @@ std::string run_summary(const Json& run, const fs::path& folder) {
 
 std::string quantize_summary(const Json& record) {
   const Json& output = record["output"];
-  const std::string measured =
+  std::string measured =
       output["fidelity"].is_null()
           ? "The result loads, but its accuracy is unknown; --data measures it, and rounds "
             "better.\n"
           : legend(record, output,
                    output["measured_on"] == "held_out" ? "held-out" : "calibration");
+  if (!record["data"].is_null() && record["data"]["random"].get<bool>()) {
+    measured =
+        "Calibrated on random data: fit for timing, but not for judging accuracy or for use.\n";
+  } else if (output["formats"].contains("fp16") && !output["fidelity"].is_null()) {
+    measured +=
+        "This engine computes halves in float32, so true half arithmetic will add some error.\n";
+  }
   return text("{}\n\n{}\n{}Wrote {}\n", model_name(record),
               comparison_table(record, {{"converted", output}}, Json()), measured,
               one_line(output["path"].get<std::string>()));

@@ -1,6 +1,6 @@
 #include "search/certify.h"
 
-#include "graph/save.h"
+#include "graph/pending_model.h"
 #include "quant/fusion.h"
 #include "search/sequence.h"
 
@@ -12,9 +12,13 @@ constexpr size_t kFloatPoint = 0;
 /// Saves and tests each point once, however many picks list it.
 class Examiner {
  public:
-  Examiner(const Workbench& bench, std::span<const Point> points, const Budget& budget,
+  Examiner(const Workbench& bench, std::span<const Point> points, const Goal& goal,
            fs::path staging)
-      : bench_(&bench), points_(points), budget_(budget), staging_(std::move(staging)) {}
+      : bench_(&bench),
+        points_(points),
+        budget_(goal.budget),
+        external_data_(goal.external_data),
+        staging_(std::move(staging)) {}
 
   Picked examine(Pick pick, std::span<const size_t> list) {
     Picked picked{.pick = pick};
@@ -27,7 +31,9 @@ class Examiner {
       warn_of_unfused(bench_->network, bench_->encodings, points_[chosen.point].plan,
                       bench_->engine, bench_->context);
       bench_->context.begin_stage(text("timing {}", to_string(pick)), 1);
-      chosen.latency = time_file(*bench_, chosen.file);
+      chosen.latency = time_session(
+          *bench_, *bench_->engine.load(chosen.file, bench_->context.options().threads),
+          Effort::kCareful);
       bench_->context.step();
     }
     picked.shipped = chosen;
@@ -41,16 +47,19 @@ class Examiner {
     const Samples& held_out = bench_->splits().held_out;
     bench_->context.begin_stage(text("certifying plan {}", point), held_out.size());
     Trial trial{.point = point, .file = staging_ / text("{}.onnx", point)};
-    write_atomically(trial.file, serialize(bench_->build(points_[point].plan)));
-    trial.measurement = measure_file(*bench_, trial.file, held_out,
+    PendingModel saved(bench_->build(points_[point].plan), trial.file, external_data_);
+    saved.commit();
+    trial.bytes = saved.bytes();
+    trial.fidelity = measure_session(*bench_, *bench_->engine.load(trial.file, 1), held_out,
                                      budget_.confidence.value_or(kDefaultConfidence));
-    trial.verdict = judge(trial.measurement.fidelity, budget_);
+    trial.verdict = judge(trial.fidelity, budget_);
     return trials_[point] = std::move(trial);
   }
 
   const Workbench* bench_;
   std::span<const Point> points_;
   Budget budget_;
+  bool external_data_;
   fs::path staging_;
   std::map<size_t, Trial> trials_;
 };
@@ -65,7 +74,7 @@ bool beats_float(const Picked& fastest, const Budget& budget) {
 
 std::vector<Picked> certify(const Workbench& bench, std::span<const Point> points, const Goal& goal,
                             const fs::path& staging) {
-  Examiner examiner(bench, points, goal.budget, staging);
+  Examiner examiner(bench, points, goal, staging);
   std::vector<Picked> picks;
   for (const Pick pick : goal.picks) {
     Picked picked = examiner.examine(pick, short_list(points, pick));

@@ -9,7 +9,8 @@ namespace onnxtune {
 struct Trial {
   size_t point = 0;
   fs::path file;
-  Measurement measurement;
+  size_t bytes = 0;
+  Fidelity fidelity;
   Verdict verdict = Verdict::kFailed;
   std::optional<Latency> latency;  ///< Once a pick has chosen it.
 };

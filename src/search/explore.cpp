@@ -65,6 +65,7 @@ std::vector<Point> explore(const Workbench& bench, const Sensitivity& sensitivit
     // The float model is the safest plan for speed, so the safest target needs none of its own.
     const SpeedLadders ladders = speed_ladders(bench, sensitivity);
     try_ladder(ladders.predicted, Origin::kSpeedLadder, std::span(kTargets).subspan(1));
+    try_ladder(ladders.dynamic, Origin::kSpeedLadder, std::span(kTargets).subspan(1));
     // On a busy machine, noise can mislead the model of time, so a plain plan competes too.
     try_ladder(ladders.timed, Origin::kSpeedLadder, std::span(kTargets).last(1));
     bench.context.begin_stage("timing plans", points.size() - 1);

@@ -9,6 +9,7 @@ struct Goal {
   Budget budget;
   std::vector<Pick> picks;
   size_t float_bytes = 0;  ///< Of the user's model.
+  bool external_data = false;
 
   bool needs_speed() const { return picks != std::vector{Pick::kSmallest}; }
   bool needs_size() const { return picks != std::vector{Pick::kFastest}; }

@@ -13,13 +13,19 @@ constexpr double kWholeDb = kRuinedDb + 2;
 
 Format safer_format(const Layer& layer, Format format) {
   for (const Format next : {Format::kW8, Format::kW16}) {
-    if (next > format && layer.can_take(next)) return next;
+    const bool safer = next == Format::kW8 ? computes_in_integers({format}) || format == Format::kW4
+                                           : format != Format::kW16;
+    if (safer && layer.can_take(next)) return next;
   }
   return Format::kFp32;
 }
 
 void fall_back(Conversion& conversion, const Network& network, size_t layer, std::string reason) {
+  const bool was_dynamic = conversion.plan[layer] == Format::kInt8Dynamic;
   conversion.plan[layer] = safer_format(network.layers[layer], conversion.plan[layer]);
+  const size_t partner = network.layers[layer].partner.value_or(layer);
+  if (was_dynamic && conversion.plan[partner] == Format::kInt8Dynamic)
+    fall_back(conversion, network, partner, reason);
   if (!std::ranges::contains(conversion.fallbacks, layer, &Fallback::layer)) {
     conversion.fallbacks.push_back({layer, std::move(reason)});
   }
@@ -31,9 +37,7 @@ void probe_alone(const Workbench& bench, const Plan& plan, std::span<const size_
   std::vector<Probe> probes;
   for (const size_t layer : layers) {
     probes.push_back({bench.network.layers[layer].position, [&bench, &plan, layer] {
-                        Plan alone = bench.network.uniform_plan(Format::kFp32);
-                        alone[layer] = plan[layer];
-                        return bench.build(alone);
+                        return bench.build(bench.network.single_plan(layer, plan[layer]));
                       }});
   }
   bench.context.begin_stage("probing layers", probes.size());
@@ -54,13 +58,13 @@ Conversion convert_all(const Network& network, const Encodings& encodings, Forma
   Conversion conversion{.plan = Plan(network.layers.size(), format)};
   for (size_t i = 0; i < network.layers.size(); ++i) {
     const Layer& layer = network.layers[i];
-    if (!layer.can_take(format)) {
+    if (conversion.plan[i] == format && !layer.can_take(format)) {
       const bool stays_float = safer_format(layer, format) == Format::kFp32;
       fall_back(conversion, network, i, layer.obstacles[stays_float ? Format::kW16 : format]);
     }
     // A weight-only format that saves no bytes buys nothing.
     Format& chosen = conversion.plan[i];
-    if (chosen != Format::kInt8 &&
+    if (!computes_in_integers({chosen}) && chosen != Format::kFp16 &&
         layer_bytes(network, encodings, i, chosen) >= layer.weight.bytes().size()) {
       chosen = Format::kFp32;
     }
@@ -71,8 +75,10 @@ Conversion convert_all(const Network& network, const Encodings& encodings, Forma
 void rescue(Conversion& conversion, const Workbench& bench, std::span<const size_t> samples) {
   Plan& plan = conversion.plan;
   samples = bench.for_probes(samples);
+  // Who asks for 4 bits expects more error.
+  const double allowance = std::ranges::contains(plan, Format::kW4) ? 10 : 0;
   double whole = whole_db(bench, plan, samples);
-  if (whole >= kLayerDb) return;
+  if (whole >= kLayerDb - allowance) return;
 
   const auto converted = [&] {
     std::vector<size_t> layers;
@@ -86,9 +92,10 @@ void rescue(Conversion& conversion, const Workbench& bench, std::span<const size
     probe_alone(bench, plan, changed, samples, alone);
     changed = converted();
     std::ranges::stable_sort(changed, {}, [&](size_t layer) { return alone[layer]; });
-    size_t count = std::ranges::count_if(changed, [&](size_t i) { return alone[i] < kLayerDb; });
+    size_t count =
+        std::ranges::count_if(changed, [&](size_t i) { return alone[i] < kLayerDb - allowance; });
     const bool alone_to_blame = count > 0;
-    if (!alone_to_blame && whole < kWholeDb) count = (changed.size() + 15) / 16;
+    if (!alone_to_blame && whole < kWholeDb - allowance) count = (changed.size() + 15) / 16;
     changed.resize(count);
 
     for (const size_t layer : changed) {

@@ -20,7 +20,8 @@ struct Conversion {
   std::vector<Fallback> fallbacks;
 };
 
-/// `format` wherever a layer can take it; elsewhere the next of int8, w8, w16 and fp32 that it can.
+/// `format` wherever a layer can take it; elsewhere the first of w8, w16 and fp32 that is
+/// safer and that it can take.
 Conversion convert_all(const Network& network, const Encodings& encodings, Format format);
 
 /// Moves to safer formats the layers that ruin the model alone, and then the worst of the rest

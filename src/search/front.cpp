@@ -30,8 +30,8 @@ std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
       // The other ladder depends on timing, and `smallest` must be the same in every run.
       costs[i] = point.origin == Origin::kSizeLadder ? static_cast<double>(point.bytes) : INFINITY;
     } else if (pick == Pick::kFastest) {
-      const bool faster = point.latency && point.latency->is_faster() &&
-                          std::ranges::contains(point.plan, Format::kInt8);
+      const bool faster =
+          point.latency && point.latency->is_faster() && computes_in_integers(point.plan);
       costs[i] = faster ? point.latency->ratio : INFINITY;
     }
   }

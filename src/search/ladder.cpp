@@ -7,7 +7,7 @@
 namespace onnxtune {
 namespace {
 
-constexpr int kTriesPerTarget = 3;
+constexpr int kTriesPerTarget = 4;
 /// A rung that uses this much of its target is near enough.
 constexpr double kNearEnough = 0.75;
 constexpr double kTiny = 1e-30;

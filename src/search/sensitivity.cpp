@@ -10,7 +10,7 @@ namespace {
 
 /// Activations that are rounded matter only in int8, so a weight is probed without that.
 std::optional<Format> probe_format(const Encodings& encodings, size_t layer) {
-  for (const Format format : {Format::kW8, Format::kW16}) {
+  for (const Format format : {Format::kW8, Format::kW16, Format::kFp16}) {
     if (encodings.layers[layer][format]) return format;
   }
   return std::nullopt;
@@ -26,9 +26,7 @@ std::vector<ByFormat<double>> probe_weights(const Workbench& bench, std::span<co
     if (!format) continue;
     probed.emplace_back(layer, *format);
     probes.push_back({layers[layer].position, [&bench, layer, chosen = *format] {
-                        Plan plan = bench.network.uniform_plan(Format::kFp32);
-                        plan[layer] = chosen;
-                        return bench.build(plan);
+                        return bench.build(bench.network.single_plan(layer, chosen));
                       }});
   }
   bench.context.begin_stage("probing weights", probes.size());
@@ -45,6 +43,29 @@ std::vector<ByFormat<double>> probe_weights(const Workbench& bench, std::span<co
     }
   }
   return errors;
+}
+
+/// These layers round their own input, so each is probed as it is.
+void probe_dynamic(const Workbench& bench, std::span<const size_t> samples, ErrorKind kind,
+                   std::vector<ByFormat<double>>& errors) {
+  const std::vector<Layer>& layers = bench.network.layers;
+  std::vector<Probe> probes;
+  std::vector<size_t> probed;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (!layers[i].can_take(Format::kInt8Dynamic)) continue;
+    probed.push_back(i);
+    probes.push_back({layers[i].position, [&bench, i] {
+                        return bench.build(bench.network.single_plan(i, Format::kInt8Dynamic));
+                      }});
+  }
+  if (probes.empty()) return;
+  bench.context.begin_stage("probing int8-dynamic", probes.size());
+  const std::vector<Tally> tallies = run_probes(bench.network.model, probes, samples,
+                                                bench.evaluator, bench.engine, bench.context);
+  for (size_t i = 0; i < probed.size(); ++i) {
+    errors[probed[i]][Format::kInt8Dynamic] =
+        error_of(tallies[i], kind) / (layers[probed[i]].partner ? 2 : 1);
+  }
 }
 
 std::map<std::string, double> probe_activations(const Workbench& bench,
@@ -96,9 +117,11 @@ double Sensitivity::predict(const Network& network, const Plan& plan) const {
 
 Sensitivity measure_sensitivity(const Workbench& bench, ErrorKind kind) {
   const std::span<const size_t> samples = bench.for_probes(bench.splits().search);
-  return {.weights = probe_weights(bench, samples, kind),
-          .activations = probe_activations(bench, samples, kind),
-          .samples = samples.size()};
+  Sensitivity sensitivity{.weights = probe_weights(bench, samples, kind),
+                          .activations = probe_activations(bench, samples, kind),
+                          .samples = samples.size()};
+  probe_dynamic(bench, samples, kind, sensitivity.weights);
+  return sensitivity;
 }
 
 }  // namespace onnxtune

@@ -10,12 +10,9 @@ std::vector<Choice> storage_choices(const Workbench& bench, const Sensitivity& s
   const Layer& described = bench.network.layers[layer];
   std::vector<Choice> choices;
   for (const Format format : kFormats) {
-    if (!described.can_take(format) ||
-        (format == Format::kInt8 && described.can_take(Format::kW8))) {
-      continue;
-    }
-    Plan alone = bench.network.uniform_plan(Format::kFp32);
-    alone[layer] = format;
+    if (!described.can_take(format)) continue;
+    const Plan alone = bench.network.single_plan(layer, format);
+    if (computes_in_integers(alone) && described.can_take(Format::kW8)) continue;
     choices.push_back(
         {format, static_cast<double>(layer_bytes(bench.network, bench.encodings, layer, format)),
          sensitivity.predict(bench.network, alone)});

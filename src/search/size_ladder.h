@@ -5,8 +5,8 @@
 
 namespace onnxtune {
 
-/// The formats that a layer can take, with what each costs. int8 is listed only where no
-/// weight-only format is as small, since it adds error and saves no bytes.
+/// The formats that a layer can take, with what each costs. Integer arithmetic is listed only where
+/// w8 is not allowed, since it adds error and saves no bytes.
 std::vector<Choice> storage_choices(const Workbench& bench, const Sensitivity& sensitivity,
                                     size_t layer);
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "search/dynamic_ladder.h"
 #include "search/size_ladder.h"
 #include "search/time_model.h"
 
@@ -71,11 +72,12 @@ Plan cheapest_plan(std::span<const Step> steps, double price) {
 void shrink_float_layers(const Workbench& bench, const Sensitivity& sensitivity, Rung& rung) {
   std::vector<std::vector<Choice>> choices;
   for (size_t layer = 0; layer < rung.plan.size(); ++layer) {
-    if (rung.plan[layer] == Format::kInt8) {
-      choices.push_back({{.format = Format::kInt8}});
+    if (rung.plan[layer] != Format::kFp32) {
+      choices.push_back({{.format = rung.plan[layer]}});
     } else {
       choices.push_back(storage_choices(bench, sensitivity, layer));
-      std::erase_if(choices.back(), [](const Choice& way) { return way.format == Format::kInt8; });
+      std::erase_if(choices.back(),
+                    [](const Choice& way) { return computes_in_integers({way.format}); });
     }
   }
   double added = 0;
@@ -87,14 +89,8 @@ void shrink_float_layers(const Workbench& bench, const Sensitivity& sensitivity,
   rung.error += added;
 }
 
-Ladder ladder_of(const std::set<Plan>& plans, const Workbench& bench,
-                 const Sensitivity& sensitivity, const TimeModel& times) {
-  std::vector<Rung> rungs;
-  for (const Plan& plan : plans) {
-    const double time = times.predict(plan);
-    if (time <= 1 - kMinGain)
-      rungs.push_back({plan, time, sensitivity.predict(bench.network, plan)});
-  }
+Ladder finished(Ladder rungs, const Workbench& bench, const Sensitivity& sensitivity) {
+  std::erase_if(rungs, [](const Rung& rung) { return rung.cost > 1 - kMinGain; });
   Ladder ladder = make_ladder(std::move(rungs));
   bench.context.parallel_for(ladder.size(),
                              [&](size_t i) { shrink_float_layers(bench, sensitivity, ladder[i]); });
@@ -105,7 +101,8 @@ Ladder ladder_of(const std::set<Plan>& plans, const Workbench& bench,
 
 SpeedLadders speed_ladders(const Workbench& bench, const Sensitivity& sensitivity) {
   const Network& network = bench.network;
-  if (!std::ranges::contains(network.uniform_plan(Format::kInt8), Format::kInt8)) return {};
+  SpeedLadders ladders{.dynamic = finished(dynamic_ladder(bench, sensitivity), bench, sensitivity)};
+  if (!computes_in_integers(network.uniform_plan(Format::kInt8))) return ladders;
   const TimeModel times(bench);
 
   std::set<Plan> timed;
@@ -116,7 +113,15 @@ SpeedLadders speed_ladders(const Workbench& bench, const Sensitivity& sensitivit
   }
   const std::vector<Step> steps = steps_of(network, sensitivity, times);
   for (int i = 0; i < 128; ++i) plans.insert(cheapest_plan(steps, 1e-3 * std::pow(1.2, i)));
-  return {ladder_of(plans, bench, sensitivity, times), ladder_of(timed, bench, sensitivity, times)};
+  const auto ladder_of = [&](const std::set<Plan>& proposed) {
+    Ladder rungs;
+    for (const Plan& plan : proposed)
+      rungs.push_back({plan, times.predict(plan), sensitivity.predict(network, plan)});
+    return finished(std::move(rungs), bench, sensitivity);
+  };
+  ladders.predicted = ladder_of(plans);
+  ladders.timed = ladder_of(timed);
+  return ladders;
 }
 
 }  // namespace onnxtune

@@ -3,14 +3,11 @@
 #include "quant/lower.h"
 
 namespace onnxtune {
-namespace {
 
 Latency time_session(const Workbench& bench, const Session& session, Effort effort) {
   const Tensors feed = bench.evaluator.data().feed(bench.splits().calibration.front());
   return measure_latency(session, bench.float_session, feed, effort);
 }
-
-}  // namespace
 
 Model Workbench::build(const Plan& plan) const { return lower(network, encodings, plan); }
 
@@ -31,15 +28,10 @@ std::span<const size_t> Workbench::for_probes(std::span<const size_t> samples) c
       std::min(samples.size(), static_cast<size_t>(std::clamp(affordable, 16.0, 96.0))));
 }
 
-Measurement measure_file(const Workbench& bench, const fs::path& file,
+Fidelity measure_session(const Workbench& bench, const Session& session,
                          std::span<const size_t> samples, double confidence) {
-  const Scores scores = bench.evaluator.score(*bench.engine.load(file, 1), samples);
-  return {measure_fidelity(scores, bench.evaluator.labels(), confidence), fs::file_size(file)};
-}
-
-Latency time_file(const Workbench& bench, const fs::path& file) {
-  return time_session(bench, *bench.engine.load(file, bench.context.options().threads),
-                      Effort::kCareful);
+  return measure_fidelity(bench.evaluator.score(session, samples), bench.evaluator.labels(),
+                          confidence);
 }
 
 }  // namespace onnxtune

@@ -24,14 +24,8 @@ struct Workbench {
   std::span<const size_t> for_probes(std::span<const size_t> samples) const;
 };
 
-/// A saved model, loaded as a user would load it.
-struct Measurement {
-  Fidelity fidelity;
-  size_t bytes = 0;
-};
-
-Measurement measure_file(const Workbench& bench, const fs::path& file,
+Fidelity measure_session(const Workbench& bench, const Session& session,
                          std::span<const size_t> samples, double confidence);
-Latency time_file(const Workbench& bench, const fs::path& file);
+Latency time_session(const Workbench& bench, const Session& session, Effort effort);
 
 }  // namespace onnxtune

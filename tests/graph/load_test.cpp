@@ -27,7 +27,7 @@ class Load : public testing::Test {
   static std::string with_external_weight(const std::string& location) {
     return to_proto(dense_model(),
                     [&](const std::string& name, const Tensor&, bool) {
-                      return name == "w1" ? std::optional(location) : std::nullopt;
+                      return name == "w1" ? std::optional(Location{location}) : std::nullopt;
                     })
         .SerializeAsString();
   }

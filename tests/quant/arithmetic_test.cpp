@@ -125,17 +125,18 @@ TEST(Arithmetic, TheRuntimeDecodesTheWeightsThatWeMeant) {
     Statistics statistics = no_statistics(network);
     statistics.grids = {{"x", {}}, {"y", {}}};
     const Encodings encodings = encode(network, std::move(statistics), context);
-    for (const Format format : {Format::kInt8, Format::kW8, Format::kW16}) {
+    for (const Format format : {Format::kInt8, Format::kW8, Format::kW16, Format::kW4}) {
       if (!layer.can_take(format)) continue;
       const Tensor decoded = run(extract(lower(network, encodings, {format}), {}, {"w"}), {})[0];
       for (size_t channel = 0; channel < layer.layout.channels(); ++channel) {
         for (size_t column = 0; column < layer.layout.columns; ++column) {
           const size_t at = layer.layout.index(channel, column);
           RC_ASSERT(decoded.values<float>()[at] ==
-                    encodings.of(0, format).weight.value(channel, at));
+                    encodings.of(0, format).weight.value(layer.layout, channel, column));
         }
       }
-      if (format != Format::kW16) RC_ASSERT(sqnr_db(layer.weight, decoded) > 30);
+      if (format != Format::kW16)
+        RC_ASSERT(sqnr_db(layer.weight, decoded) > (format == Format::kW4 ? 15 : 30));
     }
   });
 }

@@ -51,7 +51,7 @@ TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
     const RoundedWeight rounded =
         round_to_int8(weight, layout, std::span(&model, 1), {.limit = 63, .scales = 24});
     const Tensor decoded =
-        edited(weight, [&](size_t i, float) { return rounded.value(i / 64, i); });
+        edited(weight, [&](size_t i, float) { return rounded.value(layout, i / 64, i % 64); });
     return sqnr_db(run(one_layer(weight), unseen)[0], run(one_layer(decoded), unseen)[0]);
   };
   EXPECT_GT(quality(error_model(moments, 0, false)), quality(uniform_error_model(64)) + 8);
@@ -72,9 +72,11 @@ TEST(Rounding, AWideLayerIsRoundedInBlocks) {
   const Tensor weight = random_weight({2, 4100});
   const ErrorModel model = error_model(moments, 0, true);
   const RoundedWeight rounded = round_to_int8(weight, layout, std::span(&model, 1), {.scales = 2});
-  EXPECT_GT(
-      sqnr_db(weight, edited(weight, [&](size_t i, float) { return rounded.value(i / 4100, i); })),
-      35);
+  EXPECT_GT(sqnr_db(weight, edited(weight,
+                                   [&](size_t i, float) {
+                                     return rounded.value(layout, i / 4100, i % 4100);
+                                   })),
+            35);
 }
 
 TEST(Histogram, ClipsATailOnlyWhenThatLowersTheError) {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "onnxtune/options.h"
+
+namespace onnxtune {
+
+bool changes_interface(const InterfaceOptions& options);
+
+/// Fixes input shapes and chooses outputs, then infers the outputs' shapes again. Takes a tidy
+/// model. Throws InputError for a name that the model lacks, or a shape that it does not allow.
+Model edit_interface(Model model, const InterfaceOptions& options);
+
+}  // namespace onnxtune

@@ -1,0 +1,195 @@
+#include "quant/io_type.h"
+
+#include "graph/libonnx.h"
+#include "quant/writer.h"
+
+namespace onnxtune {
+namespace {
+
+/// int8 codes are the uint8 ones less 128.
+Tensor to_codes(const Tensor& values, DataType type, const Affine& grid) {
+  std::string bytes;
+  for (const float value : values.values<float>()) {
+    bytes += static_cast<char>(grid.quantize(value) ^ (type == DataType::kInt8 ? 128U : 0U));
+  }
+  return {type, values.shape(), Bytes::own(std::move(bytes))};
+}
+
+Tensor from_codes(const Tensor& codes, const Affine& grid) {
+  std::vector<float> values;
+  for (const char byte : codes.bytes()) {
+    values.push_back(
+        grid.dequantize(static_cast<uint8_t>(byte ^ (codes.type() == DataType::kInt8 ? 128 : 0))));
+  }
+  return {codes.shape(), std::move(values)};
+}
+
+/// Renames a value in the nodes of a graph and of its bodies, but not in the graph's interface.
+void rename(Graph& graph, const std::string& from, const std::string& to) {
+  edit_each_graph(graph, [&](Graph& part, const std::string&) {
+    for (Node& node : part.nodes) {
+      std::ranges::replace(node.inputs, from, to);
+      std::ranges::replace(node.outputs, from, to);
+    }
+  });
+}
+
+class InterfaceWriter {
+ public:
+  InterfaceWriter(Model& model, Writer& writer, DataType type, const Grids& grids)
+      : model_(&model), writer_(&writer), type_(type), grids_(&grids) {}
+
+  /// Writes the conversion of the input or output `name`, to or from the float value `inner`.
+  void convert(const std::string& name, const std::string& inner, bool is_input) {
+    if (type_ == DataType::kHalf) {
+      writer_->cast(is_input ? name : inner, is_input ? inner : name,
+                    is_input ? DataType::kFloat : type_);
+      return;
+    }
+    const Affine& grid = grids_->at(name);
+    const std::string scale = writer_->constant(name + ".scale", scalar(grid.scale));
+    const std::string zero =
+        writer_->constant(name + ".zero_point", to_codes(scalar(0.0F), type_, grid));
+    const std::string between = writer_->fresh(name + ".io");
+    if (is_input) {
+      writer_->node("DequantizeLinear", {name, scale, zero}, between);
+      writer_->barrier(between, inner);
+    } else {
+      writer_->barrier(inner, between);
+      writer_->node("QuantizeLinear", {between, scale, zero}, name);
+    }
+    set_metadata(*model_, name + ".scale", text("{}", grid.scale));
+    set_metadata(*model_, name + ".zero_point",
+                 text("{}", grid.zero_point - (type_ == DataType::kInt8 ? 128 : 0)));
+  }
+
+ private:
+  Model* model_;
+  Writer* writer_;
+  DataType type_;
+  const Grids* grids_;
+};
+
+/// Makes an Identity of each conversion that only undoes the one before it.
+void cancel_round_trips(Graph& graph, DataType type, const std::set<std::string>& interface) {
+  const Wiring wiring(graph);
+  const auto source = [&](const std::string& value) -> const Node* {
+    auto producer = wiring.producer(value);
+    while (producer && graph.nodes[*producer].is("Sum") &&
+           graph.nodes[*producer].inputs.size() == 1) {
+      producer = wiring.producer(graph.nodes[*producer].input(0));
+    }
+    return producer ? &graph.nodes[*producer] : nullptr;
+  };
+  const auto same_constant = [&](const Node& first, const Node& second, size_t slot) {
+    const Tensor* a = graph.constant(first.input(slot));
+    const Tensor* b = graph.constant(second.input(slot));
+    return a && b && a->type() == b->type() && a->bytes() == b->bytes();
+  };
+  const auto casts_to = [](const Node* node, DataType target) {
+    return node && node->is("Cast") &&
+           node->attribute<int64_t>("to", 0) == std::to_underlying(target);
+  };
+  for (Node& node : graph.nodes) {
+    const Node* before = source(node.input(0));
+    if (!before || (!interface.contains(before->input(0)) && !interface.contains(node.outputs[0])))
+      continue;
+    // lower_half() gives that ending to the half values that it makes.
+    const bool from_half = interface.contains(before->input(0)) || before->input(0).ends_with(".h");
+    const bool halves = type == DataType::kHalf && from_half &&
+                        casts_to(before, DataType::kFloat) && casts_to(&node, type);
+    const bool codes = before->is("DequantizeLinear") && node.is("QuantizeLinear") &&
+                       same_constant(*before, node, 1) && same_constant(*before, node, 2);
+    if (halves || codes) node = {node.name, "Identity", {before->input(0)}, node.outputs};
+  }
+}
+
+class FloatIoSession final : public Session {
+ public:
+  FloatIoSession(std::unique_ptr<Session> session, const Graph& original, DataType type,
+                 Grids grids)
+      : session_(std::move(session)),
+        inputs_(original.inputs),
+        outputs_(original.outputs),
+        type_(type),
+        grids_(std::move(grids)) {}
+
+  Tensors run(const Tensors& feed) const override {
+    Tensors results = session_->run(encoded(feed));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (outputs_[i].type != DataType::kFloat) continue;
+      results[i] = type_ == DataType::kHalf ? convert(results[i], DataType::kFloat)
+                                            : from_codes(results[i], grids_.at(outputs_[i].name));
+    }
+    return results;
+  }
+
+  double time(const Tensors& feed, size_t repeats) const override {
+    return session_->time(encoded(feed), repeats);
+  }
+
+ private:
+  Tensors encoded(Tensors feed) const {
+    for (size_t i = 0; i < feed.size(); ++i) {
+      if (inputs_[i].type != DataType::kFloat) continue;
+      feed[i] = type_ == DataType::kHalf ? convert(feed[i], type_)
+                                         : to_codes(feed[i], type_, grids_.at(inputs_[i].name));
+    }
+    return feed;
+  }
+
+  std::unique_ptr<Session> session_;
+  std::vector<ValueInfo> inputs_;
+  std::vector<ValueInfo> outputs_;
+  DataType type_;
+  Grids grids_;
+};
+
+}  // namespace
+
+std::set<std::string> float_interface(const Graph& graph) {
+  std::set<std::string> names;
+  for (const auto* values : {&graph.inputs, &graph.outputs}) {
+    for (const ValueInfo& value : *values) {
+      if (value.type == DataType::kFloat) names.insert(value.name);
+    }
+  }
+  return names;
+}
+
+Model with_io_type(Model model, DataType type, const Grids& grids) {
+  Graph& graph = model.graph;
+  const std::set<std::string> interface = float_interface(graph);
+  Namer namer(graph);
+  std::map<std::string, std::string> inner;
+  for (const std::string& name : interface) {
+    if (graph.constant(name))
+      throw input_error("--io-type cannot change '{}', which is a constant", name);
+    rename(graph, name, inner[name] = namer.fresh(name + ".float"));
+  }
+  Writer writer(graph, namer);
+  InterfaceWriter conversions(model, writer, type, grids);
+  for (ValueInfo& input : graph.inputs) {
+    if (input.type != DataType::kFloat) continue;
+    conversions.convert(input.name, inner.extract(input.name).mapped(), true);
+    input.type = type;
+  }
+  for (Node& node : graph.nodes) writer.copy(std::move(node));
+  for (ValueInfo& output : graph.outputs) {
+    if (output.type != DataType::kFloat) continue;
+    if (auto own = inner.extract(output.name))
+      conversions.convert(output.name, own.mapped(), false);
+    output.type = type;
+  }
+  writer.finish();
+  cancel_round_trips(graph, type, interface);
+  prune(graph);
+  return model;
+}
+
+std::unique_ptr<Session> with_float_io(std::unique_ptr<Session> session, const Graph& original,
+                                       DataType type, const Grids& grids) {
+  return std::make_unique<FloatIoSession>(std::move(session), original, type, grids);
+}
+
+}  // namespace onnxtune

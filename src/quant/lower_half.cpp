@@ -1,0 +1,81 @@
+#include "quant/lower_steps.h"
+#include "quant/regions.h"
+
+namespace onnxtune {
+namespace {
+
+/// Spreads from the fp16 layers along float tensors, through safe nodes that no other format has.
+std::map<std::string, const HalfSlots*> half_region(const Network& network, const Plan& plan) {
+  const std::vector<Node>& nodes = network.model.graph.nodes;
+  std::vector<bool> closed = find_regions(network, plan).integer;
+  std::vector<size_t> open;
+  for (size_t i = 0; i < plan.size(); ++i) {
+    for (const size_t reader : network.wiring.readers(network.layers[i].weight_name)) {
+      if (plan[i] == Format::kFp16) {
+        open.push_back(reader);
+      } else {
+        closed[reader] = true;
+      }
+    }
+  }
+  std::map<std::string, const HalfSlots*> region;
+  while (!open.empty()) {
+    const size_t index = open.back();
+    open.pop_back();
+    const auto safe = network.half_nodes.find(index);
+    if (closed[index] || safe == network.half_nodes.end()) continue;
+    closed[index] = true;
+    region[nodes[index].name] = &safe->second;
+    for (const size_t slot : safe->second.inputs) {
+      if (const auto producer = network.wiring.producer(nodes[index].inputs[slot]))
+        open.push_back(*producer);
+    }
+    for (const size_t slot : safe->second.outputs) {
+      std::ranges::copy(network.wiring.readers(nodes[index].outputs[slot]),
+                        std::back_inserter(open));
+    }
+  }
+  return region;
+}
+
+}  // namespace
+
+void lower_half(Lowering& work) {
+  if (!std::ranges::contains(work.plan, Format::kFp16)) return;
+  const auto region = half_region(work.network, work.plan);
+  Graph& graph = work.model.graph;
+  Writer writer(graph, work.namer);
+  std::map<std::string, std::string> halves;
+  for (const auto& [layer, codes] : work.codes) {
+    if (work.plan[layer] == Format::kFp16) halves[work.network.layers[layer].weight_name] = codes;
+  }
+  const auto half_form = [&](const std::string& value) {
+    std::string& half = halves[value];
+    if (!half.empty()) return half;
+    const Tensor* constant = graph.constant(value);
+    return half = constant ? writer.constant(value + ".h", convert(*constant, DataType::kHalf))
+                           : writer.cast(value, DataType::kHalf);
+  };
+
+  for (const Node& node : graph.nodes) {
+    const auto found = region.find(node.name);
+    if (found == region.end()) {
+      writer.copy(node);
+      continue;
+    }
+    Node half = node;
+    for (const size_t slot : found->second->inputs)
+      half.inputs[slot] = half_form(node.inputs[slot]);
+    for (const size_t slot : found->second->outputs) {
+      half.outputs[slot] = halves[node.outputs[slot]] = writer.fresh(node.outputs[slot] + ".h");
+    }
+    writer.copy(half);
+    // Those that no float node reads are pruned.
+    for (const size_t slot : found->second->outputs) {
+      writer.cast(half.outputs[slot], node.outputs[slot], DataType::kFloat);
+    }
+  }
+  writer.finish();
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,50 @@
+#include "quant/writer.h"
+
+namespace onnxtune {
+
+std::string Writer::constant(const std::string& wanted, Tensor value) {
+  std::string name = fresh(wanted);
+  graph_->constants[name] = std::move(value);
+  return name;
+}
+
+Node& Writer::node(const std::string& op, std::vector<std::string> inputs,
+                   const std::string& output) {
+  // Short, since a small model may have hundreds of these.
+  return copy({.name = fresh(text("{}{}", op.front(), namer_->size())),
+               .op = op,
+               .inputs = std::move(inputs),
+               .outputs = {output}});
+}
+
+std::string Writer::step(const std::string& op, std::vector<std::string> inputs,
+                         std::map<std::string, Attribute> attributes) {
+  std::string output = fresh(text("t{}", namer_->size()));
+  node(op, std::move(inputs), output).attributes = std::move(attributes);
+  return output;
+}
+
+void Writer::cast(const std::string& input, const std::string& output, DataType type) {
+  node("Cast", {input}, output).attributes["to"] = int64_t{std::to_underlying(type)};
+}
+
+std::string Writer::cast(const std::string& input, DataType type) {
+  return step("Cast", {input}, {{"to", int64_t{std::to_underlying(type)}}});
+}
+
+std::string Writer::reshape(const std::string& input, Shape shape) {
+  return step("Reshape",
+              {input, constant(text("s{}", namer_->size()), vector_tensor(std::move(shape)))});
+}
+
+void Writer::round_trip(const std::string& name, const std::string& input,
+                        const std::string& output, const Affine& grid) {
+  const std::string scale = constant(name + ".s", scalar(grid.scale));
+  std::string& zero = zero_points_[grid.zero_point];
+  if (zero.empty()) zero = constant(text("zero{}", grid.zero_point), scalar(grid.zero_point));
+  const std::string codes = fresh(name + ".q");
+  node("QuantizeLinear", {input, scale, zero}, codes);
+  node("DequantizeLinear", {codes, scale, zero}, output);
+}
+
+}  // namespace onnxtune

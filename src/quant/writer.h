@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <utility>
+
+#include "graph/wiring.h"
+#include "quant/affine.h"
+
+namespace onnxtune {
+
+/// Rebuilds one graph's list of nodes, with new names that are free in the whole model.
+class Writer {
+ public:
+  Writer(Graph& graph, Namer& namer) : graph_(&graph), namer_(&namer) {}
+
+  std::string fresh(const std::string& wanted) { return namer_->fresh(wanted); }
+  std::string constant(const std::string& wanted, Tensor value);
+  Node& copy(Node node) { return nodes_.emplace_back(std::move(node)); }
+  Node& node(const std::string& op, std::vector<std::string> inputs, const std::string& output);
+  /// A node whose output gets a short new name, which is returned.
+  std::string step(const std::string& op, std::vector<std::string> inputs,
+                   std::map<std::string, Attribute> attributes = {});
+  void cast(const std::string& input, const std::string& output, DataType type);
+  std::string cast(const std::string& input, DataType type);
+  std::string reshape(const std::string& input, Shape shape);
+
+  /// ONNX Runtime rewrites float nodes that touch a QuantizeLinear or a DequantizeLinear: it
+  /// quantizes a Conv between the two, per tensor. It does not look through a Sum of one input,
+  /// as it does through Identity, Cast, Reshape and Mul by 1.
+  void barrier(const std::string& input, const std::string& output) {
+    node("Sum", {input}, output);
+  }
+
+  /// Writes `input` -> QuantizeLinear -> DequantizeLinear -> `output`.
+  void round_trip(const std::string& name, const std::string& input, const std::string& output,
+                  const Affine& grid);
+
+  /// Makes what was written the graph's nodes.
+  void finish() { graph_->nodes = std::exchange(nodes_, {}); }
+
+ private:
+  Graph* graph_;
+  Namer* namer_;
+  std::vector<Node> nodes_;
+  std::map<uint8_t, std::string> zero_points_;
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "search/ladder.h"
+#include "search/sensitivity.h"
+
+namespace onnxtune {
+
+/// Plans of int8-dynamic layers, with the least time for their error. These layers share no
+/// tensors, so both add up by layer, and a knapsack is exact.
+Ladder dynamic_ladder(const Workbench& bench, const Sensitivity& sensitivity);
+
+}  // namespace onnxtune
