@@ -6,8 +6,10 @@ READY := .conda/.ready
 RUN := env "PATH=$(ENV)/bin:$(PATH)"
 CXX_FILES = $(shell find include src tests -name '*.h' -o -name '*.cpp')
 EXAMPLE := examples/fashion-mnist
+JUDGE := build/judge
+FUZZ_SECONDS := 60
 
-.PHONY: build demo test sanitize lint format clean
+.PHONY: build demo test sanitize fuzz lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli
@@ -16,13 +18,20 @@ demo: build
 	build/bin/onnxtune tune $(EXAMPLE)/model.onnx --data $(EXAMPLE)/samples.npz \
 		--preprocess unit --min-agreement 99% -o build/demo --overwrite
 
-test: build/release/build.ninja
+test: build/release/build.ninja $(JUDGE)/.ready
 	$(RUN) cmake --build --preset release
 	$(RUN) ctest --preset release
+	$(JUDGE)/bin/python -m pytest -q -rs -n 2
 
 sanitize: build/sanitize/build.ninja
 	$(RUN) cmake --build --preset sanitize
 	$(RUN) ctest --preset sanitize
+
+fuzz: build/fuzz/build.ninja
+	$(RUN) cmake --build --preset fuzz
+	mkdir -p build/fuzz/corpus
+	build/fuzz/tests/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=10 \
+		-dict=tests/fuzz/words.dict -artifact_prefix=build/fuzz/ build/fuzz/corpus tests/fuzz/inputs
 
 lint: build/release/build.ninja
 	$(RUN) python tools/check_layers.py
@@ -45,4 +54,9 @@ build/%/build.ninja: $(READY) CMakePresets.json
 
 $(READY): environment.yml
 	@tools/create_env.sh "$(ENV)"
+	@touch $@
+
+$(JUDGE)/.ready: $(READY) tests/requirements.txt
+	$(RUN) python -m venv $(JUDGE)
+	$(JUDGE)/bin/python -m pip install --quiet -r tests/requirements.txt
 	@touch $@

@@ -27,6 +27,7 @@ dependencies:
   - xxhash=0.8
   - indicators=2.3
   # Tests
+  - compiler-rt21=21.1.8  # libFuzzer
   - gtest=1.17
   - rapidcheck=2023.4.13
   # Lint

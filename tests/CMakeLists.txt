@@ -15,7 +15,8 @@ file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB cli_test_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM unit_sources ${cli_test_sources})
 
-add_executable(unit_tests ${unit_sources})
+add_executable(unit_tests ${unit_sources} fuzz/parsers.cpp)
+target_compile_definitions(unit_tests PRIVATE ONNXTUNE_ROOT="${PROJECT_SOURCE_DIR}")
 target_link_libraries(unit_tests PRIVATE test_support rapidcheck ONNX::onnx_proto protobuf::libprotobuf)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
@@ -26,6 +27,12 @@ target_link_libraries(cli_tests PRIVATE test_support)
 target_compile_definitions(cli_tests PRIVATE ONNXTUNE_PROGRAM="$<TARGET_FILE:onnxtune_cli>"
                                              ONNXTUNE_ROOT="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(cli_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS cli)
+
+if(ONNXTUNE_FUZZ)
+  add_executable(fuzz_parsers fuzz/parsers.cpp)
+  target_include_directories(fuzz_parsers PRIVATE . ../src)
+  target_link_libraries(fuzz_parsers PRIVATE onnxtune -fsanitize=fuzzer)
+endif()
 
 foreach(target test_support unit_tests cli_tests)
   unity_by_folder(${target})

@@ -210,7 +210,7 @@ Result quantize(const QuantizeOptions& options) {
   if (plan_file) {
     conversion.plan = plan_for(*plan_file, network, kept_by_options, options.plan);
   } else if (evidence && !options.data.random) {
-    keep_unreached_in_float(network, evidence->data, evidence->scored(), engine, context);
+    limit_unreached_layers(network, evidence->data, evidence->scored(), {}, engine, context);
   }
 
   const auto interface =

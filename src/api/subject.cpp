@@ -1,5 +1,7 @@
 #include "api/subject.h"
 
+#include <ranges>
+#include <set>
 #include "data/random_feed.h"
 #include "graph/interface.h"
 #include "graph/normalize.h"
@@ -37,6 +39,18 @@ ModelFile open_model(const fs::path& path, const std::optional<HubFile>& remote,
   if (!remote) return load_model(path);
   return load_model(fetch(*remote, context),
                     [&](const fs::path& weights) { fetch(remote->beside(weights), context); });
+}
+
+void warn_of_foreign_nodes(const Graph& whole, Context& context) {
+  std::set<std::string> operators;
+  for_each_graph(whole, [&](const Graph& graph, const std::string&) {
+    for (const Node& node : graph.nodes) {
+      if (!node.domain.empty()) operators.insert(text("{}.{}", node.domain, node.op));
+    }
+  });
+  if (operators.empty()) return;
+  context.warn("operators outside the standard set compute in float: " +
+               join_some({operators.begin(), operators.end()}));
 }
 
 bool is_quantized(const Node& node) {
@@ -157,10 +171,17 @@ Model Subject::checked_normal_form(const Dataset* data) const {
 Network Subject::network(Model normalized, std::set<std::string> kept) const {
   Network network = analyse(std::move(normalized), std::move(kept));
   if (network.layers.empty()) {
-    throw input_error(
-        "{}: has no float32 weights, so there is nothing to convert; start from a float32 model",
-        name());
+    const auto stores = [&](DataType type) {
+      return std::ranges::contains(std::views::values(network.model.graph.constants), type,
+                                   &Tensor::type);
+    };
+    std::string_view cause = "has no float32 weights";
+    if (stores(DataType::kDouble)) cause = "has float64 weights, not float32 ones";
+    if (stores(DataType::kHalf)) cause = "is already in fp16";
+    throw input_error("{}: {}, so there is nothing to do; start from a float32 model", name(),
+                      cause);
   }
+  warn_of_foreign_nodes(network.model.graph, *context_);
   return network;
 }
 

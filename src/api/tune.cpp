@@ -18,8 +18,10 @@ Budget settle_budget(const TuneOptions& options, const Evaluator& evaluator, Con
   const bool labelled = evaluator.labels() == Labels::kPresent;
   const Classifier& classifier = evaluator.classifier();
   if ((budget.min_agreement || budget.max_accuracy_drop) && !classifier.output) {
-    throw input_error("{}: {}, so there is no top-1 to keep; use --min-sqnr or --min-cosine",
-                      options.model.string(), classifier.problem);
+    throw input_error(
+        "{}: {}, so there is no top-1 to keep; use --min-sqnr or --min-cosine, or name the class "
+        "scores with --outputs",
+        options.model.string(), classifier.problem);
   }
   if (budget.max_accuracy_drop && !labelled) {
     if (problem.empty()) throw input_error("--max-accuracy-drop needs labels; give --labels");
@@ -151,7 +153,8 @@ Result tune(const TuneOptions& options) {
 
   std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
   Network network = subject.network(std::move(model), std::move(kept));
-  keep_unreached_in_float(network, data, scored, engine, context);
+  limit_unreached_layers(network, data, data.splits().search, data.splits().held_out, engine,
+                         context);
   Statistics statistics = calibrate(network, data, engine, context);
   restrict_formats(network, options, goal);
   choose_half_nodes(network, &data, engine, context);

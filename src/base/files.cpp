@@ -97,6 +97,9 @@ void release_pages(const Bytes& file) {
 std::string read_text(const fs::path& path) {
   const Bytes file = read_file(path);
   const std::string_view bytes = file.view;
+  if (bytes.size() > size_t{1} << 30U)
+    throw input_error("{}: is {}, and the limit for a text file is 1 GiB", path.string(),
+                      byte_count(bytes.size()));
   if (bytes.starts_with("\xff\xfe")) return from_utf16(bytes.substr(2), false);
   if (bytes.starts_with("\xfe\xff")) return from_utf16(bytes.substr(2), true);
   return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));

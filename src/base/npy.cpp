@@ -16,6 +16,8 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxRank = 32;
 /// Deflate cannot expand further than this, so a larger claim is damage.
 constexpr size_t kMaxInflation = 1040;
+/// An archive's arrays are unpacked into memory.
+constexpr size_t kMaxUnpacked = size_t{8} << 30U;
 
 struct Header {
   std::string_view type_code;  ///< Such as "<f4".
@@ -165,6 +167,7 @@ std::map<std::string, Tensor> parse_npz(const Bytes& file) {
     throw input_error("is not a whole .npz archive");
   }
   std::map<std::string, Tensor> arrays;
+  size_t unpacked = 0;
   for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t member;
     if (zip_stat_index(archive.get(), index, ZIP_FL_ENC_RAW, &member) != 0) {
@@ -173,6 +176,9 @@ std::map<std::string, Tensor> parse_npz(const Bytes& file) {
     std::string name = member.name;
     if (!name.ends_with(".npy")) continue;
     name.resize(name.size() - 4);
+    if (member.size > kMaxUnpacked - unpacked)
+      throw input_error("unpacks to more than 8 GiB; save a .npy, or a file for each sample");
+    unpacked += member.size;
     arrays[name] = about(text("array '{}'", name), [&] {
       const Bytes bytes = read_member(archive.get(), member, file.view.size());
       const bool numeric = type_of(parse_header(bytes.view).type_code) != DataType::kUndefined;

@@ -4,6 +4,7 @@
 #include <turbojpeg.h>
 #include <webp/decode.h>
 
+#include <cstring>
 #include <memory>
 
 #include "base/error.h"
@@ -57,6 +58,19 @@ Image decode_jpeg(std::string_view bytes) {
   return upright(std::move(image), exif_orientation(bytes));
 }
 
+unsigned webp_orientation(std::string_view bytes) {
+  for (size_t at = 12; at + 8 <= bytes.size();) {
+    uint32_t length = 0;
+    std::memcpy(&length, &bytes[at + 4], 4);
+    if (bytes.substr(at, 4) == "EXIF") {
+      const std::string_view exif = bytes.substr(at + 8, length);
+      return tiff_orientation(exif.substr(exif.size() > 6 && exif.starts_with("Exif") ? 6 : 0));
+    }
+    at += size_t{8} + length + length % 2;
+  }
+  return 1;
+}
+
 Image decode_webp(std::string_view bytes) {
   const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
   int width = 0;
@@ -64,7 +78,7 @@ Image decode_webp(std::string_view bytes) {
   if (WebPGetInfo(data, bytes.size(), &width, &height) != 0) {
     Image image = blank_image(width, height, 3);
     if (WebPDecodeRGBInto(data, bytes.size(), image.pixels.data(), image.pixels.size(), 3 * width))
-      return image;
+      return upright(std::move(image), webp_orientation(bytes));
   }
   throw input_error("is a damaged or animated WebP");
 }

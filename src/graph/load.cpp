@@ -84,11 +84,32 @@ void refuse_lookalikes(std::string_view bytes) {
   }
 }
 
+/// The text parser recurses at each bracket, without a limit of its own.
+void refuse_deep_nesting(std::string_view source) {
+  constexpr int kMaxBrackets = 96;
+  int depth = 0;
+  for (size_t at = 0; at < source.size(); ++at) {
+    if (source[at] == '#') {
+      at = std::min(source.find('\n', at), source.size());
+    } else if (source[at] == '"') {
+      for (++at; at < source.size() && source[at] != '"'; ++at) at += source[at] == '\\' ? 1 : 0;
+    } else if (std::string_view("({").contains(source[at]) && ++depth > kMaxBrackets) {
+      throw input_error("is nested more than {} brackets deep", kMaxBrackets);
+    } else if (std::string_view(")}").contains(source[at])) {
+      --depth;
+    }
+  }
+}
+
 onnx::ModelProto decode(std::string_view bytes) {
   refuse_lookalikes(bytes);
+  if (bytes.size() > INT_MAX) {
+    throw input_error("is {}, and one ONNX file holds at most 2 GiB; export it with external data",
+                      byte_count(bytes.size()));
+  }
   onnx::ModelProto proto;
   // The opsets are stored after the graph, so a file cut between the two still parses.
-  if (bytes.size() > INT_MAX || !proto.ParseFromString(bytes) || proto.graph().output().empty() ||
+  if (!proto.ParseFromString(bytes) || proto.graph().output().empty() ||
       proto.opset_import().empty()) {
     throw input_error("is damaged, cut short or not an ONNX model; export or download it again");
   }
@@ -124,6 +145,7 @@ ModelFile load_model(const fs::path& path, const std::function<void(const fs::pa
 }
 
 Model parse_model_text(const std::string& source) {
+  refuse_deep_nesting(source);
   onnx::ModelProto proto;
   std::string problem;
   try {

@@ -208,6 +208,8 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
   if (!all_finite(weight)) layer.keep_in_float("its weight holds NaN or infinity");
   for (const Format format : {Format::kW16, Format::kFp16, Format::kW4}) {
     if (largest > 65504) layer.forbid(format, "its weight is too large for half precision");
+    if (largest > 0 && largest < 1e-5F)
+      layer.forbid(format, "its weight is too small for half precision");
   }
   if (layer.in_body) layer.forbid(Format::kFp16, "it is inside a branch or a loop");
   if (weight.size() % 2 != 0 || network.model.opset() < 10)

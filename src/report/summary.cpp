@@ -26,10 +26,14 @@ std::string budget_text(const Json& json) {
 std::string legend(const Json& record, const Json& model, std::string_view kind) {
   const Json& fidelity = model["fidelity"];
   const Json& scoring = record["scoring"];
-  const std::string answers = scoring["outputs"] > 1 && !scoring["class_output"].is_null()
-                                  ? text("Top-1 is read from the output '{}'.\n",
-                                         one_line(scoring["class_output"].get<std::string>()))
-                                  : "";
+  const Json budget = record.value("budget", Json());
+  const bool for_answers = budget.is_null() || !budget["min_agreement"].is_null() ||
+                           !budget["max_accuracy_drop"].is_null();
+  const std::string answers =
+      for_answers && scoring["outputs"] > 1 && !scoring["class_output"].is_null()
+          ? text("Top-1 is read from the output '{}'.\n",
+                 one_line(scoring["class_output"].get<std::string>()))
+          : "";
   return answers + text(
                        "Measured on {}; each end of an interval holds with {:g}% confidence.\n"
                        "Timed on {}, with {}.\n",

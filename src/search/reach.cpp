@@ -3,6 +3,8 @@
 namespace onnxtune {
 namespace {
 
+enum class Reach : std::uint8_t { kSearched, kOnlyTested, kNever };
+
 Model with_scrambled_weight(Model model, const Layer& layer) {
   const std::span<const float> weight = layer.weight.values<float>();
   std::vector<float> scrambled(weight.rbegin(), weight.rend());
@@ -16,32 +18,44 @@ Model with_scrambled_weight(Model model, const Layer& layer) {
 
 }  // namespace
 
-void keep_unreached_in_float(Network& network, const Dataset& data, const Samples& samples,
-                             const Engine& engine, Context& context) {
+void limit_unreached_layers(Network& network, const Dataset& data, const Samples& searched,
+                            const Samples& tested, const Engine& engine, Context& context) {
   if (!std::ranges::any_of(network.layers, &Layer::in_body)) return;
   const auto intact = engine.load(network.model, 1);
-  std::vector<uint8_t> unreached(network.layers.size());
+  std::vector<Reach> reach(network.layers.size(), Reach::kSearched);
   context.begin_stage("checking branches", network.layers.size());
   context.run_steps(network.layers.size(), [&](size_t i) {
     if (!network.layers[i].in_body) return;
     const auto scrambled = engine.load(with_scrambled_weight(network.model, network.layers[i]), 1);
-    const auto same_outputs = [&](size_t sample) {
+    const auto reaches = [&](size_t sample) {
       const Tensors feed = data.feed(sample);
-      return std::ranges::equal(intact->run(feed), scrambled->run(feed), {}, &Tensor::bytes,
-                                &Tensor::bytes);
+      return !std::ranges::equal(intact->run(feed), scrambled->run(feed), {}, &Tensor::bytes,
+                                 &Tensor::bytes);
     };
-    unreached[i] = std::ranges::all_of(samples, same_outputs) ? 1 : 0;
+    if (std::ranges::any_of(searched, reaches)) return;
+    reach[i] = std::ranges::any_of(tested, reaches) ? Reach::kOnlyTested : Reach::kNever;
   });
 
-  std::vector<std::string> names;
-  for (size_t i = 0; i < unreached.size(); ++i) {
-    if (unreached[i] == 0) continue;
-    network.layers[i].keep_in_float("no sample reaches it");
-    names.push_back(network.layers[i].id);
+  std::vector<std::string> never;
+  std::vector<std::string> rarely;
+  for (size_t i = 0; i < reach.size(); ++i) {
+    if (reach[i] == Reach::kSearched) continue;
+    Layer& layer = network.layers[i];
+    (reach[i] == Reach::kNever ? never : rarely).push_back(layer.id);
+    if (reach[i] == Reach::kNever) layer.keep_in_float("no sample reaches it");
+    for (const Format format : kFormats) {
+      if (format != Format::kFp32 && format != Format::kW16)
+        layer.forbid(format, "no search sample reaches it");
+    }
   }
-  if (names.empty()) return;
-  context.warn(text("no sample reaches {}, left in float: {}", counted(names.size(), "layer"),
-                    join_some(names)));
+  if (!never.empty()) {
+    context.warn(text("no search or held-out sample reaches {}, left in float: {}",
+                      counted(never.size(), "layer"), join_some(never)));
+  }
+  if (!rarely.empty()) {
+    context.warn(text("only held-out samples reach {}, limited to w16: {}",
+                      counted(rarely.size(), "layer"), join_some(rarely)));
+  }
 }
 
 }  // namespace onnxtune

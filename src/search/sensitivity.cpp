@@ -16,22 +16,40 @@ std::optional<Format> probe_format(const Encodings& encodings, size_t layer) {
   return std::nullopt;
 }
 
+/// Probes each layer alone in its format. A branch that the few probe samples miss would look
+/// harmless, so its layers are probed again on the whole search split.
+std::vector<Tally> probe_layers(const Workbench& bench, std::string_view stage,
+                                std::span<const std::pair<size_t, Format>> layers,
+                                std::span<const size_t> samples) {
+  if (layers.empty()) return {};
+  std::vector<Probe> probes;
+  for (const auto& [layer, format] : layers) {
+    probes.push_back({bench.network.layers[layer].position, [&bench, layer, format] {
+                        return bench.build(bench.network.single_plan(layer, format));
+                      }});
+  }
+  bench.context.begin_stage(stage, probes.size());
+  std::vector<Tally> tallies = run_probes(bench.network.model, probes, samples, bench.evaluator,
+                                          bench.engine, bench.context);
+  const Samples& all = bench.splits().search;
+  for (size_t i = 0; i < layers.size() && samples.size() < all.size(); ++i) {
+    if (!bench.network.layers[layers[i].first].in_body || tallies[i].total_noise > 1e-12) continue;
+    bench.context.begin_stage("probing a rare branch", all.size());
+    tallies[i] = tally(bench.evaluator.score(*bench.engine.load(probes[i].build(), 1), all));
+  }
+  return tallies;
+}
+
 std::vector<ByFormat<double>> probe_weights(const Workbench& bench, std::span<const size_t> samples,
                                             ErrorKind kind) {
   const std::vector<Layer>& layers = bench.network.layers;
-  std::vector<Probe> probes;
   std::vector<std::pair<size_t, Format>> probed;
   for (size_t layer = 0; layer < layers.size(); ++layer) {
-    const std::optional<Format> format = probe_format(bench.encodings, layer);
-    if (!format) continue;
-    probed.emplace_back(layer, *format);
-    probes.push_back({layers[layer].position, [&bench, layer, chosen = *format] {
-                        return bench.build(bench.network.single_plan(layer, chosen));
-                      }});
+    if (const auto format = probe_format(bench.encodings, layer))
+      probed.emplace_back(layer, *format);
   }
-  bench.context.begin_stage("probing weights", probes.size());
-  const std::vector<Tally> tallies = run_probes(bench.network.model, probes, samples,
-                                                bench.evaluator, bench.engine, bench.context);
+  const std::vector<Tally> tallies = probe_layers(bench, "probing weights", probed, samples);
+
   std::vector<ByFormat<double>> errors(layers.size());
   for (size_t i = 0; i < probed.size(); ++i) {
     const auto [layer, measured] = probed[i];
@@ -49,22 +67,14 @@ std::vector<ByFormat<double>> probe_weights(const Workbench& bench, std::span<co
 void probe_dynamic(const Workbench& bench, std::span<const size_t> samples, ErrorKind kind,
                    std::vector<ByFormat<double>>& errors) {
   const std::vector<Layer>& layers = bench.network.layers;
-  std::vector<Probe> probes;
-  std::vector<size_t> probed;
+  std::vector<std::pair<size_t, Format>> probed;
   for (size_t i = 0; i < layers.size(); ++i) {
-    if (!layers[i].can_take(Format::kInt8Dynamic)) continue;
-    probed.push_back(i);
-    probes.push_back({layers[i].position, [&bench, i] {
-                        return bench.build(bench.network.single_plan(i, Format::kInt8Dynamic));
-                      }});
+    if (layers[i].can_take(Format::kInt8Dynamic)) probed.emplace_back(i, Format::kInt8Dynamic);
   }
-  if (probes.empty()) return;
-  bench.context.begin_stage("probing int8-dynamic", probes.size());
-  const std::vector<Tally> tallies = run_probes(bench.network.model, probes, samples,
-                                                bench.evaluator, bench.engine, bench.context);
+  const std::vector<Tally> tallies = probe_layers(bench, "probing int8-dynamic", probed, samples);
   for (size_t i = 0; i < probed.size(); ++i) {
-    errors[probed[i]][Format::kInt8Dynamic] =
-        error_of(tallies[i], kind) / (layers[probed[i]].partner ? 2 : 1);
+    const auto [layer, format] = probed[i];
+    errors[layer][format] = error_of(tallies[i], kind) / (layers[layer].partner ? 2 : 1);
   }
 }
 

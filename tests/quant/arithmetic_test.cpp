@@ -135,8 +135,7 @@ TEST(Arithmetic, TheRuntimeDecodesTheWeightsThatWeMeant) {
                     encodings.of(0, format).weight.value(layer.layout, channel, column));
         }
       }
-      if (format != Format::kW16)
-        RC_ASSERT(sqnr_db(layer.weight, decoded) > (format == Format::kW4 ? 15 : 30));
+      RC_ASSERT(sqnr_db(layer.weight, decoded) > (format == Format::kW4 ? 15 : 30));
     }
   });
 }

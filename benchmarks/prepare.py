@@ -1,0 +1,104 @@
+"""Export the pretrained models, and make the samples, that other_models.py tunes on.
+
+It needs torch, timm, transformers and onnx from PyPI; and espeak-ng, sox and fortunes from Debian.
+"""
+
+import argparse
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+import transformers
+
+ROOT = Path(__file__).resolve().parent.parent
+SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+SPLITS = {"tuned": slice(0, 800), "unseen": slice(800, 1300)}
+
+
+def export_models(folder: Path) -> None:
+    resnet = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    image = (torch.zeros(1, 3, 224, 224),)
+    torch.onnx.export(resnet, image, folder / "resnet18.onnx", input_names=["input"], dynamo=False)
+
+    bert = transformers.AutoModelForSequenceClassification.from_pretrained(
+        SST2, attn_implementation="eager"
+    ).eval()
+    names = ["input_ids", "attention_mask"]
+    torch.onnx.export(
+        bert,
+        (torch.full((1, 8), 2000), torch.tensor([[1] * 6 + [0] * 2])),
+        folder / "distilbert.onnx",
+        input_names=names,
+        output_names=["logits"],
+        dynamic_axes={name: {0: "batch", 1: "tokens"} for name in names} | {"logits": {0: "batch"}},
+        dynamo=False,
+    )
+    # MiniLM has the same vocabulary.
+    transformers.AutoTokenizer.from_pretrained(SST2).save_pretrained(folder / "tokenizer")
+
+
+def sentences() -> list[str]:
+    found = set()
+    for name in ("people", "wisdom", "literature", "work", "humorists", "science", "love"):
+        for saying in Path("/usr/share/games/fortunes", name).read_text("latin-1").split("\n%\n"):
+            found.add(" ".join(saying.split("\t\t--")[0].split()))
+    chosen = sorted(text for text in found if 30 < len(text) < 300 and text.isascii())
+    random.Random(0).shuffle(chosen)
+    return chosen
+
+
+def write_text(lines: list[str], folder: Path, tokenizer: Path) -> None:
+    text = folder.with_suffix(".txt")
+    text.write_text("\n".join(lines))
+    script = ROOT / "examples/text/to_samples.py"
+    subprocess.run([sys.executable, script, tokenizer, text, folder], check=True)
+
+
+def write_speech(lines: list[str], folder: Path, model: Path) -> None:
+    """Chunks of spoken lines at both rates, each with the state that the float model has there."""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(model)
+    folder.mkdir()
+    noise = np.random.default_rng(0)
+    for number, line in enumerate(lines[::10]):
+        rate = (16000, 8000)[number % 2]
+        wave = subprocess.check_output(["espeak-ng", "--stdout"], input=line.encode())
+        convert = ["sox", "-R", "-V0", "-t", "wav", "-", "-t", "f32", "-r", str(rate), "-"]
+        raw = subprocess.check_output([*convert, "pad", "0.5", "0.5"], input=wave)
+        audio = np.frombuffer(raw, np.float32)
+        audio = audio + noise.normal(0, 0.003, len(audio)).astype(np.float32)
+        step, context = rate * 32 // 1000, rate * 4 // 1000
+        state, feeds = np.zeros((2, 1, 128), np.float32), []
+        for start in range(context, len(audio) - step, step):
+            chunk = audio[None, start - context : start + step]
+            feeds.append({"input": chunk, "state": state, "sr": np.array(rate)})
+            state = session.run(None, feeds[-1])[1]
+        for index in noise.choice(len(feeds), 10, replace=False):
+            np.savez(folder / f"{number:03}-{index:04}.npz", **feeds[index])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="a new folder")
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
+    args = parser.parse_args()
+
+    args.folder.mkdir(parents=True)
+    export_models(args.folder)
+    images = (args.shared / "imagenet-val").resolve()
+    names = [row.split(",")[0] for row in (images / "dataset.txt").read_text().splitlines()]
+    for split, part in SPLITS.items():
+        listing = "".join(f"{images / name}\n" for name in names[part])
+        (args.folder / f"images-{split}").write_text(listing)
+        lines = sentences()[part]
+        write_text(lines, args.folder / f"text-{split}", args.folder / "tokenizer/tokenizer.json")
+        write_speech(lines, args.folder / f"speech-{split}", args.shared / "models/silero_vad.onnx")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+#include "fuzz/parsers.h"
+
+#include "base/error.h"
+#include "base/npy.h"
+#include "data/arrays.h"
+#include "data/bmp.h"
+#include "data/exif.h"
+#include "data/image_config.h"
+#include "data/labels.h"
+#include "data/table.h"
+#include "quant/plan_file.h"
+
+namespace onnxtune::test {
+namespace {
+
+void parse_labels(std::string_view contents) {
+  std::vector<Entry> entries;
+  for (const TableRow& row : parse_table(contents)) entries.push_back({row.name, {row.label}});
+  std::vector<Entry*> pointers;
+  for (Entry& entry : entries) pointers.push_back(&entry);
+  const ClassIndex classes(pointers);
+  for (const Entry& entry : entries) classes.of(entry);
+}
+
+}  // namespace
+
+bool parse_any(std::string_view input) {
+  if (input.empty()) return false;
+  const std::string contents(input.substr(1));
+  try {
+    switch (input.front()) {
+      case 'N': labels_from(parse_npy(Bytes::own(contents))); break;
+      case 'T': parse_labels(input.substr(1)); break;
+      case 'E': upright(blank_image(3, 2, 3), exif_orientation(input.substr(1))); break;
+      case 'B': decode_bmp(input.substr(1)); break;
+      case 'P': parse_plan(contents); break;
+      case 'C': parse_image_config(contents); break;
+      default: return false;
+    }
+  } catch (const InputError&) {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace onnxtune::test
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  onnxtune::test::parse_any({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
