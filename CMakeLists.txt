@@ -30,7 +30,8 @@ set_source_files_properties(src/base/version.cpp PROPERTIES
 
 add_executable(onnxtune_cli ${cli_sources})
 target_include_directories(onnxtune_cli PRIVATE src)
-target_link_libraries(onnxtune_cli PRIVATE onnxtune CLI11::CLI11 indicators::indicators)
+target_link_libraries(onnxtune_cli PRIVATE onnxtune CLI11::CLI11 indicators::indicators
+                                           nlohmann_json::nlohmann_json)
 set_target_properties(onnxtune_cli PROPERTIES OUTPUT_NAME onnxtune
                                               RUNTIME_OUTPUT_DIRECTORY "${ONNXTUNE_BIN_DIR}")
 

@@ -74,6 +74,7 @@ def open_session(path: Path, threads: int = 0) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = 3
     return onnxruntime.InferenceSession(path, options)
 
 

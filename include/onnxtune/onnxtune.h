@@ -15,9 +15,16 @@ struct Result {
   std::vector<std::filesystem::path> models;  ///< Those written, in the order of the picks.
 };
 
-/// Searches for the smallest and the fastest model within a budget, and writes them, their plans
-/// and run.json to `options.output`.
+/// Searches for the smallest and the fastest model within a budget, and writes them, their plans,
+/// run.json and report.html to `options.output`. It resumes a run that was cut short there.
 Result tune(const TuneOptions& options);
+
+/// Tunes each of `models`, which may be folders of models, in a sub-folder of `options.output`.
+/// It carries on past one that fails. `options.model` is not read.
+Result tune_all(const std::vector<std::filesystem::path>& models, const TuneOptions& options);
+
+/// Draws finished runs again, and summarises them if there are several. Runs no model.
+Result report(const ReportOptions& options);
 
 /// Converts a model to one format, or by a plan, then loads and measures the result.
 Result quantize(const QuantizeOptions& options);

@@ -20,6 +20,8 @@ enum class IoType : std::uint8_t { kFp16, kUint8, kInt8 };
 enum class Pick : std::uint8_t { kSmallest, kFastest, kBalanced };
 enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRaw };
 enum class Resize : std::uint8_t { kCrop, kStretch, kLetterbox };
+enum class Strategy : std::uint8_t { kGuided, kStepwise };
+enum class Objective : std::uint8_t { kError, kSize, kLatency };
 
 /// The names used on the command line and in files.
 std::string_view to_string(Format format);
@@ -27,6 +29,8 @@ std::string_view to_string(IoType type);
 std::string_view to_string(Pick pick);
 std::string_view to_string(Preprocess preprocess);
 std::string_view to_string(Resize resize);
+std::string_view to_string(Strategy strategy);
+std::string_view to_string(Objective objective);
 
 /// The reverse of to_string, for the enums above. Throws InputError, listing the choices.
 template <typename Enum>
@@ -52,8 +56,8 @@ struct DataOptions {
   std::filesystem::path holdout;
   std::optional<std::size_t> samples;  ///< Use a seeded subset of `path`.
   ImageOptions images;
-  bool random =
-      false;  ///< Make samples up. Only `quantize` takes this, and it then judges nothing.
+  /// Make samples up. Only `quantize` takes this, and it then judges nothing.
+  bool random = false;
 };
 
 /// Every limit that is set must hold. Shares are fractions: 0.98 for 98%.
@@ -101,6 +105,10 @@ struct TuneOptions {
   RunOptions run;
   InterfaceOptions interface;
   bool external_data = false;  ///< Put weights in NAME.onnx.data, even if one file could hold them.
+  Strategy strategy = Strategy::kGuided;
+  std::optional<double> time_limit;  ///< In seconds.
+  /// Polled often, from any thread. Once it is true, the run ends with the best result so far.
+  std::function<bool()> should_stop;
 };
 
 struct QuantizeOptions {
@@ -114,6 +122,13 @@ struct QuantizeOptions {
   InterfaceOptions interface;
   bool external_data = false;
   std::optional<IoType> io_type;  ///< For the float32 inputs and outputs.
+};
+
+struct ReportOptions {
+  std::vector<std::filesystem::path> paths;  ///< Runs, SeQTO's result files, or folders of either.
+  std::filesystem::path output;              ///< A folder; empty to draw runs where they are.
+  std::vector<Objective> objectives;         ///< Empty for all.
+  RunOptions run;
 };
 
 struct InspectOptions {

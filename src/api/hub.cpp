@@ -91,7 +91,7 @@ HttpReply download(HttpRequest request, const fs::path& target, HttpReply announ
     if (!file.write_at(size, piece)) write_failure = system_error_text();
     if ((size + piece.size()) / kMegabyte > size / kMegabyte) context.step();
     size += piece.size();
-    return write_failure.empty();
+    return write_failure.empty() && !context.must_hurry();
   };
   HttpReply reply = http_exchange(request);
   const std::string checksum = checksum_in(std::move(announced));

@@ -2,6 +2,7 @@
 #include "graph/libonnx.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
+#include "quant/delicate.h"
 #include "quant/fusion.h"
 #include "quant/half_nodes.h"
 #include "quant/io_type.h"
@@ -99,9 +100,13 @@ Plan plan_for(PlanFile file, const Network& network, const std::set<std::string>
 
 /// Leaves each layer what it was asked to take, and what it may fall back to.
 void keep_needed_formats(Network& network, const QuantizeOptions& options, const Plan& plan) {
+  const std::vector<bool> gives_indices = index_nodes(network);
   for (size_t i = 0; i < network.layers.size(); ++i) {
     Layer& layer = network.layers[i];
     const Format asked = options.format ? *options.format : plan[i];
+    if (options.format && !has_data(options.data) && !layer.in_body &&
+        gives_indices[layer.position])
+      layer.keep_in_float("its values become indices");
     if (options.format && layer.unknown_use && !has_data(options.data)) {
       for (const Format format : {Format::kW8, Format::kW4})
         layer.forbid(format, "without data, what its constant is used for cannot be checked");
@@ -121,6 +126,15 @@ void keep_needed_formats(Network& network, const QuantizeOptions& options, const
 DataType data_type_of(IoType type) {
   if (type == IoType::kFp16) return DataType::kHalf;
   return type == IoType::kUint8 ? DataType::kUint8 : DataType::kInt8;
+}
+
+void check_half_interface(const std::set<std::string>& names, const Grids& grids) {
+  for (const auto& [name, grid] : grids) {
+    const float peak = std::max(-grid.dequantize(0), grid.dequantize(255));
+    if (names.contains(name) && peak > 65504)
+      throw input_error("--io-type fp16: '{}' reaches {:.2g}, and half precision ends at 65504",
+                        name, peak);
+  }
 }
 
 Model finished_model(const QuantizeOptions& options, const Network& network,
@@ -146,9 +160,11 @@ void measure_result(QuantizeRecord& record, const Workbench& bench, const Eviden
   record.measured_on_calibration = evidence.data.splits().held_out.empty();
   if (!options.data.random) {
     bench.context.begin_stage("measuring the result", evidence.for_result.size());
-    record.fidelity = measure_session(bench, *load(1), evidence.for_result, kDefaultConfidence);
+    record.fidelity = measure_fidelity(evidence.evaluator.score(*load(1), evidence.for_result),
+                                       evidence.evaluator.labels(), kDefaultConfidence);
   }
-  record.latency = time_session(bench, *load(options.run.threads), Effort::kCareful);
+  record.latency = bench.time(
+      Candidate{"", DeferredSession([&] { return load(options.run.threads); })}, Effort::kCareful);
 }
 
 void warn_of_fallbacks(const Conversion& conversion, const Network& network, Context& context) {
@@ -217,6 +233,7 @@ Result quantize(const QuantizeOptions& options) {
       options.io_type ? float_interface(network.model.graph) : std::set<std::string>();
   Statistics statistics = evidence ? calibrate(network, evidence->data, engine, context, interface)
                                    : no_statistics(network);
+  if (options.io_type == IoType::kFp16) check_half_interface(interface, statistics.grids);
   keep_needed_formats(network, options, conversion.plan);
   choose_half_nodes(network, evidence ? &evidence->data : nullptr, engine, context);
   if (plan_file)
@@ -228,7 +245,7 @@ Result quantize(const QuantizeOptions& options) {
   }
 
   const DeferredSession float_session([&] { return subject.load(options.run.threads); });
-  subject.release_weights();
+
   std::optional<Workbench> bench;
   if (evidence) {
     bench.emplace(network, encodings, evidence->evaluator, engine, float_session, context);
@@ -240,7 +257,7 @@ Result quantize(const QuantizeOptions& options) {
   // The file only gets its name once it has been loaded and measured.
   PendingModel file(finished_model(options, network, encodings, conversion.plan), output,
                     options.external_data);
-  subject.release_weights();
+
   QuantizeRecord record{options, subject.file(), network, conversion, output, file.bytes()};
   if (evidence && bench) {
     measure_result(record, *bench, *evidence, file.path());

@@ -1,22 +1,54 @@
 #pragma once
 
 #include "report/records.h"
+#include "report/run_page.h"
 
 namespace onnxtune {
 
-/// The folder that `tune` writes.
+constexpr const char* kRunFile = "run.json";
+
+/// The folder that `tune` writes, locked against other runs while the object lives.
 class RunFolder {
  public:
-  /// Creates nothing. Throws InputError if the folder cannot be written, if a result would replace
-  /// one of `inputs`, or if it holds another run and the options do not allow replacing that.
-  RunFolder(const TuneOptions& options, const Json& identity, std::span<const fs::path> inputs);
+  /// Gives the context the folder's journal. Throws InputError if the folder cannot be written, if
+  /// a result would replace one of `inputs`, or if it holds another run and the options do not
+  /// allow replacing that.
+  RunFolder(const TuneOptions& options, const Json& identity, const Json& setting,
+            std::span<const fs::path> inputs, Context& context);
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder();
+
+  /// The same check for the budget, whose default is only known after the float model has run.
+  void claim_budget(const Budget& budget);
+
+  /// For files that are gone when the run ends; or when the next begins, after a crash.
+  fs::path staging() const { return path_ / ".onnxtune-staging"; }
+
+  /// Removes the journal and the folder if this run made them, so that a command that was refused
+  /// does not stand in the way of the corrected one.
+  void abandon();
+
+  /// Whether the folder holds this same run, and that one was not stopped.
+  bool holds_finished_run() const;
 
   /// Replaces the run in the folder, picks and all; unless that would leave no model where there
   /// were some. Files of no run are never removed.
-  void write(const RunRecord& run, const Json& record) const;
+  void write(const RunRecord& run, const Json& record);
 
  private:
+  void check_same(const Json& identity);
+  void refuse(const std::string& contents);
+  std::vector<fs::path> old_files() const;
+
   fs::path path_;
+  bool overwrite_;
+  Context* context_;
+  bool made_folder_ = false;
+  bool made_journal_ = false;
+  bool is_same_run_ = true;
+  Json stored_;  ///< The run.json that was there, or null.
+  std::unique_ptr<Descriptor> lock_;
 };
 
 }  // namespace onnxtune

@@ -53,6 +53,14 @@ void warn_of_foreign_nodes(const Graph& whole, Context& context) {
                join_some({operators.begin(), operators.end()}));
 }
 
+bool has_data_dependent_shapes(const Graph& graph) {
+  constexpr std::array<std::string_view, 4> kSelecting{"NonZero", "NonMaxSuppression", "Unique",
+                                                       "Compress"};
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return !node.bodies.empty() || std::ranges::contains(kSelecting, node.op);
+  });
+}
+
 bool is_quantized(const Node& node) {
   return node.op.contains("QuantizeLinear") || node.op.contains("DequantizeLinear") ||
          node.op.starts_with("QLinear") || node.op.contains("Integer") ||
@@ -67,7 +75,41 @@ Subject::Subject(const fs::path& path, const InterfaceOptions& interface, Contex
       remote_(HubFile::parse(path)),
       edited_(changes_interface(interface)),
       file_(open_model(path, remote_, context)),
-      tidy_(about(name(), [&] { return edit_interface(tidy(file_.model, context), interface); })) {}
+      tidy_(about(name(), [&] { return edit_interface(tidy(file_.model, context), interface); })) {
+  if (!edited_) return;
+  about(name(), [&] { complete_outputs(); });
+  if (interface.cut_at.empty()) return;
+  std::vector<std::string> outputs;
+  for (const ValueInfo& output : tidy_.graph.outputs)
+    outputs.push_back(text("'{}' ({})", output.name, describe(output)));
+  context.warn("--cut-at leaves the outputs " + join_some(outputs));
+}
+
+void Subject::complete_outputs() {
+  std::vector<ValueInfo>& outputs = tidy_.graph.outputs;
+  const auto is_fixed = [](const ValueInfo& value) {
+    return value.dims && std::ranges::all_of(*value.dims, &Dim::fixed);
+  };
+  const bool sizes_hold =
+      std::ranges::all_of(inputs(), is_fixed) && !has_data_dependent_shapes(tidy_.graph);
+  const auto is_complete = [&](const ValueInfo& output) {
+    return sizes_hold ? is_fixed(output) : output.dims.has_value();
+  };
+  if (std::ranges::all_of(outputs, is_complete)) return;
+
+  const std::vector<Tensors> feeds = made_up_feeds();
+  const Tensors results = feeds.empty() ? Tensors() : load(1)->run(feeds.front());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (is_complete(outputs[i]) || !results[i].defined()) continue;
+    outputs[i].type = results[i].type();
+    std::vector<Dim>& dims = outputs[i].dims.emplace();
+    for (const int64_t size : results[i].shape()) dims.push_back({.size = sizes_hold ? size : -1});
+  }
+  for (const ValueInfo& output : outputs) {
+    if (feeds.empty() && !output.dims)
+      context_->warn(text("the shape of the output '{}' could not be found", output.name));
+  }
+}
 
 DataOptions Subject::data_options(DataOptions options) const {
   ImageOptions& images = options.images;
@@ -89,11 +131,16 @@ DataOptions Subject::data_options(DataOptions options) const {
   return options;
 }
 
-void Subject::release_weights() const { std::ranges::for_each(file_.mapped, release_pages); }
-
 std::unique_ptr<Session> Subject::load(int threads) const {
-  release_weights();
-  if (edited_) return about(name(), [&] { return engine_->load(tidy_, threads); });
+  if (edited_) {
+    try {
+      return engine_->load(tidy_, threads);
+    } catch (const EngineError& error) {
+      about(name(), [&] { engine_->load(file_.paths.front(), 1); });
+      throw input_error("{}: loads as it is, but not with that --shape or those outputs: {}",
+                        name(), error.what());
+    }
+  }
   try {
     return engine_->load(file_.paths.front(), threads);
   } catch (const EngineError&) {

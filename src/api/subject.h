@@ -19,9 +19,6 @@ class Subject {
   /// needed.
   DataOptions data_options(DataOptions options) const;
   bool is_remote() const { return remote_.has_value(); }
-  /// Takes memory-mapped weights out of memory, before the engine makes its own copy.
-  void release_weights() const;
-
   const ModelFile& file() const { return file_; }
   const Engine& engine() const { return *engine_; }
   const std::vector<ValueInfo>& inputs() const { return tidy_.graph.inputs; }
@@ -47,6 +44,8 @@ class Subject {
   std::vector<fs::path> files_read(const Dataset* data) const;
 
  private:
+  /// Where shape inference gave up on a new output, goes by a run on made-up inputs.
+  void complete_outputs();
   std::vector<Tensors> made_up_feeds() const;
   std::string name() const { return file_.paths.front().string(); }
 

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/journal.h"
 
 namespace onnxtune {
 namespace {
@@ -23,7 +24,9 @@ size_t usable_cores() {
 }  // namespace
 
 Context::Context(RunOptions options)
-    : options_(std::move(options)), jobs_(options_.jobs > 0 ? options_.jobs : usable_cores()) {
+    : options_(std::move(options)),
+      jobs_(options_.jobs > 0 ? options_.jobs : usable_cores()),
+      journal_(std::make_shared<Journal>()) {
   if (options_.jobs < 0 || options_.jobs > kMaxThreads) {
     throw input_error("--jobs must be from 1 to {}, or 0 for all cores", kMaxThreads);
   }
@@ -41,6 +44,7 @@ void Context::parallel_for(size_t count, const std::function<void(size_t)>& work
   const auto drain = [&] {
     for (size_t index = next++; index < count; index = next++) {
       try {
+        throw_if_stopped();
         work(index);
       } catch (...) {
         // Every lower index has been handed out already, so the lowest failure is still found.
@@ -69,6 +73,7 @@ void Context::run_steps(size_t count, const std::function<void(size_t)>& work) {
 }
 
 void Context::begin_stage(std::string_view name, size_t steps) {
+  throw_if_stopped();
   const std::scoped_lock lock(mutex_);
   stage_ = name;
   done_ = 0;
@@ -88,6 +93,34 @@ void Context::warn(std::string_view message) {
   if (std::ranges::contains(warnings_, line)) return;
   if (options_.on_warning) options_.on_warning(line);
   warnings_.push_back(std::move(line));
+}
+
+void Context::stop_when(std::function<bool()> interrupted, std::optional<double> seconds) {
+  interrupted_ = std::move(interrupted);
+  time_limit_ = seconds;
+}
+
+void Context::wind_down() {
+  winding_down_ = true;
+  reserved_ = 0;
+}
+
+bool Context::must_hurry() const {
+  if (stop_reason_ != StopReason::kNone) return true;
+  if (interrupted_ && interrupted_()) {
+    stop_reason_ = StopReason::kInterrupt;
+  } else if (time_limit_ && seconds() >= std::max(*time_limit_ - reserved_, *time_limit_ / 2)) {
+    stop_reason_ = StopReason::kTimeLimit;
+  }
+  return stop_reason_ != StopReason::kNone;
+}
+
+void Context::throw_if_stopped() const {
+  if (!winding_down_ && must_hurry()) throw Stopped();
+}
+
+double Context::seconds() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
 std::vector<std::string> Context::warnings() const {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -10,7 +13,14 @@
 
 namespace onnxtune {
 
-/// What every stage of one command shares: its threads, its progress and its warnings.
+class Journal;
+
+enum class StopReason : std::uint8_t { kNone, kInterrupt, kTimeLimit };
+
+/// Leaves the stage in hand when a command is told to stop. It is no error.
+class Stopped : public std::exception {};
+
+/// What every stage of one command shares: its threads, progress, warnings and journal.
 class Context {
  public:
   explicit Context(RunOptions options = {});
@@ -31,6 +41,23 @@ class Context {
   void warn(std::string_view message);
   std::vector<std::string> warnings() const;
 
+  /// One that keeps nothing, unless another was set.
+  Journal& journal() const { return *journal_; }
+  void set_journal(std::shared_ptr<Journal> journal) { journal_ = std::move(journal); }
+
+  /// From now on, loops and new stages throw Stopped once `interrupted` says so, or `seconds` have
+  /// passed since the context was made.
+  void stop_when(std::function<bool()> interrupted, std::optional<double> seconds);
+  void throw_if_stopped() const;
+  /// Throws that much sooner, but at most at half time, so that winding down fits in the limit.
+  void reserve_time(double seconds) { reserved_ = seconds; }
+  /// Ends the throwing. What follows only cuts its work short, where must_hurry() says so.
+  void wind_down();
+  bool must_hurry() const;
+  /// Why work was cut short, if it was.
+  StopReason stop_reason() const { return stop_reason_; }
+  double seconds() const;
+
  private:
   RunOptions options_;
   size_t jobs_;
@@ -39,6 +66,13 @@ class Context {
   size_t done_ = 0;
   size_t steps_ = 0;
   std::vector<std::string> warnings_;
+  std::shared_ptr<Journal> journal_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::function<bool()> interrupted_;
+  std::optional<double> time_limit_;
+  double reserved_ = 0;
+  bool winding_down_ = false;
+  mutable std::atomic<StopReason> stop_reason_ = StopReason::kNone;
 };
 
 }  // namespace onnxtune

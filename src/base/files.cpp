@@ -71,6 +71,18 @@ bool Descriptor::write_at(size_t offset, std::string_view contents) const {
   return true;
 }
 
+bool Descriptor::read_at(size_t offset, std::span<char> buffer) const {
+  while (!buffer.empty()) {
+    const ssize_t got =
+        pread(descriptor_, buffer.data(), buffer.size(), static_cast<off_t>(offset));
+    if (got < 0 && errno == EINTR) continue;
+    if (got <= 0) return false;
+    buffer = buffer.subspan(static_cast<size_t>(got));
+    offset += static_cast<size_t>(got);
+  }
+  return true;
+}
+
 Bytes read_file(const fs::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -86,12 +98,27 @@ Bytes read_file(const fs::path& path) {
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (address == MAP_FAILED) throw input_error("{}: {}", path.string(), system_error_text());
   return {{static_cast<const char*>(address), size},
-          std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); })};
+          std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); }),
+          true};
 }
 
-void release_pages(const Bytes& file) {
-  if (!file.view.empty())
-    madvise(const_cast<char*>(file.view.data()), file.view.size(), MADV_DONTNEED);
+void Bytes::release_pages() const {
+  if (!mapped || view.empty()) return;
+  const size_t into_page =
+      reinterpret_cast<uintptr_t>(view.data()) % static_cast<size_t>(getpagesize());
+  madvise(const_cast<char*>(view.data()) - into_page, view.size() + into_page, MADV_DONTNEED);
+}
+
+Tensor paged_out(const Tensor& tensor) {
+  try {
+    const TempFolder folder;
+    const fs::path path = folder.path() / "tensor";
+    const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    return file.write_at(0, tensor.bytes()) ? Tensor(tensor.type(), tensor.shape(), read_file(path))
+                                            : tensor;
+  } catch (const InputError&) {
+    return tensor;
+  }
 }
 
 std::string read_text(const fs::path& path) {

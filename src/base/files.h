@@ -16,8 +16,8 @@ namespace fs = std::filesystem;
 /// Maps a file into memory.
 Bytes read_file(const fs::path& path);
 
-/// Takes the pages of what read_file returned out of memory. They are read again when touched.
-void release_pages(const Bytes& file);
+/// The same values, mapped from a file that has no name; or `tensor`, if that cannot be written.
+Tensor paged_out(const Tensor& tensor);
 
 /// A text file as UTF-8 without a byte-order mark, whether it was saved as UTF-8 or UTF-16.
 std::string read_text(const fs::path& path);
@@ -62,6 +62,8 @@ class Descriptor {
   int get() const { return descriptor_; }
   /// False, with errno set, unless every byte was written.
   bool write_at(size_t offset, std::string_view contents) const;
+  /// False unless all of `buffer` was filled.
+  bool read_at(size_t offset, std::span<char> buffer) const;
 
  private:
   int descriptor_;

@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <set>
 #include "base/error.h"
 
 namespace onnxtune {
@@ -10,11 +11,15 @@ constexpr int kMaxDepth = 64;
 
 }  // namespace
 
-Json parse_json(const std::string& contents) {
+Json parse_json(const std::string& contents, RepeatedKeys repeated) {
+  std::set<std::string> keys;
   try {
     return Json::parse(
         contents,
-        [](int depth, Json::parse_event_t, const Json&) {
+        [&](int depth, Json::parse_event_t event, const Json& value) {
+          if (repeated == RepeatedKeys::kRefused && depth == 1 &&
+              event == Json::parse_event_t::key && !keys.insert(value.get<std::string>()).second)
+            throw input_error("sets '{}' twice", value.get<std::string>());
           if (depth > kMaxDepth) throw input_error("is nested more than {} deep", kMaxDepth);
           return true;
         },

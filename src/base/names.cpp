@@ -15,6 +15,8 @@ constexpr auto names(Format /*tag*/) {
 constexpr auto names(IoType /*tag*/) { return std::array{"fp16", "uint8", "int8"}; }
 constexpr auto names(Pick /*tag*/) { return std::array{"smallest", "fastest", "balanced"}; }
 constexpr auto names(Resize /*tag*/) { return std::array{"crop", "stretch", "letterbox"}; }
+constexpr auto names(Strategy /*tag*/) { return std::array{"guided", "stepwise"}; }
+constexpr auto names(Objective /*tag*/) { return std::array{"error", "size", "latency"}; }
 constexpr auto names(Preprocess /*tag*/) {
   return std::array{"imagenet", "inception", "caffe", "unit", "raw"};
 }
@@ -31,6 +33,8 @@ std::string_view to_string(IoType type) { return name_of(type); }
 std::string_view to_string(Pick pick) { return name_of(pick); }
 std::string_view to_string(Preprocess preprocess) { return name_of(preprocess); }
 std::string_view to_string(Resize resize) { return name_of(resize); }
+std::string_view to_string(Strategy strategy) { return name_of(strategy); }
+std::string_view to_string(Objective objective) { return name_of(objective); }
 
 template <typename Enum>
 Enum from_string(std::string_view name) {
@@ -46,5 +50,7 @@ template IoType from_string<IoType>(std::string_view name);
 template Pick from_string<Pick>(std::string_view name);
 template Preprocess from_string<Preprocess>(std::string_view name);
 template Resize from_string<Resize>(std::string_view name);
+template Strategy from_string<Strategy>(std::string_view name);
+template Objective from_string<Objective>(std::string_view name);
 
 }  // namespace onnxtune

@@ -74,9 +74,14 @@ std::optional<size_t> checked_byte_size(const Shape& shape, size_t element_bytes
 struct Bytes {
   std::string_view view;
   std::shared_ptr<const void> owner;
+  bool mapped = false;  ///< Part of a file, so that its pages can be dropped and read again.
 
   static Bytes own(std::string contents);
-  Bytes slice(size_t offset, size_t size) const { return {view.substr(offset, size), owner}; }
+  Bytes slice(size_t offset, size_t size) const {
+    return {view.substr(offset, size), owner, mapped};
+  }
+  /// Takes a mapped file's pages out of memory until they are next touched.
+  void release_pages() const;
 };
 
 /// An immutable, row-major array. Copies share their elements.
@@ -98,6 +103,7 @@ class Tensor {
   size_t dim(size_t axis) const { return static_cast<size_t>(shape_.at(axis)); }
   size_t size() const { return defined() ? bytes_.view.size() / element_size(type_) : 0; }
   std::string_view bytes() const { return bytes_.view; }
+  void release_pages() const { bytes_.release_pages(); }
 
   template <typename T>
   std::span<const T> values() const {

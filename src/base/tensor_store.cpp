@@ -47,12 +47,8 @@ Tensors TensorStore::get(size_t key) const {
       continue;
     }
     std::string bytes(slot.bytes, '\0');
-    for (size_t done = 0; done < bytes.size();) {
-      const ssize_t got = pread(file_->get(), &bytes[done], bytes.size() - done,
-                                static_cast<off_t>(slot.offset + done));
-      if (got <= 0) throw input_error("cannot read cached samples: {}", system_error_text());
-      done += static_cast<size_t>(got);
-    }
+    if (!file_->read_at(slot.offset, bytes))
+      throw input_error("cannot read cached samples: {}", system_error_text());
     tensors.emplace_back(slot.spilled_type, slot.shape, Bytes::own(std::move(bytes)));
   }
   return tensors;

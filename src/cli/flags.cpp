@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "cli/config.h"
 
 namespace onnxtune::cli {
 namespace {
@@ -24,6 +25,17 @@ double percentage(std::string_view word) {
   // Scaled as text, so that 99.9% is the same number as 0.999.
   const std::string_view digits = trim(word.substr(0, word.size() - 1));
   return parse_number<double>(text("{}e-2", digits)).value_or(number<double>(digits) / 100);
+}
+
+double seconds(std::string_view word) {
+  const size_t end = std::min(word.find_first_of("smh"), word.size());
+  const std::map<std::string_view, double> units{
+      {"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+  const auto unit = units.find(word.substr(end));
+  const auto count = parse_number<double>(trim(word.substr(0, end)));
+  if (unit == units.end() || !count)
+    throw input_error("'{}' is not a time such as 90s, 5m or 2h", word);
+  return *count * unit->second;
 }
 
 std::vector<std::string> items(const std::string& list) {
@@ -55,6 +67,50 @@ std::vector<float> numbers(const std::string& list) {
   return values;
 }
 
+/// A config file calls an argument by its name in lower case: "model" or "path".
+CLI::Option* option_named(CLI::App& command, const std::string& name) {
+  if (name == "model" || name == "models") return command.get_option_no_throw("MODEL");
+  if (name == "path") return command.get_option_no_throw("PATH");
+  if (name == "config" || name == "help") return nullptr;
+  return command.get_option_no_throw((name == "o" ? "-" : "--") + name);
+}
+
+void apply_setting(CLI::Option& option, Setting setting, const std::filesystem::path& folder) {
+  const std::string kind = option.get_type_name();
+  const bool is_path = option.get_positional() || kind == "PATH" || kind == "FILE" || kind == "DIR";
+  for (std::string& word : setting.words) {
+    if (is_path && !word.empty() && !word.starts_with("hf://") && !word.starts_with("zoo:"))
+      word = folder / word;
+  }
+  if (kind == "A,B,C") setting.words = {join(setting.words, ",")};
+  const bool one_by_one = option.get_trigger_on_parse();
+  for (const std::string& word : setting.words) {
+    if (one_by_one) option.clear();
+    option.add_result(word);
+    if (one_by_one || &word == &setting.words.back()) option.run_callback();
+  }
+}
+
+/// Sets what the command line left unset. Options of other commands are passed over, so that one
+/// file can serve several.
+void apply_config(CLI::App& app, CLI::App& command, const std::filesystem::path& path) {
+  for (const Setting& setting : read_config(path)) {
+    const auto knows = [&](CLI::App* other) {
+      return option_named(*other, setting.name) != nullptr;
+    };
+    if (app.get_subcommands(knows).empty())
+      throw input_error("{}: '{}' is not an option; see `onnxtune {} --help`", path.string(),
+                        setting.name, command.get_name());
+    CLI::Option* option = option_named(command, setting.name);
+    if (option == nullptr || option->count() > 0 || setting.words.empty()) continue;
+    try {
+      about(path.string(), [&] { apply_setting(*option, setting, path.parent_path()); });
+    } catch (const CLI::Error& error) {
+      throw input_error("{}: {}", path.string(), error.what());
+    }
+  }
+}
+
 }  // namespace
 
 void Flags::value(const std::string& name, const std::string& kind, const std::string& help,
@@ -82,7 +138,22 @@ void Flags::path(const std::string& name, const std::string& kind, const std::st
 
 void Flags::model(std::filesystem::path& path) {
   this->path("MODEL", "", "An ONNX file, hf://OWNER/REPO/PATH or zoo:NAME", path);
-  command_->get_option("MODEL")->required();
+}
+
+void Flags::arguments(const std::string& name, const std::string& help,
+                      std::vector<std::filesystem::path>& paths) {
+  const auto take = [name, &paths](const std::vector<std::string>& words) {
+    if (std::ranges::contains(words, "")) throw input_error("{}: the path is empty", name);
+    paths.assign(words.begin(), words.end());
+  };
+  command_->add_option_function<std::vector<std::string>>(name, take, help)
+      ->type_name("")
+      ->group(group_);
+}
+
+void Flags::objectives(std::vector<Objective>& objectives) {
+  repeated("--objectives", "LIST", "Of error, size and latency; all by default",
+           [&objectives](const auto& list) { append_names(objectives, list); });
 }
 
 void Flags::output(std::filesystem::path& path, const std::string& kind, const std::string& help) {
@@ -135,6 +206,10 @@ void Flags::search(TuneOptions& options) {
            [&options](const auto& list) { append_names(options.picks, list); });
   repeated("--formats", "LIST", "Of int8, int8-dynamic, fp16, w16, w8 and w4; all by default",
            [&options](const auto& list) { append_names(options.formats, list); });
+  value("--strategy", "NAME", "guided (the default), or stepwise as in SeQTO",
+        [&options](const auto& word) { options.strategy = from_string<Strategy>(word); });
+  value("--time-limit", "90s", "End by about then, with the best result so far; in s, m or h",
+        [&options](const auto& word) { options.time_limit = seconds(word); });
 }
 
 void Flags::conversion(QuantizeOptions& options) {
@@ -197,6 +272,7 @@ std::function<Result()> parse(const std::vector<Command>& commands, int argc,
   app.set_version_flag("--version", text("onnxtune {}", version()));
   app.require_subcommand(0, 1);
   std::function<Result()> chosen;
+  std::optional<std::string> config;
   std::vector<std::string> names;
   for (const Command& command : commands) {
     CLI::App* parser = app.add_subcommand(command.name, command.description);
@@ -204,6 +280,8 @@ std::function<Result()> parse(const std::vector<Command>& commands, int argc,
     parser->get_help_ptr()->group("Options");
     Flags flags(*parser);
     parser->callback([&chosen, work = command.declare(flags, console)] { chosen = work; });
+    parser->add_option("--config", config, "A JSON file of options; the command line wins")
+        ->type_name("FILE");
     names.push_back(command.name);
   }
   try {
@@ -219,6 +297,13 @@ std::function<Result()> parse(const std::vector<Command>& commands, int argc,
     }
   }
   if (!chosen) throw input_error("give a command ({}); see `onnxtune --help`", join(names));
+  CLI::App& command = *app.get_subcommands().front();
+  if (config) apply_config(app, command, *config);
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_positional() && option->count() == 0)
+      throw input_error("{} is required; see `onnxtune {} --help`", option->get_name(),
+                        command.get_name());
+  }
   return chosen;
 }
 

@@ -23,6 +23,9 @@ class Flags {
   explicit Flags(CLI::App& command) : command_(&command) {}
 
   void model(std::filesystem::path& path);
+  void arguments(const std::string& name, const std::string& help,
+                 std::vector<std::filesystem::path>& paths);
+  void objectives(std::vector<Objective>& objectives);
   void output(std::filesystem::path& path, const std::string& kind, const std::string& help);
   void data(DataOptions& data);
   void budget(Budget& budget);
@@ -58,6 +61,7 @@ struct Command {
 Command tune_command();
 Command quantize_command();
 Command inspect_command();
+Command report_command();
 
 /// Returns the chosen command's work; nothing after printing help or the version.
 /// Throws InputError for bad usage.

@@ -139,7 +139,8 @@ Samples Dataset::decode(const Source& source, const fs::path& path, Context& con
       return;
     }
     uint64_t hash = source.preprocessor ? source.preprocessor->hash() : 0;
-    for (const Tensor& tensor : stored) hash = hash_bytes(tensor.bytes(), hash);
+    for (const Tensor& tensor : stored)
+      hash = hash_bytes(tensor.bytes(), hash_bytes(to_string(tensor.shape()), hash));
     samples_[first + i].hash = hash;
     store_->put(first + i, stored);
   });
@@ -174,6 +175,13 @@ void Dataset::drop_repeats(Splits& given, Context& context) const {
     context.warn(text("skipped {} that repeat others: {}", counted(repeats.size(), "sample"),
                       join_some(repeats, 3)));
   }
+}
+
+std::optional<Image> Dataset::picture(size_t sample) const {
+  if (!samples_.at(sample).preprocessor) return std::nullopt;
+  const Tensor pixels = store_->get(sample).front().rows(0, 1);
+  const std::span<const uint8_t> levels = pixels.values<uint8_t>();
+  return Image{pixels.dim(2), pixels.dim(1), pixels.dim(3), {levels.begin(), levels.end()}};
 }
 
 Tensors Dataset::feed(size_t sample) const {

@@ -19,6 +19,8 @@ class Dataset {
 
   const Splits& splits() const { return splits_; }
   Tensors feed(size_t sample) const;
+  /// The first image of a sample, as the model gets it but for scaling; nothing for arrays.
+  std::optional<Image> picture(size_t sample) const;
   const std::string& name(size_t sample) const { return samples_.at(sample).name; }
   /// One class per row of the sample's batch, or none.
   std::span<const int64_t> labels(size_t sample) const { return samples_.at(sample).labels; }

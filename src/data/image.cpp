@@ -130,6 +130,22 @@ Image blank_image(size_t width, size_t height, size_t channels) {
   return {width, height, channels, std::vector<uint8_t>(width * height * channels)};
 }
 
+std::string encode_jpeg(const Image& image, int quality) {
+  const std::unique_ptr<void, decltype(&tj3Destroy)> encoder(tj3Init(TJINIT_COMPRESS), &tj3Destroy);
+  const bool grey = image.channels == 1;
+  tj3Set(encoder.get(), TJPARAM_QUALITY, quality);
+  tj3Set(encoder.get(), TJPARAM_OPTIMIZE, 1);
+  tj3Set(encoder.get(), TJPARAM_SUBSAMP, grey ? TJSAMP_GRAY : TJSAMP_420);
+  unsigned char* buffer = nullptr;
+  size_t size = 0;
+  const int status =
+      tj3Compress8(encoder.get(), image.pixels.data(), static_cast<int>(image.width), 0,
+                   static_cast<int>(image.height), grey ? TJPF_GRAY : TJPF_RGB, &buffer, &size);
+  const std::unique_ptr<void, decltype(&tj3Free)> owner(buffer, &tj3Free);
+  ensure(status == 0, "an image that JPEG can hold");
+  return {reinterpret_cast<const char*>(buffer), size};
+}
+
 Image decode_image(std::string_view bytes) {
   if (bytes.starts_with("\xff\xd8")) return decode_jpeg(bytes);
   if (bytes.starts_with("\x89PNG")) return decode_png(bytes);

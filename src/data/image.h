@@ -24,4 +24,6 @@ Image blank_image(size_t width, size_t height, size_t channels);
 /// Throws InputError; the message does not name the file.
 Image decode_image(std::string_view bytes);
 
+std::string encode_jpeg(const Image& image, int quality);
+
 }  // namespace onnxtune

@@ -45,7 +45,8 @@ void read_sizes(const Json& json, ImageConfig& config) {
 }  // namespace
 
 ImageConfig parse_image_config(const std::string& contents) {
-  const Json json = parse_json(contents);
+  Json json = Json::object();
+  json.merge_patch(parse_json(contents));  // This drops the keys that are null.
   try {
     ImageConfig config;
     ImageOptions& options = config.options;

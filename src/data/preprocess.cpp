@@ -90,8 +90,14 @@ Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions
     throw input_error("images can feed one input, and the model has {}; use .npz samples",
                       inputs.size());
   }
-  read_layout(inputs[0]);
   const ImageConfig config = with_config(given, context);
+  ValueInfo input = inputs[0];
+  // Hugging Face's exports leave even the channels symbolic, and always put them first.
+  const bool configured = !given.preprocess && !given.config.empty();
+  if (configured && input.dims && input.dims->size() == 4 &&
+      std::ranges::none_of(*input.dims, &Dim::fixed))
+    (*input.dims)[1].size = 3;
+  read_layout(input);
   resize_ = config.options.resize.value_or(Resize::kCrop);
   crop_share_ = config.crop_share;
   if (!height_.fixed() && config.height > 0) height_.size = static_cast<int64_t>(config.height);
@@ -115,8 +121,8 @@ void Preprocessor::read_layout(const ValueInfo& input) {
       is_channel_count(dims[first]) == is_channel_count(dims.back()) ||
       std::ranges::contains(dims, 0, &Dim::size)) {
     throw input_error(
-        "input '{}' is {}, which is not clearly an image of 1 or 3 channels; use .npy or .npz "
-        "samples",
+        "input '{}' is {}, which is not clearly an image of 1 or 3 channels; give --shape, or use "
+        ".npy or .npz samples",
         input.name, describe(input));
   }
   channels_first_ = is_channel_count(dims[first]);

@@ -69,8 +69,9 @@ Fields split_words(std::string_view line) {
   if (!line.starts_with('"')) {
     for (size_t end = line.size(); end != std::string_view::npos && end > 0;
          end = line.find_last_of(" \t", end - 1)) {
-      if (!is_file_name(line.substr(0, end))) continue;
-      return {clean(line.substr(0, end)), clean(line.substr(end))};
+      std::string_view name = line.substr(0, end);
+      if (name.ends_with(':')) name.remove_suffix(1);
+      if (is_file_name(name)) return {clean(name), clean(line.substr(end))};
     }
   }
   Fields words = split_at(line, ' ');

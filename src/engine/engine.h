@@ -36,15 +36,24 @@ class DeferredSession final : public Session {
     return loaded().time(feed, repeats);
   }
 
+  /// Frees it until it is next used. Nothing may be running in it.
+  void unload() const { session_.reset(); }
+
  private:
   const Session& loaded() const {
-    std::call_once(once_, [this] { session_ = load_(); });
+    const std::scoped_lock lock(mutex_);
+    if (!session_) session_ = load_();
     return *session_;
   }
 
   std::function<std::unique_ptr<Session>()> load_;
-  mutable std::once_flag once_;
+  mutable std::mutex mutex_;
   mutable std::unique_ptr<Session> session_;
+};
+
+struct NodeTime {
+  std::string name;  ///< In the graph that really runs.
+  double seconds = 0;
 };
 
 class Engine {
@@ -63,6 +72,9 @@ class Engine {
 
   /// The graph that really runs, after the engine's own rewrites.
   virtual Model optimized(const Model& model) const = 0;
+  /// The time of each node that has no body, in the order in which they first run.
+  virtual std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
+                                        int threads) const = 0;
 };
 
 /// `spec` is "ort". Throws InputError for any other.

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <regex>
 
+#include "base/json.h"
 #include "engine/engine.h"
 #include "graph/load.h"
 #include "graph/save.h"
@@ -72,7 +73,10 @@ Ort::Session open_in_memory(const Skeleton& skeleton, Ort::SessionOptions option
   if (!skeleton.names.empty()) {
     options.AddExternalInitializers(skeleton.names, borrow(skeleton.constants));
   }
-  return {environment(), skeleton.encoded.data(), skeleton.encoded.size(), options};
+  Ort::Session session(environment(), skeleton.encoded.data(), skeleton.encoded.size(), options);
+  // The runtime has made its own form of most weights.
+  for (const Tensor& constant : skeleton.constants) constant.release_pages();
+  return session;
 }
 
 class OrtSession final : public Session {
@@ -104,6 +108,10 @@ class OrtSession final : public Session {
     });
   }
 
+  fs::path end_profiling() const {
+    return session_.EndProfilingAllocated(Ort::AllocatorWithDefaultOptions()).get();
+  }
+
  private:
   std::vector<Ort::Value> call(const std::vector<Ort::Value>& values) const {
     ensure(values.size() == inputs_.size(), "one tensor for each input");
@@ -118,6 +126,33 @@ class OrtSession final : public Session {
   std::vector<const char*> inputs_;
   std::vector<const char*> outputs_;
 };
+
+/// Each node's least total in any one run, which leaves out warming up and interruptions.
+std::vector<NodeTime> read_profile(const fs::path& path) {
+  const Json events = Json::parse(read_file(path).view, nullptr, /*allow_exceptions=*/false);
+  if (!events.is_array()) throw engine_error("ONNX Runtime wrote a profile that is not JSON");
+  constexpr std::string_view kSuffix = "_kernel_time";
+  std::vector<NodeTime> nodes;
+  std::map<std::string, double> this_run;
+  for (const Json& event : events) {
+    std::string name = event.value("name", "");
+    if (name == "model_run") {
+      for (NodeTime& node : nodes)
+        node.seconds = std::min(node.seconds, std::exchange(this_run[node.name], 0));
+    }
+    const std::string op = event.value("/args/op_name"_json_pointer, "");
+    if (!name.ends_with(kSuffix) || op == "If" || op == "Loop" || op == "Scan") continue;
+    name.resize(name.size() - kSuffix.size());
+    if (name.starts_with("fused ")) name.erase(0, 6);
+    if (!this_run.contains(name)) nodes.push_back({name, INFINITY});
+    this_run[name] += event.value("dur", 0.0) / 1e6;
+  }
+  // The runtime stops recording after a million events, perhaps within the first run.
+  for (NodeTime& node : nodes) {
+    if (std::isinf(node.seconds)) node.seconds = this_run[node.name];
+  }
+  return nodes;
+}
 
 class OrtEngine final : public Engine {
  public:
@@ -147,6 +182,19 @@ class OrtEngine final : public Engine {
       open_in_memory(to_skeleton(model), std::move(options));
     });
     return load_model(path).model;
+  }
+
+  std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
+                                int threads) const override {
+    const TempFolder folder;
+    const Skeleton skeleton = to_skeleton(model);
+    return read_profile(guarded("load", [&] {
+      Ort::SessionOptions options = session_options(threads);
+      options.EnableProfiling((folder.path() / "profile").c_str());
+      const OrtSession session(open_in_memory(skeleton, std::move(options)), skeleton.constants);
+      session.time(feed, 5);
+      return session.end_profiling();
+    }));
   }
 };
 

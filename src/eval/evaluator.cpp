@@ -1,4 +1,5 @@
 #include "eval/evaluator.h"
+#include "eval/score_records.h"
 
 #include <cmath>
 #include <utility>
@@ -7,6 +8,8 @@ namespace onnxtune {
 namespace {
 
 constexpr size_t kMemoryLimit = size_t{128} << 20U;
+/// The journal holds this much of the float model's outputs. The rest are computed again.
+constexpr size_t kJournalLimit = size_t{256} << 20U;
 /// More channels than this are not watched one by one: the scores would outgrow the outputs.
 constexpr size_t kMaxChannels = 512;
 
@@ -48,10 +51,16 @@ Evaluator::Evaluator(const Session& reference, std::span<const ValueInfo> output
     : data_(&data), context_(&context), reference_(std::make_unique<TensorStore>(kMemoryLimit)) {
   context.begin_stage("running the float model", samples.size());
   std::vector<uint8_t> has_nan(samples.size());
+  std::atomic<size_t> bytes = 0;
   context.run_steps(samples.size(), [&](size_t i) {
     const size_t sample = samples[i];
+    const std::string key = text("float/{}", sample);
+    std::optional<Record> known = context.journal().find(key);
     const Tensors results =
-        about(data.name(sample), [&] { return reference.run(data.feed(sample)); });
+        known ? std::move(known->tensors)
+              : about(data.name(sample), [&] { return reference.run(data.feed(sample)); });
+    for (const Tensor& result : results) bytes += result.bytes().size();
+    if (!known && bytes <= kJournalLimit) context.journal().put(key, {.tensors = results});
     has_nan[i] = std::ranges::any_of(results, holds_nan) ? 1 : 0;
     reference_->put(sample, results);
   });
@@ -112,10 +121,18 @@ Score Evaluator::score(size_t sample, const Tensors& outputs) const {
       labels_ == Labels::kPresent ? data_->labels(sample) : std::span<const int64_t>());
 }
 
-Scores Evaluator::score(const Session& session, std::span<const size_t> samples) const {
+Scores Evaluator::score(const Session& session, std::span<const size_t> samples,
+                        const std::string& fingerprint) const {
+  Journal& journal = context_->journal();
   Scores scores(samples.size());
   context_->run_steps(samples.size(), [&](size_t i) {
+    const std::string key = text("score/{}/{}", fingerprint, samples[i]);
+    if (const auto known = journal.find(key)) {
+      scores[i] = score_from(*known);
+      return;
+    }
     scores[i] = score(samples[i], session.run(data_->feed(samples[i])));
+    if (!fingerprint.empty()) journal.put(key, to_record(scores[i]));
   });
   return scores;
 }

@@ -24,8 +24,10 @@ class Evaluator {
   /// Why labels that were given are not used; otherwise empty.
   const std::string& label_problem() const { return label_problem_; }
 
-  /// On all threads; each sample is a step of the context's stage.
-  Scores score(const Session& session, std::span<const size_t> samples) const;
+  /// On all threads; each sample is a step of the context's stage. With the `fingerprint` of the
+  /// session's model, scores go to the journal, and those that are there are not measured again.
+  Scores score(const Session& session, std::span<const size_t> samples,
+               const std::string& fingerprint = {}) const;
   Score score(size_t sample, const Tensors& outputs) const;
 
   /// The float model against itself, which gives its accuracy.

@@ -3,6 +3,8 @@
 #include <set>
 
 #include "base/random.h"
+#include "eval/score_records.h"
+#include "graph/save.h"
 #include "graph/wiring.h"
 
 namespace onnxtune {
@@ -105,11 +107,32 @@ std::vector<Cut> find_cuts(const Model& model, std::span<const size_t> positions
   return cuts;
 }
 
+std::vector<std::string> journal_keys(std::span<const Probe> probes,
+                                      std::span<const size_t> samples, Context& context) {
+  std::vector<std::string> keys(probes.size());
+  if (!context.journal().enabled()) return keys;
+  // A probe's result depends, in its last digits, on every cut that the float model has crossed.
+  std::vector<size_t> setting(samples.begin(), samples.end());
+  for (const Probe& probe : probes) setting.push_back(probe.position);
+  context.parallel_for(probes.size(), [&](size_t i) {
+    keys[i] = text("probe/{}/{}", fingerprint(probes[i].build()), digest(setting));
+  });
+  return keys;
+}
+
 }  // namespace
 
 std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
                               std::span<const size_t> samples, const Evaluator& evaluator,
                               const Engine& engine, Context& context) {
+  Journal& journal = context.journal();
+  const std::vector<std::string> keys = journal_keys(probes, samples, context);
+  std::vector<Tally> tallies(probes.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (const auto known = journal.find(keys[i])) tallies[i] = tally_from(known->fields);
+  }
+  if (!std::ranges::contains(tallies, 0U, &Tally::samples)) return tallies;
+
   std::vector<size_t> order = indices(probes.size());
   std::ranges::stable_sort(order, {}, [&](size_t i) { return probes[i].position; });
   std::vector<size_t> positions;
@@ -123,20 +146,22 @@ std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
       find_cuts(model, positions, evaluator.data().feed(samples[0]), engine);
   const std::vector<std::string> outputs = names_of(model.graph.outputs);
 
-  std::vector<Tally> tallies(probes.size());
-  for (size_t first = 0; first < order.size(); first += kWave) {
-    const size_t count = std::min(kWave, order.size() - first);
+  const size_t wave = is_large(model) ? 1 : kWave;
+  for (size_t first = 0; first < order.size(); first += wave) {
+    const size_t count = std::min(wave, order.size() - first);
     std::vector<std::unique_ptr<Part>> advances(count);
     std::vector<std::unique_ptr<Part>> tails(count);
     context.parallel_for(count, [&](size_t k) {
       const Cut& cut = cuts[first + k + 1];
       advances[k] = std::make_unique<Part>(model, cuts[first + k], names_of(cut), engine);
+      if (tallies[order[first + k]].samples > 0) return;
       tails[k] = std::make_unique<Part>(probes[order[first + k]].build(), cut, outputs, engine);
     });
     std::vector<Scores> scores(count, Scores(samples.size()));
     context.parallel_for(samples.size(), [&](size_t i) {
       for (size_t k = 0; k < count; ++k) {
         states[i] = advances[k]->run(states[i]);
+        if (!tails[k]) continue;
         const State end = tails[k]->run(states[i]);
         Tensors results;
         for (const std::string& name : outputs) results.push_back(end.at(name));
@@ -144,8 +169,11 @@ std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
       }
     });
     for (size_t k = 0; k < count; ++k) {
-      tallies[order[first + k]] = tally(scores[k]);
       context.step();
+      if (!tails[k]) continue;
+      const size_t probe = order[first + k];
+      tallies[probe] = tally(scores[k]);
+      journal.put(keys[probe], {to_fields(tallies[probe])});
     }
   }
   return tallies;

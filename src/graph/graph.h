@@ -79,6 +79,9 @@ struct Model {
   int64_t opset() const;
 };
 
+/// Whether the weights take over 1 GiB. Work on such a model trades time for memory.
+bool is_large(const Model& model);
+
 /// The prefix of the ids inside `body`: "scope" + "node/then_branch/".
 std::string scope_of(const std::string& scope, const Node& node, const Body& body);
 

@@ -25,6 +25,13 @@ void fix_shape(Graph& graph, const std::string& name, const Shape& shape) {
   input->dims = std::move(dims);
 }
 
+/// False for the shapes, indices and scales that only say what to do with the first input.
+bool is_data(const Node& node, const std::string& value) {
+  constexpr std::string_view kSteered =
+      " Reshape Expand Tile Pad Slice Split Squeeze Unsqueeze Resize Upsample TopK ";
+  return value == node.input(0) || !kSteered.contains(text(" {} ", node.op));
+}
+
 /// The outputs that are left when the last nodes of an operator, and all after them, are dropped.
 std::vector<std::string> outputs_before(const Graph& graph, const std::string& op) {
   const Wiring wiring(graph);
@@ -48,7 +55,8 @@ std::vector<std::string> outputs_before(const Graph& graph, const std::string& o
   };
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const std::string& value : reads(nodes[i])) {
-      if (dropped[i] && nodes[i].op == op && wiring.producer(value)) keep(value);
+      if (dropped[i] && nodes[i].op == op && wiring.producer(value) && is_data(nodes[i], value))
+        keep(value);
       if (is_dropped(value)) dropped[i] = true;
     }
   }

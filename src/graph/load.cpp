@@ -137,8 +137,7 @@ ModelFile load_model(const fs::path& path, const std::function<void(const fs::pa
     loaded.paths.push_back(side_path);
     loaded.bytes += bytes.view.size();
     hash = hash_bytes(bytes.view, hash);
-    release_pages(bytes);
-    loaded.mapped.push_back(bytes);
+    bytes.release_pages();
   }
   loaded.hash = hash_name(hash);
   return loaded;

@@ -13,7 +13,6 @@ struct ModelFile {
   std::vector<fs::path> paths;  ///< The model's file first, then those of its external weights.
   size_t bytes = 0;             ///< Of all of them.
   std::string hash;             ///< Likewise.
-  std::vector<Bytes> mapped;    ///< The external weights.
 };
 
 /// Reads .onnxtxt and .onnxtext files as ONNX's text syntax.

@@ -32,6 +32,7 @@ std::string write_weights(const Model& model, const fs::path& path, const fs::pa
         if (size <= kInlineBytes) return std::nullopt;
         end = aligned(end, size) + size;
         check(file.write_at(end - size, tensor.bytes()));
+        tensor.release_pages();
         return Location{path.filename(), end - size};
       });
   check(fsync(file.get()) == 0);
@@ -48,6 +49,7 @@ PendingModel::PendingModel(const Model& model, const fs::path& path, bool extern
   const std::string contents =
       external ? write_weights(model, weights_path(this->path()), weights_path(path), bytes_)
                : serialize(model);
+  for (const auto& [name, constant] : model.graph.constants) constant.release_pages();
   bytes_ += contents.size();
   write_atomically(this->path(), contents);
 }

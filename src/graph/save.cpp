@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "base/hash.h"
 #include "graph/proto.h"
 #include "graph/wiring.h"
 
@@ -43,6 +44,16 @@ size_t serialized_size(const Model& model) {
   }
   proto.clear_graph();
   return proto.ByteSizeLong() + field_size(graph_size);
+}
+
+std::string fingerprint(const Model& model) {
+  const Skeleton skeleton = to_skeleton(model);
+  uint64_t hash = hash_bytes(skeleton.encoded);
+  for (const Tensor& constant : skeleton.constants) {
+    hash = hash_bytes(constant.bytes(), hash);
+    constant.release_pages();
+  }
+  return hash_name(hash);
 }
 
 Skeleton to_skeleton(const Model& model) {

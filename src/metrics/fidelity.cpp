@@ -43,9 +43,12 @@ Tally tally(const Scores& scores) {
       total.lost += answer.float_correct && !answer.correct ? 1 : 0;
       total.gained += !answer.float_correct && answer.correct ? 1 : 0;
       total.divergence += answer.divergence;
+      total.dissimilarity += answer.dissimilarity;
     }
   }
-  total.divergence /= static_cast<double>(std::max<size_t>(total.answers, 1));
+  const auto answers = static_cast<double>(std::max<size_t>(total.answers, 1));
+  total.divergence /= answers;
+  total.dissimilarity /= answers;
 
   for (size_t output = 0; output < scores[0].outputs.size(); ++output) {
     Power power;

@@ -20,9 +20,10 @@ struct Tally {
   size_t answers = 0;
   size_t flips = 0;
   size_t float_correct = 0;
-  size_t lost = 0;        ///< Answers that the float model has right and this one has not.
-  size_t gained = 0;      ///< The reverse.
-  double divergence = 0;  ///< The mean over answers.
+  size_t lost = 0;           ///< Answers that the float model has right and this one has not.
+  size_t gained = 0;         ///< The reverse.
+  double divergence = 0;     ///< The mean over answers.
+  double dissimilarity = 0;  ///< Likewise.
   /// Noise over signal: summed over outputs, of the worst output, and of the worst channel among
   /// those that carry a signal in most samples.
   double total_noise = 0;

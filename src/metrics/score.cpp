@@ -1,4 +1,5 @@
 #include "metrics/score.h"
+#include "metrics/ranking.h"
 
 #include <cmath>
 #include <numeric>
@@ -28,15 +29,19 @@ size_t top_class(Row row) { return std::ranges::max_element(row) - row.begin(); 
 
 Answer compare_rows(Row reference, Row actual, std::optional<int64_t> label) {
   const size_t first = top_class(reference);
-  Answer answer{.float_correct = label == static_cast<int64_t>(first)};
+  Answer answer{.float_class = static_cast<int64_t>(first)};
+  answer.float_correct = label == answer.float_class;
   const auto unusable = [](float value) { return std::isnan(value) || value == INFINITY; };
   if (actual.size() != reference.size() || std::ranges::any_of(actual, unusable)) {
     answer.agrees = false;
     answer.divergence = answer.shift = kWorstLogit;
+    answer.dissimilarity = 100;
     return answer;
   }
-  answer.agrees = top_class(actual) == first;
-  answer.correct = label == static_cast<int64_t>(top_class(actual));
+  answer.top_class = static_cast<int64_t>(top_class(actual));
+  answer.agrees = answer.top_class == answer.float_class;
+  answer.correct = label == answer.top_class;
+  answer.dissimilarity = static_cast<float>(dissimilarity(reference, actual));
 
   const bool distribution = is_distribution(reference);
   const std::vector<float> p = log_probabilities(reference, distribution);

@@ -30,6 +30,9 @@ struct Answer {
   float divergence = 0;  ///< KL, from the float model's distribution.
   float margin = 0;      ///< The float model's lead of its first class over its second, in logits.
   float shift = 0;       ///< How far that lead moved.
+  float dissimilarity = 0;  ///< See ranking.h.
+  int64_t float_class = 0;
+  int64_t top_class = -1;  ///< Negative if the scores are unusable.
 };
 
 /// Sums of squares: of the float model's values, and of the differences from them.

@@ -81,11 +81,9 @@ class Calibrator {
       statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
       statistics_.grids[name] = tensor.histogram->best_grid(known_bounds(*network_, name));
-      if (tensor.histogram->all_zero()) {
-        context.warn(
-            text("'{}' is zero on every calibration sample, so its range is unknown", name));
-      }
+      if (tensor.histogram->all_zero()) statistics_.dead.push_back(name);
     }
+    warn_of_dead_tensors(statistics_, context);
     for (std::optional<InputMoments>& moments : statistics_.moments) {
       if (moments && !moments->usable()) moments.reset();
     }
@@ -138,6 +136,11 @@ class Calibrator {
 };
 
 }  // namespace
+
+void warn_of_dead_tensors(const Statistics& statistics, Context& context) {
+  for (const std::string& name : statistics.dead)
+    context.warn(text("'{}' is zero on every calibration sample, so its range is unknown", name));
+}
 
 Statistics no_statistics(const Network& network) {
   return {.moments = std::vector<std::optional<InputMoments>>(network.layers.size()),

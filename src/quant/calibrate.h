@@ -24,7 +24,10 @@ struct Statistics {
   Grids grids;
   std::vector<std::optional<InputMoments>> moments;  ///< By layer.
   Workload workload;
+  std::vector<std::string> dead;  ///< The tensors that were zero on every sample.
 };
+
+void warn_of_dead_tensors(const Statistics& statistics, Context& context);
 
 /// What is known without data: nothing.
 Statistics no_statistics(const Network& network);

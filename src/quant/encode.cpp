@@ -77,27 +77,22 @@ EncodedLayer encode_dynamic(const Layer& layer, const Graph& graph,
   return encoded;
 }
 
-bool is_needed(const Layer& layer, Format format) {
-  if (format == Format::kFp32) return false;
-  return layer.can_take(format) ||
-         (format == Format::kW8 && (layer.can_take(Format::kInt8) || layer.can_take(Format::kW4)));
-}
-
-ByFormat<std::optional<EncodedLayer>> encode_layer(const Layer& layer, const Graph& graph,
+ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_t index,
                                                    const std::optional<InputMoments>& moments,
-                                                   const Grids& grids) {
+                                                   const Grids& grids, const EncodingCache& cache) {
+  const Layer& layer = network.layers[index];
+  const Graph& graph = network.model.graph;
   const WeightLayout& layout = layer.layout;
   const Tensor* bias =
       moments ? plain_bias(graph.nodes[layer.nodes.front()], graph, layout.channels()) : nullptr;
   std::vector<ErrorModel> models;
   ByFormat<std::optional<EncodedLayer>> encoded;
-  for (const Format format : kFormats) {
-    if (!is_needed(layer, format)) continue;
+  const auto round = [&](Format format) {
     while (models.size() < layout.groups) {
       models.push_back(moments ? error_model(*moments, models.size(), bias != nullptr)
                                : uniform_error_model(layout.columns));
     }
-    EncodedLayer& result = encoded[format].emplace();
+    EncodedLayer result;
     if (const auto& same = encoded[Format::kFp16]; format == Format::kW16 && same) {
       result.weight = same->weight;
     } else if (format == Format::kW16 || format == Format::kFp16) {
@@ -112,11 +107,26 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Layer& layer, const Gra
       result.weight = round_to_int8(layer.weight, layout, models, grid);
     }
     if (moments && bias) result.bias = corrected_bias(layer, *bias, result, *moments);
+    return result;
+  };
+  for (const Format format : formats_to_encode(layer)) {
+    encoded[format] = cache ? cache(index, format, [&] { return round(format); }) : round(format);
   }
   return encoded;
 }
 
 }  // namespace
+
+std::vector<Format> formats_to_encode(const Layer& layer) {
+  const bool probed_in_w8 = layer.can_take(Format::kInt8) || layer.can_take(Format::kW4);
+  std::vector<Format> formats;
+  for (const Format format : kFormats) {
+    if (format == Format::kFp32) continue;
+    if (layer.can_take(format) || (format == Format::kW8 && probed_in_w8))
+      formats.push_back(format);
+  }
+  return formats;
+}
 
 const EncodedLayer& Encodings::of(size_t layer, Format format) const {
   const std::optional<EncodedLayer>& encoded = layers.at(layer)[format];
@@ -124,7 +134,8 @@ const EncodedLayer& Encodings::of(size_t layer, Format format) const {
   return *encoded;
 }
 
-Encodings encode(const Network& network, Statistics statistics, Context& context) {
+Encodings encode(const Network& network, Statistics statistics, Context& context,
+                 const EncodingCache& cache) {
   Encodings encodings{.grids = std::move(statistics.grids),
                       .workload = std::move(statistics.workload)};
   encodings.layers.resize(network.layers.size());
@@ -132,12 +143,17 @@ Encodings encode(const Network& network, Statistics statistics, Context& context
   std::vector<size_t> order = indices(network.layers.size());
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t i) { return network.layers[i].weight.size(); });
+  const bool large = is_large(network.model);
   context.begin_stage("rounding weights", order.size());
   context.run_steps(order.size(), [&](size_t step) {
     const size_t i = order[step];
-    encodings.layers[i] = encode_layer(network.layers[i], network.model.graph,
-                                       statistics.moments[i], encodings.grids);
+    encodings.layers[i] = encode_layer(network, i, statistics.moments[i], encodings.grids, cache);
     statistics.moments[i].reset();
+    if (!large) return;
+    network.layers[i].weight.release_pages();
+    for (std::optional<EncodedLayer>& encoded : encodings.layers[i].values) {
+      if (encoded) encoded->weight.codes = paged_out(encoded->weight.codes);
+    }
   });
   return encodings;
 }

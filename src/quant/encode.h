@@ -29,8 +29,16 @@ struct Encodings {
   const EncodedLayer& of(size_t layer, Format format) const;
 };
 
-/// Rounds each layer to each format that it can take; and to w8 if it can take int8 or w4, since
-/// that is how the weight's share of the error is probed.
-Encodings encode(const Network& network, Statistics statistics, Context& context);
+/// Each format that a layer can take; and w8 if it can take int8 or w4, since that is how the
+/// weight's share of the error is probed.
+std::vector<Format> formats_to_encode(const Layer& layer);
+
+/// Returns a layer in a format: one that it has kept, or the one that `round` gives.
+using EncodingCache = std::function<EncodedLayer(size_t layer, Format format,
+                                                 const std::function<EncodedLayer()>& round)>;
+
+/// Rounds each layer to each of those formats.
+Encodings encode(const Network& network, Statistics statistics, Context& context,
+                 const EncodingCache& cache = {});
 
 }  // namespace onnxtune

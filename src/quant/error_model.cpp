@@ -58,9 +58,8 @@ ErrorFactor factorise(const InputMoments& moments, size_t group, size_t block, b
 }  // namespace
 
 ErrorModel uniform_error_model(size_t columns) {
-  ErrorModel model{.loudness = std::vector<float>(columns, 1)};
-  model.blocks.push_back(unrelated(model.loudness, 0));
-  return model;
+  const std::vector<float> loudness(columns, 1);
+  return {loudness, {unrelated(loudness, 0)}};
 }
 
 ErrorModel error_model(const InputMoments& moments, size_t group, bool centred) {

@@ -1,8 +1,10 @@
 #include "quant/half_nodes.h"
 
 #include <mutex>
+#include <ranges>
 
 #include "graph/libonnx.h"
+#include "quant/delicate.h"
 #include "quant/operators.h"
 
 namespace onnxtune {
@@ -23,36 +25,12 @@ bool is_any_of(const Node& node, std::initializer_list<std::string_view> ops) {
 
 /// These sum many values, square them, or place or pick by them, inside the operator.
 bool needs_float(const Node& node) {
-  return node.op.contains("Normalization") ||
-         (node.op.starts_with("Reduce") && !is_any_of(node, {"ReduceMax", "ReduceMin"})) ||
-         is_any_of(node, {"Resize",
-                          "Upsample",
-                          "Reciprocal",
-                          "CumSum",
-                          "TopK",
-                          "Range",
-                          "RoiAlign",
-                          "GridSample",
-                          "LRN",
-                          "Floor",
-                          "Ceil",
-                          "Round",
-                          "Mod",
-                          "Softplus",
-                          "LogSoftmax",
-                          "LpPool",
-                          "GlobalLpPool",
-                          "Det",
-                          "DFT",
-                          "STFT",
-                          "Sin",
-                          "Cos",
-                          "Tan",
-                          "RandomNormalLike",
-                          "RandomUniformLike",
-                          "EyeLike",
-                          "Bernoulli",
-                          "CastLike"});
+  constexpr std::string_view kOperators =
+      " Resize Upsample Reciprocal CumSum TopK Range RoiAlign GridSample LRN Floor Ceil Round Mod"
+      " Softplus LogSoftmax LpPool GlobalLpPool Det DFT STFT Sin Cos Tan RandomNormalLike"
+      " RandomUniformLike EyeLike Bernoulli CastLike ";
+  return node.op.contains("Normalization") || kOperators.contains(text(" {} ", node.op)) ||
+         (node.op.starts_with("Reduce") && !is_any_of(node, {"ReduceMax", "ReduceMin"}));
 }
 
 /// Without data: whether a node may make values that a half cannot hold, or bring them back.
@@ -61,14 +39,17 @@ bool may_blow_up(const Node& node) {
                           "CumSum", "Cast"}) ||
          (node.is("Mul") && node.input(0) == node.input(1));
 }
-bool normalises(const Node& node) {
+bool normalises(const Node& node, const Graph& graph) {
+  if (node.is("Div")) return !graph.constant(node.input(1));
+  if (node.is("Clip")) return !node.input(1).empty() && !node.input(2).empty();
   return node.op.contains("Normalization") || traits_of(node).role == Role::kLayer ||
-         is_any_of(node, {"Softmax", "Sigmoid", "Tanh", "Div", "Log", "Erf", "Clip"});
+         is_any_of(node, {"Softmax", "Sigmoid", "Tanh", "Log", "Erf"});
 }
 
 float peak_of(const Tensor& tensor) {
   float peak = 0;
   for (const float value : tensor.values<float>()) peak = std::max(peak, std::abs(value));
+  tensor.release_pages();
   return peak;
 }
 
@@ -111,26 +92,6 @@ std::map<size_t, HalfSlots> nodes_with_half_form(const Model& model) {
   return forms;
 }
 
-/// The nodes whose results become indices, shapes or scales before any layer sees them.
-std::vector<bool> exact_nodes(const Network& network) {
-  const std::vector<Node>& nodes = network.model.graph.nodes;
-  std::vector<bool> exact(nodes.size());
-  for (size_t index = nodes.size(); index-- > 0;) {
-    const Node& node = nodes[index];
-    const auto target = static_cast<DataType>(node.attribute<int64_t>("to", 1));
-    const bool all = exact[index] || (node.is("Cast") && !is_floating(target)) ||
-                     is_any_of(node, {"Range", "Equal"});
-    if ((!all && !is_any_of(node, {"Resize", "Upsample"})) ||
-        is_any_of(node, {"Shape", "Size", "ArgMax", "TopK"}))
-      continue;
-    for (size_t slot = all ? 0 : 1; slot < node.inputs.size(); ++slot) {
-      const auto producer = network.wiring.producer(node.inputs[slot]);
-      if (producer && traits_of(nodes[*producer]).role != Role::kLayer) exact[*producer] = true;
-    }
-  }
-  return exact;
-}
-
 std::vector<std::string> values_of(const Node& node, const HalfSlots& slots) {
   std::vector<std::string> values;
   for (const size_t slot : slots.inputs) values.push_back(node.inputs[slot]);
@@ -164,6 +125,17 @@ Peaks measure_peaks(const Network& network, const std::map<size_t, HalfSlots>& f
   return peaks;
 }
 
+bool cancels(const Node& node, const Graph& graph, const Peaks& peaks) {
+  constexpr float kMaxLoss = 30;
+  const auto peak = [&](const std::string& value) {
+    const Tensor* constant = graph.constant(value);
+    return constant ? peak_of(*constant) : peaks.at(value);
+  };
+  return is_any_of(node, {"Add", "Sub"}) &&
+         std::ranges::max(node.inputs | std::views::transform(peak)) >
+             kMaxLoss * peak(node.outputs[0]);
+}
+
 /// Gives an infinite peak to every tensor that might be too large.
 Peaks assume_peaks(const Graph& graph) {
   Peaks peaks;
@@ -173,7 +145,7 @@ Peaks assume_peaks(const Graph& graph) {
       if (!constant || constant->type() != DataType::kFloat) return peaks.contains(input);
       return peak_of(*constant) * kHeadroom > kLargestHalf;
     });
-    if (!may_blow_up(node) && (!large_input || normalises(node))) continue;
+    if (!may_blow_up(node) && (!large_input || normalises(node, graph))) continue;
     for (const std::string& output : node.outputs) {
       if (!output.empty()) peaks[output] = INFINITY;
     }
@@ -188,7 +160,8 @@ void choose_half_nodes(Network& network, const Dataset* data, const Engine& engi
   if (!std::ranges::contains(network.uniform_plan(Format::kFp16), Format::kFp16)) return;
   const Graph& graph = network.model.graph;
   const std::map<size_t, HalfSlots> forms = nodes_with_half_form(network.model);
-  const std::vector<bool> exact = exact_nodes(network);
+  const std::vector<bool> exact = index_nodes(network);
+  const std::vector<bool> delicate = small_value_nodes(network);
   Peaks peaks = data ? measure_peaks(network, forms, *data, engine, context) : assume_peaks(graph);
 
   const auto obstacle = [&](size_t index) -> std::string {
@@ -196,6 +169,8 @@ void choose_half_nodes(Network& network, const Dataset* data, const Engine& engi
     if (!forms.contains(index) || needs_float(node)) return text("{} stays in float32", node.op);
     if (network.kept.contains(node.name)) return "it is to be kept in float";
     if (exact[index]) return "it computes indices";
+    if (delicate[index]) return "small values matter there";
+    if (data && cancels(node, graph, peaks)) return "it takes a small difference of large values";
     for (const std::string& value : values_of(node, forms.at(index))) {
       const Tensor* constant = graph.constant(value);
       const float peak = constant ? peak_of(*constant) : peaks[value];

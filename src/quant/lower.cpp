@@ -4,15 +4,29 @@
 
 namespace onnxtune {
 
-Model lower(const Network& network, const Encodings& encodings, const Plan& plan) {
+namespace {
+
+Model lower_unpruned(const Network& network, const Encodings& encodings, const Plan& plan) {
   ensure(plan.size() == network.layers.size(), "one format for each layer");
   Lowering work{network, encodings, plan, network.model, Namer(network.model.graph)};
   lower_weights(work);
   lower_int8(work);
   lower_dynamic(work);
   lower_half(work);
-  prune(work.model.graph);
   return std::move(work.model);
+}
+
+}  // namespace
+
+Model lower(const Network& network, const Encodings& encodings, const Plan& plan) {
+  Model model = lower_unpruned(network, encodings, plan);
+  prune(model.graph);
+  return model;
+}
+
+Model lower_exposing(const Network& network, const Encodings& encodings, const Plan& plan,
+                     const std::vector<std::string>& values) {
+  return expose(lower_unpruned(network, encodings, plan), values);
 }
 
 Model lower_one_activation(const Network& network, const Encodings& encodings,
@@ -49,7 +63,7 @@ size_t layer_bytes(const Network& network, const Encodings& encodings, size_t la
   // The rest is the decoding nodes, and the names that they repeat.
   if (weight.scales.empty()) return stored + 2 * name + 36;
   if (format == Format::kW8) return stored + 4 * weight.scales.size() + 4 * name + 86;
-  if (format == Format::kW4) return stored + 2 * weight.scales.size() + 4 * name + 600;
+  if (format == Format::kW4) return stored + 2 * weight.scales.size() + 4 * name + 700;
   return stored + 9 * weight.scales.size() + 18 * name + 300;
 }
 

@@ -9,6 +9,10 @@ namespace onnxtune {
 /// Values keep their names, so that any part of the result can be fed from the float model.
 Model lower(const Network& network, const Encodings& encodings, const Plan& plan);
 
+/// The same, with `values` as its outputs.
+Model lower_exposing(const Network& network, const Encodings& encodings, const Plan& plan,
+                     const std::vector<std::string>& values);
+
 /// The float model, with one activation rounded to its grid and back.
 Model lower_one_activation(const Network& network, const Encodings& encodings,
                            const std::string& tensor);

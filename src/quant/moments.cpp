@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/journal.h"
 #include "quant/kernels.h"
 
 namespace onnxtune {
@@ -22,6 +23,27 @@ InputMoments::InputMoments(const WeightLayout& layout, size_t block_width)
     const size_t first = i * columns_ / count;
     blocks_.push_back({first, (i + 1) * columns_ / count - first});
   }
+}
+
+InputMoments::InputMoments(const WeightLayout& layout, const Record& record)
+    : columns_(layout.columns),
+      groups_(layout.groups),
+      rows_(record.fields.at("rows")),
+      origin_(copied<float>(record.tensors.at(0))),
+      sums_(copied<double>(record.tensors.at(1))),
+      peaks_(copied<float>(record.tensors.at(2))) {
+  for (const Json& block : record.fields.at("blocks"))
+    blocks_.push_back({block.at(0), block.at(1)});
+  for (const Tensor& gram : std::span(record.tensors).subspan(3))
+    grams_.push_back(copied<float>(gram));
+}
+
+Record InputMoments::record() const {
+  Record record{{{"rows", rows_}}, {borrowed(origin_), borrowed(sums_), borrowed(peaks_)}};
+  for (const Block& block : blocks_)
+    record.fields["blocks"].push_back(Json::array({block.first, block.width}));
+  for (const std::vector<float>& gram : grams_) record.tensors.push_back(borrowed(gram));
+  return record;
 }
 
 void InputMoments::add(std::vector<float> patches) {

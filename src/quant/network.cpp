@@ -206,6 +206,9 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
   float largest = 0;
   for (const float value : weight.values<float>()) largest = std::max(largest, std::abs(value));
   if (!all_finite(weight)) layer.keep_in_float("its weight holds NaN or infinity");
+  // Rounded, such a value can become infinite, and its error does.
+  if (largest > 1e15F) layer.keep_in_float("it holds huge values, as masks do");
+  weight.release_pages();
   for (const Format format : {Format::kW16, Format::kFp16, Format::kW4}) {
     if (largest > 65504) layer.forbid(format, "its weight is too large for half precision");
     if (largest > 0 && largest < 1e-5F)

@@ -77,6 +77,10 @@ struct Network {
 
   /// `format` wherever a layer can take it, and fp32 elsewhere.
   Plan uniform_plan(Format format) const;
+  /// The first node that may differ when a layer takes a format. Half precision spreads both ways.
+  size_t first_change(size_t layer, Format format) const {
+    return format == Format::kFp16 ? 0 : layers[layer].position;
+  }
   /// `format` for one layer, with any partner that it needs, and fp32 elsewhere.
   Plan single_plan(size_t layer, Format format) const;
 };

@@ -25,17 +25,12 @@ std::string number_text(const Json& value, const Unit& unit) {
 }
 
 std::string interval_text(const Json& interval, const Unit& unit) {
-  if (interval["estimate"] == kExactDb) return "exact";
+  if (interval.at("estimate") == kExactDb) return "exact";
   const auto end = [&](const char* key) {
-    const bool open = std::abs(interval[key].get<double>()) == kExactDb;
-    return open ? "?" : number_text(interval[key], {unit.factor, unit.decimals, ""});
+    const bool open = std::abs(interval.at(key).get<double>()) == kExactDb;
+    return open ? "?" : number_text(interval.at(key), {unit.factor, unit.decimals, ""});
   };
-  return text("{} [{}, {}]", number_text(interval["estimate"], unit), end("low"), end("high"));
-}
-
-std::string duration_text(double milliseconds) {
-  if (milliseconds < 0.1) return text("{:.1f} us", milliseconds * 1000);
-  return text("{:.{}f} ms", milliseconds, milliseconds < 10 ? 2 : 1);
+  return text("{} [{}, {}]", number_text(interval.at("estimate"), unit), end("low"), end("high"));
 }
 
 std::string formats_text(const Json& formats) {
@@ -61,10 +56,10 @@ class Comparison {
 
   void add_interval(std::string title, const char* key, const Unit& unit) {
     add(std::move(title), "",
-        [&](const Json& model) { return interval_text(model["fidelity"][key], unit); });
+        [&](const Json& model) { return interval_text(model.at("fidelity").at(key), unit); });
   }
 
-  std::string table() const { return format_table(rows_); }
+  const std::vector<TextRow>& rows() const { return rows_; }
 
  private:
   const std::vector<Column>* columns_;
@@ -73,58 +68,79 @@ class Comparison {
 
 void add_latency(Comparison& comparison, const Json& first) {
   // One float time for all columns, so that their times compare as their ratios do.
-  const double float_ms = first["float_ms"];
+  const double float_ms = first.at("float_ms");
   comparison.add("latency", duration_text(float_ms), [&](const Json& model) {
-    const Json& latency = model["latency"];
-    const double ratio = latency["ratio"];
-    const double spread = (latency["q3"].get<double>() - latency["q1"].get<double>()) / 2;
+    const Json& latency = model.at("latency");
+    const double ratio = latency.at("ratio");
+    const double spread = (latency.at("q3").get<double>() - latency.at("q1").get<double>()) / 2;
     return text("{} ({:.2f}x ±{:.2f})", duration_text(float_ms * ratio), ratio, spread);
   });
 }
 
 void add_fidelity(Comparison& comparison, const Json& first, const Json& budget) {
   const auto limits = [&](const char* key) {
-    return budget.contains(key) && !budget[key].is_null();
+    return budget.contains(key) && !budget.at(key).is_null();
   };
   const bool for_answers = limits("min_agreement") || limits("max_accuracy_drop");
-  if (!first["agreement"].is_null() && (for_answers || budget.is_null())) {
+  if (!first.at("agreement").is_null() && (for_answers || budget.is_null())) {
     comparison.add_interval("agreement", "agreement", kPercent);
   }
-  if (!first["accuracy"].is_null()) {
-    comparison.add(
-        "accuracy", number_text(first["float_accuracy"], kPercent),
-        [](const Json& model) { return number_text(model["fidelity"]["accuracy"], kPercent); });
+  if (!first.at("accuracy").is_null()) {
+    comparison.add("accuracy", number_text(first.at("float_accuracy"), kPercent),
+                   [](const Json& model) {
+                     return number_text(model.at("fidelity").at("accuracy"), kPercent);
+                   });
   }
   if (limits("max_accuracy_drop"))
     comparison.add_interval("accuracy drop", "accuracy_drop", kPercent);
   if (limits("min_cosine")) comparison.add_interval("cosine", "cosine", kPlain);
   if (!limits("min_sqnr") && !budget.is_null()) return;
   comparison.add_interval("SQNR", "sqnr_db", kDecibels);
-  if (first["worst_channel_sqnr_db"].is_null()) return;
+  if (first.at("worst_channel_sqnr_db").is_null()) return;
   comparison.add("worst channel", "", [](const Json& model) {
-    const Json& worst = model["fidelity"]["worst_channel_sqnr_db"];
+    const Json& worst = model.at("fidelity").at("worst_channel_sqnr_db");
     return worst == kExactDb ? "exact" : number_text(worst, kDecibels);
   });
 }
 
 }  // namespace
 
-std::string comparison_table(const Json& record, const std::vector<Column>& columns,
-                             const Json& budget) {
+std::string duration_text(double milliseconds) {
+  if (milliseconds < 0.1) return text("{:.1f} us", milliseconds * 1000);
+  return text("{:.{}f} ms", milliseconds, milliseconds < 10 ? 2 : 1);
+}
+
+std::vector<Column> pick_columns(const Json& run) {
+  std::vector<Column> columns;
+  for (const auto& entry : run.at("picks").items()) {
+    if (!entry.value().at("point").is_null()) columns.emplace_back(entry.key(), entry.value());
+  }
+  return columns;
+}
+
+std::vector<TextRow> comparison_rows(const Json& record, const std::vector<Column>& columns,
+                                     const Json& budget) {
   const Json& first = columns.front().second;
   Comparison comparison(columns);
-  comparison.add("size", byte_count(record["model"]["bytes"]), [](const Json& model) {
-    return text("{} ({:.2f}x)", byte_count(model["bytes"]), model["size_ratio"].get<double>());
+  comparison.add("size", byte_count(record.at("model").at("bytes")), [](const Json& model) {
+    return text("{} ({:.2f}x)", byte_count(model.at("bytes")),
+                model.at("size_ratio").get<double>());
   });
-  if (!first["latency"].is_null()) add_latency(comparison, first["latency"]);
-  if (!first["fidelity"].is_null()) add_fidelity(comparison, first["fidelity"], budget);
-  comparison.add("layers", text("{} fp32", record["layers"].size()),
-                 [](const Json& model) { return formats_text(model["formats"]); });
+  if (!first.at("latency").is_null()) add_latency(comparison, first.at("latency"));
+  if (!first.at("fidelity").is_null()) add_fidelity(comparison, first.at("fidelity"), budget);
+  if (record.value("/options/strategy"_json_pointer, "") == "stepwise" &&
+      !first.at("fidelity").at("dissimilarity").is_null()) {
+    comparison.add("dissimilarity", "", [](const Json& model) {
+      return number_text(model.at("fidelity").at("dissimilarity"), {1, 1, ""});
+    });
+  }
+  comparison.add("layers", text("{} fp32", record.at("layers").size()),
+                 [](const Json& model) { return formats_text(model.at("formats")); });
   if (first.contains("verdict")) {
     comparison.add("verdict", "",
-                   [](const Json& model) { return model["verdict"].get<std::string>(); });
+                   [](const Json& model) { return model.at("verdict").get<std::string>(); });
   }
-  return comparison.table();
+  return comparison.rows();
 }
 
 }  // namespace onnxtune

@@ -14,15 +14,15 @@ Json interval_json(const std::optional<Interval>& interval) {
   return {{"estimate", interval->estimate}, {"low", interval->low}, {"high", interval->high}};
 }
 
-Json cpu_name() {
+}  // namespace
+
+Json cpu_field(std::string_view key) {
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line);) {
-    if (line.starts_with("model name")) return trim(line.substr(line.find(':') + 1));
+    if (line.starts_with(key)) return trim(line.substr(line.find(':') + 1));
   }
   return {};
 }
-
-}  // namespace
 
 Json new_record(std::string_view format, int version) {
   Json record = new_document(format, version);
@@ -78,7 +78,7 @@ Json scoring_json(const Evaluator& evaluator, const Graph& graph) {
 
 Json machine_json(const Engine& engine, const Context& context) {
   return {{"engine", engine.description()},
-          {"cpu", cpu_name()},
+          {"cpu", cpu_field("model name")},
           {"jobs", context.jobs()},
           {"threads", context.options().threads}};
 }
@@ -116,6 +116,7 @@ Json fidelity_json(const Fidelity& fidelity) {
           {"float_accuracy", share(total.float_correct)},
           {"accuracy_drop", interval_json(fidelity.accuracy_drop)},
           {"kl_divergence", fidelity.agreement ? Json(total.divergence) : Json()},
+          {"dissimilarity", fidelity.agreement ? Json(total.dissimilarity) : Json()},
           {"sqnr_db", interval_json(fidelity.sqnr)},
           {"worst_channel_sqnr_db",
            total.worst_channel_noise ? Json(to_db(*total.worst_channel_noise)) : Json()},

@@ -12,12 +12,16 @@ namespace onnxtune {
 constexpr std::string_view kRunFormat = "onnxtune-run";
 constexpr int kRunVersion = 1;
 
-/// What makes two runs in one folder the same run.
-Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data,
-                  const Budget& budget);
+/// What makes two runs in one folder the same run, beside the budget.
+Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data);
+Json budget_json(const Budget& budget);
+
+/// What else the work in a journal holds for: the splits, the engine and the CPU.
+Json run_setting(const Dataset& data, const Engine& engine, const Context& context);
 
 std::string model_file_name(Pick pick);
 std::string plan_file_name(Pick pick);
+fs::path plan_file_name(size_t point);
 
 struct RunRecord {
   const TuneOptions& options;
@@ -26,10 +30,12 @@ struct RunRecord {
   const Goal& goal;
   const Findings& findings;
   std::string failure;
-  double seconds = 0;
 };
 
 Json run_json(const RunRecord& run);
+
+/// For a run that was stopped with nothing to write.
+Json stopped_json(const Context& context, const std::string& failure);
 
 struct QuantizeRecord {
   const QuantizeOptions& options;

@@ -1,4 +1,8 @@
+#include "base/hash.h"
+#include "eval/score_records.h"
+#include "report/commands.h"
 #include "report/fields.h"
+#include "report/pick_details.h"
 #include "report/records.h"
 
 namespace onnxtune {
@@ -11,18 +15,27 @@ Json names_json(const std::vector<Enum>& values) {
   return names;
 }
 
-Json budget_json(const Budget& budget) {
-  return {{"min_agreement", or_null(budget.min_agreement)},
-          {"max_accuracy_drop", or_null(budget.max_accuracy_drop)},
-          {"min_sqnr", or_null(budget.min_sqnr)},
-          {"min_cosine", or_null(budget.min_cosine)},
-          {"confidence", or_null(budget.confidence)}};
+Json stop_json(const Context& context) {
+  if (context.stop_reason() == StopReason::kNone) return {};
+  return context.stop_reason() == StopReason::kTimeLimit ? "time_limit" : "interrupt";
+}
+
+Json step_json(const RunRecord& run, size_t index) {
+  const Point& point = run.findings.points[index];
+  if (point.origin != Origin::kStep) return {};
+  const std::optional<Restored>& restored = point.restored;
+  return {{"index", index - 1},
+          {"restored", restored ? Json(run.bench.network.layers[restored->layer].id) : Json()},
+          {"tensor", restored ? Json(restored->tensor) : Json()},
+          {"score", restored ? Json(restored->score) : Json()}};
 }
 
 Json options_json(const RunRecord& run) {
   const TuneOptions& options = run.options;
   return {{"picks", names_json(run.goal.picks)},
           {"formats", options.formats.empty() ? Json() : names_json(options.formats)},
+          {"strategy", to_string(options.strategy)},
+          {"time_limit", or_null(options.time_limit)},
           {"keep_float", options.keep_float.names},
           {"keep_float_op", options.keep_float.operators},
           {"external_data", options.external_data},
@@ -31,14 +44,15 @@ Json options_json(const RunRecord& run) {
 }
 
 Json layers_json(const RunRecord& run) {
+  const std::optional<Sensitivity>& sensitivity = run.findings.sensitivity;
   Json layers = Json::array();
   for (size_t i = 0; i < run.bench.network.layers.size(); ++i) {
     const Layer& layer = run.bench.network.layers[i];
     Json errors = Json::object();
     for (const Format format : kFormats) {
-      if (format == Format::kFp32 || !layer.can_take(format)) continue;
+      if (!sensitivity || format == Format::kFp32 || !layer.can_take(format)) continue;
       const Plan alone = run.bench.network.single_plan(i, format);
-      errors[to_string(format)] = run.findings.sensitivity.predict(run.bench.network, alone);
+      errors[to_string(format)] = sensitivity->predict(run.bench.network, alone);
     }
     layers.push_back(layer_json(layer));
     layers.back()["sensitivity"] = errors;
@@ -53,12 +67,21 @@ Json points_json(const RunRecord& run) {
   for (size_t i = 0; i < points.size(); ++i) {
     const Point& point = points[i];
     Json entry = build_json(point.plan, point.bytes, run.file.bytes);
-    entry.update({{"error", point.error},
-                  {"budget_use", point.budget_use},
-                  {"samples", point.tally.samples},
-                  {"latency", latency_json(point.latency)},
-                  {"on_front", static_cast<bool>(front[i])},
-                  {"plan", names_json(point.plan)}});
+    const Tally& seen = point.tally;
+    const auto answers = static_cast<double>(seen.answers);
+    entry.update(
+        {{"error", point.error},
+         {"agreement",
+          seen.answers > 0 ? Json(1 - static_cast<double>(seen.flips) / answers) : Json()},
+         {"dissimilarity", seen.answers > 0 ? Json(seen.dissimilarity) : Json()},
+         {"budget_use", point.budget_use},
+         {"samples", point.tally.samples},
+         {"latency", latency_json(point.latency)},
+         {"on_front", static_cast<bool>(front[i])},
+         {"step", step_json(run, i)},
+         {"plan_file", plan_file_name(i).string()},
+         {"command", plan_command_line(run.options, plan_file_name(i), text("plan-{}.onnx", i))},
+         {"plan", names_json(point.plan)}});
     list.push_back(std::move(entry));
   }
   return list;
@@ -89,12 +112,36 @@ Json pick_json(const RunRecord& run, const Picked& picked) {
 std::string model_file_name(Pick pick) { return text("{}.onnx", to_string(pick)); }
 std::string plan_file_name(Pick pick) { return text("{}.plan.json", to_string(pick)); }
 
-Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data,
-                  const Budget& budget) {
+fs::path plan_file_name(size_t point) { return text("plans/{}.plan.json", point); }
+
+Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data) {
   return {{"model", {{"hash", file.hash}}},
           {"interface", interface_json(interface)},
-          {"data", {{"hash", data.hash()}}},
-          {"budget", budget_json(budget)}};
+          {"data", {{"hash", data.hash()}}}};
+}
+
+Json budget_json(const Budget& budget) {
+  return {{"min_agreement", or_null(budget.min_agreement)},
+          {"max_accuracy_drop", or_null(budget.max_accuracy_drop)},
+          {"min_sqnr", or_null(budget.min_sqnr)},
+          {"min_cosine", or_null(budget.min_cosine)},
+          {"confidence", or_null(budget.confidence)}};
+}
+
+Json run_setting(const Dataset& data, const Engine& engine, const Context& context) {
+  const Splits& splits = data.splits();
+  return {{"splits", {digest(splits.calibration), digest(splits.search), digest(splits.held_out)}},
+          {"named_classes", data.named_classes()},
+          {"engine", {context.options().engine, engine.description()}},
+          {"cpu", Json::array({cpu_field("model name"),
+                               hash_name(hash_bytes(cpu_field("flags").dump()))})}};
+}
+
+Json stopped_json(const Context& context, const std::string& failure) {
+  Json record = new_record("onnxtune-stopped", 1);
+  record.update(
+      {{"stopped", stop_json(context)}, {"failure", failure}, {"warnings", context.warnings()}});
+  return record;
 }
 
 Json run_json(const RunRecord& run) {
@@ -103,6 +150,7 @@ Json run_json(const RunRecord& run) {
   const size_t needed = samples_needed(run.goal.budget, held_out.answers / held_out.samples);
 
   Json record = new_record(kRunFormat, kRunVersion);
+  record["command"] = tune_command_line(run.options);
   record["model"] = model_json(run.file);
   record["interface"] = interface_json(run.options.interface);
   record["data"] = data_json(run.options.data, bench.evaluator.data());
@@ -117,12 +165,14 @@ Json run_json(const RunRecord& run) {
     record["picks"][to_string(picked.pick)] = pick_json(run, picked);
   }
   record["failure"] = run.failure.empty() ? Json() : Json(run.failure);
+  record["stopped"] = stop_json(bench.context);
   record["warnings"] = bench.context.warnings();
-  record["seconds"] = run.seconds;
+  record["seconds"] = bench.context.seconds();
   record["error_kind"] =
       error_kind(run.goal.budget) == ErrorKind::kNoise ? "noise" : "kl_divergence";
   record["layers"] = layers_json(run);
   record["points"] = points_json(run);
+  add_pick_details(record, run);
   return record;
 }
 

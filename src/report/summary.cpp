@@ -11,36 +11,27 @@ namespace onnxtune {
 namespace {
 
 std::string model_name(const Json& record) {
-  return one_line(fs::path(record["model"]["path"].get<std::string>()).filename().string());
-}
-
-std::string budget_text(const Json& json) {
-  const auto limit = [&](const char* key) {
-    return json[key].is_null() ? std::nullopt : std::optional(json[key].get<double>());
-  };
-  const Budget budget{limit("min_agreement"), limit("max_accuracy_drop"), limit("min_sqnr"),
-                      limit("min_cosine"), limit("confidence")};
-  return describe(budget) + (json["is_default"].get<bool>() ? " (the default for this model)" : "");
+  return one_line(fs::path(record.at("model").at("path").get<std::string>()).filename().string());
 }
 
 std::string legend(const Json& record, const Json& model, std::string_view kind) {
-  const Json& fidelity = model["fidelity"];
-  const Json& scoring = record["scoring"];
+  const Json& fidelity = model.at("fidelity");
+  const Json& scoring = record.at("scoring");
   const Json budget = record.value("budget", Json());
-  const bool for_answers = budget.is_null() || !budget["min_agreement"].is_null() ||
-                           !budget["max_accuracy_drop"].is_null();
+  const bool for_answers = budget.is_null() || !budget.at("min_agreement").is_null() ||
+                           !budget.at("max_accuracy_drop").is_null();
   const std::string answers =
-      for_answers && scoring["outputs"] > 1 && !scoring["class_output"].is_null()
+      for_answers && scoring.at("outputs") > 1 && !scoring.at("class_output").is_null()
           ? text("Top-1 is read from the output '{}'.\n",
-                 one_line(scoring["class_output"].get<std::string>()))
+                 one_line(scoring.at("class_output").get<std::string>()))
           : "";
   return answers + text(
                        "Measured on {}; each end of an interval holds with {:g}% confidence.\n"
                        "Timed on {}, with {}.\n",
-                       counted(fidelity["samples"], text("{} sample", kind)),
-                       fidelity["confidence"].get<double>() * 100,
-                       record["machine"]["engine"].get<std::string>(),
-                       counted(record["machine"]["threads"], "thread"));
+                       counted(fidelity.at("samples"), text("{} sample", kind)),
+                       fidelity.at("confidence").get<double>() * 100,
+                       record.at("machine").at("engine").get<std::string>(),
+                       counted(record.at("machine").at("threads"), "thread"));
 }
 
 std::string notes(const Json& run, const std::vector<Column>& columns) {
@@ -48,11 +39,14 @@ std::string notes(const Json& run, const std::vector<Column>& columns) {
   std::set<std::string> verdicts;
   bool weight_only = false;
   for (const auto& [name, pick] : columns) {
-    verdicts.insert(pick["verdict"].get<std::string>());
-    if (pick["point"] == 0) {
-      lines +=
-          text("Nothing within budget is faster than float here, so {} computes in float.\n", name);
-    } else if (!pick["formats"].contains("int8") && !pick["formats"].contains("int8-dynamic")) {
+    verdicts.insert(pick.at("verdict").get<std::string>());
+    if (pick.at("point") == 0) {
+      lines += text("{} faster than float here, so {} computes in float.\n",
+                    run.at("stopped").is_null() ? "Nothing within budget is"
+                                                : "No plan so far is within budget and",
+                    name);
+    } else if (!pick.at("formats").contains("int8") &&
+               !pick.at("formats").contains("int8-dynamic")) {
       weight_only = true;
     }
   }
@@ -64,7 +58,7 @@ std::string notes(const Json& run, const std::vector<Column>& columns) {
         "proof.\n";
   }
   if (verdicts.contains("insufficient")) {
-    const Json& needed = run["budget"]["held_out_needed"];
+    const Json& needed = run.at("budget").at("held_out_needed");
     lines += "insufficient: the estimate is within budget, but ";
     lines += needed.is_null()
                  ? "no number of samples proves a budget of no loss.\n"
@@ -89,9 +83,10 @@ std::string shape_text(const Json& shape) {
 std::string values_table(const Json& values) {
   std::vector<TextRow> rows;
   for (const Json& value : values) {
-    rows.push_back({value["name"],
-                    value["type"].is_null() ? "not a tensor" : value["type"].get<std::string>(),
-                    shape_text(value["shape"])});
+    rows.push_back(
+        {value.at("name"),
+         value.at("type").is_null() ? "not a tensor" : value.at("type").get<std::string>(),
+         shape_text(value.at("shape"))});
   }
   return format_table(rows);
 }
@@ -102,56 +97,75 @@ std::string layers_table(const Json& layers) {
   for (const Json& layer : layers) {
     std::vector<std::string> formats;
     for (const Format format : kFormats) {
-      if (format != Format::kFp32 && !layer["excluded"].contains(to_string(format)))
+      if (format != Format::kFp32 && !layer.at("excluded").contains(to_string(format)))
         formats.emplace_back(to_string(format));
     }
     const std::string note = join(formats, " ");
-    rows.push_back({layer["name"], layer["op"], shape_text(layer["shape"]),
-                    byte_count(layer["weight_bytes"]), note});
+    rows.push_back({layer.at("name"), layer.at("op"), shape_text(layer.at("shape")),
+                    byte_count(layer.at("weight_bytes")), note});
   }
   return format_table(rows);
 }
 
 }  // namespace
 
+std::string budget_text(const Json& json) {
+  const auto limit = [&](const char* key) {
+    return json.at(key).is_null() ? std::nullopt : std::optional(json.at(key).get<double>());
+  };
+  const Budget budget{limit("min_agreement"), limit("max_accuracy_drop"), limit("min_sqnr"),
+                      limit("min_cosine"), limit("confidence")};
+  return describe(budget) +
+         (json.at("is_default").get<bool>() ? " (the default for this model)" : "");
+}
+
+std::string pick_notes(const Json& run) {
+  const std::vector<Column> columns = pick_columns(run);
+  return notes(run, columns) + legend(run, columns.front().second, "held-out");
+}
+
+std::string stop_note(const Json& run) {
+  if (run.at("stopped").is_null()) return {};
+  return text(
+      "Stopped early by {}, so this is the best so far and not the best there is; the same command "
+      "carries on.\n",
+      run.at("stopped") == "time_limit" ? "the time limit" : "an interrupt");
+}
+
 std::string run_summary(const Json& run, const fs::path& folder) {
-  std::vector<Column> columns;
-  std::vector<std::string> files;
-  for (const auto& entry : run["picks"].items()) {
-    if (entry.value()["file"].is_null()) continue;
-    columns.emplace_back(entry.key(), entry.value());
-    files.push_back(entry.value()["file"]);
-  }
+  const std::vector<Column> columns = pick_columns(run);
   if (columns.empty()) return {};
-  const Json& samples = run["data"]["samples"];
+  std::vector<std::string> files;
+  for (const auto& [name, pick] : columns) files.push_back(pick.at("file"));
+  const Json& samples = run.at("data").at("samples");
   return text(
       "{}: {}\n\n{}\n{}{}Calibrated on {}, and tried {} on {} others, in {:.0f} s.\n"
-      "Wrote {}, with {} and run.json, to {}\n",
-      model_name(run), budget_text(run["budget"]), comparison_table(run, columns, run["budget"]),
-      notes(run, columns), legend(run, columns.front().second, "held-out"),
-      counted(samples["calibration"], "sample"), counted(run["points"].size() - 1, "plan"),
-      samples["search"].get<size_t>(), run["seconds"].get<double>(), join(files),
-      files.size() == 1 ? "its plan" : "their plans", one_line(folder.string()));
+      "Wrote {} and report.html to {}\n",
+      model_name(run), budget_text(run.at("budget")),
+      format_table(comparison_rows(run, columns, run.at("budget"))), stop_note(run),
+      pick_notes(run), counted(samples.at("calibration"), "sample"),
+      counted(run.at("points").size() - 1, "plan"), samples.at("search").get<size_t>(),
+      run.at("seconds").get<double>(), join(files), one_line(folder.string()));
 }
 
 std::string quantize_summary(const Json& record) {
-  const Json& output = record["output"];
+  const Json& output = record.at("output");
   std::string measured =
-      output["fidelity"].is_null()
+      output.at("fidelity").is_null()
           ? "The result loads, but its accuracy is unknown; --data measures it, and rounds "
             "better.\n"
           : legend(record, output,
-                   output["measured_on"] == "held_out" ? "held-out" : "calibration");
-  if (!record["data"].is_null() && record["data"]["random"].get<bool>()) {
+                   output.at("measured_on") == "held_out" ? "held-out" : "calibration");
+  if (!record.at("data").is_null() && record.at("data").at("random").get<bool>()) {
     measured =
         "Calibrated on random data: fit for timing, but not for judging accuracy or for use.\n";
-  } else if (output["formats"].contains("fp16") && !output["fidelity"].is_null()) {
+  } else if (output.at("formats").contains("fp16") && !output.at("fidelity").is_null()) {
     measured +=
         "This engine computes halves in float32, so true half arithmetic will add some error.\n";
   }
   return text("{}\n\n{}\n{}Wrote {}\n", model_name(record),
-              comparison_table(record, {{"converted", output}}, Json()), measured,
-              one_line(output["path"].get<std::string>()));
+              format_table(comparison_rows(record, {{"converted", output}}, Json())), measured,
+              one_line(output.at("path").get<std::string>()));
 }
 
 std::string inspect_summary(const Json& record) {
@@ -164,9 +178,11 @@ std::string inspect_summary(const Json& record) {
   return text(
       "{}: {}, of which weights {}\nIR version {}; opset {}\n\nInputs\n{}\nOutputs\n{}\n"
       "Operators\n  {}\n\nLayers\n{}",
-      model_name(record), byte_count(record["model"]["bytes"]), byte_count(record["weight_bytes"]),
-      record["ir_version"].dump(), counts(record["opsets"]), values_table(record["inputs"]),
-      values_table(record["outputs"]), counts(record["operators"]), layers_table(record["layers"]));
+      model_name(record), byte_count(record.at("model").at("bytes")),
+      byte_count(record.at("weight_bytes")), record.at("ir_version").dump(),
+      counts(record.at("opsets")), values_table(record.at("inputs")),
+      values_table(record.at("outputs")), counts(record.at("operators")),
+      layers_table(record.at("layers")));
 }
 
 }  // namespace onnxtune

@@ -9,6 +9,14 @@
 
 namespace onnxtune {
 
+std::string budget_text(const Json& json);
+
+/// What a reader of a run's picks should know, and how they were measured. It must have some.
+std::string pick_notes(const Json& run);
+
+/// Empty unless the run was stopped early.
+std::string stop_note(const Json& run);
+
 /// `folder` is where the run's files are.
 std::string run_summary(const Json& run, const fs::path& folder);
 std::string quantize_summary(const Json& record);

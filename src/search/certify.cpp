@@ -1,6 +1,7 @@
 #include "search/certify.h"
 
 #include "graph/pending_model.h"
+#include "graph/save.h"
 #include "quant/fusion.h"
 #include "search/sequence.h"
 
@@ -22,7 +23,13 @@ class Examiner {
 
   Picked examine(Pick pick, std::span<const size_t> list) {
     Picked picked{.pick = pick};
+    if (list.size() > 1 && bench_->context.must_hurry()) {
+      // One test only: of the boldest plan that is likely to pass.
+      const auto is_safe = [&](size_t point) { return points_[point].budget_use <= kSafeTarget; };
+      list = list.subspan(std::max<ptrdiff_t>(std::ranges::count_if(list, is_safe), 1) - 1, 1);
+    }
     const auto shipped = test_in_order(list.size(), budget_, [&](size_t index) {
+      if (index > 0 && bench_->context.must_hurry()) return Verdict::kFailed;
       return picked.trials.emplace_back(trial(list[index])).verdict;
     });
     if (!shipped) return picked;
@@ -31,9 +38,8 @@ class Examiner {
       warn_of_unfused(bench_->network, bench_->encodings, points_[chosen.point].plan,
                       bench_->engine, bench_->context);
       bench_->context.begin_stage(text("timing {}", to_string(pick)), 1);
-      chosen.latency = time_session(
-          *bench_, *bench_->engine.load(chosen.file, bench_->context.options().threads),
-          Effort::kCareful);
+      chosen.latency = bench_->time(saved_candidate(chosen, bench_->context.options().threads),
+                                    Effort::kCareful);
       bench_->context.step();
     }
     picked.shipped = chosen;
@@ -42,6 +48,12 @@ class Examiner {
   }
 
  private:
+  Candidate saved_candidate(const Trial& trial, int threads) const {
+    return {"saved-" + fingerprint(bench_->build(points_[trial.point].plan)),
+            DeferredSession(
+                [this, file = trial.file, threads] { return bench_->engine.load(file, threads); })};
+  }
+
   Trial& trial(size_t point) {
     if (const auto found = trials_.find(point); found != trials_.end()) return found->second;
     const Samples& held_out = bench_->splits().held_out;
@@ -50,8 +62,10 @@ class Examiner {
     PendingModel saved(bench_->build(points_[point].plan), trial.file, external_data_);
     saved.commit();
     trial.bytes = saved.bytes();
-    trial.fidelity = measure_session(*bench_, *bench_->engine.load(trial.file, 1), held_out,
-                                     budget_.confidence.value_or(kDefaultConfidence));
+    const Scores scores = bench_->score(saved_candidate(trial, 1), held_out);
+    trial.fidelity = measure_fidelity(scores, bench_->evaluator.labels(),
+                                      budget_.confidence.value_or(kDefaultConfidence));
+    trial.changed = most_changed(scores, held_out, bench_->evaluator, error_kind(budget_));
     trial.verdict = judge(trial.fidelity, budget_);
     return trials_[point] = std::move(trial);
   }
@@ -71,6 +85,16 @@ bool beats_float(const Picked& fastest, const Budget& budget) {
 }
 
 }  // namespace
+
+double hurried_seconds(const Session& float_session, const Dataset& data, const Goal& goal,
+                       const Context& context) {
+  const Samples& held_out = data.splits().held_out;
+  const double once = float_session.time(data.feed(held_out.front()), 2);
+  const double test =
+      once * static_cast<double>(held_out.size()) / static_cast<double>(context.jobs());
+  const double timing = std::max(0.2, 25 * once);
+  return (test + timing) * static_cast<double>(std::min<size_t>(goal.picks.size(), 2));
+}
 
 std::vector<Picked> certify(const Workbench& bench, std::span<const Point> points, const Goal& goal,
                             const fs::path& staging) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "metrics/budget.h"
+#include "search/explain.h"
 #include "search/explore.h"
 
 namespace onnxtune {
@@ -12,6 +13,7 @@ struct Trial {
   size_t bytes = 0;
   Fidelity fidelity;
   Verdict verdict = Verdict::kFailed;
+  std::vector<ChangedSample> changed;
   std::optional<Latency> latency;  ///< Once a pick has chosen it.
 };
 
@@ -20,6 +22,10 @@ struct Picked {
   std::vector<Trial> trials;     ///< In the order in which they were tested.
   std::optional<Trial> shipped;  ///< Nothing if no plan passed.
 };
+
+/// About how long certify() takes once the context must hurry.
+double hurried_seconds(const Session& float_session, const Dataset& data, const Goal& goal,
+                       const Context& context);
 
 /// Tests each pick's short list on the held-out split. Files are saved in `staging`.
 std::vector<Picked> certify(const Workbench& bench, std::span<const Point> points, const Goal& goal,

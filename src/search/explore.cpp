@@ -14,17 +14,25 @@ constexpr size_t kFirstLook = 64;
 /// Less than this does not count as smaller.
 constexpr double kMinSaving = 0.01;
 
-Point measure(const Workbench& bench, const Plan& plan, const Budget& budget) {
+}  // namespace
+
+Point float_point(const Workbench& bench, const Goal& goal) {
+  return {.plan = bench.network.uniform_plan(Format::kFp32),
+          .bytes = goal.float_bytes,
+          .tally = tally(bench.evaluator.float_scores(bench.splits().search))};
+}
+
+Point measure_point(const Workbench& bench, const Plan& plan, const Budget& budget,
+                    std::string_view stage) {
   const std::span<const size_t> samples = bench.splits().search;
   const size_t held_out = bench.splits().held_out.size();
+  bench.context.begin_stage(stage, samples.size());
   const Model model = bench.build(plan);
-  const auto session = bench.engine.load(model, 1);
-
-  Scores scores =
-      bench.evaluator.score(*session, samples.first(std::min(kFirstLook, samples.size())));
-  if (budget_use(scores, budget, held_out) <= kHopeless) {
-    const Scores rest = bench.evaluator.score(*session, samples.subspan(scores.size()));
-    scores.insert(scores.end(), rest.begin(), rest.end());
+  const Candidate candidate = bench.candidate(model, 1);
+  Scores scores = bench.score(candidate, samples.first(std::min(kFirstLook, samples.size())));
+  if (bench.context.stop_reason() == StopReason::kNone &&
+      budget_use(scores, budget, held_out) <= kHopeless) {
+    scores.append_range(bench.score(candidate, samples.subspan(scores.size())));
   }
   const Tally total = tally(scores);
   return {.plan = plan,
@@ -34,13 +42,8 @@ Point measure(const Workbench& bench, const Plan& plan, const Budget& budget) {
           .tally = total};
 }
 
-}  // namespace
-
-std::vector<Point> explore(const Workbench& bench, const Sensitivity& sensitivity,
-                           const Goal& goal) {
-  std::vector<Point> points{{.plan = bench.network.uniform_plan(Format::kFp32),
-                             .bytes = goal.float_bytes,
-                             .tally = tally(bench.evaluator.float_scores(bench.splits().search))}};
+void explore(const Workbench& bench, const Sensitivity& sensitivity, const Goal& goal,
+             std::vector<Point>& points) {
   // Flips grow with the size of the shift in the logits, and divergence with its square.
   const double power = error_kind(goal.budget) == ErrorKind::kDivergence ? 0.5 : 1;
   const auto try_ladder = [&](const Ladder& ladder, Origin origin,
@@ -48,9 +51,8 @@ std::vector<Point> explore(const Workbench& bench, const Sensitivity& sensitivit
     climb(ladder, targets, power, [&](size_t rung) {
       const auto known = std::ranges::find(points, ladder[rung].plan, &Point::plan);
       if (known != points.end()) return known->budget_use;
-      bench.context.begin_stage(text("trying plan {}", points.size()),
-                                bench.splits().search.size());
-      Point& point = points.emplace_back(measure(bench, ladder[rung].plan, goal.budget));
+      Point& point = points.emplace_back(measure_point(bench, ladder[rung].plan, goal.budget,
+                                                       text("trying plan {}", points.size())));
       point.origin = origin;
       return point.budget_use;
     });
@@ -74,7 +76,24 @@ std::vector<Point> explore(const Workbench& bench, const Sensitivity& sensitivit
       bench.context.step();
     }
   }
-  return points;
+}
+
+void salvage(const Workbench& bench, const Goal& goal, std::vector<Point>& points) {
+  if (points.empty()) points.push_back(float_point(bench, goal));
+  const auto is_safe = [](const Point& point) {
+    return point.origin != Origin::kFloat && point.budget_use <= kSafeTarget;
+  };
+  for (Point& point : points) {
+    if (is_safe(point) && goal.needs_speed() && !point.latency && computes_in_integers(point.plan))
+      point.latency = bench.time(point.plan);
+  }
+  for (const Format format : {Format::kW8, Format::kW16, Format::kFp16}) {
+    const Plan plan = bench.network.uniform_plan(format);
+    if (std::ranges::any_of(points, is_safe)) return;
+    if (std::ranges::contains(points, plan, &Point::plan)) continue;
+    points.push_back(measure_point(bench, plan, goal.budget, text("trying {}", to_string(format))));
+    points.back().origin = Origin::kSizeLadder;
+  }
 }
 
 }  // namespace onnxtune

@@ -36,7 +36,7 @@ void probe_alone(const Workbench& bench, const Plan& plan, std::span<const size_
                  std::span<const size_t> samples, std::vector<double>& decibels) {
   std::vector<Probe> probes;
   for (const size_t layer : layers) {
-    probes.push_back({bench.network.layers[layer].position, [&bench, &plan, layer] {
+    probes.push_back({bench.network.first_change(layer, plan[layer]), [&bench, &plan, layer] {
                         return bench.build(bench.network.single_plan(layer, plan[layer]));
                       }});
   }

@@ -1,22 +1,21 @@
 #include "search/front.h"
+#include "metrics/pareto.h"
 
 #include <cmath>
 
 namespace onnxtune {
 namespace {
 
-using Objectives = std::array<double, 3>;
-
 /// A bolder plan is worth its risk only if it is better by this share.
 constexpr double kMinImprovement = 0.003;
 
-Objectives objectives(const Point& point) {
-  return {point.error, static_cast<double>(point.bytes),
-          point.latency ? point.latency->significant_ratio() : 1};
-}
-
-bool dominates(const Objectives& first, const Objectives& second) {
-  return first != second && std::ranges::equal(first, second, std::less_equal());
+std::vector<Objectives> objectives(std::span<const Point> points) {
+  std::vector<Objectives> all;
+  for (const Point& point : points) {
+    all.push_back({point.error, static_cast<double>(point.bytes),
+                   point.latency ? point.latency->significant_ratio() : 1});
+  }
+  return all;
 }
 
 /// What a pick minimises; infinite for points that it cannot take.
@@ -28,7 +27,8 @@ std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
       costs[i] = INFINITY;
     } else if (pick == Pick::kSmallest) {
       // The other ladder depends on timing, and `smallest` must be the same in every run.
-      costs[i] = point.origin == Origin::kSizeLadder ? static_cast<double>(point.bytes) : INFINITY;
+      const bool eligible = point.origin != Origin::kSpeedLadder && point.bytes < points[0].bytes;
+      costs[i] = eligible ? static_cast<double>(point.bytes) : INFINITY;
     } else if (pick == Pick::kFastest) {
       const bool faster =
           point.latency && point.latency->is_faster() && computes_in_integers(point.plan);
@@ -41,31 +41,11 @@ std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
 }  // namespace
 
 std::vector<bool> on_front(std::span<const Point> points) {
-  std::vector<bool> flags;
-  for (const Point& point : points) {
-    flags.push_back(std::ranges::none_of(points, [&](const Point& other) {
-      return dominates(objectives(other), objectives(point));
-    }));
-  }
-  return flags;
+  return non_dominated(objectives(points));
 }
 
 std::vector<double> distances_to_ideal(std::span<const Point> points) {
-  const std::vector<bool> front = on_front(points);
-  std::vector<double> distances(points.size());
-  for (size_t axis = 0; axis < Objectives().size(); ++axis) {
-    double low = INFINITY;
-    double high = -INFINITY;
-    for (size_t i = 0; i < points.size(); ++i) {
-      if (!front[i]) continue;
-      low = std::min(low, objectives(points[i])[axis]);
-      high = std::max(high, objectives(points[i])[axis]);
-    }
-    for (size_t i = 0; i < points.size() && high > low; ++i) {
-      distances[i] = std::hypot(distances[i], (objectives(points[i])[axis] - low) / (high - low));
-    }
-  }
-  return distances;
+  return ideal_distances(objectives(points), on_front(points));
 }
 
 std::vector<size_t> short_list(std::span<const Point> points, Pick pick) {

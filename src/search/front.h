@@ -15,7 +15,17 @@ namespace onnxtune {
 /// right on the budget fails half of the time, so even the boldest stays inside.
 constexpr std::array kTargets{0.1, 0.45, 0.7, 0.9};
 
-enum class Origin : std::uint8_t { kFloat, kSizeLadder, kSpeedLadder };
+/// The target where only one plan can be tested.
+constexpr double kSafeTarget = kTargets[2];
+
+enum class Origin : std::uint8_t { kFloat, kSizeLadder, kSpeedLadder, kStep };
+
+/// The layer that a step returned to float, and the tensor that it was blamed for.
+struct Restored {
+  size_t layer = 0;
+  std::string tensor;
+  double score = 0;
+};
 
 /// A plan that was measured on the search split.
 struct Point {
@@ -26,6 +36,7 @@ struct Point {
   double budget_use = 0;
   Tally tally;  ///< On fewer samples, if the plan was hopeless.
   std::optional<Latency> latency;
+  std::optional<Restored> restored;
 };
 
 /// For each point, whether no other is as good in error, size and latency, and better in one.

@@ -1,4 +1,6 @@
 #include "search/reach.h"
+#include "base/journal.h"
+#include "graph/save.h"
 
 namespace onnxtune {
 namespace {
@@ -21,19 +23,23 @@ Model with_scrambled_weight(Model model, const Layer& layer) {
 void limit_unreached_layers(Network& network, const Dataset& data, const Samples& searched,
                             const Samples& tested, const Engine& engine, Context& context) {
   if (!std::ranges::any_of(network.layers, &Layer::in_body)) return;
-  const auto intact = engine.load(network.model, 1);
+  const DeferredSession intact([&] { return engine.load(network.model, 1); });
   std::vector<Reach> reach(network.layers.size(), Reach::kSearched);
   context.begin_stage("checking branches", network.layers.size());
   context.run_steps(network.layers.size(), [&](size_t i) {
     if (!network.layers[i].in_body) return;
-    const auto scrambled = engine.load(with_scrambled_weight(network.model, network.layers[i]), 1);
+    const Model model = with_scrambled_weight(network.model, network.layers[i]);
+    const DeferredSession scrambled([&] { return engine.load(model, 1); });
     const auto reaches = [&](size_t sample) {
+      context.throw_if_stopped();
       const Tensors feed = data.feed(sample);
-      return !std::ranges::equal(intact->run(feed), scrambled->run(feed), {}, &Tensor::bytes,
+      return !std::ranges::equal(intact.run(feed), scrambled.run(feed), {}, &Tensor::bytes,
                                  &Tensor::bytes);
     };
-    if (std::ranges::any_of(searched, reaches)) return;
-    reach[i] = std::ranges::any_of(tested, reaches) ? Reach::kOnlyTested : Reach::kNever;
+    reach[i] = context.journal().remember("reach/" + fingerprint(model), [&] {
+      if (std::ranges::any_of(searched, reaches)) return Reach::kSearched;
+      return std::ranges::any_of(tested, reaches) ? Reach::kOnlyTested : Reach::kNever;
+    });
   });
 
   std::vector<std::string> never;

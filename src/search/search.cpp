@@ -1,13 +1,44 @@
 #include "search/search.h"
 
+#include "search/stepwise.h"
+
 namespace onnxtune {
+namespace {
+
+void explain_picks(const Workbench& bench, Findings& findings) {
+  const auto explain = [&](size_t point) {
+    if (findings.layers.contains(point)) return;
+    // Comparing tensors holds two models in memory at once.
+    const bool brief = bench.context.must_hurry() || is_large(bench.network.model);
+    const Detail detail = brief ? Detail::kWeightsOnly : Detail::kAll;
+    findings.layers[point] = explain_layers(bench, findings.points[point].plan, detail);
+  };
+  for (const Picked& picked : findings.picks) {
+    if (picked.shipped) explain(picked.shipped->point);
+  }
+  explain(0);
+}
+
+}  // namespace
 
 Findings search(const Workbench& bench, const Goal& goal, const fs::path& staging) {
   Findings findings;
-  findings.sensitivity = measure_sensitivity(bench, error_kind(goal.budget));
-  findings.points = explore(bench, findings.sensitivity, goal);
+  try {
+    findings.points.push_back(float_point(bench, goal));
+    if (goal.strategy == Strategy::kStepwise) {
+      explore_stepwise(bench, goal, findings.points);
+    } else {
+      findings.sensitivity = measure_sensitivity(bench, error_kind(goal.budget));
+      explore(bench, *findings.sensitivity, goal, findings.points);
+    }
+    bench.context.wind_down();
+  } catch (const Stopped&) {
+    bench.context.wind_down();
+    salvage(bench, goal, findings.points);
+  }
   findings.picks = certify(bench, findings.points, goal, staging);
   findings.float_model = tally(bench.evaluator.float_scores(bench.splits().held_out));
+  explain_picks(bench, findings);
   return findings;
 }
 

@@ -1,17 +1,21 @@
 #pragma once
 
 #include "search/certify.h"
+#include "search/explain.h"
 
 namespace onnxtune {
 
 struct Findings {
-  Sensitivity sensitivity;
+  std::optional<Sensitivity> sensitivity;  ///< Not with the stepwise strategy, or an early stop.
   std::vector<Point> points;
   std::vector<Picked> picks;
   Tally float_model;  ///< On the held-out split.
+  /// By point, for the float model and for those that are shipped.
+  std::map<size_t, std::vector<LayerFacts>> layers;
 };
 
-/// Finds and certifies the picks. Their files are left in `staging`.
+/// Finds and certifies the picks. Their files are left in `staging`. If the context is told to
+/// stop, the picks are the best of what was measured until then.
 Findings search(const Workbench& bench, const Goal& goal, const fs::path& staging);
 
 }  // namespace onnxtune

@@ -24,7 +24,7 @@ std::vector<Tally> probe_layers(const Workbench& bench, std::string_view stage,
   if (layers.empty()) return {};
   std::vector<Probe> probes;
   for (const auto& [layer, format] : layers) {
-    probes.push_back({bench.network.layers[layer].position, [&bench, layer, format] {
+    probes.push_back({bench.network.first_change(layer, format), [&bench, layer, format] {
                         return bench.build(bench.network.single_plan(layer, format));
                       }});
   }
@@ -35,7 +35,7 @@ std::vector<Tally> probe_layers(const Workbench& bench, std::string_view stage,
   for (size_t i = 0; i < layers.size() && samples.size() < all.size(); ++i) {
     if (!bench.network.layers[layers[i].first].in_body || tallies[i].total_noise > 1e-12) continue;
     bench.context.begin_stage("probing a rare branch", all.size());
-    tallies[i] = tally(bench.evaluator.score(*bench.engine.load(probes[i].build(), 1), all));
+    tallies[i] = tally(bench.score(bench.candidate(probes[i].build(), 1), all));
   }
   return tallies;
 }

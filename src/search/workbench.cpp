@@ -1,22 +1,40 @@
 #include "search/workbench.h"
 
+#include "eval/score_records.h"
+#include "graph/save.h"
 #include "quant/lower.h"
 
 namespace onnxtune {
 
-Latency time_session(const Workbench& bench, const Session& session, Effort effort) {
-  const Tensors feed = bench.evaluator.data().feed(bench.splits().calibration.front());
-  return measure_latency(session, bench.float_session, feed, effort);
-}
-
 Model Workbench::build(const Plan& plan) const { return lower(network, encodings, plan); }
 
+Candidate Workbench::candidate(const Model& model, int threads) const {
+  return {context.journal().enabled() ? fingerprint(model) : "",
+          DeferredSession([this, model, threads] { return engine.load(model, threads); })};
+}
+
+Scores Workbench::score(const Candidate& candidate, std::span<const size_t> samples) const {
+  return evaluator.score(candidate.session, samples, candidate.fingerprint);
+}
+
+Latency Workbench::time(const Candidate& candidate, Effort effort) const {
+  const std::string key = text("latency/{}/{}/{}", candidate.fingerprint, context.options().threads,
+                               effort == Effort::kQuick ? "quick" : "careful");
+  return latency_from(context.journal().remember(key, [&] {
+    const Tensors feed = evaluator.data().feed(splits().calibration.front());
+    const Latency latency = measure_latency(candidate.session, float_session, feed, effort);
+    if (is_large(network.model)) float_session.unload();
+    return to_fields(latency);
+  }));
+}
+
 Scores Workbench::score(const Plan& plan, std::span<const size_t> samples) const {
-  return evaluator.score(*engine.load(build(plan), 1), samples);
+  return score(candidate(build(plan), 1), samples);
 }
 
 Latency Workbench::time(const Plan& plan) const {
-  return time_session(*this, *engine.load(build(plan), context.options().threads), Effort::kQuick);
+  context.throw_if_stopped();
+  return time(candidate(build(plan), context.options().threads), Effort::kQuick);
 }
 
 std::span<const size_t> Workbench::for_probes(std::span<const size_t> samples) const {
@@ -26,12 +44,6 @@ std::span<const size_t> Workbench::for_probes(std::span<const size_t> samples) c
   const double affordable = kMultiplies / per_sample / static_cast<double>(network.layers.size());
   return samples.first(
       std::min(samples.size(), static_cast<size_t>(std::clamp(affordable, 16.0, 96.0))));
-}
-
-Fidelity measure_session(const Workbench& bench, const Session& session,
-                         std::span<const size_t> samples, double confidence) {
-  return measure_fidelity(bench.evaluator.score(session, samples), bench.evaluator.labels(),
-                          confidence);
 }
 
 }  // namespace onnxtune

@@ -19,6 +19,7 @@ TEST(Table, ReadsListsAsPeopleSaveThem) {
   for (const char* contents : {
            "a b.jpg,1\nc.PNG,20\n",
            "a b.jpg 1\nc.PNG   20",
+           "a b.jpg: 1\nc.PNG: 20\n",
            "a b.jpg\t1\r\n\r\nc.PNG\t20\r\n",
            "a b.jpg, 1\rc.PNG, 20\r",
            "\"a b.jpg\";\"1\";\n;;\n\"c.PNG\";\"20\";\n",

@@ -169,3 +169,21 @@ def test_a_model_that_is_not_float32_is_refused_by_name(tool, name, cause):
     graph = f"({name}[N, 64] x) => ({name}[N, 64] y) {{ y = MatMul(x, w) }}"
     tool.save(make(graph, w=weight(64, 64).astype(name)))
     assert cause in tool.error("quantize", "model.onnx", "--to", "fp16")
+
+
+def test_a_constant_mask_is_not_a_weight(tool):
+    graph = """(float[40, 64] x) => (float[40, 40] y) {
+        s = MatMul(x, w)  masked = Add(s, mask)  y = Softmax(masked) }"""
+    mask = np.triu(np.full((40, 40), np.finfo(np.float32).min), 1)
+    tool.save(make(graph, w=weight(64, 40), mask=mask), samples(40, 64))
+    record = tool.json("tune", "model.onnx", "--data", "data", "--pick", "smallest", "-o", "run")
+    assert record["picks"]["smallest"]["formats"] == {"fp32": 1, "w8": 1}
+
+
+@pytest.mark.parametrize("to", ["w8", "fp16"])
+def test_a_float_table_of_indices_is_not_rounded_without_data(tool, to):
+    graph = """(int64[N] x) => (float[N, 2, 16] y) {
+        found = Gather(places, x)  index = Cast <to = 7> (found)  y = Gather(table, index) }"""
+    places = np.arange(3000, 4200, dtype=np.float32).reshape(600, 2)
+    tool.quantize(make(graph, places=places, table=normal(4200, 16)), [], to)
+    assert kept_db([{"x": np.arange(600)}]) > 35

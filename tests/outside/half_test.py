@@ -75,3 +75,47 @@ def test_keep_float_op_extends_the_list(tool):
     assert half_operators() == {"Gemm", "Relu", "MatMul"}
     tool.quantize(dense(), [], "fp16", "--keep-float-op", "Relu")
     assert half_operators() == {"Gemm", "MatMul"}
+
+
+@pytest.mark.parametrize("with_data", [True, False])
+@pytest.mark.parametrize(
+    ("middle", "scale"),
+    [
+        ("r = Relu(h)  a = Add(r, tiny)  m = Log(a)", 1),
+        ("c = Clip(h, tiny)  m = Log(c)", 1),
+        ("p = Softmax(h)  m = Log(p)", 8),
+        ("r = Relu(h)  a = Add(r, tiny)  m = Div(r, a)", 1),
+        ("q = Mul(h, h)  a = Div(q, count)  s = Sqrt(a)  m = Div(s, count)", 500),
+        ("q = Mul(h, h)  c = Clip(q, tiny)  s = Sqrt(c)  m = Div(s, count)", 500),
+    ],
+)
+def test_logarithms_roots_and_divisors_keep_their_range(tool, middle, scale, with_data):
+    model = between_layers(middle, "float tiny = {1e-10}, float count = {64}")
+    feeds = samples(2, 64, scale=scale)
+    tool.quantize(model, feeds if with_data else [], "fp16")
+    assert kept_db(feeds, run_in_halves) > 25
+
+
+@pytest.mark.parametrize("with_data", [True, False])
+@pytest.mark.parametrize(("mean", "spread"), [(2020.0, np.ones(64)), (0.0, np.logspace(0, 6, 64))])
+def test_raw_features_are_standardised_in_float(tool, mean, spread, with_data):
+    graph = """(float[N, 64] x) => (float[N, 32] y) {
+        t = Identity(x)  a = Sub(t, mean)  b = Mul(a, factor)  y = MatMul(b, w) }"""
+    spread = spread.astype(np.float32)
+    model = make(graph, mean=np.array(mean, np.float32), factor=1 / spread, w=weight(64, 32))
+    feeds = [{"x": feed["x"] * spread + mean} for feed in samples(2, 64)]
+    tool.quantize(model, feeds if with_data else [], "fp16")
+    assert kept_db(feeds, run_in_halves) > 50
+
+
+def test_tune_can_choose_fp16(tool):
+    tool.save(dense(), samples(2, 64))
+    words = ["--formats", "fp16", "--pick", "smallest", "-o", "run"]
+    record = tool.json("tune", "model.onnx", "--data", "data", *words)
+    assert record["picks"]["smallest"]["formats"] == {"fp16": 2}
+
+
+def test_an_input_that_a_half_cannot_hold_is_named(tool):
+    tool.save(dense(), samples(2, 64, scale=1e5))
+    words = ["--to", "fp16", "--io-type", "fp16", "--data", "data"]
+    assert "'x' reaches" in tool.error("quantize", "model.onnx", *words)

@@ -126,14 +126,14 @@ def test_a_malformed_address_asks_nothing(tool, hub, address):
 
 
 def test_weights_and_preprocessing_come_with_the_model(tool, hub):
-    graph = "(float[1, 3, 8, 8] x) => (float[1, 16, 6, 6] y) { y = Conv(x, w) }"
+    graph = "(float[N, C, H, W] x) => (float[N, 16, A, B] y) { y = Conv(x, w) }"
     model = make(graph, w=weight(16, 3, 3, 3))
     onnx.save(model, "local.onnx", save_as_external_data=True, location="w 1.bin")
     hub.files = {
         URL: Path("local.onnx").read_bytes(),
         URL.replace("model.onnx", "w%201.bin"): Path("w 1.bin").read_bytes(),
         "/owner/repo/resolve/main/preprocessor_config.json": json.dumps(
-            {"size": 8, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+            {"size": 8, "do_center_crop": None, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
         ).encode(),
     }
     Path("images").mkdir()
@@ -142,5 +142,7 @@ def test_weights_and_preprocessing_come_with_the_model(tool, hub):
         Image.fromarray(pixels).save(f"images/{i}.png")
     words = ["--to", "w8", "--data", "images"]
     remote = tool.json("quantize", ADDRESS, *words)
-    local = tool.json("quantize", "local.onnx", *words, "--preprocess", "inception")
+    local = tool.json(
+        "quantize", "local.onnx", *words, "--preprocess", "inception", "--shape", "1x3x8x8"
+    )
     assert remote["output"]["fidelity"] == local["output"]["fidelity"]

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from judge import dense, operators, run, samples, sqnr
+from judge import dense, make, operators, run, samples, sqnr, weight
 
 
 def shapes():
@@ -67,3 +67,20 @@ def test_a_plan_rebuilds_a_model_that_was_tuned_without_its_tail(tool):
     tool.json("quantize", *common, "out.onnx", "--plan", "run/smallest.plan.json")
     assert onnx.load("out.onnx") == onnx.load("run/smallest.onnx")
     assert shapes()["z"] == ["N", 32]
+
+
+@pytest.mark.parametrize(("options", "rows"), [([], 0), (["--shape", "3x64"], 3)])
+def test_an_output_that_shape_inference_cannot_reach_is_still_described(tool, options, rows):
+    graph = """(float[N, 64] x) => (float[N, 32] y) {
+        h = MatMul(x, w)  g = com.microsoft.FastGelu(h)  size = Shape(h)  y = Reshape(g, size) }"""
+    tool.quantize(make(graph, w=weight(64, 32)), [], "w8", "--cut-at", "Reshape", *options)
+    onnx.checker.check_model("out.onnx")
+    assert shapes() == {"x": [rows or "N", 64], "g": [rows, 32 if rows else 0]}
+
+
+def test_shapes_that_contradict_each_other_are_bad_usage(tool):
+    graph = """(float[N, 64] a, float[N, 64] b) => (float[N, 32] y) {
+        s = Add(a, b)  y = MatMul(s, w) }"""
+    tool.save(make(graph, w=weight(64, 32)))
+    words = ["--to", "w8", "--shape", "a:2x64", "--shape", "b:3x64"]
+    assert "--shape" in tool.error("quantize", "model.onnx", *words)

@@ -10,6 +10,7 @@ import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
 ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = ROOT / "examples/fashion-mnist"
 INTEGER_KERNELS = {
     "QLinearConv",
     "QLinearMatMul",

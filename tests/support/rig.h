@@ -19,7 +19,7 @@ struct Rig {
   Context context;
   Network network;
   Dataset data;
-  std::unique_ptr<Session> float_session;
+  DeferredSession float_session;
   Evaluator evaluator;
   Encodings encodings;
   Workbench bench;

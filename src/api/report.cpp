@@ -1,0 +1,126 @@
+#include "api/report_files.h"
+#include "api/run_folder.h"
+#include "onnxtune/onnxtune.h"
+#include "report/overview.h"
+#include "report/summary.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr int kMaxRunDepth = 8;
+
+struct FoundRun {
+  ListedRun listed;
+  Files files;
+};
+
+/// A run's folder gives its run.json. Any other gives the JSON files in and below it.
+void list_candidates(const fs::path& folder, int depth, std::vector<fs::path>& files) {
+  if (is_file(folder / kRunFile)) {
+    files.push_back(folder / kRunFile);
+    return;
+  }
+  std::error_code ignored;
+  std::set<fs::path> paths;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) paths.insert(entry.path());
+  for (const fs::path& path : paths) {
+    if (path.filename().string().starts_with('.')) continue;
+    if (is_folder(path) && depth < kMaxRunDepth) list_candidates(path, depth + 1, files);
+    if (is_file(path) && lower_case(path.extension().string()) == ".json") files.push_back(path);
+  }
+}
+
+/// Nothing for JSON of another kind, unless the file was asked for.
+std::optional<FoundRun> read_run(const fs::path& path, bool asked_for,
+                                 const ReportOptions& options) {
+  const std::string contents = read_text(path);
+  return about(path.string(), [&]() -> std::optional<FoundRun> {
+    const Json json = parse_json(contents);
+    if (!asked_for && !is_run(json)) return std::nullopt;
+    try {
+      RunView run = view_run(json, path, options.objectives);
+      Files files = draw_run(run);
+      return FoundRun{{.source = path, .run = std::move(run)}, std::move(files)};
+    } catch (const Json::exception& error) {
+      const std::string_view reason = error.what();
+      throw input_error("is not a whole run: {}", reason.substr(reason.find(' ') + 1, 200));
+    }
+  });
+}
+
+std::vector<FoundRun> read_runs(const ReportOptions& options, Context& context) {
+  std::vector<FoundRun> runs;
+  std::set<fs::path> seen;
+  for (const fs::path& path : options.paths) {
+    std::vector<fs::path> files;
+    if (is_folder(path)) list_candidates(path, 0, files);
+    const bool single = !is_folder(path) || is_file(path / kRunFile);
+    if (!is_folder(path)) files = {path};
+    bool any = false;
+    for (const fs::path& file : files) {
+      try {
+        std::optional<FoundRun> run = read_run(file, single, options);
+        any = any || run;
+        if (run && seen.insert(fs::canonical(file)).second) runs.push_back(std::move(*run));
+      } catch (const InputError& error) {
+        if (single) throw;
+        context.warn(text("skipped {}", error.what()));
+      }
+    }
+    if (!any)
+      throw input_error("{}: holds no run.json, and no result file of SeQTO", path.string());
+  }
+  return runs;
+}
+
+fs::path folder_of(const fs::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
+
+/// Our runs go by their folders' names.
+void name_runs(std::vector<FoundRun>& runs) {
+  std::vector<fs::path> paths;
+  for (const auto& [listed, files] : runs) {
+    const fs::path folder = fs::canonical(folder_of(listed.source));
+    const bool own_folder = listed.source.filename() == kRunFile;
+    const std::string name =
+        listed.run && !listed.run->is_ours() ? listed.run->name : listed.source.stem().string();
+    paths.emplace_back((own_folder ? folder : folder / name).string() + ".json");
+  }
+  const std::vector<std::string> names = distinct_names(paths);
+  for (size_t i = 0; i < runs.size(); ++i) runs[i].listed.name = names[i];
+}
+
+}  // namespace
+
+Result report(const ReportOptions& options) {
+  if (options.paths.empty()) throw input_error("report needs a run, or a folder of runs");
+  Context context(options.run);
+  std::vector<FoundRun> found = read_runs(options, context);
+  name_runs(found);
+
+  const auto has_own_folder = [&](const FoundRun& run) {
+    return options.output.empty() && run.listed.source.filename() == kRunFile;
+  };
+  fs::path folder = options.output.empty() ? "onnxtune-report" : options.output;
+  if (std::ranges::all_of(found, has_own_folder)) {
+    if (options.paths.size() == 1) folder = options.paths.front();
+    if (found.size() == 1) folder = folder_of(found.front().listed.source);
+  }
+  if (found.size() > 1 && is_file(folder / kRunFile))
+    throw input_error("{}: holds a run of its own; choose another -o", folder.string());
+
+  std::vector<ListedRun> runs;
+  for (FoundRun& run : found) {
+    fs::path place = found.size() == 1 ? folder : folder / run.listed.name;
+    if (has_own_folder(run)) place = folder_of(run.listed.source);
+    write_report(place, run.files);
+    run.listed.page = place / kPageFile;
+    runs.push_back(std::move(run.listed));
+  }
+  if (runs.size() > 1) write_report(folder, draw_overview(runs, folder));
+  return {to_text(overview_json(runs, folder / kPageFile, context.warnings())),
+          text("{}\nWrote {}\n", overview_text(runs), one_line((folder / kPageFile).string()))};
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,147 @@
+#include "eval/tensor_errors.h"
+
+#include "base/journal.h"
+#include "graph/save.h"
+#include "metrics/fidelity.h"
+#include "quant/kernels.h"
+#include "quant/lower.h"
+#include "quant/operators.h"
+#include "quant/regions.h"
+
+namespace onnxtune {
+namespace {
+
+/// Each sample holds thousands of values of a tensor, so a few settle its SQNR.
+constexpr size_t kWatchedSamples = 16;
+constexpr size_t kMaxComparedWeights = 200'000;
+
+/// How a tensor is rounded: to a fixed grid, to each sample's own range, or not at all.
+struct Watch {
+  std::optional<Affine> grid;
+  bool dynamic = false;
+  std::vector<float> smoothing;
+};
+
+std::map<std::string, Watch> watches_of(const Network& network, const Encodings& encodings,
+                                        const Plan& plan) {
+  const Graph& graph = network.model.graph;
+  std::map<std::string, Watch> watches;
+  for (const auto& [name, grid] :
+       assign_grids(network, find_regions(network, plan), encodings.grids)) {
+    watches[name].grid = grid;
+  }
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (network.layers[i].in_body) continue;
+    watches[result_of(network, i)];
+    const std::string& input = graph.nodes[network.layers[i].position].input(0);
+    if (plan[i] != Format::kInt8Dynamic || graph.constant(input)) continue;
+    watches[input].dynamic = true;
+    watches[input].smoothing = encodings.of(i, plan[i]).smoothing;
+  }
+  watches.erase("");
+  return watches;
+}
+
+Power local_power(const Watch& watch, std::span<const float> values) {
+  const auto factor = [&](size_t i) {
+    return watch.smoothing.empty() ? 1 : watch.smoothing[i % watch.smoothing.size()];
+  };
+  std::vector<float> scaled(values.begin(), values.end());
+  for (size_t i = 0; i < scaled.size() && !watch.smoothing.empty(); ++i) scaled[i] *= factor(i);
+  const auto [low, high] = finite_range(scaled);
+  const Affine grid = watch.grid.value_or(Affine::covering(low, high));
+  Power power;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!std::isfinite(scaled[i])) continue;
+    const double error = (grid.dequantize(grid.quantize(scaled[i])) - scaled[i]) / factor(i);
+    power += {double{values[i]} * values[i], error * error};
+  }
+  return power;
+}
+
+Json measure_errors(const std::map<std::string, Watch>& watches, const Session& reference,
+                    const Session& candidate, const Dataset& data, Context& context) {
+  const Samples& all = data.splits().calibration;
+  const size_t count = std::min(kWatchedSamples, all.size());
+  // By sample, then tensor: the local and the accumulated power.
+  std::vector<std::vector<std::pair<Power, Power>>> powers(count);
+  context.begin_stage("comparing tensors", count);
+  context.run_steps(count, [&](size_t sample) {
+    const Tensors feed = data.feed(all[sample]);
+    const Tensors expected = reference.run(feed);
+    const Tensors actual = candidate.run(feed);
+    for (const Watch& watch : std::views::values(watches)) {
+      const size_t i = powers[sample].size();
+      auto& [local, accumulated] = powers[sample].emplace_back();
+      if (expected[i].type() != DataType::kFloat) continue;
+      if (watch.grid || watch.dynamic) local = local_power(watch, expected[i].values<float>());
+      accumulated = score({.outputs = {{.index = i}}}, expected, actual, {}).outputs[0].power;
+    }
+  });
+
+  Json errors = Json::array();
+  for (size_t i = 0; i < watches.size(); ++i) {
+    std::pair<Power, Power> total;
+    for (const auto& of_sample : powers) {
+      total.first += of_sample[i].first;
+      total.second += of_sample[i].second;
+    }
+    errors.push_back(Json::array({to_db(total.first.ratio()), to_db(total.second.ratio())}));
+  }
+  return errors;
+}
+
+}  // namespace
+
+std::string result_of(const Network& network, size_t layer) {
+  if (network.layers[layer].in_body) return {};
+  const std::vector<Node>& nodes = network.model.graph.nodes;
+  const std::vector<std::string>& outputs = nodes[network.layers[layer].position].outputs;
+  const std::string& own = *std::ranges::find_if(outputs, std::not_fn(&std::string::empty));
+  const auto next = network.wiring.only_reader(own);
+  return next && traits_of(nodes[*next]).role == Role::kClamp ? nodes[*next].outputs[0] : own;
+}
+
+std::map<std::string, TensorError> tensor_errors(const Network& network, const Encodings& encodings,
+                                                 const Plan& plan, const Dataset& data,
+                                                 const Engine& engine, Context& context) {
+  const std::map<std::string, Watch> watches = watches_of(network, encodings, plan);
+  if (watches.empty()) return {};
+  const auto keys = std::views::keys(watches);
+  const std::vector<std::string> names(keys.begin(), keys.end());
+  const Model lowered = lower_exposing(network, encodings, plan, names);
+  const Json measured = context.journal().remember("tensors/" + fingerprint(lowered), [&] {
+    return measure_errors(watches, *engine.load(expose(network.model, names), 1),
+                          *engine.load(lowered, 1), data, context);
+  });
+
+  std::map<std::string, TensorError> errors;
+  for (const auto& [name, watch] : watches) {
+    const Json& pair = measured.at(errors.size());
+    errors[name].accumulated = pair.at(1);
+    if (watch.grid || watch.dynamic) errors[name].local = pair.at(0).get<double>();
+  }
+  return errors;
+}
+
+double weight_db(const Network& network, const Encodings& encodings, size_t layer, Format format) {
+  if (format == Format::kFp32) return kExactDb;
+  const WeightLayout& layout = network.layers[layer].layout;
+  const std::span<const float> weight = network.layers[layer].weight.values<float>();
+  const EncodedLayer& encoded = encodings.of(layer, format);
+  Power power;
+  const size_t stride = weight.size() / kMaxComparedWeights + 1;
+  for (size_t channel = 0; channel < layout.channels(); channel += stride) {
+    for (size_t column = 0; column < layout.columns; ++column) {
+      const double factor = encoded.smoothing.empty() ? 1 : encoded.smoothing[column];
+      const double value = weight[layout.index(channel, column)];
+      const double error = factor * encoded.weight.value(layout, channel, column) - value;
+      power += {value * value, error * error};
+    }
+  }
+  network.layers[layer].weight.release_pages();
+  encoded.weight.codes.release_pages();
+  return to_db(power.ratio());
+}
+
+}  // namespace onnxtune

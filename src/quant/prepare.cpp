@@ -1,0 +1,121 @@
+#include "quant/prepare.h"
+
+#include "base/hash.h"
+#include "base/journal.h"
+#include "graph/save.h"
+#include "quant/regions.h"
+
+namespace onnxtune {
+namespace {
+
+/// Of all that calibration depends on, beside what the whole journal is for.
+std::string calibration_name(const Network& network) {
+  uint64_t hash = hash_bytes(fingerprint(network.model));
+  for (const std::string& tensor : quantizable_tensors(network)) hash = hash_bytes(tensor, hash);
+  for (const Layer& layer : network.layers) hash = hash_bytes(layer.id, hash);
+  return hash_name(hash);
+}
+
+Json ranges_fields(const Statistics& statistics) {
+  Json grids = Json::array();
+  for (const auto& [name, grid] : statistics.grids)
+    grids.push_back(Json::array({name, grid.scale, grid.zero_point}));
+  return {{"grids", grids},
+          {"multiplies", statistics.workload.multiplies},
+          {"values", statistics.workload.values},
+          {"dead", statistics.dead}};
+}
+
+Statistics ranges_from(const Json& fields, const Network& network) {
+  Statistics statistics = no_statistics(network);
+  for (const Json& grid : fields.at("grids"))
+    statistics.grids[grid.at(0)] = {grid.at(1), grid.at(2)};
+  fields.at("multiplies").get_to(statistics.workload.multiplies);
+  fields.at("values").get_to(statistics.workload.values);
+  fields.at("dead").get_to(statistics.dead);
+  return statistics;
+}
+
+Record encoded_record(const EncodedLayer& layer) {
+  const RoundedWeight& weight = layer.weight;
+  return {{{"block", weight.block}, {"cost", weight.cost}},
+          {weight.codes, borrowed(weight.scales), borrowed(layer.bias), borrowed(layer.smoothing)}};
+}
+
+EncodedLayer encoded_from(const Record& record) {
+  const Tensors& parts = record.tensors;
+  return {{parts.at(0), copied<float>(parts.at(1)), record.fields.at("block"),
+           record.fields.at("cost")},
+          copied<float>(parts.at(2)),
+          copied<float>(parts.at(3))};
+}
+
+class Preparation {
+ public:
+  Preparation(const Network& network, Journal& journal)
+      : journal_(&journal), name_(calibration_name(network)) {}
+
+  /// The ranges, and the moments of the layers that are still to be rounded; if all are there.
+  std::optional<Statistics> stored_statistics(const Network& restricted) const {
+    const std::optional<Record> ranges = journal_->find("ranges/" + name_);
+    if (!ranges) return std::nullopt;
+    Statistics statistics = ranges_from(ranges->fields, restricted);
+    for (size_t i = 0; i < restricted.layers.size(); ++i) {
+      const Layer& layer = restricted.layers[i];
+      const auto is_stored = [&](Format format) { return journal_->has(weight_key(i, format)); };
+      if (std::ranges::all_of(formats_to_encode(layer), is_stored)) continue;
+      const std::optional<Record> moments = journal_->find(moments_key(i));
+      if (!moments) return std::nullopt;
+      if (!moments->tensors.empty()) statistics.moments[i].emplace(layer.layout, *moments);
+    }
+    return statistics;
+  }
+
+  void store(const Statistics& statistics) {
+    journal_->put("ranges/" + name_, {ranges_fields(statistics)});
+    for (size_t i = 0; i < statistics.moments.size(); ++i) {
+      const std::optional<InputMoments>& moments = statistics.moments[i];
+      if (!journal_->has(moments_key(i)))
+        journal_->put(moments_key(i), moments ? moments->record() : Record());
+    }
+  }
+
+  EncodedLayer remember(size_t layer, Format format, const std::function<EncodedLayer()>& round) {
+    if (const auto known = journal_->find(weight_key(layer, format))) return encoded_from(*known);
+    EncodedLayer encoded = round();
+    journal_->put(weight_key(layer, format), encoded_record(encoded));
+    return encoded;
+  }
+
+ private:
+  std::string moments_key(size_t layer) const {
+    return text("{}{}/{}", kMomentsPrefix, name_, layer);
+  }
+  std::string weight_key(size_t layer, Format format) const {
+    return text("weight/{}/{}/{}", name_, layer, to_string(format));
+  }
+
+  Journal* journal_;
+  std::string name_;
+};
+
+}  // namespace
+
+Encodings prepare(Network& network, const Dataset& data, const Engine& engine, Context& context,
+                  const std::function<void(Network&)>& restrict) {
+  Preparation preparation(network, context.journal());
+  Network restricted = network;
+  restrict(restricted);
+  std::optional<Statistics> statistics = preparation.stored_statistics(restricted);
+  if (statistics) {
+    warn_of_dead_tensors(*statistics, context);
+  } else {
+    statistics = calibrate(network, data, engine, context);
+    preparation.store(*statistics);
+  }
+  network = std::move(restricted);
+  return encode(network, std::move(*statistics), context,
+                std::bind_front(&Preparation::remember, &preparation));
+}
+
+}  // namespace onnxtune

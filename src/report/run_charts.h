@@ -1,0 +1,26 @@
+#pragma once
+
+#include "report/chart.h"
+#include "report/run_view.h"
+
+namespace onnxtune {
+
+/// "plan 3", "step 2" or "float".
+std::string point_name(const RunView& run, size_t point);
+
+/// Its size, latency and error.
+std::string point_text(const RunView& run, size_t index);
+
+/// The names of the top points.
+std::string top_text(const RunView& run);
+
+/// One chart for each pair of objectives with error in it; or size against latency.
+std::vector<Chart> front_charts(const RunView& run);
+
+/// None unless the run went step by step.
+std::vector<Chart> step_charts(const RunView& run);
+
+/// Of one of our runs' picks.
+std::vector<Chart> layer_charts(const RunView& run, const std::string& pick);
+
+}  // namespace onnxtune
