@@ -16,7 +16,7 @@ constexpr int kRunVersion = 1;
 Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data);
 Json budget_json(const Budget& budget);
 
-/// What else the work in a journal holds for: the splits, the engine and the CPU.
+/// What else the work in a journal holds for: the splits, our version, the engine and the CPU.
 Json run_setting(const Dataset& data, const Engine& engine, const Context& context);
 
 std::string model_file_name(Pick pick);

@@ -1,5 +1,6 @@
 #include "base/hash.h"
 #include "eval/score_records.h"
+#include "onnxtune/onnxtune.h"
 #include "report/commands.h"
 #include "report/fields.h"
 #include "report/pick_details.h"
@@ -132,6 +133,7 @@ Json run_setting(const Dataset& data, const Engine& engine, const Context& conte
   const Splits& splits = data.splits();
   return {{"splits", {digest(splits.calibration), digest(splits.search), digest(splits.held_out)}},
           {"named_classes", data.named_classes()},
+          {"onnxtune", version()},
           {"engine", {context.options().engine, engine.description()}},
           {"cpu", Json::array({cpu_field("model name"),
                                hash_name(hash_bytes(cpu_field("flags").dump()))})}};

@@ -118,7 +118,7 @@ def test_a_finished_run_measures_nothing_again(tool, whole):
 def test_the_journal_of_other_options_changes_nothing(tool, whole, change):
     shutil.copytree(whole, "out")
     for folder in ("out", "fresh"):
-        tool.json(*SMALLEST, *change, "-o", folder)
+        tool.json(*SMALLEST, *change, "-o", folder, "--overwrite")
     assert outcome(Path("out")) == outcome(Path("fresh"))
 
 

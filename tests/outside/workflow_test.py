@@ -31,10 +31,11 @@ def restored(record):
 def test_steps_begin_with_the_worst_layer_and_end_at_the_budget(tool):
     tool.save(chain(), samples(4, 64, count=100))
     record = tool.json(*STEPWISE, "--min-sqnr", 24)
-    assert restored(record) == [None, "c"]
-    assert [point["formats"]["int8"] for point in record["points"][1:]] == [4, 3]
+    # The input of y inherits the most error, and that of c has the worst local one.
+    assert restored(record) == [None, "y", "c"]
+    assert [point["formats"]["int8"] for point in record["points"][1:]] == [4, 3, 2]
     assert all(point["latency"]["ratio"] > 0 for point in record["points"][1:])
-    assert integer_kernels("out/smallest.onnx") == 3
+    assert integer_kernels("out/smallest.onnx") == 2
     assert "'loud'" in record["picks"]["smallest"]["layers"][2]["why_float"]
     assert ">float<" in Path("out/report/steps-latency.svg").read_text()
 
