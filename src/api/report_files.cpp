@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "api/run_folder.h"
 #include "base/error.h"
+#include "report/overview.h"
 #include "report/style.h"
 
 namespace onnxtune {
@@ -20,14 +22,27 @@ std::vector<fs::path> old_figures(const fs::path& folder) {
   return figures;
 }
 
-void write_report(const fs::path& folder, const Files& files) {
-  if (has_foreign_page(folder))
-    throw input_error("{}: is not a report of onnxtune; choose another -o",
-                      (folder / kPageFile).string());
+void check_report_folder(const fs::path& folder, const Files& files) {
+  const auto refuse = [](const fs::path& file) {
+    throw input_error("{}: is not a report of onnxtune; choose another -o", file.string());
+  };
+  if (has_foreign_page(folder)) refuse(folder / kPageFile);
+  const fs::path summary = folder / kSummaryFile;
+  if (files.contains(kSummaryFile) && is_file(summary) && !is_our_summary(read_file(summary).view))
+    refuse(summary);
+  const std::vector<fs::path> figures = old_figures(folder);
+  if (!figures.empty() && !is_file(folder / kPageFile) && !is_file(folder / kRunFile))
+    refuse(figures.front());
   for (const auto& [name, contents] : files) check_writable(folder / name, {});
+}
+
+void write_report(const fs::path& folder, const Files& files) {
+  check_report_folder(folder, files);
   std::vector<fs::path> stale = old_figures(folder);
+  // The page is first, since it is what marks the figures as ours.
+  write_atomically(folder / kPageFile, files.at(kPageFile));
   for (const auto& [name, contents] : files) {
-    write_atomically(folder / name, contents);
+    if (name != kPageFile) write_atomically(folder / name, contents);
     std::erase(stale, folder / name);
   }
   std::error_code ignored;
@@ -53,7 +68,7 @@ std::vector<std::string> distinct_names(std::span<const fs::path> paths) {
       above[i] = above[i].parent_path();
     }
   }
-  std::vector<std::string> taken{kPageFile, kFiguresFolder, "summary.csv"};
+  std::vector<std::string> taken{kPageFile, kFiguresFolder, kSummaryFile};
   for (std::string& name : names) {
     const std::string base = name.empty() || name.starts_with('.') ? "_" + name : name;
     name = base;

@@ -10,8 +10,10 @@ bool has_foreign_page(const fs::path& folder);
 /// The charts and tables of an earlier drawing that are in `folder`.
 std::vector<fs::path> old_figures(const fs::path& folder);
 
-/// Writes a report, and removes the figures of an earlier one. Throws InputError rather than
-/// replace a page that is not ours.
+/// Throws InputError if writing `files` would replace or remove a file that is not from a report.
+void check_report_folder(const fs::path& folder, const Files& files);
+
+/// Makes that check, writes a report, and removes the figures of an earlier one.
 void write_report(const fs::path& folder, const Files& files);
 
 /// A name for each path that can be a folder's, and that no other has: its stem, after as many of

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <sstream>
 #include "api/report_files.h"
 #include "base/journal.h"
 #include "graph/pending_model.h"
@@ -14,14 +15,31 @@ namespace {
 
 constexpr std::array kPicks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
 constexpr const char* kJournalFile = "run.journal";
+/// Lists a run's files while run.json is away, so that after a crash they are still known as ours.
+constexpr const char* kMovingFile = ".onnxtune-moving";
 
 std::vector<fs::path> files_of(Pick pick, const fs::path& folder) {
   const fs::path model = folder / model_file_name(pick);
   return {model, weights_path(model), folder / plan_file_name(pick)};
 }
 
-bool lists_pick(const Json& run, Pick pick) {
-  const Json::json_pointer file(text("/picks/{}/file", to_string(pick)));
+/// The files in `folder` that have a name which a run uses, but for run.json and the journal.
+std::vector<fs::path> result_files(const fs::path& folder) {
+  std::vector<fs::path> files = old_figures(folder);
+  files.push_back(folder / kPageFile);
+  for (const Pick pick : kPicks) files.append_range(files_of(pick, folder));
+  std::error_code ignored;
+  for (const auto& entry :
+       fs::directory_iterator((folder / plan_file_name(0)).parent_path(), ignored)) {
+    const auto point = parse_number<size_t>(entry.path().stem().stem().string());
+    if (point && entry.path() == folder / plan_file_name(*point)) files.push_back(entry.path());
+  }
+  std::erase_if(files, [](const fs::path& file) { return !is_file(file); });
+  return files;
+}
+
+bool lists_pick(const Json& run, Pick pick, std::string_view field = "file") {
+  const Json::json_pointer file(text("/picks/{}/{}", to_string(pick), field));
   return run.contains(file) && !run.at(file).is_null();
 }
 
@@ -95,13 +113,12 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
   }
   made_journal_ = !is_file(path_ / kJournalFile);
   const std::vector<fs::path> ours = old_files();
-  for (const Pick pick : kPicks) {
-    for (const fs::path& file : files_of(pick, path_)) {
-      if (is_file(file) && !std::ranges::contains(ours, file))
-        refuse(text("a {} that is not from a run there", file.filename().string()));
-    }
+  for (const fs::path& file : result_files(path_)) {
+    if (!std::ranges::contains(ours, file))
+      refuse(text("a {} that is not from a run there", file.lexically_relative(path_).string()));
   }
-  if (has_foreign_page(path_)) refuse("a report.html that is not from a run there");
+  if (!made_journal_ && !begins_like_journal(read_file(path_ / kJournalFile).view))
+    refuse("a run.journal that is not from a run there");
   if (!stored_.is_null()) check_same(identity);
 
   auto journal = std::make_shared<Journal>(
@@ -123,7 +140,6 @@ RunFolder::~RunFolder() {
 }
 
 void RunFolder::refuse(const std::string& contents) {
-  is_same_run_ = false;
   if (!overwrite_)
     throw input_error("{}: holds {}; choose another -o, or add --overwrite", path_.string(),
                       contents);
@@ -152,33 +168,52 @@ void RunFolder::abandon() {
   if (made_folder_) fs::remove(path_, ignored);
 }
 
-bool RunFolder::holds_finished_run() const {
-  return is_same_run_ && !stored_.is_null() && stored_.value("stopped", Json()).is_null() &&
-         stored_.value("failure", Json()).is_null() && std::ranges::all_of(kPicks, [&](Pick pick) {
-           return !lists_pick(stored_, pick) || is_file(path_ / model_file_name(pick));
-         });
+bool RunFolder::has_model(Pick pick) const {
+  return lists_pick(stored_, pick) && is_file(path_ / model_file_name(pick));
 }
 
-/// What an earlier run wrote. One that has a journal and no run.json may have been killed while
-/// its files were moving in.
+bool RunFolder::has_models() const {
+  return std::ranges::any_of(kPicks, [&](Pick pick) { return has_model(pick); });
+}
+
+bool RunFolder::holds_finished_run() const {
+  const auto is_whole = [&](Pick pick) { return !lists_pick(stored_, pick) || has_model(pick); };
+  return !overwrite_ && has_models() && stored_.value("stopped", Json()).is_null() &&
+         std::ranges::all_of(kPicks, is_whole);
+}
+
+/// Those of result_files() that an earlier run wrote.
 std::vector<fs::path> RunFolder::old_files() const {
-  const bool unfinished = stored_.is_null() && !made_journal_;
-  if (stored_.is_null() && !unfinished) return {};
-  std::vector<fs::path> files = old_figures(path_);
+  std::vector<fs::path> listed;
+  const bool our_page = is_file(path_ / kPageFile) && !has_foreign_page(path_);
+  if (our_page) listed.push_back(path_ / kPageFile);
+  if (our_page || !stored_.is_null()) listed.append_range(old_figures(path_));
   for (const Pick pick : kPicks) {
-    if (unfinished || lists_pick(stored_, pick)) files.append_range(files_of(pick, path_));
+    if (lists_pick(stored_, pick))
+      listed.insert(listed.end(), {path_ / model_file_name(pick), path_ / plan_file_name(pick)});
+    if (lists_pick(stored_, pick, "weights_file"))
+      listed.push_back(weights_path(path_ / model_file_name(pick)));
   }
-  const size_t points = unfinished ? 0 : stored_.value("points", Json()).size();
-  for (size_t point = 0; point < points; ++point) files.push_back(path_ / plan_file_name(point));
+  const size_t points = stored_.is_null() ? 0 : stored_.value("points", Json()).size();
+  for (size_t point = 0; point < points; ++point) listed.push_back(path_ / plan_file_name(point));
+  std::istringstream moving(is_file(path_ / kMovingFile) ? read_text(path_ / kMovingFile) : "");
+  for (std::string name; std::getline(moving, name);) listed.push_back(path_ / name);
+
+  std::vector<fs::path> files = result_files(path_);
+  std::erase_if(files, [&](const fs::path& file) { return !std::ranges::contains(listed, file); });
   return files;
 }
 
-void RunFolder::write(const RunRecord& run, const Json& record) {
-  const auto is_shipped = [](const Picked& picked) { return picked.shipped.has_value(); };
-  const bool had_models =
-      std::ranges::any_of(kPicks, [&](Pick pick) { return lists_pick(stored_, pick); });
-  if (had_models && std::ranges::none_of(run.findings.picks, is_shipped)) return;
+void RunFolder::warn_of_lost_picks(const Findings& findings) const {
+  for (const Pick pick : kPicks) {
+    const auto is_new = [&](const Picked& picked) { return picked.pick == pick && picked.shipped; };
+    if (has_model(pick) && std::ranges::none_of(findings.picks, is_new))
+      context_->warn(text("the earlier run's {} is removed, since this run has no such pick",
+                          model_file_name(pick)));
+  }
+}
 
+void RunFolder::write(const RunRecord& run, const Json& record) {
   // Every file is complete on disk before the first one replaces anything. run.json goes first and
   // comes last, so that it never describes files other than its own.
   context_->journal().forget(kMomentsPrefix);
@@ -187,6 +222,10 @@ void RunFolder::write(const RunRecord& run, const Json& record) {
   const std::vector<fs::path> names = stage_files(run, record, staging());
   std::vector<fs::path> stale = old_files();
   for (const fs::path& name : names) std::erase(stale, path_ / name);
+  std::string moving;
+  for (const fs::path& file : stale) moving += file.lexically_relative(path_).string() + "\n";
+  for (const fs::path& name : names) moving += name.string() + "\n";
+  write_atomically(path_ / kMovingFile, moving);
   fs::remove(path_ / kRunFile, error);
   for (const fs::path& file : stale) fs::remove(file, error);
   for (const fs::path& name : names) {
@@ -196,6 +235,7 @@ void RunFolder::write(const RunRecord& run, const Json& record) {
       throw input_error("{}: cannot be written: {}", (path_ / name).string(),
                         lower_case(error.message()));
   }
+  fs::remove(path_ / kMovingFile, error);
 }
 
 }  // namespace onnxtune

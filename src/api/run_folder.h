@@ -29,14 +29,18 @@ class RunFolder {
   /// does not stand in the way of the corrected one.
   void abandon();
 
-  /// Whether the folder holds this same run, and that one was not stopped.
+  /// Whether an earlier run left models here.
+  bool has_models() const;
+  /// Whether that run was not stopped either, and the options do not ask to replace it.
   bool holds_finished_run() const;
+  /// Names the models that writing these findings would remove.
+  void warn_of_lost_picks(const Findings& findings) const;
 
-  /// Replaces the run in the folder, picks and all; unless that would leave no model where there
-  /// were some. Files of no run are never removed.
+  /// Replaces the run in the folder, picks and all. Files of no run are never removed.
   void write(const RunRecord& run, const Json& record);
 
  private:
+  bool has_model(Pick pick) const;
   void check_same(const Json& identity);
   void refuse(const std::string& contents);
   std::vector<fs::path> old_files() const;
@@ -46,7 +50,6 @@ class RunFolder {
   Context* context_;
   bool made_folder_ = false;
   bool made_journal_ = false;
-  bool is_same_run_ = true;
   Json stored_;  ///< The run.json that was there, or null.
   std::unique_ptr<Descriptor> lock_;
 };

@@ -21,7 +21,8 @@ std::string settle_failure(Findings& findings, const TuneOptions& options, const
       if (other.shipped && other.shipped->point == 0) other.shipped.reset();
     }
     if (stopped)
-      return subject + "stopped before a model kept the budget; the same command carries on";
+      return subject +
+             "stopped before a model kept the budget; give it more time, and it carries on";
     const auto reshaped = [](const Point& point) { return point.tally.reshaped > 0; };
     const char* advice =
         std::ranges::any_of(findings.points, reshaped)
@@ -64,12 +65,17 @@ Result finish(const Subject& subject, const Workbench& bench, const Goal& goal,
   const bool stopped = bench.context.stop_reason() != StopReason::kNone;
   if (stopped && folder.holds_finished_run())
     return stopped_result(options, bench.context,
-                          "before the end, so the finished run in the folder is left as it is");
+                          "before the end, so the finished run in the folder is left as it is; "
+                          "--overwrite replaces it");
 
-  const std::string failure = one_line(settle_failure(findings, options, goal, stopped));
+  std::string failure = one_line(settle_failure(findings, options, goal, stopped));
+  const auto is_shipped = [](const Picked& picked) { return picked.shipped.has_value(); };
+  const bool replaces = !folder.has_models() || std::ranges::any_of(findings.picks, is_shipped);
+  if (replaces) folder.warn_of_lost_picks(findings);
+  if (!replaces) failure += " (the earlier run in the folder is left as it is)";
   const RunRecord run{options, subject.file(), bench, goal, findings, failure};
   const Json record = run_json(run);
-  folder.write(run, record);
+  if (replaces) folder.write(run, record);
 
   Result result{to_text(record), run_summary(record, options.output), failure};
   for (const Picked& picked : findings.picks) {
@@ -131,7 +137,7 @@ Result tune(const TuneOptions& options) {
     return tune_model(options, context);
   } catch (const Stopped&) {
     return stopped_result(options, context,
-                          "before any plan was measured; the same command carries on");
+                          "before any plan was measured; give it more time, and it carries on");
   }
 }
 

@@ -41,25 +41,39 @@ TuneOptions options_for(TuneOptions options, const fs::path& model, const std::s
   return options;
 }
 
+/// The summary shows what is in each folder, which after a failure may be an earlier run.
+void list_stored_run(ListedRun& listed, const fs::path& folder, const Json& latest) {
+  try {
+    const Json stored = parse_json(read_text(folder / kRunFile));
+    listed.run = view_run(stored, folder / kRunFile, {});
+    if (is_file(folder / kPageFile)) listed.page = folder / kPageFile;
+    if (stored != latest) listed.problem = "an earlier run is shown; " + listed.problem;
+  } catch (const InputError&) {
+    listed.run.reset();
+  } catch (const Json::exception&) {
+    listed.run.reset();
+  }
+}
+
 }  // namespace
 
-Result tune_all(const std::vector<fs::path>& given, const TuneOptions& options) {
+Result tune_all(const std::vector<fs::path>& models, const TuneOptions& options) {
   check_tune_options(options);
-  const std::vector<fs::path> models = models_in(given);
-  const std::vector<std::string> names = distinct_names(models);
-  check_writable(options.output / kPageFile, models);
-  if (is_file(options.output / kRunFile) || has_foreign_page(options.output))
-    throw input_error("{}: holds a run or a report.html of its own; choose another -o",
-                      options.output.string());
+  const std::vector<fs::path> files = models_in(models);
+  const std::vector<std::string> names = distinct_names(files);
+  check_writable(options.output / kPageFile, files);
+  if (is_file(options.output / kRunFile))
+    throw input_error("{}: holds a run of its own; choose another -o", options.output.string());
+  check_report_folder(options.output, {{kPageFile, ""}, {kSummaryFile, ""}});
 
   Result all;
   Json record = new_record("onnxtune-runs", 1);
   std::vector<ListedRun> runs;
   std::vector<std::string> failed;
   std::vector<std::exception_ptr> errors;
-  for (size_t i = 0; i < models.size(); ++i) {
-    const TuneOptions own = options_for(options, models[i], names[i]);
-    ListedRun& listed = runs.emplace_back(names[i], models[i]);
+  for (size_t i = 0; i < files.size(); ++i) {
+    const TuneOptions own = options_for(options, files[i], names[i]);
+    ListedRun& listed = runs.emplace_back(names[i], files[i]);
     Result result{.json = "null", .failure = "not started, since the run was stopped"};
     try {
       if (!options.should_stop || !options.should_stop()) result = tune(own);
@@ -68,22 +82,19 @@ Result tune_all(const std::vector<fs::path>& given, const TuneOptions& options) 
       errors.push_back(std::current_exception());
     }
     const Json run = Json::parse(result.json);
-    if (is_run(run) && is_file(own.output / kPageFile)) {
-      listed.run = view_run(run, own.output / kRunFile, {});
-      listed.page = own.output / kPageFile;
-    }
     listed.problem = result.failure;
+    list_stored_run(listed, own.output, run);
     if (!result.failure.empty()) failed.push_back(names[i]);
     if (!result.failure.empty() && options.run.on_warning) options.run.on_warning(result.failure);
     if (!result.summary.empty()) all.summary += result.summary + "\n";
     all.models.append_range(result.models);
-    record["runs"].push_back({{"model", models[i].string()},
+    record["runs"].push_back({{"model", files[i].string()},
                               {"folder", own.output.string()},
                               {"failure", result.failure.empty() ? Json() : Json(result.failure)},
                               {"run", is_run(run) ? run : Json()}});
   }
   // When no model could even be tried, the fault is most likely in what they share.
-  if (errors.size() == models.size()) std::rethrow_exception(errors.front());
+  if (errors.size() == files.size()) std::rethrow_exception(errors.front());
 
   write_report(options.output, draw_overview(runs, options.output));
   all.json = to_text(record);
@@ -91,7 +102,7 @@ Result tune_all(const std::vector<fs::path>& given, const TuneOptions& options) 
       text("{}\nWrote {}\n", overview_text(runs), one_line((options.output / kPageFile).string()));
   if (!failed.empty())
     all.failure = one_line(text("{} of {} failed: {}", failed.size(),
-                                counted(models.size(), "model"), join_some(failed)));
+                                counted(files.size(), "model"), join_some(failed)));
   return all;
 }
 

@@ -65,7 +65,7 @@ void check_tune_options(const TuneOptions& options) {
   if (options.data.path.empty() || options.data.random)
     throw input_error("tune needs samples; give --data");
   if (options.output.empty()) throw input_error("tune needs a folder for its results; give -o");
-  if (options.time_limit && !(*options.time_limit > 0 && std::isfinite(*options.time_limit)))
+  if (options.time_limit && (*options.time_limit <= 0 || !std::isfinite(*options.time_limit)))
     throw input_error("--time-limit must be above 0");
 }
 

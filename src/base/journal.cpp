@@ -78,6 +78,11 @@ Record from_bytes(const Bytes& bytes) {
 
 }  // namespace
 
+bool begins_like_journal(std::string_view contents) {
+  return contents.empty() || contents[0] == 0 ||
+         contents[0] == static_cast<char>(std::strlen(kSubjectKey));
+}
+
 Journal::Journal(fs::path path, Warn warn)
     : path_(std::move(path)),
       warn_(std::move(warn)),

@@ -61,6 +61,9 @@ class Journal {
   bool full_ = false;
 };
 
+/// True for a journal however it was cut short, or zeroed by a power cut; false for text.
+bool begins_like_journal(std::string_view contents);
+
 /// A tensor that only points at `values`, for a record that is written at once.
 template <typename T>
 Tensor borrowed(const std::vector<T>& values) {

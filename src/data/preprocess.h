@@ -14,7 +14,7 @@ class Preprocessor {
  public:
   /// Throws InputError unless the model has one input that can take an image, and the options
   /// say how.
-  Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& options, Context& context);
+  Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& given, Context& context);
 
   /// How many images the model takes at once.
   size_t batch() const { return batch_; }

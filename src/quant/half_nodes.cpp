@@ -132,8 +132,7 @@ bool cancels(const Node& node, const Graph& graph, const Peaks& peaks) {
     return constant ? peak_of(*constant) : peaks.at(value);
   };
   return is_any_of(node, {"Add", "Sub"}) &&
-         std::ranges::max(node.inputs | std::views::transform(peak)) >
-             kMaxLoss * peak(node.outputs[0]);
+         std::max(peak(node.input(0)), peak(node.input(1))) > kMaxLoss * peak(node.outputs[0]);
 }
 
 /// Gives an infinite peak to every tensor that might be too large.

@@ -26,6 +26,7 @@ class Ruler {
       : log_(axis.scale == Axis::Scale::kLog), start_(start), end_(end) {
     has_zero_ = log_ && std::erase_if(values, [](double value) { return value <= 0; }) > 0;
     if (axis.scale == Axis::Scale::kFromZero) values.push_back(0);
+    values.append_range(axis.reach);
     if (values.empty()) values.push_back(1);
     low_ = along(std::ranges::min(values));
     high_ = along(std::ranges::max(values));
@@ -47,13 +48,12 @@ class Ruler {
 
   std::vector<double> ticks() const {
     std::vector<double> ticks(has_zero_ ? 1 : 0);
-    if (log_ && high_ - low_ > 0.6) {
+    if (log_ && high_ - low_ > 0.5) {
       const int stride = static_cast<int>((high_ - low_) / 6) + 1;
       for (int power = static_cast<int>(std::floor(low_)); power <= high_; power += stride) {
-        for (const double digit : {1.0, 2.0, 5.0}) {
+        for (const double digit : log_digits()) {
           const double at = power + std::log10(digit);
-          if (at >= low_ && at <= high_ && (digit == 1 || high_ - low_ < 2.2))
-            ticks.push_back(std::pow(10, at));
+          if (at >= low_ && at <= high_) ticks.push_back(std::pow(10, at));
         }
       }
       return ticks;
@@ -72,6 +72,12 @@ class Ruler {
   }
 
  private:
+  std::vector<double> log_digits() const {
+    if (high_ - low_ < 1.1) return {1, 1.5, 2, 3, 5, 7};
+    if (high_ - low_ < 2.2) return {1, 2, 5};
+    return {1};
+  }
+
   double along(double value) const { return log_ ? std::log10(value) : value; }
 
   bool log_;
@@ -112,10 +118,7 @@ class Drawing {
     Markup parts = style +
                    tag("rect", {{"class", "paper"}, {"width", "100%"}, {"height", "100%"}}) +
                    svg_text(12, 20, "title", chart_->title) + legend() + axes();
-    if (const auto& rule = chart_->rule) {
-      parts += svg_path("rule", text("M{} {:.1f}H{}", kLeft, y_(rule->y), kRight));
-      parts += svg_text(kRight, y_(rule->y) - 5, "end rule-label", rule->label);
-    }
+    if (chart_->rule) parts += rule(*chart_->rule);
     for (const Series& series : chart_->series)
       parts += tag("g", {{"class", series.style}}, marks(series));
     for (const Series& series : chart_->series) {
@@ -133,6 +136,23 @@ class Drawing {
   struct Box {
     double x, y, width;
   };
+
+  Markup rule(const Chart::Rule& line) {
+    const double width = kLetterWidth * static_cast<double>(line.label.size());
+    const double y = y_(line.y);
+    const std::array<Box, 4> places{{{kRight - width, y - 9, width},
+                                     {kRight - width, y + 10, width},
+                                     {kLeft, y - 9, width},
+                                     {kLeft, y + 10, width}}};
+    return svg_path("rule", text("M{} {:.1f}H{}", kLeft, y, kRight)) +
+           place(line.label, "rule-label", places);
+  }
+
+  Markup place(const std::string& words, const std::string& style, std::span<const Box> places) {
+    const Box best = std::ranges::min(places, {}, [&](const Box& box) { return crowding(box); });
+    labels_.push_back(best);
+    return svg_text(best.x, best.y + 4, style, words);
+  }
 
   Markup legend() const {
     Markup parts;
@@ -217,9 +237,7 @@ class Drawing {
                                      {x - 5 - width, y + 14, width},
                                      {x - width / 2, y - 16, width},
                                      {x - width / 2, y + 16, width}}};
-    const Box best = std::ranges::min(places, {}, [&](const Box& box) { return crowding(box); });
-    labels_.push_back(best);
-    return svg_text(best.x, best.y + 4, "label", mark.label);
+    return place(mark.label, "label", places);
   }
 
   int crowding(const Box& box) const {

@@ -12,6 +12,7 @@ struct Axis {
   std::string title;
   Scale scale = Scale::kLinear;  ///< A log axis shows zero too, in a place of its own.
   std::string suffix;
+  std::vector<double> reach;  ///< Values that the axis spans even with no mark there.
 };
 
 struct Mark {

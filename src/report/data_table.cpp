@@ -18,6 +18,11 @@ std::string csv_field(const Json& value) {
   return field + '"';
 }
 
+/// A narrow screen would squeeze such text into a tall row.
+bool is_long(const Cell& cell) {
+  return cell.value.is_string() && cell.value.get<std::string>().size() > 32;
+}
+
 }  // namespace
 
 Cell text_cell(const Json& words) {
@@ -56,7 +61,7 @@ Markup to_html(const DataTable& table) {
       rows[row] +=
           cell.value.is_number()
               ? tag("td", {{"class", "number"}, {"data-value", cell.value.dump()}}, cell.shown)
-              : element("td", cell.shown);
+              : element(is_long(cell) ? "td.long" : "td", cell.shown);
     }
   }
   Markup body;

@@ -68,7 +68,11 @@ Files draw_overview(std::span<const ListedRun> runs, const fs::path& folder) {
                               "Ratios are to each run's float model.");
   return {
       {kPageFile, html_page(title + " - onnxtune", element("h1", title) + note + to_html(table))},
-      {"summary.csv", to_csv(table)}};
+      {kSummaryFile, to_csv(table)}};
+}
+
+bool is_our_summary(std::string_view contents) {
+  return contents.starts_with("run,budget,smallest_size_ratio,");
 }
 
 std::string overview_text(std::span<const ListedRun> runs) {

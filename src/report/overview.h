@@ -23,4 +23,7 @@ std::string overview_text(std::span<const ListedRun> runs);
 Json overview_json(std::span<const ListedRun> runs, const fs::path& page,
                    const std::vector<std::string>& warnings);
 
+constexpr const char* kSummaryFile = "summary.csv";
+bool is_our_summary(std::string_view contents);
+
 }  // namespace onnxtune

@@ -13,7 +13,9 @@ using Kind = Series::Kind;
 
 Axis axis_for(const RunView& run, Objective objective) {
   if (objective == Objective::kSize) return {"size, against float", Scale::kLog, "x"};
-  if (objective == Objective::kLatency) return {"latency, against float", Scale::kLinear, "x"};
+  // Without that reach, the noise of timing would fill the chart.
+  if (objective == Objective::kLatency)
+    return {"latency, against float", Scale::kLinear, "x", {0.8, 1.1}};
   return run.is_ours() ? Axis{"error, as a share of the budget", Scale::kLog, "%"}
                        : Axis{"dissimilarity", Scale::kFromZero};
 }

@@ -1,5 +1,6 @@
 #include "base/hash.h"
 #include "eval/score_records.h"
+#include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
 #include "report/commands.h"
 #include "report/fields.h"
@@ -89,13 +90,19 @@ Json points_json(const RunRecord& run) {
 }
 
 Json pick_json(const RunRecord& run, const Picked& picked) {
-  Json pick{{"file", nullptr}, {"plan_file", nullptr}, {"point", nullptr}, {"verdict", "failed"}};
+  Json pick{{"file", nullptr},
+            {"weights_file", nullptr},
+            {"plan_file", nullptr},
+            {"point", nullptr},
+            {"verdict", "failed"}};
   if (const std::optional<Trial>& trial = picked.shipped) {
     pick.update({{"file", model_file_name(picked.pick)},
                  {"plan_file", plan_file_name(picked.pick)},
                  {"point", trial->point},
                  {"verdict", to_string(trial->verdict)}});
     pick.update(build_json(run.findings.points[trial->point].plan, trial->bytes, run.file.bytes));
+    if (is_file(weights_path(trial->file)))
+      pick["weights_file"] = weights_path(model_file_name(picked.pick)).string();
     pick["latency"] = latency_json(trial->latency);
     pick["fidelity"] = fidelity_json(trial->fidelity);
   }

@@ -48,7 +48,8 @@ h3 { margin: 22px 0 4px; font-size: 16px; } p { margin: 6px 0; } a { color: var(
 .lead { font-size: 17px; margin-bottom: 14px; } .note { margin: 2px 0; color: var(--soft); font-size: 13.5px; }
 .alert { border-left: 4px solid var(--orange); background: var(--paper); padding: 8px 14px; margin: 12px 0; }
 .scroll, .card, .chart, figure { background: var(--paper); border: 1px solid var(--line); border-radius: 8px; }
-.scroll { overflow: auto; max-height: 640px; margin: 12px 0; } .card { padding: 10px 16px; margin: 12px 0; }
+.scroll { overflow: auto; margin: 12px 0; } section .scroll, details .scroll { max-height: 640px; }
+.card { padding: 10px 16px; margin: 12px 0; }
 .card p { overflow-wrap: anywhere; }
 .charts { display: grid; gap: 12px; margin: 12px 0;
   grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)); }
@@ -58,7 +59,8 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th, td { padding: 6px 12px; text-align: left; border-bottom: 1px solid var(--line); }
 tbody tr:last-child > * { border-bottom: 0; } .verdicts th, .verdicts td { white-space: nowrap; }
 .verdicts tbody th { color: var(--soft); font-weight: 400; }
-.sortable { font-size: 13.5px; } .sortable td { padding: 4px 12px; }
+.sortable { font-size: 13.5px; } .sortable td, .sortable th { padding: 4px 9px; }
+.sortable td.long { min-width: 190px; }
 .sortable td:not(.number) { overflow-wrap: break-word; max-width: 330px; }
 .sortable th { position: sticky; top: 0; background: var(--paper); box-shadow: 0 1px var(--line); }
 .number { text-align: right; white-space: nowrap; }

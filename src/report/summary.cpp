@@ -127,8 +127,8 @@ std::string pick_notes(const Json& run) {
 std::string stop_note(const Json& run) {
   if (run.at("stopped").is_null()) return {};
   return text(
-      "Stopped early by {}, so this is the best so far and not the best there is; the same command "
-      "carries on.\n",
+      "Stopped early by {}, so this is the best so far and not the best there is; give it more "
+      "time, and it carries on.\n",
       run.at("stopped") == "time_limit" ? "the time limit" : "an interrupt");
 }
 
@@ -139,7 +139,7 @@ std::string run_summary(const Json& run, const fs::path& folder) {
   for (const auto& [name, pick] : columns) files.push_back(pick.at("file"));
   const Json& samples = run.at("data").at("samples");
   return text(
-      "{}: {}\n\n{}\n{}{}Calibrated on {}, and tried {} on {} others, in {:.0f} s.\n"
+      "{}: {}\n\n{}\n{}{}Calibrated on {}, and tried {} on up to {} others, in {:.0f} s.\n"
       "Wrote {} and report.html to {}\n",
       model_name(run), budget_text(run.at("budget")),
       format_table(comparison_rows(run, columns, run.at("budget"))), stop_note(run),

@@ -83,16 +83,23 @@ void salvage(const Workbench& bench, const Goal& goal, std::vector<Point>& point
   const auto is_safe = [](const Point& point) {
     return point.origin != Origin::kFloat && point.budget_use <= kSafeTarget;
   };
+  const auto is_allowed = [&](Format format) {
+    return std::ranges::contains(bench.network.uniform_plan(format), format);
+  };
+  // Where the safe formats fail, the bolder ones are not worth the wait.
+  std::vector formats{Format::kW8, Format::kW16, Format::kFp16};
+  if (std::ranges::none_of(formats, is_allowed))
+    formats = {Format::kInt8, Format::kInt8Dynamic, Format::kW4};
+  for (const Format format : formats) {
+    const Plan plan = bench.network.uniform_plan(format);
+    if (std::ranges::any_of(points, is_safe) || std::ranges::contains(points, plan, &Point::plan))
+      continue;
+    points.push_back(measure_point(bench, plan, goal.budget, text("trying {}", to_string(format))));
+    points.back().origin = Origin::kSizeLadder;
+  }
   for (Point& point : points) {
     if (is_safe(point) && goal.needs_speed() && !point.latency && computes_in_integers(point.plan))
       point.latency = bench.time(point.plan);
-  }
-  for (const Format format : {Format::kW8, Format::kW16, Format::kFp16}) {
-    const Plan plan = bench.network.uniform_plan(format);
-    if (std::ranges::any_of(points, is_safe)) return;
-    if (std::ranges::contains(points, plan, &Point::plan)) continue;
-    points.push_back(measure_point(bench, plan, goal.budget, text("trying {}", to_string(format))));
-    points.back().origin = Origin::kSizeLadder;
   }
 }
 

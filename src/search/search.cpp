@@ -27,6 +27,8 @@ Findings search(const Workbench& bench, const Goal& goal, const fs::path& stagin
     findings.points.push_back(float_point(bench, goal));
     if (goal.strategy == Strategy::kStepwise) {
       explore_stepwise(bench, goal, findings.points);
+      // Only the report needs this, so it comes last.
+      findings.sensitivity = measure_sensitivity(bench, error_kind(goal.budget));
     } else {
       findings.sensitivity = measure_sensitivity(bench, error_kind(goal.budget));
       explore(bench, *findings.sensitivity, goal, findings.points);

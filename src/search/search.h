@@ -6,7 +6,7 @@
 namespace onnxtune {
 
 struct Findings {
-  std::optional<Sensitivity> sensitivity;  ///< Not with the stepwise strategy, or an early stop.
+  std::optional<Sensitivity> sensitivity;  ///< Missing after an early stop.
   std::vector<Point> points;
   std::vector<Picked> picks;
   Tally float_model;  ///< On the held-out split.

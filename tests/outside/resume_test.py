@@ -180,3 +180,55 @@ def test_a_time_limit_with_no_result_says_so_and_spares_a_finished_run(tool, who
     assert outcome(Path("out")) == outcome(whole)
     assert tool.json(*SMALLEST, "--time-limit", "2h", "-o", "out")["options"]["time_limit"] == 7200
     assert "is not a time" in tool.error(*SMALLEST, "--time-limit", "5 days", "-o", "out")
+
+
+@pytest.mark.parametrize(
+    "name", ["fastest.onnx", "smallest.onnx.data", "plans/99.plan.json", "report.html"]
+)
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_users_file_among_a_runs_is_kept(tool, whole, name, finished):
+    if finished:
+        shutil.copytree(whole, "out")
+    else:
+        Path("out/plans").mkdir(parents=True)
+        shutil.copy(whole / "run.journal", "out")
+    Path("out", name).write_text("mine")
+    assert f"holds a {name} that is not from a run" in tool.error(*SMALLEST, "-o", "out")
+    assert Path("out", name).read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["run.journal", "report/points.csv"])
+def test_a_first_run_replaces_nothing(tool, name):
+    Path("out/report").mkdir(parents=True)
+    Path("out", name).write_text("mine")
+    assert name in tool.error(*SMALLEST, "-o", "out")
+    assert Path("out", name).read_text() == "mine"
+
+
+def test_a_rerun_says_what_became_of_the_earlier_models(tool, whole):
+    shutil.copytree(whole, "out")
+    line = tool.error(*TUNE, "--min-sqnr", 200, "-o", "out", "--overwrite", status=1)
+    assert "earlier run in the folder is left" in line
+    assert Path("out/run.json").read_bytes() == (whole / "run.json").read_bytes()
+    record = tool.json(*TUNE, "--min-sqnr", 45, "--pick", "fastest", "-o", "out")
+    assert "smallest.onnx is removed" in record["warnings"][-1]
+
+
+def test_a_stop_spares_a_finished_run_that_was_not_certified(tool):
+    words = [*TUNE, "--min-agreement", "99.5%", "--confidence", "95%", "--jobs", 1, "-o", "out"]
+    assert tool.run(*words).returncode == 1
+    before = Path("out/run.json").read_bytes()
+    JOURNAL.unlink()
+    process = start_until(tool, words, has_records("probe", 1))
+    process.send_signal(signal.SIGTERM)
+    process.communicate()
+    assert process.returncode == 1 and Path("out/run.json").read_bytes() == before
+
+
+def test_a_stopped_run_falls_back_on_the_formats_that_it_may_use(tool):
+    words = [*TUNE, "--min-sqnr", 15, "--formats", "int8", "--jobs", 1, "-o", "out", "--json"]
+    process = start_until(tool, words, has_records("probe", 1))
+    process.send_signal(signal.SIGINT)
+    record = json.loads(process.communicate()[0])
+    assert record["stopped"] == "interrupt"
+    assert record["picks"]["smallest"]["formats"]["int8"] >= 6

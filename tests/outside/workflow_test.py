@@ -37,6 +37,7 @@ def test_steps_begin_with_the_worst_layer_and_end_at_the_budget(tool):
     assert all(point["latency"]["ratio"] > 0 for point in record["points"][1:])
     assert integer_kernels("out/smallest.onnx") == 2
     assert "'loud'" in record["picks"]["smallest"]["layers"][2]["why_float"]
+    assert record["picks"]["smallest"]["layers"][0]["sensitivity"] > 0
     assert ">float<" in Path("out/report/steps-latency.svg").read_text()
 
 
@@ -76,6 +77,9 @@ def test_a_folder_of_models_is_tuned_past_one_that_fails(tool):
     assert "damaged" in broken["failure"] and broken["run"] is None
     assert len({Path(run["folder"], "smallest.onnx").read_bytes() for run in others}) == 2
     assert "damaged" in Path("out/summary.csv").read_text()
+
+    tool.run("tune", "models", "model.onnx", *words, "--time-limit", "0.0001s")
+    assert Path("out/summary.csv").read_text().count("an earlier run is shown") == 2
 
 
 def test_a_config_holds_any_option_and_the_command_line_wins(tool):
@@ -133,6 +137,22 @@ def test_report_draws_a_run_again_from_run_json_alone(tool):
     assert not Path("other/report/error-size.svg").exists()
     Path("other/report.html").write_text("mine")
     assert "is not a report of onnxtune" in tool.error("report", "out", "-o", "other")
+
+
+def test_report_replaces_nothing_but_reports(tool):
+    tool.save(dense(), samples(2, 64))
+    for name in ("a", "b"):
+        tool.json(
+            "tune", "model.onnx", "--data", "data", "--pick", "smallest", "-o", f"runs/{name}"
+        )
+    assert "holds a run of its own" in tool.error("report", "runs/a", "-o", "runs/b")
+    tool.json("report", "runs/a", "-o", "runs/a")
+    tool.json("report", "runs")
+    tool.json("report", "runs")
+    Path("runs/summary.csv").write_text("mine")
+    assert "summary.csv: is not a report" in tool.error("report", "runs")
+    assert "summary.csv" in tool.error("tune", ".", "--data", "data", "-o", "runs")
+    assert Path("runs/summary.csv").read_text() == "mine"
 
 
 def test_a_run_with_any_field_missing_is_drawn_or_refused(tool):
