@@ -46,9 +46,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             whole, broken = Path(scratch, "whole"), Path(scratch, "broken")
             command = [*tune, "--min-agreement", "98%", "--pick", picks]
-            total = cpu_seconds([*command, "--jobs", "2", "-o", whole])
-            first = cpu_seconds([*command, "--jobs", "2", "-o", broken], KILLED_AT * total)
-            rest = cpu_seconds([*command, "--jobs", "1", "-o", broken])
+            # Two threads on one core's siblings cost more CPU time, so this order does not flatter.
+            total = cpu_seconds([*command, "--jobs", "1", "-o", whole])
+            first = cpu_seconds([*command, "--jobs", "1", "-o", broken], KILLED_AT * total)
+            rest = cpu_seconds([*command, "--jobs", "2", "-o", broken])
             same = len({(out / "smallest.onnx").read_bytes() for out in (whole, broken)}) == 1
         print(f"| {picks} | {total:.0f} | {first / total:.2f} | {rest / total:.2f} | {same} |")
         met = met and same and rest / total <= MAX_SHARE

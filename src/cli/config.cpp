@@ -15,7 +15,7 @@ Setting setting_from(const std::string& key, const Json& value) {
   Setting setting{key.substr(std::min(key.find_first_not_of('-'), key.size()))};
   std::ranges::replace(setting.name, '_', '-');
   for (const Json& item : value.is_array() ? value : Json::array({value})) {
-    if (item.is_structured())
+    if (item.is_structured() || (item.is_null() && value.is_array()))
       throw input_error("'{}' must be text, a number, true, false or a list of those", key);
     if (!item.is_null())
       setting.words.push_back(item.is_string() ? item.get<std::string>() : item.dump());

@@ -229,9 +229,9 @@ class Drawing {
     const double width = kLetterWidth * static_cast<double>(mark.label.size());
     const double x = x_(mark.x);
     const double y = y_(mark.y);
-    const std::array<Box, 8> places{{{x + 10, y, width},
+    const std::array<Box, 8> places{{{x + 6, y - 13, width},
+                                     {x + 10, y, width},
                                      {x - 10 - width, y, width},
-                                     {x + 5, y - 14, width},
                                      {x + 5, y + 14, width},
                                      {x - 5 - width, y - 14, width},
                                      {x - 5 - width, y + 14, width},

@@ -50,12 +50,12 @@ Json why_float(const RunRecord& run, const Picked& picked, size_t point, size_t 
     if (step.restored && (step.restored->layer == index || step.restored->layer == layer.partner))
       return text("a step returned it, for the error in '{}'", step.restored->tensor);
   }
-  if (for_speed) return "integers here cost more error than the time that they save is worth";
+  if (for_speed) return "integers save too little time here for their error";
   const bool saves = std::ranges::any_of(kFormats, [&](Format other) {
     return layer.can_take(other) && layer_bytes(run.bench.network, run.bench.encodings, index,
                                                 other) < layer.weight.bytes().size();
   });
-  return saves ? "other formats cost more error than the bytes that they save are worth"
+  return saves ? "other formats save too few bytes for their error"
                : "it is too small for another format to save bytes";
 }
 

@@ -63,7 +63,7 @@ tbody tr:last-child > * { border-bottom: 0; } .verdicts th, .verdicts td { white
 .sortable td.long { min-width: 190px; }
 .sortable td:not(.number) { overflow-wrap: break-word; max-width: 330px; }
 .sortable th { position: sticky; top: 0; background: var(--paper); box-shadow: 0 1px var(--line); }
-.number { text-align: right; white-space: nowrap; }
+.number { text-align: right; } td.number { white-space: nowrap; } th button { text-align: inherit; }
 button { font: inherit; color: inherit; background: none; border: 0; padding: 0; cursor: pointer; }
 [aria-sort=ascending] button::after { content: " \25b4"; }
 [aria-sort=descending] button::after { content: " \25be"; }

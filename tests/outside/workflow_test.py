@@ -111,6 +111,7 @@ def test_a_config_holds_any_option_and_the_command_line_wins(tool):
         ('{"seed": [1, 2]}', "--seed"),
         ('{"overwrite": "perhaps"}', "--overwrite"),
         ('{"budget": {"min-sqnr": 3}}', "'budget' must be"),
+        ('{"mean": [1, null, 3]}', "'mean' must be"),
         ('{"format_version": 2}', "upgrade onnxtune"),
         ("seed = 1", "is not valid JSON"),
     ],
