@@ -24,10 +24,11 @@ std::string settle_failure(Findings& findings, const TuneOptions& options, const
       return subject +
              "stopped before a model kept the budget; give it more time, and it carries on";
     const auto reshaped = [](const Point& point) { return point.tally.reshaped > 0; };
-    const char* advice =
-        std::ranges::any_of(findings.points, reshaped)
-            ? "its outputs change shape with small errors, so tune it without its final selection"
-            : "loosen it";
+    const char* advice = goal.strategy == Strategy::kStepwise
+                             ? "loosen it, or try --strategy guided, which mixes formats"
+                             : "loosen it";
+    if (std::ranges::any_of(findings.points, reshaped))
+      advice = "its outputs change shape with small errors, so tune it without its final selection";
     return subject + text("no {} model keeps the budget ({}){}; {}",
                           picked.pick == Pick::kFastest ? "faster" : "smaller",
                           describe(goal.budget),

@@ -245,7 +245,7 @@ class Drawing {
       return std::abs(box.y - other.y) < 12 && box.x < other.x + other.width &&
              other.x < box.x + box.width;
     };
-    int count = box.x < kLeft || box.x + box.width > kWidth ? 100 : 0;
+    int count = box.x < kLeft || box.x + box.width > kWidth || box.y + 6 > bottom_ ? 100 : 0;
     for (const Box& other : labels_) count += covers(other) ? 20 : 0;
     for (const Series& series : chart_->series) {
       for (const Mark& mark : series.marks)

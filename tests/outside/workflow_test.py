@@ -45,7 +45,7 @@ def test_steps_begin_with_the_worst_layer_and_end_at_the_budget(tool):
 def test_each_step_returns_one_more_layer_until_none_is_left(tool, to):
     tool.save(chain(), samples(4, 64))
     done = tool.run(*STEPWISE, "--formats", to, "--min-sqnr", 90, "--json")
-    assert done.returncode == 1
+    assert done.returncode == 1 and "--strategy guided" in done.stderr
     points = json.loads(done.stdout)["points"][1:]
     assert [point["formats"][to] for point in points] == [4, 3, 2, 1]
     assert Path("out/report/steps-error.svg").is_file()
