@@ -102,8 +102,7 @@ HttpReply download(HttpRequest request, const fs::path& target, HttpReply announ
       (fsync(file.get()) != 0 || rename(partial.c_str(), target.c_str()) != 0)) {
     write_failure = system_error_text();
   }
-  if (!write_failure.empty())
-    throw input_error("{}: cannot be written: {}", target.string(), write_failure);
+  if (!write_failure.empty()) throw write_error(target, write_failure);
   return reply;
 }
 

@@ -131,7 +131,7 @@ DataType data_type_of(IoType type) {
 void check_half_interface(const std::set<std::string>& names, const Grids& grids) {
   for (const auto& [name, grid] : grids) {
     const float peak = std::max(-grid.dequantize(0), grid.dequantize(255));
-    if (names.contains(name) && peak > 65504)
+    if (names.contains(name) && peak > kLargestHalf)
       throw input_error("--io-type fp16: '{}' reaches {:.2g}, and half precision ends at 65504",
                         name, peak);
   }

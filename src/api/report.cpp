@@ -91,14 +91,6 @@ void name_runs(std::vector<FoundRun>& runs) {
   for (size_t i = 0; i < runs.size(); ++i) runs[i].listed.name = names[i];
 }
 
-/// A run's folder takes no page but its own.
-void check_place(const fs::path& folder, const fs::path& source, const Files& files) {
-  std::error_code ignored;
-  if (is_file(folder / kRunFile) && !fs::equivalent(folder / kRunFile, source, ignored))
-    throw input_error("{}: holds a run of its own; choose another -o", folder.string());
-  check_report_folder(folder, files);
-}
-
 }  // namespace
 
 Result report(const ReportOptions& options) {
@@ -115,11 +107,11 @@ Result report(const ReportOptions& options) {
     if (options.paths.size() == 1) folder = options.paths.front();
     if (found.size() == 1) folder = folder_of(found.front().listed.source);
   }
-  if (found.size() > 1) check_place(folder, {}, {{kPageFile, ""}, {kSummaryFile, ""}});
+  if (found.size() > 1) check_overview_folder(folder);
   for (FoundRun& run : found) {
     fs::path place = found.size() == 1 ? folder : folder / run.listed.name;
     if (has_own_folder(run)) place = folder_of(run.listed.source);
-    check_place(place, run.listed.source, run.files);
+    check_page_folder(place, run.listed.source, run.files);
     run.listed.page = place / kPageFile;
   }
 

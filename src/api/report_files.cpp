@@ -8,6 +8,23 @@
 #include "report/style.h"
 
 namespace onnxtune {
+namespace {
+
+void check_report_folder(const fs::path& folder, const Files& files) {
+  const auto refuse = [](const fs::path& file) {
+    throw input_error("{}: is not a report of onnxtune; choose another -o", file.string());
+  };
+  if (has_foreign_page(folder)) refuse(folder / kPageFile);
+  const fs::path summary = folder / kSummaryFile;
+  if (files.contains(kSummaryFile) && is_file(summary) && !is_our_summary(read_file(summary).view))
+    refuse(summary);
+  const std::vector<fs::path> figures = old_figures(folder);
+  if (!figures.empty() && !is_file(folder / kPageFile) && !is_file(folder / kRunFile))
+    refuse(figures.front());
+  for (const auto& [name, contents] : files) check_writable(folder / name, {});
+}
+
+}  // namespace
 
 bool has_foreign_page(const fs::path& folder) {
   return is_file(folder / kPageFile) && !is_our_page(read_file(folder / kPageFile).view);
@@ -22,18 +39,15 @@ std::vector<fs::path> old_figures(const fs::path& folder) {
   return figures;
 }
 
-void check_report_folder(const fs::path& folder, const Files& files) {
-  const auto refuse = [](const fs::path& file) {
-    throw input_error("{}: is not a report of onnxtune; choose another -o", file.string());
-  };
-  if (has_foreign_page(folder)) refuse(folder / kPageFile);
-  const fs::path summary = folder / kSummaryFile;
-  if (files.contains(kSummaryFile) && is_file(summary) && !is_our_summary(read_file(summary).view))
-    refuse(summary);
-  const std::vector<fs::path> figures = old_figures(folder);
-  if (!figures.empty() && !is_file(folder / kPageFile) && !is_file(folder / kRunFile))
-    refuse(figures.front());
-  for (const auto& [name, contents] : files) check_writable(folder / name, {});
+void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files) {
+  std::error_code ignored;
+  if (is_file(folder / kRunFile) && !fs::equivalent(folder / kRunFile, source, ignored))
+    throw input_error("{}: holds a run of its own; choose another -o", folder.string());
+  check_report_folder(folder, files);
+}
+
+void check_overview_folder(const fs::path& folder) {
+  check_page_folder(folder, {}, {{kPageFile, ""}, {kSummaryFile, ""}});
 }
 
 void write_report(const fs::path& folder, const Files& files) {

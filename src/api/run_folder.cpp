@@ -231,9 +231,7 @@ void RunFolder::write(const RunRecord& run, const Json& record) {
   for (const fs::path& name : names) {
     fs::create_directories((path_ / name).parent_path(), error);
     fs::rename(staging() / name, path_ / name, error);
-    if (error)
-      throw input_error("{}: cannot be written: {}", (path_ / name).string(),
-                        lower_case(error.message()));
+    if (error) throw write_error(path_ / name, lower_case(error.message()));
   }
   fs::remove(path_ / kMovingFile, error);
 }

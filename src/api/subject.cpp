@@ -54,10 +54,9 @@ void warn_of_foreign_nodes(const Graph& whole, Context& context) {
 }
 
 bool has_data_dependent_shapes(const Graph& graph) {
-  constexpr std::array<std::string_view, 4> kSelecting{"NonZero", "NonMaxSuppression", "Unique",
-                                                       "Compress"};
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return !node.bodies.empty() || std::ranges::contains(kSelecting, node.op);
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return !node.bodies.empty() ||
+           node.named({"NonZero", "NonMaxSuppression", "Unique", "Compress"});
   });
 }
 

@@ -110,10 +110,10 @@ Result tune_model(const TuneOptions& options, Context& context) {
     std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
     Network network = subject.network(std::move(model), std::move(kept));
     limit_unreached_layers(network, data, splits.search, splits.held_out, engine, context);
-    const Encodings encodings = prepare(network, data, engine, context, [&](Network& restricted) {
-      restrict_formats(restricted, options, goal);
-      choose_half_nodes(restricted, &data, engine, context);
-    });
+    const Network unrestricted = network;
+    restrict_formats(network, options, goal);
+    choose_half_nodes(network, &data, engine, context);
+    const Encodings encodings = prepare(unrestricted, network, data, engine, context);
     forbid_unfused_int8(network, encodings, engine);
 
     searching = true;

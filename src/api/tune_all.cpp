@@ -1,6 +1,7 @@
 #include "api/report_files.h"
 #include "api/run_folder.h"
 #include "api/tune_request.h"
+#include "graph/load.h"
 #include "onnxtune/onnxtune.h"
 #include "report/fields.h"
 #include "report/overview.h"
@@ -14,9 +15,8 @@ std::vector<fs::path> models_in(const std::vector<fs::path>& paths) {
     std::set<fs::path> found;
     std::error_code ignored;
     for (const auto& entry : fs::directory_iterator(path, ignored)) {
-      const std::string extension = lower_case(entry.path().extension().string());
       const bool is_model =
-          extension == ".onnx" || extension == ".onnxtxt" || extension == ".onnxtext";
+          lower_case(entry.path().extension().string()) == ".onnx" || is_text_model(entry.path());
       if (is_model && !entry.path().filename().string().starts_with('.'))
         found.insert(entry.path());
     }
@@ -62,9 +62,7 @@ Result tune_all(const std::vector<fs::path>& models, const TuneOptions& options)
   const std::vector<fs::path> files = models_in(models);
   const std::vector<std::string> names = distinct_names(files);
   check_writable(options.output / kPageFile, files);
-  if (is_file(options.output / kRunFile))
-    throw input_error("{}: holds a run of its own; choose another -o", options.output.string());
-  check_report_folder(options.output, {{kPageFile, ""}, {kSummaryFile, ""}});
+  check_overview_folder(options.output);
 
   Result all;
   Json record = new_record("onnxtune-runs", 1);

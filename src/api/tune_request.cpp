@@ -41,9 +41,8 @@ std::vector<Pick> settle_picks(std::vector<Pick> picks) {
 Format stepwise_format(const Network& network, std::vector<Format> allowed) {
   std::erase(allowed, Format::kFp32);
   if (allowed.empty()) allowed = {Format::kInt8, Format::kInt8Dynamic};
-  const auto usable = std::ranges::find_if(allowed, [&](Format format) {
-    return std::ranges::contains(network.uniform_plan(format), format);
-  });
+  const auto usable =
+      std::ranges::find_if(allowed, [&](Format format) { return network.any_can_take(format); });
   return usable == allowed.end() ? allowed.front() : *usable;
 }
 

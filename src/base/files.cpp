@@ -45,6 +45,10 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
 
 std::string system_error_text() { return lower_case(std::generic_category().message(errno)); }
 
+InputError write_error(const fs::path& path, const std::string& cause) {
+  return input_error("{}: cannot be written: {}", path.string(), cause);
+}
+
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
@@ -142,7 +146,7 @@ PendingFile::PendingFile(fs::path path, std::string_view contents) : target_(std
   if (file.get() < 0 || !file.write_at(0, contents) || fsync(file.get()) != 0) {
     const std::string cause = system_error_text();
     unlink(partial_.c_str());
-    throw input_error("{}: cannot be written: {}", target_.string(), cause);
+    throw write_error(target_, cause);
   }
 }
 
@@ -152,7 +156,7 @@ PendingFile::~PendingFile() {
 
 void PendingFile::commit() {
   if (rename(partial_.c_str(), target_.c_str()) != 0) {
-    throw input_error("{}: cannot be written: {}", target_.string(), system_error_text());
+    throw write_error(target_);
   }
   partial_.clear();
 }
@@ -179,7 +183,7 @@ void check_writable(const fs::path& path, std::span<const fs::path> inputs) {
     throw input_error("{}: is a file, not a folder; choose another -o", folder.string());
   }
   if (access(folder.c_str(), W_OK | X_OK) != 0) {
-    throw input_error("{}: cannot be written: {}", folder.string(), system_error_text());
+    throw write_error(folder);
   }
 }
 
@@ -197,8 +201,7 @@ TempFolder::TempFolder(const fs::path& parent) {
   std::error_code ignored;
   fs::create_directories(parent, ignored);
   std::string pattern = parent / ".onnxtune-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr)
-    throw input_error("{}: cannot be written: {}", parent.string(), system_error_text());
+  if (mkdtemp(pattern.data()) == nullptr) throw write_error(parent);
   path_ = pattern;
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/tensor.h"
+#include "onnxtune/error.h"
 
 // Every function here throws InputError, naming the file, when the system refuses.
 
@@ -88,5 +89,7 @@ class TempFolder {
 
 /// The text of errno.
 std::string system_error_text();
+
+InputError write_error(const fs::path& path, const std::string& cause = system_error_text());
 
 }  // namespace onnxtune

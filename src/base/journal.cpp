@@ -87,12 +87,11 @@ Journal::Journal(fs::path path, Warn warn)
     : path_(std::move(path)),
       warn_(std::move(warn)),
       file_(std::make_unique<Descriptor>(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666))) {
-  if (file_->get() < 0)
-    throw input_error("{}: cannot be written: {}", path_.string(), system_error_text());
+  if (file_->get() < 0) throw write_error(path_);
   scan();
   if (const auto first = find(kSubjectKey)) {
     subject_ = about(path_.string(), [&] {
-      return parse_document(to_text(first->fields), kJournalFormat, kJournalVersion)["subject"];
+      return checked_document(first->fields, kJournalFormat, kJournalVersion)["subject"];
     });
   }
 }
@@ -112,16 +111,16 @@ void Journal::scan() {
 }
 
 void Journal::start(const Json& subject) {
-  const bool same = subject_ == Json::parse(to_text(subject));
+  const Json stored = Json::parse(to_text(subject));
+  const bool same = subject_ == stored;
   if (!same) {
     index_.clear();
     end_ = 0;
   }
-  if (ftruncate(file_->get(), static_cast<off_t>(end_)) != 0)
-    throw input_error("{}: cannot be written: {}", path_.string(), system_error_text());
+  if (ftruncate(file_->get(), static_cast<off_t>(end_)) != 0) throw write_error(path_);
   if (same) return;
   Json first = new_document(kJournalFormat, kJournalVersion);
-  first["subject"] = subject_ = Json::parse(to_text(subject));
+  first["subject"] = subject_ = stored;
   put(kSubjectKey, {first});
 }
 

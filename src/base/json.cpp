@@ -35,7 +35,10 @@ Json new_document(std::string_view format, int version) {
 }
 
 Json parse_document(const std::string& contents, std::string_view format, int newest_version) {
-  Json document = parse_json(contents);
+  return checked_document(parse_json(contents), format, newest_version);
+}
+
+Json checked_document(Json document, std::string_view format, int newest_version) {
   if (!document.is_object() || document["format"] != format) {
     throw input_error("is not an {} file", format);
   }

@@ -19,6 +19,8 @@ Json new_document(std::string_view format, int version);
 
 /// Throws InputError unless `contents` is such a document, of at most that version.
 Json parse_document(const std::string& contents, std::string_view format, int newest_version);
+/// The same checks, of JSON that is parsed already.
+Json checked_document(Json document, std::string_view format, int newest_version);
 
 /// Indented, with a final newline. Bytes that are not UTF-8 become U+FFFD.
 std::string to_text(const Json& document);

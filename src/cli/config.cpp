@@ -33,7 +33,7 @@ std::vector<Setting> read_config(const fs::path& path) {
     if (!given.is_object())
       throw input_error(R"(must be a JSON object, such as {{"min-agreement": "98%"}})");
     document.update(given);
-    document = parse_document(document.dump(), kConfigFormat, kConfigVersion);
+    document = checked_document(std::move(document), kConfigFormat, kConfigVersion);
 
     std::vector<Setting> settings;
     for (const auto& entry : document.items()) {

@@ -114,8 +114,9 @@ std::vector<std::string> journal_keys(std::span<const Probe> probes,
   // A probe's result depends, in its last digits, on every cut that the float model has crossed.
   std::vector<size_t> setting(samples.begin(), samples.end());
   for (const Probe& probe : probes) setting.push_back(probe.position);
+  const std::string cuts = digest(setting);
   context.parallel_for(probes.size(), [&](size_t i) {
-    keys[i] = text("probe/{}/{}", fingerprint(probes[i].build()), digest(setting));
+    keys[i] = text("probe/{}/{}", fingerprint(probes[i].build()), cuts);
   });
   return keys;
 }

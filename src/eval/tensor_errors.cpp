@@ -133,9 +133,8 @@ double weight_db(const Network& network, const Encodings& encodings, size_t laye
   const size_t stride = weight.size() / kMaxComparedWeights + 1;
   for (size_t channel = 0; channel < layout.channels(); channel += stride) {
     for (size_t column = 0; column < layout.columns; ++column) {
-      const double factor = encoded.smoothing.empty() ? 1 : encoded.smoothing[column];
       const double value = weight[layout.index(channel, column)];
-      const double error = factor * encoded.weight.value(layout, channel, column) - value;
+      const double error = encoded.value(layout, channel, column) - value;
       power += {value * value, error * error};
     }
   }

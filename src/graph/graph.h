@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include <algorithm>
 #include "base/tensor.h"
 #include "base/value_info.h"
 
@@ -34,6 +35,10 @@ struct Node {
 
   /// Whether this is the standard operator of that name.
   bool is(std::string_view standard_op) const { return domain.empty() && op == standard_op; }
+  /// Whether the operator has one of these names, in any domain.
+  bool named(std::initializer_list<std::string_view> ops) const {
+    return std::ranges::contains(ops, op);
+  }
   /// Empty if absent.
   const std::string& input(size_t index) const;
 

@@ -27,9 +27,9 @@ void fix_shape(Graph& graph, const std::string& name, const Shape& shape) {
 
 /// False for the shapes, indices and scales that only say what to do with the first input.
 bool is_data(const Node& node, const std::string& value) {
-  constexpr std::string_view kSteered =
-      " Reshape Expand Tile Pad Slice Split Squeeze Unsqueeze Resize Upsample TopK ";
-  return value == node.input(0) || !kSteered.contains(text(" {} ", node.op));
+  return value == node.input(0) ||
+         !node.named({"Reshape", "Expand", "Tile", "Pad", "Slice", "Split", "Squeeze", "Unsqueeze",
+                      "Resize", "Upsample", "TopK"});
 }
 
 /// The outputs that are left when the last nodes of an operator, and all after them, are dropped.

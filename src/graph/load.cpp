@@ -118,12 +118,16 @@ onnx::ModelProto decode(std::string_view bytes) {
 
 }  // namespace
 
+bool is_text_model(const fs::path& path) {
+  const std::string extension = lower_case(path.extension().string());
+  return extension == ".onnxtxt" || extension == ".onnxtext";
+}
+
 ModelFile load_model(const fs::path& path, const std::function<void(const fs::path&)>& provide) {
   const Bytes file = read_file(path);
   SideFiles side_files(path.parent_path(), provide);
   ModelFile loaded{.paths = {path}, .bytes = file.view.size()};
-  const std::string extension = lower_case(path.extension().string());
-  const bool is_text = extension == ".onnxtxt" || extension == ".onnxtext";
+  const bool is_text = is_text_model(path);
   loaded.model = about(path.string(), [&] {
     if (is_text) return parse_model_text(read_text(path));
     return from_proto(decode(file.view), [&](const auto& tensor, std::optional<size_t> size) {

@@ -15,7 +15,9 @@ struct ModelFile {
   std::string hash;             ///< Likewise.
 };
 
-/// Reads .onnxtxt and .onnxtext files as ONNX's text syntax.
+/// Whether the name ends in .onnxtxt or .onnxtext, so that the file is read as ONNX's text syntax.
+bool is_text_model(const fs::path& path);
+
 /// Throws InputError, naming the file and what is wrong with it.
 /// `provide` is called with the relative path of each weights file before that is opened.
 ModelFile load_model(const fs::path& path,

@@ -22,8 +22,7 @@ std::string write_weights(const Model& model, const fs::path& path, const fs::pa
                           size_t& end) {
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   const auto check = [&](bool success) {
-    if (!success)
-      throw input_error("{}: cannot be written: {}", shown.string(), system_error_text());
+    if (!success) throw write_error(shown);
   };
   check(file.get() >= 0);
   const onnx::ModelProto proto = to_proto(
@@ -59,7 +58,7 @@ void PendingModel::commit() {
   for (const fs::path& file : {weights_path(path()), path()}) {
     const fs::path target = target_.parent_path() / file.filename();
     if (is_file(file) && rename(file.c_str(), target.c_str()) != 0) {
-      throw input_error("{}: cannot be written: {}", target.string(), system_error_text());
+      throw write_error(target);
     }
   }
 }

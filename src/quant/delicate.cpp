@@ -10,10 +10,6 @@ namespace {
 /// Halves lose digits below this.
 constexpr float kLeastNormalHalf = 6.1e-5F;
 
-bool is_op(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::contains(ops, node.op);
-}
-
 /// Marks the producers of a node's inputs, from `first` to before `end`. Layers end the chain.
 void mark_sources(const Network& network, const Node& node, size_t first, size_t end,
                   std::vector<bool>& marks) {
@@ -26,7 +22,7 @@ void mark_sources(const Network& network, const Node& node, size_t first, size_t
 
 bool scales_by_tiny_constant(const Node& node, const Graph& graph) {
   const auto is_tiny = [](float value) { return value != 0 && std::abs(value) < kLeastNormalHalf; };
-  return is_op(node, {"Mul", "Div"}) &&
+  return node.named({"Mul", "Div"}) &&
          std::ranges::any_of(node.inputs, [&](const std::string& input) {
            const Tensor* constant = graph.constant(input);
            return constant && constant->type() == DataType::kFloat &&
@@ -44,8 +40,8 @@ void mark_input_arithmetic(const Graph& graph, std::vector<bool>& marks) {
       return graph.constant(value) != nullptr;
     };
     const bool standardises =
-        is_op(node, {"Add", "Sub", "Mul", "Div"}) && std::ranges::any_of(node.inputs, is_constant);
-    const bool moves = traits_of(node).role == Role::kMove || is_op(node, {"Cast", "Concat"});
+        node.named({"Add", "Sub", "Mul", "Div"}) && std::ranges::any_of(node.inputs, is_constant);
+    const bool moves = traits_of(node).role == Role::kMove || node.named({"Cast", "Concat"});
     if (!std::ranges::any_of(node.inputs, is_raw) || !(standardises || moves)) continue;
     raw.insert_range(node.outputs);
     marks[index] = marks[index] || standardises;
@@ -59,12 +55,12 @@ std::vector<bool> index_nodes(const Network& network) {
   std::vector<bool> exact(nodes.size());
   for (size_t index = nodes.size(); index-- > 0;) {
     const Node& node = nodes[index];
-    if (is_op(node, {"Shape", "Size", "ArgMax", "TopK"})) continue;
+    if (node.named({"Shape", "Size", "ArgMax", "TopK"})) continue;
     const auto target = static_cast<DataType>(node.attribute<int64_t>("to", 1));
     if (exact[index] || (node.is("Cast") && !is_floating(target)) ||
-        is_op(node, {"Range", "Equal"})) {
+        node.named({"Range", "Equal"})) {
       mark_sources(network, node, 0, SIZE_MAX, exact);
-    } else if (is_op(node, {"Resize", "Upsample"})) {
+    } else if (node.named({"Resize", "Upsample"})) {
       mark_sources(network, node, 1, SIZE_MAX, exact);
     }
   }
@@ -81,10 +77,10 @@ std::vector<bool> small_value_nodes(const Network& network) {
     const Tensor* power = node.is("Pow") ? graph.constant(node.input(1)) : nullptr;
     const bool mild_power =
         power && power->size() == 1 && convert(*power, DataType::kFloat).values<float>()[0] >= 1;
-    const bool steep = is_op(node, {"Log", "Sqrt", "Reciprocal", "Pow"}) && !mild_power;
+    const bool steep = node.named({"Log", "Sqrt", "Reciprocal", "Pow"}) && !mild_power;
     const bool divides = node.is("Div") && !graph.constant(node.input(1));
     marks[index] = operands[index] || steep || divides || scales_by_tiny_constant(node, graph);
-    if (is_op(node, {"Shape", "Size"})) continue;
+    if (node.named({"Shape", "Size"})) continue;
     if (operands[index] || steep) mark_sources(network, node, 0, SIZE_MAX, operands);
     if (divides) mark_sources(network, node, 1, 2, operands);
   }

@@ -50,9 +50,7 @@ std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias,
     }
     double value = bias.values<float>()[channel];
     for (size_t column = 0; column < layout.columns; ++column) {
-      const double factor = encoded.smoothing.empty() ? 1 : encoded.smoothing[column];
-      value += (weight[layout.index(channel, column)] -
-                factor * encoded.weight.value(layout, channel, column)) *
+      value += (weight[layout.index(channel, column)] - encoded.value(layout, channel, column)) *
                means[column];
     }
     corrected.push_back(static_cast<float>(value));

@@ -17,6 +17,12 @@ struct EncodedLayer {
   /// The bias, corrected for the mean error of the weight. Empty where the layer's own stays.
   std::vector<float> bias;
   std::vector<float> smoothing;  ///< See smoothing_factors(); for int8-dynamic only.
+
+  /// The rounded weight, with any smoothing undone.
+  double value(const WeightLayout& layout, size_t channel, size_t column) const {
+    const double factor = smoothing.empty() ? 1 : smoothing[column];
+    return factor * weight.value(layout, channel, column);
+  }
 };
 
 /// Everything that plans are built from, computed once.

@@ -10,7 +10,6 @@
 namespace onnxtune {
 namespace {
 
-constexpr float kLargestHalf = 65504;
 /// Samples to come may go further than those seen.
 constexpr float kHeadroom = 4;
 /// Halves lose digits below 6e-5, so a tensor's largest values must be well above that.
@@ -19,31 +18,28 @@ constexpr float kSmallestPeak = 1e-3F;
 /// The largest magnitude in each tensor.
 using Peaks = std::map<std::string, float>;
 
-bool is_any_of(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::contains(ops, node.op);
-}
-
 /// These sum many values, square them, or place or pick by them, inside the operator.
 bool needs_float(const Node& node) {
-  constexpr std::string_view kOperators =
-      " Resize Upsample Reciprocal CumSum TopK Range RoiAlign GridSample LRN Floor Ceil Round Mod"
-      " Softplus LogSoftmax LpPool GlobalLpPool Det DFT STFT Sin Cos Tan RandomNormalLike"
-      " RandomUniformLike EyeLike Bernoulli CastLike ";
-  return node.op.contains("Normalization") || kOperators.contains(text(" {} ", node.op)) ||
-         (node.op.starts_with("Reduce") && !is_any_of(node, {"ReduceMax", "ReduceMin"}));
+  return node.op.contains("Normalization") ||
+         node.named({"Resize", "Upsample", "Reciprocal", "CumSum", "TopK", "Range", "RoiAlign",
+                     "GridSample", "LRN", "Floor", "Ceil", "Round", "Mod"}) ||
+         node.named({"Softplus", "LogSoftmax", "LpPool", "GlobalLpPool", "Det", "DFT", "STFT",
+                     "Sin", "Cos", "Tan", "RandomNormalLike", "RandomUniformLike", "EyeLike",
+                     "Bernoulli", "CastLike"}) ||
+         (node.op.starts_with("Reduce") && !node.named({"ReduceMax", "ReduceMin"}));
 }
 
 /// Without data: whether a node may make values that a half cannot hold, or bring them back.
 bool may_blow_up(const Node& node) {
-  return is_any_of(node, {"Pow", "Exp", "Reciprocal", "ReduceSum", "ReduceProd", "ReduceSumSquare",
-                          "CumSum", "Cast"}) ||
+  return node.named({"Pow", "Exp", "Reciprocal", "ReduceSum", "ReduceProd", "ReduceSumSquare",
+                     "CumSum", "Cast"}) ||
          (node.is("Mul") && node.input(0) == node.input(1));
 }
 bool normalises(const Node& node, const Graph& graph) {
   if (node.is("Div")) return !graph.constant(node.input(1));
   if (node.is("Clip")) return !node.input(1).empty() && !node.input(2).empty();
   return node.op.contains("Normalization") || traits_of(node).role == Role::kLayer ||
-         is_any_of(node, {"Softmax", "Sigmoid", "Tanh", "Log", "Erf"});
+         node.named({"Softmax", "Sigmoid", "Tanh", "Log", "Erf"});
 }
 
 float peak_of(const Tensor& tensor) {
@@ -131,7 +127,7 @@ bool cancels(const Node& node, const Graph& graph, const Peaks& peaks) {
     const Tensor* constant = graph.constant(value);
     return constant ? peak_of(*constant) : peaks.at(value);
   };
-  return is_any_of(node, {"Add", "Sub"}) &&
+  return node.named({"Add", "Sub"}) &&
          std::max(peak(node.input(0)), peak(node.input(1))) > kMaxLoss * peak(node.outputs[0]);
 }
 
@@ -156,7 +152,7 @@ Peaks assume_peaks(const Graph& graph) {
 
 void choose_half_nodes(Network& network, const Dataset* data, const Engine& engine,
                        Context& context) {
-  if (!std::ranges::contains(network.uniform_plan(Format::kFp16), Format::kFp16)) return;
+  if (!network.any_can_take(Format::kFp16)) return;
   const Graph& graph = network.model.graph;
   const std::map<size_t, HalfSlots> forms = nodes_with_half_form(network.model);
   const std::vector<bool> exact = index_nodes(network);

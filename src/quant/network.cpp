@@ -33,11 +33,10 @@ bool is_recurrent_weight(const Read& read) {
 
 bool makes_layer(const Read& read, const Tensor& tensor) {
   if (read.layout) return true;
-  constexpr std::array<std::string_view, 5> kExact{"Cast", "Equal", "Less", "Greater", "Shape"};
   const bool is_matrix =
       std::ranges::count_if(tensor.shape(), [](int64_t size) { return size > 1; }) >= 2;
   return is_matrix && (is_recurrent_weight(read) || tensor.size() >= kMinTableSize) &&
-         !std::ranges::contains(kExact, read.node->op);
+         !read.node->named({"Cast", "Equal", "Less", "Greater", "Shape"});
 }
 
 /// A scale for each row, as embeddings need; or for each column if rows are short.
@@ -210,7 +209,7 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
   if (largest > 1e15F) layer.keep_in_float("it holds huge values, as masks do");
   weight.release_pages();
   for (const Format format : {Format::kW16, Format::kFp16, Format::kW4}) {
-    if (largest > 65504) layer.forbid(format, "its weight is too large for half precision");
+    if (largest > kLargestHalf) layer.forbid(format, "its weight is too large for half precision");
     if (largest > 0 && largest < 1e-5F)
       layer.forbid(format, "its weight is too small for half precision");
   }
@@ -239,6 +238,10 @@ void Layer::keep_in_float(const std::string& reason) {
 bool computes_in_integers(const Plan& plan) {
   return std::ranges::contains(plan, Format::kInt8) ||
          std::ranges::contains(plan, Format::kInt8Dynamic);
+}
+
+bool Network::any_can_take(Format format) const {
+  return std::ranges::any_of(layers, [&](const Layer& layer) { return layer.can_take(format); });
 }
 
 Plan Network::uniform_plan(Format format) const {

@@ -15,6 +15,8 @@ namespace onnxtune {
 constexpr std::array kFormats{Format::kFp32, Format::kInt8, Format::kInt8Dynamic, Format::kFp16,
                               Format::kW16,  Format::kW8,   Format::kW4};
 
+constexpr float kLargestHalf = 65504;
+
 /// A value for each format.
 template <typename T>
 struct ByFormat {
@@ -75,6 +77,7 @@ struct Network {
   std::set<std::string> kept;              ///< The scoped paths of the nodes to leave alone.
   std::map<size_t, HalfSlots> half_nodes;  ///< See choose_half_nodes().
 
+  bool any_can_take(Format format) const;
   /// `format` wherever a layer can take it, and fp32 elsewhere.
   Plan uniform_plan(Format format) const;
   /// The first node that may differ when a layer takes a format. Half precision spreads both ways.

@@ -101,20 +101,17 @@ class Preparation {
 
 }  // namespace
 
-Encodings prepare(Network& network, const Dataset& data, const Engine& engine, Context& context,
-                  const std::function<void(Network&)>& restrict) {
-  Preparation preparation(network, context.journal());
-  Network restricted = network;
-  restrict(restricted);
+Encodings prepare(const Network& unrestricted, const Network& restricted, const Dataset& data,
+                  const Engine& engine, Context& context) {
+  Preparation preparation(unrestricted, context.journal());
   std::optional<Statistics> statistics = preparation.stored_statistics(restricted);
   if (statistics) {
     warn_of_dead_tensors(*statistics, context);
   } else {
-    statistics = calibrate(network, data, engine, context);
+    statistics = calibrate(unrestricted, data, engine, context);
     preparation.store(*statistics);
   }
-  network = std::move(restricted);
-  return encode(network, std::move(*statistics), context,
+  return encode(restricted, std::move(*statistics), context,
                 std::bind_front(&Preparation::remember, &preparation));
 }
 

@@ -51,7 +51,7 @@ RunView view_seqto(const Json& json, const fs::path& source) {
 }
 
 RunView view_ours(const Json& json) {
-  RunView run{.record = parse_document(json.dump(), kRunFormat, kRunVersion)};
+  RunView run{.record = checked_document(json, kRunFormat, kRunVersion)};
   run.name = fs::path(json.at("model").at("path").get<std::string>()).filename();
   run.float_bytes = json.at("model").at("bytes");
   for (const Json& stored : json.at("points")) {

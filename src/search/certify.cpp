@@ -49,9 +49,9 @@ class Examiner {
 
  private:
   Candidate saved_candidate(const Trial& trial, int threads) const {
-    return {"saved-" + fingerprint(bench_->build(points_[trial.point].plan)),
-            DeferredSession(
-                [this, file = trial.file, threads] { return bench_->engine.load(file, threads); })};
+    return {trial.fingerprint, DeferredSession([this, file = trial.file, threads] {
+              return bench_->engine.load(file, threads);
+            })};
   }
 
   Trial& trial(size_t point) {
@@ -59,7 +59,9 @@ class Examiner {
     const Samples& held_out = bench_->splits().held_out;
     bench_->context.begin_stage(text("certifying plan {}", point), held_out.size());
     Trial trial{.point = point, .file = staging_ / text("{}.onnx", point)};
-    PendingModel saved(bench_->build(points_[point].plan), trial.file, external_data_);
+    const Model model = bench_->build(points_[point].plan);
+    trial.fingerprint = "saved-" + fingerprint(model);
+    PendingModel saved(model, trial.file, external_data_);
     saved.commit();
     trial.bytes = saved.bytes();
     const Scores scores = bench_->score(saved_candidate(trial, 1), held_out);

@@ -10,6 +10,7 @@ namespace onnxtune {
 struct Trial {
   size_t point = 0;
   fs::path file;
+  std::string fingerprint;  ///< For the journal.
   size_t bytes = 0;
   Fidelity fidelity;
   Verdict verdict = Verdict::kFailed;

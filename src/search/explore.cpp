@@ -83,9 +83,7 @@ void salvage(const Workbench& bench, const Goal& goal, std::vector<Point>& point
   const auto is_safe = [](const Point& point) {
     return point.origin != Origin::kFloat && point.budget_use <= kSafeTarget;
   };
-  const auto is_allowed = [&](Format format) {
-    return std::ranges::contains(bench.network.uniform_plan(format), format);
-  };
+  const auto is_allowed = [&](Format format) { return bench.network.any_can_take(format); };
   // Where the safe formats fail, the bolder ones are not worth the wait.
   std::vector formats{Format::kW8, Format::kW16, Format::kFp16};
   if (std::ranges::none_of(formats, is_allowed))

@@ -102,7 +102,7 @@ Ladder finished(Ladder rungs, const Workbench& bench, const Sensitivity& sensiti
 SpeedLadders speed_ladders(const Workbench& bench, const Sensitivity& sensitivity) {
   const Network& network = bench.network;
   SpeedLadders ladders{.dynamic = finished(dynamic_ladder(bench, sensitivity), bench, sensitivity)};
-  if (!computes_in_integers(network.uniform_plan(Format::kInt8))) return ladders;
+  if (!network.any_can_take(Format::kInt8)) return ladders;
   const TimeModel times(bench);
 
   std::set<Plan> timed;
