@@ -15,7 +15,9 @@
 namespace onnxtune {
 
 /// How a layer stores its weights and computes. See docs/formats.md.
-enum class Format : std::uint8_t { kFp32, kInt8, kW8, kW16, kInt8Dynamic, kFp16, kW4 };
+enum class Format : std::uint8_t { kFp32, kInt8, kW8, kW16, kInt8Dynamic, kFp16, kW4, kW6 };
+/// How the range of an int8 activation is chosen. See docs/formats.md.
+enum class Calibration : std::uint8_t { kMse, kMinMax, kPercentile, kEntropy };
 enum class IoType : std::uint8_t { kFp16, kUint8, kInt8 };
 enum class Pick : std::uint8_t { kSmallest, kFastest, kBalanced };
 enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRaw };
@@ -25,6 +27,7 @@ enum class Objective : std::uint8_t { kError, kSize, kLatency };
 
 /// The names used on the command line and in files.
 std::string_view to_string(Format format);
+std::string_view to_string(Calibration method);
 std::string_view to_string(IoType type);
 std::string_view to_string(Pick pick);
 std::string_view to_string(Preprocess preprocess);
@@ -58,6 +61,7 @@ struct DataOptions {
   ImageOptions images;
   /// Make samples up. Only `quantize` takes this, and it then judges nothing.
   bool random = false;
+  Calibration calibration_method = Calibration::kMse;
 };
 
 /// Every limit that is set must hold. Shares are fractions: 0.98 for 98%.

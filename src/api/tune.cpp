@@ -113,7 +113,8 @@ Result tune_model(const TuneOptions& options, Context& context) {
     const Network unrestricted = network;
     restrict_formats(network, options, goal);
     choose_half_nodes(network, &data, engine, context);
-    const Encodings encodings = prepare(unrestricted, network, data, engine, context);
+    const Encodings encodings =
+        prepare(unrestricted, network, data, options.data.calibration_method, engine, context);
     forbid_unfused_int8(network, encodings, engine);
 
     searching = true;

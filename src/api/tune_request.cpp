@@ -102,9 +102,10 @@ void restrict_formats(Network& network, const TuneOptions& options, const Goal& 
                    stepwise ? "--strategy stepwise leaves it out" : "--formats leaves it out");
     }
     if (!stepwise) forbid_worse_formats(layer, options, goal);
-    if (large && allowed.empty())
-      layer.forbid(Format::kW4,
-                   "it takes four times the float size to load; --formats can ask for it");
+    if (!large || !allowed.empty()) continue;
+    for (const Format format : {Format::kW6, Format::kW4})
+      layer.forbid(format,
+                   "it takes several times the float size to load; --formats can ask for it");
   }
   const auto convertible = [](const Layer& layer) {
     return std::ranges::count(layer.obstacles.values, "") > 1;

@@ -10,7 +10,10 @@ namespace onnxtune {
 namespace {
 
 constexpr auto names(Format /*tag*/) {
-  return std::array{"fp32", "int8", "w8", "w16", "int8-dynamic", "fp16", "w4"};
+  return std::array{"fp32", "int8", "w8", "w16", "int8-dynamic", "fp16", "w4", "w6"};
+}
+constexpr auto names(Calibration /*tag*/) {
+  return std::array{"mse", "minmax", "percentile", "entropy"};
 }
 constexpr auto names(IoType /*tag*/) { return std::array{"fp16", "uint8", "int8"}; }
 constexpr auto names(Pick /*tag*/) { return std::array{"smallest", "fastest", "balanced"}; }
@@ -29,6 +32,7 @@ std::string_view name_of(Enum value) {
 }  // namespace
 
 std::string_view to_string(Format format) { return name_of(format); }
+std::string_view to_string(Calibration method) { return name_of(method); }
 std::string_view to_string(IoType type) { return name_of(type); }
 std::string_view to_string(Pick pick) { return name_of(pick); }
 std::string_view to_string(Preprocess preprocess) { return name_of(preprocess); }
@@ -46,6 +50,7 @@ Enum from_string(std::string_view name) {
 }
 
 template Format from_string<Format>(std::string_view name);
+template Calibration from_string<Calibration>(std::string_view name);
 template IoType from_string<IoType>(std::string_view name);
 template Pick from_string<Pick>(std::string_view name);
 template Preprocess from_string<Preprocess>(std::string_view name);

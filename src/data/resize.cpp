@@ -1,7 +1,9 @@
 #include "data/resize.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <span>
 
 namespace onnxtune {
 namespace {
@@ -40,6 +42,22 @@ std::vector<Taps> triangle_filter(size_t source_size, const Window& window) {
   return filter;
 }
 
+/// One output row: `sums` has a float for each value of the inner axis.
+template <typename Sums>
+uint8_t* filter_slice(const uint8_t* slice, const std::vector<Taps>& filter, Sums sums,
+                      uint8_t* out) {
+  for (const Taps& taps : filter) {
+    std::ranges::fill(sums, 0.5F);
+    const uint8_t* in = slice + taps.first * sums.size();
+    for (const float weight : taps.weights) {
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] += weight * static_cast<float>(in[i]);
+      in += sums.size();
+    }
+    for (const float sum : sums) *out++ = static_cast<uint8_t>(sum);
+  }
+  return out;
+}
+
 /// Filters the middle axis of an array of shape [outer, size, inner].
 std::vector<uint8_t> filter_axis(const std::vector<uint8_t>& source, size_t size, size_t inner,
                                  const Window& window) {
@@ -50,15 +68,10 @@ std::vector<uint8_t> filter_axis(const std::vector<uint8_t>& source, size_t size
   std::vector<float> sums(inner);
   uint8_t* out = target.data();
   for (size_t slice = 0; slice < outer; ++slice) {
-    for (const Taps& taps : filter) {
-      std::ranges::fill(sums, 0.5F);
-      const uint8_t* in = &source[(slice * size + taps.first) * inner];
-      for (const float weight : taps.weights) {
-        for (size_t i = 0; i < inner; ++i) sums[i] += weight * static_cast<float>(in[i]);
-        in += inner;
-      }
-      for (const float sum : sums) *out++ = static_cast<uint8_t>(sum);
-    }
+    const uint8_t* in = &source[slice * size * inner];
+    // A pixel's three sums stay in registers.
+    out = inner == 3 ? filter_slice(in, filter, std::array<float, 3>(), out)
+                     : filter_slice(in, filter, std::span(sums), out);
   }
   return target;
 }

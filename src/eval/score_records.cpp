@@ -33,7 +33,7 @@ auto tally_fields(auto& tally) {
 }
 
 auto latency_fields(auto& latency) {
-  return std::tie(latency.ratio, latency.low, latency.high, latency.float_seconds);
+  return std::tie(latency.ratio, latency.low, latency.high, latency.float_seconds, latency.rounds);
 }
 
 }  // namespace

@@ -8,6 +8,16 @@ namespace {
 /// A turn is long enough for the clock, and for the caches to belong to one model.
 constexpr double kTurnSeconds = 0.002;
 
+/// Timing goes on until the median's doubt is this small, or the time is up.
+struct Patience {
+  size_t min_rounds;
+  double doubt;
+  double seconds;
+};
+
+constexpr Patience kQuickPatience{7, 0.015, 0.15};
+constexpr Patience kCarefulPatience{15, 0.01, 0.6};
+
 double quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);
   return values[std::lround(share * static_cast<double>(values.size() - 1))];
@@ -22,22 +32,23 @@ Latency measure_latency(const Session& candidate, const Session& reference, cons
   reference.time(feed, 1);
   const double once = std::max(reference.time(feed, 1), 1e-7);
   const double repeats = std::ceil(kTurnSeconds / once);
-  const double affordable = (effort == Effort::kQuick ? 0.1 : 0.6) / (2 * once * repeats);
-  const auto rounds =
-      static_cast<size_t>(effort == Effort::kQuick ? std::clamp(affordable, 7.0, 15.0)
-                                                   : std::clamp(affordable, 11.0, 41.0));
+  const Patience patience = effort == Effort::kQuick ? kQuickPatience : kCarefulPatience;
   std::vector<double> ratios;
   std::vector<double> float_times;
-  for (size_t round = 0; round < rounds; ++round) {
+  for (size_t rounds = 1;; ++rounds) {
     const auto turn = [&](const Session& session) {
       return session.time(feed, static_cast<size_t>(repeats));
     };
-    const double before = round % 2 == 0 ? turn(candidate) : 0;
+    const double before = rounds % 2 == 1 ? turn(candidate) : 0;
     float_times.push_back(turn(reference));
-    ratios.push_back((round % 2 == 0 ? before : turn(candidate)) / float_times.back());
+    ratios.push_back((rounds % 2 == 1 ? before : turn(candidate)) / float_times.back());
+    const Latency latency{quantile(ratios, 0.5), quantile(ratios, 0.25), quantile(ratios, 0.75),
+                          quantile(float_times, 0.5), rounds};
+    const double spent = static_cast<double>(rounds) * repeats * once * (1 + latency.ratio);
+    if (rounds >= patience.min_rounds &&
+        (latency.doubt() <= patience.doubt || spent >= patience.seconds))
+      return latency;
   }
-  return {quantile(ratios, 0.5), quantile(ratios, 0.25), quantile(ratios, 0.75),
-          quantile(float_times, 0.5)};
 }
 
 }  // namespace onnxtune

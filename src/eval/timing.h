@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "engine/engine.h"
@@ -12,17 +14,22 @@ struct Latency {
   double low = 1;
   double high = 1;
   double float_seconds = 0;  ///< The float model's median, in the same rounds.
+  size_t rounds = 1;
 
+  /// How far the median is likely to be off: a one-sided 95% bound, from the quartiles.
+  double doubt() const { return (high - low) / 2 * std::min(1.0, 3.06 / std::sqrt(rounds)); }
   /// Whether the gain is beyond what timing noise gives.
-  bool is_faster() const { return ratio < 0.97 && high < 1; }
+  bool is_faster() const { return ratio < 0.97 && ratio + doubt() < 1; }
   /// The ratio, or 1 where it cannot be told from the float model's.
-  double significant_ratio() const { return is_faster() || (ratio > 1.03 && low > 1) ? ratio : 1; }
+  double significant_ratio() const {
+    return is_faster() || (ratio > 1.03 && ratio - doubt() > 1) ? ratio : 1;
+  }
 };
 
 enum class Effort : std::uint8_t { kQuick, kCareful };
 
 /// Alternates the two sessions, so that a machine that speeds up or slows down affects both alike.
-/// Nothing else of ours may run meanwhile.
+/// It ends sooner on a quiet machine. Nothing else of ours may run meanwhile.
 Latency measure_latency(const Session& candidate, const Session& reference, const Tensors& feed,
                         Effort effort);
 

@@ -28,6 +28,14 @@ double allowed_flip_rate(double limit, const Budget& budget, size_t answers) {
   return (static_cast<double>(low) + 0.5) / count;
 }
 
+/// The rate that is a standard error below that, unless the confidence leaves room already.
+double safe_flip_rate(double limit, const Budget& budget, size_t answers) {
+  const double allowed = allowed_flip_rate(limit, budget, answers);
+  if (budget.confidence) return allowed;
+  const double luck = 1 / std::sqrt(static_cast<double>(answers));
+  return std::pow((std::sqrt(luck * luck + 4 * allowed) - luck) / 2, 2);
+}
+
 double accuracy_use(const Tally& total, double flip_rate, const Budget& budget, size_t answers) {
   const double seen = (static_cast<double>(total.lost) - static_cast<double>(total.gained)) /
                       static_cast<double>(total.answers);
@@ -69,13 +77,37 @@ double expected_flip_rate(const Scores& scores) {
   return flips / static_cast<double>(answers.size());
 }
 
+size_t calls_at_risk(const Budget& budget, size_t answers) {
+  const double flip_rate = std::min(1 - budget.min_agreement.value_or(0),
+                                    budget.max_accuracy_drop.value_or(1) / kNetLossPerFlip);
+  const auto at_risk = static_cast<size_t>(4 * flip_rate * static_cast<double>(answers));
+  return std::clamp(at_risk, answers / kCloseShare, answers);
+}
+
+bool is_settled(const Scores& scores, const Budget& budget) {
+  constexpr double kRelativeError = 0.04;
+  if (budget.min_agreement || budget.max_accuracy_drop || budget.confidence) return false;
+  const auto count = static_cast<double>(scores.size());
+  for (size_t output = 0; output < scores.front().outputs.size(); ++output) {
+    double sum = 0;
+    double squares = 0;
+    for (const Score& score : scores) {
+      const double ratio = score.outputs[output].power.ratio();
+      sum += ratio;
+      squares += ratio * ratio;
+    }
+    if (squares - sum * sum / count > std::pow(kRelativeError * sum, 2)) return false;
+  }
+  return true;
+}
+
 double budget_use(const Scores& scores, const Budget& budget, size_t held_out) {
   const Tally total = tally(scores);
   const size_t answers = std::max<size_t>(1, total.answers * held_out / total.samples);
   const double flip_rate = expected_flip_rate(scores);
   double use = 0;
   if (budget.min_agreement) {
-    use = flip_rate / allowed_flip_rate(1 - *budget.min_agreement, budget, answers);
+    use = flip_rate / safe_flip_rate(1 - *budget.min_agreement, budget, answers);
   }
   if (budget.max_accuracy_drop)
     use = std::max(use, accuracy_use(total, flip_rate, budget, answers));

@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "quant/histogram.h"
 #include "quant/patches.h"
+#include "quant/ranges.h"
 #include "quant/regions.h"
 
 namespace onnxtune {
@@ -76,11 +76,12 @@ class Calibrator {
     });
   }
 
-  Statistics finish(Context& context) && {
+  Statistics finish(Calibration method, Context& context) && {
     for (const auto& [name, tensor] : watched_) {
       statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
-      statistics_.grids[name] = tensor.histogram->best_grid(known_bounds(*network_, name));
+      statistics_.grids[name] =
+          choose_grid(*tensor.histogram, method, known_bounds(*network_, name));
       if (tensor.histogram->all_zero()) statistics_.dead.push_back(name);
     }
     warn_of_dead_tensors(statistics_, context);
@@ -148,14 +149,14 @@ Statistics no_statistics(const Network& network) {
 }
 
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
-                     Context& context, const std::set<std::string>& also) {
+                     Context& context, const CalibrationOptions& options) {
   const std::span<const size_t> samples = data.splits().calibration;
   context.begin_stage("calibrating", samples.size());
-  Calibrator calibrator(network, data, engine, also);
+  Calibrator calibrator(network, data, engine, options.also);
   for (size_t first = 0; first < samples.size(); first += kWave) {
     calibrator.add_wave(samples.subspan(first, std::min(kWave, samples.size() - first)), context);
   }
-  return std::move(calibrator).finish(context);
+  return std::move(calibrator).finish(options.method, context);
 }
 
 }  // namespace onnxtune

@@ -32,9 +32,14 @@ void warn_of_dead_tensors(const Statistics& statistics, Context& context);
 /// What is known without data: nothing.
 Statistics no_statistics(const Network& network);
 
+struct CalibrationOptions {
+  Calibration method = Calibration::kMse;
+  std::set<std::string> also;  ///< More tensors to get grids.
+};
+
 /// Runs the float model once over the calibration split. Memory does not grow with the split, and
-/// the result does not depend on the number of threads. The tensors in `also` get grids too.
+/// the result does not depend on the number of threads.
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
-                     Context& context, const std::set<std::string>& also = {});
+                     Context& context, const CalibrationOptions& options = {});
 
 }  // namespace onnxtune

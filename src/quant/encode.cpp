@@ -97,6 +97,8 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_
       result.weight = round_to_half(layer.weight, layout, models);
     } else if (format == Format::kW4) {
       result.weight = round_to_int4(layer.weight, layout, models);
+    } else if (format == Format::kW6) {
+      result.weight = round_to_int6(layer.weight, layout, models, scale_count(layer));
     } else if (format == Format::kInt8Dynamic) {
       result = encode_dynamic(layer, graph, moments, models);
     } else {
@@ -116,7 +118,8 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_
 }  // namespace
 
 std::vector<Format> formats_to_encode(const Layer& layer) {
-  const bool probed_in_w8 = layer.can_take(Format::kInt8) || layer.can_take(Format::kW4);
+  const bool probed_in_w8 =
+      layer.can_take(Format::kInt8) || layer.can_take(Format::kW6) || layer.can_take(Format::kW4);
   std::vector<Format> formats;
   for (const Format format : kFormats) {
     if (format == Format::kFp32) continue;

@@ -107,14 +107,15 @@ void add_products_here(MatrixView<float> sums, MatrixView<const float> left,
 
 void round_step_here(const RoundingStep& step) {
   const Tag tag;
-  const Vector limit = hn::Set(tag, step.limit);
+  const Vector lowest = hn::Set(tag, step.lowest);
+  const Vector highest = hn::Set(tag, step.highest);
   const Vector importance = hn::Set(tag, step.importance);
   for (size_t at = 0; at < step.weights.size(); at += hn::Lanes(tag)) {
     const size_t count = step.weights.size() - at;
     const Vector weight = hn::LoadN(tag, &step.weights[at], count);
-    const Vector scale = hn::LoadNOr(limit, tag, &step.scales[at], count);
+    const Vector scale = hn::LoadNOr(highest, tag, &step.scales[at], count);
     const Vector target = hn::Add(weight, hn::LoadN(tag, &step.codes[at], count));
-    const Vector code = hn::Round(hn::Clamp(hn::Div(target, scale), hn::Neg(limit), limit));
+    const Vector code = hn::Round(hn::Clamp(hn::Div(target, scale), lowest, highest));
     const Vector rounded = hn::Mul(code, scale);
     const Vector miss = hn::Sub(target, rounded);
     const Vector cost =
@@ -122,6 +123,26 @@ void round_step_here(const RoundingStep& step) {
     hn::StoreN(code, tag, &step.codes[at], count);
     hn::StoreN(hn::Sub(weight, rounded), tag, &step.errors[at], count);
     hn::StoreN(cost, tag, &step.costs[at], count);
+  }
+}
+
+void nearest_errors_here(std::span<const float> values, std::span<const float> weights,
+                         std::span<const float> scales, float lowest, float highest,
+                         std::span<float> errors) {
+  const Tag tag;
+  for (size_t at = 0; at < scales.size(); at += hn::Lanes(tag)) {
+    const size_t count = scales.size() - at;
+    const Vector scale = hn::LoadNOr(hn::Set(tag, 1), tag, &scales[at], count);
+    const Vector inverse = hn::Div(hn::Set(tag, 1), scale);
+    Vector total = hn::Zero(tag);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Vector value = hn::Set(tag, values[i]);
+      const Vector code = hn::Round(
+          hn::Clamp(hn::Mul(value, inverse), hn::Set(tag, lowest), hn::Set(tag, highest)));
+      const Vector miss = hn::NegMulAdd(code, scale, value);
+      total = hn::MulAdd(hn::Mul(miss, hn::Set(tag, weights[i])), miss, total);
+    }
+    hn::StoreN(total, tag, &errors[at], count);
   }
 }
 
@@ -147,6 +168,7 @@ namespace onnxtune {
 
 HWY_EXPORT(add_products_here);
 HWY_EXPORT(round_step_here);
+HWY_EXPORT(nearest_errors_here);
 HWY_EXPORT(finite_range_here);
 
 void add_products(MatrixView<float> sums, MatrixView<const float> left,
@@ -155,6 +177,12 @@ void add_products(MatrixView<float> sums, MatrixView<const float> left,
 }
 
 void round_step(const RoundingStep& step) { HWY_DYNAMIC_DISPATCH(round_step_here)(step); }
+
+void nearest_errors(std::span<const float> values, std::span<const float> weights,
+                    std::span<const float> scales, float lowest, float highest,
+                    std::span<float> errors) {
+  HWY_DYNAMIC_DISPATCH(nearest_errors_here)(values, weights, scales, lowest, highest, errors);
+}
 
 std::pair<float, float> finite_range(std::span<const float> values) {
   return HWY_DYNAMIC_DISPATCH(finite_range_here)(values);

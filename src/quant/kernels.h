@@ -32,7 +32,8 @@ void add_products(MatrixView<float> sums, MatrixView<const float> left,
 struct RoundingStep {
   std::span<const float> weights;
   std::span<const float> scales;
-  float limit;       ///< Codes run from -limit to limit.
+  float lowest;  ///< Of the codes.
+  float highest;
   float importance;  ///< What a unit of squared error costs here.
   /// In: what to add to each weight to make up for earlier errors. Out: the code.
   std::span<float> codes;
@@ -41,6 +42,11 @@ struct RoundingStep {
 };
 
 void round_step(const RoundingStep& step);
+
+/// For each scale, the squared error of rounding `values` to the nearest code, times `weights`.
+void nearest_errors(std::span<const float> values, std::span<const float> weights,
+                    std::span<const float> scales, float lowest, float highest,
+                    std::span<float> errors);
 
 /// The least and the greatest of zero and the finite values.
 std::pair<float, float> finite_range(std::span<const float> values);

@@ -29,28 +29,26 @@ Model lower_exposing(const Network& network, const Encodings& encodings, const P
   return expose(lower_unpruned(network, encodings, plan), values);
 }
 
-Model lower_one_activation(const Network& network, const Encodings& encodings,
-                           const std::string& tensor) {
-  Model model = network.model;
-  Namer namer(model.graph);
-  Writer writer(model.graph, namer);
+void round_activation(Graph& graph, const std::string& tensor, const Affine& grid) {
+  const Wiring wiring(graph);
+  Namer namer(graph);
+  Writer writer(graph, namer);
   const auto round = [&](const std::string& input, const std::string& output) {
     const std::string form = writer.fresh(tensor + ".d");
-    writer.round_trip(tensor, input, form, encodings.grids.at(tensor));
+    writer.round_trip(tensor, input, form, grid);
     writer.barrier(form, output);
   };
   // An output must keep its name, so there the unrounded value gets the new one.
   const std::string other = writer.fresh(tensor + ".r");
-  const bool is_output = network.wiring.is_output(tensor) && network.wiring.producer(tensor);
-  if (!is_output && !network.wiring.producer(tensor)) round(tensor, other);
-  for (Node& node : model.graph.nodes) {
+  const bool is_output = wiring.is_output(tensor) && wiring.producer(tensor);
+  if (!is_output && !wiring.producer(tensor)) round(tensor, other);
+  for (Node& node : graph.nodes) {
     const bool produces = std::ranges::contains(node.outputs, tensor);
     std::ranges::replace(is_output ? node.outputs : node.inputs, tensor, other);
     writer.copy(std::move(node));
     if (produces) round(is_output ? other : tensor, is_output ? tensor : other);
   }
   writer.finish();
-  return model;
 }
 
 size_t layer_bytes(const Network& network, const Encodings& encodings, size_t layer,
@@ -63,6 +61,11 @@ size_t layer_bytes(const Network& network, const Encodings& encodings, size_t la
   // The rest is the decoding nodes, and the names that they repeat.
   if (weight.scales.empty()) return stored + 2 * name + 36;
   if (format == Format::kW8) return stored + 4 * weight.scales.size() + 4 * name + 86;
+  if (format == Format::kW6) {
+    // In a small model, the tables that its layers share outweigh what they save.
+    return stored + 4 * weight.scales.size() + 4 * name + 560 +
+           1600 / std::min<size_t>(network.layers.size(), 8);
+  }
   if (format == Format::kW4) return stored + 2 * weight.scales.size() + 4 * name + 700;
   return stored + 9 * weight.scales.size() + 18 * name + 300;
 }

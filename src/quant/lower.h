@@ -13,9 +13,8 @@ Model lower(const Network& network, const Encodings& encodings, const Plan& plan
 Model lower_exposing(const Network& network, const Encodings& encodings, const Plan& plan,
                      const std::vector<std::string>& values);
 
-/// The float model, with one activation rounded to its grid and back.
-Model lower_one_activation(const Network& network, const Encodings& encodings,
-                           const std::string& tensor);
+/// Makes a float graph round one activation to a grid and back.
+void round_activation(Graph& graph, const std::string& tensor, const Affine& grid);
 
 /// About how many bytes of the file a layer takes in a format.
 size_t layer_bytes(const Network& network, const Encodings& encodings, size_t layer, Format format);

@@ -1,3 +1,4 @@
+#include <tuple>
 #include "quant/lower_steps.h"
 
 namespace onnxtune {
@@ -5,24 +6,67 @@ namespace {
 
 int64_t as_dim(size_t size) { return static_cast<int64_t>(size); }
 
-/// For each byte, the two codes that it holds.
-Tensor nibble_table() {
-  std::vector<int8_t> codes;
-  for (int byte = 0; byte < 256; ++byte) {
-    codes.push_back(static_cast<int8_t>(byte / 16 - 8));
-    codes.push_back(static_cast<int8_t>(byte % 16 - 8));
+/// Looks up the fields of each byte, in tables that one graph's layers share.
+class Unpacker {
+ public:
+  explicit Unpacker(Writer& writer) : writer_(&writer) {}
+
+  /// Gives int8 values of `step` x field + `offset`, along a new last axis, highest bits first.
+  std::string unpack(const std::string& bytes, unsigned bits, int step, int offset) {
+    std::string& table = tables_[{bits, step, offset}];
+    if (table.empty()) {
+      std::vector<int8_t> values;
+      for (unsigned byte = 0; byte < 256; ++byte) {
+        for (unsigned end = 8; end > 0; end -= bits) {
+          const auto field = static_cast<int>(byte % (1U << end) >> (end - bits));
+          values.push_back(static_cast<int8_t>(step * field + offset));
+        }
+      }
+      table = writer_->constant("fields", Tensor({256, 8 / bits}, std::move(values)));
+    }
+    return writer_->step("Gather", {table, writer_->cast(bytes, DataType::kInt32)});
   }
-  return {{256, 2}, std::move(codes)};
+
+ private:
+  Writer* writer_;
+  std::map<std::tuple<unsigned, int, int>, std::string> tables_;
+};
+
+/// Runtimes fold Cast and Mul when they load. They keep a DequantizeLinear, and would run it on
+/// every call, with slower kernels after it.
+void scale_codes(const Layer& layer, const RoundedWeight& weight, const std::string& floats,
+                 Writer& writer) {
+  Shape shape;
+  if (weight.scales.size() > 1) {
+    shape.resize(layer.weight.rank() - layer.layout.scale_axis.value_or(0), 1);
+    shape[0] = std::ssize(weight.scales);
+  }
+  const std::string scales =
+      writer.constant(layer.weight_name + ".s", Tensor(shape, weight.scales));
+  writer.node("Mul", {floats, scales}, layer.weight_name);
+}
+
+void decode_six_bits(const Layer& layer, const RoundedWeight& weight, Unpacker& unpacker,
+                     Writer& writer) {
+  const size_t quarter = layer.weight.size() / 4;
+  const std::string shape = writer.constant("shape", vector_tensor(layer.weight.shape()));
+  const auto plane = [&](size_t first, unsigned bits, int step, int offset) {
+    const Tensor bytes = weight.codes.rows(first, quarter * bits / 2);
+    const std::string codes =
+        unpacker.unpack(writer.constant(layer.weight_name + ".q", bytes), bits, step, offset);
+    return writer.cast(writer.step("Reshape", {codes, shape}), DataType::kFloat);
+  };
+  scale_codes(layer, weight, writer.step("Add", {plane(0, 4, 4, -32), plane(2 * quarter, 2, 1, 0)}),
+              writer);
 }
 
 /// Two codes to a byte, unpacked by plain operators that runtimes fold at load. ONNX's own int4
 /// would need opset 21, and ONNX Runtime would decode it on every call, or change the arithmetic.
 /// A runtime holds every step's result while it folds, so as few as can be are floats.
 void decode_nibbles(const Layer& layer, const RoundedWeight& weight, const std::string& codes,
-                    std::string& table, Writer& writer) {
+                    Unpacker& unpacker, Writer& writer) {
   const WeightLayout& layout = layer.layout;
-  if (table.empty()) table = writer.constant("nibbles", nibble_table());
-  std::string value = writer.step("Gather", {table, writer.cast(codes, DataType::kInt32)});
+  std::string value = unpacker.unpack(codes, 4, 1, -8);
   value =
       writer.reshape(value, {as_dim(layout.groups), as_dim(layout.rows), -1, as_dim(weight.block)});
   Shape shape{as_dim(layout.groups), as_dim(layout.rows), as_dim(layout.columns / weight.block), 1};
@@ -61,13 +105,7 @@ void decode_weight(const Layer& layer, Format format, const RoundedWeight& weigh
   } else if (weight.scales.empty()) {
     writer.cast(codes, name, DataType::kFloat);
   } else {
-    // Runtimes fold Cast and Mul when they load. They keep a DequantizeLinear, and would run it on
-    // every call, with slower kernels after it.
-    if (!shape.empty()) shape.resize(layer.weight.rank() - axis, 1);
-    writer.node("Mul",
-                {writer.cast(codes, DataType::kFloat),
-                 writer.constant(name + ".s", Tensor(shape, weight.scales))},
-                name);
+    scale_codes(layer, weight, writer.cast(codes, DataType::kFloat), writer);
   }
 }
 
@@ -76,15 +114,19 @@ void decode_weight(const Layer& layer, Format format, const RoundedWeight& weigh
 void lower_weights(Lowering& work) {
   edit_each_graph(work.model.graph, [&](Graph& graph, const std::string& scope) {
     Writer writer(graph, work.namer);
-    std::string table;
+    Unpacker unpacker(writer);
     for (size_t i = 0; i < work.plan.size(); ++i) {
       const Layer& layer = work.network.layers[i];
       if (work.plan[i] == Format::kFp32 || layer.scope != scope) continue;
       const RoundedWeight& weight = work.encodings.of(i, work.plan[i]).weight;
       graph.constants.erase(layer.weight_name);
+      if (work.plan[i] == Format::kW6) {
+        decode_six_bits(layer, weight, unpacker, writer);
+        continue;
+      }
       work.codes[i] = writer.constant(layer.weight_name + ".q", weight.codes);
       if (work.plan[i] == Format::kW4) {
-        decode_nibbles(layer, weight, work.codes[i], table, writer);
+        decode_nibbles(layer, weight, work.codes[i], unpacker, writer);
       } else {
         decode_weight(layer, work.plan[i], weight, work.codes[i], writer);
       }

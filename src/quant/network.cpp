@@ -216,6 +216,8 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
   if (layer.in_body) layer.forbid(Format::kFp16, "it is inside a branch or a loop");
   if (weight.size() % 2 != 0 || network.model.opset() < 10)
     layer.forbid(Format::kW4, "its weight cannot be packed in pairs");
+  if (weight.size() % 4 != 0 || network.model.opset() < 10)
+    layer.forbid(Format::kW6, "its weight cannot be packed in fours");
   for (const Read& read : reads) {
     layer.forbid(Format::kInt8, int8_obstacle(read, layer, network));
     layer.forbid(Format::kInt8Dynamic, dynamic_obstacle(read, layer, network));
@@ -240,6 +242,8 @@ bool computes_in_integers(const Plan& plan) {
          std::ranges::contains(plan, Format::kInt8Dynamic);
 }
 
+bool Network::has_branches() const { return std::ranges::any_of(layers, &Layer::in_body); }
+
 bool Network::any_can_take(Format format) const {
   return std::ranges::any_of(layers, [&](const Layer& layer) { return layer.can_take(format); });
 }
@@ -250,10 +254,14 @@ Plan Network::uniform_plan(Format format) const {
   return plan;
 }
 
-Plan Network::single_plan(size_t layer, Format format) const {
-  Plan plan(layers.size(), Format::kFp32);
+void Network::assign(Plan& plan, size_t layer, Format format) const {
   plan[layer] = format;
   if (format == Format::kInt8Dynamic) plan[layers[layer].partner.value_or(layer)] = format;
+}
+
+Plan Network::single_plan(size_t layer, Format format) const {
+  Plan plan(layers.size(), Format::kFp32);
+  assign(plan, layer, format);
   return plan;
 }
 

@@ -13,7 +13,7 @@
 namespace onnxtune {
 
 constexpr std::array kFormats{Format::kFp32, Format::kInt8, Format::kInt8Dynamic, Format::kFp16,
-                              Format::kW16,  Format::kW8,   Format::kW4};
+                              Format::kW16,  Format::kW8,   Format::kW6,          Format::kW4};
 
 constexpr float kLargestHalf = 65504;
 
@@ -61,6 +61,9 @@ struct Layer {
 /// A format for each layer of a network, in order.
 using Plan = std::vector<Format>;
 
+/// Whether a format keeps several codes in a byte.
+constexpr bool is_packed(Format format) { return format == Format::kW6 || format == Format::kW4; }
+
 bool computes_in_integers(const Plan& plan);
 
 /// The inputs and outputs of a node that change type when it computes in half precision.
@@ -77,6 +80,8 @@ struct Network {
   std::set<std::string> kept;              ///< The scoped paths of the nodes to leave alone.
   std::map<size_t, HalfSlots> half_nodes;  ///< See choose_half_nodes().
 
+  /// Whether a layer lies in a branch or a loop, which few samples may reach.
+  bool has_branches() const;
   bool any_can_take(Format format) const;
   /// `format` wherever a layer can take it, and fp32 elsewhere.
   Plan uniform_plan(Format format) const;
@@ -84,7 +89,9 @@ struct Network {
   size_t first_change(size_t layer, Format format) const {
     return format == Format::kFp16 ? 0 : layers[layer].position;
   }
-  /// `format` for one layer, with any partner that it needs, and fp32 elsewhere.
+  /// Gives a layer the format, with any partner that it needs.
+  void assign(Plan& plan, size_t layer, Format format) const;
+  /// The same, with fp32 elsewhere.
   Plan single_plan(size_t layer, Format format) const;
 };
 

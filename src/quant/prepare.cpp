@@ -9,8 +9,8 @@ namespace onnxtune {
 namespace {
 
 /// Of all that calibration depends on, beside what the whole journal is for.
-std::string calibration_name(const Network& network) {
-  uint64_t hash = hash_bytes(fingerprint(network.model));
+std::string calibration_name(const Network& network, Calibration method) {
+  uint64_t hash = hash_bytes(to_string(method), hash_bytes(fingerprint(network.model)));
   for (const std::string& tensor : quantizable_tensors(network)) hash = hash_bytes(tensor, hash);
   for (const Layer& layer : network.layers) hash = hash_bytes(layer.id, hash);
   return hash_name(hash);
@@ -52,8 +52,8 @@ EncodedLayer encoded_from(const Record& record) {
 
 class Preparation {
  public:
-  Preparation(const Network& network, Journal& journal)
-      : journal_(&journal), name_(calibration_name(network)) {}
+  Preparation(const Network& network, Calibration method, Journal& journal)
+      : journal_(&journal), name_(calibration_name(network, method)) {}
 
   /// The ranges, and the moments of the layers that are still to be rounded; if all are there.
   std::optional<Statistics> stored_statistics(const Network& restricted) const {
@@ -102,13 +102,13 @@ class Preparation {
 }  // namespace
 
 Encodings prepare(const Network& unrestricted, const Network& restricted, const Dataset& data,
-                  const Engine& engine, Context& context) {
-  Preparation preparation(unrestricted, context.journal());
+                  Calibration method, const Engine& engine, Context& context) {
+  Preparation preparation(unrestricted, method, context.journal());
   std::optional<Statistics> statistics = preparation.stored_statistics(restricted);
   if (statistics) {
     warn_of_dead_tensors(*statistics, context);
   } else {
-    statistics = calibrate(unrestricted, data, engine, context);
+    statistics = calibrate(unrestricted, data, engine, context, {method});
     preparation.store(*statistics);
   }
   return encode(restricted, std::move(*statistics), context,

@@ -8,7 +8,7 @@ namespace onnxtune {
 /// and what is there already is not done again. It calibrates `unrestricted`, since
 /// forbidding formats must not change what calibration watches, and encodes `restricted`.
 Encodings prepare(const Network& unrestricted, const Network& restricted, const Dataset& data,
-                  const Engine& engine, Context& context);
+                  Calibration method, const Engine& engine, Context& context);
 
 /// The journal's keys for the Gram matrices begin with this. They are large, and no longer needed
 /// once every layer is rounded.

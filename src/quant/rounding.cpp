@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <array>
+#include "quant/affine.h"
 #include "quant/kernels.h"
 
 namespace onnxtune {
@@ -16,7 +18,7 @@ constexpr size_t kLanes = 512;
 
 /// With few columns, how well a channel fits its grid is mostly luck, so try it often.
 size_t trial_count(const WeightLayout& layout) {
-  constexpr size_t kMultiplies = 1'000'000'000;
+  constexpr size_t kMultiplies = 300'000'000;
   const size_t each = layout.channels() * layout.columns * (layout.columns + 64);
   return std::clamp<size_t>(kMultiplies / each, 1, 64);
 }
@@ -69,7 +71,7 @@ struct Lanes {
 };
 
 void round_block(std::span<const float> weight, const WeightLayout& layout,
-                 const ErrorFactor& factor, float limit, Lanes& lanes) {
+                 const ErrorFactor& factor, Bounds codes, Lanes& lanes) {
   const size_t width = factor.order.size();
   const size_t count = lanes.channels.size();
   std::vector<float> weights(count);
@@ -95,7 +97,8 @@ void round_block(std::span<const float> weight, const WeightLayout& layout,
         weights[i] = weight[layout.index(lanes.channels[i], column)];
       round_step({.weights = weights,
                   .scales = std::span(lanes.scales).subspan(column / lanes.block * count, count),
-                  .limit = limit,
+                  .lowest = codes.low,
+                  .highest = codes.high,
                   .importance = factor.importance[k],
                   .codes = {pushes.row(k), count},
                   .errors = {errors.row(k), count},
@@ -109,10 +112,24 @@ void round_block(std::span<const float> weight, const WeightLayout& layout,
 }
 
 void round_lanes(std::span<const float> weight, const WeightLayout& layout, const ErrorModel& model,
-                 float limit, Lanes& lanes) {
+                 Bounds codes, Lanes& lanes) {
   lanes.costs.resize(lanes.channels.size());
   lanes.codes.resize(lanes.channels.size() * layout.columns);
-  for (const ErrorFactor& factor : model.blocks) round_block(weight, layout, factor, limit, lanes);
+  for (const ErrorFactor& factor : model.blocks) round_block(weight, layout, factor, codes, lanes);
+}
+
+/// For codes from -8 to 7. The scale's sign turns the side that has a code more towards the
+/// largest value.
+float block_scale(std::span<const float> block, std::span<const float> loudness) {
+  constexpr float kLeastHalf = 6e-8F;
+  const auto [low, high] = finite_range(block);
+  const float spanning = std::max(std::max(-low, high) / 8, kLeastHalf) * (high > -low ? -1 : 1);
+  std::array<float, 8> scales{0.84F, 0.88F, 0.92F, 0.96F, 1, 1.04F, 1.09F, 1.14F};
+  for (float& scale : scales) scale *= spanning;
+  std::array<float, 8> errors{};
+  nearest_errors(block, loudness, scales, -8, 7, errors);
+  return static_cast<float>(
+      static_cast<Half>(scales[std::ranges::min_element(errors) - errors.begin()]));
 }
 
 /// The divisor of `columns` that is nearest above 32, or all of them.
@@ -120,6 +137,14 @@ size_t block_width(size_t columns) {
   size_t width = std::min<size_t>(32, columns);
   while (columns % width != 0) ++width;
   return width;
+}
+
+int six_bit_code(std::span<const uint8_t> planes, size_t index) {
+  const unsigned pair = planes[index / 2];
+  const unsigned four = planes[planes.size() / 3 * 2 + index / 4];
+  return static_cast<int>((pair >> (4 - index % 2 * 4) & 15U) * 4 +
+                          (four >> (6 - index % 4 * 2) & 3U)) -
+         32;
 }
 
 }  // namespace
@@ -132,7 +157,9 @@ float RoundedWeight::value(const WeightLayout& layout, size_t channel, size_t co
   }
   const size_t index = layout.index(channel, column);
   if (scales.empty()) return static_cast<float>(codes.values<Half>()[index]);
-  return static_cast<float>(codes.values<int8_t>()[index]) * scales[channel % scales.size()];
+  const int code = codes.type() == DataType::kInt8 ? int{codes.values<int8_t>()[index]}
+                                                   : six_bit_code(codes.values<uint8_t>(), index);
+  return static_cast<float>(code) * scales[channel % scales.size()];
 }
 
 RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
@@ -157,7 +184,8 @@ RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
       }
     }
     const size_t count = lanes.channels.size();
-    round_lanes(values, layout, models[group], static_cast<float>(grid.limit), lanes);
+    const auto limit = static_cast<float>(grid.limit);
+    round_lanes(values, layout, models[group], {-limit, limit}, lanes);
     for (size_t lane = 0; lane < count; lane += trials) {
       const auto costs = std::span(lanes.costs).subspan(lane, trials);
       const size_t best = lane + (std::ranges::min_element(costs) - costs.begin());
@@ -174,10 +202,22 @@ RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
   return rounded;
 }
 
+RoundedWeight round_to_int6(const Tensor& weight, const WeightLayout& layout,
+                            std::span<const ErrorModel> models, size_t scales) {
+  RoundedWeight rounded = round_to_int8(weight, layout, models, {.limit = 31, .scales = scales});
+  const std::span<const int8_t> codes = rounded.codes.values<int8_t>();
+  std::vector<uint8_t> planes(codes.size() / 4 * 3);
+  for (size_t i = 0; i < codes.size(); ++i) {
+    const auto code = static_cast<unsigned>(codes[i] + 32);
+    planes[i / 2] += static_cast<uint8_t>(code / 4 << (4 - i % 2 * 4));
+    planes[codes.size() / 2 + i / 4] += static_cast<uint8_t>(code % 4 << (6 - i % 4 * 2));
+  }
+  rounded.codes = vector_tensor(std::move(planes));
+  return rounded;
+}
+
 RoundedWeight round_to_int4(const Tensor& weight, const WeightLayout& layout,
                             std::span<const ErrorModel> models) {
-  constexpr float kLimit = 7;
-  constexpr float kLeastHalf = 6e-8F;
   const std::span<const float> values = weight.values<float>();
   const size_t width = block_width(layout.columns);
   const size_t blocks = layout.columns / width;
@@ -194,13 +234,11 @@ RoundedWeight round_to_int4(const Tensor& weight, const WeightLayout& layout,
         if (block == 0) lanes.channels.push_back(channel);
         for (size_t i = 0; i < width; ++i)
           part[i] = values[layout.index(channel, block * width + i)];
-        const float scale =
-            least_squares_scale(part, std::span(model.loudness).subspan(block * width), kLimit);
-        lanes.scales.push_back(static_cast<float>(static_cast<Half>(std::max(scale, kLeastHalf))));
+        lanes.scales.push_back(block_scale(part, std::span(model.loudness).subspan(block * width)));
         rounded.scales[channel * blocks + block] = lanes.scales.back();
       }
     }
-    round_lanes(values, layout, model, kLimit, lanes);
+    round_lanes(values, layout, model, {-8, 7}, lanes);
     for (size_t lane = 0; lane < count; ++lane) {
       rounded.cost += lanes.costs[lane];
       for (size_t column = 0; column < layout.columns; ++column) {

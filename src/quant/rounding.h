@@ -16,7 +16,9 @@ struct WeightGrid {
 };
 
 struct RoundedWeight {
-  Tensor codes;  ///< In the weight's own shape; for 4 bits, in pairs, channel by channel.
+  /// In the weight's own shape. For 4 bits, in pairs, channel by channel. For 6 bits, in the
+  /// weight's order: the high 4 bits of all codes in pairs, and then their low 2 bits in fours.
+  Tensor codes;
   std::vector<float> scales;  ///< None for half precision.
   size_t block = 0;           ///< For 4 bits: how many columns share a scale.
   double cost = 0;            ///< The squared error in the layer's output, by the error models.
@@ -30,6 +32,10 @@ struct RoundedWeight {
 /// `models` has one entry per group.
 RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
                             std::span<const ErrorModel> models, const WeightGrid& grid);
+
+/// The same to 6 bits. The weight's size must be a multiple of 4.
+RoundedWeight round_to_int6(const Tensor& weight, const WeightLayout& layout,
+                            std::span<const ErrorModel> models, size_t scales);
 
 /// The same to 4 bits, with a half-precision scale for each block of about 32 columns.
 RoundedWeight round_to_int4(const Tensor& weight, const WeightLayout& layout,

@@ -77,6 +77,8 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
   command.add("--calibration-data", data.calibration);
   command.add("--holdout-data", data.holdout);
   command.add("--samples", data.samples);
+  if (data.calibration_method != DataOptions().calibration_method)
+    command.add("--calibration", std::optional(data.calibration_method));
   command.add("--preprocess", data.images.preprocess);
   command.add("--mean", data.images.mean);
   command.add("--std", data.images.deviation);

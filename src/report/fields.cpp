@@ -56,6 +56,7 @@ Json data_json(const DataOptions& options, const Dataset& data) {
   return {{"path", path_json(options.path)},
           {"labels", path_json(options.labels)},
           {"calibration_data", path_json(options.calibration)},
+          {"calibration_method", to_string(options.calibration_method)},
           {"holdout_data", path_json(options.holdout)},
           {"subset", or_null(options.samples)},
           {"preprocess", preprocess},

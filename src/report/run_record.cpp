@@ -77,7 +77,7 @@ Json points_json(const RunRecord& run) {
           seen.answers > 0 ? Json(1 - static_cast<double>(seen.flips) / answers) : Json()},
          {"dissimilarity", seen.answers > 0 ? Json(seen.dissimilarity) : Json()},
          {"budget_use", point.budget_use},
-         {"samples", point.tally.samples},
+         {"samples", point.samples},
          {"latency", latency_json(point.latency)},
          {"on_front", static_cast<bool>(front[i])},
          {"step", step_json(run, i)},

@@ -16,15 +16,15 @@ constexpr std::string_view kPageHead = R"(
 constexpr std::string_view kChartCss = R"(
 :root { color-scheme: light dark; --page: #f5f6f8; --paper: #fff; --ink: #1b2230; --soft: #566072;
   --line: #e0e3e9; --blue: #1f66c9; --orange: #c2570c; --green: #14794c; --purple: #7d4bc4;
-  --teal: #0f8d9e; --pink: #c43d86; --grey: #838b99; --red: #c62f35; }
+  --teal: #0f8d9e; --pink: #c43d86; --grey: #838b99; --red: #c62f35; --gold: #a07d00; }
 @media (prefers-color-scheme: dark) {
   :root { --page: #12151b; --paper: #1b2029; --ink: #e6e9ef; --soft: #a2abba; --line: #303745;
     --blue: #6aa8ff; --orange: #ffa255; --green: #52cc92; --purple: #b691f5; --teal: #55cfdf;
-    --pink: #f582bd; --grey: #7d8695; --red: #ff7b80; } }
+    --pink: #f582bd; --grey: #7d8695; --red: #ff7b80; --gold: #e8cf55; } }
 .fp32, .other { --hue: var(--grey); } .w8, .front, .weight { --hue: var(--blue); }
 .int8, .pick, .local { --hue: var(--orange); } .w4, .accumulated { --hue: var(--purple); }
 .w16 { --hue: var(--teal); } .fp16 { --hue: var(--green); } .int8-dynamic { --hue: var(--pink); }
-.float { --hue: var(--ink); }
+.w6 { --hue: var(--gold); } .float { --hue: var(--ink); }
 .chart { font: 12px system-ui, sans-serif; }
 .chart text { fill: var(--ink); } .chart .soft { fill: var(--soft); }
 .chart .title { font-size: 14px; font-weight: 600; }

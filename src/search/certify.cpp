@@ -29,7 +29,7 @@ class Examiner {
       list = list.subspan(std::max<ptrdiff_t>(std::ranges::count_if(list, is_safe), 1) - 1, 1);
     }
     const auto shipped = test_in_order(list.size(), budget_, [&](size_t index) {
-      if (index > 0 && bench_->context.must_hurry()) return Verdict::kFailed;
+      if (!picked.trials.empty() && bench_->context.must_hurry()) return Verdict::kFailed;
       return picked.trials.emplace_back(trial(list[index])).verdict;
     });
     if (!shipped) return picked;
@@ -38,8 +38,10 @@ class Examiner {
       warn_of_unfused(bench_->network, bench_->encodings, points_[chosen.point].plan,
                       bench_->engine, bench_->context);
       bench_->context.begin_stage(text("timing {}", to_string(pick)), 1);
+      // Nothing hangs on the time of a plan that computes in float.
+      const bool decides = computes_in_integers(points_[chosen.point].plan);
       chosen.latency = bench_->time(saved_candidate(chosen, bench_->context.options().threads),
-                                    Effort::kCareful);
+                                    decides ? Effort::kCareful : Effort::kQuick);
       bench_->context.step();
     }
     picked.shipped = chosen;

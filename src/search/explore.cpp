@@ -10,48 +10,61 @@ namespace {
 
 /// A plan that uses this many budgets on its first samples gets no more.
 constexpr double kHopeless = 3;
-constexpr size_t kFirstLook = 64;
+/// A smaller search split is run whole.
+constexpr size_t kMinThinnedSplit = 150;
 /// Less than this does not count as smaller.
 constexpr double kMinSaving = 0.01;
+
+Panel search_panel(const Workbench& bench, const Budget& budget) {
+  const Samples& all = bench.splits().search;
+  if (!limits_only_answers(budget) || all.size() < kMinThinnedSplit) return Panel(all);
+  const std::optional<Samples> ranked = bench.search_by_margin();
+  return ranked ? Panel::of_close_calls(*ranked, calls_at_risk(budget, all.size())) : Panel(all);
+}
 
 }  // namespace
 
 Point float_point(const Workbench& bench, const Goal& goal) {
   return {.plan = bench.network.uniform_plan(Format::kFp32),
           .bytes = goal.float_bytes,
-          .tally = tally(bench.evaluator.float_scores(bench.splits().search))};
+          .tally = tally(bench.evaluator.float_scores(bench.splits().search)),
+          .samples = bench.splits().search.size()};
 }
 
-Point measure_point(const Workbench& bench, const Plan& plan, const Budget& budget,
-                    std::string_view stage) {
-  const std::span<const size_t> samples = bench.splits().search;
+Point measure_point(const Workbench& bench, const Plan& plan, const Panel& panel,
+                    const Budget& budget, std::string_view stage) {
+  const std::span<const size_t> samples = panel.samples();
   const size_t held_out = bench.splits().held_out.size();
   bench.context.begin_stage(stage, samples.size());
   const Model model = bench.build(plan);
   const Candidate candidate = bench.candidate(model, 1);
-  Scores scores = bench.score(candidate, samples.first(std::min(kFirstLook, samples.size())));
-  if (bench.context.stop_reason() == StopReason::kNone &&
-      budget_use(scores, budget, held_out) <= kHopeless) {
-    scores.append_range(bench.score(candidate, samples.subspan(scores.size())));
+  Scores measured = bench.score(candidate, samples.first(panel.first_look()));
+  const bool settled = !bench.network.has_branches() && is_settled(measured, budget);
+  if (bench.context.stop_reason() == StopReason::kNone && !settled &&
+      budget_use(panel.complete(measured), budget, held_out) <= kHopeless) {
+    measured.append_range(bench.score(candidate, samples.subspan(measured.size())));
   }
+  const Scores scores = panel.complete(measured);
   const Tally total = tally(scores);
   return {.plan = plan,
           .bytes = serialized_size(model),
           .error = error_of(total, error_kind(budget)),
           .budget_use = budget_use(scores, budget, held_out),
-          .tally = total};
+          .tally = total,
+          .samples = measured.size()};
 }
 
 void explore(const Workbench& bench, const Sensitivity& sensitivity, const Goal& goal,
              std::vector<Point>& points) {
   // Flips grow with the size of the shift in the logits, and divergence with its square.
   const double power = error_kind(goal.budget) == ErrorKind::kDivergence ? 0.5 : 1;
+  const Panel panel = search_panel(bench, goal.budget);
   const auto try_ladder = [&](const Ladder& ladder, Origin origin,
                               std::span<const double> targets) {
     climb(ladder, targets, power, [&](size_t rung) {
       const auto known = std::ranges::find(points, ladder[rung].plan, &Point::plan);
       if (known != points.end()) return known->budget_use;
-      Point& point = points.emplace_back(measure_point(bench, ladder[rung].plan, goal.budget,
+      Point& point = points.emplace_back(measure_point(bench, ladder[rung].plan, panel, goal.budget,
                                                        text("trying plan {}", points.size())));
       point.origin = origin;
       return point.budget_use;
@@ -87,12 +100,13 @@ void salvage(const Workbench& bench, const Goal& goal, std::vector<Point>& point
   // Where the safe formats fail, the bolder ones are not worth the wait.
   std::vector formats{Format::kW8, Format::kW16, Format::kFp16};
   if (std::ranges::none_of(formats, is_allowed))
-    formats = {Format::kInt8, Format::kInt8Dynamic, Format::kW4};
+    formats = {Format::kInt8, Format::kInt8Dynamic, Format::kW6, Format::kW4};
   for (const Format format : formats) {
     const Plan plan = bench.network.uniform_plan(format);
     if (std::ranges::any_of(points, is_safe) || std::ranges::contains(points, plan, &Point::plan))
       continue;
-    points.push_back(measure_point(bench, plan, goal.budget, text("trying {}", to_string(format))));
+    points.push_back(measure_point(bench, plan, Panel(bench.splits().search), goal.budget,
+                                   text("trying {}", to_string(format))));
     points.back().origin = Origin::kSizeLadder;
   }
   for (Point& point : points) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "eval/panel.h"
 #include "search/front.h"
 #include "search/sensitivity.h"
 
@@ -19,9 +20,10 @@ struct Goal {
 /// The first point of every search.
 Point float_point(const Workbench& bench, const Goal& goal);
 
-/// Scores a plan on the search split, as a stage of that name; on only a part if it is hopeless.
-Point measure_point(const Workbench& bench, const Plan& plan, const Budget& budget,
-                    std::string_view stage);
+/// Scores a plan on the panel, as a stage of that name; on only a part if that shows
+/// enough.
+Point measure_point(const Workbench& bench, const Plan& plan, const Panel& panel,
+                    const Budget& budget, std::string_view stage);
 
 /// Proposes plans for what the picks need, and adds the few that it measures to `points`.
 void explore(const Workbench& bench, const Sensitivity& sensitivity, const Goal& goal,

@@ -13,7 +13,7 @@ constexpr double kWholeDb = kRuinedDb + 2;
 
 Format safer_format(const Layer& layer, Format format) {
   for (const Format next : {Format::kW8, Format::kW16}) {
-    const bool safer = next == Format::kW8 ? computes_in_integers({format}) || format == Format::kW4
+    const bool safer = next == Format::kW8 ? computes_in_integers({format}) || is_packed(format)
                                            : format != Format::kW16;
     if (safer && layer.can_take(next)) return next;
   }
@@ -75,8 +75,8 @@ Conversion convert_all(const Network& network, const Encodings& encodings, Forma
 void rescue(Conversion& conversion, const Workbench& bench, std::span<const size_t> samples) {
   Plan& plan = conversion.plan;
   samples = bench.for_probes(samples);
-  // Who asks for 4 bits expects more error.
-  const double allowance = std::ranges::contains(plan, Format::kW4) ? 10 : 0;
+  // Who asks for fewer than 8 bits expects more error.
+  const double allowance = std::ranges::any_of(plan, is_packed) ? 10 : 0;
   double whole = whole_db(bench, plan, samples);
   if (whole >= kLayerDb - allowance) return;
 

@@ -13,10 +13,10 @@ namespace onnxtune {
 
 /// The shares of the budget that a short list aims for, from safest to boldest. A plan that is
 /// right on the budget fails half of the time, so even the boldest stays inside.
-constexpr std::array kTargets{0.1, 0.45, 0.7, 0.9};
+constexpr std::array kTargets{0.2, 0.65, 0.9};
 
 /// The target where only one plan can be tested.
-constexpr double kSafeTarget = kTargets[2];
+constexpr double kSafeTarget = 0.7;
 
 enum class Origin : std::uint8_t { kFloat, kSizeLadder, kSpeedLadder, kStep };
 
@@ -34,7 +34,8 @@ struct Point {
   size_t bytes = 0;
   double error = 0;
   double budget_use = 0;
-  Tally tally;  ///< On fewer samples, if the plan was hopeless.
+  Tally tally;
+  size_t samples = 0;  ///< How many it was run on.
   std::optional<Latency> latency;
   std::optional<Restored> restored;
 };

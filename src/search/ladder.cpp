@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kTriesPerTarget = 4;
 /// A rung that uses this much of its target is near enough.
-constexpr double kNearEnough = 0.75;
+constexpr double kNearEnough = 0.8;
 constexpr double kTiny = 1e-30;
 
 using Measured = std::map<size_t, double>;

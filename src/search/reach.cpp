@@ -22,7 +22,7 @@ Model with_scrambled_weight(Model model, const Layer& layer) {
 
 void limit_unreached_layers(Network& network, const Dataset& data, const Samples& searched,
                             const Samples& tested, const Engine& engine, Context& context) {
-  if (!std::ranges::any_of(network.layers, &Layer::in_body)) return;
+  if (!network.has_branches()) return;
   const DeferredSession intact([&] { return engine.load(network.model, 1); });
   std::vector<Reach> reach(network.layers.size(), Reach::kSearched);
   context.begin_stage("checking branches", network.layers.size());

@@ -1,12 +1,15 @@
 #include "search/sensitivity.h"
 
-#include "eval/probes.h"
-#include "metrics/budget.h"
 #include "quant/lower.h"
 #include "quant/regions.h"
 
 namespace onnxtune {
 namespace {
+
+/// Each close call shows how far a probe moves the scores that matter, so few are needed.
+constexpr size_t kProbedCloseCalls = 24;
+
+using LayerFormats = std::vector<std::pair<size_t, Format>>;
 
 /// Activations that are rounded matter only in int8, so a weight is probed without that.
 std::optional<Format> probe_format(const Encodings& encodings, size_t layer) {
@@ -16,39 +19,30 @@ std::optional<Format> probe_format(const Encodings& encodings, size_t layer) {
   return std::nullopt;
 }
 
-/// Probes each layer alone in its format. A branch that the few probe samples miss would look
-/// harmless, so its layers are probed again on the whole search split.
-std::vector<Tally> probe_layers(const Workbench& bench, std::string_view stage,
-                                std::span<const std::pair<size_t, Format>> layers,
-                                std::span<const size_t> samples) {
-  if (layers.empty()) return {};
-  std::vector<Probe> probes;
+std::vector<double> probe_layers(const Workbench& bench, Inquiry inquiry,
+                                 const LayerFormats& layers) {
+  const Network& network = bench.network;
   for (const auto& [layer, format] : layers) {
-    probes.push_back({bench.network.first_change(layer, format), [&bench, layer, format] {
-                        return bench.build(bench.network.single_plan(layer, format));
-                      }});
+    inquiry.suspects.push_back(
+        {network.first_change(layer, format), network.layers[layer].in_body});
   }
-  bench.context.begin_stage(stage, probes.size());
-  std::vector<Tally> tallies = run_probes(bench.network.model, probes, samples, bench.evaluator,
-                                          bench.engine, bench.context);
-  const Samples& all = bench.splits().search;
-  for (size_t i = 0; i < layers.size() && samples.size() < all.size(); ++i) {
-    if (!bench.network.layers[layers[i].first].in_body || tallies[i].total_noise > 1e-12) continue;
-    bench.context.begin_stage("probing a rare branch", all.size());
-    tallies[i] = tally(bench.score(bench.candidate(probes[i].build(), 1), all));
-  }
-  return tallies;
+  inquiry.build = [&](std::span<const size_t> suspects) {
+    Plan plan = network.uniform_plan(Format::kFp32);
+    for (const size_t i : suspects) network.assign(plan, layers[i].first, layers[i].second);
+    return bench.build(plan);
+  };
+  return assign_blame(bench, inquiry);
 }
 
-std::vector<ByFormat<double>> probe_weights(const Workbench& bench, std::span<const size_t> samples,
-                                            ErrorKind kind) {
+std::vector<ByFormat<double>> probe_weights(const Workbench& bench, Inquiry inquiry) {
   const std::vector<Layer>& layers = bench.network.layers;
-  std::vector<std::pair<size_t, Format>> probed;
+  LayerFormats probed;
   for (size_t layer = 0; layer < layers.size(); ++layer) {
     if (const auto format = probe_format(bench.encodings, layer))
       probed.emplace_back(layer, *format);
   }
-  const std::vector<Tally> tallies = probe_layers(bench, "probing weights", probed, samples);
+  inquiry.stage = "probing weights";
+  const std::vector<double> blame = probe_layers(bench, std::move(inquiry), probed);
 
   std::vector<ByFormat<double>> errors(layers.size());
   for (size_t i = 0; i < probed.size(); ++i) {
@@ -57,61 +51,51 @@ std::vector<ByFormat<double>> probe_weights(const Workbench& bench, std::span<co
     for (const Format format : kFormats) {
       const std::optional<EncodedLayer>& encoded = bench.encodings.layers[layer][format];
       if (!encoded || cost == 0) continue;
-      errors[layer][format] = error_of(tallies[i], kind) * encoded->weight.cost / cost;
+      errors[layer][format] = blame[i] * encoded->weight.cost / cost;
     }
   }
   return errors;
 }
 
 /// These layers round their own input, so each is probed as it is.
-void probe_dynamic(const Workbench& bench, std::span<const size_t> samples, ErrorKind kind,
-                   std::vector<ByFormat<double>>& errors) {
+void probe_dynamic(const Workbench& bench, Inquiry inquiry, std::vector<ByFormat<double>>& errors) {
   const std::vector<Layer>& layers = bench.network.layers;
-  std::vector<std::pair<size_t, Format>> probed;
+  LayerFormats probed;
   for (size_t i = 0; i < layers.size(); ++i) {
     if (layers[i].can_take(Format::kInt8Dynamic)) probed.emplace_back(i, Format::kInt8Dynamic);
   }
-  const std::vector<Tally> tallies = probe_layers(bench, "probing int8-dynamic", probed, samples);
+  inquiry.stage = "probing int8-dynamic";
+  const std::vector<double> blame = probe_layers(bench, std::move(inquiry), probed);
   for (size_t i = 0; i < probed.size(); ++i) {
     const auto [layer, format] = probed[i];
-    errors[layer][format] = error_of(tallies[i], kind) / (layers[layer].partner ? 2 : 1);
+    errors[layer][format] = blame[i] / (layers[layer].partner ? 2 : 1);
   }
 }
 
-std::map<std::string, double> probe_activations(const Workbench& bench,
-                                                std::span<const size_t> samples, ErrorKind kind) {
+std::map<std::string, double> probe_activations(const Workbench& bench, Inquiry inquiry) {
   const Network& network = bench.network;
-  std::map<std::string, double> errors;
-  std::vector<std::string> probed;
-  std::vector<Probe> probes;
+  std::vector<std::string> tensors;
   for (const std::string& tensor : quantizable_tensors(network)) {
-    const auto producer = network.wiring.producer(tensor);
     const std::span<const size_t> readers = network.wiring.readers(tensor);
-    probed.push_back(tensor);
-    probes.push_back({readers.empty() || network.wiring.is_output(tensor) ? producer.value_or(0)
-                                                                          : readers.front(),
-                      [&bench, tensor] {
-                        return lower_one_activation(bench.network, bench.encodings, tensor);
-                      }});
+    const bool ends_here = readers.empty() || network.wiring.is_output(tensor);
+    tensors.push_back(tensor);
+    inquiry.suspects.push_back(
+        {ends_here ? network.wiring.producer(tensor).value_or(0) : readers.front()});
   }
-  if (probes.empty()) return errors;
-  bench.context.begin_stage("probing activations", probes.size());
-  const std::vector<Tally> tallies =
-      run_probes(network.model, probes, samples, bench.evaluator, bench.engine, bench.context);
-  for (size_t i = 0; i < probed.size(); ++i) errors[probed[i]] = error_of(tallies[i], kind);
+  inquiry.stage = "probing activations";
+  inquiry.build = [&](std::span<const size_t> suspects) {
+    Model model = network.model;
+    for (const size_t i : suspects)
+      round_activation(model.graph, tensors[i], bench.encodings.grids.at(tensors[i]));
+    return model;
+  };
+  const std::vector<double> blame = assign_blame(bench, inquiry);
+  std::map<std::string, double> errors;
+  for (size_t i = 0; i < tensors.size(); ++i) errors[tensors[i]] = blame[i];
   return errors;
 }
 
 }  // namespace
-
-ErrorKind error_kind(const Budget& budget) {
-  return limits_only_answers(budget) ? ErrorKind::kDivergence : ErrorKind::kNoise;
-}
-
-double error_of(const Tally& tally, ErrorKind kind) {
-  if (kind == ErrorKind::kDivergence) return tally.divergence;
-  return std::max(tally.total_noise, tally.guarded_noise());
-}
 
 double Sensitivity::predict(const Network& network, const Plan& plan) const {
   double error = 0;
@@ -126,11 +110,16 @@ double Sensitivity::predict(const Network& network, const Plan& plan) const {
 }
 
 Sensitivity measure_sensitivity(const Workbench& bench, ErrorKind kind) {
-  const std::span<const size_t> samples = bench.for_probes(bench.splits().search);
-  Sensitivity sensitivity{.weights = probe_weights(bench, samples, kind),
-                          .activations = probe_activations(bench, samples, kind),
-                          .samples = samples.size()};
-  probe_dynamic(bench, samples, kind, sensitivity.weights);
+  Samples samples = bench.splits().search;
+  if (const auto ranked = bench.search_by_margin(); ranked && kind == ErrorKind::kDivergence) {
+    samples = *ranked;
+    samples.resize(std::min(kProbedCloseCalls, samples.size()));
+  }
+  const Inquiry inquiry{.samples = bench.for_probes(samples), .kind = kind};
+  Sensitivity sensitivity{.weights = probe_weights(bench, inquiry),
+                          .activations = probe_activations(bench, inquiry),
+                          .samples = inquiry.samples.size()};
+  probe_dynamic(bench, inquiry, sensitivity.weights);
   return sensitivity;
 }
 

@@ -2,15 +2,9 @@
 
 #include <map>
 
-#include "search/workbench.h"
+#include "search/blame.h"
 
 namespace onnxtune {
-
-/// The one number by which plans are ranked. Top-1 is too coarse for that.
-enum class ErrorKind : std::uint8_t { kDivergence, kNoise };
-
-ErrorKind error_kind(const Budget& budget);
-double error_of(const Tally& tally, ErrorKind kind);
 
 /// The output error that each source of error causes alone.
 struct Sensitivity {

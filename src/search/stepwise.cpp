@@ -92,8 +92,9 @@ void explore_stepwise(const Workbench& bench, const Goal& goal, std::vector<Poin
   }
   const auto meets_budget = [&](std::optional<Restored> restored) {
     if (plan == points.front().plan) return true;
-    Point& point = points.emplace_back(
-        measure_point(bench, plan, goal.budget, text("step {}", points.size() - 1)));
+    Point& point =
+        points.emplace_back(measure_point(bench, plan, Panel(bench.splits().search), goal.budget,
+                                          text("step {}", points.size() - 1)));
     point.origin = Origin::kStep;
     point.restored = std::move(restored);
     point.latency = bench.time(plan);

@@ -1,5 +1,6 @@
 #include "search/workbench.h"
 
+#include <cmath>
 #include "eval/score_records.h"
 #include "graph/save.h"
 #include "quant/lower.h"
@@ -35,6 +36,20 @@ Scores Workbench::score(const Plan& plan, std::span<const size_t> samples) const
 Latency Workbench::time(const Plan& plan) const {
   context.throw_if_stopped();
   return time(candidate(build(plan), context.options().threads), Effort::kQuick);
+}
+
+std::optional<Samples> Workbench::search_by_margin() const {
+  if (network.has_branches()) return std::nullopt;
+  Samples samples = splits().search;
+  const Scores scores = evaluator.float_scores(samples);
+  std::map<size_t, float> margins;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (scores[i].answers.size() != 1 || std::isnan(scores[i].answers[0].margin))
+      return std::nullopt;
+    margins[samples[i]] = scores[i].answers[0].margin;
+  }
+  std::ranges::stable_sort(samples, {}, [&](size_t sample) { return margins.at(sample); });
+  return samples;
 }
 
 std::span<const size_t> Workbench::for_probes(std::span<const size_t> samples) const {

@@ -30,6 +30,9 @@ struct Workbench {
   Latency time(const Candidate& candidate, Effort effort) const;
   Scores score(const Plan& plan, std::span<const size_t> samples) const;
   Latency time(const Plan& plan) const;
+  /// The search split from the closest call to the clearest; nothing unless each sample has one
+  /// answer and takes the same way through the model.
+  std::optional<Samples> search_by_margin() const;
   /// The part of `samples` that probes can afford, going by the model's size and not by a clock.
   std::span<const size_t> for_probes(std::span<const size_t> samples) const;
 };

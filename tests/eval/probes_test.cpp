@@ -64,6 +64,11 @@ TEST(Latency, IsAMedianThatStallsDoNotMove) {
   EXPECT_DOUBLE_EQ(latency.float_seconds, 0.004);
   EXPECT_TRUE(latency.is_faster());
   EXPECT_FALSE((Latency{.ratio = 0.9, .low = 0.7, .high = 1.1}).is_faster());
+  EXPECT_TRUE((Latency{.ratio = 0.9, .low = 0.7, .high = 1.1, .rounds = 100}).is_faster());
+}
+
+TEST(Latency, EndsSoonWhenTheRoundsAgree) {
+  EXPECT_EQ(measure_latency(Metronome(0.003), Metronome(0.004), {}, Effort::kQuick).rounds, 7U);
 }
 
 }  // namespace

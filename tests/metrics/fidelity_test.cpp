@@ -77,6 +77,23 @@ TEST(Budget, EveryLimitMustHold) {
   EXPECT_EQ(verdict(0, 29, {.min_sqnr = 30}), Verdict::kInsufficient);
 }
 
+TEST(Forecast, IsSettledOnlyWhenTheNoiseIsEvenAndIsAllThatCounts) {
+  Scores scores(64, compare({2, 1}, {2, 1.01}));
+  EXPECT_TRUE(is_settled(scores, {.min_sqnr = 30}));
+  EXPECT_FALSE(is_settled(scores, {.min_agreement = 0.9, .min_sqnr = 30}));
+  EXPECT_FALSE(is_settled(scores, {.min_sqnr = 30, .confidence = 0.95}));
+  scores[5] = compare({2, 1}, {2, 1.05});
+  EXPECT_FALSE(is_settled(scores, {.min_sqnr = 30}));
+}
+
+TEST(Forecast, LeavesAStandardErrorOfRoomForFlips) {
+  Scores scores(400, compare({9, 1}, {9, 1}));
+  std::fill_n(scores.begin(), 16, compare({9, 1}, {1, 9}));
+  // 4% of flips, and the 1% by which 400 samples are off, fill a budget of 5%.
+  EXPECT_NEAR(budget_use(scores, {.min_agreement = 0.95}, 400), 1, 1e-6);
+  EXPECT_NEAR(budget_use(scores, {.min_agreement = 0.95}, 4'000'000), 0.8, 0.01);
+}
+
 TEST(Forecast, IsCloserToTheTrueFlipRateThanCountingIs) {
   Random random(1);
   std::vector<Scores> splits(60);

@@ -15,6 +15,7 @@ from judge import (
     normal,
     operators,
     run,
+    running_operators,
     samples,
     sqnr,
     weight,
@@ -92,7 +93,9 @@ def test_w4_has_a_scale_for_each_block(tool):
     assert kept_db([{"x": feed["x"] / loudness} for feed in samples(4, 256)]) > 18
 
 
-@pytest.mark.parametrize(("to", "ratio", "decibels"), [("w8", 0.3, 35), ("w4", 0.16, 14)])
+@pytest.mark.parametrize(
+    ("to", "ratio", "decibels"), [("w8", 0.3, 35), ("w6", 0.23, 27), ("w4", 0.16, 14)]
+)
 def test_a_tied_embedding_is_stored_once(tool, to, ratio, decibels):
     graph = """(int64[T] x) => (float[T, 500] y) {
         e = Gather(table, x)  t = Transpose(table)  y = MatMul(e, t) }"""
@@ -187,3 +190,33 @@ def test_a_float_table_of_indices_is_not_rounded_without_data(tool, to):
     places = np.arange(3000, 4200, dtype=np.float32).reshape(600, 2)
     tool.quantize(make(graph, places=places, table=normal(4200, 16)), [], to)
     assert kept_db([{"x": np.arange(600)}]) > 35
+
+
+def test_w6_stores_six_bits_and_folds_away_at_load(tool):
+    graph = "(float[1, 64, 8, 8] x) => (float[1, 256, 6, 6] y) { y = Conv(x, w) }"
+    record = tool.quantize(make(graph, w=weight(256, 64, 3, 3)), [], "w6")
+    assert record["output"]["size_ratio"] == pytest.approx(6 / 32, abs=0.007)
+    onnx.checker.check_model("out.onnx", full_check=True)
+    assert 29 < kept_db(samples(1, 64, 8, 8, count=4)) < 33
+    assert not running_operators("out.onnx").keys() & {"Gather", "Cast", "Add", "Mul"}
+
+
+def test_calibration_chooses_the_ranges_and_is_part_of_a_plans_command(tool):
+    feeds = [{"x": feed["x"] ** 3} for feed in samples(256, 64)]
+    tool.save(dense(), feeds)
+    tune = ["tune", "model.onnx", "--data", "data", "--formats", "int8", "--min-sqnr", 5]
+    steps = {}
+    for method in ("mse", "minmax", "percentile", "entropy"):
+        record = tool.json(*tune, "--pick", "smallest", "--calibration", method, "-o", "out")
+        assert record["data"]["calibration_method"] == method
+        graph = onnx.load("out/smallest.onnx").graph
+        scale = next(n for n in graph.node if n.op_type == "QuantizeLinear").input[1]
+        (stored,) = (tensor for tensor in graph.initializer if tensor.name == scale)
+        steps[method] = float(onnx.numpy_helper.to_array(stored))
+    assert len(set(steps.values())) == 4
+    assert max(steps, key=steps.get) == "minmax"
+
+    point = record["picks"]["smallest"]["point"]
+    tool.json(*record["points"][point]["command"].split()[1:])
+    assert Path(f"plan-{point}.onnx").read_bytes() == Path("out/smallest.onnx").read_bytes()
+    assert "mse, minmax, percentile, entropy" in tool.error(*tune, "--calibration", "kl", "-o", "x")

@@ -100,13 +100,18 @@ def operators(path):
     return Counter(node.op_type for node in nodes(onnx.load(path).graph))
 
 
-def integer_kernels(path):
-    """How many nodes multiply integers, in the graph that the runtime really runs."""
+def running_operators(path):
+    """Those of the graph that the runtime really runs."""
     with tempfile.TemporaryDirectory() as folder:
         options = onnxruntime.SessionOptions()
         options.optimized_model_filepath = f"{folder}/optimized.onnx"
         onnxruntime.InferenceSession(str(path), options)
-        counts = operators(options.optimized_model_filepath)
+        return operators(options.optimized_model_filepath)
+
+
+def integer_kernels(path):
+    """How many running nodes multiply integers."""
+    counts = running_operators(path)
     return sum(counts[op] for op in INTEGER_KERNELS)
 
 

@@ -50,7 +50,8 @@ TEST(Arithmetic, WeightsRoundAsInTheRuntime) {
     std::vector<float> codes(count);
     std::vector<float> errors(count);
     std::vector<float> costs(count);
-    round_step({weights.values<float>(), scales.values<float>(), 127, 1, codes, errors, costs});
+    round_step(
+        {weights.values<float>(), scales.values<float>(), -127, 127, 1, codes, errors, costs});
     const Tensors got = session->run({weights, scales, vector_tensor(std::vector<int8_t>(count))});
     for (int i = 0; i < count; ++i) {
       RC_ASSERT(codes[i] == std::max(-127.0F, static_cast<float>(got[0].values<int8_t>()[i])));
@@ -125,7 +126,12 @@ TEST(Arithmetic, TheRuntimeDecodesTheWeightsThatWeMeant) {
     Statistics statistics = no_statistics(network);
     statistics.grids = {{"x", {}}, {"y", {}}};
     const Encodings encodings = encode(network, std::move(statistics), context);
-    for (const Format format : {Format::kInt8, Format::kW8, Format::kW16, Format::kW4}) {
+    const std::map<Format, double> formats{{Format::kInt8, 30},
+                                           {Format::kW8, 30},
+                                           {Format::kW16, 45},
+                                           {Format::kW6, 24},
+                                           {Format::kW4, 15}};
+    for (const auto& [format, least_db] : formats) {
       if (!layer.can_take(format)) continue;
       const Tensor decoded = run(extract(lower(network, encodings, {format}), {}, {"w"}), {})[0];
       for (size_t channel = 0; channel < layer.layout.channels(); ++channel) {
@@ -135,7 +141,7 @@ TEST(Arithmetic, TheRuntimeDecodesTheWeightsThatWeMeant) {
                     encodings.of(0, format).weight.value(layer.layout, channel, column));
         }
       }
-      RC_ASSERT(sqnr_db(layer.weight, decoded) > (format == Format::kW4 ? 15 : 30));
+      RC_ASSERT(sqnr_db(layer.weight, decoded) > least_db);
     }
   });
 }

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "quant/histogram.h"
 #include "support/rig.h"
 
 namespace onnxtune::test {
@@ -79,29 +78,15 @@ TEST(Rounding, AWideLayerIsRoundedInBlocks) {
             35);
 }
 
-TEST(Histogram, ClipsATailOnlyWhenThatLowersTheError) {
-  const Tensor values =
-      edited(random_tensor({2'000'000}), [](size_t, float v) { return v * v * v; });
-  Histogram histogram;
-  for (size_t i = 0; i < 200; ++i)
-    histogram.add(values.values<float>().subspan(i * 10'000, 10'000));
-  const auto quality = [&](const Affine& grid) {
-    return sqnr_db(
-        values, edited(values, [&](size_t, float v) { return grid.dequantize(grid.quantize(v)); }));
-  };
-  const auto [low, high] = std::ranges::minmax(values.values<float>());
-  EXPECT_GT(quality(histogram.best_grid()), quality(Affine::covering(low, high)) + 1);
-
-  Histogram bounded;
-  bounded.add(std::vector<float>{0, 1, 2, 5, 6, INFINITY, NAN});
-  EXPECT_EQ(bounded.best_grid(), Affine::covering(0, 6));
-}
-
-TEST(Histogram, LeavesHeadroomAfterFewValuesButNotPastABound) {
-  Histogram histogram;
-  for (const float peak : {1.0F, 1.5F, 2.0F, 3.0F}) histogram.add(std::vector{0.5F, peak});
-  EXPECT_GT(histogram.best_grid().dequantize(255), 5);
-  EXPECT_EQ(histogram.best_grid({0, 4}), Affine::covering(0, 4));
+TEST(Rounding, FourBitsUseAllSixteenCodesWhicheverSideIsLonger) {
+  const WeightLayout layout{.rows = 2, .columns = 32};
+  const Tensor weight = edited(random_tensor({2, 32}), [](size_t i, float) {
+    return (static_cast<float>(i % 16) - 8) * (i < 32 ? 0.25F : -0.5F);
+  });
+  const ErrorModel model = uniform_error_model(32);
+  const RoundedWeight rounded = round_to_int4(weight, layout, std::span(&model, 1));
+  for (size_t i = 0; i < 64; ++i)
+    EXPECT_EQ(rounded.value(layout, i / 32, i % 32), weight.values<float>()[i]);
 }
 
 }  // namespace

@@ -13,20 +13,31 @@ using enum Verdict;
 
 std::string outcome(const std::vector<Verdict>& verdicts, const Budget& budget) {
   size_t tested = 0;
-  const auto shipped =
-      test_in_order(verdicts.size(), budget, [&](size_t) { return verdicts[tested++]; });
+  const auto shipped = test_in_order(verdicts.size(), budget, [&](size_t index) {
+    ++tested;
+    return verdicts[index];
+  });
   return shipped ? text("{} {} after {}", shipped->index, to_string(shipped->verdict), tested)
                  : "none";
 }
 
 TEST(Sequence, StopsAtTheFirstFailure) {
-  EXPECT_EQ(outcome({kCertified, kEstimated, kFailed, kCertified}, {}), "1 estimated after 3");
+  EXPECT_EQ(outcome({kCertified, kEstimated, kFailed, kCertified}, {}), "1 estimated after 2");
   EXPECT_EQ(outcome({kEstimated, kCertified}, {}), "1 estimated after 2");
   EXPECT_EQ(outcome({kFailed, kCertified}, {}), "none");
   EXPECT_EQ(outcome({kCertified, kEstimated, kCertified}, {.confidence = 0.95}),
             "0 certified after 2");
   EXPECT_EQ(outcome({kInsufficient, kInsufficient}, {.confidence = 0.95}),
             "0 insufficient after 1");
+}
+
+TEST(Sequence, KeepsTheSafestOfThreeInReserveAndNeverCertifiesIt) {
+  EXPECT_EQ(outcome({kCertified, kCertified, kCertified}, {}), "2 certified after 2");
+  EXPECT_EQ(outcome({kCertified, kFailed, kCertified}, {}), "0 estimated after 2");
+  EXPECT_EQ(outcome({kInsufficient, kFailed, kCertified}, {}), "0 insufficient after 2");
+  EXPECT_EQ(outcome({kFailed, kFailed, kCertified}, {}), "none");
+  EXPECT_EQ(outcome({kCertified, kFailed, kCertified}, {.confidence = 0.95}),
+            "0 certified after 2");
 }
 
 constexpr size_t kHeldOut = 400;

@@ -1,0 +1,161 @@
+#include "quant/ranges.h"
+
+#include <numeric>
+#include <ranges>
+
+namespace onnxtune {
+namespace {
+
+/// At each end, as in the usual 99.999th percentile.
+constexpr double kClippedShare = 1e-5;
+constexpr size_t kEntropyBins = 2048;
+
+struct Mass {
+  double value;
+  double count;
+};
+
+double squared_error(std::span<const Mass> bins, const Affine& grid) {
+  const double low = grid.dequantize(0);
+  const double high = grid.dequantize(255);
+  const double rounding = double{grid.scale} * grid.scale / 12;
+  double total = 0;
+  for (const auto& [value, count] : bins) {
+    const double clipped = value - std::clamp(value, low, high);
+    // Values near zero round to it, so a Relu's many zeros cost nothing.
+    total += count * (clipped * clipped + std::min(rounding, value * value));
+  }
+  return total;
+}
+
+/// As many samples again will bring about one value past the furthest so far. Adds bins for it,
+/// from an exponential tail that is fitted to the extremes, and returns how far they go. This
+/// matters when few values were seen, and is drowned out when many were.
+float add_unseen_tail(std::vector<Mass>& bins, std::span<const float> extremes, double sign,
+                      float bound) {
+  double spread = 0;
+  for (const float extreme : extremes) spread += extreme - extremes.back();
+  spread /= static_cast<double>(std::max<size_t>(extremes.size() - 1, 1));
+  double reach = extremes.front();
+  bins.push_back({sign * reach, 1});  // The counts may have missed it.
+  for (int step = 0; step < 8; ++step) {
+    reach = std::min({extremes.front() + (step + 0.5) * spread, sign * bound, 1e38});
+    bins.push_back({sign * reach, std::exp(-step) - std::exp(-step - 1)});
+  }
+  return static_cast<float>(sign * reach);
+}
+
+Affine least_squares_grid(const Histogram& histogram, const Bounds& bounds) {
+  std::vector<Mass> bins;
+  const float lowest = add_unseen_tail(bins, histogram.depths(), -1, bounds.low);
+  const float highest = add_unseen_tail(bins, histogram.peaks(), 1, bounds.high);
+  for (const auto& [inner, outer, count] : histogram.bins())
+    bins.push_back({(double{inner} + outer) / 2, count});
+
+  float low = lowest;
+  float high = highest;
+  double least = squared_error(bins, Affine::covering(low, high));
+  const auto try_range = [&](float new_low, float new_high) {
+    const double error = squared_error(bins, Affine::covering(new_low, new_high));
+    if (error >= least) return;
+    least = error;
+    low = new_low;
+    high = new_high;
+  };
+  for (int round = 0; round < 2; ++round) {
+    for (int step = 0; step < 128; ++step) {
+      const float share = std::pow(0.97F, static_cast<float>(step));
+      try_range(low, highest * share);
+      try_range(lowest * share, high);
+    }
+  }
+  return Affine::covering(low, high);
+}
+
+Affine percentile_grid(const Histogram& histogram) {
+  const std::vector<Histogram::Bin> bins = histogram.bins();
+  double total = 0;
+  for (const Histogram::Bin& bin : bins) total += bin.count;
+  const auto reach = [&](float sign) {
+    double beyond = 0;
+    for (const auto& [inner, outer, count] : std::views::reverse(bins)) {
+      if (outer * sign <= 0) continue;
+      beyond += count;
+      if (beyond > kClippedShare * total) return outer;
+    }
+    return 0.0F;
+  };
+  return Affine::covering(reach(-1), reach(1));
+}
+
+/// Counts of magnitudes, in equal bins up to `top`. Every grid holds zero exactly, so a Relu's many
+/// zeros are left out.
+std::vector<double> magnitude_counts(const Histogram& histogram, double top) {
+  std::vector<double> counts(kEntropyBins);
+  for (const auto& [inner, outer, count] : histogram.bins()) {
+    if (inner == 0) continue;
+    const double from = std::min(std::abs(inner) / top, 1 - 1e-9) * kEntropyBins;
+    const double to = std::max(std::abs(outer) / top * kEntropyBins, from + 1e-9);
+    for (auto i = static_cast<size_t>(from); static_cast<double>(i) < to; ++i) {
+      const auto left = static_cast<double>(i);
+      counts[i] += count * (std::min(to, left + 1) - std::max(from, left)) / (to - from);
+    }
+  }
+  return counts;
+}
+
+/// KL divergence from the counts when clipped to their first `kept` bins, to those bins as `levels`
+/// codes show them: each code's count spread evenly over its bins that are in use.
+double information_lost(std::span<const double> counts, size_t kept, size_t levels) {
+  const double inside = std::reduce(counts.begin(), counts.begin() + static_cast<ptrdiff_t>(kept));
+  const double total = std::reduce(counts.begin(), counts.end());
+  if (counts[kept - 1] == 0) return INFINITY;
+  double lost = 0;
+  for (size_t level = 0; level < levels; ++level) {
+    const size_t first = level * kept / levels;
+    const auto own = counts.subspan(first, (level + 1) * kept / levels - first);
+    const auto used = static_cast<double>(std::ssize(own) - std::ranges::count(own, 0.0));
+    const double sum = std::reduce(own.begin(), own.end());
+    for (size_t i = 0; i < own.size(); ++i) {
+      if (own[i] == 0) continue;
+      const double share = (own[i] + (first + i + 1 == kept ? total - inside : 0)) / total;
+      lost += share * std::log(share / (sum / used / inside));
+    }
+  }
+  return lost;
+}
+
+Affine entropy_grid(const Histogram& histogram) {
+  const float depth = histogram.depths().front();
+  const float peak = histogram.peaks().front();
+  const float top = std::max(depth, peak);
+  if (top == 0) return Affine::covering(0, 0);
+  const std::vector<double> counts = magnitude_counts(histogram, top);
+  float best = top;
+  double least = INFINITY;
+  for (size_t kept = kEntropyBins; kept >= 256; kept -= 8) {
+    const float reach = top * (static_cast<float>(kept) / kEntropyBins);
+    // The shorter side takes its share of the codes.
+    const float levels = 255 / (1 + std::min({depth, peak, reach}) / reach);
+    const double lost = information_lost(counts, kept, static_cast<size_t>(levels));
+    if (lost >= least) continue;
+    least = lost;
+    best = reach;
+  }
+  return Affine::covering(-std::min(depth, best), std::min(peak, best));
+}
+
+}  // namespace
+
+Affine choose_grid(const Histogram& histogram, Calibration method, const Bounds& bounds) {
+  switch (method) {
+    case Calibration::kMinMax:
+      return Affine::covering(-histogram.depths().front(), histogram.peaks().front());
+    case Calibration::kPercentile: return percentile_grid(histogram);
+    case Calibration::kEntropy: return entropy_grid(histogram);
+    case Calibration::kMse: break;
+  }
+  return least_squares_grid(histogram, bounds);
+}
+
+}  // namespace onnxtune

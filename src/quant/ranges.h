@@ -1,0 +1,13 @@
+#pragma once
+
+#include "onnxtune/options.h"
+#include "quant/affine.h"
+#include "quant/histogram.h"
+
+namespace onnxtune {
+
+/// An activation's grid, by one of the methods in docs/formats.md. Samples to come can go further
+/// than any so far, but never past `bounds`.
+Affine choose_grid(const Histogram& histogram, Calibration method, const Bounds& bounds = {});
+
+}  // namespace onnxtune

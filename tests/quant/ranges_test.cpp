@@ -1,0 +1,70 @@
+#include "quant/ranges.h"
+
+#include <gtest/gtest.h>
+
+#include "support/models.h"
+
+namespace onnxtune::test {
+namespace {
+
+using enum Calibration;
+
+Histogram histogram_of(const Tensor& values) {
+  Histogram histogram;
+  for (size_t i = 0; i < values.size(); i += 10'000)
+    histogram.add(values.values<float>().subspan(i, 10'000));
+  return histogram;
+}
+
+TEST(Ranges, LeastSquaresClipsATailOnlyWhenThatLowersTheError) {
+  const Tensor values =
+      edited(random_tensor({2'000'000}), [](size_t, float v) { return v * v * v; });
+  const Histogram histogram = histogram_of(values);
+  const auto quality = [&](Calibration method) {
+    const Affine grid = choose_grid(histogram, method);
+    return sqnr_db(
+        values, edited(values, [&](size_t, float v) { return grid.dequantize(grid.quantize(v)); }));
+  };
+  EXPECT_GT(quality(kMse), quality(kMinMax) + 1);
+
+  Histogram bounded;
+  bounded.add(std::vector<float>{0, 1, 2, 5, 6, INFINITY, NAN});
+  EXPECT_EQ(choose_grid(bounded, kMse), Affine::covering(0, 6));
+}
+
+TEST(Ranges, LeastSquaresLeavesHeadroomAfterFewValuesButNotPastABound) {
+  Histogram histogram;
+  for (const float peak : {1.0F, 1.5F, 2.0F, 3.0F}) histogram.add(std::vector{0.5F, peak});
+  EXPECT_GT(choose_grid(histogram, kMse).dequantize(255), 5);
+  EXPECT_EQ(choose_grid(histogram, kMse, {0, 4}), Affine::covering(0, 4));
+}
+
+TEST(Ranges, MinMaxKeepsAnOutlierThatPercentileAndEntropyClip) {
+  const Tensor values =
+      edited(random_tensor({1'000'000}), [](size_t i, float v) { return i == 7 ? 25 : v; });
+  const Histogram histogram = histogram_of(values);
+  EXPECT_EQ(choose_grid(histogram, kMinMax),
+            Affine::covering(std::ranges::min(values.values<float>()), 25));
+  // One normal value in 100,000 lies past 4.26.
+  EXPECT_NEAR(choose_grid(histogram, kPercentile).dequantize(255), 4.26, 0.3);
+  EXPECT_NEAR(choose_grid(histogram, kPercentile).dequantize(0), -4.26, 0.3);
+  EXPECT_NEAR(choose_grid(histogram, kEntropy).dequantize(255), 4.5, 1);
+}
+
+TEST(Ranges, NoMethodClipsValuesWithoutATail) {
+  const Tensor even =
+      edited(random_tensor({100'000}), [](size_t i, float) { return static_cast<float>(i % 997); });
+  const Tensor far_from_zero = random_tensor({100'000}, 1, 1, -996);
+  const Tensor two_levels = edited(even, [](size_t, float v) { return v < 500 ? 200.0F : 996.0F; });
+  const Tensor constant = edited(even, [](size_t, float) { return 996.0F; });
+  for (const Calibration method : {kMse, kMinMax, kPercentile, kEntropy}) {
+    for (const Tensor& values : {even, far_from_zero, two_levels, constant})
+      EXPECT_NEAR(choose_grid(histogram_of(values), method).scale * 255, 996, 35)
+          << to_string(method);
+    const Tensor zeros = edited(even, [](size_t, float) { return 0.0F; });
+    EXPECT_EQ(choose_grid(histogram_of(zeros), method), Affine::covering(0, 0));
+  }
+}
+
+}  // namespace
+}  // namespace onnxtune::test
