@@ -74,7 +74,11 @@ double expected_flip_rate(const Scores& scores) {
       flips += 1;
     }
   }
-  return flips / static_cast<double>(answers.size());
+  // Margins can also lie in clumps, as those of blank frames do. Then only counting is left.
+  const size_t seen = answers.size() - std::ranges::count_if(answers, &Answer::agrees);
+  return std::clamp(flips / static_cast<double>(answers.size()),
+                    proportion_interval(seen, answers.size(), 0.95).low,
+                    proportion_interval(seen, answers.size(), 0.99).high);
 }
 
 size_t calls_at_risk(const Budget& budget, size_t answers) {

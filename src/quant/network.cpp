@@ -207,6 +207,7 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
   if (!all_finite(weight)) layer.keep_in_float("its weight holds NaN or infinity");
   // Rounded, such a value can become infinite, and its error does.
   if (largest > 1e15F) layer.keep_in_float("it holds huge values, as masks do");
+  if (largest > 0 && largest < 1e-15F) layer.keep_in_float("its values are too small to scale");
   weight.release_pages();
   for (const Format format : {Format::kW16, Format::kFp16, Format::kW4}) {
     if (largest > kLargestHalf) layer.forbid(format, "its weight is too large for half precision");

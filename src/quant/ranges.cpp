@@ -75,7 +75,9 @@ Affine least_squares_grid(const Histogram& histogram, const Bounds& bounds) {
 Affine percentile_grid(const Histogram& histogram) {
   const std::vector<Histogram::Bin> bins = histogram.bins();
   double total = 0;
-  for (const Histogram::Bin& bin : bins) total += bin.count;
+  // Zeros would crowd out the few values of a sparse tensor, which the counts may even miss.
+  for (const Histogram::Bin& bin : bins) total += bin.inner == 0 ? 0 : bin.count;
+  if (total == 0) return choose_grid(histogram, Calibration::kMinMax);
   const auto reach = [&](float sign) {
     double beyond = 0;
     for (const auto& [inner, outer, count] : std::views::reverse(bins)) {

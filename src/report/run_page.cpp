@@ -192,15 +192,20 @@ class RunPage {
 
   Markup pick_section(const std::string& pick) {
     const Json& record = run_->record;
+    const std::string shared =
+        record.value("shared_probes", false)
+            ? "; but in a model this deep, most layers show the mean of a few neighbours"
+            : "";
     Markup part =
         element("h3", text("The layers of {}", pick)) +
-        element(
-            "p.note",
-            "Sensitivity is the output error that the layer's format causes alone. "
-            "Weight dB is the weight against its rounded form, "
-            "local dB the layer's input against its own quantized form (in integer layers), and "
-            "accumulated dB its result against the float model's. "
-            "A layer's time includes the operators without weights that follow it.") +
+        element("p.note",
+                "Sensitivity is the output error that the layer's format causes alone" + shared +
+                    ". "
+                    "Weight dB is the weight against its rounded form, "
+                    "local dB the layer's input against its own quantized form (in integer "
+                    "layers), and "
+                    "accumulated dB its result against the float model's. "
+                    "A layer's time includes the operators without weights that follow it.") +
         charts(layer_charts(*run_, pick)) +
         to_html(keep(pick + "-layers", pick_layers_table(*run_, pick)));
     keep(pick + "-samples", samples_table(*run_, pick));

@@ -179,6 +179,7 @@ Json run_json(const RunRecord& run) {
   record["seconds"] = bench.context.seconds();
   record["error_kind"] =
       error_kind(run.goal.budget) == ErrorKind::kNoise ? "noise" : "kl_divergence";
+  record["shared_probes"] = run.findings.sensitivity && run.findings.sensitivity->shared;
   record["layers"] = layers_json(run);
   record["points"] = points_json(run);
   add_pick_details(record, run);

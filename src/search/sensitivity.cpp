@@ -11,6 +11,20 @@ constexpr size_t kProbedCloseCalls = 24;
 
 using LayerFormats = std::vector<std::pair<size_t, Format>>;
 
+Samples probe_samples(const Workbench& bench, ErrorKind kind) {
+  const std::span<const size_t> affordable = bench.for_probes(bench.splits().search);
+  const std::optional<Samples> ranked =
+      kind == ErrorKind::kDivergence ? bench.search_by_margin() : std::nullopt;
+  if (!ranked) return {affordable.begin(), affordable.end()};
+  // The very closest may all be of one kind, such as blank frames, so these thin out over the
+  // closer half.
+  const size_t count = std::min(kProbedCloseCalls, affordable.size());
+  Samples samples;
+  for (size_t i = 0; i < count; ++i)
+    samples.push_back(ranked->at(i + (ranked->size() - count) * i * i / (2 * count * count)));
+  return samples;
+}
+
 /// Activations that are rounded matter only in int8, so a weight is probed without that.
 std::optional<Format> probe_format(const Encodings& encodings, size_t layer) {
   for (const Format format : {Format::kW8, Format::kW16, Format::kFp16}) {
@@ -62,13 +76,15 @@ void probe_dynamic(const Workbench& bench, Inquiry inquiry, std::vector<ByFormat
   const std::vector<Layer>& layers = bench.network.layers;
   LayerFormats probed;
   for (size_t i = 0; i < layers.size(); ++i) {
-    if (layers[i].can_take(Format::kInt8Dynamic)) probed.emplace_back(i, Format::kInt8Dynamic);
+    if (layers[i].can_take(Format::kInt8Dynamic) && layers[i].partner.value_or(i) >= i)
+      probed.emplace_back(i, Format::kInt8Dynamic);
   }
   inquiry.stage = "probing int8-dynamic";
   const std::vector<double> blame = probe_layers(bench, std::move(inquiry), probed);
   for (size_t i = 0; i < probed.size(); ++i) {
     const auto [layer, format] = probed[i];
-    errors[layer][format] = blame[i] / (layers[layer].partner ? 2 : 1);
+    errors[layer][format] = errors[layers[layer].partner.value_or(layer)][format] =
+        blame[i] / (layers[layer].partner ? 2 : 1);
   }
 }
 
@@ -110,16 +126,14 @@ double Sensitivity::predict(const Network& network, const Plan& plan) const {
 }
 
 Sensitivity measure_sensitivity(const Workbench& bench, ErrorKind kind) {
-  Samples samples = bench.splits().search;
-  if (const auto ranked = bench.search_by_margin(); ranked && kind == ErrorKind::kDivergence) {
-    samples = *ranked;
-    samples.resize(std::min(kProbedCloseCalls, samples.size()));
-  }
-  const Inquiry inquiry{.samples = bench.for_probes(samples), .kind = kind};
+  const Samples samples = probe_samples(bench, kind);
+  const Inquiry inquiry{.samples = samples, .kind = kind};
   Sensitivity sensitivity{.weights = probe_weights(bench, inquiry),
                           .activations = probe_activations(bench, inquiry),
-                          .samples = inquiry.samples.size()};
+                          .samples = samples.size()};
   probe_dynamic(bench, inquiry, sensitivity.weights);
+  sensitivity.shared =
+      std::max(sensitivity.weights.size(), sensitivity.activations.size()) > inquiry.max_probes;
   return sensitivity;
 }
 

@@ -12,6 +12,7 @@ struct Sensitivity {
   /// By tensor, not by layer: neighbours in int8 share a tensor, and it is rounded only once.
   std::map<std::string, double> activations;
   size_t samples = 0;
+  bool shared = false;  ///< Neighbours may have shared a probe; see assign_blame().
 
   /// Errors from different sources roughly add.
   double predict(const Network& network, const Plan& plan) const;

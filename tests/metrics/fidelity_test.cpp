@@ -94,6 +94,16 @@ TEST(Forecast, LeavesAStandardErrorOfRoomForFlips) {
   EXPECT_NEAR(budget_use(scores, {.min_agreement = 0.95}, 4'000'000), 0.8, 0.01);
 }
 
+TEST(Forecast, GoesByTheCountWhenMarginsLieInAClump) {
+  // Near ties that flip by a shift which is tiny beside every other margin.
+  Scores scores(1000, compare({9, 1}, {9, 1}));
+  std::fill_n(scores.begin(), 80, compare({1.001, 1}, {1, 1.001}));
+  EXPECT_NEAR(expected_flip_rate(scores), 0.08, 0.02);
+  // Many equal margins, which a shift nearly closes and never does.
+  std::fill_n(scores.begin(), 250, compare({1.1, 1}, {1.02, 1}));
+  EXPECT_LT(expected_flip_rate(scores), 0.005);
+}
+
 TEST(Forecast, IsCloserToTheTrueFlipRateThanCountingIs) {
   Random random(1);
   std::vector<Scores> splits(60);

@@ -51,6 +51,17 @@ TEST(Ranges, MinMaxKeepsAnOutlierThatPercentileAndEntropyClip) {
   EXPECT_NEAR(choose_grid(histogram, kEntropy).dequantize(255), 4.5, 1);
 }
 
+TEST(Ranges, NoMethodLosesTheFewValuesOfASparseTensor) {
+  for (const size_t at : {0, 1}) {
+    std::vector<float> values(200'000);
+    values[at] = 50;
+    Histogram histogram;
+    for (int sample = 0; sample < 20; ++sample) histogram.add(values);
+    for (const Calibration method : {kMse, kMinMax, kPercentile, kEntropy})
+      EXPECT_NEAR(choose_grid(histogram, method).dequantize(255), 50, 2) << to_string(method);
+  }
+}
+
 TEST(Ranges, NoMethodClipsValuesWithoutATail) {
   const Tensor even =
       edited(random_tensor({100'000}), [](size_t i, float) { return static_cast<float>(i % 997); });
