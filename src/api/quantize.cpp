@@ -108,7 +108,7 @@ void keep_needed_formats(Network& network, const QuantizeOptions& options, const
         gives_indices[layer.position])
       layer.keep_in_float("its values become indices");
     if (options.format && layer.unknown_use && !has_data(options.data)) {
-      for (const Format format : {Format::kW8, Format::kW6, Format::kW4})
+      for (const Format format : {Format::kW10, Format::kW8, Format::kW6, Format::kW4})
         layer.forbid(format, "without data, what its constant is used for cannot be checked");
     }
     const bool can_fall = options.format && (has_data(options.data) || !layer.can_take(asked) ||

@@ -103,7 +103,7 @@ void restrict_formats(Network& network, const TuneOptions& options, const Goal& 
     }
     if (!stepwise) forbid_worse_formats(layer, options, goal);
     if (!large || !allowed.empty()) continue;
-    for (const Format format : {Format::kW6, Format::kW4})
+    for (const Format format : kPackedFormats)
       layer.forbid(format,
                    "it takes several times the float size to load; --formats can ask for it");
   }

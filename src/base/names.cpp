@@ -10,7 +10,7 @@ namespace onnxtune {
 namespace {
 
 constexpr auto names(Format /*tag*/) {
-  return std::array{"fp32", "int8", "w8", "w16", "int8-dynamic", "fp16", "w4", "w6"};
+  return std::array{"fp32", "int8", "w8", "w16", "int8-dynamic", "fp16", "w4", "w6", "w10"};
 }
 constexpr auto names(Calibration /*tag*/) {
   return std::array{"mse", "minmax", "percentile", "entropy"};

@@ -207,7 +207,8 @@ void Flags::search(TuneOptions& options) {
       ->group(group_);
   repeated("--pick", "LIST", "Of smallest, fastest and balanced; all by default",
            [&options](const auto& list) { append_names(options.picks, list); });
-  repeated("--formats", "LIST", "Of int8, int8-dynamic, fp16, w16, w8, w6 and w4; all by default",
+  repeated("--formats", "LIST",
+           "Of int8, int8-dynamic, fp16, w16, w10, w8, w6 and w4; all by default",
            [&options](const auto& list) { append_names(options.formats, list); });
   value("--strategy", "NAME", "guided (the default), or stepwise as in SeQTO",
         [&options](const auto& word) { options.strategy = from_string<Strategy>(word); });
@@ -216,7 +217,7 @@ void Flags::search(TuneOptions& options) {
 }
 
 void Flags::conversion(QuantizeOptions& options) {
-  value("--to", "FORMAT", "int8, int8-dynamic, fp16, w16, w8, w6, w4 or fp32",
+  value("--to", "FORMAT", "int8, int8-dynamic, fp16, w16, w10, w8, w6, w4 or fp32",
         [&options](const auto& word) { options.format = from_string<Format>(word); });
   path("--plan", "FILE", "A format for each layer, as tune writes it", options.plan);
   value("--io-type", "TYPE", "fp16, uint8 or int8, for the float32 inputs and outputs",

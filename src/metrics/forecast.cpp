@@ -28,11 +28,11 @@ double allowed_flip_rate(double limit, const Budget& budget, size_t answers) {
   return (static_cast<double>(low) + 0.5) / count;
 }
 
-/// The rate that is a standard error below that, unless the confidence leaves room already.
+/// The rate that passes nine times in ten, unless the confidence leaves room already.
 double safe_flip_rate(double limit, const Budget& budget, size_t answers) {
   const double allowed = allowed_flip_rate(limit, budget, answers);
   if (budget.confidence) return allowed;
-  const double luck = 1 / std::sqrt(static_cast<double>(answers));
+  const double luck = 1.28 / std::sqrt(static_cast<double>(answers));
   return std::pow((std::sqrt(luck * luck + 4 * allowed) - luck) / 2, 2);
 }
 

@@ -15,7 +15,7 @@ size_t calls_at_risk(const Budget& budget, size_t answers);
 bool is_settled(const Scores& scores, const Budget& budget);
 
 /// The share of the budget that a model with these scores should use on `held_out` new samples:
-/// 0 for a perfect model, 1 for one that passes five times in six, as far as flips go.
+/// 0 for a perfect model, 1 for one that passes nine times in ten, as far as flips go.
 double budget_use(const Scores& scores, const Budget& budget, size_t held_out);
 
 }  // namespace onnxtune

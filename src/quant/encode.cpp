@@ -97,8 +97,9 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_
       result.weight = round_to_half(layer.weight, layout, models);
     } else if (format == Format::kW4) {
       result.weight = round_to_int4(layer.weight, layout, models);
-    } else if (format == Format::kW6) {
-      result.weight = round_to_int6(layer.weight, layout, models, scale_count(layer));
+    } else if (format == Format::kW10 || format == Format::kW6) {
+      result.weight = round_to_planes(layer.weight, layout, models,
+                                      {format == Format::kW6 ? 31 : 511, scale_count(layer)});
     } else if (format == Format::kInt8Dynamic) {
       result = encode_dynamic(layer, graph, moments, models);
     } else {
@@ -118,8 +119,9 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_
 }  // namespace
 
 std::vector<Format> formats_to_encode(const Layer& layer) {
+  const auto can_take = [&](Format format) { return layer.can_take(format); };
   const bool probed_in_w8 =
-      layer.can_take(Format::kInt8) || layer.can_take(Format::kW6) || layer.can_take(Format::kW4);
+      can_take(Format::kInt8) || std::ranges::any_of(kPackedFormats, can_take);
   std::vector<Format> formats;
   for (const Format format : kFormats) {
     if (format == Format::kFp32) continue;
@@ -153,7 +155,10 @@ Encodings encode(const Network& network, Statistics statistics, Context& context
     if (!large) return;
     network.layers[i].weight.release_pages();
     for (std::optional<EncodedLayer>& encoded : encodings.layers[i].values) {
-      if (encoded) encoded->weight.codes = paged_out(encoded->weight.codes);
+      if (!encoded) continue;
+      for (Tensor* part : {&encoded->weight.codes, &encoded->weight.low_bits}) {
+        if (part->defined()) *part = paged_out(*part);
+      }
     }
   });
   return encodings;

@@ -35,8 +35,8 @@ struct Encodings {
   const EncodedLayer& of(size_t layer, Format format) const;
 };
 
-/// Each format that a layer can take; and w8 if it can take int8, w6 or w4, since that is how the
-/// weight's share of the error is probed.
+/// Each format that a layer can take; and w8 if it can take int8 or a packed format, since that is
+/// how the weight's share of the error is probed.
 std::vector<Format> formats_to_encode(const Layer& layer);
 
 /// Returns a layer in a format: one that it has kept, or the one that `round` gives.

@@ -57,11 +57,11 @@ size_t layer_bytes(const Network& network, const Encodings& encodings, size_t la
   if (format == Format::kFp32) return original.weight.bytes().size();
   const RoundedWeight& weight = encodings.of(layer, format).weight;
   const size_t name = original.weight_name.size();
-  const size_t stored = weight.codes.bytes().size();
+  const size_t stored = weight.codes.bytes().size() + weight.low_bits.bytes().size();
   // The rest is the decoding nodes, and the names that they repeat.
   if (weight.scales.empty()) return stored + 2 * name + 36;
   if (format == Format::kW8) return stored + 4 * weight.scales.size() + 4 * name + 86;
-  if (format == Format::kW6) {
+  if (weight.low_bits.defined()) {
     // In a small model, the tables that its layers share outweigh what they save.
     return stored + 4 * weight.scales.size() + 4 * name + 560 +
            1600 / std::min<size_t>(network.layers.size(), 8);

@@ -46,18 +46,20 @@ void scale_codes(const Layer& layer, const RoundedWeight& weight, const std::str
   writer.node("Mul", {floats, scales}, layer.weight_name);
 }
 
-void decode_six_bits(const Layer& layer, const RoundedWeight& weight, Unpacker& unpacker,
-                     Writer& writer) {
-  const size_t quarter = layer.weight.size() / 4;
+/// 4 x the codes' high part, plus their low two bits.
+void decode_planes(const Layer& layer, const RoundedWeight& weight, const std::string& codes,
+                   Unpacker& unpacker, Writer& writer) {
   const std::string shape = writer.constant("shape", vector_tensor(layer.weight.shape()));
-  const auto plane = [&](size_t first, unsigned bits, int step, int offset) {
-    const Tensor bytes = weight.codes.rows(first, quarter * bits / 2);
-    const std::string codes =
-        unpacker.unpack(writer.constant(layer.weight_name + ".q", bytes), bits, step, offset);
-    return writer.cast(writer.step("Reshape", {codes, shape}), DataType::kFloat);
+  const auto as_floats = [&](const std::string& fields) {
+    return writer.cast(writer.step("Reshape", {fields, shape}), DataType::kFloat);
   };
-  scale_codes(layer, weight, writer.step("Add", {plane(0, 4, 4, -32), plane(2 * quarter, 2, 1, 0)}),
-              writer);
+  const std::string high = weight.codes.type() == DataType::kInt8
+                               ? writer.step("Mul", {writer.cast(codes, DataType::kFloat),
+                                                     writer.constant("four", scalar(4.0F))})
+                               : as_floats(unpacker.unpack(codes, 4, 4, -32));
+  const std::string low = as_floats(
+      unpacker.unpack(writer.constant(layer.weight_name + ".l", weight.low_bits), 2, 1, 0));
+  scale_codes(layer, weight, writer.step("Add", {high, low}), writer);
 }
 
 /// Two codes to a byte, unpacked by plain operators that runtimes fold at load. ONNX's own int4
@@ -120,12 +122,10 @@ void lower_weights(Lowering& work) {
       if (work.plan[i] == Format::kFp32 || layer.scope != scope) continue;
       const RoundedWeight& weight = work.encodings.of(i, work.plan[i]).weight;
       graph.constants.erase(layer.weight_name);
-      if (work.plan[i] == Format::kW6) {
-        decode_six_bits(layer, weight, unpacker, writer);
-        continue;
-      }
       work.codes[i] = writer.constant(layer.weight_name + ".q", weight.codes);
-      if (work.plan[i] == Format::kW4) {
+      if (weight.low_bits.defined()) {
+        decode_planes(layer, weight, work.codes[i], unpacker, writer);
+      } else if (work.plan[i] == Format::kW4) {
         decode_nibbles(layer, weight, work.codes[i], unpacker, writer);
       } else {
         decode_weight(layer, work.plan[i], weight, work.codes[i], writer);

@@ -217,8 +217,10 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
   if (layer.in_body) layer.forbid(Format::kFp16, "it is inside a branch or a loop");
   if (weight.size() % 2 != 0 || network.model.opset() < 10)
     layer.forbid(Format::kW4, "its weight cannot be packed in pairs");
-  if (weight.size() % 4 != 0 || network.model.opset() < 10)
-    layer.forbid(Format::kW6, "its weight cannot be packed in fours");
+  for (const Format format : {Format::kW10, Format::kW6}) {
+    if (weight.size() % 4 != 0 || network.model.opset() < 10)
+      layer.forbid(format, "its weight cannot be packed in fours");
+  }
   for (const Read& read : reads) {
     layer.forbid(Format::kInt8, int8_obstacle(read, layer, network));
     layer.forbid(Format::kInt8Dynamic, dynamic_obstacle(read, layer, network));

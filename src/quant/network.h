@@ -12,8 +12,9 @@
 
 namespace onnxtune {
 
-constexpr std::array kFormats{Format::kFp32, Format::kInt8, Format::kInt8Dynamic, Format::kFp16,
-                              Format::kW16,  Format::kW8,   Format::kW6,          Format::kW4};
+constexpr std::array kFormats{Format::kFp32, Format::kInt8, Format::kInt8Dynamic,
+                              Format::kFp16, Format::kW16,  Format::kW10,
+                              Format::kW8,   Format::kW6,   Format::kW4};
 
 constexpr float kLargestHalf = 65504;
 
@@ -61,8 +62,8 @@ struct Layer {
 /// A format for each layer of a network, in order.
 using Plan = std::vector<Format>;
 
-/// Whether a format keeps several codes in a byte.
-constexpr bool is_packed(Format format) { return format == Format::kW6 || format == Format::kW4; }
+/// The formats whose codes do not fill whole bytes. A runtime unpacks them as it loads.
+constexpr std::array kPackedFormats{Format::kW10, Format::kW6, Format::kW4};
 
 bool computes_in_integers(const Plan& plan);
 

@@ -38,14 +38,17 @@ Statistics ranges_from(const Json& fields, const Network& network) {
 
 Record encoded_record(const EncodedLayer& layer) {
   const RoundedWeight& weight = layer.weight;
-  return {{{"block", weight.block}, {"cost", weight.cost}},
-          {weight.codes, borrowed(weight.scales), borrowed(layer.bias), borrowed(layer.smoothing)}};
+  Record record{
+      {{"block", weight.block}, {"cost", weight.cost}},
+      {weight.codes, borrowed(weight.scales), borrowed(layer.bias), borrowed(layer.smoothing)}};
+  if (weight.low_bits.defined()) record.tensors.push_back(weight.low_bits);
+  return record;
 }
 
 EncodedLayer encoded_from(const Record& record) {
   const Tensors& parts = record.tensors;
   return {{parts.at(0), copied<float>(parts.at(1)), record.fields.at("block"),
-           record.fields.at("cost")},
+           record.fields.at("cost"), parts.size() > 4 ? parts[4] : Tensor()},
           copied<float>(parts.at(2)),
           copied<float>(parts.at(3))};
 }

@@ -67,7 +67,7 @@ struct Lanes {
   size_t block = SIZE_MAX;    ///< How many columns share a scale.
   std::vector<float> scales;  ///< By block, then lane.
   std::vector<float> costs;
-  std::vector<int8_t> codes;  ///< By column, then lane.
+  std::vector<int16_t> codes;  ///< By column, then lane.
 };
 
 void round_block(std::span<const float> weight, const WeightLayout& layout,
@@ -104,7 +104,7 @@ void round_block(std::span<const float> weight, const WeightLayout& layout,
                   .errors = {errors.row(k), count},
                   .costs = lanes.costs});
       for (size_t i = 0; i < count; ++i) {
-        lanes.codes[column * count + i] = static_cast<int8_t>(pushes.row(k)[i]);
+        lanes.codes[column * count + i] = static_cast<int16_t>(pushes.row(k)[i]);
       }
     }
     if (first > 0) push(0, first, end);
@@ -139,34 +139,12 @@ size_t block_width(size_t columns) {
   return width;
 }
 
-int six_bit_code(std::span<const uint8_t> planes, size_t index) {
-  const unsigned pair = planes[index / 2];
-  const unsigned four = planes[planes.size() / 3 * 2 + index / 4];
-  return static_cast<int>((pair >> (4 - index % 2 * 4) & 15U) * 4 +
-                          (four >> (6 - index % 4 * 2) & 3U)) -
-         32;
-}
-
-}  // namespace
-
-float RoundedWeight::value(const WeightLayout& layout, size_t channel, size_t column) const {
-  if (block > 0) {
-    const size_t at = channel * layout.columns + column;
-    const int pair = codes.values<uint8_t>()[at / 2];
-    return static_cast<float>((at % 2 == 0 ? pair / 16 : pair % 16) - 8) * scales[at / block];
-  }
-  const size_t index = layout.index(channel, column);
-  if (scales.empty()) return static_cast<float>(codes.values<Half>()[index]);
-  const int code = codes.type() == DataType::kInt8 ? int{codes.values<int8_t>()[index]}
-                                                   : six_bit_code(codes.values<uint8_t>(), index);
-  return static_cast<float>(code) * scales[channel % scales.size()];
-}
-
-RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
-                            std::span<const ErrorModel> models, const WeightGrid& grid) {
+template <typename Code>
+RoundedWeight round_by_channel(const Tensor& weight, const WeightLayout& layout,
+                               std::span<const ErrorModel> models, const WeightGrid& grid) {
   const std::span<const float> values = weight.values<float>();
   RoundedWeight rounded{.scales = first_scales(values, layout, models, grid)};
-  std::vector<int8_t> codes(values.size());
+  std::vector<Code> codes(values.size());
   const size_t trials = grid.scales == layout.channels() ? trial_count(layout) : 1;
 
   for (size_t first = 0; first < layout.channels();) {
@@ -193,7 +171,8 @@ RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
       rounded.scales[channel % grid.scales] = lanes.scales[best];
       rounded.cost += lanes.costs[best];
       for (size_t column = 0; column < layout.columns; ++column) {
-        codes[layout.index(channel, column)] = lanes.codes[column * count + best];
+        codes[layout.index(channel, column)] =
+            static_cast<Code>(lanes.codes[column * count + best]);
       }
     }
     first = end;
@@ -202,17 +181,55 @@ RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
   return rounded;
 }
 
-RoundedWeight round_to_int6(const Tensor& weight, const WeightLayout& layout,
-                            std::span<const ErrorModel> models, size_t scales) {
-  RoundedWeight rounded = round_to_int8(weight, layout, models, {.limit = 31, .scales = scales});
-  const std::span<const int8_t> codes = rounded.codes.values<int8_t>();
-  std::vector<uint8_t> planes(codes.size() / 4 * 3);
-  for (size_t i = 0; i < codes.size(); ++i) {
-    const auto code = static_cast<unsigned>(codes[i] + 32);
-    planes[i / 2] += static_cast<uint8_t>(code / 4 << (4 - i % 2 * 4));
-    planes[codes.size() / 2 + i / 4] += static_cast<uint8_t>(code % 4 << (6 - i % 4 * 2));
+/// Codes run from -8 to 7, and the first of a pair takes the high bits.
+void add_nibble(std::span<uint8_t> pairs, size_t at, int code) {
+  pairs[at / 2] += static_cast<uint8_t>((code + 8) * (at % 2 == 0 ? 16 : 1));
+}
+
+int nibble_at(const Tensor& pairs, size_t at) {
+  const int pair = pairs.values<uint8_t>()[at / 2];
+  return (at % 2 == 0 ? pair / 16 : pair % 16) - 8;
+}
+
+}  // namespace
+
+float RoundedWeight::value(const WeightLayout& layout, size_t channel, size_t column) const {
+  if (block > 0) {
+    const size_t at = channel * layout.columns + column;
+    return static_cast<float>(nibble_at(codes, at)) * scales[at / block];
   }
-  rounded.codes = vector_tensor(std::move(planes));
+  const size_t index = layout.index(channel, column);
+  if (scales.empty()) return static_cast<float>(codes.values<Half>()[index]);
+  int code = codes.type() == DataType::kInt8 ? int{codes.values<int8_t>()[index]}
+                                             : nibble_at(codes, index);
+  if (low_bits.defined())
+    code = 4 * code + (low_bits.values<uint8_t>()[index / 4] >> (6 - index % 4 * 2) & 3);
+  return static_cast<float>(code) * scales[channel % scales.size()];
+}
+
+RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
+                            std::span<const ErrorModel> models, const WeightGrid& grid) {
+  return round_by_channel<int8_t>(weight, layout, models, grid);
+}
+
+RoundedWeight round_to_planes(const Tensor& weight, const WeightLayout& layout,
+                              std::span<const ErrorModel> models, const WeightGrid& grid) {
+  RoundedWeight rounded = round_by_channel<int16_t>(weight, layout, models, grid);
+  const std::span<const int16_t> codes = rounded.codes.values<int16_t>();
+  std::vector<int8_t> high(codes.size());
+  std::vector<uint8_t> fours(codes.size() / 4);
+  for (size_t i = 0; i < codes.size(); ++i) {
+    high[i] = static_cast<int8_t>(codes[i] >> 2);
+    fours[i / 4] += static_cast<uint8_t>((codes[i] & 3) << (6 - i % 4 * 2));
+  }
+  rounded.low_bits = vector_tensor(std::move(fours));
+  if (grid.limit > 31) {
+    rounded.codes = Tensor(weight.shape(), std::move(high));
+    return rounded;
+  }
+  std::vector<uint8_t> pairs(high.size() / 2);
+  for (size_t i = 0; i < high.size(); ++i) add_nibble(pairs, i, high[i]);
+  rounded.codes = vector_tensor(std::move(pairs));
   return rounded;
 }
 
@@ -242,9 +259,8 @@ RoundedWeight round_to_int4(const Tensor& weight, const WeightLayout& layout,
     for (size_t lane = 0; lane < count; ++lane) {
       rounded.cost += lanes.costs[lane];
       for (size_t column = 0; column < layout.columns; ++column) {
-        const size_t at = (first + lane) * layout.columns + column;
-        pairs[at / 2] +=
-            static_cast<uint8_t>((lanes.codes[column * count + lane] + 8) * (at % 2 == 0 ? 16 : 1));
+        add_nibble(pairs, (first + lane) * layout.columns + column,
+                   lanes.codes[column * count + lane]);
       }
     }
     first += count;

@@ -24,7 +24,7 @@ constexpr std::string_view kChartCss = R"(
 .fp32, .other { --hue: var(--grey); } .w8, .front, .weight { --hue: var(--blue); }
 .int8, .pick, .local { --hue: var(--orange); } .w4, .accumulated { --hue: var(--purple); }
 .w16 { --hue: var(--teal); } .fp16 { --hue: var(--green); } .int8-dynamic { --hue: var(--pink); }
-.w6 { --hue: var(--gold); } .float { --hue: var(--ink); }
+.w6 { --hue: var(--gold); } .w10 { --hue: var(--red); } .float { --hue: var(--ink); }
 .chart { font: 12px system-ui, sans-serif; }
 .chart text { fill: var(--ink); } .chart .soft { fill: var(--soft); }
 .chart .title { font-size: 14px; font-weight: 600; }

@@ -100,7 +100,7 @@ void salvage(const Workbench& bench, const Goal& goal, std::vector<Point>& point
   // Where the safe formats fail, the bolder ones are not worth the wait.
   std::vector formats{Format::kW8, Format::kW16, Format::kFp16};
   if (std::ranges::none_of(formats, is_allowed))
-    formats = {Format::kInt8, Format::kInt8Dynamic, Format::kW6, Format::kW4};
+    formats = {Format::kW10, Format::kInt8, Format::kInt8Dynamic, Format::kW6, Format::kW4};
   for (const Format format : formats) {
     const Plan plan = bench.network.uniform_plan(format);
     if (std::ranges::any_of(points, is_safe) || std::ranges::contains(points, plan, &Point::plan))

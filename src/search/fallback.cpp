@@ -11,10 +11,13 @@ constexpr double kLayerDb = 25;
 /// The whole is held above the limit, since new samples will differ.
 constexpr double kWholeDb = kRuinedDb + 2;
 
+bool is_below_8_bits(Format format) { return format == Format::kW6 || format == Format::kW4; }
+
 Format safer_format(const Layer& layer, Format format) {
   for (const Format next : {Format::kW8, Format::kW16}) {
-    const bool safer = next == Format::kW8 ? computes_in_integers({format}) || is_packed(format)
-                                           : format != Format::kW16;
+    const bool safer = next == Format::kW8
+                           ? computes_in_integers({format}) || is_below_8_bits(format)
+                           : format != Format::kW16;
     if (safer && layer.can_take(next)) return next;
   }
   return Format::kFp32;
@@ -76,7 +79,7 @@ void rescue(Conversion& conversion, const Workbench& bench, std::span<const size
   Plan& plan = conversion.plan;
   samples = bench.for_probes(samples);
   // Who asks for fewer than 8 bits expects more error.
-  const double allowance = std::ranges::any_of(plan, is_packed) ? 10 : 0;
+  const double allowance = std::ranges::any_of(plan, is_below_8_bits) ? 10 : 0;
   double whole = whole_db(bench, plan, samples);
   if (whole >= kLayerDb - allowance) return;
 

@@ -86,11 +86,11 @@ TEST(Forecast, IsSettledOnlyWhenTheNoiseIsEvenAndIsAllThatCounts) {
   EXPECT_FALSE(is_settled(scores, {.min_sqnr = 30}));
 }
 
-TEST(Forecast, LeavesAStandardErrorOfRoomForFlips) {
+TEST(Forecast, LeavesRoomForBadLuckWithFlips) {
   Scores scores(400, compare({9, 1}, {9, 1}));
   std::fill_n(scores.begin(), 16, compare({9, 1}, {1, 9}));
-  // 4% of flips, and the 1% by which 400 samples are off, fill a budget of 5%.
-  EXPECT_NEAR(budget_use(scores, {.min_agreement = 0.95}, 400), 1, 1e-6);
+  // At 4% of flips, one set of 400 samples in ten shows over 5.28%.
+  EXPECT_NEAR(budget_use(scores, {.min_agreement = 0.9472}, 400), 1, 1e-6);
   EXPECT_NEAR(budget_use(scores, {.min_agreement = 0.95}, 4'000'000), 0.8, 0.01);
 }
 

@@ -192,12 +192,13 @@ def test_a_float_table_of_indices_is_not_rounded_without_data(tool, to):
     assert kept_db([{"x": np.arange(600)}]) > 35
 
 
-def test_w6_stores_six_bits_and_folds_away_at_load(tool):
+@pytest.mark.parametrize("bits", [6, 10])
+def test_packed_codes_take_their_bits_and_fold_away_at_load(tool, bits):
     graph = "(float[1, 64, 8, 8] x) => (float[1, 256, 6, 6] y) { y = Conv(x, w) }"
-    record = tool.quantize(make(graph, w=weight(256, 64, 3, 3)), [], "w6")
-    assert record["output"]["size_ratio"] == pytest.approx(6 / 32, abs=0.007)
+    record = tool.quantize(make(graph, w=weight(256, 64, 3, 3)), [], f"w{bits}")
+    assert record["output"]["size_ratio"] == pytest.approx(bits / 32, abs=0.007)
     onnx.checker.check_model("out.onnx", full_check=True)
-    assert 29 < kept_db(samples(1, 64, 8, 8, count=4)) < 33
+    assert kept_db(samples(1, 64, 8, 8, count=4)) == pytest.approx(6 * bits - 5.5, abs=2)
     assert not running_operators("out.onnx").keys() & {"Gather", "Cast", "Add", "Mul"}
 
 

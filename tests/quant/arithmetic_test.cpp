@@ -126,11 +126,9 @@ TEST(Arithmetic, TheRuntimeDecodesTheWeightsThatWeMeant) {
     Statistics statistics = no_statistics(network);
     statistics.grids = {{"x", {}}, {"y", {}}};
     const Encodings encodings = encode(network, std::move(statistics), context);
-    const std::map<Format, double> formats{{Format::kInt8, 30},
-                                           {Format::kW8, 30},
-                                           {Format::kW16, 45},
-                                           {Format::kW6, 24},
-                                           {Format::kW4, 15}};
+    const std::map<Format, double> formats{{Format::kInt8, 30}, {Format::kW8, 30},
+                                           {Format::kW16, 45},  {Format::kW10, 42},
+                                           {Format::kW6, 24},   {Format::kW4, 15}};
     for (const auto& [format, least_db] : formats) {
       if (!layer.can_take(format)) continue;
       const Tensor decoded = run(extract(lower(network, encodings, {format}), {}, {"w"}), {})[0];
