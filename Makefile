@@ -7,9 +7,11 @@ RUN := env "PATH=$(ENV)/bin:$(PATH)"
 CXX_FILES = $(shell find include src tests -name '*.h' -o -name '*.cpp')
 EXAMPLE := examples/fashion-mnist
 JUDGE := build/judge
+PEERS := build/peers
+EXPORT := build/export
 FUZZ_SECONDS := 60
 
-.PHONY: build demo test sanitize fuzz lint format clean
+.PHONY: build demo test sanitize fuzz bench bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli
@@ -32,6 +34,12 @@ fuzz: build/fuzz/build.ninja
 	mkdir -p build/fuzz/corpus
 	build/fuzz/tests/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=10 \
 		-dict=tests/fuzz/words.dict -artifact_prefix=build/fuzz/ build/fuzz/corpus tests/fuzz/inputs
+
+bench: build $(PEERS)/.ready build/prepared
+	$(PEERS)/bin/python benchmarks/side_by_side.py $(BENCH_FLAGS)
+
+bench-quick: build $(PEERS)/.ready
+	$(PEERS)/bin/python benchmarks/side_by_side.py --quick $(BENCH_FLAGS)
 
 lint: build/release/build.ninja
 	$(RUN) python tools/check_layers.py
@@ -56,7 +64,13 @@ $(READY): environment.yml
 	@tools/create_env.sh "$(ENV)"
 	@touch $@
 
-$(JUDGE)/.ready: $(READY) tests/requirements.txt
-	$(RUN) python -m venv $(JUDGE)
-	$(JUDGE)/bin/python -m pip install --quiet -r tests/requirements.txt
+build/prepared: | $(EXPORT)/.ready
+	$(EXPORT)/bin/python benchmarks/prepare.py
+
+$(JUDGE)/.ready: tests/requirements.txt
+$(PEERS)/.ready: benchmarks/requirements.txt
+$(EXPORT)/.ready: benchmarks/requirements-export.txt
+$(JUDGE)/.ready $(PEERS)/.ready $(EXPORT)/.ready: $(READY)
+	$(RUN) python -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet -r $(filter %.txt,$^)
 	@touch $@

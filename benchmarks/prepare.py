@@ -1,28 +1,34 @@
-"""Export the pretrained models, and make the samples, that other_models.py tunes on.
+"""Export the pretrained models, and make the samples of text and speech, that cases.py lists.
 
-It needs torch, timm, transformers and onnx from PyPI; and espeak-ng, sox and fortunes from Debian.
+Text needs Debian's fortunes. Speech also needs espeak-ng and sox, and is left out without them.
 """
 
 import argparse
 import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import timm
 import torch
 import transformers
+from cases import CASES, ROOT, SPLITS, add_places, model_path, open_session
 
-ROOT = Path(__file__).resolve().parent.parent
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-SPLITS = {"tuned": slice(0, 800), "unseen": slice(800, 1300)}
+FORTUNES = Path("/usr/share/games/fortunes")
 
 
 def export_models(folder: Path) -> None:
-    resnet = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    image = (torch.zeros(1, 3, 224, 224),)
-    torch.onnx.export(resnet, image, folder / "resnet18.onnx", input_names=["input"], dynamo=False)
+    for name in ("resnet18", "resnet50"):
+        resnet = timm.create_model(f"{name}.a1_in1k", pretrained=True).eval()
+        image, path = (torch.zeros(1, 3, 224, 224),), folder / f"{name}.onnx"
+        torch.onnx.export(resnet, image, path, input_names=["input"], dynamo=False)
+
+    minilm = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    shutil.copyfile(minilm, folder / "minilm.onnx")
 
     bert = transformers.AutoModelForSequenceClassification.from_pretrained(
         SST2, attn_implementation="eager"
@@ -44,7 +50,7 @@ def export_models(folder: Path) -> None:
 def sentences() -> list[str]:
     found = set()
     for name in ("people", "wisdom", "literature", "work", "humorists", "science", "love"):
-        for saying in Path("/usr/share/games/fortunes", name).read_text("latin-1").split("\n%\n"):
+        for saying in (FORTUNES / name).read_text("latin-1").split("\n%\n"):
             found.add(" ".join(saying.split("\t\t--")[0].split()))
     chosen = sorted(text for text in found if 30 < len(text) < 300 and text.isascii())
     random.Random(0).shuffle(chosen)
@@ -60,9 +66,7 @@ def write_text(lines: list[str], folder: Path, tokenizer: Path) -> None:
 
 def write_speech(lines: list[str], folder: Path, model: Path) -> None:
     """Chunks of spoken lines at both rates, each with the state that the float model has there."""
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(model)
+    session = open_session(model)
     folder.mkdir()
     noise = np.random.default_rng(0)
     for number, line in enumerate(lines[::10]):
@@ -84,20 +88,23 @@ def write_speech(lines: list[str], folder: Path, model: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="a new folder")
-    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
+    add_places(parser)
     args = parser.parse_args()
+    if args.prepared.exists():
+        sys.exit(f"{args.prepared} exists already")
+    if not (FORTUNES / "people").exists():
+        sys.exit(f"{FORTUNES} lacks the samples of text; install Debian's fortunes")
 
-    args.folder.mkdir(parents=True)
-    export_models(args.folder)
-    images = (args.shared / "imagenet-val").resolve()
-    names = [row.split(",")[0] for row in (images / "dataset.txt").read_text().splitlines()]
+    folder = args.prepared.with_suffix(".part")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    export_models(folder)
     for split, part in SPLITS.items():
-        listing = "".join(f"{images / name}\n" for name in names[part])
-        (args.folder / f"images-{split}").write_text(listing)
         lines = sentences()[part]
-        write_text(lines, args.folder / f"text-{split}", args.folder / "tokenizer/tokenizer.json")
-        write_speech(lines, args.folder / f"speech-{split}", args.shared / "models/silero_vad.onnx")
+        write_text(lines, folder / f"text-{split}", folder / "tokenizer/tokenizer.json")
+        if shutil.which("espeak-ng") and shutil.which("sox"):
+            write_speech(lines, folder / f"speech-{split}", model_path(CASES["silero"], args))
+    folder.rename(args.prepared)
 
 
 if __name__ == "__main__":
