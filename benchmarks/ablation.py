@@ -44,8 +44,15 @@ WITHOUT: dict[str, list[Edit]] = {
     "Probing from cached activations": [
         ("search/blame.cpp", "{inquiry.suspects[group.front()].position,", "{0,")
     ],
-    "Leaving the safest plan untested": [
-        ("search/sequence.cpp", "count > 2 && !budget.confidence", "false")
+    "Testing only the boldest plan": [
+        (
+            "search/sequence.cpp",
+            "Verdict at_best =",
+            "for (size_t i = 0; i < count; ++i) test(i); Verdict at_best =",
+        )
+    ],
+    "Ending calibration early": [
+        ("quant/calibrate.cpp", "kMinMomentSamples = 64", "kMinMomentSamples = SIZE_MAX")
     ],
 }
 

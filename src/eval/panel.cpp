@@ -32,6 +32,12 @@ Panel Panel::of_close_calls(const Samples& by_margin, size_t close) {
   return panel;
 }
 
+Panel Panel::first_look_only() const {
+  Panel part = *this;
+  part.samples_.resize(first_look_);
+  return part;
+}
+
 Scores Panel::complete(Scores measured) const {
   if (ranks_.empty()) return measured;
   std::map<size_t, const Score*> known;

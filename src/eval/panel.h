@@ -22,6 +22,7 @@ class Panel {
   std::span<const size_t> samples() const { return samples_; }
   /// How many of those give a rough idea.
   size_t first_look() const { return first_look_; }
+  Panel first_look_only() const;
 
   /// From the scores of the first of samples(), scores that are distributed like the split's: a
   /// sample that was not run takes that of the one nearest in margin.

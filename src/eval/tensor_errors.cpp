@@ -12,7 +12,7 @@ namespace onnxtune {
 namespace {
 
 /// Each sample holds thousands of values of a tensor, so a few settle its SQNR.
-constexpr size_t kWatchedSamples = 16;
+constexpr size_t kWatchedSamples = 8;
 constexpr size_t kMaxComparedWeights = 200'000;
 
 /// How a tensor is rounded: to a fixed grid, to each sample's own range, or not at all.

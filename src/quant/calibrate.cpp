@@ -13,10 +13,16 @@ namespace {
 constexpr size_t kWave = 16;
 constexpr size_t kMaxPatchesPerSample = 256;
 
-/// Enough rows in all to pin down a Gram matrix of that width.
+/// However many patches one sample gives, they are too much alike.
+constexpr size_t kMinMomentSamples = 64;
+
+/// Enough to pin down a Gram matrix of that width.
+size_t wanted_rows(const WeightLayout& layout) {
+  return std::clamp<size_t>(20 * layout.columns, 2048, 16384);
+}
+
 size_t patches_per_sample(const WeightLayout& layout, size_t samples) {
-  const size_t rows = std::clamp<size_t>(32 * layout.columns, 2048, 16384);
-  return std::min((rows + samples - 1) / samples, kMaxPatchesPerSample);
+  return std::min((wanted_rows(layout) + samples - 1) / samples, kMaxPatchesPerSample);
 }
 
 /// The widest blocks with which all Gram matrices fit in 512 MiB.
@@ -38,10 +44,10 @@ size_t gram_width(const Network& network) {
 class Calibrator {
  public:
   Calibrator(const Network& network, const Dataset& data, const Engine& engine,
-             const std::set<std::string>& also)
+             const CalibrationOptions& options)
       : network_(&network), data_(&data), statistics_(no_statistics(network)) {
     for (const std::string& name : quantizable_tensors(network)) watched_[name].histogram.emplace();
-    for (const std::string& name : also) watched_[name].histogram.emplace();
+    for (const std::string& name : options.also) watched_[name].histogram.emplace();
     const size_t width = gram_width(network);
     for (size_t i = 0; i < network.layers.size(); ++i) {
       if (!network.layers[i].observable) continue;
@@ -52,12 +58,21 @@ class Calibrator {
     for (auto& [name, tensor] : watched_) {
       tensor.output = names.size();
       names.push_back(name);
+      // It stays an output: that decides what the engine fuses, and so the moments' last digits.
+      if (!options.ranges) tensor.histogram.reset();
     }
-    if (!names.empty()) session_ = engine.load(expose(network.model, names), 1);
+    if (names.empty()) return;
+    session_ = engine.load(expose(network.model, names), 1);
+    moment_samples_ = samples_for_moments();
+  }
+
+  size_t moment_samples() const { return moment_samples_; }
+
+  void add_ranges(std::span<const size_t> samples, Context& context) {
+    if (session_) context.run_steps(samples.size(), [&](size_t i) { watch(samples[i]); });
   }
 
   void add_wave(std::span<const size_t> samples, Context& context) {
-    if (!session_) return;
     std::vector<std::vector<Patches>> patches(samples.size());
     context.run_steps(samples.size(), [&](size_t i) { patches[i] = observe(samples[i]); });
     context.parallel_for(network_->layers.size(), [&](size_t i) {
@@ -94,7 +109,7 @@ class Calibrator {
  private:
   struct Watched {
     size_t output = 0;
-    size_t values = 0;
+    std::atomic<size_t> values = 0;
     std::optional<Histogram> histogram;
     std::mutex mutex;
   };
@@ -103,30 +118,54 @@ class Calibrator {
     return network_->model.graph.nodes[network_->layers[layer].nodes.front()];
   }
 
-  size_t sample_count() const { return data_->splits().calibration.size(); }
+  Tensors run(size_t sample) const {
+    return about(data_->name(sample), [&] { return session_->run(data_->feed(sample)); });
+  }
 
-  std::vector<Patches> observe(size_t sample) {
-    const Tensors values =
-        about(data_->name(sample), [&] { return session_->run(data_->feed(sample)); });
+  Patches patches_of(size_t i, const Tensors& values, size_t limit, Random random) const {
+    const Layer& layer = network_->layers[i];
+    return sample_patches(node_of(i), layer.weight.shape(), layer.layout,
+                          values[watched_.at(node_of(i).input(0)).output], limit, random);
+  }
+
+  /// What the layer with the fewest patches for its width needs, going by one sample.
+  size_t samples_for_moments() const {
+    const Samples& all = data_->splits().calibration;
+    const Tensors values = run(all.front());
+    size_t needed = kMinMomentSamples;
+    for (size_t i = 0; i < network_->layers.size(); ++i) {
+      if (!network_->layers[i].observable) continue;
+      const size_t each = std::clamp<size_t>(patches_of(i, values, 1, Random(0)).positions, 1,
+                                             kMaxPatchesPerSample);
+      needed = std::max(needed, wanted_rows(network_->layers[i].layout) / each);
+    }
+    return std::min(needed, all.size());
+  }
+
+  Tensors watch(size_t sample) {
+    Tensors values = run(sample);
     for (auto& [name, tensor] : watched_) {
       const std::scoped_lock lock(tensor.mutex);
-      tensor.values += values[tensor.output].size();
       if (tensor.histogram) tensor.histogram->add(values[tensor.output].values<float>());
     }
+    return values;
+  }
+
+  std::vector<Patches> observe(size_t sample) {
+    const Tensors values = watch(sample);
+    for (auto& [name, tensor] : watched_) tensor.values += values[tensor.output].size();
     std::vector<Patches> patches(network_->layers.size());
     for (size_t i = 0; i < patches.size(); ++i) {
       const Layer& layer = network_->layers[i];
       if (!layer.observable) continue;
-      Random random(sample * patches.size() + i);
-      patches[i] = sample_patches(node_of(i), layer.weight.shape(), layer.layout,
-                                  values[watched_.at(node_of(i).input(0)).output],
-                                  patches_per_sample(layer.layout, sample_count()), random);
+      patches[i] = patches_of(i, values, patches_per_sample(layer.layout, moment_samples_),
+                              Random(sample * patches.size() + i));
     }
     return patches;
   }
 
   double per_sample(size_t total) const {
-    return static_cast<double>(total) / static_cast<double>(sample_count());
+    return static_cast<double>(total) / static_cast<double>(moment_samples_);
   }
 
   const Network* network_;
@@ -134,6 +173,7 @@ class Calibrator {
   Statistics statistics_;
   std::map<std::string, Watched> watched_;
   std::unique_ptr<Session> session_;
+  size_t moment_samples_ = 0;
 };
 
 }  // namespace
@@ -151,11 +191,12 @@ Statistics no_statistics(const Network& network) {
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
                      Context& context, const CalibrationOptions& options) {
   const std::span<const size_t> samples = data.splits().calibration;
-  context.begin_stage("calibrating", samples.size());
-  Calibrator calibrator(network, data, engine, options.also);
-  for (size_t first = 0; first < samples.size(); first += kWave) {
-    calibrator.add_wave(samples.subspan(first, std::min(kWave, samples.size() - first)), context);
-  }
+  Calibrator calibrator(network, data, engine, options);
+  const size_t count = calibrator.moment_samples();
+  context.begin_stage("calibrating", options.ranges ? samples.size() : count);
+  for (size_t first = 0; first < count; first += kWave)
+    calibrator.add_wave(samples.subspan(first, std::min(kWave, count - first)), context);
+  if (options.ranges) calibrator.add_ranges(samples.subspan(count), context);
   return std::move(calibrator).finish(options.method, context);
 }
 

@@ -35,10 +35,12 @@ Statistics no_statistics(const Network& network);
 struct CalibrationOptions {
   Calibration method = Calibration::kMse;
   std::set<std::string> also;  ///< More tensors to get grids.
+  bool ranges = true;          ///< Without, there are no grids, and all else is the same.
 };
 
-/// Runs the float model once over the calibration split. Memory does not grow with the split, and
-/// the result does not depend on the number of threads.
+/// Runs the float model once over the calibration split: over all of it for ranges, and over as
+/// much as they need for the moments. Memory does not grow with the split, and the result does not
+/// depend on the number of threads.
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
                      Context& context, const CalibrationOptions& options = {});
 

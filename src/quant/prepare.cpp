@@ -60,7 +60,9 @@ class Preparation {
 
   /// The ranges, and the moments of the layers that are still to be rounded; if all are there.
   std::optional<Statistics> stored_statistics(const Network& restricted) const {
-    const std::optional<Record> ranges = journal_->find("ranges/" + name_);
+    std::optional<Record> ranges = journal_->find("ranges/" + name_);
+    if (!ranges && !restricted.any_can_take(Format::kInt8))
+      ranges = journal_->find("workload/" + name_);
     if (!ranges) return std::nullopt;
     Statistics statistics = ranges_from(ranges->fields, restricted);
     for (size_t i = 0; i < restricted.layers.size(); ++i) {
@@ -74,8 +76,8 @@ class Preparation {
     return statistics;
   }
 
-  void store(const Statistics& statistics) {
-    journal_->put("ranges/" + name_, {ranges_fields(statistics)});
+  void store(const Statistics& statistics, bool with_ranges) {
+    journal_->put((with_ranges ? "ranges/" : "workload/") + name_, {ranges_fields(statistics)});
     for (size_t i = 0; i < statistics.moments.size(); ++i) {
       const std::optional<InputMoments>& moments = statistics.moments[i];
       if (!journal_->has(moments_key(i)))
@@ -111,8 +113,10 @@ Encodings prepare(const Network& unrestricted, const Network& restricted, const 
   if (statistics) {
     warn_of_dead_tensors(*statistics, context);
   } else {
-    statistics = calibrate(unrestricted, data, engine, context, {method});
-    preparation.store(*statistics);
+    const bool ranges = restricted.any_can_take(Format::kInt8);
+    statistics =
+        calibrate(unrestricted, data, engine, context, {.method = method, .ranges = ranges});
+    preparation.store(*statistics, ranges);
   }
   return encode(restricted, std::move(*statistics), context,
                 std::bind_front(&Preparation::remember, &preparation));

@@ -18,7 +18,7 @@ constexpr size_t kLanes = 512;
 
 /// With few columns, how well a channel fits its grid is mostly luck, so try it often.
 size_t trial_count(const WeightLayout& layout) {
-  constexpr size_t kMultiplies = 300'000'000;
+  constexpr size_t kMultiplies = 100'000'000;
   const size_t each = layout.channels() * layout.columns * (layout.columns + 64);
   return std::clamp<size_t>(kMultiplies / each, 1, 64);
 }

@@ -29,7 +29,8 @@ class Examiner {
       list = list.subspan(std::max<ptrdiff_t>(std::ranges::count_if(list, is_safe), 1) - 1, 1);
     }
     const auto shipped = test_in_order(list.size(), budget_, [&](size_t index) {
-      if (!picked.trials.empty() && bench_->context.must_hurry()) return Verdict::kFailed;
+      // With no pass in hand, a reserve is worth the wait.
+      if (budget_.confidence && index > 0 && bench_->context.must_hurry()) return Verdict::kFailed;
       return picked.trials.emplace_back(trial(list[index])).verdict;
     });
     if (!shipped) return picked;

@@ -59,13 +59,17 @@ void explore(const Workbench& bench, const Sensitivity& sensitivity, const Goal&
   // Flips grow with the size of the shift in the logits, and divergence with its square.
   const double power = error_kind(goal.budget) == ErrorKind::kDivergence ? 0.5 : 1;
   const Panel panel = search_panel(bench, goal.budget);
+  const Panel glance = panel.first_look_only();
   const auto try_ladder = [&](const Ladder& ladder, Origin origin,
                               std::span<const double> targets) {
-    climb(ladder, targets, power, [&](size_t rung) {
+    climb(ladder, targets, power, [&](size_t rung, double target) {
       const auto known = std::ranges::find(points, ladder[rung].plan, &Point::plan);
       if (known != points.end()) return known->budget_use;
-      Point& point = points.emplace_back(measure_point(bench, ladder[rung].plan, panel, goal.budget,
-                                                       text("trying plan {}", points.size())));
+      // Unless proof is asked for, a plan for a safer target is only a reserve.
+      const bool reserve = target != targets.back() && !goal.budget.confidence;
+      Point& point =
+          points.emplace_back(measure_point(bench, ladder[rung].plan, reserve ? glance : panel,
+                                            goal.budget, text("trying plan {}", points.size())));
       point.origin = origin;
       return point.budget_use;
     });

@@ -55,14 +55,14 @@ Ladder make_ladder(std::vector<Rung> rungs) {
 }
 
 void climb(const Ladder& ladder, std::span<const double> targets, double power,
-           const std::function<double(size_t rung)>& measure) {
+           const std::function<double(size_t rung, double target)>& measure) {
   if (ladder.empty()) return;
-  Measured measured{{ladder.size() - 1, measure(ladder.size() - 1)}};
+  Measured measured{{ladder.size() - 1, measure(ladder.size() - 1, targets.back())}};
   for (const double target : std::views::reverse(targets)) {
     for (int attempt = 0; attempt < kTriesPerTarget; ++attempt) {
       const std::optional<size_t> rung = next_rung(ladder, measured, target, power);
       if (!rung) break;
-      const double use = measured[*rung] = measure(*rung);
+      const double use = measured[*rung] = measure(*rung, target);
       // Only the boldest target decides what is shipped; the others are there to fall back on.
       if (use <= target && target != targets.back()) break;
     }

@@ -22,8 +22,8 @@ using Ladder = std::vector<Rung>;
 Ladder make_ladder(std::vector<Rung> rungs);
 
 /// Measures a few rungs, so that for each of `targets` one lies just below that use of the budget.
-/// `measure(rung)` returns the use, which is expected to grow as error to the `power`.
+/// `measure` returns the use, which is expected to grow as error to the `power`.
 void climb(const Ladder& ladder, std::span<const double> targets, double power,
-           const std::function<double(size_t rung)>& measure);
+           const std::function<double(size_t rung, double target)>& measure);
 
 }  // namespace onnxtune

@@ -7,7 +7,7 @@ namespace onnxtune {
 namespace {
 
 /// Each close call shows how far a probe moves the scores that matter, so few are needed.
-constexpr size_t kProbedCloseCalls = 24;
+constexpr size_t kProbedCloseCalls = 16;
 
 using LayerFormats = std::vector<std::pair<size_t, Format>>;
 

@@ -45,8 +45,9 @@ TEST(Ladder, ReachesEachTargetInFewMeasurementsEvenWithAWrongPower) {
   Ladder ladder;
   for (int i = 0; i < 500; ++i) ladder.push_back({{}, 1000.0 - i, 1e-6 * std::pow(1.03, i)});
   std::vector<double> uses;
-  climb(ladder, kTargets, 0.5,
-        [&](size_t rung) { return uses.emplace_back(20 * std::pow(ladder[rung].error, 0.6)); });
+  climb(ladder, kTargets, 0.5, [&](size_t rung, double) {
+    return uses.emplace_back(20 * std::pow(ladder[rung].error, 0.6));
+  });
   EXPECT_LE(uses.size(), 8U);
   for (const double target : kTargets) {
     EXPECT_THAT(uses,

@@ -21,23 +21,21 @@ std::string outcome(const std::vector<Verdict>& verdicts, const Budget& budget) 
                  : "none";
 }
 
-TEST(Sequence, StopsAtTheFirstFailure) {
-  EXPECT_EQ(outcome({kCertified, kEstimated, kFailed, kCertified}, {}), "1 estimated after 2");
-  EXPECT_EQ(outcome({kEstimated, kCertified}, {}), "1 estimated after 2");
-  EXPECT_EQ(outcome({kFailed, kCertified}, {}), "none");
-  EXPECT_EQ(outcome({kCertified, kEstimated, kCertified}, {.confidence = 0.95}),
-            "0 certified after 2");
-  EXPECT_EQ(outcome({kInsufficient, kInsufficient}, {.confidence = 0.95}),
-            "0 insufficient after 1");
+TEST(Sequence, GoesUpWhilePlansAreCertifiedWhenProofIsAsked) {
+  const Budget proof{.confidence = 0.95};
+  EXPECT_EQ(outcome({kCertified, kCertified, kCertified}, proof), "2 certified after 3");
+  EXPECT_EQ(outcome({kCertified, kFailed, kCertified}, proof), "0 certified after 2");
+  EXPECT_EQ(outcome({kCertified, kEstimated, kCertified}, proof), "0 certified after 2");
+  EXPECT_EQ(outcome({kInsufficient, kInsufficient}, proof), "0 insufficient after 1");
+  EXPECT_EQ(outcome({kFailed, kCertified}, proof), "none");
 }
 
-TEST(Sequence, KeepsTheSafestOfThreeInReserveAndNeverCertifiesIt) {
-  EXPECT_EQ(outcome({kCertified, kCertified, kCertified}, {}), "2 certified after 2");
-  EXPECT_EQ(outcome({kCertified, kFailed, kCertified}, {}), "0 estimated after 2");
-  EXPECT_EQ(outcome({kInsufficient, kFailed, kCertified}, {}), "0 insufficient after 2");
-  EXPECT_EQ(outcome({kFailed, kFailed, kCertified}, {}), "none");
-  EXPECT_EQ(outcome({kCertified, kFailed, kCertified}, {.confidence = 0.95}),
-            "0 certified after 2");
+TEST(Sequence, OtherwiseTestsTheBoldestAndNeverCertifiesAReserve) {
+  EXPECT_EQ(outcome({kCertified, kCertified, kCertified}, {}), "2 certified after 1");
+  EXPECT_EQ(outcome({kCertified, kCertified, kFailed}, {}), "1 estimated after 2");
+  EXPECT_EQ(outcome({kInsufficient, kFailed, kFailed}, {}), "0 insufficient after 3");
+  EXPECT_EQ(outcome({kFailed, kFailed}, {}), "none");
+  EXPECT_EQ(outcome({}, {}), "none");
 }
 
 constexpr size_t kHeldOut = 400;
@@ -74,6 +72,22 @@ TEST(Coverage, OfCertification) {
     }
   }
   EXPECT_GT(false_certificates({0.0501}, {.min_agreement = 0.95}), 0.01);
+}
+
+// A forecast that is a third too low leaves the boldest plan over budget, and the next just inside.
+TEST(Coverage, ReservesAddLittleRiskOfAnEstimateThatIsOverBudget) {
+  const Budget budget{.min_agreement = 0.95};
+  const std::vector rates{0.012, 0.04, 0.055};
+  Random random(1);
+  double shipped_boldest = 0;
+  double passed_all = 0;
+  for (int run = 0; run < kRuns; ++run) {
+    std::vector<Verdict> verdicts;
+    for (const double rate : rates) verdicts.push_back(simulated_test(rate, budget, random));
+    shipped_boldest += outcome(verdicts, budget).starts_with("2") ? 1 : 0;
+    passed_all += std::ranges::contains(verdicts, kFailed) ? 0 : 1;
+  }
+  EXPECT_LT((shipped_boldest - passed_all) / kRuns, 0.07);
 }
 
 TEST(Coverage, IsLostByRetryingUntilAPlanPasses) {
