@@ -115,7 +115,7 @@ def rows(args: argparse.Namespace, copy: Path) -> Iterator[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_places(parser)
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--workers", type=int, default=1, help="runs at once")
     args = parser.parse_args()
 

@@ -10,6 +10,8 @@ namespace {
 constexpr int kTriesPerTarget = 4;
 /// A rung that uses this much of its target is near enough.
 constexpr double kNearEnough = 0.8;
+/// Measurements are noisy, and one just past the target costs another.
+constexpr double kAim = 0.9;
 constexpr double kTiny = 1e-30;
 
 using Measured = std::map<size_t, double>;
@@ -35,7 +37,7 @@ std::optional<size_t> next_rung(const Ladder& ladder, const Measured& measured, 
   const auto too_bold = measured.lower_bound(first);
   const size_t end = too_bold == measured.end() ? ladder.size() : too_bold->first;
   for (size_t rung = end; rung-- > first;) {
-    if (expected_use(ladder, measured, rung, power) <= 0.95 * target) return rung;
+    if (expected_use(ladder, measured, rung, power) <= kAim * target) return rung;
   }
   // Predictions are rough: before giving up, try the safest plan there is.
   if (first == 0 && end > 0) return 0;
