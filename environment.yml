@@ -30,6 +30,7 @@ dependencies:
   - compiler-rt21=21.1.8  # libFuzzer
   - gtest=1.17
   - rapidcheck=2023.4.13
+  - openssh=10  # sshd, for remote workers
   # Lint
   - clang-tools=21.1.8
   - clang-21=21.1.8  # builtin headers for clang-tidy

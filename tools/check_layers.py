@@ -19,8 +19,13 @@ ROWS = [
 ]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}
 
-# Third-party headers, and the only folder that may include them.
-CONFINED = {"onnx/": "graph", "google/protobuf/": "graph", "onnxruntime": "engine"}
+# Third-party headers, and the only folders that may include them. The first match counts.
+CONFINED = {
+    "onnx/onnx_pb.h": ["graph", "base"],
+    "onnx/": ["graph"],
+    "google/protobuf/": ["graph"],
+    "onnxruntime": ["engine"],
+}
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
 
@@ -34,7 +39,7 @@ def may_include(folder: str, header: str, quoted: bool) -> bool:
     if source in ROW_OF:
         return ROW_OF[source] < ROW_OF[folder] and ".." not in header
     owners = [owner for prefix, owner in CONFINED.items() if header.startswith(prefix)]
-    return not quoted and owners in ([], [folder])
+    return not quoted and (not owners or folder in owners[0])
 
 
 def violations(root: Path) -> Iterator[str]:

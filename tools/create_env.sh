@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
-# Creates the conda-forge environment of environment.yml in the folder given.
+# Usage: create_env.sh FOLDER ENVIRONMENT.yml. Creates that conda-forge environment in the folder.
 set -euo pipefail
 
 prefix=$1
 root=$(cd "$(dirname "$0")/.." && pwd)
-spec=$root/environment.yml
+spec=$2
 
 # No client can resume a half-made environment, and an update would keep packages that were removed.
 rm -rf "$prefix"
-echo "Creating the build environment in $prefix" >&2
+echo "Creating the environment of $spec in $prefix" >&2
 
 if command -v micromamba >/dev/null; then
   exec micromamba create --yes --quiet --prefix "$prefix" --file "$spec"

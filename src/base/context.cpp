@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <exception>
 #include <thread>
 
@@ -33,6 +34,8 @@ Context::Context(RunOptions options)
   if (options_.threads < 1 || options_.threads > kMaxThreads) {
     throw input_error("--threads must be from 1 to {}", kMaxThreads);
   }
+  const double timeout = options_.engine_timeout.value_or(1);
+  if (timeout <= 0 || std::isnan(timeout)) throw input_error("--engine-timeout must be above 0");
 }
 
 void Context::parallel_for(size_t count, const std::function<void(size_t)>& work) const {

@@ -12,17 +12,6 @@
 namespace onnxtune {
 namespace {
 
-void append_utf8(std::string& out, uint32_t point) {
-  const auto put = [&](uint32_t byte) { out += static_cast<char>(byte); };
-  if (point < 0x80) {
-    put(point);
-    return;
-  }
-  const unsigned tail = 1U + (point >= 0x800 ? 1U : 0U) + (point >= 0x10000 ? 1U : 0U);
-  put(((0xff80U >> tail) & 0xffU) | (point >> (6 * tail)));
-  for (unsigned i = tail; i-- > 0;) put(0x80U | ((point >> (6 * i)) & 0x3fU));
-}
-
 std::string from_utf16(std::string_view bytes, bool big_endian) {
   const auto unit = [&](size_t at) {
     const uint32_t first = static_cast<uint8_t>(bytes[at]);
@@ -165,22 +154,22 @@ void write_atomically(const fs::path& path, std::string_view contents) {
   PendingFile(path, contents).commit();
 }
 
-void check_writable(const fs::path& path, std::span<const fs::path> inputs) {
+void check_writable(const fs::path& path, std::span<const fs::path> inputs, std::string_view flag) {
   std::error_code ignored;
   for (const fs::path& input : inputs) {
     if (fs::equivalent(path, input, ignored)) {
-      throw input_error("{}: is an input, and inputs are never written; choose another -o",
-                        path.string());
+      throw input_error("{}: is an input, and inputs are never written; choose another {}",
+                        path.string(), flag);
     }
   }
   if (!path.has_filename() || (fs::exists(path, ignored) && !is_file(path))) {
-    throw input_error("{}: is not a regular file; choose another -o", path.string());
+    throw input_error("{}: is not a regular file; choose another {}", path.string(), flag);
   }
   fs::path folder = path.parent_path();
   while (folder.has_relative_path() && !fs::exists(folder, ignored)) folder = folder.parent_path();
   if (folder.empty()) folder = ".";
   if (!is_folder(folder)) {
-    throw input_error("{}: is a file, not a folder; choose another -o", folder.string());
+    throw input_error("{}: is a file, not a folder; choose another {}", folder.string(), flag);
   }
   if (access(folder.c_str(), W_OK | X_OK) != 0) {
     throw write_error(folder);

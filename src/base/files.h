@@ -45,8 +45,9 @@ class PendingFile {
 void write_atomically(const fs::path& path, std::string_view contents);
 
 /// Throws unless `path` can be written, its missing folders made, and it is none of `inputs`.
-/// Creates nothing.
-void check_writable(const fs::path& path, std::span<const fs::path> inputs);
+/// Creates nothing. `flag` is the one that chose the path.
+void check_writable(const fs::path& path, std::span<const fs::path> inputs,
+                    std::string_view flag = "-o");
 
 /// Like the std::filesystem queries, but false, not an exception, when the system cannot say.
 bool is_folder(const fs::path& path);

@@ -20,6 +20,7 @@ constexpr auto names(Pick /*tag*/) { return std::array{"smallest", "fastest", "b
 constexpr auto names(Resize /*tag*/) { return std::array{"crop", "stretch", "letterbox"}; }
 constexpr auto names(Strategy /*tag*/) { return std::array{"guided", "stepwise"}; }
 constexpr auto names(Objective /*tag*/) { return std::array{"error", "size", "latency"}; }
+constexpr auto names(Reference /*tag*/) { return std::array{"ref", "onnxruntime"}; }
 constexpr auto names(Preprocess /*tag*/) {
   return std::array{"imagenet", "inception", "caffe", "unit", "raw"};
 }
@@ -39,6 +40,7 @@ std::string_view to_string(Preprocess preprocess) { return name_of(preprocess); 
 std::string_view to_string(Resize resize) { return name_of(resize); }
 std::string_view to_string(Strategy strategy) { return name_of(strategy); }
 std::string_view to_string(Objective objective) { return name_of(objective); }
+std::string_view to_string(Reference reference) { return name_of(reference); }
 
 template <typename Enum>
 Enum from_string(std::string_view name) {
@@ -57,5 +59,6 @@ template Preprocess from_string<Preprocess>(std::string_view name);
 template Resize from_string<Resize>(std::string_view name);
 template Strategy from_string<Strategy>(std::string_view name);
 template Objective from_string<Objective>(std::string_view name);
+template Reference from_string<Reference>(std::string_view name);
 
 }  // namespace onnxtune

@@ -113,6 +113,29 @@ Bytes to_row_major(std::string_view bytes, const Shape& shape, size_t width) {
   return Bytes::own(std::move(ordered));
 }
 
+/// The bytes of one element of "<U12" or "|S12"; 0 for any other code.
+size_t text_width(std::string_view code) {
+  if (code.size() < 3 || (code[1] != 'U' && code[1] != 'S')) return 0;
+  return size_t{parse_number<uint32_t>(code.substr(2)).value_or(0)} * (code[1] == 'U' ? 4 : 1);
+}
+
+/// NumPy pads each string with zeros, and holds Unicode as UTF-32.
+Tensor text_array(std::string_view bytes, const Header& header) {
+  const size_t width = text_width(header.type_code);
+  std::vector<std::string> strings;
+  for (size_t start = 0; start < bytes.size(); start += width) {
+    std::string& string = strings.emplace_back();
+    if (header.type_code[1] == 'S') string = bytes.substr(start, width);
+    for (size_t at = start; header.type_code[1] == 'U' && at < start + width; at += 4) {
+      uint32_t point = 0;
+      std::memcpy(&point, &bytes[at], sizeof(point));
+      append_utf8(string, point);
+    }
+    string.erase(string.find_last_not_of('\0') + 1);
+  }
+  return string_tensor(header.shape, strings);
+}
+
 Bytes read_member(zip_t* archive, const zip_stat_t& member, size_t archive_size) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> stream(
       zip_fopen_index(archive, member.index, 0), &zip_fclose);
@@ -139,23 +162,25 @@ bool looks_like_npz(std::string_view bytes) {
 Tensor parse_npy(const Bytes& file) {
   const Header header = parse_header(file.view);
   const DataType type = type_of(header.type_code);
+  const bool is_text = text_width(header.type_code) > 0;
   if (header.type_code.contains('O')) {
     throw input_error("holds pickled objects, which are never loaded; save a numeric array");
   }
-  if (type == DataType::kUndefined) {
+  if (type == DataType::kUndefined && !is_text) {
     throw input_error("holds '{}' values; save a numeric array", header.type_code.substr(0, 16));
   }
-  const size_t width = element_size(type);
+  const size_t width = is_text ? text_width(header.type_code) : element_size(type);
   const size_t present = file.view.size() - header.data_offset;
   const std::optional<size_t> needed = checked_byte_size(header.shape, width);
   if (!needed || *needed > present) {
-    throw input_error("is cut short: {} bytes are too few for {} {}", present, to_string(type),
-                      to_string(header.shape));
+    throw input_error("is cut short: {} bytes are too few for {} {}", present,
+                      to_string(is_text ? DataType::kString : type), to_string(header.shape));
   }
   Bytes data = file.slice(header.data_offset, *needed);
-  if (header.type_code.starts_with('>')) data = swap_bytes(data.view, width);
+  if (header.type_code.starts_with('>'))
+    data = swap_bytes(data.view, is_text ? 1 + 3 * size_t{header.type_code[1] == 'U'} : width);
   if (header.fortran_order) data = to_row_major(data.view, header.shape, width);
-  return {type, header.shape, std::move(data)};
+  return is_text ? text_array(data.view, header) : Tensor(type, header.shape, std::move(data));
 }
 
 std::map<std::string, Tensor> parse_npz(const Bytes& file) {
@@ -181,8 +206,9 @@ std::map<std::string, Tensor> parse_npz(const Bytes& file) {
     unpacked += member.size;
     arrays[name] = about(text("array '{}'", name), [&] {
       const Bytes bytes = read_member(archive.get(), member, file.view.size());
-      const bool numeric = type_of(parse_header(bytes.view).type_code) != DataType::kUndefined;
-      return numeric ? parse_npy(bytes) : Tensor();
+      const std::string_view code = parse_header(bytes.view).type_code;
+      const bool known = type_of(code) != DataType::kUndefined || text_width(code) > 0;
+      return known ? parse_npy(bytes) : Tensor();
     });
   }
   if (arrays.empty())

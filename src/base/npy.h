@@ -12,10 +12,10 @@ namespace onnxtune {
 bool looks_like_npy(std::string_view bytes);
 bool looks_like_npz(std::string_view bytes);
 
-/// Takes either byte order, and C or Fortran order. Pickled and text arrays are refused.
+/// Takes either byte order, and C or Fortran order. Pickled arrays are refused.
 Tensor parse_npy(const Bytes& file);
 
-/// The arrays of an archive, compressed or not, by name. One that holds text or objects is there
+/// The arrays of an archive, compressed or not, by name. One that holds objects is there
 /// as an undefined tensor, so that file names saved beside the data do no harm.
 std::map<std::string, Tensor> parse_npz(const Bytes& file);
 

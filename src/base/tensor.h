@@ -9,34 +9,12 @@
 #include <string>
 #include <vector>
 
+#include "base/data_type.h"
 #include "base/error.h"
 
 namespace onnxtune {
 
 using Half = _Float16;
-
-/// The values are ONNX's. Types that are not listed keep their number and pass through.
-enum class DataType : std::uint8_t {
-  kUndefined = 0,
-  kFloat = 1,
-  kUint8 = 2,
-  kInt8 = 3,
-  kUint16 = 4,
-  kInt16 = 5,
-  kInt32 = 6,
-  kInt64 = 7,
-  kString = 8,
-  kBool = 9,
-  kHalf = 10,
-  kDouble = 11,
-  kUint32 = 12,
-  kUint64 = 13,
-};
-
-std::string to_string(DataType type);
-/// 0 for strings and for types that are not listed.
-size_t element_size(DataType type);
-bool is_floating(DataType type);
 
 template <typename T>
 constexpr DataType kTypeOf = DataType::kUndefined;
@@ -84,10 +62,14 @@ struct Bytes {
   void release_pages() const;
 };
 
-/// An immutable, row-major array. Copies share their elements.
+/// Whether these are exactly the bytes of a tensor of that type and shape.
+bool are_elements(std::string_view bytes, DataType type, const Shape& shape);
+
+/// An immutable, row-major array. Copies share their elements. Elements of less than a byte are
+/// packed from the low bits up, and each string follows its length in four bytes.
 class Tensor {
  public:
-  /// Stands for a value that is not a numeric tensor, such as a sequence or a map.
+  /// Stands for a value that is not a tensor, such as a sequence or a map.
   Tensor() = default;
   /// Copies `bytes` only if they are misaligned for the type.
   Tensor(DataType type, Shape shape, Bytes bytes);
@@ -97,11 +79,13 @@ class Tensor {
       : Tensor(kTypeOf<T>, std::move(shape), hold(std::move(elements))) {}
 
   bool defined() const { return type_ != DataType::kUndefined; }
+  /// Whether the elements have a C++ type, as neither strings nor the narrow types do.
+  bool is_plain() const { return element_size(type_) > 0; }
   DataType type() const { return type_; }
   const Shape& shape() const { return shape_; }
   size_t rank() const { return shape_.size(); }
   size_t dim(size_t axis) const { return static_cast<size_t>(shape_.at(axis)); }
-  size_t size() const { return defined() ? bytes_.view.size() / element_size(type_) : 0; }
+  size_t size() const { return size_; }
   std::string_view bytes() const { return bytes_.view; }
   void release_pages() const { bytes_.release_pages(); }
 
@@ -126,6 +110,7 @@ class Tensor {
 
   DataType type_ = DataType::kUndefined;
   Shape shape_;
+  size_t size_ = 0;
   Bytes bytes_;
 };
 
@@ -140,6 +125,12 @@ Tensor vector_tensor(std::vector<T> elements) {
   Shape shape{static_cast<int64_t>(elements.size())};
   return {std::move(shape), std::move(elements)};
 }
+
+Tensor string_tensor(Shape shape, std::span<const std::string> strings);
+std::vector<std::string> strings_of(const Tensor& tensor);
+
+/// Long double holds every value of every numeric type exactly.
+std::vector<long double> numbers_of(const Tensor& tensor);
 
 /// Throws InputError if `type` is an integer or bool type that cannot hold a value exactly.
 Tensor convert(const Tensor& tensor, DataType type);

@@ -7,7 +7,7 @@ namespace onnxtune {
 
 TensorStore::Slot TensorStore::store(const Tensor& tensor) {
   const size_t bytes = tensor.bytes().size();
-  if (!tensor.defined()) return {};
+  if (!tensor.is_plain()) return {};
   if (bytes <= memory_left_) {
     memory_left_ -= bytes;
     return {.resident = tensor.detached()};

@@ -46,6 +46,17 @@ std::string one_line(std::string_view message) {
   return line;
 }
 
+void append_utf8(std::string& out, uint32_t point) {
+  const auto put = [&](uint32_t byte) { out += static_cast<char>(byte); };
+  if (point < 0x80) {
+    put(point);
+    return;
+  }
+  const unsigned tail = 1U + (point >= 0x800 ? 1U : 0U) + (point >= 0x10000 ? 1U : 0U);
+  put(((0xff80U >> tail) & 0xffU) | (point >> (6 * tail)));
+  for (unsigned i = tail; i-- > 0;) put(0x80U | ((point >> (6 * i)) & 0x3fU));
+}
+
 std::string_view trim(std::string_view value) {
   constexpr std::string_view kSpace = " \t\r\n";
   const size_t first = value.find_first_not_of(kSpace);

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstddef>
+#include <cstdint>
 #include <format>
 #include <optional>
 #include <string>
@@ -31,6 +32,8 @@ std::string byte_count(size_t bytes);
 
 /// Replaces control characters by spaces, so that a name cannot break a line or steer a terminal.
 std::string one_line(std::string_view message);
+
+void append_utf8(std::string& out, uint32_t point);
 
 std::string_view trim(std::string_view value);
 std::string lower_case(std::string_view value);

@@ -6,6 +6,12 @@ bool ValueInfo::allows(const Shape& shape) const {
   return !dims || std::ranges::equal(*dims, shape, &Dim::allows);
 }
 
+std::vector<Dim> fixed_dims(const Shape& shape) {
+  std::vector<Dim> dims;
+  for (const int64_t size : shape) dims.push_back({.size = size});
+  return dims;
+}
+
 std::string describe(const ValueInfo& info) {
   if (info.type == DataType::kUndefined) return "not a tensor";
   if (!info.dims) return to_string(info.type) + " of any shape";

@@ -27,7 +27,15 @@ struct ValueInfo {
   bool allows(const Shape& shape) const;
 };
 
+/// What a model takes and gives, in order.
+struct Signature {
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+};
+
 /// "float32 [batch, 3, 224, 224]".
 std::string describe(const ValueInfo& info);
+
+std::vector<Dim> fixed_dims(const Shape& shape);
 
 }  // namespace onnxtune

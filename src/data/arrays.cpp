@@ -20,6 +20,7 @@ Arrays match_inputs(std::map<std::string, Tensor> named, std::span<const ValueIn
     if (named.size() > 1 && !arrays.labels.defined() && named.contains(key) &&
         !std::ranges::contains(inputs, key, &ValueInfo::name)) {
       arrays.labels = named.extract(key).mapped();
+      if (!arrays.labels.is_plain()) arrays.labels = {};
     }
   }
   if (is_floating(arrays.labels.type())) {
@@ -35,7 +36,7 @@ Arrays match_inputs(std::map<std::string, Tensor> named, std::span<const ValueIn
       throw input_error("has no array for input '{}', only {}; key an .npz by input name",
                         input.name, join_some(present));
     }
-    if (!found->second.defined()) {
+    if (!found->second.is_plain() && found->second.type() != input.type) {
       throw input_error("array '{}' holds text or pickled objects; save a numeric array",
                         found->first);
     }

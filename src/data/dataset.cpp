@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "base/hash.h"
-#include "base/random.h"
 #include "data/labels.h"
 #include "data/random_feed.h"
 
@@ -16,15 +15,10 @@ constexpr size_t kMemoryLimit = size_t{256} << 20U;
 constexpr size_t kNamedSkips = 10;
 
 void check_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
-  const ImageOptions& images = options.images;
   if (options.random &&
       !(options.path.empty() && options.calibration.empty() && options.holdout.empty()))
     throw input_error("give --data or --random-data, not both");
-  if (!images.preprocess && images.config.empty() &&
-      (!images.mean.empty() || !images.deviation.empty() || images.bgr || images.resize)) {
-    throw input_error("--mean, --std, --bgr and --resize refine --preprocess; give that too");
-  }
-  if (options.samples == 0U) throw input_error("--samples must be at least 1");
+  check_sample_options(options);
   if (inputs.empty()) throw input_error("the model has no inputs to feed samples to");
   for (const ValueInfo& input : inputs) {
     if (element_size(input.type) == 0) {
@@ -32,16 +26,6 @@ void check_options(const DataOptions& options, std::span<const ValueInfo> inputs
                         describe(input));
     }
   }
-}
-
-void keep_subset(std::vector<Entry>& entries, size_t count, uint64_t seed) {
-  std::vector<size_t> chosen = indices(entries.size());
-  shuffle(chosen, ~seed);  // Not the order in which they are split later.
-  chosen.resize(std::min(count, chosen.size()));
-  std::ranges::sort(chosen);
-  std::vector<Entry> kept;
-  for (const size_t index : chosen) kept.push_back(std::move(entries[index]));
-  entries = std::move(kept);
 }
 
 void report_skipped(const std::vector<std::string>& failures, size_t total, const fs::path& path,

@@ -3,8 +3,10 @@
 #include <set>
 
 #include "base/npy.h"
+#include "base/random.h"
 #include "data/arrays.h"
 #include "data/table.h"
+#include "data/test_data.h"
 
 namespace onnxtune {
 namespace {
@@ -130,16 +132,19 @@ Source image_files(const std::vector<Listed>& files, const SourceRequest& reques
   return source;
 }
 
+void refuse_preprocessing(const SourceRequest& request) {
+  if (!request.images.preprocess) return;
+  throw input_error("{}: holds ready feeds, which --preprocess does not apply to; leave it out",
+                    request.path.string());
+}
+
 Source from_files(const std::vector<Listed>& files, const SourceRequest& request,
                   Context& context) {
   Source source;
   if (sample_kind(files.front().path.string()) == SampleKind::kImage) {
     source = image_files(files, request, context);
   } else {
-    if (request.images.preprocess) {
-      throw input_error("{}: holds ready feeds, which --preprocess does not apply to; leave it out",
-                        request.path.string());
-    }
+    refuse_preprocessing(request);
     for (const Listed& file : files) {
       source.entries.push_back(feed_file(file.path, request.inputs));
       if (!file.label.empty()) source.entries.back().labels = {file.label};
@@ -149,10 +154,42 @@ Source from_files(const std::vector<Listed>& files, const SourceRequest& request
   return source;
 }
 
+Source from_test_sets(const std::vector<fs::path>& sets, const SourceRequest& request) {
+  refuse_preprocessing(request);
+  Source source;
+  for (const fs::path& set : sets) {
+    source.entries.push_back({.name = set.string(), .read = [set, inputs = request.inputs] {
+                                return read_test_inputs(set, inputs);
+                              }});
+    source.files.append_range(test_files(set));
+  }
+  return source;
+}
+
 }  // namespace
+
+void keep_subset(std::vector<Entry>& entries, size_t count, uint64_t seed) {
+  std::vector<size_t> chosen = indices(entries.size());
+  shuffle(chosen, ~seed);  // Not the order in which they are split later.
+  chosen.resize(std::min(count, chosen.size()));
+  std::ranges::sort(chosen);
+  std::vector<Entry> kept;
+  for (const size_t index : chosen) kept.push_back(std::move(entries[index]));
+  entries = std::move(kept);
+}
+
+void check_sample_options(const DataOptions& options) {
+  const ImageOptions& images = options.images;
+  if (!images.preprocess && images.config.empty() &&
+      (!images.mean.empty() || !images.deviation.empty() || images.bgr || images.resize)) {
+    throw input_error("--mean, --std, --bgr and --resize refine --preprocess; give that too");
+  }
+  if (options.samples == 0U) throw input_error("--samples must be at least 1");
+}
 
 Source open_source(const SourceRequest& request, Context& context) {
   const fs::path& path = request.path;
+  if (const auto sets = find_test_sets(path); !sets.empty()) return from_test_sets(sets, request);
   if (is_folder(path)) {
     Source source = from_files(list_folder(path), request, context);
     for (Entry& entry : source.entries) entry.has_order = false;

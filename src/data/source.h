@@ -38,4 +38,10 @@ struct SourceRequest {
 /// Opens a folder, a list file, or one .npy or .npz. Throws InputError if it has no samples.
 Source open_source(const SourceRequest& request, Context& context);
 
+/// Throws InputError for options about samples that make no sense together.
+void check_sample_options(const DataOptions& options);
+
+/// Leaves a seeded choice of at most `count`, in their order.
+void keep_subset(std::vector<Entry>& entries, size_t count, uint64_t seed);
+
 }  // namespace onnxtune

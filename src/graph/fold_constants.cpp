@@ -55,7 +55,7 @@ bool fold(const Node& node, Graph& graph, const Wiring& wiring, const Model& mod
   const std::optional<Model> single = alone(node, graph, model);
   if (!single) return false;
   const std::optional<Tensors> results = evaluate(*single);
-  if (!results || !std::ranges::all_of(*results, &Tensor::defined)) return false;
+  if (!results || !std::ranges::all_of(*results, &Tensor::is_plain)) return false;
 
   size_t bytes = 0;
   for (const Tensor& result : *results) bytes += result.bytes().size();

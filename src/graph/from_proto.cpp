@@ -1,3 +1,4 @@
+#include "base/tensor_proto.h"
 #include "graph/proto.h"
 
 namespace onnxtune {
@@ -8,28 +9,6 @@ std::string standard_domain(const std::string& domain) { return domain == "ai.on
 DataType data_type(int32_t number) {
   if (number < 0 || number > UINT8_MAX) throw input_error("{} is not an ONNX data type", number);
   return static_cast<DataType>(number);
-}
-
-/// The typed fields hold narrow values in wider slots; on little-endian the low bytes come first.
-template <typename Field>
-Bytes pack(const Field& field, size_t width) {
-  std::string bytes;
-  bytes.reserve(field.size() * width);
-  for (const auto value : field) bytes.append(reinterpret_cast<const char*>(&value), width);
-  return Bytes::own(std::move(bytes));
-}
-
-Bytes stored_bytes(onnx::TensorProto& proto, DataType type) {
-  if (proto.has_raw_data()) return Bytes::own(std::move(*proto.mutable_raw_data()));
-  const size_t width = element_size(type);
-  switch (type) {
-    case DataType::kFloat: return pack(proto.float_data(), width);
-    case DataType::kDouble: return pack(proto.double_data(), width);
-    case DataType::kInt64: return pack(proto.int64_data(), width);
-    case DataType::kUint32:
-    case DataType::kUint64: return pack(proto.uint64_data(), width);
-    default: return pack(proto.int32_data(), width);
-  }
 }
 
 ValueInfo read_value_info(onnx::ValueInfoProto& proto) {
@@ -80,7 +59,7 @@ class Reader {
   }
 
  private:
-  /// Undefined for a type that Tensor cannot hold; `proto` then holds its data itself.
+  /// Undefined unless the type is plain; `proto` then holds its data itself.
   Tensor read_tensor(onnx::TensorProto& proto) const {
     const DataType type = data_type(proto.data_type());
     const bool external = proto.data_location() == onnx::TensorProto::EXTERNAL;
@@ -97,7 +76,7 @@ class Reader {
     if (!needed) {
       throw input_error("tensor '{}' has the impossible shape {}", proto.name(), to_string(shape));
     }
-    Bytes bytes = external ? (*read_external_)(proto, needed) : stored_bytes(proto, type);
+    Bytes bytes = external ? (*read_external_)(proto, needed) : take_elements(proto, type);
     if (bytes.view.size() != *needed) {
       throw input_error("tensor '{}' holds {} bytes, but {} {} needs {}; the model is damaged",
                         proto.name(), bytes.view.size(), to_string(type), to_string(shape),

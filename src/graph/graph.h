@@ -57,7 +57,7 @@ struct Graph {
   std::vector<ValueInfo> outputs;
   std::vector<Node> nodes;
   std::map<std::string, Tensor> constants;
-  /// Sparse constants, and those of types that Tensor cannot hold, still encoded.
+  /// Sparse constants, and those whose type is not plain, still encoded.
   struct OpaqueConstant {
     std::string encoded;
     bool sparse = false;

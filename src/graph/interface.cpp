@@ -20,9 +20,7 @@ void fix_shape(Graph& graph, const std::string& name, const Shape& shape) {
     throw input_error("--shape {} does not fit input '{}', which is {}", to_string(shape),
                       input->name, describe(*input));
   }
-  std::vector<Dim> dims;
-  for (const int64_t size : shape) dims.push_back({.size = size});
-  input->dims = std::move(dims);
+  input->dims = fixed_dims(shape);
 }
 
 /// False for the shapes, indices and scales that only say what to do with the first input.
@@ -97,6 +95,21 @@ void merge(ValueInfo& output, const ValueInfo& inferred) {
 
 bool changes_interface(const InterfaceOptions& options) {
   return !options.shapes.empty() || !options.outputs.empty() || !options.cut_at.empty();
+}
+
+Model expose_every_node(Model model) {
+  Graph& graph = model.graph;
+  const size_t own = graph.outputs.size();
+  const Wiring wiring(graph);
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.outputs) {
+      if (!name.empty() && !wiring.is_output(name) && !node.is("Constant"))
+        graph.outputs.push_back({.name = name});
+    }
+  }
+  const std::vector<ValueInfo> inferred = infer_outputs(model);
+  for (size_t i = own; i < inferred.size(); ++i) graph.outputs[i] = inferred[i];
+  return model;
 }
 
 Model edit_interface(Model model, const InterfaceOptions& options) {

@@ -1,0 +1,40 @@
+#include "base/value_json.h"
+
+namespace onnxtune {
+
+Json values_json(const std::vector<ValueInfo>& values) {
+  Json list = Json::array();
+  for (const ValueInfo& value : values) {
+    Json shape;
+    if (value.dims) {
+      shape = Json::array();
+      for (const Dim& dim : *value.dims) {
+        const Json symbol = dim.symbol.empty() ? Json() : Json(dim.symbol);
+        shape.push_back(dim.fixed() ? Json(dim.size) : symbol);
+      }
+    }
+    list.push_back(
+        {{"name", value.name},
+         {"type", value.type == DataType::kUndefined ? Json() : Json(to_string(value.type))},
+         {"shape", shape}});
+  }
+  return list;
+}
+
+std::vector<ValueInfo> values_from(const Json& list) {
+  std::vector<ValueInfo> values;
+  for (const Json& entry : list.get_ref<const Json::array_t&>()) {
+    ValueInfo& value = values.emplace_back(ValueInfo{.name = entry.at("name")});
+    if (const Json& type = entry.at("type"); !type.is_null())
+      value.type = data_type_named(type.get<std::string>()).value_or(DataType::kUndefined);
+    if (entry.at("shape").is_null()) continue;
+    std::vector<Dim>& dims = value.dims.emplace();
+    for (const Json& dim : entry.at("shape")) {
+      dims.push_back({.size = dim.is_number_integer() ? dim.get<int64_t>() : -1,
+                      .symbol = dim.is_string() ? dim.get<std::string>() : ""});
+    }
+  }
+  return values;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,97 @@
+#include "data/bounded_feed.h"
+
+#include <cmath>
+
+#include "base/random.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kMaxDrawn = size_t{1} << 28U;
+/// Values are drawn as doubles, which hold whole numbers up to here.
+constexpr long double kLargestWhole = 0x1p53;
+
+ValueRange possible_range(DataType type) {
+  if (has_fractions(type)) return value_range(type);
+  const bool indirect = type == DataType::kBool || type == DataType::kString;
+  const ValueRange range = value_range(indirect ? DataType::kInt64 : type);
+  return {std::max(range.lowest, -kLargestWhole), std::min(range.highest, kLargestWhole)};
+}
+
+ValueRange default_range(DataType type) {
+  if (type == DataType::kBool) return {-10, 9};
+  if (type == DataType::kString) return {0, 64};
+  const long double limit = has_fractions(type) ? 0.1 : 10;
+  const ValueRange possible = possible_range(type);
+  return {std::max(possible.lowest, -limit), std::min(possible.highest, limit)};
+}
+
+void check_bounds(const std::map<std::string, double>& bounds, std::string_view flag) {
+  for (const auto& [name, bound] : bounds) {
+    const std::optional<DataType> type = data_type_named(name);
+    if (!type) throw input_error("{}: '{}' is not a type such as float32 or int64", flag, name);
+    const ValueRange possible = possible_range(*type);
+    const bool inside = bound >= possible.lowest && bound <= possible.highest;
+    if (!inside || (!has_fractions(*type) && bound != std::trunc(bound)))
+      throw input_error("{}: {} cannot be a bound of {}", flag, bound, name);
+  }
+}
+
+ValueRange range_for(DataType type, const Bounds& bounds) {
+  const std::string name = to_string(type);
+  ValueRange range = default_range(type);
+  if (bounds.lower.contains(name)) range.lowest = bounds.lower.at(name);
+  if (bounds.upper.contains(name)) range.highest = bounds.upper.at(name);
+  if (range.lowest <= range.highest) return range;
+  throw input_error("{} would run from {} down to {}; set both --lower-bound and --upper-bound",
+                    name, static_cast<double>(range.lowest), static_cast<double>(range.highest));
+}
+
+Shape known_shape(std::span<const ValueInfo> inputs, size_t index) {
+  const ValueInfo& input = inputs[index];
+  Shape shape;
+  std::vector<std::string> example;
+  for (const Dim& dim : input.dims.value_or(std::vector<Dim>(2))) {
+    shape.push_back(dim.size);
+    example.push_back(std::to_string(dim.fixed() ? dim.size : 1));
+  }
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+    throw input_error("input '{}' is {}, so its size is unknown; set it as in --shape-info {}:{}",
+                      input.name, describe(input), index, join(example, "x"));
+  }
+  if (checked_byte_size(shape, 1).value_or(SIZE_MAX) > kMaxDrawn)
+    throw input_error("input '{}' is {}, which is too large to make up", input.name,
+                      describe(input));
+  return shape;
+}
+
+Tensor draw(DataType type, const Shape& shape, const ValueRange& range, Random& random) {
+  std::vector<double> values(checked_byte_size(shape, 1).value_or(0));
+  const bool whole = !has_fractions(type);
+  const long double width = range.highest - range.lowest + (whole ? 1 : 0);
+  for (double& value : values) {
+    const long double offset = width * random.uniform();
+    value = static_cast<double>(range.lowest + (whole ? std::floor(offset) : offset));
+    if (type == DataType::kBool) value = value >= 0 ? 1 : 0;
+  }
+  if (type != DataType::kString) return convert(Tensor(shape, std::move(values)), type);
+  std::vector<std::string> strings;
+  for (const double value : values) strings.push_back(std::to_string(std::llround(value)));
+  return string_tensor(shape, strings);
+}
+
+}  // namespace
+
+Tensors bounded_feed(std::span<const ValueInfo> inputs, const Bounds& bounds, uint64_t seed) {
+  check_bounds(bounds.lower, "--lower-bound");
+  check_bounds(bounds.upper, "--upper-bound");
+  Random random(seed);
+  Tensors feed;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const DataType type = inputs[i].type;
+    feed.push_back(draw(type, known_shape(inputs, i), range_for(type, bounds), random));
+  }
+  return feed;
+}
+
+}  // namespace onnxtune

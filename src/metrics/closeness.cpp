@@ -1,0 +1,101 @@
+#include "metrics/closeness.h"
+
+#include <cmath>
+
+namespace onnxtune {
+namespace {
+
+Shape position_of(size_t index, const Shape& shape) {
+  Shape position(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis])
+    position[axis] = static_cast<int64_t>(index % shape[axis]);
+  return position;
+}
+
+Tensor element_of(const Tensor& tensor, size_t index) {
+  const Tensor whole = is_narrow(tensor.type()) ? convert(tensor, DataType::kFloat) : tensor;
+  return whole.reshaped({static_cast<int64_t>(whole.size())}).rows(index, 1).detached();
+}
+
+/// Each pair's excess, which is 0 for a match.
+std::vector<double> excesses(const Tensor& actual, const Tensor& expected,
+                             const Tolerance& tolerance, double& largest_difference) {
+  std::vector<double> excess(actual.size());
+  if (actual.type() == DataType::kString) {
+    const std::vector<std::string> ours = strings_of(actual);
+    const std::vector<std::string> theirs = strings_of(expected);
+    for (size_t i = 0; i < excess.size(); ++i) excess[i] = ours[i] == theirs[i] ? 0 : INFINITY;
+    return excess;
+  }
+  const std::vector<long double> ours = numbers_of(actual);
+  const std::vector<long double> theirs = numbers_of(expected);
+  for (size_t i = 0; i < excess.size(); ++i) {
+    if (actual.type() == DataType::kBool) {
+      excess[i] = (ours[i] != 0) == (theirs[i] != 0) ? 0 : INFINITY;
+    } else if (std::isfinite(ours[i]) && std::isfinite(theirs[i])) {
+      const long double difference = std::abs(ours[i] - theirs[i]);
+      const long double allowed = tolerance.absolute + tolerance.relative * std::abs(theirs[i]);
+      largest_difference = std::max(largest_difference, static_cast<double>(difference));
+      if (difference > allowed)
+        excess[i] = static_cast<double>(difference / std::max(allowed, 1e-200L));
+    } else if (ours[i] != theirs[i] && !(std::isnan(ours[i]) && std::isnan(theirs[i]))) {
+      excess[i] = INFINITY;
+    }
+  }
+  return excess;
+}
+
+}  // namespace
+
+Closeness compare_values(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  Closeness result{.values = expected.size()};
+  if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
+    result.problem =
+        text("is {} {}, and the reference is {} {}", to_string(actual.type()),
+             to_string(actual.shape()), to_string(expected.type()), to_string(expected.shape()));
+    return result;
+  }
+  const std::vector<double> excess =
+      excesses(actual, expected, tolerance, result.largest_difference);
+  std::vector<std::pair<double, size_t>> ranked;
+  for (size_t i = 0; i < excess.size(); ++i) {
+    if (excess[i] > 0) ranked.emplace_back(-excess[i], i);
+  }
+  result.mismatches = ranked.size();
+  const auto worst = std::span(ranked).first(std::min(ranked.size(), kWorstShown));
+  std::ranges::partial_sort(ranked, ranked.begin() + std::ssize(worst));
+  for (const auto& [rank, index] : worst) {
+    result.worst.push_back({position_of(index, actual.shape()), element_of(actual, index),
+                            element_of(expected, index), -rank});
+  }
+  return result;
+}
+
+bool takes_softmax(const Tensor& tensor, int64_t axis) {
+  const auto rank = static_cast<int64_t>(tensor.rank());
+  return has_fractions(tensor.type()) && axis >= -rank && axis < rank;
+}
+
+Tensor softmax(const Tensor& tensor, int64_t axis) {
+  ensure(takes_softmax(tensor, axis), "an axis of the tensor");
+  const size_t along = axis < 0 ? axis + tensor.rank() : axis;
+  const size_t length = tensor.dim(along);
+  size_t stride = 1;
+  for (size_t later = along + 1; later < tensor.rank(); ++later) stride *= tensor.dim(later);
+
+  const std::vector<long double> values = numbers_of(tensor);
+  std::vector<double> shares(values.size());
+  for (size_t line = 0; line * length < values.size(); ++line) {
+    const size_t first = line / stride * stride * length + line % stride;
+    const size_t end = first + length * stride;
+    long double peak = -INFINITY;
+    for (size_t i = first; i < end; i += stride) peak = std::max(peak, values[i]);
+    double total = 0;
+    for (size_t i = first; i < end; i += stride)
+      total += shares[i] = values[i] == peak ? 1 : static_cast<double>(std::exp(values[i] - peak));
+    for (size_t i = first; i < end; i += stride) shares[i] /= total;
+  }
+  return {tensor.shape(), std::move(shares)};
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace onnxtune {
+
+constexpr size_t kWorstShown = 5;
+
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+};
+
+struct Mismatch {
+  Shape position;
+  /// Tensors of one element.
+  Tensor actual;
+  Tensor expected;
+  double excess = 0;  ///< The difference over what is allowed; infinite if it is no number.
+};
+
+struct Closeness {
+  std::string problem;  ///< Why values could not be compared at all, if so.
+  size_t values = 0;
+  size_t mismatches = 0;
+  double largest_difference = 0;  ///< Between finite values.
+  std::vector<Mismatch> worst;    ///< A few, the worst first.
+
+  bool passed() const { return problem.empty() && mismatches == 0; }
+};
+
+/// Types and shapes must be the same. Numbers match if |actual - expected| <= absolute + relative *
+/// |expected|. NaN, an infinity, a bool and a string match only themselves.
+Closeness compare_values(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
+
+/// Whether a tensor holds fractions and has that axis, which may count from the end.
+bool takes_softmax(const Tensor& tensor, int64_t axis);
+/// As float64. No value overflows, and infinite ones get the result's limit.
+Tensor softmax(const Tensor& tensor, int64_t axis);
+
+}  // namespace onnxtune

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+namespace onnxtune {
+
+struct Spread {
+  size_t count = 0;
+  double min = 0;
+  double max = 0;
+  double mean = 0;
+  double deviation = 0;  ///< Of the values themselves, with no correction for being a sample.
+  double median = 0;
+};
+
+/// Of at least one value.
+Spread spread_of(std::vector<double> values);
+
+/// Without the lowest and the highest quarter, each rounded down.
+std::vector<double> middle_half(std::vector<double> values);
+
+}  // namespace onnxtune
