@@ -9,18 +9,21 @@ EXAMPLE := examples/fashion-mnist
 JUDGE := build/judge
 PEERS := build/peers
 EXPORT := build/export
+ENGINES := build/engines
 FUZZ_SECONDS := 60
 
-.PHONY: build demo test sanitize fuzz bench bench-quick lint format clean
+.PHONY: build engines demo test sanitize fuzz bench bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli
+
+engines: $(ENGINES)/.ready
 
 demo: build
 	build/bin/onnxtune tune $(EXAMPLE)/model.onnx --data $(EXAMPLE)/samples.npz \
 		--preprocess unit --min-agreement 99% -o build/demo --overwrite
 
-test: build/release/build.ninja $(JUDGE)/.ready
+test: build/release/build.ninja $(JUDGE)/.ready engines
 	$(RUN) cmake --build --preset release
 	$(RUN) ctest --preset release
 	$(JUDGE)/bin/python -m pytest -q -rs -n 2
@@ -61,7 +64,12 @@ build/%/build.ninja: $(READY) CMakePresets.json
 	@touch $@
 
 $(READY): environment.yml
-	@tools/create_env.sh "$(ENV)"
+	@tools/create_env.sh "$(ENV)" $<
+	@touch $@
+
+$(ENGINES)/.ready: adapters/environment.yml adapters/requirements.txt
+	@tools/create_env.sh "$(CURDIR)/$(@D)" $<
+	$(@D)/bin/python -m pip install --quiet -r adapters/requirements.txt
 	@touch $@
 
 build/prepared: | $(EXPORT)/.ready

@@ -32,6 +32,12 @@ Result quantize(const QuantizeOptions& options);
 /// Describes a model's interface and layers.
 Result inspect(const InspectOptions& options);
 
+/// Runs a model on an engine, times it, and verifies or saves its outputs.
+Result run(const InferenceOptions& options);
+
+/// Acts as a worker until the input ends. See docs/workers.md.
+void serve(const ServeOptions& options);
+
 std::string_view version();
 
 }  // namespace onnxtune

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,8 @@ enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRa
 enum class Resize : std::uint8_t { kCrop, kStretch, kLetterbox };
 enum class Strategy : std::uint8_t { kGuided, kStepwise };
 enum class Objective : std::uint8_t { kError, kSize, kLatency };
+/// What outputs are verified against: those stored with the inputs, or stock ONNX Runtime's.
+enum class Reference : std::uint8_t { kStored, kOnnxRuntime };
 
 /// The names used on the command line and in files.
 std::string_view to_string(Format format);
@@ -34,6 +37,7 @@ std::string_view to_string(Preprocess preprocess);
 std::string_view to_string(Resize resize);
 std::string_view to_string(Strategy strategy);
 std::string_view to_string(Objective objective);
+std::string_view to_string(Reference reference);
 
 /// The reverse of to_string, for the enums above. Throws InputError, listing the choices.
 template <typename Enum>
@@ -88,13 +92,16 @@ struct KeepFloat {
 };
 
 struct RunOptions {
-  std::string engine = "ort";
+  std::string
+      engine;       ///< See docs/engines.md. Empty for ort, or the one that a model's kind needs.
   int jobs = 0;     ///< Busy threads while working; 0 for all cores.
   int threads = 1;  ///< Threads of the deployed model, used when timing.
   std::uint64_t seed = 0;
   /// Both may be called from any thread, but never from two at once.
   std::function<void(std::string_view stage, std::size_t done, std::size_t total)> on_progress;
   std::function<void(std::string_view message)> on_warning;
+  /// The seconds that a worker may stay silent; by default, by what it is doing.
+  std::optional<double> engine_timeout;
 };
 
 struct TuneOptions {
@@ -132,6 +139,62 @@ struct ReportOptions {
   std::vector<std::filesystem::path> paths;  ///< Runs, SeQTO's result files, or folders of either.
   std::filesystem::path output;              ///< A folder; empty to draw runs where they are.
   std::vector<Objective> objectives;         ///< Empty for all.
+  RunOptions run;
+};
+
+/// Where the inputs of a run come from: one of the three paths, or else random values.
+struct FeedOptions {
+  std::filesystem::path load_ref;  ///< A folder of input_N.pb and output_N.pb, or of such folders.
+  std::filesystem::path load_npz;
+  DataOptions data;  ///< Only its path, samples and images are read.
+  /// An input's number or name, and its sizes. The model stays as it is.
+  std::vector<std::pair<std::string, std::vector<std::int64_t>>> shapes;
+  /// Of random values, by type: {{"int64", -10}}.
+  std::map<std::string, double> lower_bounds;
+  std::map<std::string, double> upper_bounds;
+};
+
+struct VerifyOptions {
+  std::optional<Reference> against;
+  bool every_value = false;  ///< Implied unless there is a softmax axis.
+  std::optional<std::int64_t> softmax_axis;
+  double rtol = 0.05;
+  double atol = 0.01;
+  bool all_ops = false;  ///< Make every node's outputs the model's.
+  std::filesystem::path save_onnx;
+};
+
+struct CompileOptions {
+  bool only = false;
+  std::string args;
+  /// Folders; at most one of the three.
+  std::filesystem::path save;
+  std::filesystem::path load;
+  std::filesystem::path cache;
+  bool for_input_shapes = false;
+  std::filesystem::path log;
+};
+
+/// See docs/running.md.
+struct InferenceOptions {
+  std::filesystem::path model;  ///< ONNX, .tflite or .pt2. Optional with `compile.load`.
+  FeedOptions feed;
+  std::size_t warmup = 0;
+  std::size_t iterations = 1;  ///< For each sample.
+  VerifyOptions verify;
+  CompileOptions compile;
+  std::filesystem::path save_ref;
+  bool print_input = false;
+  bool print_output = false;
+  bool print_signatures = false;
+  InterfaceOptions interface;
+  RunOptions run{.seed = 42};
+};
+
+struct ServeOptions {
+  /// File descriptors. Nothing else may write to the second.
+  int input = 0;
+  int output = 1;
   RunOptions run;
 };
 

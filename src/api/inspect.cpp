@@ -10,7 +10,7 @@ Result inspect(const InspectOptions& options) {
   Context context(options.run);
   const Subject subject(options.model, {}, context);
   Network network = analyse(subject.normalized());
-  choose_half_nodes(network, nullptr, subject.engine(), context);
+  choose_half_nodes(network, nullptr, subject.analyser(), context);
   const Json record = inspect_json(subject.file(), network, context);
   return {to_text(record), inspect_summary(record), ""};
 }

@@ -11,6 +11,7 @@
 #include "report/records.h"
 #include "report/summary.h"
 #include "search/reach.h"
+#include "search/support.h"
 
 namespace onnxtune {
 namespace {
@@ -156,6 +157,7 @@ void measure_result(QuantizeRecord& record, const Workbench& bench, const Eviden
     return with_float_io(std::move(session), bench.network.model.graph,
                          data_type_of(*options.io_type), bench.encodings.grids);
   };
+  compare_float_models(bench);
   record.evaluator = &evidence.evaluator;
   record.measured_on_calibration = evidence.data.splits().held_out.empty();
   if (!options.data.random) {
@@ -204,11 +206,12 @@ Result quantize(const QuantizeOptions& options) {
   const Subject subject(options.model, options.interface, context);
   subject.require_float();
   const Engine& engine = subject.engine();
+  const Engine& analyser = subject.analyser();
   const std::optional<PlanFile> plan_file = read_plan(options, subject.file());
   check_request(options, plan_file);
 
   std::optional<Evidence> evidence;
-  if (const auto session = subject.load(1); has_data(options.data)) {
+  if (const auto session = subject.load(analyser, 1); has_data(options.data)) {
     evidence.emplace(options.data, subject, *session, context);
   }
   std::vector<fs::path> inputs = subject.files_read(evidence ? &evidence->data : nullptr);
@@ -226,17 +229,17 @@ Result quantize(const QuantizeOptions& options) {
   if (plan_file) {
     conversion.plan = plan_for(*plan_file, network, kept_by_options, options.plan);
   } else if (evidence && !options.data.random) {
-    limit_unreached_layers(network, evidence->data, evidence->scored(), {}, engine, context);
+    limit_unreached_layers(network, evidence->data, evidence->scored(), {}, analyser, context);
   }
 
   const auto interface =
       options.io_type ? float_interface(network.model.graph) : std::set<std::string>();
-  Statistics statistics = evidence ? calibrate(network, evidence->data, engine, context,
+  Statistics statistics = evidence ? calibrate(network, evidence->data, analyser, context,
                                                {options.data.calibration_method, interface})
                                    : no_statistics(network);
   if (options.io_type == IoType::kFp16) check_half_interface(interface, statistics.grids);
   keep_needed_formats(network, options, conversion.plan);
-  choose_half_nodes(network, evidence ? &evidence->data : nullptr, engine, context);
+  choose_half_nodes(network, evidence ? &evidence->data : nullptr, analyser, context);
   if (plan_file)
     plan_for(*plan_file, network, kept_by_options, options.plan);  // fp16 may be unsafe.
   const Encodings encodings = encode(network, std::move(statistics), context);
@@ -245,11 +248,12 @@ Result quantize(const QuantizeOptions& options) {
     conversion = convert_all(network, encodings, *options.format);
   }
 
-  const DeferredSession float_session([&] { return subject.load(options.run.threads); });
+  const DeferredSession float_session([&] { return subject.load(engine, options.run.threads); });
 
   std::optional<Workbench> bench;
   if (evidence) {
-    bench.emplace(network, encodings, evidence->evaluator, engine, float_session, context);
+    bench.emplace(network, encodings, evidence->evaluator, engine, analyser, float_session,
+                  context);
     if (options.format) rescue(conversion, *bench, evidence->for_fallbacks);
   }
   warn_of_fallbacks(conversion, network, context);

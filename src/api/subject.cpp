@@ -68,13 +68,15 @@ bool is_quantized(const Node& node) {
 
 }  // namespace
 
-Subject::Subject(const fs::path& path, const InterfaceOptions& interface, Context& context)
+Subject::Subject(const fs::path& path, const InterfaceOptions& interface, Context& context,
+                 std::shared_ptr<const Engine> engine)
     : context_(&context),
-      engine_(make_engine(context.options().engine)),
       remote_(HubFile::parse(path)),
       edited_(changes_interface(interface)),
       file_(open_model(path, remote_, context)),
-      tidy_(about(name(), [&] { return edit_interface(tidy(file_.model, context), interface); })) {
+      tidy_(about(name(), [&] { return edit_interface(tidy(file_.model, context), interface); })),
+      engine_(engine ? std::move(engine) : make_engine({context.options().engine}, context)) {
+  about(name(), [&] { require_kind(engine_->traits(), ModelKind::kOnnx); });
   if (!edited_) return;
   about(name(), [&] { complete_outputs(); });
   if (interface.cut_at.empty()) return;
@@ -97,7 +99,7 @@ void Subject::complete_outputs() {
   if (std::ranges::all_of(outputs, is_complete)) return;
 
   const std::vector<Tensors> feeds = made_up_feeds();
-  const Tensors results = feeds.empty() ? Tensors() : load(1)->run(feeds.front());
+  const Tensors results = feeds.empty() ? Tensors() : load(*analyser_, 1)->run(feeds.front());
   for (size_t i = 0; i < results.size(); ++i) {
     if (is_complete(outputs[i]) || !results[i].defined()) continue;
     outputs[i].type = results[i].type();
@@ -130,21 +132,25 @@ DataOptions Subject::data_options(DataOptions options) const {
   return options;
 }
 
-std::unique_ptr<Session> Subject::load(int threads) const {
-  if (edited_) {
-    try {
-      return engine_->load(tidy_, threads);
-    } catch (const EngineError& error) {
-      about(name(), [&] { engine_->load(file_.paths.front(), 1); });
-      throw input_error("{}: loads as it is, but not with that --shape or those outputs: {}",
-                        name(), error.what());
-    }
-  }
+std::unique_ptr<Session> Subject::load(const Engine& engine, int threads) const {
+  const auto as_it_is = [&] { return engine.load(file_.paths.front(), threads); };
+  const auto tidied = [&] { return engine.load(tidy_, threads); };
+  std::string refusal;
   try {
-    return engine_->load(file_.paths.front(), threads);
-  } catch (const EngineError&) {
-    return about(name(), [&] { return engine_->load(tidy_, threads); });
+    return edited_ || is_text_model(file_.paths.front()) ? tidied() : as_it_is();
+  } catch (const EngineDown& error) {
+    throw engine_error("{}: {}", name(), error.what());
+  } catch (const EngineError& error) {
+    refusal = error.what();
   }
+  if (edited_) {
+    about(name(), as_it_is);
+    throw input_error("{}: loads as it is, but not with that --shape or those outputs: {}", name(),
+                      refusal);
+  }
+  auto session = about(name(), tidied);
+  context_->warn(text("{} had to be tidied first: {}", name(), refusal));
+  return session;
 }
 
 Evaluator Subject::evaluator(const Session& session, const Dataset& data,
@@ -165,7 +171,7 @@ void Subject::require_float() const {
 Model Subject::normalized() const {
   const Evaluate evaluate = [&](const Model& part) -> std::optional<Tensors> {
     try {
-      return engine_->load(part, 1)->run({});
+      return analyser_->load(part, 1)->run({});
     } catch (const EngineError&) {
       return std::nullopt;  // The node stays, and fails or not when the whole model loads.
     }
@@ -176,7 +182,7 @@ Model Subject::normalized() const {
 std::vector<Tensors> Subject::made_up_feeds() const {
   try {
     std::vector<Tensors> feeds{random_feed(inputs(), 0, kMadeUpSize)};
-    load(1)->run(feeds.front());
+    load(*analyser_, 1)->run(feeds.front());
     return feeds;
   } catch (const Error&) {
     return {};  // Many models only take inputs that make sense.
@@ -191,7 +197,7 @@ Model Subject::checked_normal_form(const Dataset* data) const {
   }
   if (feeds.empty()) return normalized();
 
-  auto original = load(1);
+  auto original = load(*analyser_, 1);
   const std::vector<Tensors> expected = results_of(*original, feeds);
   const double repeated = worst_db(expected, results_of(*original, feeds));
   original.reset();
@@ -202,7 +208,7 @@ Model Subject::checked_normal_form(const Dataset* data) const {
   std::string problem;
   try {
     Model model = normalized();
-    const double kept = worst_db(expected, results_of(*engine_->load(model, 1), feeds));
+    const double kept = worst_db(expected, results_of(*analyser_->load(model, 1), feeds));
     if (kept >= std::min(kSameDb, repeated - 6)) return model;
     problem = text("its results changed ({:.0f} dB)", kept);
   } catch (const Error& error) {

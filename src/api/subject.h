@@ -12,22 +12,29 @@ namespace onnxtune {
 /// The user's model, opened for a command. Errors name its file.
 class Subject {
  public:
-  /// Downloads the model first, if `path` is a hub address.
-  Subject(const fs::path& path, const InterfaceOptions& interface, Context& context);
+  /// Downloads the model first, if `path` is a hub address. With no `engine`, the context's is
+  /// started.
+  Subject(const fs::path& path, const InterfaceOptions& interface, Context& context,
+          std::shared_ptr<const Engine> engine = nullptr);
 
   /// Adds the preprocessor_config.json beside the model, or above its onnx/ folder, if it is
   /// needed.
   DataOptions data_options(DataOptions options) const;
   bool is_remote() const { return remote_.has_value(); }
   const ModelFile& file() const { return file_; }
+  /// With its nodes sorted and named, and the interface that was asked for.
+  const Model& tidied() const { return tidy_; }
+  /// The one that the user chose.
   const Engine& engine() const { return *engine_; }
+  /// Stock ONNX Runtime, which gives the float model's results and looks inside it.
+  const Engine& analyser() const { return *analyser_; }
   const std::vector<ValueInfo>& inputs() const { return tidy_.graph.inputs; }
 
   /// Runs `session`, the float model, on `samples`.
   Evaluator evaluator(const Session& session, const Dataset& data, const Samples& samples) const;
 
   /// The file as it is; or tidied, if the engine only takes it so or its interface was changed.
-  std::unique_ptr<Session> load(int threads) const;
+  std::unique_ptr<Session> load(const Engine& engine, int threads) const;
 
   /// Throws InputError if the model is quantized already.
   void require_float() const;
@@ -50,11 +57,12 @@ class Subject {
   std::string name() const { return file_.paths.front().string(); }
 
   Context* context_;
-  std::unique_ptr<Engine> engine_;
   std::optional<HubFile> remote_;
   bool edited_;
   ModelFile file_;
   Model tidy_;
+  std::shared_ptr<const Engine> engine_;
+  std::shared_ptr<const Engine> analyser_ = stock_engine();
 };
 
 }  // namespace onnxtune

@@ -7,6 +7,7 @@
 #include "quant/prepare.h"
 #include "report/summary.h"
 #include "search/reach.h"
+#include "search/support.h"
 
 namespace onnxtune {
 namespace {
@@ -90,7 +91,9 @@ Result tune_model(const TuneOptions& options, Context& context) {
   const Subject subject(options.model, options.interface, context);
   subject.require_float();
   const Engine& engine = subject.engine();
-  std::unique_ptr<Session> float_session = subject.load(1);
+  const Engine& analyser = subject.analyser();
+  std::unique_ptr<Session> float_session = subject.load(analyser, 1);
+  const DeferredSession timed_float([&] { return subject.load(engine, options.run.threads); });
   const Dataset data(subject.data_options(options.data), subject.inputs(), context);
   const Splits& splits = data.splits();
   const Samples scored = scored_samples(splits, options);
@@ -102,27 +105,28 @@ Result tune_model(const TuneOptions& options, Context& context) {
     const Evaluator evaluator = subject.evaluator(*float_session, data, scored);
     const Goal goal = settle_goal(options, evaluator, subject.file().bytes, context);
     folder.claim_budget(goal.budget);
-    const double reserve =
-        options.time_limit ? hurried_seconds(*float_session, data, goal, context) : 0;
+    const Session& deployed =
+        engine.traits().stock ? *float_session : static_cast<const Session&>(timed_float);
+    const double reserve = options.time_limit ? hurried_seconds(deployed, data, goal, context) : 0;
     float_session.reset();
 
     Model model = subject.checked_normal_form(&data);
     std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
     Network network = subject.network(std::move(model), std::move(kept));
-    limit_unreached_layers(network, data, splits.search, splits.held_out, engine, context);
+    limit_unreached_layers(network, data, splits.search, splits.held_out, analyser, context);
     const Network unrestricted = network;
     restrict_formats(network, options, goal);
-    choose_half_nodes(network, &data, engine, context);
+    choose_half_nodes(network, &data, analyser, context);
     const Encodings encodings =
-        prepare(unrestricted, network, data, options.data.calibration_method, engine, context);
+        prepare(unrestricted, network, data, options.data.calibration_method, analyser, context);
+    const Workbench bench{network, encodings, evaluator, engine, analyser, timed_float, context};
     forbid_unfused_int8(network, encodings, engine);
+    compare_float_models(bench);
+    drop_unsupported_formats(network, bench);
 
     searching = true;
     context.reserve_time(reserve);
-    const DeferredSession timed_float([&] { return subject.load(options.run.threads); });
-
-    return finish(subject, {network, encodings, evaluator, engine, timed_float, context}, goal,
-                  options, folder);
+    return finish(subject, bench, goal, options, folder);
   } catch (const Error&) {
     if (!searching) folder.abandon();
     throw;

@@ -15,8 +15,8 @@ class App;
 
 namespace onnxtune::cli {
 
-/// Declares one command's flags. Each group is declared here once, so that a flag means the same
-/// in every command; and the parser, which is slow to compile, stays in one file.
+/// Declares one command's flags. What commands share is declared here once, so that a flag means
+/// the same in each.
 /// What is passed by reference must live until the command has run.
 class Flags {
  public:
@@ -27,17 +27,24 @@ class Flags {
                  std::vector<std::filesystem::path>& paths);
   void objectives(std::vector<Objective>& objectives);
   void output(std::filesystem::path& path, const std::string& kind, const std::string& help);
+  /// All about samples, which includes the next two.
   void data(DataOptions& data);
+  void samples(DataOptions& data);
+  void images(ImageOptions& images);
   void budget(Budget& budget);
   void search(TuneOptions& options);
   void conversion(QuantizeOptions& options);
   void keep_float(KeepFloat& keep);
-  void interface(InterfaceOptions& interface, bool& external_data);
+  void interface(InterfaceOptions& interface);
+  void external_data(bool& external_data);
   void random_data(DataOptions& data);
+  void engine(RunOptions& run);
+  /// The engine, the threads and the seed.
   void run(RunOptions& run);
   void console(Console& console);
 
- private:
+  /// The heading in --help of the flags that follow.
+  void group(std::string heading) { group_ = std::move(heading); }
   using Take = std::function<void(const std::string&)>;
   void value(const std::string& name, const std::string& kind, const std::string& help,
              const Take& take);
@@ -45,7 +52,12 @@ class Flags {
                 const Take& take);
   void path(const std::string& name, const std::string& kind, const std::string& help,
             std::filesystem::path& path);
+  /// A flag that may be given without its path.
+  void optional_path(const std::string& name, const std::string& fallback, const std::string& help,
+                     std::filesystem::path& path);
+  void toggle(const std::string& name, const std::string& help, bool& value);
 
+ private:
   CLI::App* command_;
   std::string group_ = "Options";
 };
@@ -56,12 +68,15 @@ struct Command {
   std::string example;
   /// Declares the flags, and returns what to run once they are parsed.
   std::function<std::function<Result()>(Flags&, Console&)> declare;
+  bool needs_arguments = true;
 };
 
 Command tune_command();
 Command quantize_command();
 Command inspect_command();
 Command report_command();
+Command run_command();
+Command worker_command();
 
 /// Returns the chosen command's work; nothing after printing help or the version.
 /// Throws InputError for bad usage.

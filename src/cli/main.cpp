@@ -9,9 +9,10 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   cli::Console console;
   try {
-    const auto work = cli::parse({cli::tune_command(), cli::quantize_command(),
-                                  cli::inspect_command(), cli::report_command()},
-                                 argc, argv, console);
+    const auto work =
+        cli::parse({cli::tune_command(), cli::quantize_command(), cli::inspect_command(),
+                    cli::report_command(), cli::run_command(), cli::worker_command()},
+                   argc, argv, console);
     return work ? console.finish(work()) : cli::kDone;
   } catch (const InputError& error) {
     console.error(error.what());

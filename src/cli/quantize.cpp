@@ -11,7 +11,8 @@ Command quantize_command() {
             flags.conversion(*options);
             flags.output(options->output, "FILE", "NAME_FORMAT.onnx beside the model by default");
             flags.keep_float(options->keep_float);
-            flags.interface(options->interface, options->external_data);
+            flags.interface(options->interface);
+            flags.external_data(options->external_data);
             flags.random_data(options->data);
             flags.data(options->data);
             flags.run(options->run);

@@ -49,7 +49,8 @@ Command tune_command() {
                          "The folder for the models, plans, report and journal");
             flags.search(*options);
             flags.keep_float(options->keep_float);
-            flags.interface(options->interface, options->external_data);
+            flags.interface(options->interface);
+            flags.external_data(options->external_data);
             flags.budget(options->budget);
             flags.data(options->data);
             flags.run(options->run);

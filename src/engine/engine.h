@@ -5,12 +5,23 @@
 #include <string>
 #include <string_view>
 
-#include "base/files.h"
-#include "graph/graph.h"
+#include "base/context.h"
+#include "engine/package.h"
 
 // Everything here throws EngineError, with the engine's reason, when the engine refuses.
 
 namespace onnxtune {
+
+/// The engine gave no answer at all, so another form of the model would fare no better.
+class EngineDown : public EngineError {
+ public:
+  using EngineError::EngineError;
+};
+
+struct Runs {
+  Tensors outputs;              ///< Of the last run. One that is no tensor is undefined.
+  std::vector<double> seconds;  ///< Of each run, by the clock of the process that computes.
+};
 
 /// A loaded model. It may be run from several threads at once.
 class Session {
@@ -20,10 +31,14 @@ class Session {
   Session& operator=(const Session&) = delete;
   virtual ~Session() = default;
 
-  /// An output that is not a numeric tensor comes back undefined.
-  virtual Tensors run(const Tensors& feed) const = 0;
+  /// `count` is at least 1.
+  virtual Runs repeat(const Tensors& feed, size_t count) const = 0;
+  /// Only for a model whose package had none.
+  virtual std::optional<Signature> signature() const { return std::nullopt; }
+
+  Tensors run(const Tensors& feed) const { return repeat(feed, 1).outputs; }
   /// The seconds that one run takes, as a mean over `repeats`.
-  virtual double time(const Tensors& feed, size_t repeats) const = 0;
+  double time(const Tensors& feed, size_t repeats) const;
 };
 
 /// Loads a session when it is first used, so that it takes no memory until then.
@@ -31,9 +46,8 @@ class DeferredSession final : public Session {
  public:
   explicit DeferredSession(std::function<std::unique_ptr<Session>()> load)
       : load_(std::move(load)) {}
-  Tensors run(const Tensors& feed) const override { return loaded().run(feed); }
-  double time(const Tensors& feed, size_t repeats) const override {
-    return loaded().time(feed, repeats);
+  Runs repeat(const Tensors& feed, size_t count) const override {
+    return loaded().repeat(feed, count);
   }
 
   /// Frees it until it is next used. Nothing may be running in it.
@@ -56,6 +70,22 @@ struct NodeTime {
   double seconds = 0;
 };
 
+struct EngineTraits {
+  std::string name;  ///< Such as "ort"; for exec:, that of the engine at the far end.
+  std::string version;
+  std::string description;  ///< For people, with the settings: "ONNX Runtime 1.24.2".
+  std::string cpu;          ///< What it computes on; empty if that is not known.
+  std::vector<ModelKind> takes;
+  size_t parallel = SIZE_MAX;  ///< How many instances of it may work at once.
+  bool true_halves = false;    ///< fp16 arithmetic is not done in float32.
+  bool stock = false;          ///< ONNX Runtime in this process, as a user gets it by default.
+
+  bool can_take(ModelKind kind) const { return std::ranges::contains(takes, kind); }
+};
+
+/// Throws InputError, saying what to do instead.
+void require_kind(const EngineTraits& traits, ModelKind kind);
+
 class Engine {
  public:
   Engine() = default;
@@ -63,21 +93,38 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   virtual ~Engine() = default;
 
-  /// Such as "ONNX Runtime 1.24.2".
-  virtual std::string description() const = 0;
+  virtual const EngineTraits& traits() const = 0;
 
-  /// With the options that a user gets by default, but for the number of threads.
-  virtual std::unique_ptr<Session> load(const Model& model, int threads) const = 0;
-  virtual std::unique_ptr<Session> load(const fs::path& path, int threads) const = 0;
+  virtual std::unique_ptr<Session> open(const Package& package, int threads) const = 0;
+  virtual std::unique_ptr<Session> load(const Model& model, int threads) const {
+    return open(package_of(model), threads);
+  }
+  /// An ONNX file.
+  virtual std::unique_ptr<Session> load(const fs::path& path, int threads) const {
+    return open(package_of(load_model(path)), threads);
+  }
 
-  /// The graph that really runs, after the engine's own rewrites.
-  virtual Model optimized(const Model& model) const = 0;
-  /// The time of each node that has no body, in the order in which they first run.
+  /// What open() takes back as ModelKind::kCompiled, for an engine that takes that kind.
+  virtual Bytes compile(const Package& package, int threads) const = 0;
+
+  /// The graph that really runs, after the engine's own rewrites. Only a stock engine shows them.
+  virtual Model optimized(const Model& model) const { return model; }
+  /// The time of each node that has no body, in the order in which they first run; or nothing.
   virtual std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
                                         int threads) const = 0;
 };
 
-/// `spec` is "ort". Throws InputError for any other.
-std::unique_ptr<Engine> make_engine(std::string_view spec);
+struct EngineRequest {
+  std::string spec;          ///< As for --engine; empty for "ort".
+  std::string compile_args;  ///< As for --compile-args.
+  /// Gets what the engine says as it works. May be called from any thread.
+  std::function<void(std::string_view)> log;
+};
+
+/// Throws InputError for a bad spec. `context` must outlive the engine and its sessions.
+std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context& context);
+
+/// ONNX Runtime with default options.
+std::shared_ptr<const Engine> stock_engine();
 
 }  // namespace onnxtune

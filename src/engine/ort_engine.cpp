@@ -1,11 +1,12 @@
-#include <onnxruntime_cxx_api.h>
+#include "engine/ort_engine.h"
 
 #include <chrono>
 #include <regex>
 
+#include "base/cpu.h"
 #include "base/json.h"
-#include "engine/engine.h"
-#include "graph/load.h"
+#include "engine/ort_options.h"
+#include "engine/ort_values.h"
 #include "graph/save.h"
 
 namespace onnxtune {
@@ -33,42 +34,6 @@ auto guarded(std::string_view action, const Work& work) {
   }
 }
 
-/// The value borrows the tensor's memory, which the runtime only reads.
-Ort::Value borrow(const Tensor& tensor) {
-  static const Ort::MemoryInfo memory =
-      Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
-  return Ort::Value::CreateTensor(memory, const_cast<char*>(tensor.bytes().data()),
-                                  tensor.bytes().size(), tensor.shape().data(), tensor.rank(),
-                                  static_cast<ONNXTensorElementDataType>(tensor.type()));
-}
-
-std::vector<Ort::Value> borrow(const Tensors& tensors) {
-  std::vector<Ort::Value> values;
-  for (const Tensor& tensor : tensors) values.push_back(borrow(tensor));
-  return values;
-}
-
-/// `feed` is kept alive too, because an output may be one of the inputs.
-Tensor adopt(Ort::Value value, const Tensors& feed) {
-  if (!value.IsTensor() || !value.HasValue()) return {};
-  const auto info = value.GetTensorTypeAndShapeInfo();
-  const auto type = static_cast<DataType>(info.GetElementType());
-  if (element_size(type) == 0) return {};
-  const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
-                               info.GetElementCount() * element_size(type));
-  return {type,
-          info.GetShape(),
-          {bytes, std::make_shared<std::pair<Ort::Value, Tensors>>(std::move(value), feed)}};
-}
-
-Ort::SessionOptions session_options(int threads) {
-  Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(threads);
-  // Idle workers that spin would slow down the session that is timed next.
-  options.AddConfigEntry("session.force_spinning_stop", "1");
-  return options;
-}
-
 Ort::Session open_in_memory(const Skeleton& skeleton, Ort::SessionOptions options) {
   if (!skeleton.names.empty()) {
     options.AddExternalInitializers(skeleton.names, borrow(skeleton.constants));
@@ -90,21 +55,20 @@ class OrtSession final : public Session {
     for (const std::string& name : output_names_) outputs_.push_back(name.c_str());
   }
 
-  Tensors run(const Tensors& feed) const override {
-    return guarded("run", [&] {
-      Tensors results;
-      for (Ort::Value& value : call(borrow(feed))) results.push_back(adopt(std::move(value), feed));
-      return results;
-    });
-  }
-
-  double time(const Tensors& feed, size_t repeats) const override {
+  Runs repeat(const Tensors& feed, size_t count) const override {
     return guarded("run", [&] {
       const std::vector<Ort::Value> values = borrow(feed);
-      const auto start = std::chrono::steady_clock::now();
-      for (size_t i = 0; i < repeats; ++i) call(values);
-      const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-      return elapsed.count() / static_cast<double>(repeats);
+      std::vector<Ort::Value> results;
+      Runs runs;
+      for (size_t i = 0; i < count; ++i) {
+        const auto start = std::chrono::steady_clock::now();
+        results.clear();  // So that the next run has their memory, as it would in a user's loop.
+        results = call(values);
+        const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+        runs.seconds.push_back(elapsed.count());
+      }
+      for (Ort::Value& value : results) runs.outputs.push_back(adopt(std::move(value), feed));
+      return runs;
     });
   }
 
@@ -114,7 +78,9 @@ class OrtSession final : public Session {
 
  private:
   std::vector<Ort::Value> call(const std::vector<Ort::Value>& values) const {
-    ensure(values.size() == inputs_.size(), "one tensor for each input");
+    if (values.size() != inputs_.size())
+      throw engine_error("the model takes {}, not {}", counted(inputs_.size(), "input"),
+                         values.size());
     return session_.Run(Ort::RunOptions{nullptr}, inputs_.data(), values.data(), values.size(),
                         outputs_.data(), outputs_.size());
   }
@@ -156,12 +122,25 @@ std::vector<NodeTime> read_profile(const fs::path& path) {
 
 class OrtEngine final : public Engine {
  public:
-  std::string description() const override { return "ONNX Runtime " + Ort::GetVersionString(); }
+  OrtEngine(OrtSettings settings, std::function<void(std::string_view)> log)
+      : settings_(std::move(settings)),
+        log_(std::move(log)),
+        traits_{.name = "ort",
+                .version = Ort::GetVersionString(),
+                .description = "ONNX Runtime " + Ort::GetVersionString(),
+                .cpu = cpu_field("model name"),
+                .takes = {ModelKind::kOnnx, ModelKind::kCompiled},
+                .true_halves = settings_.provider == "CUDA" || settings_.provider == "Tensorrt",
+                .stock = settings_.shown.empty()} {
+    if (!traits_.stock) traits_.description += text(" ({})", join(settings_.shown));
+  }
+
+  const EngineTraits& traits() const override { return traits_; }
 
   std::unique_ptr<Session> load(const Model& model, int threads) const override {
     const Skeleton skeleton = to_skeleton(model);
     return guarded("load", [&] {
-      return std::make_unique<OrtSession>(open_in_memory(skeleton, session_options(threads)),
+      return std::make_unique<OrtSession>(open_in_memory(skeleton, options(threads)),
                                           skeleton.constants);
     });
   }
@@ -169,17 +148,42 @@ class OrtEngine final : public Engine {
   std::unique_ptr<Session> load(const fs::path& path, int threads) const override {
     return guarded("load", [&] {
       return std::make_unique<OrtSession>(
-          Ort::Session(environment(), path.c_str(), session_options(threads)), Tensors{});
+          Ort::Session(environment(), path.c_str(), options(threads)), Tensors{});
     });
+  }
+
+  std::unique_ptr<Session> open(const Package& package, int threads) const override {
+    return guarded("load", [&] {
+      Ort::SessionOptions chosen = options(threads);
+      if (package.kind == ModelKind::kCompiled) chosen.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+      return std::make_unique<OrtSession>(open_package(package, chosen), Tensors{});
+    });
+  }
+
+  Bytes compile(const Package& package, int threads) const override {
+    const TempFolder folder;
+    const fs::path path = folder.path() / "optimized.onnx";
+    guarded("compile", [&] {
+      Ort::SessionOptions chosen = options(threads);
+      chosen.SetOptimizedModelFilePath(path.c_str());
+      open_package(package, chosen);
+    });
+    if (package.files.size() == 1) return read_file(path);
+    // What the runtime saved may still refer to the weights files.
+    const auto provide = [&](const fs::path& name) {
+      const auto file = std::ranges::find(package.files, name.string(), &PackedFile::name);
+      if (file != package.files.end()) write_atomically(folder.path() / name, file->contents.view);
+    };
+    return Bytes::own(serialize(load_model(path, provide).model));
   }
 
   Model optimized(const Model& model) const override {
     const TempFolder folder;
     const fs::path path = folder.path() / "optimized.onnx";
     guarded("load", [&] {
-      Ort::SessionOptions options = session_options(1);
-      options.SetOptimizedModelFilePath(path.c_str());
-      open_in_memory(to_skeleton(model), std::move(options));
+      Ort::SessionOptions chosen = options(1);
+      chosen.SetOptimizedModelFilePath(path.c_str());
+      open_in_memory(to_skeleton(model), std::move(chosen));
     });
     return load_model(path).model;
   }
@@ -189,20 +193,48 @@ class OrtEngine final : public Engine {
     const TempFolder folder;
     const Skeleton skeleton = to_skeleton(model);
     return read_profile(guarded("load", [&] {
-      Ort::SessionOptions options = session_options(threads);
-      options.EnableProfiling((folder.path() / "profile").c_str());
-      const OrtSession session(open_in_memory(skeleton, std::move(options)), skeleton.constants);
+      Ort::SessionOptions chosen = options(threads);
+      chosen.EnableProfiling((folder.path() / "profile").c_str());
+      const OrtSession session(open_in_memory(skeleton, std::move(chosen)), skeleton.constants);
       session.time(feed, 5);
       return session.end_profiling();
     }));
   }
+
+ private:
+  Ort::SessionOptions options(int threads) const {
+    Ort::SessionOptions chosen = session_options(settings_, threads);
+    if (!log_) return chosen;
+    const auto relay = [](void* engine, OrtLoggingLevel, const char*, const char*, const char*,
+                          const char* message) {
+      static_cast<const OrtEngine*>(engine)->log_(text("{}\n", message));
+    };
+    chosen.SetLogSeverityLevel(ORT_LOGGING_LEVEL_INFO);
+    Ort::ThrowOnError(
+        Ort::GetApi().SetUserLoggingFunction(chosen, relay, const_cast<OrtEngine*>(this)));
+    return chosen;
+  }
+
+  static Ort::Session open_package(const Package& package, const Ort::SessionOptions& chosen) {
+    if (package.files.size() == 1) {
+      const std::string_view model = package.files.front().contents.view;
+      return {environment(), model.data(), model.size(), chosen};
+    }
+    const TempFolder folder;
+    return {environment(), unpack(package, folder.path()).c_str(), chosen};
+  }
+
+  OrtSettings settings_;
+  std::function<void(std::string_view)> log_;
+  EngineTraits traits_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_engine(std::string_view spec) {
-  if (spec != "ort") throw input_error("--engine: '{}' is not known; the engine is ort", spec);
-  return std::make_unique<OrtEngine>();
+std::shared_ptr<const Engine> ort_engine(OrtSettings settings,
+                                         std::function<void(std::string_view)> log) {
+  environment();  // Providers log through it as they are set up.
+  return std::make_shared<OrtEngine>(std::move(settings), std::move(log));
 }
 
 }  // namespace onnxtune

@@ -62,7 +62,7 @@ std::vector<double> layer_time_shares(const Network& network, const Model& lower
     }
     const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
     for (double& share : shares) share /= std::max(total, 1e-12);
-    return Json(shares);
+    return total > 0 ? Json(shares) : Json::array();
   });
 }
 

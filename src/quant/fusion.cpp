@@ -6,7 +6,7 @@ namespace onnxtune {
 
 std::vector<size_t> unfused_layers(const Network& network, const Encodings& encodings,
                                    const Plan& plan, const Engine& engine) {
-  if (!std::ranges::contains(plan, Format::kInt8)) return {};
+  if (!engine.traits().stock || !std::ranges::contains(plan, Format::kInt8)) return {};
   const Model lowered = lower(network, encodings, plan);
   const Model running = engine.optimized(lowered);
 

@@ -114,18 +114,15 @@ class FloatIoSession final : public Session {
         type_(type),
         grids_(std::move(grids)) {}
 
-  Tensors run(const Tensors& feed) const override {
-    Tensors results = session_->run(encoded(feed));
+  Runs repeat(const Tensors& feed, size_t count) const override {
+    Runs runs = session_->repeat(encoded(feed), count);
+    Tensors& results = runs.outputs;
     for (size_t i = 0; i < results.size(); ++i) {
       if (outputs_[i].type != DataType::kFloat) continue;
       results[i] = type_ == DataType::kHalf ? convert(results[i], DataType::kFloat)
                                             : from_codes(results[i], grids_.at(outputs_[i].name));
     }
-    return results;
-  }
-
-  double time(const Tensors& feed, size_t repeats) const override {
-    return session_->time(encoded(feed), repeats);
+    return runs;
   }
 
  private:

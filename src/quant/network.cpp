@@ -113,7 +113,9 @@ bool gives_final_scores(const Node& node, const Graph& graph, const Wiring& wiri
   }
   const auto output = std::ranges::find(graph.outputs, value, &ValueInfo::name);
   if (output == graph.outputs.end()) return false;
-  const std::vector<Dim> dims = output->dims.value_or(std::vector<Dim>{});
+  const std::optional<std::vector<Dim>>& declared = output->dims;
+  if (!declared) return false;
+  const std::vector<Dim>& dims = *declared;
   return dims.size() >= 2 &&
          std::all_of(dims.begin() + 2, dims.end(), [](const Dim& dim) { return dim.size == 1; });
 }

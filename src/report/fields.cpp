@@ -1,7 +1,5 @@
 #include "report/fields.h"
 
-#include <fstream>
-
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
@@ -15,14 +13,6 @@ Json interval_json(const std::optional<Interval>& interval) {
 }
 
 }  // namespace
-
-Json cpu_field(std::string_view key) {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
-    if (line.starts_with(key)) return trim(line.substr(line.find(':') + 1));
-  }
-  return {};
-}
 
 Json new_record(std::string_view format, int version) {
   Json record = new_document(format, version);
@@ -78,8 +68,10 @@ Json scoring_json(const Evaluator& evaluator, const Graph& graph) {
 }
 
 Json machine_json(const Engine& engine, const Context& context) {
-  return {{"engine", engine.description()},
-          {"cpu", cpu_field("model name")},
+  const EngineTraits& traits = engine.traits();
+  return {{"engine", traits.description},
+          {"cpu", traits.cpu.empty() ? Json() : Json(traits.cpu)},
+          {"true_halves", traits.true_halves},
           {"jobs", context.jobs()},
           {"threads", context.options().threads}};
 }

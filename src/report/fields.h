@@ -16,9 +16,6 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-/// From /proc/cpuinfo; null if it is not there.
-Json cpu_field(std::string_view key);
-
 /// Format, version, and the version of onnxtune.
 Json new_record(std::string_view format, int version);
 

@@ -1,29 +1,8 @@
+#include "base/value_json.h"
 #include "report/fields.h"
 #include "report/records.h"
 
 namespace onnxtune {
-namespace {
-
-Json values_json(const std::vector<ValueInfo>& values) {
-  Json list = Json::array();
-  for (const ValueInfo& value : values) {
-    Json shape;
-    if (value.dims) {
-      shape = Json::array();
-      for (const Dim& dim : *value.dims) {
-        const Json symbol = dim.symbol.empty() ? Json() : Json(dim.symbol);
-        shape.push_back(dim.fixed() ? Json(dim.size) : symbol);
-      }
-    }
-    list.push_back(
-        {{"name", value.name},
-         {"type", value.type == DataType::kUndefined ? Json() : Json(to_string(value.type))},
-         {"shape", shape}});
-  }
-  return list;
-}
-
-}  // namespace
 
 Json inspect_json(const ModelFile& file, const Network& network, const Context& context) {
   std::map<std::string, size_t> operators;

@@ -1,3 +1,4 @@
+#include "base/cpu.h"
 #include "base/hash.h"
 #include "eval/score_records.h"
 #include "graph/pending_model.h"
@@ -41,7 +42,7 @@ Json options_json(const RunRecord& run) {
           {"keep_float", options.keep_float.names},
           {"keep_float_op", options.keep_float.operators},
           {"external_data", options.external_data},
-          {"engine", options.run.engine},
+          {"engine", options.run.engine.empty() ? "ort" : options.run.engine},
           {"seed", options.run.seed}};
 }
 
@@ -138,12 +139,14 @@ Json budget_json(const Budget& budget) {
 
 Json run_setting(const Dataset& data, const Engine& engine, const Context& context) {
   const Splits& splits = data.splits();
-  return {{"splits", {digest(splits.calibration), digest(splits.search), digest(splits.held_out)}},
-          {"named_classes", data.named_classes()},
-          {"onnxtune", version()},
-          {"engine", {context.options().engine, engine.description()}},
-          {"cpu", Json::array({cpu_field("model name"),
-                               hash_name(hash_bytes(cpu_field("flags").dump()))})}};
+  const EngineTraits& traits = engine.traits();
+  return {
+      {"splits", {digest(splits.calibration), digest(splits.search), digest(splits.held_out)}},
+      {"named_classes", data.named_classes()},
+      {"onnxtune", version()},
+      {"engine",
+       Json::array({traits.stock ? "" : context.options().engine, traits.description, traits.cpu})},
+      {"cpu", Json::array({cpu_field("model name"), hash_name(hash_bytes(cpu_field("flags")))})}};
 }
 
 Json stopped_json(const Context& context, const std::string& failure) {

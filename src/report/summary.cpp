@@ -80,17 +80,6 @@ std::string shape_text(const Json& shape) {
   return text("[{}]", join(dims));
 }
 
-std::string values_table(const Json& values) {
-  std::vector<TextRow> rows;
-  for (const Json& value : values) {
-    rows.push_back(
-        {value.at("name"),
-         value.at("type").is_null() ? "not a tensor" : value.at("type").get<std::string>(),
-         shape_text(value.at("shape"))});
-  }
-  return format_table(rows);
-}
-
 std::string layers_table(const Json& layers) {
   if (layers.empty()) return "  none with a float32 weight\n";
   std::vector<TextRow> rows{{"name", "operator", "weight", "size", "can take"}};
@@ -159,13 +148,26 @@ std::string quantize_summary(const Json& record) {
   if (!record.at("data").is_null() && record.at("data").at("random").get<bool>()) {
     measured =
         "Calibrated on random data: fit for timing, but not for judging accuracy or for use.\n";
-  } else if (output.at("formats").contains("fp16") && !output.at("fidelity").is_null()) {
+  } else if (output.at("formats").contains("fp16") && !output.at("fidelity").is_null() &&
+             !record.at("machine").at("true_halves").get<bool>()) {
     measured +=
-        "This engine computes halves in float32, so true half arithmetic will add some error.\n";
+        "This engine computes halves in float32; --engine reference measures true half "
+        "arithmetic.\n";
   }
   return text("{}\n\n{}\n{}Wrote {}\n", model_name(record),
               format_table(comparison_rows(record, {{"converted", output}}, Json())), measured,
               one_line(output.at("path").get<std::string>()));
+}
+
+std::string values_table(const Json& values) {
+  std::vector<TextRow> rows;
+  for (const Json& value : values) {
+    rows.push_back(
+        {value.at("name"),
+         value.at("type").is_null() ? "not a tensor" : value.at("type").get<std::string>(),
+         shape_text(value.at("shape"))});
+  }
+  return format_table(rows);
 }
 
 std::string inspect_summary(const Json& record) {

@@ -33,7 +33,7 @@ void probe_groups(const Workbench& bench, const Inquiry& inquiry, const std::vec
   }
   bench.context.begin_stage(inquiry.stage, probes.size());
   std::vector<Tally> tallies = run_probes(bench.network.model, probes, inquiry.samples,
-                                          bench.evaluator, bench.engine, bench.context);
+                                          bench.evaluator, bench.analyser, bench.context);
   const Samples& all = bench.splits().search;
   for (size_t i = 0; i < groups.size(); ++i) {
     if (inquiry.suspects[groups[i].front()].in_branch && tallies[i].total_noise <= 1e-12 &&

@@ -20,11 +20,11 @@ void add_measurements(std::vector<LayerFacts>& facts, const Workbench& bench, co
   const std::vector<double> shares =
       layer_time_shares(network, bench.build(plan), data.feed(data.splits().calibration.front()),
                         bench.engine, bench.context);
-  for (size_t i = 0; i < plan.size(); ++i) facts[i].time_share = shares.at(i);
+  for (size_t i = 0; i < shares.size(); ++i) facts.at(i).time_share = shares[i];
   if (plan == network.uniform_plan(Format::kFp32)) return;
 
   const auto errors =
-      tensor_errors(network, bench.encodings, plan, data, bench.engine, bench.context);
+      tensor_errors(network, bench.encodings, plan, data, bench.analyser, bench.context);
   for (size_t i = 0; i < plan.size(); ++i) {
     if (network.layers[i].in_body) continue;
     facts[i].accumulated_db = errors.at(result_of(network, i)).accumulated;

@@ -45,7 +45,7 @@ void probe_alone(const Workbench& bench, const Plan& plan, std::span<const size_
   }
   bench.context.begin_stage("probing layers", probes.size());
   const std::vector<Tally> tallies = run_probes(bench.network.model, probes, samples,
-                                                bench.evaluator, bench.engine, bench.context);
+                                                bench.evaluator, bench.analyser, bench.context);
   for (size_t i = 0; i < layers.size(); ++i)
     decibels[layers[i]] = to_db(tallies[i].guarded_noise());
 }

@@ -48,7 +48,7 @@ std::vector<Restored> restoring_order(const Workbench& bench, const Plan& plan) 
   const Network& network = bench.network;
   std::vector<Restored> order;
   const auto errors = tensor_errors(network, bench.encodings, plan, bench.evaluator.data(),
-                                    bench.engine, bench.context);
+                                    bench.analyser, bench.context);
   for (const auto& [tensor, score] : rank_activations(errors)) {
     for (const size_t layer : layers_behind(network, plan, tensor))
       order.push_back({layer, tensor, score});

@@ -17,7 +17,8 @@ struct Workbench {
   const Network& network;
   const Encodings& encodings;
   const Evaluator& evaluator;
-  const Engine& engine;
+  const Engine& engine;    ///< The one that the model is deployed on. It runs every candidate.
+  const Engine& analyser;  ///< Runs parts of the model, and shows the tensors inside it.
   const DeferredSession&
       float_session;  ///< The user's model, with the threads that it is deployed with.
   Context& context;

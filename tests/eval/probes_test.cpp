@@ -48,9 +48,8 @@ TEST(Probes, MatchWholeRunsAcrossSequencesAndEarlyOutputs) {
 class Metronome final : public Session {
  public:
   explicit Metronome(double seconds) : seconds_(seconds) {}
-  Tensors run(const Tensors& feed) const override { return feed; }
-  double time(const Tensors& /*feed*/, size_t /*repeats*/) const override {
-    return ++calls_ % 10 == 0 ? 50 * seconds_ : seconds_;
+  Runs repeat(const Tensors& feed, size_t count) const override {
+    return {feed, std::vector(count, ++calls_ % 10 == 0 ? 50 * seconds_ : seconds_)};
   }
 
  private:

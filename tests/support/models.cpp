@@ -84,7 +84,7 @@ Model residual_model() {
 }
 
 const Engine& engine() {
-  static const std::unique_ptr<Engine> runtime = make_engine("ort");
+  static const std::shared_ptr<const Engine> runtime = stock_engine();
   return *runtime;
 }
 

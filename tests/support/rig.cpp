@@ -22,7 +22,7 @@ Rig::Rig(const Model& model, const Tensor& samples, const KeepFloat& keep)
       float_session([model] { return engine().load(model, 1); }),
       evaluator(float_session, model.graph.outputs, data, every_sample(data.splits()), context),
       encodings(encode(network, calibrate(network, data, engine(), context), context)),
-      bench{network, encodings, evaluator, engine(), float_session, context} {}
+      bench{network, encodings, evaluator, engine(), engine(), float_session, context} {}
 
 double Rig::sqnr(const Plan& plan) const {
   return to_db(tally(bench.score(plan, data.splits().held_out)).worst_noise);

@@ -1,0 +1,77 @@
+"""What an adapter implements. NAME_adapter.py holds a subclass of Engine, named Adapter."""
+
+import platform
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+Array = Any  # A NumPy array. As an output, anything else stands for a value that is no tensor.
+Value = dict[str, Any]  # A name, a type and a shape, as in docs/workers.md.
+
+
+class BadOption(Exception):
+    """The user's mistake, and not the engine's."""
+
+
+@dataclass
+class Package:
+    kind: str
+    path: Path  # The model's file, in a folder that is removed when it is unloaded.
+    threads: int
+    inputs: list[Value] = field(default_factory=list)  # Both are given for ONNX and compiled ones.
+    outputs: list[Value] = field(default_factory=list)
+
+
+class Session(ABC):
+    signature: tuple[list[Value], list[Value]] | None = None  # For a package that has none.
+
+    @abstractmethod
+    def set_inputs(self, feed: list[Array]) -> None: ...
+
+    @abstractmethod
+    def invoke(self) -> None:
+        """Only this is timed."""
+
+    @abstractmethod
+    def outputs(self) -> list[Array]: ...
+
+    def time(self, repeats: int) -> list[float]:
+        seconds = []
+        for _ in range(repeats):
+            start = time.perf_counter()
+            self.invoke()
+            seconds.append(time.perf_counter() - start)
+        return seconds
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    for line in info.read_text().splitlines() if info.exists() else []:
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.machine()
+
+
+class Engine(ABC):
+    """The constructor of a subclass takes the engine's options by name, as text."""
+
+    takes: ClassVar[list[str]] = ["onnx"]
+    title: str
+    version: str
+    settings = ""
+    cpu = cpu_name()
+    true_halves = False
+    shares_device = False  # Two workers would get in each other's way.
+    verbose = False
+    notes: ClassVar[list[str]] = []  # Warnings for the user, sent with the next reply.
+
+    @abstractmethod
+    def load(self, package: Package) -> Session: ...
+
+    def compile(self, package: Package) -> bytes:
+        raise BadOption(f"{self.title} does not compile models")
+
+    def profile(self, package: Package, feed: list[Array]) -> list[tuple[str, float]]:
+        return []

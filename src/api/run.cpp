@@ -1,0 +1,199 @@
+#include <cmath>
+
+#include "api/runnable.h"
+#include "data/cases.h"
+#include "data/test_data.h"
+#include "graph/pending_model.h"
+#include "onnxtune/onnxtune.h"
+#include "report/inference_record.h"
+#include "report/summary.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kMostRuns = 100'000'000;
+
+void check_verify_options(const InferenceOptions& options) {
+  const VerifyOptions& verify = options.verify;
+  for (const auto& [flag, value] : {std::pair{"--rtol", verify.rtol}, {"--atol", verify.atol}}) {
+    if (value < 0 || !std::isfinite(value)) throw input_error("{} must be 0 or more", flag);
+  }
+  const bool keeps_nodes = !verify.save_onnx.empty() || !options.save_ref.empty();
+  if (!verify.against &&
+      (verify.every_value || verify.softmax_axis || (verify.all_ops && !keeps_nodes)))
+    throw input_error("say what to verify against: --verify ref or --verify onnxruntime");
+  if (!verify.save_onnx.empty() && !verify.all_ops)
+    throw input_error("--save-onnx keeps the model that --verify-all-ops makes; give that too");
+  if (verify.against == Reference::kStored && options.feed.load_ref.empty() &&
+      options.feed.load_npz.empty())
+    throw input_error("--verify ref needs --load-ref or --load-ref-from-numpy");
+}
+
+void check_inference_options(const InferenceOptions& options) {
+  const CompileOptions& compile = options.compile;
+  if (options.model.empty() && compile.load.empty())
+    throw input_error("MODEL is required; see `onnxtune run --help`");
+  if (options.iterations < 1 || options.iterations > kMostRuns || options.warmup > kMostRuns)
+    throw input_error("-n must be from 1 to {0}, and -w from 0 to {0}", kMostRuns);
+  if (std::ranges::count(
+          std::array{compile.save.empty(), compile.load.empty(), compile.cache.empty()}, false) > 1)
+    throw input_error("give one of --save-model, --load-model and --cache-model");
+  if (!compile.load.empty() && (compile.only || compile.for_input_shapes))
+    throw input_error("--load-model compiles nothing; leave out the options for compiling");
+  if (compile.only && (options.verify.against || !options.save_ref.empty()))
+    throw input_error("--compile-only runs nothing, so it can neither --verify nor --save-ref");
+  check_feed_options(options.feed);
+  check_verify_options(options);
+}
+
+/// What the engine says, for --log-to-file.
+class EngineLog {
+ public:
+  EngineLog(fs::path path, const std::vector<fs::path>& inputs) : path_(std::move(path)) {
+    protect(inputs);
+  }
+
+  /// Throws InputError, and then writes nothing, if the log would replace one of `inputs`.
+  void protect(std::span<const fs::path> inputs) {
+    if (path_.empty()) return;
+    const fs::path path = std::exchange(path_, {});
+    check_writable(path, inputs, "--log-to-file");
+    // Not every input is known yet when a run fails early.
+    if (is_file(path) && read_file(path).view.substr(0, 4096).contains('\0'))
+      throw input_error("{}: is not a text file; choose another --log-to-file", path.string());
+    path_ = path;
+  }
+
+  std::function<void(std::string_view)> sink() {
+    if (path_.empty()) return nullptr;
+    return [this](std::string_view words) {
+      const std::scoped_lock lock(mutex_);
+      words_ += words;
+    };
+  }
+
+  void write(std::string_view last_line) {
+    if (!path_.empty()) write_atomically(path_, text("{}{}\n", words_, last_line));
+  }
+
+ private:
+  fs::path path_;
+  std::mutex mutex_;
+  std::string words_;
+};
+
+/// Nothing, with a warning, for one of many samples that cannot be read.
+std::optional<Tensors> read_feed(const Case& sample, bool may_skip, Context& context) {
+  try {
+    return sample.feed();
+  } catch (const InputError& error) {
+    if (!may_skip) throw;
+    context.warn(text("skipped {}", error.what()));
+    return std::nullopt;
+  }
+}
+
+void check_fixed_shapes(const Case& sample, const Tensors& feed, const Signature& signature) {
+  for (size_t i = 0; i < feed.size(); ++i) {
+    if (signature.inputs[i].allows(feed[i].shape())) continue;
+    throw input_error("{}: has {} for input '{}', which was compiled as {}", sample.name,
+                      to_string(feed[i].shape()), signature.inputs[i].name,
+                      describe(signature.inputs[i]));
+  }
+}
+
+void run_cases(const Cases& cases, const Runnable& runnable, const Session& session,
+               std::span<const fs::path> inputs, InferenceRecord& record) {
+  const InferenceOptions& options = record.options;
+  const Signature& signature = runnable.signature();
+  Context& context = record.context;
+  std::optional<PendingTestSets> saved;
+  if (!options.save_ref.empty()) saved.emplace(options.save_ref, cases.all.size(), inputs);
+  const auto reference =
+      options.verify.against == Reference::kOnnxRuntime ? runnable.load_reference() : nullptr;
+  Verification verification(options.verify, signature.outputs, context);
+
+  const bool may_skip = !options.feed.data.path.empty() && cases.all.size() > 1;
+  context.begin_stage("running", cases.all.size());
+  for (const Case& sample : cases.all) {
+    const std::optional<Tensors> feed = read_feed(sample, may_skip, context);
+    context.step();
+    if (!feed) continue;
+    check_fixed_shapes(sample, *feed, signature);
+    Tensors expected = options.verify.against == Reference::kStored ? sample.expected() : Tensors();
+    const size_t warmup = record.seconds.empty() ? options.warmup : 0;
+    const Runs runs = about(text("{}, on {}", runnable.name(), sample.name), [&] {
+      if (reference) expected = reference->run(*feed);
+      return session.repeat(*feed, warmup + options.iterations);
+    });
+    record.seconds.append_range(std::span(runs.seconds).subspan(warmup));
+    record.add_sample(sample.name, *feed, runs.outputs);
+    if (options.verify.against) verification.add(sample.name, runs.outputs, expected);
+    if (saved) saved->add(signature, *feed, runs.outputs);
+  }
+  if (record.samples.size() * 2 < cases.all.size()) {
+    throw input_error("{}: {} of the {} samples cannot be used", options.feed.data.path.string(),
+                      cases.all.size() - record.samples.size(), cases.all.size());
+  }
+  if (saved) saved->commit();
+  record.checks = verification.checks();
+}
+
+Result run_logged(const InferenceOptions& options, Context& context, EngineLog& log) {
+  Runnable runnable(options, context, log.sink());
+  log.protect(runnable.files());
+  if (options.verify.against == Reference::kOnnxRuntime && runnable.engine().traits().stock &&
+      options.compile.load.empty()) {
+    context.warn(
+        "this verifies ONNX Runtime against itself; choose another --engine, such as ort:opt=none");
+  }
+  Cases cases;
+  if (!options.compile.only || options.compile.for_input_shapes) {
+    FeedOptions feed = options.feed;
+    if (runnable.subject()) feed.data = runnable.subject()->data_options(feed.data);
+    cases = open_cases(feed, runnable.signature(), context);
+  }
+  std::vector<fs::path> inputs = runnable.files();
+  inputs.append_range(cases.files);
+  log.protect(inputs);
+  if (options.compile.for_input_shapes) runnable.fix_shapes(cases.all.front().feed());
+  if (const fs::path& path = options.verify.save_onnx; !path.empty()) {
+    for (const fs::path& file : {path, weights_path(path)})
+      check_writable(file, inputs, "--save-onnx");
+    PendingModel(runnable.model(), path, /*external_data=*/false).commit();
+  }
+
+  context.begin_stage("loading", 1);
+  const double start = context.seconds();
+  const Session& session = runnable.load(inputs);
+  InferenceRecord record{.options = options,
+                         .context = context,
+                         .engine = runnable.engine(),
+                         .signature = runnable.signature(),
+                         .graph = options.verify.all_ops ? &runnable.model().graph : nullptr,
+                         .name = runnable.name(),
+                         .origin = runnable.origin(),
+                         .load_seconds = context.seconds() - start};
+  if (!options.compile.only) run_cases(cases, runnable, session, inputs, record);
+  const Json json = inference_json(record);
+  return {to_text(json), inference_summary(json, options.print_signatures),
+          json.at("failure").is_null() ? "" : json.at("failure").get<std::string>()};
+}
+
+}  // namespace
+
+Result run(const InferenceOptions& options) {
+  check_inference_options(options);
+  Context context(options.run);
+  EngineLog log(options.compile.log, {options.model, options.feed.data.path});
+  try {
+    Result result = run_logged(options, context, log);
+    log.write("done");
+    return result;
+  } catch (const EngineError& error) {
+    log.write(text("error: {}", error.what()));
+    throw;
+  }
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,180 @@
+#include "api/runnable.h"
+
+#include "base/cpu.h"
+#include "base/hash.h"
+#include "engine/spec.h"
+#include "graph/interface.h"
+#include "graph/save.h"
+#include "onnxtune/onnxtune.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr std::string_view kSavedName = "model.compiled";
+
+/// An ONNX model on a hub stays an address, since it may have more files there.
+fs::path local_unless_onnx(const fs::path& model, Context& context) {
+  const std::optional<HubFile> remote = HubFile::parse(model);
+  const bool foreign = model.extension() == ".tflite" || model.extension() == ".pt2";
+  return remote && foreign ? fetch(*remote, context) : model;
+}
+
+void refuse_onnx_options(const InferenceOptions& options) {
+  const CompileOptions& compile = options.compile;
+  const std::array<std::pair<bool, const char*>, 6> needs{
+      {{options.verify.against == Reference::kOnnxRuntime, "--verify onnxruntime"},
+       {options.verify.all_ops, "--verify-all-ops"},
+       {changes_interface(options.interface), "changing the inputs or outputs"},
+       {compile.for_input_shapes, "--compile-using-input-shape"},
+       {!compile.save.empty(), "--save-model"},
+       {!compile.cache.empty(), "--cache-model"}}};
+  for (const auto& [given, what] : needs) {
+    if (given) throw input_error("{} needs an ONNX file as the MODEL", what);
+  }
+}
+
+}  // namespace
+
+Runnable::Runnable(const InferenceOptions& options, Context& context,
+                   std::function<void(std::string_view)> log)
+    : options_(&options), context_(&context) {
+  const fs::path path = local_unless_onnx(options.model, context);
+  const bool on_disk = !path.empty() && !HubFile::parse(path);
+  const Bytes file = on_disk ? read_file(path) : Bytes();
+  const ModelKind kind = kind_of_model(file.view);
+  if (path.empty() || kind != ModelKind::kOnnx) refuse_onnx_options(options);
+  if (!options.compile.load.empty()) read_saved();
+
+  std::string spec = options.run.engine;
+  if (spec.empty()) spec = saved_ ? saved_->spec : usual_engine(kind);
+  engine_ = make_engine({spec, options.compile.args, std::move(log)}, context);
+
+  if (kind != ModelKind::kOnnx) {
+    if (saved_) throw input_error("--load-model takes an ONNX file as the MODEL, or none");
+    files_ = {path};
+    session_ = about(name(), [&] {
+      require_kind(engine_->traits(), kind);
+      return engine_->open({kind, {{text("model.{}", to_string(kind)), file}}},
+                           options.run.threads);
+    });
+    signature_ = session_->signature().value_or(Signature());
+  } else if (!path.empty()) {
+    const Subject& subject = subject_.emplace(path, options.interface, context, engine_);
+    files_.insert_range(files_.begin(), subject.file().paths);
+    if (options.verify.all_ops)
+      changed_ = about(name(), [&] { return expose_every_node(subject.tidied()); });
+    signature_ = signature_of(model());
+  }
+  if (saved_) {
+    about(files_.back().string(), [&] { check_saved(); });
+    signature_ = saved_->signature;
+  }
+}
+
+const Subject& Runnable::onnx() const {
+  if (!subject_) throw std::logic_error("expected an ONNX model");
+  return *subject_;
+}
+
+void Runnable::read_saved() {
+  const fs::path& given = options_->compile.load;
+  files_ = {is_file(given) ? given : given / kSavedName};
+  if (!is_file(files_[0]))
+    throw input_error("{}: has no {}; make one with --save-model", given.string(), kSavedName);
+  saved_ = read_compiled(files_[0]);
+  if (options_->run.engine.empty() && saved_->spec.empty()) {
+    throw input_error("{}: was compiled through a worker or for a device; give that --engine again",
+                      name());
+  }
+}
+
+void Runnable::check_saved() const {
+  if (!saved_) return;
+  const EngineTraits& now = engine_->traits();
+  const EngineTraits& then = saved_->engine;
+  if (now.name != then.name || now.version != then.version) {
+    throw input_error("was compiled by {}, and the engine is {}; compile it again",
+                      then.description, now.description);
+  }
+  if (subject_ && saved_->model_hash != model_hash()) {
+    throw input_error("was compiled from another model than {}, or with other inputs or outputs",
+                      name());
+  }
+  if (now.description != then.description)
+    context_->warn(text("the model was compiled by {}, and those settings hold", then.description));
+  if (!now.cpu.empty() && !then.cpu.empty() && now.cpu != then.cpu)
+    context_->warn(text("the model was compiled on {}, and may not suit {}", then.cpu, now.cpu));
+}
+
+std::string Runnable::model_hash() const {
+  std::vector<std::string> parts{onnx().file().hash};
+  for (const ValueInfo& input : onnx().inputs()) parts.push_back(describe(input));
+  for (const ValueInfo& output : model().graph.outputs) parts.push_back(output.name);
+  return hash_name(hash_bytes(join(parts, "\n")));
+}
+
+void Runnable::fix_shapes(const Tensors& feed) {
+  InterfaceOptions fixed;
+  for (size_t i = 0; i < feed.size(); ++i)
+    fixed.shapes.emplace_back(signature_.inputs[i].name, feed[i].shape());
+  changed_ = about(name(), [&] { return edit_interface(model(), fixed); });
+  signature_ = signature_of(*changed_);
+}
+
+std::unique_ptr<Session> Runnable::load_on(const Engine& engine) const {
+  const int threads = options_->run.threads;
+  if (!changed_) return onnx().load(engine, threads);
+  return about(name(), [&] { return engine.load(*changed_, threads); });
+}
+
+std::unique_ptr<Session> Runnable::load_reference() const { return load_on(onnx().analyser()); }
+
+CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::path> inputs) {
+  require_kind(engine_->traits(), ModelKind::kCompiled);
+  check_writable(path, inputs, options_->compile.save.empty() ? "--cache-model" : "--save-model");
+  EngineSpec spec = parse_engine_spec(options_->run.engine);
+  add_compile_args(spec, options_->compile.args);
+  const Bytes contents =
+      about(name(), [&] { return engine_->compile(package_of(model()), options_->run.threads); });
+  CompiledModel compiled{spec_for_loading(spec), engine_->traits(), files_.front().filename(),
+                         model_hash(),           signature_,        contents};
+  write_compiled(path, compiled);
+  origin_ = "compiled";
+  return compiled;
+}
+
+CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
+  const EngineTraits& traits = engine_->traits();
+  const std::string key =
+      join({fingerprint(model()), options_->run.engine.empty() ? "ort" : options_->run.engine,
+            options_->compile.args, traits.description, traits.cpu, cpu_field("flags"),
+            std::to_string(options_->run.threads), std::string(version())},
+           "\n");
+  const fs::path path = options_->compile.cache / text("{:016x}.compiled", hash_bytes(key));
+  if (is_file(path)) {
+    try {
+      origin_ = "cached";
+      return read_compiled(path);
+    } catch (const InputError&) {
+      context_->warn(text("{} is damaged, and is compiled again", path.string()));
+    }
+  }
+  return compile_to(path, inputs);
+}
+
+const Session& Runnable::load(std::span<const fs::path> inputs) {
+  const CompileOptions& compile = options_->compile;
+  if (saved_) origin_ = "loaded";
+  if (!compile.save.empty()) saved_ = compile_to(compile.save / kSavedName, inputs);
+  if (!compile.cache.empty()) saved_ = from_cache(inputs);
+  // Not before it is run: what was only to be compiled may be for another device.
+  if (saved_) {
+    session_ = std::make_unique<DeferredSession>([this, package = saved_->package()] {
+      return engine_->open(package, options_->run.threads);
+    });
+  }
+  if (!session_) session_ = load_on(*engine_);
+  return *session_;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "api/subject.h"
+#include "engine/compiled_file.h"
+
+namespace onnxtune {
+
+/// The model of a `run`, of any kind, and the engine that runs it.
+class Runnable {
+ public:
+  /// `options` must outlive it.
+  Runnable(const InferenceOptions& options, Context& context,
+           std::function<void(std::string_view)> log);
+
+  const Engine& engine() const { return *engine_; }
+  std::string name() const { return files_.front().string(); }
+  const std::vector<fs::path>& files() const { return files_; }
+  const Signature& signature() const { return signature_; }
+  /// Null unless an ONNX file was given.
+  const Subject* subject() const { return subject_ ? &*subject_ : nullptr; }
+  /// The ONNX model that runs.
+  const Model& model() const { return changed_ ? *changed_ : onnx().tidied(); }
+
+  /// Makes the model take only these shapes.
+  void fix_shapes(const Tensors& feed);
+
+  /// Also saves, loads or caches the compiled form. `inputs` are never written.
+  const Session& load(std::span<const fs::path> inputs);
+  /// "compiled", "loaded" or "cached"; empty if no compiled form is on disk.
+  std::string_view origin() const { return origin_; }
+
+  /// The same model in stock ONNX Runtime.
+  std::unique_ptr<Session> load_reference() const;
+
+ private:
+  const Subject& onnx() const;
+  void read_saved();
+  void check_saved() const;
+  std::unique_ptr<Session> load_on(const Engine& engine) const;
+  std::string model_hash() const;
+  CompiledModel compile_to(const fs::path& path, std::span<const fs::path> inputs);
+  CompiledModel from_cache(std::span<const fs::path> inputs);
+
+  const InferenceOptions* options_;
+  Context* context_;
+  std::vector<fs::path> files_;
+  std::optional<CompiledModel> saved_;
+  std::shared_ptr<const Engine> engine_;
+  std::optional<Subject> subject_;
+  std::optional<Model> changed_;
+  Signature signature_;
+  std::unique_ptr<Session> session_;
+  std::string_view origin_;
+};
+
+}  // namespace onnxtune

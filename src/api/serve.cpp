@@ -1,0 +1,54 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "base/process.h"
+#include "engine/server.h"
+#include "engine/spec.h"
+#include "onnxtune/onnxtune.h"
+
+namespace onnxtune {
+namespace {
+
+/// The client closed its end, which is how a conversation ends.
+class HungUp : public std::exception {};
+
+size_t read_some(int descriptor, std::span<char> buffer) {
+  for (;;) {
+    const ssize_t got = ::read(descriptor, buffer.data(), buffer.size());
+    if (got > 0) return got;
+    if (got == 0 || errno != EINTR) throw HungUp();
+  }
+}
+
+void write_whole(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) throw HungUp();
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+}  // namespace
+
+void serve(const ServeOptions& options) {
+  about("--engine", [&] { parse_engine_spec(options.run.engine); });
+  Server server(options.run, [](std::string_view words) { std::cerr << words; });
+  MessageReader reader;
+  try {
+    for (;;) {
+      const Message request =
+          reader.next([&](std::span<char> buffer) { return read_some(options.input, buffer); });
+      write_message(server.answer(request),
+                    [&](std::string_view bytes) { write_whole(options.output, bytes); });
+    }
+  } catch (const HungUp&) {
+    return;
+  } catch (const PeerFailure& failure) {
+    throw input_error("the client {}; a worker is started by --engine 'exec:onnxtune worker'",
+                      failure.what());
+  }
+}
+
+}  // namespace onnxtune

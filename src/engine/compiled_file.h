@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engine/engine.h"
+
+// A compiled model on disk: one line of JSON, then the engine's own bytes. See docs/files.md.
+
+namespace onnxtune {
+
+struct CompiledModel {
+  std::string spec;  ///< Of an engine that loads it; empty if that cannot be stored.
+  EngineTraits engine;
+  std::string model_name;
+  std::string model_hash;
+  Signature signature;
+  Bytes contents;
+
+  Package package() const {
+    return {ModelKind::kCompiled, {{"model.compiled", contents}}, signature};
+  }
+};
+
+void write_compiled(const fs::path& path, const CompiledModel& model);
+
+/// Throws InputError, naming the file, if it is damaged or of a later format.
+CompiledModel read_compiled(const fs::path& path);
+
+}  // namespace onnxtune

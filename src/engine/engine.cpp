@@ -1,0 +1,45 @@
+#include "engine/engine.h"
+
+#include <numeric>
+
+#include "engine/adapters.h"
+#include "engine/ort_engine.h"
+#include "engine/worker_engine.h"
+
+namespace onnxtune {
+
+double Session::time(const Tensors& feed, size_t repeats) const {
+  const std::vector<double> seconds = repeat(feed, repeats).seconds;
+  return std::accumulate(seconds.begin(), seconds.end(), 0.0) / static_cast<double>(repeats);
+}
+
+void require_kind(const EngineTraits& traits, ModelKind kind) {
+  if (traits.can_take(kind)) return;
+  if (kind == ModelKind::kCompiled)
+    throw input_error("{} does not compile models; ort, openvino and tvm do", traits.description);
+  throw input_error("is {}, which {} cannot load; use --engine {}", describe(kind),
+                    traits.description, usual_engine(kind));
+}
+
+std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context& context) {
+  EngineSpec spec = about("--engine", [&] { return parse_engine_spec(request.spec); });
+  WorkerLaunch launch{.log = request.log};
+  if (spec.name == "exec") {
+    launch.name = text("the worker `{}`", spec.command);
+    launch.command = [spec](const fs::path&) {
+      return std::vector<std::string>{"/bin/sh", "-c", spec.command};
+    };
+    launch.compile_args = request.compile_args;
+    return worker_engine(std::move(launch), context);
+  }
+  if (const auto unused = add_compile_args(spec, request.compile_args); !unused.empty())
+    context.warn(text("--compile-args: {} has no use for {}", spec.name, join(unused, " ")));
+  if (spec.name == "ort")
+    return about("--engine", [&] { return ort_engine(ort_settings(spec), request.log); });
+  prepare_adapter(spec, launch);
+  return worker_engine(std::move(launch), context);
+}
+
+std::shared_ptr<const Engine> stock_engine() { return ort_engine({}, {}); }
+
+}  // namespace onnxtune

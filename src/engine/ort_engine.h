@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/spec.h"
+
+namespace onnxtune {
+
+/// Empty fields leave ONNX Runtime's defaults.
+struct OrtSettings {
+  std::string level;  ///< "none", "basic" or "extended".
+  std::string provider;
+  std::map<std::string, std::string> provider_options;
+  std::map<std::string, std::string> config;
+  std::vector<std::string> shown;  ///< The settings as the description gives them.
+};
+
+/// Throws InputError for a value that makes no sense, or a provider that this build lacks.
+OrtSettings ort_settings(const EngineSpec& spec);
+
+std::shared_ptr<const Engine> ort_engine(OrtSettings settings,
+                                         std::function<void(std::string_view)> log);
+
+}  // namespace onnxtune

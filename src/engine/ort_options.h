@@ -1,0 +1,12 @@
+#pragma once
+
+#include <onnxruntime_cxx_api.h>
+
+#include "engine/ort_engine.h"
+
+namespace onnxtune {
+
+/// Throws Ort::Exception.
+Ort::SessionOptions session_options(const OrtSettings& settings, int threads);
+
+}  // namespace onnxtune

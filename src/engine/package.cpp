@@ -1,0 +1,99 @@
+#include "engine/package.h"
+
+#include <array>
+#include <utility>
+
+#include "graph/pending_model.h"
+#include "graph/save.h"
+
+namespace onnxtune {
+namespace {
+
+struct KindNames {
+  std::string_view name;
+  std::string_view description;
+  std::string_view engine;
+};
+
+constexpr std::array<KindNames, 4> kKindNames{{{"onnx", "an ONNX model", "ort"},
+                                               {"tflite", "a LiteRT model", "litert"},
+                                               {"pt2", "an exported PyTorch program", "torch"},
+                                               {"compiled", "a compiled model", "ort"}}};
+
+}  // namespace
+
+std::string_view to_string(ModelKind kind) { return kKindNames.at(std::to_underlying(kind)).name; }
+
+std::string_view describe(ModelKind kind) {
+  return kKindNames.at(std::to_underlying(kind)).description;
+}
+
+std::string_view usual_engine(ModelKind kind) {
+  return kKindNames.at(std::to_underlying(kind)).engine;
+}
+
+std::optional<ModelKind> model_kind_named(std::string_view name) {
+  for (size_t i = 0; i < kKindNames.size(); ++i) {
+    if (kKindNames[i].name == name) return static_cast<ModelKind>(i);
+  }
+  return std::nullopt;
+}
+
+ModelKind kind_of_model(std::string_view contents) {
+  if (contents.size() >= 8 && contents.substr(4, 4) == "TFL3") return ModelKind::kTflite;
+  // A zip archive lists its members at its end. Checkpoints and TorchScript have neither of these.
+  const std::string_view end =
+      contents.substr(contents.size() - std::min<size_t>(contents.size(), 1U << 20U));
+  const bool is_program =
+      end.contains("/archive_format") || end.contains("serialized_exported_program.json");
+  return contents.starts_with("PK\x03\x04") && is_program ? ModelKind::kTorch : ModelKind::kOnnx;
+}
+
+Signature signature_of(const Model& model) {
+  const Graph& graph = model.graph;
+  Signature signature{graph.inputs, graph.outputs};
+  std::erase_if(signature.inputs, [&](const ValueInfo& input) {
+    return graph.constants.contains(input.name) || graph.opaque_constants.contains(input.name);
+  });
+  return signature;
+}
+
+Package package_of(const Model& model) {
+  Package package{.signature = signature_of(model)};
+  if (!is_large(model)) {
+    package.files.push_back({"model.onnx", Bytes::own(serialize(model))});
+    return package;
+  }
+  // A mapped file outlives its name.
+  const TempFolder folder;
+  const PendingModel saved(model, folder.path() / "model.onnx", /*external_data=*/true);
+  for (const fs::path& path : {saved.path(), weights_path(saved.path())})
+    package.files.push_back({path.filename(), read_file(path)});
+  return package;
+}
+
+Package package_of(const ModelFile& file) {
+  const fs::path& path = file.paths.front();
+  if (is_text_model(path)) return package_of(file.model);
+  Package package{.signature = signature_of(file.model)};
+  const fs::path folder = fs::absolute(path).parent_path();
+  for (const fs::path& part : file.paths)
+    package.files.push_back({fs::absolute(part).lexically_relative(folder), read_file(part)});
+  // Engines tell the format by the name, and need it to be UTF-8.
+  if (!std::ranges::contains(package.files, "model.onnx", &PackedFile::name))
+    package.files.front().name = "model.onnx";
+  return package;
+}
+
+fs::path unpack(const Package& package, const fs::path& folder) {
+  if (package.files.empty()) throw input_error("the model has no file");
+  for (const PackedFile& file : package.files) {
+    const fs::path name = fs::path(file.name).lexically_normal();
+    if (name.empty() || name.is_absolute() || *name.begin() == "..")
+      throw input_error("the file name '{}' leads out of the model's folder", file.name);
+    write_atomically(folder / name, file.contents.view);
+  }
+  return folder / package.files.front().name;
+}
+
+}  // namespace onnxtune

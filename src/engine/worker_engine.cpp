@@ -1,0 +1,133 @@
+#include "engine/worker_engine.h"
+
+#include <cmath>
+
+namespace onnxtune {
+namespace {
+
+/// Repeats are asked for in chunks of about this long, so that a lost worker costs little.
+constexpr double kChunkSeconds = 1;
+constexpr double kLargestChunk = 10'000;
+constexpr double kFirstRunPatience = 300;
+constexpr double kLeastRunPatience = 30;
+
+class WorkerSession final : public Session {
+ public:
+  WorkerSession(std::shared_ptr<WorkerPool> pool, const Package& package, int threads)
+      : pool_(std::move(pool)), own_signature_(!package.signature) {
+    model_ = pool_->load(package, threads, [&](const Message& reply) {
+      const auto known = package.signature ? package.signature : signature_in(reply.header);
+      if (!known) throw PeerFailure("did not say what the model's inputs and outputs are");
+      signature_ = *known;
+    });
+  }
+
+  std::optional<Signature> signature() const override {
+    return own_signature_ ? std::optional(signature_) : std::nullopt;
+  }
+
+  Runs repeat(const Tensors& feed, size_t count) const override {
+    Runs runs;
+    while (runs.seconds.size() < count) {
+      const double last = last_seconds_;
+      const double fitting = last > 0 ? std::clamp(kChunkSeconds / last, 1.0, kLargestChunk) : 1;
+      Runs chunk =
+          run_chunk(feed, std::min(count - runs.seconds.size(), static_cast<size_t>(fitting)));
+      last_seconds_ = chunk.seconds.back();
+      slowest_ = std::max(slowest_.load(), std::ranges::max(chunk.seconds));
+      runs.seconds.append_range(chunk.seconds);
+      runs.outputs = std::move(chunk.outputs);
+    }
+    check_types(runs.outputs);
+    return runs;
+  }
+
+ private:
+  Runs run_chunk(const Tensors& feed, size_t count) const {
+    Message request{.header = {{"op", "run"}, {"model", model_->id}, {"repeats", count}}};
+    put_tensors(request, feed, signature_.inputs);
+    const double slowest = slowest_;
+    const double patience = slowest > 0 ? kLeastRunPatience + 20 * slowest : kFirstRunPatience;
+    Runs runs;
+    pool_->ask(request, model_, patience, [&](const Message& reply) {
+      runs = {tensors_in(reply), reply.header.at("seconds").get<std::vector<double>>()};
+      if (runs.seconds.size() != count || std::ranges::min(runs.seconds) < 0)
+        throw PeerFailure("did not give a time for each run");
+    });
+    // A clock may be too coarse for a small model, and times are divided by.
+    for (double& seconds : runs.seconds) seconds = std::max(seconds, 1e-9);
+    return runs;
+  }
+
+  void check_types(const Tensors& outputs) const {
+    const std::string& engine = pool_->traits().description;
+    if (outputs.size() != signature_.outputs.size()) {
+      throw engine_error("{} gave {} for a model that has {}", engine,
+                         counted(outputs.size(), "output"), signature_.outputs.size());
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const ValueInfo& declared = signature_.outputs[i];
+      if (element_bits(declared.type) == 0 || outputs[i].type() == declared.type) continue;
+      throw engine_error("{} gave {} for the output '{}', which is {}", engine,
+                         outputs[i].defined() ? to_string(outputs[i].type()) : "no tensor",
+                         declared.name, to_string(declared.type));
+    }
+  }
+
+  std::shared_ptr<WorkerPool> pool_;
+  std::shared_ptr<const WorkerModel> model_;
+  Signature signature_;
+  bool own_signature_;
+  mutable std::atomic<double> last_seconds_ = 0;
+  mutable std::atomic<double> slowest_ = 0;
+};
+
+class WorkerEngine final : public Engine {
+ public:
+  WorkerEngine(WorkerLaunch launch, Context& context)
+      : pool_(std::make_shared<WorkerPool>(std::move(launch), context)) {}
+
+  const EngineTraits& traits() const override { return pool_->traits(); }
+
+  std::unique_ptr<Session> open(const Package& package, int threads) const override {
+    require_kind(traits(), package.kind);
+    return std::make_unique<WorkerSession>(pool_, package, threads);
+  }
+
+  Bytes compile(const Package& package, int threads) const override {
+    require_kind(traits(), package.kind);
+    Message request{.header = {{"op", "compile"}, {"threads", threads}}};
+    put_package(request, package);
+    Bytes compiled;
+    pool_->ask(request, nullptr, WorkerPool::kLoadPatience, [&](const Message& reply) {
+      if (reply.blobs.size() != 1) throw PeerFailure("did not send the compiled model as one blob");
+      compiled = reply.blobs.front();
+    });
+    return compiled;
+  }
+
+  std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
+                                int threads) const override {
+    Message request{.header = {{"op", "profile"}, {"threads", threads}}};
+    put_package(request, package_of(model));
+    put_tensors(request, feed, model.graph.inputs);
+    std::vector<NodeTime> nodes;
+    pool_->ask(request, nullptr, WorkerPool::kLoadPatience, [&](const Message& reply) {
+      nodes.clear();
+      for (const Json& node : reply.header.value("nodes", Json::array()))
+        nodes.push_back({node.at("name"), node.at("seconds")});
+    });
+    return nodes;
+  }
+
+ private:
+  std::shared_ptr<WorkerPool> pool_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, Context& context) {
+  return std::make_shared<WorkerEngine>(std::move(launch), context);
+}
+
+}  // namespace onnxtune

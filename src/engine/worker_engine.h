@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/worker_pool.h"
+
+namespace onnxtune {
+
+/// An engine in child processes. The first is started now.
+std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, Context& context);
+
+}  // namespace onnxtune
