@@ -31,7 +31,7 @@ gtest_discover_tests(cli_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS cli)
 if(ONNXTUNE_FUZZ)
   add_executable(fuzz_parsers fuzz/parsers.cpp)
   target_include_directories(fuzz_parsers PRIVATE . ../src)
-  target_link_libraries(fuzz_parsers PRIVATE onnxtune -fsanitize=fuzzer)
+  target_link_libraries(fuzz_parsers PRIVATE onnxtune nlohmann_json::nlohmann_json -fsanitize=fuzzer)
 endif()
 
 foreach(target test_support unit_tests cli_tests)

@@ -2,12 +2,16 @@
 
 #include "base/error.h"
 #include "base/npy.h"
+#include "base/process.h"
+#include "base/tensor_proto.h"
 #include "data/arrays.h"
 #include "data/bmp.h"
 #include "data/exif.h"
 #include "data/image_config.h"
 #include "data/labels.h"
 #include "data/table.h"
+#include "engine/protocol.h"
+#include "engine/spec.h"
 #include "quant/plan_file.h"
 
 namespace onnxtune::test {
@@ -20,6 +24,21 @@ void parse_labels(std::string_view contents) {
   for (Entry& entry : entries) pointers.push_back(&entry);
   const ClassIndex classes(pointers);
   for (const Entry& entry : entries) classes.of(entry);
+}
+
+void parse_reply(std::string_view stream) {
+  try {
+    tensors_in(MessageReader().next([&](std::span<char> buffer) {
+      if (stream.empty()) throw PeerFailure("ended");
+      const size_t count = stream.copy(buffer.data(), buffer.size());
+      stream.remove_prefix(count);
+      return count;
+    }));
+  } catch (const PeerFailure& failure) {
+    throw InputError(failure.what());
+  } catch (const Json::exception& error) {
+    throw InputError(error.what());
+  }
 }
 
 }  // namespace
@@ -35,6 +54,9 @@ bool parse_any(std::string_view input) {
       case 'B': decode_bmp(input.substr(1)); break;
       case 'P': parse_plan(contents); break;
       case 'C': parse_image_config(contents); break;
+      case 'O': parse_tensor_proto(contents); break;
+      case 'W': parse_reply(input.substr(1)); break;
+      case 'S': spec_for_loading(parse_engine_spec(contents)); break;
       default: return false;
     }
   } catch (const InputError&) {
