@@ -37,9 +37,13 @@ class Session(ABC):
     @abstractmethod
     def outputs(self) -> list[Array]: ...
 
+    def reset(self) -> None:  # noqa: B027
+        """Undoes what a run changed, so that no result depends on the runs before it."""
+
     def time(self, repeats: int) -> list[float]:
         seconds = []
         for _ in range(repeats):
+            self.reset()
             start = time.perf_counter()
             self.invoke()
             seconds.append(time.perf_counter() - start)
@@ -69,6 +73,10 @@ class Engine(ABC):
 
     @abstractmethod
     def load(self, package: Package) -> Session: ...
+
+    def is_connected(self) -> bool:
+        """Asked after a failure. A worker that has lost its device ends, and is started again."""
+        return True
 
     def compile(self, package: Package) -> bytes:
         raise BadOption(f"{self.title} does not compile models")

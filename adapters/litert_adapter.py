@@ -32,10 +32,11 @@ class Interpreted(Session):
             for details, array in pairs:
                 self.interpreter.resize_tensor_input(details["index"], array.shape)
             self.interpreter.allocate_tensors()
-        # A sample's result must not depend on which samples this worker ran before it.
-        self.interpreter.reset_all_variables()
         for details, array in pairs:
             self.interpreter.set_tensor(details["index"], array)
+
+    def reset(self) -> None:
+        self.interpreter.reset_all_variables()
 
     def invoke(self) -> None:
         self.interpreter.invoke()

@@ -9,6 +9,7 @@ from tensors import dtype_named
 # The model converter, which is not used here, reports to a telemetry service as it is imported.
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
+import openvino.opset13  # noqa: E402
 
 HINT = "INFERENCE_PRECISION_HINT"
 PRECISIONS = {"f32": "f32", "fp32": "f32", "f16": "f16", "fp16": "f16", "bf16": "bf16"}
@@ -73,11 +74,24 @@ class Adapter(Engine):
                 f"OpenVINO is told to compute in f32; left alone it uses {usual} on this CPU, "
                 "which --engine openvino:precision=auto measures"
             )
+        if precision and (granted := self.granted_precision()) != self.precision:
+            raise BadOption(
+                f"this {self.device} has no {precision}, and would compute in {granted}"
+            )
         self.settings = f"{self.device}, {self.precision}"
         self.shares_device = self.device != "CPU"
         self.true_halves = self.precision == "f16" and self.shares_device
         if self.shares_device and "FULL_DEVICE_NAME" in self.known:
             self.cpu = self.core.get_property(self.device, "FULL_DEVICE_NAME")
+
+    def granted_precision(self) -> str:
+        """A device takes any hint, and falls back without a word."""
+        if HINT not in self.known:
+            return "auto"
+        value = openvino.opset13.parameter([1])
+        model = openvino.Model([openvino.opset13.relu(value)], [value])
+        compiled = self.core.compile_model(model, self.device, {HINT: self.precision})
+        return compiled.get_property(HINT).get_type_name()
 
     def build(self, package: Package, profiled: bool = False) -> Any:
         wanted = {

@@ -37,6 +37,7 @@ class Program(Session):
         with package.path.open("rb") as file:
             program = torch.export.load(file)
         self.module, self.threads = program.module(), package.threads
+        self.buffers = [(buffer, buffer.clone()) for buffer in self.module.buffers()]
         self.structure = program.call_spec.in_spec
         examples = {node.name: node.meta.get("val") for node in program.graph.nodes}
         # An argument that is no tensor was fixed when the program was exported.
@@ -50,7 +51,12 @@ class Program(Session):
 
     def set_inputs(self, feed: list[Array]) -> None:
         torch.set_num_threads(self.threads)
-        tensors = map(to_tensor, feed)
+        self.feed = feed
+
+    def reset(self) -> None:
+        for buffer, original in self.buffers:
+            buffer.copy_(original)
+        tensors = (to_tensor(array).clone() for array in self.feed)
         leaves = [a.value if hasattr(a, "value") else next(tensors) for a in self.arguments]
         self.args, self.kwargs = tree_unflatten(leaves, self.structure)
 

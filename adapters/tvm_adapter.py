@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -34,26 +35,31 @@ def target_from(text: str) -> Any:
         raise BadOption(f"target={text} is no TVM target: {str(error)[:200]}") from None
 
 
-def passes_from(text: str) -> list[str]:
-    """TVM passes over a name that it does not know, and some names need their namespace."""
+def passes_from(text: str) -> dict[str, list[str]]:
+    """Each pass with its spellings: TVM ignores a name that it does not know."""
     spaces: dict[str, list[str]] = {}
     for function in tvm_ffi.registry.list_global_func_names():
         space, found, name = function.partition(".transform.")
         if found:
             spaces.setdefault(name, []).append(space)
-    names = []
+    passes = {}
     for word in filter(None, re.split(r"[,+;]", text)):
         name = word.rpartition(".")[2]
         if name not in spaces:
             raise BadOption(f"TVM has no pass named {word}")
-        names += [word, name, *(f"{space}.{name}" for space in spaces[name])]
-    return names
+        passes[name] = [word, name, *(f"{space}.{name}" for space in spaces[name])]
+    return passes
 
 
 @tvm.instrument.pass_instrument
 class PassLog:
+    def __init__(self, names: set[str], verbose: bool) -> None:
+        self.names, self.verbose = names, verbose
+
     def run_before_pass(self, _: Any, info: Any) -> None:
-        print(f"pass {info.name}", file=sys.stderr)
+        self.names.add(info.name.rpartition(".")[2])
+        if self.verbose:
+            print(f"pass {info.name}", file=sys.stderr)
 
 
 class Machine(Session):
@@ -107,6 +113,8 @@ class Adapter(Engine):
             raise BadOption(f"opt={opt} is not one of 0 to 3")
         self.level, self.cc = LEVELS[opt.lower()], cc
         self.required, self.disabled = passes_from(require), passes_from(disable)
+        if both := self.required.keys() & self.disabled.keys():
+            raise BadOption(f"{min(both)} is both required and disabled")
         here = f"llvm -mcpu={tvm.target.codegen.llvm_get_system_cpu()}"
         target = target or ("llvm" if rpc else here)
         self.target = target_from(target)
@@ -131,21 +139,48 @@ class Adapter(Engine):
             cause = str(error).strip().splitlines()[-1]
             raise ConnectionError(f"no TVM RPC server answers at {address}: {cause}") from None
 
+    def is_connected(self) -> bool:
+        try:
+            return not self.remote or bool(self.remote.get_function("runtime.config_threadpool"))
+        except Exception:  # TVM reports a broken connection in several types.
+            return False
+
+    def passes(self, ran: set[str], verbose: bool) -> Any:
+        lists = (list(chain(*passes.values())) for passes in (self.required, self.disabled))
+        return tvm.transform.PassContext(self.level, *lists, [PassLog(ran, verbose)])
+
     def build(self, package: Package) -> Any:
+        fuses = self.level > 0 or "FuseOps" in self.required or self.target.kind.name != "llvm"
+        pipeline = (
+            relax.get_default_pipeline(self.target) if fuses else relax.get_pipeline("default")
+        )
+        usual: set[str] = set()
+        with self.passes(usual, verbose=False):
+            pipeline(tvm.IRModule())
         module = from_onnx(onnx.load(package.path))
-        instruments = [PassLog()] if self.verbose else []
-        with tvm.transform.PassContext(self.level, self.required, self.disabled, instruments):
+        ran: set[str] = set()
+        with self.passes(ran, self.verbose):
             module = relax.transform.DecomposeOpsForInference()(module)
-            fuses = self.level > 0 or "FuseOps" in self.required or self.target.kind.name != "llvm"
-            pipeline = relax.get_default_pipeline(self.target) if fuses else "default"
-            return tvm.compile(module, self.target, relax_pipeline=pipeline)
+            for name in self.required:
+                if name not in usual and hasattr(relax.transform, name):
+                    module = getattr(relax.transform, name)()(module)
+                    ran.add(name)
+            executable = tvm.compile(module, self.target, relax_pipeline=pipeline)
+        if missed := self.required.keys() - ran:
+            raise BadOption(f"require={min(missed)}: TVM's pipeline has no place for that pass")
+        return executable
 
     def export(self, package: Package) -> Path:
         """Without a cross compiler, the objects go to the device, whose server links them."""
         path = package.path.with_name(
             "compiled" + (".tar" if self.remote and not self.cc else ".so")
         )
-        self.build(package).export_library(str(path), **({"cc": self.cc} if self.cc else {}))
+        executable = self.build(package)
+        try:
+            executable.export_library(str(path), **({"cc": self.cc} if self.cc else {}))
+        except RuntimeError as error:
+            advice = "linking failed, and cc= names a compiler for the target"
+            raise RuntimeError(f"{advice}: {str(error)[:200]}") from error
         return path
 
     def library(self, package: Package) -> Path:

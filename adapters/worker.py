@@ -84,6 +84,9 @@ class Server:
             reply, data = {"ok": False, "error": str(error), "blame": "input"}, []
         except Exception as error:
             traceback.print_exc()
+            if op != "hello" and not self.engine.is_connected():
+                print("the connection to the device was lost", file=sys.stderr, flush=True)
+                os._exit(1)
             reply, data = {"ok": False, "error": self.explain(op, error), "blame": "engine"}, []
         reply["notes"] = Engine.notes[:]
         Engine.notes.clear()

@@ -42,6 +42,11 @@ void check_inference_options(const InferenceOptions& options) {
     throw input_error("--load-model compiles nothing; leave out the options for compiling");
   if (compile.only && (options.verify.against || !options.save_ref.empty()))
     throw input_error("--compile-only runs nothing, so it can neither --verify nor --save-ref");
+  std::error_code ignored;
+  if (!compile.log.empty() &&
+      fs::weakly_canonical(fs::absolute(compile.log), ignored) ==
+          fs::weakly_canonical(fs::current_path() / options.verify.save_onnx, ignored))
+    throw input_error("--log-to-file and --save-onnx name the same file");
   check_feed_options(options.feed);
   check_verify_options(options);
 }
@@ -102,6 +107,12 @@ void check_fixed_shapes(const Case& sample, const Tensors& feed, const Signature
   }
 }
 
+/// A model may declare no type for an output, so only a run shows which are tensors.
+std::vector<ValueInfo> as_given(std::vector<ValueInfo> outputs, const Tensors& given) {
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].type = given[i].type();
+  return outputs;
+}
+
 void run_cases(const Cases& cases, const Runnable& runnable, const Session& session,
                std::span<const fs::path> inputs, InferenceRecord& record) {
   const InferenceOptions& options = record.options;
@@ -120,7 +131,7 @@ void run_cases(const Cases& cases, const Runnable& runnable, const Session& sess
     context.step();
     if (!feed) continue;
     check_fixed_shapes(sample, *feed, signature);
-    Tensors expected = options.verify.against == Reference::kStored ? sample.expected() : Tensors();
+    Tensors expected;
     const size_t warmup = record.seconds.empty() ? options.warmup : 0;
     const Runs runs = about(text("{}, on {}", runnable.name(), sample.name), [&] {
       if (reference) expected = reference->run(*feed);
@@ -128,6 +139,8 @@ void run_cases(const Cases& cases, const Runnable& runnable, const Session& sess
     });
     record.seconds.append_range(std::span(runs.seconds).subspan(warmup));
     record.add_sample(sample.name, *feed, runs.outputs);
+    if (options.verify.against == Reference::kStored)
+      expected = sample.expected(as_given(signature.outputs, runs.outputs));
     if (options.verify.against) verification.add(sample.name, runs.outputs, expected);
     if (saved) saved->add(signature, *feed, runs.outputs);
   }
@@ -164,16 +177,16 @@ Result run_logged(const InferenceOptions& options, Context& context, EngineLog& 
   }
 
   context.begin_stage("loading", 1);
-  const double start = context.seconds();
   const Session& session = runnable.load(inputs);
   InferenceRecord record{.options = options,
                          .context = context,
                          .engine = runnable.engine(),
+                         .settings = runnable.description(),
                          .signature = runnable.signature(),
                          .graph = options.verify.all_ops ? &runnable.model().graph : nullptr,
                          .name = runnable.name(),
                          .origin = runnable.origin(),
-                         .load_seconds = context.seconds() - start};
+                         .load_seconds = runnable.load_seconds()};
   if (!options.compile.only) run_cases(cases, runnable, session, inputs, record);
   const Json json = inference_json(record);
   return {to_text(json), inference_summary(json, options.print_signatures),
@@ -190,7 +203,7 @@ Result run(const InferenceOptions& options) {
     Result result = run_logged(options, context, log);
     log.write("done");
     return result;
-  } catch (const EngineError& error) {
+  } catch (const Error& error) {
     log.write(text("error: {}", error.what()));
     throw;
   }

@@ -52,11 +52,13 @@ Runnable::Runnable(const InferenceOptions& options, Context& context,
   if (kind != ModelKind::kOnnx) {
     if (saved_) throw input_error("--load-model takes an ONNX file as the MODEL, or none");
     files_ = {path};
+    const double start = context.seconds();
     session_ = about(name(), [&] {
       require_kind(engine_->traits(), kind);
       return engine_->open({kind, {{text("model.{}", to_string(kind)), file}}},
                            options.run.threads);
     });
+    load_seconds_ = context.seconds() - start;
     signature_ = session_->signature().value_or(Signature());
   } else if (!path.empty()) {
     const Subject& subject = subject_.emplace(path, options.interface, context, engine_);
@@ -100,7 +102,8 @@ void Runnable::check_saved() const {
     throw input_error("was compiled from another model than {}, or with other inputs or outputs",
                       name());
   }
-  if (now.description != then.description)
+  const bool chosen = !options_->run.engine.empty() || !options_->compile.args.empty();
+  if (chosen && now.description != then.description)
     context_->warn(text("the model was compiled by {}, and those settings hold", then.description));
   if (!now.cpu.empty() && !then.cpu.empty() && now.cpu != then.cpu)
     context_->warn(text("the model was compiled on {}, and may not suit {}", then.cpu, now.cpu));
@@ -124,7 +127,10 @@ void Runnable::fix_shapes(const Tensors& feed) {
 std::unique_ptr<Session> Runnable::load_on(const Engine& engine) const {
   const int threads = options_->run.threads;
   if (!changed_) return onnx().load(engine, threads);
-  return about(name(), [&] { return engine.load(*changed_, threads); });
+  const char* flag =
+      options_->compile.for_input_shapes ? "--compile-using-input-shape" : "--verify-all-ops";
+  return about(text("{}, as {} changed it", name(), flag),
+               [&] { return engine.load(*changed_, threads); });
 }
 
 std::unique_ptr<Session> Runnable::load_reference() const { return load_on(onnx().analyser()); }
@@ -164,6 +170,7 @@ CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
 
 const Session& Runnable::load(std::span<const fs::path> inputs) {
   const CompileOptions& compile = options_->compile;
+  const double start = context_->seconds();
   if (saved_) origin_ = "loaded";
   if (!compile.save.empty()) saved_ = compile_to(compile.save / kSavedName, inputs);
   if (!compile.cache.empty()) saved_ = from_cache(inputs);
@@ -174,6 +181,7 @@ const Session& Runnable::load(std::span<const fs::path> inputs) {
     });
   }
   if (!session_) session_ = load_on(*engine_);
+  load_seconds_ += context_->seconds() - start;
   return *session_;
 }
 

@@ -29,6 +29,12 @@ class Runnable {
   /// "compiled", "loaded" or "cached"; empty if no compiled form is on disk.
   std::string_view origin() const { return origin_; }
 
+  double load_seconds() const { return load_seconds_; }
+  /// Of the engine, with the settings that the model was compiled with.
+  std::string description() const {
+    return saved_ ? saved_->engine.description : engine_->traits().description;
+  }
+
   /// The same model in stock ONNX Runtime.
   std::unique_ptr<Session> load_reference() const;
 
@@ -51,6 +57,7 @@ class Runnable {
   Signature signature_;
   std::unique_ptr<Session> session_;
   std::string_view origin_;
+  double load_seconds_ = 0;
 };
 
 }  // namespace onnxtune

@@ -47,18 +47,25 @@ ValueRange range_for(DataType type, const Bounds& bounds) {
                     name, static_cast<double>(range.lowest), static_cast<double>(range.highest));
 }
 
-Shape known_shape(std::span<const ValueInfo> inputs, size_t index) {
-  const ValueInfo& input = inputs[index];
+void require_known_sizes(std::span<const ValueInfo> inputs) {
+  std::vector<std::string> open;
+  std::vector<std::string> examples;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::vector<Dim> dims = inputs[i].dims.value_or(std::vector<Dim>(2));
+    if (std::ranges::all_of(dims, &Dim::fixed)) continue;
+    std::vector<std::string> sizes;
+    for (const Dim& dim : dims) sizes.push_back(std::to_string(dim.fixed() ? dim.size : 1));
+    open.push_back(text("input '{}' is {}", inputs[i].name, describe(inputs[i])));
+    examples.push_back(text("{}:{}", i, join(sizes, "x")));
+  }
+  if (open.empty()) return;
+  throw input_error("{}; set the unknown sizes as in --shape-info {}, or give -C to run nothing",
+                    join_some(open), join(examples, ","));
+}
+
+Shape known_shape(const ValueInfo& input) {
   Shape shape;
-  std::vector<std::string> example;
-  for (const Dim& dim : input.dims.value_or(std::vector<Dim>(2))) {
-    shape.push_back(dim.size);
-    example.push_back(std::to_string(dim.fixed() ? dim.size : 1));
-  }
-  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
-    throw input_error("input '{}' is {}, so its size is unknown; set it as in --shape-info {}:{}",
-                      input.name, describe(input), index, join(example, "x"));
-  }
+  for (const Dim& dim : input.dims.value_or(std::vector<Dim>())) shape.push_back(dim.size);
   if (checked_byte_size(shape, 1).value_or(SIZE_MAX) > kMaxDrawn)
     throw input_error("input '{}' is {}, which is too large to make up", input.name,
                       describe(input));
@@ -85,12 +92,11 @@ Tensor draw(DataType type, const Shape& shape, const ValueRange& range, Random& 
 Tensors bounded_feed(std::span<const ValueInfo> inputs, const Bounds& bounds, uint64_t seed) {
   check_bounds(bounds.lower, "--lower-bound");
   check_bounds(bounds.upper, "--upper-bound");
+  require_known_sizes(inputs);
   Random random(seed);
   Tensors feed;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const DataType type = inputs[i].type;
-    feed.push_back(draw(type, known_shape(inputs, i), range_for(type, bounds), random));
-  }
+  for (const ValueInfo& input : inputs)
+    feed.push_back(draw(input.type, known_shape(input), range_for(input.type, bounds), random));
   return feed;
 }
 

@@ -37,7 +37,7 @@ void add_test_sets(Cases& cases, const fs::path& folder) {
   const Signature* signature = cases.signature.get();
   for (const fs::path& set : sets) {
     cases.all.push_back({set, [=] { return read_test_inputs(set, signature->inputs); },
-                         [=] { return read_test_outputs(set, signature->outputs); }});
+                         [=](auto outputs) { return read_test_outputs(set, outputs); }});
     cases.files.append_range(test_files(set));
   }
 }
@@ -46,7 +46,7 @@ void add_archive(Cases& cases, const fs::path& path) {
   const TestArchive archive(path);
   const Signature* signature = cases.signature.get();
   cases.all.push_back({path, [=] { return archive.inputs(signature->inputs); },
-                       [=] { return archive.outputs(signature->outputs); }});
+                       [=](auto outputs) { return archive.outputs(outputs); }});
   cases.files.push_back(path);
 }
 

@@ -8,7 +8,8 @@ namespace onnxtune {
 struct Case {
   std::string name;
   std::function<Tensors()> feed;
-  std::function<Tensors()> expected;  ///< Null unless outputs are stored with the inputs.
+  /// Null unless outputs are stored with the inputs. Those of undefined type are not read.
+  std::function<Tensors(std::span<const ValueInfo> outputs)> expected;
 };
 
 struct Cases {

@@ -112,7 +112,15 @@ Tensor TestArchive::array(std::string_view role, size_t index, const ValueInfo& 
                     index, join_some({present.begin(), present.end()}));
 }
 
+void TestArchive::refuse_surplus(std::string_view role, std::span<const ValueInfo> values) const {
+  const std::string key = text("{}_{}", role, values.size());
+  if (!arrays_.contains(text("{}_0", role)) || !arrays_.contains(key)) return;
+  throw input_error("{}: has '{}', and the model has only {}", path_.string(), key,
+                    counted(values.size(), role));
+}
+
 Tensors TestArchive::inputs(std::span<const ValueInfo> inputs) const {
+  refuse_surplus("input", inputs);
   Tensors feed;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Tensor stored = array("input", i, inputs[i]);
@@ -124,6 +132,7 @@ Tensors TestArchive::inputs(std::span<const ValueInfo> inputs) const {
 }
 
 Tensors TestArchive::outputs(std::span<const ValueInfo> outputs) const {
+  refuse_surplus("output", outputs);
   Tensors expected(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].type != DataType::kUndefined) expected[i] = array("output", i, outputs[i]);
@@ -138,7 +147,7 @@ PendingTestSets::PendingTestSets(const fs::path& folder, size_t count,
     earlier_.append_range(test_files(set));
   for (const fs::path& file : earlier_) check_writable(file, inputs, "--save-ref");
   check_writable(folder / "input_0.pb", inputs, "--save-ref");
-  staging_.emplace(folder);
+  staging_ = std::make_unique<TempFolder>(folder);
 }
 
 void PendingTestSets::add(const Signature& signature, const Tensors& feed, const Tensors& outputs) {

@@ -33,6 +33,7 @@ class TestArchive {
   Tensors outputs(std::span<const ValueInfo> outputs) const;
 
  private:
+  void refuse_surplus(std::string_view role, std::span<const ValueInfo> values) const;
   Tensor array(std::string_view role, size_t index, const ValueInfo& value) const;
 
   fs::path path_;
@@ -54,7 +55,7 @@ class PendingTestSets {
   size_t added_ = 0;
   std::vector<fs::path> earlier_;
   std::vector<fs::path> written_;  ///< Relative to either folder.
-  std::optional<TempFolder> staging_;
+  std::unique_ptr<TempFolder> staging_;
 };
 
 }  // namespace onnxtune

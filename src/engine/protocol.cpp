@@ -13,7 +13,7 @@ constexpr int kDeepestHeader = 16;
 PeerFailure rubbish(std::string_view bytes) {
   std::string shown(bytes.substr(0, std::min<size_t>(bytes.find('\n'), 60)));
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-  return PeerFailure(text("wrote '{}' where a message should be", shown));
+  return PeerFailure{text("wrote '{}' where a message should be", shown)};
 }
 
 Tensor tensor_from(const Json& entry, const Bytes& bytes) {

@@ -4,9 +4,9 @@
 
 namespace onnxtune {
 
-Verification::Verification(const VerifyOptions& options, std::span<const ValueInfo> outputs,
+Verification::Verification(VerifyOptions options, std::span<const ValueInfo> outputs,
                            Context& context)
-    : options_(options), outputs_(outputs), context_(&context) {}
+    : options_(std::move(options)), outputs_(outputs), context_(&context) {}
 
 void Verification::add(const std::string& sample, const Tensors& actual, const Tensors& expected) {
   const Tolerance tolerance{options_.rtol, options_.atol};
@@ -34,7 +34,8 @@ void Verification::add(const std::string& sample, const Tensors& actual, const T
   if (!unchecked.empty())
     context_->warn("only tensors are verified, which leaves out " + join_some(unchecked));
   if (options_.softmax_axis && !axis_found)
-    throw input_error("--verify-with-softmax: no floating-point output has an axis {}", axis);
+    throw input_error(
+        "--verify-with-softmax: no floating-point output has an axis {} longer than 1", axis);
 }
 
 void Verification::record(size_t output, bool after_softmax, const std::string& sample,

@@ -26,7 +26,7 @@ struct OutputCheck {
 /// Compares outputs with their references, sample by sample.
 class Verification {
  public:
-  Verification(const VerifyOptions& options, std::span<const ValueInfo> outputs, Context& context);
+  Verification(VerifyOptions options, std::span<const ValueInfo> outputs, Context& context);
 
   /// Throws InputError if nothing can be compared in the way that was asked for.
   void add(const std::string& sample, const Tensors& actual, const Tensors& expected);

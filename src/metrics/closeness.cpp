@@ -73,7 +73,8 @@ Closeness compare_values(const Tensor& actual, const Tensor& expected, const Tol
 
 bool takes_softmax(const Tensor& tensor, int64_t axis) {
   const auto rank = static_cast<int64_t>(tensor.rank());
-  return has_fractions(tensor.type()) && axis >= -rank && axis < rank;
+  return has_fractions(tensor.type()) && axis >= -rank && axis < rank &&
+         tensor.dim((axis + rank) % rank) > 1;
 }
 
 Tensor softmax(const Tensor& tensor, int64_t axis) {
@@ -91,8 +92,10 @@ Tensor softmax(const Tensor& tensor, int64_t axis) {
     long double peak = -INFINITY;
     for (size_t i = first; i < end; i += stride) peak = std::max(peak, values[i]);
     double total = 0;
-    for (size_t i = first; i < end; i += stride)
-      total += shares[i] = values[i] == peak ? 1 : static_cast<double>(std::exp(values[i] - peak));
+    for (size_t i = first; i < end; i += stride) {
+      shares[i] = values[i] == peak ? 1 : static_cast<double>(std::exp(values[i] - peak));
+      total += std::isnan(shares[i]) ? 0 : shares[i];
+    }
     for (size_t i = first; i < end; i += stride) shares[i] /= total;
   }
   return {tensor.shape(), std::move(shares)};

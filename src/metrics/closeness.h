@@ -37,9 +37,11 @@ struct Closeness {
 /// |expected|. NaN, an infinity, a bool and a string match only themselves.
 Closeness compare_values(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
 
-/// Whether a tensor holds fractions and has that axis, which may count from the end.
+/// Whether a tensor holds fractions, and has several values along that axis, which may count from
+/// the end. The softmax of one value is always 1.
 bool takes_softmax(const Tensor& tensor, int64_t axis);
-/// As float64. No value overflows, and infinite ones get the result's limit.
+/// As float64. No value overflows, infinite ones get the result's limit, and a NaN spreads no
+/// further.
 Tensor softmax(const Tensor& tensor, int64_t axis);
 
 }  // namespace onnxtune

@@ -152,6 +152,7 @@ Json inference_json(const InferenceRecord& record) {
                {"saved_ref", saved.empty() ? Json() : Json(saved.string())},
                {"failure", failure},
                {"warnings", record.context.warnings()}});
+  json["machine"]["engine"] = record.settings;
   return json;
 }
 

@@ -11,6 +11,7 @@ struct InferenceRecord {
   const InferenceOptions& options;
   Context& context;
   const Engine& engine;
+  std::string settings;  ///< The engine as it was when it compiled the model.
   const Signature& signature;
   const Graph* graph = nullptr;  ///< Only if its nodes' outputs are the model's.
   std::string name;

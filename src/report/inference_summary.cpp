@@ -28,7 +28,10 @@ std::string tensor_text(const Json& tensor, std::string_view role) {
   for (size_t i = 0; i < values.size(); ++i) {
     if (i % width == 0) {
       lines += row.empty() ? "\n " : text("\n  {}", to_string(row));
-      for (size_t axis = row.size(); axis-- > 0 && ++row[axis] == shape[axis];) row[axis] = 0;
+      for (size_t axis = row.size(); axis-- > 0;) {
+        row[axis] = (row[axis] + 1) % shape[axis];
+        if (row[axis] != 0) break;
+      }
     }
     lines += ' ' + element_text(values[i], type == "string");
   }

@@ -26,27 +26,24 @@ double trial_db(const Workbench& bench, const Session& session) {
   return to_db(tally(scores).worst_noise);
 }
 
-/// Empty if the engine takes the plan.
+/// Empty if the engine takes the plan. A refusal is not journalled, since its cause may pass.
 std::string obstacle_to(const Workbench& bench, const Plan& plan) {
   const Model model = bench.build(plan);
-  return bench.context.journal().remember("support/" + fingerprint(model), [&]() -> Json {
-    double there = 0;
-    try {
-      there = trial_db(bench, *bench.engine.load(model, 1));
-    } catch (const EngineDown& error) {
-      // A crash on this format, unless the engine is gone for good.
-      bench.engine.load(bench.network.model, 1);
-      return error.what();
-    } catch (const EngineError& error) {
-      return error.what();
-    }
-    if (there >= kHarmlessDb) return "";
-    const double here = trial_db(bench, *bench.analyser.load(model, 1));
-    if (there >= here - kWorseByDb) return "";
-    return text("{} leaves {:.0f} dB with it, where {} leaves {:.0f}",
-                bench.engine.traits().description, there, bench.analyser.traits().description,
-                here);
-  });
+  double there = 0;
+  try {
+    there = bench.context.journal().remember("support/" + fingerprint(model), [&] {
+      return trial_db(bench, *bench.engine.load(model, 1));
+    });
+  } catch (const EngineError& error) {
+    // The format is only to blame if the engine still works.
+    bench.float_session.run(bench.evaluator.data().feed(bench.splits().calibration.front()));
+    return error.what();
+  }
+  if (there >= kHarmlessDb) return {};
+  const double here = trial_db(bench, *bench.analyser.load(model, 1));
+  if (there >= here - kWorseByDb) return {};
+  return text("{} leaves {:.0f} dB with it, where {} leaves {:.0f}",
+              bench.engine.traits().description, there, bench.analyser.traits().description, here);
 }
 
 }  // namespace

@@ -9,11 +9,20 @@ import numpy as np
 import onnx
 import pytest
 from conftest import PROGRAM
-from engines import PYTHON, processes_with, read_pb, ssh_command, tvm_rpc_address, write_set
+from engines import (
+    PYTHON,
+    processes_with,
+    read_pb,
+    ssh_command,
+    tvm_rpc_address,
+    wait_for,
+    write_set,
+)
 from judge import ROOT, dense, make, normal, samples, weight
 
 W, B = weight(16, 8), normal(8)
 WORKER = f"{shlex.quote(str(PROGRAM))} worker"
+ADAPTERS = shlex.join([str(PYTHON), str(ROOT / "adapters/worker.py")])
 SPECS = {
     "ort": "ort",
     "ort-unoptimised": "ort:opt=none",
@@ -24,7 +33,7 @@ SPECS = {
     "ssh": f"exec:{{ssh}} {WORKER}",
     "worker-openvino": f"exec:{WORKER} --engine openvino",
     "reference": "reference",
-    "adapter-alone": f"exec:{shlex.join([str(PYTHON), str(ROOT / 'adapters/worker.py')])} reference",
+    "adapter-alone": f"exec:{ADAPTERS} reference",
     "litert": "litert",
     "torch": "torch",
 }
@@ -138,6 +147,22 @@ def test_measures_an_int8_model(tool, name, engine):
     assert record["output"]["formats"] == {"int8": 2}
     assert 20 < record["output"]["fidelity"]["sqnr_db"]["estimate"] < 60
     assert record["output"]["latency"]["ratio"] > 0
+
+
+def test_a_busy_worker_behind_ssh_ends_when_we_are_killed(tool, ssh):
+    slow = """(float[1] x) => (float[1] y) {
+        count = Constant<value = int64 {1000000000000}>()  go = Constant<value = bool {1}>()
+        y = Loop(count, go, x) <body = step (int64 i, bool more, float[1] a)
+            => (bool on, float[1] b) { on = Identity(more)  b = Neg(a) }> }"""
+    tool.save(make(slow))
+    mark = f"MARK={Path.cwd()}"
+    spec = f"exec:{ssh} env {mark} {WORKER}"
+    process = subprocess.Popen(tool.command("run", "model.onnx", "--engine", spec))
+    (far,) = wait_for(lambda: processes_with(mark))
+    wait_for(lambda: int(Path(f"/proc/{far}/stat").read_text().split()[13]) > 50)  # Clock ticks.
+    process.kill()
+    process.wait()
+    wait_for(lambda: not processes_with(mark), 20)
 
 
 @pytest.mark.parametrize("name", FILES)

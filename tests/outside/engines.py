@@ -1,11 +1,15 @@
 """Starts what remote engines need, on loopback, and writes and reads ONNX's test data."""
 
 import getpass
+import math
 import os
+import select
 import shlex
 import signal
 import socket
+import socketserver
 import subprocess
+import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -76,6 +80,31 @@ def tvm_rpc_address(folder):
     command = [PYTHON, "-m", "tvm.exec.rpc_server", "--host", "127.0.0.1", "--port", port]
     with server([*command, "--port-end", port + 1], folder / "log", "bind to", cwd=folder):
         yield f"127.0.0.1:{port}"
+
+
+@contextmanager
+def flaky_link(address, limit):
+    """A relay to a server on loopback. Its first connection drops after that many bytes."""
+    limits = [limit]
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            left = limits.pop() if limits else math.inf
+            with socket.create_connection(address.split(":")) as far:
+                ends = {self.request: far, far: self.request}
+                for end in ends:
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+                while left > 0:
+                    source = select.select(ends, [], [])[0][0]
+                    if not (data := source.recv(65536)):
+                        return
+                    ends[source].sendall(data)
+                    left -= len(data)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{relay.server_address[1]}"
+        relay.shutdown()
 
 
 def processes_with(mark):

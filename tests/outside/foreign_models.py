@@ -61,8 +61,13 @@ class Dense(torch.nn.Module):
         super().__init__()
         self.w, self.b = (torch.nn.Parameter(torch.from_numpy(array)) for array in (w, b))
 
+        self.register_buffer("runs", torch.zeros(1, dtype=torch.int32))
+
     def forward(self, x, times, k):
-        return {"y": torch.relu(x @ self.w + self.b), "z": k * times}
+        """It changes an input and a buffer, and the next run must see neither change."""
+        z = k.mul_(times) + self.runs
+        self.runs.add_(1)
+        return {"y": torch.relu(x @ self.w + self.b), "z": z}
 
 
 weights = np.load("weights.npz")

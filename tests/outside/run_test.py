@@ -50,7 +50,7 @@ def test_random_inputs_keep_the_default_bounds(tool):
 
 def test_bounds_shapes_and_seed(tool):
     tool.save(identity("float", "int64", shape="[N, M]"))
-    assert "--shape-info 0:1x1" in tool.error("run", "model.onnx")
+    assert "--shape-info 0:1x1,1:1x1" in tool.error("run", "model.onnx")
     command = ("run", "--model", "model.onnx", "--shape-info", "0:10x20,x1:7x5")
     bounds = ("--lower-bound", "int64:3,float32:-2", "--upper-bound", "int64:4,float32:-1")
     for folder, seed in (("usual", ()), ("same", ("--seed", 42)), ("other", ("--seed", 1))):
@@ -153,6 +153,22 @@ def test_softmax_ignores_a_shift_and_does_not_overflow(tool):
     assert "has an axis 2" in tool.error(*REF, "--verify-with-softmax", 2)
 
 
+def test_softmax_hides_no_mismatch(tool):
+    got, want = floats([np.nan, 1, 2]), floats([50, np.nan, -7])
+    assert verdict(tool, got, got, "--verify-with-softmax", 1)[0] == 0
+    assert verdict(tool, got, want, "--verify-with-softmax", 1)[0] == 1
+    assert "longer than 1" in tool.error(*REF, "--verify-with-softmax", 0)
+
+
+def test_an_output_whose_type_cannot_be_inferred_is_verified(tool):
+    tool.save(dense("g = com.microsoft.Gelu(z)  y = Neg(g)"))
+    tool.json(*ONE, "--verify-all-ops", "--save-ref", "ref")
+    onnx.save_tensor(
+        onnx.numpy_helper.from_array(read_pb("ref/output_4.pb") + 1), "ref/output_4.pb"
+    )
+    assert "the first node to fail is 'g'" in tool.error(*REF, "--verify-all-ops", status=1)
+
+
 def test_a_mismatch_lists_the_worst_few(tool):
     got = np.ones((100, 100), np.float32)
     got[42, 7] = 9
@@ -200,8 +216,9 @@ def test_the_cache_is_keyed_by_model_and_options(tool):
 
 def test_a_saved_model_is_never_used_for_another(tool):
     tool.save(dense(), samples(2, 64, count=1))
-    tool.json(*ONE, "-C", "--compile-using-input-shape", "--save-model", "kept")
+    tool.json(*ONE, "-C", "--compile-using-input-shape", "--save-model", "kept", "-c", "-O1")
     load = ("run", "--load-model", "kept")
+    assert tool.json(*load)["machine"]["engine"].endswith("(opt=basic)")
     assert tool.json(*load, "model.onnx")["inputs"][0]["shape"] == [1, 64]
     assert "was compiled by ONNX Runtime" in tool.error(*load, "--engine", "reference")
     tool.save(dense("y = Neg(z)"))
@@ -245,6 +262,7 @@ def test_options_from_a_config_file(tool):
         ("--save-onnx a.onnx", "--verify-all-ops"),
         ("--verify-all-ops --save-onnx model.onnx", "inputs are never written"),
         ("--log-to-file model.onnx", "inputs are never written"),
+        ("--verify-all-ops --save-onnx a --log-to-file ./a", "name the same file"),
         ("--shape-info 1:1x64", "there is no input '1', only 0 (x)"),
         ("--shape-info 0:1x63", "does not fit input 'x'"),
         ("--lower-bound -1", "needs its type"),

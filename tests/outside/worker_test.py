@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from conftest import PROGRAM
-from engines import processes_with, read_pb, wait_for, write_set
+from engines import flaky_link, processes_with, read_pb, tvm_rpc_address, wait_for, write_set
 from judge import dense, make, normal, samples, weight
 
 FAULTS = {
@@ -130,6 +130,7 @@ def test_an_adapter_that_is_killed_is_replaced(tool, mark):
         ("openvino:precision=f7", 2, "is not one of f32"),
         ("tvm:target=abacus", 2, "is no TVM target"),
         ("tvm:disable=FuseOpps", 2, "no pass named FuseOpps"),
+        ("tvm:require=FuseOps,disable=FuseOps", 2, "both required and disabled"),
         ("tvm:rpc=board", 2, "is not HOST:PORT"),
         ("reference:python=./nothing", 3, "there is no program ./nothing"),
         (f"openvino:python={sys.executable}", 3, f"run: {sys.executable} -m pip install openvino"),
@@ -178,6 +179,31 @@ def test_tvm_options_change_the_passes_that_run(tool, args, fuses):
     tool.json("run", "model.onnx", "--engine", "tvm:target=llvm -mcpu=x86-64", *more)
     passes = Path("compilation.log").read_text().splitlines()
     assert "pass LegalizeOps" in passes and ("pass FuseOps" in passes) == fuses
+
+
+def test_tvm_runs_a_required_pass_that_its_pipeline_lacks(tool):
+    tool.save(convolution())
+    tool.json(
+        "run", "model.onnx", "--engine", "tvm:require=EliminateCommonSubexpr", "--log-to-file"
+    )
+    assert "pass EliminateCommonSubexpr" in Path("compilation.log").read_text()
+
+
+def test_a_lost_rpc_connection_is_made_again(tool):
+    tool.save(dense(), samples(1, 64, count=200))
+    Path("rpc").mkdir()
+    with tvm_rpc_address(Path("rpc").absolute()) as address, flaky_link(address, 150_000) as link:
+        more = ("--engine", f"tvm:rpc={link}", "--verify", "onnxruntime")
+        record = tool.json("run", "model.onnx", "--data", "data", *more)
+    assert len(record["samples"]) == 200
+    assert ["restarting it" in warning for warning in record["warnings"]] == [True]
+
+
+def test_openvino_computes_in_the_precision_asked_for_or_refuses(tool):
+    tool.save(dense(), samples(1, 64, count=1))
+    more = ("--engine", "openvino:precision=bf16", "--verify", "onnxruntime", "--rtol", 0)
+    done = tool.run("run", "model.onnx", "--data", "data", *more, "--atol", 1e-4)
+    assert "would compute in f32" in done.stderr or "differs from the reference" in done.stderr
 
 
 def test_only_the_reference_engine_overflows_in_halves(tool):
