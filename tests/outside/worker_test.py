@@ -91,10 +91,14 @@ def test_tune_gives_the_same_model_through_a_crashing_worker(tool, mark):
 def test_no_child_outlives_us(tool, mark, ending, engine):
     tool.save(dense(), samples(1, 64, count=1))
     words = ("run", "model.onnx", "--data", "data", "-n", 10**8, "--engine", engine)
-    process = subprocess.Popen(tool.command(*words))
-    wait_for(lambda: len(processes_with(mark)) >= 3)
-    process.send_signal(ending)
-    assert process.wait() == -ending
+    # Whatever a shell starts in the background inherits that SIGINT is ignored.
+    process = subprocess.Popen(["env", "--default-signal=INT", *tool.command(*words)])
+    try:
+        wait_for(lambda: len(processes_with(mark)) >= 3)
+        process.send_signal(ending)
+        assert process.wait(30) == -ending
+    finally:
+        process.kill()
 
 
 def test_an_adapter_that_is_killed_is_replaced(tool, mark):
