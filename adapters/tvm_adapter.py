@@ -155,8 +155,9 @@ class Adapter(Engine):
             relax.get_default_pipeline(self.target) if fuses else relax.get_pipeline("default")
         )
         usual: set[str] = set()
-        with self.passes(usual, verbose=False):
-            pipeline(tvm.IRModule())
+        if self.required:  # A dry run shows which of them the pipeline has already.
+            with self.passes(usual, verbose=False):
+                pipeline(tvm.IRModule())
         module = from_onnx(onnx.load(package.path))
         ran: set[str] = set()
         with self.passes(ran, self.verbose):

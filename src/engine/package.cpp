@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "graph/passes.h"
 #include "graph/pending_model.h"
 #include "graph/save.h"
 
@@ -40,7 +41,7 @@ std::optional<ModelKind> model_kind_named(std::string_view name) {
 }
 
 ModelKind kind_of_model(std::string_view contents) {
-  if (contents.size() >= 8 && contents.substr(4, 4) == "TFL3") return ModelKind::kTflite;
+  if (looks_like_tflite(contents)) return ModelKind::kTflite;
   // A zip archive lists its members at its end. Checkpoints and TorchScript have neither of these.
   const std::string_view end =
       contents.substr(contents.size() - std::min<size_t>(contents.size(), 1U << 20U));
@@ -50,12 +51,9 @@ ModelKind kind_of_model(std::string_view contents) {
 }
 
 Signature signature_of(const Model& model) {
-  const Graph& graph = model.graph;
-  Signature signature{graph.inputs, graph.outputs};
-  std::erase_if(signature.inputs, [&](const ValueInfo& input) {
-    return graph.constants.contains(input.name) || graph.opaque_constants.contains(input.name);
-  });
-  return signature;
+  Graph graph = model.graph;
+  fix_stored_inputs(graph);
+  return {std::move(graph.inputs), std::move(graph.outputs)};
 }
 
 Package package_of(const Model& model) {
@@ -89,7 +87,7 @@ fs::path unpack(const Package& package, const fs::path& folder) {
   if (package.files.empty()) throw input_error("the model has no file");
   for (const PackedFile& file : package.files) {
     const fs::path name = fs::path(file.name).lexically_normal();
-    if (name.empty() || name.is_absolute() || *name.begin() == "..")
+    if (!stays_in_folder(name))
       throw input_error("the file name '{}' leads out of the model's folder", file.name);
     write_atomically(folder / name, file.contents.view);
   }

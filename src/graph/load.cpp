@@ -42,9 +42,8 @@ class SideFiles {
   }
 
   const Bytes& open(const onnx::TensorProto& tensor) {
-    // Judged by its text alone: hub caches hold links to files elsewhere, and those must work.
     const fs::path location = fs::path(external_field(tensor, "location")).lexically_normal();
-    if (location.empty() || location.is_absolute() || *location.begin() == "..") {
+    if (!stays_in_folder(location)) {
       throw input_error("tensor '{}' is stored at '{}', outside the model's folder; refusing that",
                         tensor.name(), location.string());
     }
@@ -71,7 +70,7 @@ void refuse_lookalikes(std::string_view bytes) {
   if (bytes.starts_with("version https://git-lfs")) {
     throw input_error("is a Git LFS pointer, not a model; run `git lfs pull` and try again");
   }
-  if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") {
+  if (looks_like_tflite(bytes)) {
     throw input_error("is a LiteRT (TFLite) model; convert it to ONNX first");
   }
   if (bytes.starts_with("PK\x03\x04")) {
@@ -121,6 +120,15 @@ onnx::ModelProto decode(std::string_view bytes) {
 bool is_text_model(const fs::path& path) {
   const std::string extension = lower_case(path.extension().string());
   return extension == ".onnxtxt" || extension == ".onnxtext";
+}
+
+bool looks_like_tflite(std::string_view contents) {
+  return contents.size() >= 8 && contents.substr(4, 4) == "TFL3";
+}
+
+bool stays_in_folder(const fs::path& name) {
+  const fs::path normal = name.lexically_normal();
+  return !normal.empty() && !normal.is_absolute() && *normal.begin() != "..";
 }
 
 ModelFile load_model(const fs::path& path, const std::function<void(const fs::path&)>& provide) {

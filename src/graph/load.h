@@ -18,6 +18,12 @@ struct ModelFile {
 /// Whether the name ends in .onnxtxt or .onnxtext, so that the file is read as ONNX's text syntax.
 bool is_text_model(const fs::path& path);
 
+bool looks_like_tflite(std::string_view contents);
+
+/// Whether a model's file of this name lies in its folder. Judged by the text alone: hub caches
+/// hold links to files elsewhere, and those must work.
+bool stays_in_folder(const fs::path& name);
+
 /// Throws InputError, naming the file and what is wrong with it.
 /// `provide` is called with the relative path of each weights file before that is opened.
 ModelFile load_model(const fs::path& path,
