@@ -12,7 +12,7 @@ ROWS = [
     ["engine", "metrics"],
     ["quant"],
     ["eval"],
-    ["search"],
+    ["search", "diff"],
     ["report"],
     ["api"],
     ["cli"],

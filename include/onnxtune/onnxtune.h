@@ -12,7 +12,8 @@ struct Result {
   std::string json;     ///< One object with a format version. See docs/files.md.
   std::string summary;  ///< The same, as text for a terminal.
   std::string failure;  ///< One line on the check that failed; empty if none did.
-  std::vector<std::filesystem::path> models;  ///< Those written, in the order of the picks.
+  std::vector<std::filesystem::path> models;  ///< Those written, in the order of the JSON.
+  bool engine_failed = false;                 ///< `failure` is about an engine, not a check.
 };
 
 /// Searches for the smallest and the fastest model within a budget, and writes them, their plans,
@@ -34,6 +35,12 @@ Result inspect(const InspectOptions& options);
 
 /// Runs a model on an engine, times it, and verifies or saves its outputs.
 Result run(const InferenceOptions& options);
+
+/// Runs each model on each engine, compares their results, and finds the layer where they part.
+Result diff(const DiffOptions& options);
+
+/// Writes variants of a model that have one fault each; with data, also sees which are caught.
+Result mutate(const MutateOptions& options);
 
 /// Acts as a worker until the input ends. See docs/workers.md.
 void serve(const ServeOptions& options);

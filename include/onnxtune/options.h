@@ -27,6 +27,24 @@ enum class Strategy : std::uint8_t { kGuided, kStepwise };
 enum class Objective : std::uint8_t { kError, kSize, kLatency };
 /// What outputs are verified against: those stored with the inputs, or stock ONNX Runtime's.
 enum class Reference : std::uint8_t { kStored, kOnnxRuntime };
+enum class ScoreKind : std::uint8_t { kLogits, kProbabilities };
+/// Where a classifier has a class that stands for none of the others.
+enum class Background : std::uint8_t { kNone, kFirst, kLast };
+/// The faults that `mutate` makes. See docs/mutants.md.
+enum class Mutation : std::uint8_t {
+  kActivation,
+  kArithmetic,
+  kComparison,
+  kPooling,
+  kTransposeBefore,
+  kTransposeAfter,
+  kStepBefore,
+  kStepAfter,
+  kAttribute,
+  kThreshold,
+  kNarrow,
+  kWeights,
+};
 
 /// The names used on the command line and in files.
 std::string_view to_string(Format format);
@@ -38,6 +56,9 @@ std::string_view to_string(Resize resize);
 std::string_view to_string(Strategy strategy);
 std::string_view to_string(Objective objective);
 std::string_view to_string(Reference reference);
+std::string_view to_string(ScoreKind kind);
+std::string_view to_string(Background background);
+std::string_view to_string(Mutation mutation);
 
 /// The reverse of to_string, for the enums above. Throws InputError, listing the choices.
 template <typename Enum>
@@ -63,7 +84,7 @@ struct DataOptions {
   std::filesystem::path holdout;
   std::optional<std::size_t> samples;  ///< Use a seeded subset of `path`.
   ImageOptions images;
-  /// Make samples up. Only `quantize` takes this, and it then judges nothing.
+  /// Make samples up. Only `quantize` reads this, and it then judges nothing.
   bool random = false;
   Calibration calibration_method = Calibration::kMse;
 };
@@ -189,6 +210,59 @@ struct InferenceOptions {
   bool print_signatures = false;
   InterfaceOptions interface;
   RunOptions run{.seed = 42};
+};
+
+/// One of the models of a diff. What is set here replaces the options that all share.
+struct ComparedModel {
+  std::filesystem::path path;  ///< ONNX, .tflite or .pt2.
+  std::filesystem::path data;  ///< The same samples in the same order, in this model's form.
+  ImageOptions images;
+  /// Outputs that are named here are paired by position.
+  InterfaceOptions interface;
+  std::vector<std::string> inputs;  ///< In the order of the first model's.
+  std::optional<ScoreKind> scores;
+  std::optional<Background> background;
+};
+
+struct LayerOptions {
+  bool enabled = false;
+  bool reduce = false;  ///< Implies `enabled`, and needs an output folder.
+  /// A layer is at fault below this many dB. By default, that depends on its precision.
+  std::optional<double> min_sqnr;
+  std::size_t samples = 256;  ///< At most.
+};
+
+/// See docs/comparing.md.
+struct DiffOptions {
+  std::vector<ComparedModel> models;
+  /// Empty for `run.engine`; or, if that is empty too, for each model's usual engine.
+  std::vector<std::string> engines;
+  std::filesystem::path output;  ///< A folder; empty to write nothing.
+  DataOptions data;              ///< With no path, samples are made up.
+  Budget budget;                 ///< With nothing set, nothing is judged.
+  bool all_pairs = false;
+  std::size_t repeat = 1;  ///< Runs of each sample.
+  LayerOptions layers;
+  InterfaceOptions interface;
+  bool overwrite = false;
+  RunOptions run;
+  std::function<bool()> should_stop;  ///< Polled often, from any thread.
+};
+
+/// See docs/mutants.md.
+struct MutateOptions {
+  std::filesystem::path model;
+  std::filesystem::path output;  ///< A folder.
+  std::size_t count = 20;
+  std::vector<Mutation> kinds;  ///< Empty for all.
+  std::vector<std::string> at;  ///< Globs of node names; empty for all nodes.
+  DataOptions data;             ///< With no path, the mutants are only written.
+  std::vector<std::string> engines;
+  Budget budget;  ///< A mutant that breaks it is caught.
+  InterfaceOptions interface;
+  bool overwrite = false;
+  RunOptions run;
+  std::function<bool()> should_stop;
 };
 
 struct ServeOptions {

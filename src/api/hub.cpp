@@ -156,4 +156,10 @@ fs::path fetch(const HubFile& file, Context& context) {
   throw input_error("{}: cannot be downloaded: {}; {}", address, reply.failure, advice);
 }
 
+fs::path local_unless_onnx(const fs::path& model, Context& context) {
+  const std::optional<HubFile> remote = HubFile::parse(model);
+  const bool foreign = model.extension() == ".tflite" || model.extension() == ".pt2";
+  return remote && foreign ? fetch(*remote, context) : model;
+}
+
 }  // namespace onnxtune

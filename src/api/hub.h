@@ -25,4 +25,8 @@ struct HubFile {
 /// A cached file is used when the hub cannot be reached. Throws InputError.
 fs::path fetch(const HubFile& file, Context& context);
 
+/// Fetches a .tflite or .pt2 file. An ONNX model stays an address, since it may have more files
+/// on the hub.
+fs::path local_unless_onnx(const fs::path& model, Context& context);
+
 }  // namespace onnxtune

@@ -1,8 +1,5 @@
 #include "api/run_folder.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <sstream>
 #include "api/report_files.h"
 #include "base/journal.h"
@@ -99,10 +96,7 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
   }
   std::error_code ignored;  // Opening the journal reports the same cause.
   made_folder_ = fs::create_directories(path_, ignored);
-  lock_ = std::make_unique<Descriptor>(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (flock(lock_->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw input_error("{}: another onnxtune is working there; wait for it, or choose another -o",
-                      path_.string());
+  lock_ = lock_folder(path_);
 
   if (is_file(path_ / kRunFile)) {
     try {

@@ -12,13 +12,6 @@ namespace {
 
 constexpr std::string_view kSavedName = "model.compiled";
 
-/// An ONNX model on a hub stays an address, since it may have more files there.
-fs::path local_unless_onnx(const fs::path& model, Context& context) {
-  const std::optional<HubFile> remote = HubFile::parse(model);
-  const bool foreign = model.extension() == ".tflite" || model.extension() == ".pt2";
-  return remote && foreign ? fetch(*remote, context) : model;
-}
-
 void refuse_onnx_options(const InferenceOptions& options) {
   const CompileOptions& compile = options.compile;
   const std::array<std::pair<bool, const char*>, 6> needs{
@@ -55,8 +48,7 @@ Runnable::Runnable(const InferenceOptions& options, Context& context,
     const double start = context.seconds();
     session_ = about(name(), [&] {
       require_kind(engine_->traits(), kind);
-      return engine_->open({kind, {{text("model.{}", to_string(kind)), file}}},
-                           options.run.threads);
+      return engine_->open(package_of(kind, file), options.run.threads);
     });
     load_seconds_ = context.seconds() - start;
     signature_ = session_->signature().value_or(Signature());

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <set>
 #include "data/random_feed.h"
+#include "graph/flow.h"
 #include "graph/interface.h"
 #include "graph/normalize.h"
 
@@ -51,19 +52,6 @@ void warn_of_foreign_nodes(const Graph& whole, Context& context) {
   if (operators.empty()) return;
   context.warn("operators outside the standard set compute in float: " +
                join_some({operators.begin(), operators.end()}));
-}
-
-bool has_data_dependent_shapes(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return !node.bodies.empty() ||
-           node.named({"NonZero", "NonMaxSuppression", "Unique", "Compress"});
-  });
-}
-
-bool is_quantized(const Node& node) {
-  return node.op.contains("QuantizeLinear") || node.op.contains("DequantizeLinear") ||
-         node.op.starts_with("QLinear") || node.op.contains("Integer") ||
-         node.op == "MatMulNBits" || node.op == "QGemm";
 }
 
 }  // namespace

@@ -5,31 +5,6 @@
 namespace onnxtune {
 namespace {
 
-Budget settle_budget(const TuneOptions& options, const Evaluator& evaluator, Context& context) {
-  Budget budget = options.budget;
-  const std::string& problem = evaluator.label_problem();
-  const bool labelled = evaluator.labels() == Labels::kPresent;
-  const Classifier& classifier = evaluator.classifier();
-  if ((budget.min_agreement || budget.max_accuracy_drop) && !classifier.output) {
-    throw input_error(
-        "{}: {}, so there is no top-1 to keep; use --min-sqnr or --min-cosine, or name the class "
-        "scores with --outputs",
-        options.model.string(), classifier.problem);
-  }
-  if (budget.max_accuracy_drop && !labelled) {
-    if (problem.empty()) throw input_error("--max-accuracy-drop needs labels; give --labels");
-    throw input_error("--max-accuracy-drop cannot use these labels: {}", problem);
-  }
-  if (!problem.empty()) context.warn("the labels are not used: " + problem);
-  if (has_limit(budget)) return budget;
-  if (labelled || classifier.gives_probabilities) {
-    budget.min_agreement = 0.98;
-  } else {
-    budget.min_sqnr = 30;
-  }
-  return budget;
-}
-
 std::vector<Pick> settle_picks(std::vector<Pick> picks) {
   if (picks.empty()) return {Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
   std::ranges::sort(picks);
@@ -70,7 +45,11 @@ void check_tune_options(const TuneOptions& options) {
 
 Goal settle_goal(const TuneOptions& options, const Evaluator& evaluator, size_t float_bytes,
                  Context& context) {
-  return {.budget = settle_budget(options, evaluator, context),
+  const std::string& problem = evaluator.label_problem();
+  const Budget budget = settle_budget(options.budget, evaluator.classifier(), evaluator.labels(),
+                                      problem, options.model);
+  if (!problem.empty()) context.warn("the labels are not used: " + problem);
+  return {.budget = budget,
           .picks = settle_picks(options.picks),
           .float_bytes = float_bytes,
           .external_data = options.external_data,

@@ -38,7 +38,8 @@ Context::Context(RunOptions options)
   if (timeout <= 0 || std::isnan(timeout)) throw input_error("--engine-timeout must be above 0");
 }
 
-void Context::parallel_for(size_t count, const std::function<void(size_t)>& work) const {
+void Context::parallel_for(size_t count, const std::function<void(size_t)>& work,
+                           size_t width) const {
   std::atomic<size_t> next = 0;
   std::mutex failure_mutex;
   size_t failed_index = count;
@@ -62,17 +63,18 @@ void Context::parallel_for(size_t count, const std::function<void(size_t)>& work
   };
   {
     std::vector<std::jthread> helpers;
-    for (size_t i = 1; i < std::min(jobs_, count); ++i) helpers.emplace_back(drain);
+    for (size_t i = 1; i < std::min({jobs_, count, width}); ++i) helpers.emplace_back(drain);
     drain();
   }
   if (failure) std::rethrow_exception(failure);
 }
 
-void Context::run_steps(size_t count, const std::function<void(size_t)>& work) {
-  parallel_for(count, [&](size_t index) {
+void Context::run_steps(size_t count, const std::function<void(size_t)>& work, size_t width) {
+  const auto counted_work = [&](size_t index) {
     work(index);
     step();
-  });
+  };
+  parallel_for(count, counted_work, width);
 }
 
 void Context::begin_stage(std::string_view name, size_t steps) {

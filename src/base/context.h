@@ -29,10 +29,12 @@ class Context {
   size_t jobs() const { return jobs_; }
 
   /// Calls `work` for 0 to `count` - 1 on all threads, and counts each call as a step of the
-  /// current stage. If calls throw, the exception of the lowest index is rethrown.
-  void run_steps(size_t count, const std::function<void(size_t)>& work);
+  /// current stage. If calls throw, the exception of the lowest index is rethrown. At most `width`
+  /// calls run at once.
+  void run_steps(size_t count, const std::function<void(size_t)>& work, size_t width = SIZE_MAX);
   /// The same, without counting steps.
-  void parallel_for(size_t count, const std::function<void(size_t)>& work) const;
+  void parallel_for(size_t count, const std::function<void(size_t)>& work,
+                    size_t width = SIZE_MAX) const;
 
   void begin_stage(std::string_view name, size_t steps);
   void step();

@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -100,6 +101,15 @@ void Bytes::release_pages() const {
   const size_t into_page =
       reinterpret_cast<uintptr_t>(view.data()) % static_cast<size_t>(getpagesize());
   madvise(const_cast<char*>(view.data()) - into_page, view.size() + into_page, MADV_DONTNEED);
+}
+
+std::unique_ptr<Descriptor> lock_folder(const fs::path& path) {
+  auto lock = std::make_unique<Descriptor>(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (flock(lock->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw input_error("{}: another onnxtune is working there; wait for it, or choose another -o",
+                      path.string());
+  }
+  return lock;
 }
 
 Tensor paged_out(const Tensor& tensor) {

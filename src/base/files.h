@@ -71,6 +71,9 @@ class Descriptor {
   int descriptor_;
 };
 
+/// Keeps other runs out of a folder while the result lives.
+std::unique_ptr<Descriptor> lock_folder(const fs::path& path);
+
 /// A new folder, removed with the object.
 class TempFolder {
  public:

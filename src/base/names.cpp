@@ -21,6 +21,13 @@ constexpr auto names(Resize /*tag*/) { return std::array{"crop", "stretch", "let
 constexpr auto names(Strategy /*tag*/) { return std::array{"guided", "stepwise"}; }
 constexpr auto names(Objective /*tag*/) { return std::array{"error", "size", "latency"}; }
 constexpr auto names(Reference /*tag*/) { return std::array{"ref", "onnxruntime"}; }
+constexpr auto names(ScoreKind /*tag*/) { return std::array{"logits", "probabilities"}; }
+constexpr auto names(Background /*tag*/) { return std::array{"none", "first", "last"}; }
+constexpr auto names(Mutation /*tag*/) {
+  return std::array{"activation",       "arithmetic",      "comparison",  "pooling",
+                    "transpose-before", "transpose-after", "step-before", "step-after",
+                    "attribute",        "threshold",       "narrow",      "weights"};
+}
 constexpr auto names(Preprocess /*tag*/) {
   return std::array{"imagenet", "inception", "caffe", "unit", "raw"};
 }
@@ -41,6 +48,9 @@ std::string_view to_string(Resize resize) { return name_of(resize); }
 std::string_view to_string(Strategy strategy) { return name_of(strategy); }
 std::string_view to_string(Objective objective) { return name_of(objective); }
 std::string_view to_string(Reference reference) { return name_of(reference); }
+std::string_view to_string(ScoreKind kind) { return name_of(kind); }
+std::string_view to_string(Background background) { return name_of(background); }
+std::string_view to_string(Mutation mutation) { return name_of(mutation); }
 
 template <typename Enum>
 Enum from_string(std::string_view name) {
@@ -60,5 +70,8 @@ template Resize from_string<Resize>(std::string_view name);
 template Strategy from_string<Strategy>(std::string_view name);
 template Objective from_string<Objective>(std::string_view name);
 template Reference from_string<Reference>(std::string_view name);
+template ScoreKind from_string<ScoreKind>(std::string_view name);
+template Background from_string<Background>(std::string_view name);
+template Mutation from_string<Mutation>(std::string_view name);
 
 }  // namespace onnxtune

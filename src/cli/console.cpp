@@ -48,7 +48,7 @@ ExitStatus Console::finish(const Result& result) {
   }
   if (result.failure.empty()) return kDone;
   error(result.failure);
-  return kCheckFailed;
+  return result.engine_failed ? kEngineFailed : kCheckFailed;
 }
 
 void Console::error(std::string_view message) {

@@ -26,10 +26,18 @@ void Flags::samples(DataOptions& data) {
         [&data](const auto& word) { data.samples = number<size_t>(word); });
 }
 
-void Flags::data(DataOptions& data) {
+void Flags::overwrite(bool& overwrite) {
+  toggle("--overwrite", "Replace another run in the folder", overwrite);
+}
+
+void Flags::labelled_samples(DataOptions& data) {
   group_ = "Samples";
   samples(data);
   path("--labels", "FILE", "A file name and a class on each row", data.labels);
+}
+
+void Flags::data(DataOptions& data) {
+  labelled_samples(data);
   path("--calibration-data", "PATH", "Calibrate on these samples", data.calibration);
   path("--holdout-data", "PATH", "Test the result on these samples", data.holdout);
   value("--calibration", "NAME", "int8's ranges: mse (the default), minmax, percentile or entropy",
@@ -52,7 +60,7 @@ void Flags::images(ImageOptions& images) {
 
 void Flags::budget(Budget& budget) {
   group_ = "Budget (all that are given must hold)";
-  value("--min-agreement", "98%", "Top-1 answers unchanged from the float model",
+  value("--min-agreement", "98%", "Top-1 answers unchanged from the reference",
         [&budget](const auto& word) { budget.min_agreement = percentage(word); });
   value("--max-accuracy-drop", "1%", "Top-1 accuracy lost, in points; needs labels",
         [&budget](const auto& word) { budget.max_accuracy_drop = percentage(word); });
@@ -65,7 +73,7 @@ void Flags::budget(Budget& budget) {
 }
 
 void Flags::search(TuneOptions& options) {
-  toggle("--overwrite", "Replace a run of another model, data set or budget", options.overwrite);
+  overwrite(options.overwrite);
   repeated("--pick", "LIST", "Of smallest, fastest and balanced; all by default",
            [&options](const auto& list) { append_names(options.picks, list); });
   repeated("--formats", "LIST",
@@ -113,19 +121,24 @@ void Flags::random_data(DataOptions& data) {
   toggle("--random-data", "Calibrate on made-up samples, for timing only", data.random);
 }
 
-void Flags::engine(RunOptions& run) {
+void Flags::engine(RunOptions& run, std::vector<std::string>* several) {
   group_ = "Running";
-  value("--engine", "SPEC",
-        "ort (the default), openvino, tvm, reference, litert, torch or exec:COMMAND",
-        [&run](const auto& word) { run.engine = word; });
+  const std::string help =
+      "ort (the default), openvino, tvm, reference, litert, torch or exec:COMMAND";
+  if (several) {
+    repeated("--engine", "SPEC", help + "; may be repeated",
+             [several](const auto& word) { several->push_back(word.empty() ? "ort" : word); });
+  } else {
+    value("--engine", "SPEC", help, [&run](const auto& word) { run.engine = word; });
+  }
   value("--engine-timeout", "90s", "Restart a worker that is silent for this long",
         [&run](const auto& word) { run.engine_timeout = seconds(word); });
   value("--jobs", "N", "Busy threads while working; all cores by default",
         [&run](const auto& word) { run.jobs = number<int>(word); });
 }
 
-void Flags::run(RunOptions& run) {
-  engine(run);
+void Flags::run(RunOptions& run, std::vector<std::string>* several) {
+  engine(run, several);
   value("--threads", "N", "Threads of the deployed model, used when timing; 1 by default",
         [&run](const auto& word) { run.threads = number<int>(word); });
   value("--seed", "N", text("Decides splits, subsets and random values; {} by default", run.seed),

@@ -27,8 +27,10 @@ class Flags {
                  std::vector<std::filesystem::path>& paths);
   void objectives(std::vector<Objective>& objectives);
   void output(std::filesystem::path& path, const std::string& kind, const std::string& help);
-  /// All about samples, which includes the next two.
+  void overwrite(bool& overwrite);
+  /// All about samples, which includes the next three.
   void data(DataOptions& data);
+  void labelled_samples(DataOptions& data);
   void samples(DataOptions& data);
   void images(ImageOptions& images);
   void budget(Budget& budget);
@@ -38,9 +40,10 @@ class Flags {
   void interface(InterfaceOptions& interface);
   void external_data(bool& external_data);
   void random_data(DataOptions& data);
-  void engine(RunOptions& run);
+  /// With `several`, --engine may be repeated, and goes there.
+  void engine(RunOptions& run, std::vector<std::string>* several = nullptr);
   /// The engine, the threads and the seed.
-  void run(RunOptions& run);
+  void run(RunOptions& run, std::vector<std::string>* several = nullptr);
   void console(Console& console);
 
   /// The heading in --help of the flags that follow.
@@ -76,6 +79,8 @@ Command quantize_command();
 Command inspect_command();
 Command report_command();
 Command run_command();
+Command diff_command();
+Command mutate_command();
 Command worker_command();
 
 /// Returns the chosen command's work; nothing after printing help or the version.

@@ -12,7 +12,6 @@ namespace onnxtune {
 namespace {
 
 constexpr size_t kMemoryLimit = size_t{256} << 20U;
-constexpr size_t kNamedSkips = 10;
 
 void check_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
   if (options.random &&
@@ -25,21 +24,6 @@ void check_options(const DataOptions& options, std::span<const ValueInfo> inputs
       throw input_error("input '{}' is {}, and only numeric tensors can be fed", input.name,
                         describe(input));
     }
-  }
-}
-
-void report_skipped(const std::vector<std::string>& failures, size_t total, const fs::path& path,
-                    Context& context) {
-  if (failures.size() * 2 > total) {
-    if (total == 1) throw input_error("{}", failures.front());
-    throw input_error("{} ({} of the {} samples cannot be used)", failures.front(), failures.size(),
-                      total);
-  }
-  for (size_t i = 0; i < std::min(failures.size(), kNamedSkips); ++i) {
-    context.warn(text("skipped {}", failures[i]));
-  }
-  if (failures.size() > kNamedSkips) {
-    context.warn(text("skipped {} more in {}", failures.size() - kNamedSkips, path.string()));
   }
 }
 
@@ -163,9 +147,7 @@ void Dataset::drop_repeats(Splits& given, Context& context) const {
 
 std::optional<Image> Dataset::picture(size_t sample) const {
   if (!samples_.at(sample).preprocessor) return std::nullopt;
-  const Tensor pixels = store_->get(sample).front().rows(0, 1);
-  const std::span<const uint8_t> levels = pixels.values<uint8_t>();
-  return Image{pixels.dim(2), pixels.dim(1), pixels.dim(3), {levels.begin(), levels.end()}};
+  return first_image(store_->get(sample).front());
 }
 
 Tensors Dataset::feed(size_t sample) const {

@@ -189,6 +189,13 @@ Tensor Preprocessor::to_input(const Tensor& pixels) const {
   return convert(Tensor(std::move(shape), std::move(values)), type_);
 }
 
+Image first_image(const Tensor& pixels) {
+  return {pixels.dim(2),
+          pixels.dim(1),
+          pixels.dim(3),
+          {std::from_range, pixels.rows(0, 1).values<uint8_t>()}};
+}
+
 uint64_t Preprocessor::hash() const {
   return hash_bytes({reinterpret_cast<const char*>(tables_.data()), channels_ * sizeof(tables_[0])},
                     bgr_ ? 1 : 0);

@@ -45,4 +45,7 @@ class Preprocessor {
   std::vector<std::array<float, 256>> tables_;
 };
 
+/// Of what Preprocessor::to_pixels gave.
+Image first_image(const Tensor& pixels);
+
 }  // namespace onnxtune

@@ -12,6 +12,7 @@ namespace onnxtune {
 namespace {
 
 constexpr size_t kMaxFolderDepth = 32;
+constexpr size_t kNamedSkips = 10;
 
 struct Listed {
   fs::path path;
@@ -167,6 +168,21 @@ Source from_test_sets(const std::vector<fs::path>& sets, const SourceRequest& re
 }
 
 }  // namespace
+
+void report_skipped(const std::vector<std::string>& failures, size_t total, const fs::path& path,
+                    Context& context) {
+  if (failures.size() * 2 > total) {
+    if (total == 1) throw input_error("{}", failures.front());
+    throw input_error("{} ({} of the {} samples cannot be used)", failures.front(), failures.size(),
+                      total);
+  }
+  for (size_t i = 0; i < std::min(failures.size(), kNamedSkips); ++i) {
+    context.warn(text("skipped {}", failures[i]));
+  }
+  if (failures.size() > kNamedSkips) {
+    context.warn(text("skipped {} more in {}", failures.size() - kNamedSkips, path.string()));
+  }
+}
 
 void keep_subset(std::vector<Entry>& entries, size_t count, uint64_t seed) {
   std::vector<size_t> chosen = indices(entries.size());

@@ -41,6 +41,10 @@ Source open_source(const SourceRequest& request, Context& context);
 /// Throws InputError for options about samples that make no sense together.
 void check_sample_options(const DataOptions& options);
 
+/// Warns of the samples at `path` that cannot be used. Throws InputError if that is most of them.
+void report_skipped(const std::vector<std::string>& failures, size_t total, const fs::path& path,
+                    Context& context);
+
 /// Leaves a seeded choice of at most `count`, in their order.
 void keep_subset(std::vector<Entry>& entries, size_t count, uint64_t seed);
 

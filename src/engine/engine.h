@@ -50,6 +50,7 @@ class DeferredSession final : public Session {
     return loaded().repeat(feed, count);
   }
 
+  void load() const { loaded(); }
   /// Frees it until it is next used. Nothing may be running in it.
   void unload() const { session_.reset(); }
 

@@ -70,6 +70,10 @@ Package package_of(const Model& model) {
   return package;
 }
 
+Package package_of(ModelKind kind, Bytes file) {
+  return {kind, {{text("model.{}", to_string(kind)), std::move(file)}}};
+}
+
 Package package_of(const ModelFile& file) {
   const fs::path& path = file.paths.front();
   if (is_text_model(path)) return package_of(file.model);

@@ -36,6 +36,8 @@ struct Package {
 Signature signature_of(const Model& model);
 
 Package package_of(const Model& model);
+/// One file that only an engine can read.
+Package package_of(ModelKind kind, Bytes file);
 /// The files as they are, unless they are text.
 Package package_of(const ModelFile& file);
 

@@ -1,5 +1,7 @@
 #include "eval/classifier.h"
 
+#include <utility>
+
 namespace onnxtune {
 namespace {
 
@@ -56,6 +58,55 @@ Classifier find_classifier(std::span<const ValueInfo> outputs, const TensorStore
   }
   if (names.size() < 2) return found;
   return {.problem = text("several outputs could be the class scores ({})", join_some(names))};
+}
+
+std::string find_label_problem(std::span<const LabelledSample> samples, const Scores& scores,
+                               size_t classes, size_t named_classes) {
+  if (named_classes > 0 && named_classes != classes)
+    return text("they name {} classes, and the model has {}", named_classes, classes);
+  const Tally total = tally(scores);
+  const double chance = 1 / static_cast<double>(classes);
+  const Interval accuracy = proportion_interval(total.float_correct, total.answers, 0.95);
+  if (total.answers >= 30 && accuracy.low < chance + 0.02 && accuracy.estimate < chance + 0.1) {
+    return text(
+        "the model gets {:.1f}% right, which is near chance; the likely cause is wrong "
+        "preprocessing, or class numbers that are off by one",
+        accuracy.estimate * 100);
+  }
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const auto& [name, labels] = samples[i];
+    for (const int64_t label : labels) {
+      if (label < 0 || std::cmp_greater_equal(label, classes))
+        return text("{} has class {}, and the model's are 0 to {}", name, label, classes - 1);
+    }
+    if (labels.size() != scores[i].answers.size()) {
+      return text("{} has {} for {}", name, counted(labels.size(), "label"),
+                  counted(scores[i].answers.size(), "answer"));
+    }
+  }
+  return {};
+}
+
+Budget settle_budget(Budget budget, const Classifier& classifier, Labels labels,
+                     const std::string& label_problem, const std::string& model) {
+  const bool labelled = labels == Labels::kPresent;
+  if ((budget.min_agreement || budget.max_accuracy_drop) && !classifier.output) {
+    throw input_error(
+        "{}: {}, so there is no top-1 to keep; use --min-sqnr or --min-cosine, or name the class "
+        "scores with --outputs",
+        model, classifier.problem);
+  }
+  if (budget.max_accuracy_drop && !labelled) {
+    if (label_problem.empty()) throw input_error("--max-accuracy-drop needs labels; give --labels");
+    throw input_error("--max-accuracy-drop cannot use these labels: {}", label_problem);
+  }
+  if (has_limit(budget)) return budget;
+  if (labelled || classifier.gives_probabilities) {
+    budget.min_agreement = 0.98;
+  } else {
+    budget.min_sqnr = 30;
+  }
+  return budget;
 }
 
 }  // namespace onnxtune

@@ -4,6 +4,7 @@
 
 #include "base/tensor_store.h"
 #include "base/value_info.h"
+#include "metrics/budget.h"
 #include "metrics/score.h"
 
 namespace onnxtune {
@@ -20,5 +21,20 @@ struct Classifier {
 /// If that leaves several, none is chosen: agreement on the wrong one would prove nothing.
 Classifier find_classifier(std::span<const ValueInfo> outputs, const TensorStore& results,
                            std::span<const size_t> samples);
+
+struct LabelledSample {
+  std::string name;
+  std::vector<int64_t> labels;
+};
+
+/// Why the labels cannot be those of this model; empty if they can. `scores` are the samples',
+/// made with those labels. `named_classes` is as in ClassIndex.
+std::string find_label_problem(std::span<const LabelledSample> samples, const Scores& scores,
+                               size_t classes, size_t named_classes);
+
+/// The budget, with the default limit if it has none. Throws InputError for a limit that cannot be
+/// measured on `model`.
+Budget settle_budget(Budget budget, const Classifier& classifier, Labels labels,
+                     const std::string& label_problem, const std::string& model);
 
 }  // namespace onnxtune

@@ -82,36 +82,12 @@ Evaluator::Evaluator(const Session& reference, std::span<const ValueInfo> output
 void Evaluator::check_labels(const Samples& samples) {
   const auto has_labels = [&](size_t sample) { return !data_->labels(sample).empty(); };
   if (!scoring_.classifier || std::ranges::none_of(samples, has_labels)) return;
-  const size_t classes = scoring_.classes;
-  if (data_->named_classes() > 0 && data_->named_classes() != classes) {
-    label_problem_ =
-        text("they name {} classes, and the model has {}", data_->named_classes(), classes);
-    return;
-  }
+  std::vector<LabelledSample> labelled;
+  for (const size_t sample : samples)
+    labelled.push_back({data_->name(sample), {std::from_range, data_->labels(sample)}});
   labels_ = Labels::kPresent;
-  const Scores scores = float_scores(samples);
-  const Tally total = tally(scores);
-  const double chance = 1 / static_cast<double>(classes);
-  const Interval accuracy = proportion_interval(total.float_correct, total.answers, 0.95);
-  if (total.answers >= 30 && accuracy.low < chance + 0.02 && accuracy.estimate < chance + 0.1) {
-    label_problem_ = text(
-        "the float model gets {:.1f}% right, which is near chance; the likely cause is "
-        "wrong preprocessing, or class numbers that are off by one",
-        accuracy.estimate * 100);
-  }
-  for (size_t i = 0; i < samples.size() && label_problem_.empty(); ++i) {
-    const std::span<const int64_t> labels = data_->labels(samples[i]);
-    const std::string& name = data_->name(samples[i]);
-    if (labels.size() != scores[i].answers.size()) {
-      label_problem_ = text("{} has {} for {}", name, counted(labels.size(), "label"),
-                            counted(scores[i].answers.size(), "answer"));
-    }
-    for (const int64_t label : labels) {
-      if (label >= 0 && std::cmp_less(label, classes)) continue;
-      label_problem_ =
-          text("{} has class {}, and the model's are 0 to {}", name, label, classes - 1);
-    }
-  }
+  label_problem_ =
+      find_label_problem(labelled, float_scores(samples), scoring_.classes, data_->named_classes());
   if (!label_problem_.empty()) labels_ = Labels::kAbsent;
 }
 

@@ -97,19 +97,25 @@ bool changes_interface(const InterfaceOptions& options) {
   return !options.shapes.empty() || !options.outputs.empty() || !options.cut_at.empty();
 }
 
-Model expose_every_node(Model model) {
+Model add_outputs(Model model, const std::vector<std::string>& values) {
   Graph& graph = model.graph;
   const size_t own = graph.outputs.size();
   const Wiring wiring(graph);
-  for (const Node& node : graph.nodes) {
-    for (const std::string& name : node.outputs) {
-      if (!name.empty() && !wiring.is_output(name) && !node.is("Constant"))
-        graph.outputs.push_back({.name = name});
-    }
+  for (const std::string& name : values) {
+    if (!wiring.is_output(name)) graph.outputs.push_back({.name = name});
   }
   const std::vector<ValueInfo> inferred = infer_outputs(model);
   for (size_t i = own; i < inferred.size(); ++i) graph.outputs[i] = inferred[i];
   return model;
+}
+
+Model expose_every_node(Model model) {
+  std::vector<std::string> values;
+  for (const Node& node : model.graph.nodes) {
+    if (!node.is("Constant")) values.append_range(node.outputs);
+  }
+  std::erase(values, "");
+  return add_outputs(std::move(model), values);
 }
 
 Model edit_interface(Model model, const InterfaceOptions& options) {

@@ -11,8 +11,11 @@ bool changes_interface(const InterfaceOptions& options);
 /// model. Throws InputError for a name that the model lacks, or a shape that it does not allow.
 Model edit_interface(Model model, const InterfaceOptions& options);
 
-/// Adds the outputs of every node of the main graph after the model's own, with the types and
-/// shapes that can be inferred. Takes a tidy model.
+/// Adds those of `values` that are no outputs yet after the model's own, with the types and shapes
+/// that can be inferred. Takes a tidy model.
+Model add_outputs(Model model, const std::vector<std::string>& values);
+
+/// The same for the outputs of every node of the main graph.
 Model expose_every_node(Model model);
 
 }  // namespace onnxtune

@@ -75,6 +75,21 @@ std::string Namer::fresh(const std::string& wanted) {
   return name;
 }
 
+void rename_reads(Node& node, const Renames& renames) {
+  const auto rename = [&](std::string& value) {
+    if (const auto found = renames.find(value); found != renames.end()) value = found->second;
+  };
+  std::ranges::for_each(node.inputs, rename);
+  for (Body& body : node.bodies) {
+    Renames outer = renames;
+    for (const std::string& own : definitions(body.graph)) outer.erase(own);
+    for (Node& inner : body.graph.nodes) rename_reads(inner, outer);
+    for (ValueInfo& output : body.graph.outputs) {
+      if (outer.contains(output.name)) rename(output.name);
+    }
+  }
+}
+
 void prune(Graph& graph) { keep_needed(graph, {}); }
 
 Model expose(Model model, const std::vector<std::string>& values) {

@@ -43,6 +43,11 @@ class Namer {
   std::unordered_set<std::string> taken_;
 };
 
+using Renames = std::unordered_map<std::string, std::string>;
+
+/// Makes a node, and the bodies inside it, read other values.
+void rename_reads(Node& node, const Renames& renames);
+
 /// Removes the nodes and constants that no output depends on. Nodes must be sorted.
 void prune(Graph& graph);
 

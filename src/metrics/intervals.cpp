@@ -91,6 +91,16 @@ Interval ratio_interval(std::span<const double> numerators, std::span<const doub
           ratio + error * std::max(student, -scores[tail])};
 }
 
+Interval median_interval(std::vector<double> values, double confidence) {
+  std::ranges::sort(values);
+  const size_t count = values.size();
+  // The value of rank k is a lower bound if "k of n below the median" is too few to be chance.
+  size_t outside = 0;
+  while (proportion_interval(outside + 1, count, confidence).high < 0.5) ++outside;
+  return {(values[(count - 1) / 2] + values[count / 2]) / 2, values[outside],
+          values[count - 1 - outside]};
+}
+
 size_t flawless_trials_needed(double rate, double confidence) {
   if (rate <= 0) return SIZE_MAX;
   if (rate >= 1) return 1;

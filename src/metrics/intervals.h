@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 namespace onnxtune {
 
@@ -24,6 +25,10 @@ Interval paired_interval(size_t lost, size_t gained, size_t trials, double confi
 /// interval and a seeded bootstrap-t one, since errors are skewed: a few samples hold most.
 Interval ratio_interval(std::span<const double> numerators, std::span<const double> denominators,
                         double confidence);
+
+/// Between two of the values themselves, so it assumes no distribution. With too few values for
+/// that confidence, it spans them all.
+Interval median_interval(std::vector<double> values, double confidence);
 
 /// Below this many samples, ratio_interval is not to be trusted.
 constexpr size_t kMinRatioSamples = 30;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 namespace onnxtune {
@@ -16,6 +17,11 @@ struct Spread {
 
 /// Of at least one value.
 Spread spread_of(std::vector<double> values);
+
+/// Cohen's d: how far the second mean lies above the first, in pooled deviations. Nothing if a
+/// group is empty, or neither varies.
+std::optional<double> effect_size(const std::vector<double>& first,
+                                  const std::vector<double>& second);
 
 /// Without the lowest and the highest quarter, each rounded down.
 std::vector<double> middle_half(std::vector<double> values);

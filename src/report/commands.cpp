@@ -98,6 +98,17 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
 
 }  // namespace
 
+std::string verify_command_line(const fs::path& model, const std::string& engine,
+                                std::optional<double> atol) {
+  CommandLine line("run", model);
+  line.add("--engine", engine);
+  line.add("--load-ref", model.parent_path().string());
+  line.add("--verify", "ref");
+  line.add("--rtol", atol ? "0" : "");
+  line.add("--atol", atol ? text("{:.2g}", *atol) : "");
+  return line.line();
+}
+
 std::string tune_command_line(const TuneOptions& options) {
   CommandLine command("tune", options.model);
   add_shared_options(command, options);

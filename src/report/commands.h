@@ -13,4 +13,8 @@ std::string tune_command_line(const TuneOptions& options);
 std::string plan_command_line(const TuneOptions& options, const fs::path& plan,
                               const fs::path& output);
 
+/// Verifies `model` on an engine against the test set in its folder.
+std::string verify_command_line(const fs::path& model, const std::string& engine,
+                                std::optional<double> atol);
+
 }  // namespace onnxtune

@@ -3,16 +3,15 @@
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
-namespace {
 
-Json path_json(const fs::path& path) { return path.empty() ? Json() : Json(path.string()); }
+Json text_or_null(const std::string& words) { return words.empty() ? Json() : Json(words); }
+
+Json path_json(const fs::path& path) { return text_or_null(path.string()); }
 
 Json interval_json(const std::optional<Interval>& interval) {
   if (!interval) return {};
   return {{"estimate", interval->estimate}, {"low", interval->low}, {"high", interval->high}};
 }
-
-}  // namespace
 
 Json new_record(std::string_view format, int version) {
   Json record = new_document(format, version);

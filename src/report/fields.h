@@ -16,6 +16,11 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+/// Null for what is empty.
+Json text_or_null(const std::string& words);
+Json path_json(const fs::path& path);
+Json interval_json(const std::optional<Interval>& interval);
+
 /// Format, version, and the version of onnxtune.
 Json new_record(std::string_view format, int version);
 

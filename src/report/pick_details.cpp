@@ -1,29 +1,11 @@
 #include "report/pick_details.h"
 
-#include <openssl/evp.h>
-
-#include "data/resize.h"
 #include "quant/lower.h"
 #include "report/fields.h"
+#include "report/page_parts.h"
 
 namespace onnxtune {
 namespace {
-
-constexpr size_t kThumbnailSide = 112;
-
-std::string thumbnail_of(const Image& image) {
-  const size_t longest = std::max({image.width, image.height, kThumbnailSide});
-  const auto shrunk = [&](size_t side) {
-    return std::max<size_t>(1, side * kThumbnailSide / longest);
-  };
-  const std::string jpeg =
-      encode_jpeg(resize(image, shrunk(image.width), shrunk(image.height)), 75);
-  std::vector<unsigned char> base64((jpeg.size() + 2) / 3 * 4 + 1);
-  const int size =
-      EVP_EncodeBlock(base64.data(), reinterpret_cast<const unsigned char*>(jpeg.data()),
-                      static_cast<int>(jpeg.size()));
-  return {base64.begin(), base64.begin() + size};
-}
 
 /// For a layer in fp32; and for one of `fastest` that computes in float.
 Json why_float(const RunRecord& run, const Picked& picked, size_t point, size_t index) {

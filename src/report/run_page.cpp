@@ -7,7 +7,6 @@
 #include "report/comparison.h"
 #include "report/run_charts.h"
 #include "report/run_tables.h"
-#include "report/style.h"
 #include "report/summary.h"
 
 namespace onnxtune {
@@ -54,13 +53,7 @@ Markup verdict_section(const RunView& run) {
            counted(machine.at("jobs"), "job"), record.at("onnxtune").get<std::string>(),
            record.at("seconds").get<double>()));
   part += element("pre", record.at("command").get<std::string>());
-  Markup warnings;
-  for (const Json& warning : record.at("warnings"))
-    warnings += element("li", warning.get<std::string>());
-  if (record.at("warnings").empty()) return part;
-  return part + tag("details", {{"open", ""}},
-                    element("summary", counted(record.at("warnings").size(), "warning")) +
-                        element("ul.note", warnings));
+  return part + warnings_html(record);
 }
 
 /// The layers in order as a strip of colours, and their names by format.
@@ -104,31 +97,7 @@ Markup point_cards(const RunView& run) {
   return cards;
 }
 
-Markup sample_figure(const Json& record, const Json& sample) {
-  const std::string name = sample.at("name");
-  Markup caption = tag("p", {{"title", name}}, element("b", fs::path(name).filename().string()));
-  if (const Json& before = sample.at("float_class"); !before.is_null()) {
-    const Json& after = sample.at("class");
-    caption += element(before == after ? "p" : "p.estimated",
-                       before == after ? text("still class {}", before.dump())
-                                       : text("class {} → {}", before.dump(), after.dump()));
-    if (!sample.at("label").is_null())
-      caption += element("p.note", "labelled " + sample.at("label").dump());
-    caption += element("p.note", text("KL {:.2g}", sample.at("kl_divergence").get<double>()));
-  }
-  caption += element("p.note", text("{:.1f} dB", sample.at("sqnr_db").get<double>()));
-  Markup picture;
-  if (const Json& index = sample.at("thumbnail"); !index.is_null()) {
-    picture = tag(
-        "img", {{"alt", ""},
-                {"src", "data:image/jpeg;base64," +
-                            record.at("thumbnails").at(index.get<size_t>()).get<std::string>()}});
-  }
-  return element("figure", picture + element("figcaption", caption));
-}
-
-/// Builds the page, and keeps each chart and table on it as a file too.
-class RunPage {
+class RunPage : Figures {
  public:
   explicit RunPage(const RunView& run) : run_(&run) {}
 
@@ -148,25 +117,10 @@ class RunPage {
       body += element("nav", tabs) + parts;
       keep("picks", picks_table(run));
     }
-    files_[kPageFile] = html_page(run.name + " - onnxtune", body);
-    return std::move(files_);
+    return finish(run.name, body);
   }
 
  private:
-  Markup charts(const std::vector<Chart>& list) {
-    Markup drawn;
-    for (const Chart& chart : list) {
-      files_[fs::path(kFiguresFolder) / (chart.file + ".svg")] = to_svg_file(chart);
-      drawn += to_svg(chart);
-    }
-    return element("div.charts", drawn);
-  }
-
-  DataTable keep(const std::string& name, DataTable table) {
-    files_[fs::path(kFiguresFolder) / (name + ".csv")] = to_csv(table);
-    return table;
-  }
-
   Markup seqto_heading() const {
     return element("h1", run_->name) +
            element("p.lead", text("{} measured by SeQTO, not by onnxtune",
@@ -211,14 +165,13 @@ class RunPage {
     keep(pick + "-samples", samples_table(*run_, pick));
     Markup figures;
     for (const Json& sample : record.at("picks").at(pick).at("changed_samples"))
-      figures += sample_figure(record, sample);
+      figures += sample_figure(record, sample, "float_class");
     return part + element("h3", text("The held-out samples that {} changes most", pick)) +
            (figures.source().empty() ? element("p.note", "None changes.")
                                      : element("div.samples", figures));
   }
 
   const RunView* run_;
-  Files files_;
 };
 
 }  // namespace

@@ -1,17 +1,9 @@
 #pragma once
 
-#include <map>
-
+#include "report/page_parts.h"
 #include "report/run_view.h"
 
 namespace onnxtune {
-
-constexpr const char* kPageFile = "report.html";
-/// Holds the page's charts and tables as files of their own.
-constexpr const char* kFiguresFolder = "report";
-
-/// Contents, by path inside a folder.
-using Files = std::map<fs::path, std::string>;
 
 /// The page, and its charts as SVG and tables as CSV.
 Files draw_run(const RunView& run);

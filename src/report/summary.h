@@ -22,6 +22,7 @@ std::string stop_note(const Json& run);
 
 /// `folder` is where the run's files are.
 std::string run_summary(const Json& run, const fs::path& folder);
+std::string diff_summary(const Json& record, const fs::path& folder);
 std::string quantize_summary(const Json& record);
 std::string inspect_summary(const Json& record);
 std::string inference_summary(const Json& record, bool with_signature);

@@ -1,0 +1,126 @@
+#include <cmath>
+
+#include "api/lineup.h"
+#include "api/result_folder.h"
+#include "data/test_data.h"
+#include "graph/pending_model.h"
+#include "report/diff_page.h"
+#include "report/diff_record.h"
+#include "report/summary.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kMostRepeats = 1'000'000;
+
+void check_diff_options(const DiffOptions& options) {
+  validate(options.budget);
+  if (const double db = options.layers.min_sqnr.value_or(0);
+      db < 0 || db > kExactDb || std::isnan(db))
+    throw input_error("--layer-sqnr must be from 0 to 300 (dB)");
+  if (options.models.empty()) throw input_error("diff needs a model");
+  if (options.repeat < 1 || options.repeat > kMostRepeats)
+    throw input_error("--repeat must be from 1 to {}", kMostRepeats);
+  if (options.models.size() == 1 && options.engines.size() < 2 && options.repeat == 1)
+    throw input_error(
+        "there is nothing to compare; give a second model, two --engine, or --repeat");
+  if (options.layers.samples < 1) throw input_error("--layer-samples must be at least 1");
+  if (options.layers.min_sqnr && !options.layers.enabled && !options.layers.reduce)
+    throw input_error("--layer-sqnr is for --layers; give that too");
+  if (options.layers.reduce && options.output.empty())
+    throw input_error("--reduce needs a folder for the sub-model; give -o");
+}
+
+std::vector<MatrixCell> run_matrix(const Lineup& lineup, const SharedSamples& samples,
+                                   size_t repeat, Context& context) {
+  std::vector<MatrixCell> cells;
+  for (size_t model = 0; model < lineup.models().size(); ++model) {
+    for (const Venue& venue : lineup.venues())
+      cells.push_back(run_cell(lineup.models()[model], model, venue, samples, repeat, context));
+  }
+  time_cells(cells, samples, context);
+  return cells;
+}
+
+/// Each cell that ran against the first of them, or against all before it.
+std::vector<PairFindings> compare_matrix(const std::vector<MatrixCell>& cells,
+                                         const SharedSamples& samples, const DiffOptions& options,
+                                         Context& context) {
+  const bool gated = has_limit(options.budget) || options.budget.confidence;
+  std::vector<PairFindings> pairs;
+  for (size_t first = 0; first < cells.size() && (options.all_pairs || pairs.empty()); ++first) {
+    for (size_t second = first + 1; second < cells.size() && cells[first].ran(); ++second) {
+      if (!cells[second].ran()) continue;
+      PairFindings& pair = pairs.emplace_back(
+          compare_cells(cells[first], cells[second], samples, options.budget, context));
+      if (gated) pair.budget = pair.agreement.settled(options.budget);
+      if (const std::string& problem = pair.agreement.label_problem; !problem.empty())
+        context.warn("the labels are not used: " + problem);
+    }
+  }
+  return pairs;
+}
+
+void write_reduction(const Reduction& reduction, bool one_model, const fs::path& folder) {
+  PendingModel(reduction.second, folder / kReducedModel, /*external_data=*/false).commit();
+  if (!one_model)
+    PendingModel(reduction.first, folder / kReducedReference, /*external_data=*/false).commit();
+  PendingTestSets sets(folder, 1, {});
+  sets.add(signature_of(reduction.second), reduction.feed, reduction.expected);
+  sets.commit();
+}
+
+Result diff_models(const DiffOptions& options, Context& context) {
+  const Lineup lineup(options, context);
+  const SharedSamples samples(options.data, lineup.models(), context);
+  std::optional<ResultFolder> folder;
+  if (!options.output.empty()) {
+    Json models;
+    for (const Contender& model : lineup.models()) models.push_back(model.hash);
+    std::vector<fs::path> inputs = lineup.files();
+    inputs.append_range(samples.files());
+    folder.emplace(ResultFolder::Request{options.output,
+                                         kDiffFile,
+                                         kDiffFormat,
+                                         kDiffVersion,
+                                         {{"models", models}, {"samples", samples.hash()}},
+                                         std::move(inputs),
+                                         options.overwrite},
+                   context);
+    folder->check_free(kPageFile);
+  }
+
+  const std::vector<MatrixCell> cells = run_matrix(lineup, samples, options.repeat, context);
+  std::vector<PairFindings> pairs = compare_matrix(cells, samples, options, context);
+  for (size_t i = 0; i < pairs.size() && (options.layers.enabled || options.layers.reduce); ++i) {
+    const Agreement& agreement = pairs[i].agreement;
+    const Localisation& found =
+        pairs[i].layers.emplace(localise(agreement, samples, options.layers, context));
+    if (found.reduction && folder) {
+      write_reduction(*found.reduction,
+                      agreement.first->model->hash == agreement.second->model->hash,
+                      folder->staging() / reduced_folder(i));
+    }
+  }
+
+  Json record =
+      diff_json({options, lineup.models(), lineup.venues(), samples, cells, pairs, context});
+  if (folder) folder->commit(record, draw_diff(Json::parse(to_text(record))));
+  const Json& failure = record.at("failure");
+  return {.json = to_text(record),
+          .summary = diff_summary(record, options.output),
+          .failure = failure.is_null() ? "" : failure.get<std::string>(),
+          .engine_failed =
+              !failure.is_null() && std::ranges::none_of(pairs, &PairFindings::breaks_budget)};
+}
+
+}  // namespace
+
+Result diff(const DiffOptions& options) {
+  check_diff_options(options);
+  Context context(options.run);
+  return unless_stopped(context, options.should_stop, !options.output.empty(),
+                        [&] { return diff_models(options, context); });
+}
+
+}  // namespace onnxtune

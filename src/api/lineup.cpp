@@ -1,0 +1,176 @@
+#include "api/lineup.h"
+
+#include <ranges>
+
+#include "base/hash.h"
+#include "graph/interface.h"
+#include "report/fields.h"
+#include "report/records.h"
+
+namespace onnxtune {
+namespace {
+
+/// A preset of its own drops the refinements of the shared one.
+ImageOptions images_for(const ComparedModel& model, ImageOptions shared) {
+  const ImageOptions& own = model.images;
+  if (own.preprocess) shared = {.preprocess = own.preprocess, .resize = shared.resize};
+  if (!own.mean.empty()) shared.mean = own.mean;
+  if (!own.deviation.empty()) shared.deviation = own.deviation;
+  if (own.resize) shared.resize = own.resize;
+  if (!own.config.empty()) shared.config = own.config;
+  shared.bgr = shared.bgr || own.bgr;
+  return shared;
+}
+
+InterfaceOptions interface_for(const ComparedModel& model, InterfaceOptions shared) {
+  const InterfaceOptions& own = model.interface;
+  if (!own.shapes.empty()) shared.shapes = own.shapes;
+  if (!own.outputs.empty() || !own.cut_at.empty())
+    shared = {shared.shapes, own.outputs, own.cut_at};
+  return shared;
+}
+
+/// Some outputs of a model that cannot be edited.
+class ChosenOutputs final : public Session {
+ public:
+  ChosenOutputs(std::unique_ptr<Session> whole, const std::vector<std::string>& names)
+      : whole_(std::move(whole)), signature_(whole_->signature().value_or(Signature())) {
+    const std::vector<ValueInfo> all = std::exchange(signature_.outputs, {});
+    for (const std::string& name : names) {
+      const auto found = std::ranges::find(all, name, &ValueInfo::name);
+      if (found == all.end()) {
+        throw input_error(
+            "has no output '{}', only {}", name,
+            join_some({std::from_range, std::views::transform(all, &ValueInfo::name)}));
+      }
+      places_.push_back(found - all.begin());
+      signature_.outputs.push_back(*found);
+    }
+  }
+
+  std::optional<Signature> signature() const override { return signature_; }
+  Runs repeat(const Tensors& feed, size_t count) const override {
+    Runs runs = whole_->repeat(feed, count);
+    const Tensors all = std::exchange(runs.outputs, {});
+    for (const size_t place : places_) runs.outputs.push_back(all[place]);
+    return runs;
+  }
+
+ private:
+  std::unique_ptr<Session> whole_;
+  Signature signature_;
+  std::vector<size_t> places_;
+};
+
+/// The file's name; or its path, or its number too, where that is not enough.
+std::string title_of(size_t index, std::span<const ComparedModel> models) {
+  const fs::path& path = models[index].path;
+  const auto name = [](const ComparedModel& model) { return model.path.filename(); };
+  if (std::ranges::count(models, path.filename(), name) == 1) return path.filename();
+  if (std::ranges::count(models, path, &ComparedModel::path) == 1) return path;
+  return text("{} ({})", path.filename().string(), index + 1);
+}
+
+}  // namespace
+
+Lineup::Lineup(const DiffOptions& options, Context& context) {
+  for (const ComparedModel& model : options.models) open(model, options, context);
+  std::vector<std::string> specs = options.engines;
+  if (specs.empty() && !options.run.engine.empty()) specs = {options.run.engine};
+  const bool chosen = !specs.empty();
+  for (const Contender& model : models_) {
+    const std::string usual(usual_engine(model.kind));
+    if (!chosen && !std::ranges::contains(specs, usual)) specs.push_back(usual);
+  }
+  start_engines(std::move(specs), context);
+  std::string failure;
+  for (Contender& model : models_)
+    failure = about(model.name, [&] { return read_signature(model); });
+  if (std::ranges::none_of(models_,
+                           [](const Contender& model) { return model.signature.has_value(); }))
+    throw engine_error("{}: {}", models_.back().name, failure);
+}
+
+void Lineup::open(const ComparedModel& given, const DiffOptions& options, Context& context) {
+  Contender& model = models_.emplace_back(title_of(models_.size(), options.models));
+  model.options = given;
+  model.options.images =
+      images_for(given, given.data.empty() ? options.data.images : ImageOptions());
+  const InterfaceOptions interface = interface_for(given, options.interface);
+  const fs::path path = local_unless_onnx(given.path, context);
+  const Bytes file = HubFile::parse(path) ? Bytes() : read_file(path);
+  model.kind = kind_of_model(file.view);
+  if (model.kind == ModelKind::kOnnx) {
+    const Subject& subject = subjects_.emplace_back(path, interface, context, stock_engine());
+    files_.append_range(subject.file().paths);
+    if (!options.data.path.empty() || !given.data.empty())
+      model.options.images = subject.data_options({.images = model.options.images}).images;
+    model.hash = subject.file().hash;
+    model.signature = signature_of(subject.tidied());
+    model.model = &subject.tidied();
+    model.load = [&subject](const Engine& engine, int threads) {
+      return subject.load(engine, threads);
+    };
+  } else {
+    if (!given.interface.shapes.empty() || !given.interface.cut_at.empty())
+      throw input_error("{}: shape= and cut-at= need an ONNX model", model.name);
+    files_.push_back(path);
+    model.hash = hash_name(hash_bytes(file.view));
+    model.load = [package = package_of(model.kind, file), outputs = given.interface.outputs](
+                     const Engine& engine, int threads) -> std::unique_ptr<Session> {
+      if (outputs.empty()) return engine.open(package, threads);
+      return std::make_unique<ChosenOutputs>(engine.open(package, threads), outputs);
+    };
+  }
+  if (changes_interface(interface))
+    model.hash = hash_name(hash_bytes(model.hash + to_text(interface_json(interface))));
+}
+
+void Lineup::start_engines(std::vector<std::string> specs, Context& context) {
+  for (std::string& spec : specs) {
+    if (std::ranges::contains(venues_, spec, &Venue::spec))
+      throw input_error("--engine {} is given twice; --repeat 2 compares an engine with itself",
+                        spec);
+    Venue& venue = venues_.emplace_back(std::move(spec));
+    try {
+      venue.engine = make_engine({venue.spec}, context);
+    } catch (const EngineError& error) {
+      venue.error = error.what();
+    }
+  }
+}
+
+std::string Lineup::read_signature(Contender& model) const {
+  const auto may_take = [&](const Venue& venue) {
+    return !venue.engine || venue.engine->traits().can_take(model.kind);
+  };
+  if (std::ranges::none_of(venues_, may_take)) {
+    throw input_error("is {}, which none of these engines loads; add --engine {}",
+                      describe(model.kind), usual_engine(model.kind));
+  }
+  std::string failure;
+  for (const Venue& venue : venues_) {
+    if (model.signature || !may_take(venue)) continue;
+    failure = venue.error;
+    try {
+      if (venue.engine) model.signature = model.load(*venue.engine, 1)->signature();
+    } catch (const EngineError& error) {
+      failure = error.what();
+    }
+  }
+  return failure;
+}
+
+Result unless_stopped(Context& context, const std::function<bool()>& should_stop, bool resumes,
+                      const std::function<Result()>& work) {
+  context.stop_when(should_stop, std::nullopt);
+  try {
+    return work();
+  } catch (const Stopped&) {
+    const std::string failure = resumes ? "interrupted; the same command carries on"
+                                        : "interrupted; with -o, the work is kept for resuming";
+    return {to_text(stopped_json(context, failure)), "", failure};
+  }
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,91 @@
+#include "api/lineup.h"
+#include "api/result_folder.h"
+#include "data/random_feed.h"
+#include "graph/pending_model.h"
+#include "report/mutate_record.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr int64_t kMutantFeedSize = 32;
+
+void check_mutate_options(const MutateOptions& options) {
+  validate(options.budget);
+  if (options.output.empty()) throw input_error("mutate needs a folder for the mutants; give -o");
+  if (options.count < 1) throw input_error("--count must be at least 1");
+  const DataOptions& data = options.data;
+  if (data.path.empty() &&
+      (has_limit(options.budget) || options.budget.confidence || !options.engines.empty() ||
+       data.samples || data.images.preprocess || !data.labels.empty()))
+    throw input_error(
+        "a budget, an engine and options about samples are for running the mutants; give --data");
+}
+
+/// Made up even when there is data, so that the mutants do not depend on it.
+std::optional<Tensors> validity_feed(const Model& model) {
+  try {
+    return random_feed(model.graph.inputs, 0, kMutantFeedSize);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+Result mutate_model(const MutateOptions& options, Context& context) {
+  const Lineup lineup({.models = {{.path = options.model}},
+                       .engines = options.engines,
+                       .data = options.data,
+                       .interface = options.interface,
+                       .run = options.run},
+                      context);
+  const Contender& original = lineup.models().front();
+  if (!original.model) {
+    throw input_error("{}: is {}, and only ONNX can be mutated", original.name,
+                      describe(original.kind));
+  }
+  std::vector<fs::path> inputs = lineup.files();
+  std::optional<SharedSamples> samples;
+  if (!options.data.path.empty())
+    inputs.append_range(samples.emplace(options.data, lineup.models(), context).files());
+  ResultFolder folder({options.output, kManifestFile, kManifestFormat, kManifestVersion,
+                       mutate_identity(options, original), std::move(inputs), options.overwrite},
+                      context);
+  std::optional<MutantTrial> trial;
+  if (samples) trial.emplace(original, lineup.venues(), *samples, options.budget, context);
+
+  Result result;
+  Json mutants = Json::array();
+  context.begin_stage("mutating", options.count);
+  make_mutants(
+      *original.model, validity_feed(*original.model), options, context, [&](const Mutant& mutant) {
+        const std::string file = text("{:03}-{}.onnx", mutants.size() + 1, to_string(mutant.kind));
+        folder.check_free(file);
+        PendingModel(mutant.model, folder.staging() / file, /*external_data=*/false).commit();
+        result.models.push_back(options.output / file);
+        mutants.push_back(
+            mutant_json(mutant, file, trial ? trial->judge(mutant.model) : MutantVerdict()));
+        context.step();
+      });
+  if (mutants.empty())
+    throw input_error("{}: no valid mutant of those kinds exists at those nodes", original.name);
+  if (mutants.size() < options.count && options.at.empty())
+    context.warn(
+        text("the model has only {} of those kinds", counted(mutants.size(), "valid mutant")));
+
+  Json record = manifest_json(options, original, samples ? &*samples : nullptr,
+                              trial ? &*trial : nullptr, std::move(mutants), context);
+  folder.commit(record, {{"manifest.csv", manifest_csv(Json::parse(to_text(record)))}});
+  result.json = to_text(record);
+  result.summary = mutate_summary(record, options.output);
+  return result;
+}
+
+}  // namespace
+
+Result mutate(const MutateOptions& options) {
+  check_mutate_options(options);
+  Context context(options.run);
+  return unless_stopped(context, options.should_stop, true,
+                        [&] { return mutate_model(options, context); });
+}
+
+}  // namespace onnxtune

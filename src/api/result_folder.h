@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+
+#include "base/context.h"
+#include "base/json.h"
+#include "report/page_parts.h"
+
+namespace onnxtune {
+
+/// The folder that `diff` or `mutate` writes, locked against other runs while the object lives.
+/// Its record lists the files that are ours; no other is ever removed.
+class ResultFolder {
+ public:
+  struct Request {
+    fs::path path;
+    fs::path record_file;  ///< The journal is named after it.
+    std::string_view format;
+    int version = 1;
+    /// What makes it the same run, by parts that an error can name.
+    Json identity;
+    std::vector<fs::path> inputs;
+    bool overwrite = false;
+  };
+
+  /// Gives the context the folder's journal. Throws InputError if the folder cannot be written, or
+  /// holds another run and may not be overwritten.
+  ResultFolder(Request request, Context& context);
+  ResultFolder(const ResultFolder&) = delete;
+  ResultFolder& operator=(const ResultFolder&) = delete;
+  /// A run that was refused leaves no journal to stand in the way of the corrected one.
+  ~ResultFolder();
+
+  /// Where files wait for commit().
+  fs::path staging() const { return request_.path / ".onnxtune-staging"; }
+  /// Throws InputError if a result of this name would replace a file that is not ours.
+  void check_free(const fs::path& name) const;
+
+  /// Replaces the earlier run by `files`, those in staging(), and the record, to which it adds
+  /// "identity" and "files".
+  void commit(Json& record, const Files& files);
+
+ private:
+  void refuse(const std::string& contents) const;
+  void take_over(const Json& identity, const Json& files, std::string_view kind);
+
+  Request request_;
+  Context* context_;
+  fs::path journal_;
+  bool made_folder_ = false;
+  bool made_journal_ = false;
+  std::set<fs::path> ours_;
+  std::unique_ptr<Descriptor> lock_;
+};
+
+}  // namespace onnxtune

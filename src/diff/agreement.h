@@ -1,0 +1,56 @@
+#pragma once
+
+#include "diff/matrix.h"
+#include "diff/output_bridge.h"
+#include "metrics/difference.h"
+
+namespace onnxtune {
+
+/// Outputs with less noise than this, 120 dB, are the same but for the order of float arithmetic.
+constexpr double kSameNoise = 1e-12;
+
+/// Means over answers.
+struct RankAgreement {
+  double top5 = 0;  ///< The first side's answer is among the second's best five.
+  double kendall_tau = 0;
+  double jaccard = 0;
+  double rank_biased_overlap = 0;
+};
+
+struct SampleAgreement {
+  bool agrees = true;
+  double noise = 0;  ///< Over the signal, in the worst output.
+  double largest = 0;
+  std::optional<Answer> answer;  ///< The first that changed, or else the first.
+};
+
+/// How the results of one cell compare with another's, on all samples.
+struct Agreement {
+  const MatrixCell* first = nullptr;
+  const MatrixCell* second = nullptr;
+  OutputBridge bridge;
+  Classifier classifier;  ///< Its output counts among the bridge's pairs.
+  Labels labels = Labels::kAbsent;
+  std::string label_problem;
+  Fidelity fidelity;
+  std::optional<RankAgreement> ranks;
+  std::vector<Difference> outputs;  ///< For each pair.
+  std::vector<SampleAgreement> samples;
+  std::optional<Interval> latency_ratio;
+
+  /// By its noise.
+  size_t worst_sample() const;
+  double worst_noise() const;
+  /// The budget with its defaults. Throws InputError if it cannot be measured here.
+  Budget settled(const Budget& budget) const;
+  /// Under a confidence, only a result that is certified keeps it.
+  bool keeps(const Budget& budget) const;
+};
+
+/// Both cells must have run. A sample disagrees if an answer changes; or, for a model with no
+/// answers or a budget that is not about them, if it alone breaks the budget's limits or 30 dB.
+/// Throws InputError if no output can be compared.
+Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
+                        const SharedSamples& samples, const Budget& budget, Context& context);
+
+}  // namespace onnxtune

@@ -1,0 +1,147 @@
+#include "diff/alignment.h"
+
+#include <cmath>
+
+#include "base/random.h"
+#include "diff/layout.h"
+#include "diff/operator_kin.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kSketchSize = 48;
+/// How far a pair may lie off the diagonal, beyond what the two lengths make necessary.
+constexpr size_t kBand = 300;
+
+/// A tensor's values at places that depend on its size alone, scaled to a length of 1.
+struct Sketch {
+  size_t size = 0;
+  std::vector<float> values;
+
+  explicit Sketch(const Tensor& tensor) : size(tensor.size()) {
+    const size_t width = element_size(tensor.type());
+    if (size == 0 || width == 0) return;
+    Random random(size);
+    std::string bytes;
+    for (size_t i = 0; i < kSketchSize; ++i)
+      bytes += tensor.bytes().substr(random.below(size) * width, width);
+    const std::vector<long double> picked =
+        numbers_of(Tensor(tensor.type(), {kSketchSize}, Bytes::own(std::move(bytes))));
+    long double power = 0;
+    for (const long double value : picked) power += value * value;
+    if (power == 0 || !std::isfinite(power)) return;
+    for (const long double value : picked)
+      values.push_back(static_cast<float>(value / std::sqrt(power)));
+  }
+
+  /// In dB, from 0 for unrelated tensors to 60.
+  float closeness(const Sketch& other) const {
+    if (size != other.size || values.empty() || other.values.empty()) return 0;
+    float noise = 1e-6F;
+    for (size_t i = 0; i < kSketchSize; ++i)
+      noise += (values[i] - other.values[i]) * (values[i] - other.values[i]);
+    return std::max(0.0F, -10 * std::log10(noise));
+  }
+};
+
+struct Traits {
+  size_t step;
+  std::string_view op;
+  const OperatorGroup* group;
+  bool weighted;
+  size_t sources;
+  Shape shape;
+  Sketch values;
+  Sketch weight;
+};
+
+std::vector<Traits> traits_of(const WatchedModel& model, const Seen& seen) {
+  std::vector<Traits> all;
+  for (size_t step = 0; step < seen.steps.size(); ++step) {
+    const Node& node = model.outline().node_of(step);
+    all.push_back({step, base_operator(node), group_of(base_operator(node)), is_weighted(node),
+                   model.outline().steps[step].sources.size(), seen.steps[step].shape(),
+                   Sketch(seen.steps[step]), Sketch(main_weight(model.weights().of(node)))});
+  }
+  return all;
+}
+
+/// 0 for steps that must not be paired.
+float likeness(const Traits& a, const Traits& b) {
+  const bool same_op = a.op == b.op;
+  const bool fits = a.values.size == b.values.size && can_fit(a.shape, b.shape);
+  if (!same_op && !fits) return 0;
+  const float values = a.values.closeness(b.values);
+  const bool akin = a.group != nullptr && a.group == b.group && a.sources == b.sources;
+  if (!same_op && !akin) return values > 30 ? values / 15 : 0;
+
+  float score = (same_op ? 3.0F : 1.0F) + (fits ? 2.0F : 0.0F) + values / 10;
+  if (a.sources == b.sources) score += 0.5F;
+  if (a.weight.size > 1 && a.weight.size == b.weight.size)
+    score += 1 + std::min(a.weight.closeness(b.weight), 20.0F) / 2;
+  return a.weighted && same_op ? score + 3 : score;
+}
+
+/// Needleman-Wunsch with free gaps, within a band.
+std::vector<StepPair> best_in_order(
+    std::span<const Traits> first, std::span<const Traits> second,
+    const std::function<float(const Traits&, const Traits&)>& score) {
+  enum class Move : std::uint8_t { kSkipFirst, kSkipSecond, kPair };
+  const size_t rows = first.size();
+  const size_t columns = second.size();
+  const size_t behind = kBand + rows - std::min(rows, columns);
+  const size_t ahead = kBand + columns - std::min(rows, columns);
+  const auto start = [&](size_t row) { return row - std::min(row, behind); };
+  std::vector<std::vector<Move>> moves(rows);
+  std::vector<double> above(columns + 1);
+  std::vector<double> current(columns + 1);
+  for (size_t row = 0; row < rows; ++row) {
+    current[start(row)] = above[start(row)];
+    for (size_t column = start(row); column < std::min(columns, row + ahead); ++column) {
+      const float alike = score(first[row], second[column]);
+      const double skipping = std::max(above[column + 1], current[column]);
+      const bool pairs = alike > 0 && above[column] + alike > skipping;
+      current[column + 1] = pairs ? above[column] + alike : skipping;
+      const Move skip = above[column + 1] > current[column] ? Move::kSkipFirst : Move::kSkipSecond;
+      moves[row].push_back(pairs ? Move::kPair : skip);
+    }
+    std::swap(above, current);
+  }
+  std::vector<StepPair> pairs;
+  for (size_t row = rows, column = columns; row > 0 && column > 0;) {
+    Move move = column <= start(row - 1) ? Move::kSkipFirst : Move::kSkipSecond;
+    if (const size_t at = column - 1 - start(row - 1); at < moves[row - 1].size())
+      move = moves[row - 1][at];
+    if (move == Move::kPair) pairs.push_back({first[row - 1].step, second[column - 1].step});
+    row -= move == Move::kSkipSecond ? 0 : 1;
+    column -= move == Move::kSkipFirst ? 0 : 1;
+  }
+  return pairs;
+}
+
+}  // namespace
+
+std::vector<StepPair> align_steps(const WatchedModel& first, const Seen& first_seen,
+                                  const WatchedModel& second, const Seen& second_seen) {
+  std::vector<Traits> a = traits_of(first, first_seen);
+  std::vector<Traits> b = traits_of(second, second_seen);
+  std::vector<StepPair> pairs = best_in_order(a, b, likeness);
+
+  // Branches that changed places cannot all be paired in order. Take what is beyond doubt.
+  const auto drop_paired = [&](std::vector<Traits>& all, size_t StepPair::* side) {
+    std::vector<bool> paired(all.size());
+    for (const StepPair& pair : pairs) paired[pair.*side] = true;
+    std::erase_if(all, [&](const Traits& traits) { return paired[traits.step]; });
+  };
+  drop_paired(a, &StepPair::first);
+  drop_paired(b, &StepPair::second);
+  pairs.append_range(best_in_order(a, b, [](const Traits& x, const Traits& y) {
+    const bool sure =
+        x.op == y.op && x.values.size > kSketchSize && x.values.closeness(y.values) > 30;
+    return sure ? likeness(x, y) : 0;
+  }));
+  std::ranges::sort(pairs, {}, &StepPair::first);
+  return pairs;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "diff/watched_model.h"
+
+namespace onnxtune {
+
+struct StepPair {
+  size_t first = 0;
+  size_t second = 0;
+};
+
+/// Pairs the steps of two models as a text diff pairs lines: in order, with the most likeness in
+/// all. Likeness is in the operator, the shape and the weights, and a few values of one sample
+/// break ties. Names play no part.
+std::vector<StepPair> align_steps(const WatchedModel& first, const Seen& first_seen,
+                                  const WatchedModel& second, const Seen& second_seen);
+
+}  // namespace onnxtune

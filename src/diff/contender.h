@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engine/engine.h"
+
+namespace onnxtune {
+
+/// A model that takes part in a comparison.
+struct Contender {
+  std::string name;
+  std::string hash;  ///< Of its files, and of the changes to its interface.
+  ModelKind kind = ModelKind::kOnnx;
+  ComparedModel options;  ///< With the shared ones filled in.
+  /// Nothing for a model that only an engine can read, if none did.
+  std::optional<Signature> signature;
+  const Model* model = nullptr;  ///< Tidy; null unless it is ONNX.
+  std::function<std::unique_ptr<Session>(const Engine&, int threads)> load;
+  bool is_mutant = false;  ///< Its outputs mean what its original's do, whatever they look like.
+};
+
+/// An engine that was asked for.
+struct Venue {
+  std::string spec;
+  std::shared_ptr<const Engine> engine;  ///< Null if it did not start.
+  std::string error;
+};
+
+}  // namespace onnxtune

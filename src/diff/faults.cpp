@@ -1,0 +1,100 @@
+#include "diff/faults.h"
+
+#include "metrics/spread.h"
+
+namespace onnxtune {
+namespace {
+
+/// As noise ratios. An edited layer needs less proof than one that only runs on another engine.
+constexpr double kEditedNoise = 1e-10;
+constexpr double kHalfNoise = 3e-5;
+/// Among converted layers, a fault has this many times the usual noise,
+constexpr double kOutlierFactor = 100;
+/// or so much that no format explains it; and it is not dwarfed by another.
+constexpr double kRuinedNoise = 0.1;
+constexpr double kDwarfedFactor = 10;
+
+bool is_converted(const Definition& definition) {
+  return definition.rounds && !definition.identical;
+}
+
+/// Whether all of `chosen` are one link and its readers: rounding at one place, not a conversion.
+bool is_one_place(std::span<const Link> links, const std::vector<size_t>& chosen) {
+  std::vector<size_t> centres = links[chosen.front()].sources;
+  centres.push_back(chosen.front());
+  // Quantizing one node also rounds the result before it and the input after it.
+  const auto near = [&](size_t link, size_t centre) {
+    return link == centre || std::ranges::contains(links[link].sources, centre) ||
+           std::ranges::contains(links[centre].sources, link);
+  };
+  if (chosen.size() > 1) centres.push_back(chosen[1]);
+  return std::ranges::any_of(centres, [&](size_t centre) {
+    return std::ranges::all_of(chosen, [&](size_t link) { return near(link, centre); });
+  });
+}
+
+std::vector<size_t> outliers_among(std::vector<size_t> converted,
+                                   std::span<const OwnError> errors) {
+  std::vector<double> noises;
+  for (const size_t link : converted) noises.push_back(errors[link].pooled);
+  const Spread spread = spread_of(noises);
+  const double bound = std::max(std::min(kOutlierFactor * spread.median, kRuinedNoise),
+                                std::min(spread.max / kDwarfedFactor, kRuinedNoise));
+  std::erase_if(converted, [&](size_t link) { return errors[link].pooled < bound; });
+  return converted;
+}
+
+}  // namespace
+
+OwnError worst_own_error(std::span<const LayerError> errors, std::span<const size_t> samples) {
+  Difference total;
+  for (const LayerError& error : errors) total += error.own;
+  OwnError worst{.pooled = total.ratio(), .largest = total.largest, .sample = samples.front()};
+  for (size_t i = 0; i < errors.size(); ++i) {
+    Difference own = errors[i].own;
+    own.power.signal = total.power.signal / static_cast<double>(errors.size());
+    if (own.ratio() <= worst.noise) continue;
+    worst.noise = own.ratio();
+    worst.sample = samples[i];
+  }
+  return worst;
+}
+
+bool is_within_precision(const Definition& definition, double noise, double largest) {
+  if (!definition.identical)
+    return noise <= (definition.same_operators ? kEditedNoise : kFloatNoise);
+  // A value that lies between two steps may be rounded to either.
+  if (definition.grid > 0 && largest > 0 && largest < 1.5 * definition.grid && noise < 1)
+    return true;
+  return noise <= (definition.halves ? kHalfNoise : kFloatNoise);
+}
+
+std::vector<size_t> find_faults(std::span<const Link> links,
+                                std::span<const Definition> definitions,
+                                std::span<const OwnError> errors, std::optional<double> min_sqnr) {
+  std::vector<size_t> faults;
+  std::vector<size_t> converted;
+  for (size_t link = 0; link < links.size(); ++link) {
+    const OwnError& error = errors[link];
+    if (min_sqnr ? to_db(error.noise) >= *min_sqnr
+                 : is_within_precision(definitions[link], error.noise, error.largest))
+      continue;
+    (!min_sqnr && is_converted(definitions[link]) ? converted : faults).push_back(link);
+  }
+  if (converted.empty()) return faults;
+  const bool one_place = is_one_place(links, converted);
+  faults.append_range(one_place ? converted : outliers_among(converted, errors));
+  std::ranges::sort(faults);
+
+  // The rounding of a result belongs to the quantized layer that it is for.
+  const auto has_other_weights = [&](size_t link) {
+    return definitions[link].weights.value_or(Difference()).ratio() > 0;
+  };
+  const auto cause = std::ranges::find_if(faults, has_other_weights);
+  if (one_place && cause != faults.end() && is_converted(definitions[faults.front()]) &&
+      std::ranges::contains(links[*cause].sources, faults.front()))
+    std::rotate(faults.begin(), cause, cause + 1);
+  return faults;
+}
+
+}  // namespace onnxtune

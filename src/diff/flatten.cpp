@@ -1,0 +1,85 @@
+#include "diff/flatten.h"
+
+#include "graph/branches.h"
+#include "graph/libonnx.h"
+#include "graph/passes.h"
+
+namespace onnxtune {
+namespace {
+
+/// Whether there was one.
+bool inline_outer_ifs(FlatModel& flat, const Tensors& feed, const Engine& engine) {
+  Graph& graph = flat.model.graph;
+  std::vector<std::string> conditions;
+  for (const Node& node : graph.nodes) {
+    if (node.is("If") && !std::ranges::contains(conditions, node.input(0)))
+      conditions.push_back(node.input(0));
+  }
+  if (conditions.empty()) return false;
+  Model asking = expose(flat.model, conditions);
+  for (ValueInfo& output : asking.graph.outputs) output.type = DataType::kBool;
+  const Tensors answers = engine.load(asking, 1)->run(feed);
+
+  Namer values(graph);
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (!node.is("If")) {
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    const size_t asked = std::ranges::find(conditions, node.input(0)) - conditions.begin();
+    inline_branch(node, is_true(answers[asked]), graph, values);
+    const std::string guard = values.fresh(node.name + ".condition");
+    graph.nodes.push_back({guard, "Identity", {node.input(0)}, {guard}});
+    graph.outputs.push_back({.name = guard, .type = DataType::kBool});
+    flat.guards.emplace_back(guard, is_true(answers[asked]));
+  }
+  return true;
+}
+
+/// The input that holds the scale of the result, which its zero point follows.
+std::optional<size_t> result_scale(const Node& node) {
+  if (node.op == "QGemm") return 7;
+  if (!node.op.starts_with("QLinear")) return std::nullopt;
+  if (node.op == "QLinearConcat") return 0;
+  if (node.op == "QLinearWhere") return 7;
+  return node.named({"QLinearConv", "QLinearMatMul", "QLinearAdd", "QLinearMul"}) ? 6 : 3;
+}
+
+}  // namespace
+
+bool is_true(const Tensor& condition) {
+  return condition.bytes().find_first_not_of('\0') != std::string_view::npos;
+}
+
+FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine) {
+  FlatModel flat{.model = inline_functions(tidy)};
+  name_nodes(flat.model.graph);
+  lift_constants(flat.model.graph);
+  prune(flat.model.graph);
+  for_each_graph(flat.model.graph, [&](const Graph& graph, const std::string& scope) {
+    for (const Node& node : graph.nodes) flat.own_names[scope + node.name] = node.name;
+  });
+  while (inline_outer_ifs(flat, feed, engine)) prune(flat.model.graph);
+  return flat;
+}
+
+void tap_integer_results(Graph& graph) {
+  Namer namer(graph);
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const size_t scale = result_scale(node).value_or(node.inputs.size());
+    const std::string factor = node.input(scale);
+    const std::string zero = node.input(scale + 1);
+    if (factor.empty() || zero.empty()) {
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    const std::string raw = namer.fresh(node.outputs[0] + ".raw");
+    const std::string real = namer.fresh(node.outputs[0] + ".float");
+    const std::string result = std::exchange(node.outputs[0], raw);
+    graph.nodes.push_back(std::move(node));
+    graph.nodes.push_back({raw, "DequantizeLinear", {raw, factor, zero}, {real}});
+    graph.nodes.push_back({real, "QuantizeLinear", {real, factor, zero}, {result}});
+  }
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/engine.h"
+
+namespace onnxtune {
+
+/// A model whose layers all lie in its main graph, but for those of loops.
+struct FlatModel {
+  Model model;  ///< Its outputs are the original's, then the guards.
+  /// The conditions of the Ifs that are gone. It holds for the samples that give them these values.
+  std::vector<std::pair<std::string, bool>> guards;
+  std::unordered_map<std::string, std::string> own_names;  ///< Of the nodes, by scoped path.
+};
+
+/// Inlines functions, and replaces each If by the branch that `feed` takes on `engine`.
+FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine);
+
+bool is_true(const Tensor& condition);
+
+/// Gives each QLinear operator's result a float form: dequantized, and quantized again at no loss.
+void tap_integer_results(Graph& graph);
+
+}  // namespace onnxtune

@@ -1,0 +1,92 @@
+#include "diff/input_bridge.h"
+
+#include "base/random.h"
+#include "diff/layout.h"
+
+namespace onnxtune {
+namespace {
+
+bool takes(const ValueInfo& input, const Tensor& tensor) {
+  const bool same_kind = is_floating(input.type) == is_floating(tensor.type());
+  return same_kind && (!input.dims || find_relayout(tensor.shape(), *input.dims));
+}
+
+/// For each of `to`, its place in `names`; empty if one has none.
+std::vector<size_t> places_in(const std::vector<std::string>& names,
+                              std::span<const ValueInfo> to) {
+  std::vector<size_t> places;
+  for (const ValueInfo& input : to) {
+    const auto found = std::ranges::find(names, input.name);
+    if (found == names.end()) return {};
+    places.push_back(found - names.begin());
+  }
+  return places;
+}
+
+/// Empty unless each input takes exactly one tensor.
+std::vector<size_t> places_by_shape(const Tensors& example, std::span<const ValueInfo> to) {
+  std::vector<size_t> places;
+  for (const ValueInfo& input : to) {
+    std::vector<size_t> fitting = indices(example.size());
+    std::erase_if(fitting, [&](size_t i) { return !takes(input, example[i]); });
+    if (fitting.size() != 1 || std::ranges::contains(places, fitting[0])) return {};
+    places.push_back(fitting[0]);
+  }
+  return places;
+}
+
+}  // namespace
+
+InputBridge::InputBridge(std::span<const ValueInfo> from, const Tensors& example,
+                         std::span<const ValueInfo> to, const std::vector<std::string>& order)
+    : to_(to) {
+  std::vector<std::string> names;
+  for (const ValueInfo& input : from) names.push_back(input.name);
+  std::vector<std::string> own;
+  for (const ValueInfo& input : to) own.push_back(input.name);
+  sources_ = places_in(order.empty() ? names : order, to);
+  if (!order.empty() && (sources_.empty() || order.size() > from.size()))
+    throw input_error("inputs= must list {} in the order of {}", join_some(own), join_some(names));
+  if (sources_.size() != to.size()) {
+    sources_ = places_by_shape(example, to);
+    const bool by_shape = !sources_.empty();
+    if (!by_shape && from.size() != to.size())
+      throw input_error("takes {}, and the samples hold {}", join_some(own), join_some(names));
+    if (!by_shape) sources_ = indices(to.size());
+    if (to.size() > 1) {
+      notes_.emplace_back(by_shape
+                              ? "its inputs are paired by type and shape"
+                              : "its inputs are paired by position; inputs= gives another order");
+    }
+  }
+  for (size_t i = 0; i < to.size(); ++i) {
+    const Tensor& tensor = example[sources_[i]];
+    if (!takes(to[i], tensor)) {
+      throw input_error("input '{}' is {}, and the samples hold {} {}", to[i].name, describe(to[i]),
+                        to_string(tensor.type()), to_string(tensor.shape()));
+    }
+    const auto how = find_relayout(tensor.shape(), to[i].dims.value_or(fixed_dims(tensor.shape())));
+    if (how == Relayout::kChannelsLast || how == Relayout::kChannelsFirst) {
+      notes_.push_back(text("input '{}' is fed with its channels {}", to[i].name,
+                            how == Relayout::kChannelsLast ? "last (NHWC)" : "first (NCHW)"));
+    }
+    if (tensor.type() != to[i].type)
+      notes_.push_back(text("input '{}' is converted to {}", to[i].name, to_string(to[i].type)));
+  }
+}
+
+Tensors InputBridge::operator()(const Tensors& feed) const {
+  Tensors bridged;
+  for (size_t i = 0; i < to_.size(); ++i) {
+    const ValueInfo& input = to_[i];
+    const Tensor tensor = input.dims ? fit_to(feed[sources_[i]], *input.dims) : feed[sources_[i]];
+    if (!input.allows(tensor.shape())) {
+      throw input_error("has shape {}, but input '{}' is {}", to_string(tensor.shape()), input.name,
+                        describe(input));
+    }
+    bridged.push_back(convert(tensor, input.type));
+  }
+  return bridged;
+}
+
+}  // namespace onnxtune

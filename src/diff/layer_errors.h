@@ -1,0 +1,26 @@
+#pragma once
+
+#include "diff/parts.h"
+
+namespace onnxtune {
+
+/// Of one link's result, on one sample or on several.
+struct LayerError {
+  Difference total;      ///< With each model left to itself.
+  Difference own;        ///< With both given the first model's inputs to the layer.
+  Difference inherited;  ///< What the second model's own inputs change from that.
+};
+
+struct LayerErrors {
+  std::vector<size_t> samples;                   ///< Those that could be watched.
+  std::vector<std::vector<LayerError>> by_link;  ///< And then as in `samples`.
+  /// Why the layers could not be run alone, so that only totals are known; empty if they could.
+  std::string problem;
+};
+
+/// Holds the tensors of a few samples at a time. First it joins links that turn out to hold one
+/// thing in two forms. `key` is for the journal.
+LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples,
+                           const std::string& key, Context& context);
+
+}  // namespace onnxtune

@@ -1,0 +1,217 @@
+#include "diff/localise.h"
+
+#include "diff/faults.h"
+
+namespace onnxtune {
+namespace {
+
+/// A difference that shrinks this many times is gone, and one that grows so much at once is new.
+constexpr double kJump = 100;
+
+/// The worst sample, and others spread evenly; those that disagree take up to half.
+std::vector<size_t> choose_samples(const Agreement& agreement, size_t limit) {
+  const size_t worst = agreement.worst_sample();
+  std::vector<size_t> agreeing;
+  std::vector<size_t> disagreeing;
+  for (size_t i = 0; i < agreement.samples.size(); ++i) {
+    if (i != worst) (agreement.samples[i].agrees ? agreeing : disagreeing).push_back(i);
+  }
+  std::vector<size_t> chosen{worst};
+  const auto take = [&](const std::vector<size_t>& from, size_t most) {
+    const size_t count = std::min(from.size(), most);
+    for (size_t i = 0; i < count; ++i) chosen.push_back(from[i * from.size() / count]);
+  };
+  take(disagreeing, limit - 1 - std::min(agreeing.size(), limit / 2));
+  take(agreeing, limit - chosen.size());
+  std::ranges::sort(chosen);
+  return chosen;
+}
+
+std::vector<std::string> names_in(const WatchedModel& model, const Segment& segment) {
+  std::vector<std::string> names;
+  for (const size_t node : segment.operations) names.push_back(model.node(node).name);
+  return names;
+}
+
+/// The noise of the outputs while every step is exposed.
+double watched_noise(const LinkedModels& models, const OutputBridge& bridge) {
+  const auto [first, second] = bridge(models.first_seen.outputs, models.second_seen.outputs);
+  double noise = 0;
+  for (size_t i = 0; i < first.size(); ++i)
+    noise = std::max(noise, difference_of(first[i], second[i]).ratio());
+  return noise;
+}
+
+class Inquest {
+ public:
+  Inquest(const Agreement& agreement, LinkedModels models, const LayerOptions& options,
+          Context& context)
+      : agreement_(&agreement),
+        models_(std::move(models)),
+        options_(&options),
+        context_(&context) {}
+
+  Localisation run(const std::string& key) && {
+    const std::string& refusal =
+        models_.first.refusal().empty() ? models_.second.refusal() : models_.first.refusal();
+    if (refusal.empty()) {
+      measure(key);
+    } else {
+      result_.notes.push_back("an engine cannot show its layers, so only prefixes were tried: " +
+                              refusal);
+      describe_layers({.by_link = std::vector<std::vector<LayerError>>(models_.links.size())});
+    }
+    const double noise = agreement_->worst_noise();
+    if (noise <= kSameNoise) return std::move(result_);
+
+    const double watched = watched_noise(models_, agreement_->bridge);
+    if (refusal.empty() && noise > kFloatNoise / kJump && watched < noise / kJump) {
+      result_.notes.push_back(
+          text("exposing the layers hides the difference ({:.0f} dB becomes {:.0f} dB), as when it "
+               "comes "
+               "from fusion, so prefixes of the graph were bisected",
+               to_db(noise), to_db(watched)));
+      bisect(std::max({noise / kJump / 10, 10 * watched, 10 * kSameNoise}), 1);
+    }
+    if (!result_.divergence && !faults_.empty()) blame_first_fault();
+    if (!result_.divergence && noise > kFloatNoise && !explained_)
+      bisect(std::min(noise / kJump, kFloatNoise), kJump);
+    return std::move(result_);
+  }
+
+ private:
+  void measure(const std::string& key) {
+    const std::vector<size_t> chosen = choose_samples(*agreement_, options_->samples);
+    LayerErrors errors = measure_layers(models_, chosen, key, *context_);
+    if (errors.samples.empty()) throw engine_error("no sample could be watched");
+    if (errors.samples.size() < chosen.size()) {
+      result_.notes.push_back(
+          text("{} took other branches or failed, and are left out of the layers",
+               counted(chosen.size() - errors.samples.size(), "sample")));
+    }
+    result_.has_own_errors = errors.problem.empty();
+    if (!result_.has_own_errors)
+      result_.notes.push_back("the layers cannot be run alone: " + errors.problem);
+    describe_layers(std::move(errors));
+    if (!result_.has_own_errors) return;
+
+    std::vector<Definition> definitions;
+    for (const ComparedLayer& layer : result_.layers) {
+      definitions.push_back(layer.definition);
+      own_.push_back(worst_own_error(layer.errors, result_.samples));
+      explained_ = explained_ || own_.back().noise > kFloatNoise;
+    }
+    faults_ = find_faults(models_.links, definitions, own_, options_->min_sqnr);
+    for (const size_t link : faults_) result_.layers[link].at_fault = true;
+  }
+
+  void describe_layers(LayerErrors errors) {
+    result_.samples = std::move(errors.samples);
+    for (size_t i = 0; i < models_.links.size(); ++i) {
+      const Link& link = models_.links[i];
+      const Node& principal = principal_of(models_.first, link.first);
+      result_.layers.push_back({principal.name, principal.op, names_in(models_.first, link.first),
+                                names_in(models_.second, link.second),
+                                models_.first_seen.steps[link.steps.first].shape(),
+                                compare_definitions(models_, i), std::move(errors.by_link[i])});
+    }
+  }
+
+  Divergence& blame(size_t link, size_t sample, double noise) {
+    ComparedLayer& layer = result_.layers[link];
+    const Definition& definition = layer.definition;
+    layer.at_fault = true;
+    return result_.divergence.emplace(
+        link, models_.first.own_name(definition.path), definition.path, definition.op,
+        definition.identical ? "it is defined alike on both sides, and gives another result"
+                             : definition.change,
+        definition.before, layer.nodes, false, sample, noise);
+  }
+
+  void blame_first_fault() {
+    const size_t link = faults_.front();
+    const OwnError& error = own_[link];
+    blame(link, error.sample, error.noise);
+    if (!options_->reduce) return;
+    std::optional<Seen> first = models_.first.watch(error.sample);
+    std::optional<Seen> second = models_.second.watch(error.sample);
+    if (first && second) {
+      models_.first_seen = std::move(*first);
+      models_.second_seen = std::move(*second);
+    }
+    reduce(link, std::min(error.pooled, 1.0) / kJump);
+  }
+
+  /// `jump` is how many times the noise must grow at the layer found.
+  void bisect(double bound, double jump) {
+    const std::optional<Onset> onset = bisect_prefixes(models_, bound, *context_);
+    if (!onset) return;
+    const double noise = onset->difference.ratio();
+    const Definition& definition = result_.layers[onset->worst].definition;
+    const bool excused =
+        options_->min_sqnr ? to_db(noise) >= *options_->min_sqnr
+                           : definition.rounds &&
+                                 is_within_precision(definition, noise, onset->difference.largest);
+    explained_ = explained_ || excused;
+    if (excused || noise < jump * onset->noise_before) return;
+    Divergence& found = blame(onset->last, models_.sample, noise);
+    found.bisected = true;
+    reduce(onset->worst, std::max(bound, std::min(noise, 1.0) / kJump));
+    if (!result_.reduction) return;
+    found.nodes = result_.reduction->operations;
+    if (found.nodes.size() > 1 && result_.layers[onset->last].definition.identical)
+      found.cause = text("it gives another result when it runs together with {}",
+                         join_some({found.nodes.begin(), found.nodes.end() - 1}));
+    if (!options_->reduce) result_.reduction.reset();
+  }
+
+  void reduce(size_t link, double bound) {
+    std::string problem = "no part disagrees when it runs alone";
+    try {
+      result_.reduction = reduce_to(models_, link, bound, *context_);
+    } catch (const EngineError& error) {
+      problem = error.what();
+    }
+    if (!result_.reduction) result_.notes.push_back("the models could not be reduced: " + problem);
+  }
+
+  const Agreement* agreement_;
+  LinkedModels models_;
+  const LayerOptions* options_;
+  Context* context_;
+  Localisation result_;
+  std::vector<OwnError> own_;
+  std::vector<size_t> faults_;
+  bool explained_ = false;  ///< Some layer has an error of its own, which may be only rounding.
+};
+
+}  // namespace
+
+Localisation localise(const Agreement& agreement, const SharedSamples& samples,
+                      const LayerOptions& options, Context& context) {
+  const MatrixCell& a = *agreement.first;
+  const MatrixCell& b = *agreement.second;
+  for (const Contender* model : {a.model, b.model}) {
+    if (!model->model)
+      return {text("{} is {}, and only ONNX shows its layers", model->name, describe(model->kind))};
+  }
+  const size_t sample = agreement.worst_sample();
+  const auto watching = [&](size_t OutputPair::* side) {
+    WatchedModel::Options chosen{.sample = sample, .tap_integers = a.model->hash != b.model->hash};
+    for (const OutputPair& pair : agreement.bridge.pairs()) chosen.outputs.push_back(pair.*side);
+    return chosen;
+  };
+  try {
+    context.begin_stage("matching layers", 1);
+    const WatchedModel first(a, samples, watching(&OutputPair::first));
+    const WatchedModel second(b, samples, watching(&OutputPair::second));
+    LinkedModels models = link_models(first, second, sample, agreement.bridge);
+    if (models.links.empty()) return {"the two have no layer in common"};
+    return Inquest(agreement, std::move(models), options, context)
+        .run(a.key(samples) + b.key(samples));
+  } catch (const Error& error) {
+    return {error.what()};
+  }
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "base/tensor_store.h"
+#include "diff/shared_samples.h"
+
+namespace onnxtune {
+
+/// How the runs of one sample differed from its first.
+struct Repeatability {
+  size_t varying_samples = 0;
+  double largest = 0;
+};
+
+/// One model on one engine.
+struct MatrixCell {
+  const Contender* model = nullptr;
+  size_t feed = 0;  ///< Which model of the samples it is.
+  const Venue* venue = nullptr;
+  std::string skipped;  ///< Why the engine is not for such a model.
+  std::string error;    ///< Why it failed.
+  /// By sample, through as_numbers(). Null unless it ran.
+  std::unique_ptr<TensorStore> outputs;
+  std::unique_ptr<DeferredSession> session;
+  Repeatability repeatability;
+  std::vector<double> seconds;  ///< In each round of timing.
+
+  bool ran() const { return outputs != nullptr; }
+  std::string name() const { return text("{} on {}", model->name, venue->spec); }
+  /// Of all that its results depend on.
+  std::string key(const SharedSamples& samples) const;
+};
+
+/// A string becomes a hash of itself, and a narrow type float32.
+Tensors as_numbers(Tensors outputs);
+
+/// Runs each sample `repeat` times. What goes wrong with the engine is kept in the cell.
+MatrixCell run_cell(const Contender& model, size_t feed, const Venue& venue,
+                    const SharedSamples& samples, size_t repeat, Context& context);
+
+/// Times the cells that ran in turn, round after round, so that a machine that speeds up or slows
+/// down affects all alike. Frees their sessions.
+void time_cells(std::span<MatrixCell> cells, const SharedSamples& samples, Context& context);
+
+}  // namespace onnxtune

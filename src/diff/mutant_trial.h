@@ -1,0 +1,50 @@
+#pragma once
+
+#include "diff/agreement.h"
+
+namespace onnxtune {
+
+enum class Fate : std::uint8_t { kCaught, kSurvived, kCrashed };
+
+std::string_view to_string(Fate fate);
+
+/// A mutant against its original, on one engine.
+struct MutantRun {
+  std::string engine;
+  Fate fate = Fate::kCrashed;
+  std::string error;
+  bool changes_output = false;
+  std::optional<Fidelity> fidelity;
+};
+
+struct MutantVerdict {
+  std::vector<MutantRun> runs;
+  /// In the mutant's fate; or in its results, beyond the budget, though not in the original's.
+  bool engines_differ = false;
+};
+
+/// The original on each engine, for mutants to be held against.
+class MutantTrial {
+ public:
+  /// An engine that cannot run the original is left out, with a warning. Throws EngineError if that
+  /// leaves none. The arguments must outlive it.
+  MutantTrial(const Contender& original, std::span<const Venue> venues,
+              const SharedSamples& samples, const Budget& budget, Context& context);
+
+  /// With its defaults.
+  const Budget& budget() const { return budget_; }
+  const std::vector<MatrixCell>& originals() const { return originals_; }
+
+  MutantVerdict judge(const Model& mutant) const;
+
+ private:
+  bool agree(const MatrixCell& first, const MatrixCell& second) const;
+
+  const SharedSamples* samples_;
+  Context* context_;
+  Budget budget_;
+  std::vector<MatrixCell> originals_;
+  std::vector<bool> agrees_with_first_;
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,175 @@
+#include "diff/mutants.h"
+
+#include <ranges>
+
+#include "base/hash.h"
+#include "diff/operator_kin.h"
+#include "graph/interface.h"
+#include "graph/libonnx.h"
+#include "graph/passes.h"
+#include "graph/patterns.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kMutationKinds = std::to_underlying(Mutation::kWeights) + 1;
+/// A replacement that is drawn may be missing from the model's opset.
+constexpr int kDraws = 3;
+
+/// How far a model gets through the tests of validity.
+struct Health {
+  bool conforms = false;
+  bool loads = false;
+  std::optional<std::vector<Shape>> shapes;
+};
+
+Health examine(const Model& model, const std::optional<Tensors>& feed, const Health& least) {
+  Health health;
+  try {
+    check_conformance(model);
+    health.conforms = true;
+  } catch (const InputError&) {
+    if (least.conforms) return health;
+  }
+  try {
+    const std::unique_ptr<Session> session = stock_engine()->load(model, 1);
+    health.loads = true;
+    if (feed)
+      health.shapes = {std::from_range, std::views::transform(session->run(*feed), &Tensor::shape)};
+  } catch (const EngineError&) {
+    return health;
+  }
+  return health;
+}
+
+struct Place {
+  const Graph* graph;
+  std::string scope;
+  size_t node;
+  bool follows_one_node;  ///< Its input has no other reader, so "before it" is "after that".
+};
+
+class Breeder {
+ public:
+  Breeder(Model model, const std::optional<Tensors>& feed)
+      : model_(std::move(model)),
+        flow_(model_.graph),
+        namer_(model_.graph),
+        feed_(&feed),
+        health_(examine(model_, feed, {})) {
+    const Model exposed = expose_every_node(model_);
+    for (const auto* values : {&exposed.graph.inputs, &exposed.graph.outputs}) {
+      for (const ValueInfo& value : *values) infos_[value.name] = value;
+    }
+    for_each_graph(model_.graph, [&](const Graph& graph, const std::string&) {
+      for (const auto& [name, tensor] : graph.constants) constants_.emplace(name, &tensor);
+    });
+  }
+
+  std::vector<Place> places(const std::vector<std::string>& patterns) const {
+    std::set<std::string> chosen;
+    for (const std::string& pattern : patterns) {
+      std::set<std::string> found = nodes_matching(model_.graph, pattern);
+      if (found.empty()) throw input_error("--at '{}' matches no node", pattern);
+      chosen.merge(found);
+    }
+    std::vector<Place> all;
+    for_each_graph(model_.graph, [&](const Graph& graph, const std::string& scope) {
+      const Wiring wiring(graph);
+      for (size_t i = 0; i < graph.nodes.size(); ++i) {
+        const Node& node = graph.nodes[i];
+        const bool computes = !is_transparent(node) && node.bodies.empty();
+        if (flow_.of(node) != Dependence::kSamples || node.outputs.empty()) continue;
+        if (patterns.empty() ? !computes : !chosen.contains(scope + node.name)) continue;
+        Place& place = all.emplace_back(&graph, scope, i);
+        const std::string input = activation_input(site_of(place));
+        place.follows_one_node = wiring.producer(input) && wiring.only_reader(input);
+      }
+    });
+    return all;
+  }
+
+  std::optional<Mutant> breed(Mutation kind, const Place& place, Random& random) {
+    const Node& node = place.graph->nodes[place.node];
+    for (int draw = 0; draw < kDraws; ++draw) {
+      std::optional<Patch> patch = make_patch(kind, site_of(place), namer_, random);
+      if (!patch) break;
+      Mutant mutant{model_, kind, node.name, place.scope + node.name, node.op, patch->description};
+      edit_each_graph(mutant.model.graph, [&](Graph& graph, const std::string& scope) {
+        if (scope != place.scope) return;
+        graph.nodes.insert_range(
+            graph.nodes.erase(graph.nodes.begin() + static_cast<ptrdiff_t>(place.node)),
+            patch->nodes);
+        graph.constants.merge(patch->constants);
+      });
+      prune(mutant.model.graph);
+      const Health health = examine(mutant.model, *feed_, health_);
+      if ((health.conforms || !health_.conforms) && (health.loads || !health_.loads) &&
+          (!health_.shapes || health.shapes == health_.shapes))
+        return mutant;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Site site_of(const Place& place) const {
+    const auto constant = [this, graph = place.graph](const std::string& value) {
+      const auto outer = constants_.find(value);
+      if (graph->constant(value) || outer == constants_.end()) return graph->constant(value);
+      return outer->second;
+    };
+    const auto info = [this](const std::string& value) {
+      return infos_.contains(value) ? infos_.at(value) : ValueInfo{.name = value};
+    };
+    return {place.graph->nodes[place.node], flow_, constant, info};
+  }
+
+  Model model_;
+  Flow flow_;
+  Namer namer_;
+  const std::optional<Tensors>* feed_;
+  Health health_;
+  std::unordered_map<std::string, ValueInfo> infos_;
+  std::unordered_map<std::string, const Tensor*> constants_;
+};
+
+}  // namespace
+
+void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
+                  const MutateOptions& options, Context& context,
+                  const std::function<void(const Mutant&)>& take) {
+  Model model = tidy;
+  lift_constants(model.graph);
+  Breeder breeder(std::move(model), feed);
+  const std::vector<Place> places = breeder.places(options.at);
+
+  Random random(hash_bytes("mutants", context.options().seed));
+  std::vector<std::pair<Mutation, std::vector<size_t>>> queues;
+  for (const size_t number : indices(kMutationKinds)) {
+    const auto kind = static_cast<Mutation>(number);
+    if (!options.kinds.empty() && !std::ranges::contains(options.kinds, kind)) continue;
+    std::vector<size_t>& queue = queues.emplace_back(kind, indices(places.size())).second;
+    shuffle(queue, random.next());
+    if (options.at.empty() && (kind == Mutation::kTransposeBefore || kind == Mutation::kStepBefore))
+      std::erase_if(queue, [&](size_t place) { return places[place].follows_one_node; });
+  }
+  std::vector<size_t> turns = indices(queues.size());
+  shuffle(turns, random.next());
+  size_t made = 0;
+  for (size_t before = SIZE_MAX; made != before;) {
+    before = made;
+    for (const size_t turn : turns) {
+      auto& [kind, queue] = queues[turn];
+      std::optional<Mutant> mutant;
+      for (; !mutant && !queue.empty() && made < options.count; queue.pop_back()) {
+        context.throw_if_stopped();
+        mutant = breeder.breed(kind, places[queue.back()], random);
+      }
+      if (!mutant) continue;
+      take(*mutant);
+      ++made;
+    }
+  }
+}
+
+}  // namespace onnxtune

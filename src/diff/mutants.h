@@ -1,0 +1,25 @@
+#pragma once
+
+#include "diff/mutations.h"
+#include "engine/engine.h"
+
+namespace onnxtune {
+
+struct Mutant {
+  Model model;
+  Mutation kind = Mutation::kWeights;
+  std::string node;  ///< Its own name,
+  std::string path;  ///< and its scoped path.
+  std::string op;
+  std::string description;
+};
+
+/// Gives `take` up to `options.count` valid mutants of a tidy model, one at a time. The kinds take
+/// turns, and no node gets one kind twice. A valid mutant passes each of these that the original
+/// does: ONNX's checker, loading in stock ONNX Runtime, and running on `feed`, with outputs of the
+/// same shapes. Throws InputError for a pattern that matches no node.
+void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
+                  const MutateOptions& options, Context& context,
+                  const std::function<void(const Mutant&)>& take);
+
+}  // namespace onnxtune

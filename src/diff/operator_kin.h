@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "graph/graph.h"
+
+namespace onnxtune {
+
+/// The operator without what quantizing or fusing adds to its name. Gemm counts as MatMul.
+std::string_view base_operator(const Node& node);
+
+/// Whether the base operator multiplies by a matrix or a kernel.
+bool is_weighted(const Node& node);
+
+/// Operators that take the same inputs, so that one can be mistaken for another.
+struct OperatorGroup {
+  Mutation kind;
+  std::span<const std::string_view> operators;
+};
+
+/// Null if the operator has none.
+const OperatorGroup* group_of(std::string_view op);
+
+/// Whether a node only copies or rounds its first input.
+bool is_transparent(const Node& node);
+
+}  // namespace onnxtune

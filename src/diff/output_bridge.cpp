@@ -1,0 +1,216 @@
+#include "diff/output_bridge.h"
+
+#include <numeric>
+
+#include "base/random.h"
+#include "diff/layout.h"
+#include "graph/wiring.h"
+#include "metrics/closeness.h"
+#include "metrics/difference.h"
+
+namespace onnxtune {
+namespace {
+
+struct Outputs {
+  const Contender& model;
+  const Tensors& tensors;
+  std::vector<std::string> names;
+
+  Outputs(const Contender& contender, const Tensors& results) : model(contender), tensors(results) {
+    for (const ValueInfo& output : model.signature.value_or(Signature()).outputs)
+      names.push_back(output.name);
+  }
+  std::string title(size_t index) const { return text("'{}' of {}", names[index], model.name); }
+};
+
+/// Without the axes of size 1 at its end, so that the classes of [N, C, 1, 1] are last.
+Tensor classes_last(const Tensor& tensor) {
+  Shape shape = tensor.shape();
+  while (shape.size() > 2 && shape.back() == 1) shape.pop_back();
+  return tensor.reshaped(shape);
+}
+
+size_t classes_in(const Tensor& tensor) {
+  if (!is_floating(tensor.type()) || tensor.rank() == 0 || tensor.size() == 0) return 0;
+  return classes_last(tensor).shape().back();
+}
+
+bool holds_probabilities(const Tensor& tensor) {
+  const size_t classes = classes_in(tensor);
+  if (classes < 2) return false;
+  const Tensor floats = convert(tensor, DataType::kFloat);
+  for (size_t start = 0; start < floats.size(); start += classes) {
+    if (!is_distribution(floats.values<float>().subspan(start, classes))) return false;
+  }
+  return true;
+}
+
+Tensor viewed(const Tensor& output, const ClassView& view) {
+  const size_t classes = classes_in(output);
+  if (!view.changes_values() || classes < 2) return output;
+  Tensor tensor = classes_last(output);
+  tensor = convert(view.softmax ? softmax(tensor, -1) : tensor, DataType::kFloat);
+  if (view.dropped == Background::kNone) return tensor;
+  const bool rescale = holds_probabilities(tensor);
+  std::vector<float> kept;
+  for (size_t start = 0; start < tensor.size(); start += classes) {
+    const auto row = tensor.values<float>().subspan(
+        start + (view.dropped == Background::kFirst ? 1 : 0), classes - 1);
+    const double total = std::accumulate(row.begin(), row.end(), 0.0);
+    for (const float value : row)
+      kept.push_back(rescale && total > 0 ? static_cast<float>(value / total) : value);
+  }
+  Shape shape = tensor.shape();
+  --shape.back();
+  return {std::move(shape), std::move(kept)};
+}
+
+/// A swap of the last two of three axes may as well be a fault, so it is not undone.
+Tensor laid_out_like(const Tensor& tensor, const Tensor& other) {
+  const auto how = find_relayout(tensor.shape(), fixed_dims(other.shape()));
+  return tensor.rank() == 3 && how != Relayout::kUnitAxes ? tensor : fit_to(tensor, other.shape());
+}
+
+bool has_extra_class(const Tensor& tensor, const Tensor& other) {
+  const size_t classes = classes_in(other);
+  return classes >= 2 && classes_in(tensor) == classes + 1 && classes_last(tensor).rank() <= 2 &&
+         tensor.size() / (classes + 1) == other.size() / classes;
+}
+
+bool could_pair(const Tensor& first, const Tensor& second) {
+  return can_fit(first.shape(), second.shape()) || has_extra_class(first, second) ||
+         has_extra_class(second, first);
+}
+
+/// Each output of the first with the one output of the second that suits it, if it has one.
+std::vector<OutputPair> unique_pairs(size_t firsts, size_t seconds,
+                                     const std::function<bool(size_t, size_t)>& suits) {
+  std::vector<OutputPair> pairs;
+  for (size_t i = 0; i < firsts; ++i) {
+    std::vector<size_t> suited = indices(seconds);
+    std::erase_if(suited, [&](size_t j) { return !suits(i, j); });
+    if (suited.size() == 1 && !std::ranges::contains(pairs, suited[0], &OutputPair::second))
+      pairs.push_back({i, suited[0]});
+  }
+  return pairs;
+}
+
+std::vector<OutputPair> pair_outputs(const Outputs& first, const Outputs& second,
+                                     std::vector<std::string>& notes) {
+  const size_t firsts = first.names.size();
+  const size_t seconds = second.names.size();
+  const size_t fewest = std::min(firsts, seconds);
+  std::vector<OutputPair> in_order = unique_pairs(firsts, seconds, std::equal_to());
+  if (&first.model == &second.model || !first.model.options.interface.outputs.empty() ||
+      !second.model.options.interface.outputs.empty() || firsts + seconds == 2)
+    return in_order;
+  const auto fits = [&](size_t i, size_t j) {
+    return could_pair(first.tensors[i], second.tensors[j]);
+  };
+  std::vector<OutputPair> pairs = unique_pairs(
+      firsts, seconds, [&](size_t i, size_t j) { return first.names[i] == second.names[j]; });
+  if (pairs.size() == fewest) return pairs;
+  pairs = unique_pairs(firsts, seconds, fits);
+  const bool by_shape = pairs.size() == fewest;
+  notes.emplace_back(by_shape ? "outputs are paired by shape"
+                              : "outputs are paired by position; outputs= gives another order");
+  return by_shape ? pairs : in_order;
+}
+
+bool ends_in_log_softmax(const Outputs& side, size_t index) {
+  if (!side.model.model) return false;
+  const Graph& graph = side.model.model->graph;
+  const auto producer = Wiring(graph).producer(side.names[index]);
+  return producer && graph.nodes[*producer].is("LogSoftmax");
+}
+
+/// Whether `side` gives the logits of `other`, which is as it will be compared. Scores that are
+/// merely wrong must not be mistaken for logits, so the softmax has to bring the two closer.
+bool needs_softmax(const Outputs& side, size_t index, ClassView view, const Tensor& other,
+                   std::optional<ScoreKind> other_kind) {
+  const Tensor& output = side.tensors[index];
+  const std::optional<ScoreKind> kind = side.model.options.scores;
+  if (kind == ScoreKind::kProbabilities || other_kind == ScoreKind::kLogits) return false;
+  if (classes_in(output) < 2 || (!other_kind && !holds_probabilities(other))) return false;
+  if (kind || other_kind) return kind || !holds_probabilities(output);
+  const auto [least, most] = std::ranges::minmax(numbers_of(output));
+  if ((least >= 0 && most <= 1) || ends_in_log_softmax(side, index)) return false;
+  const auto error = [&] {
+    return difference_of(other, laid_out_like(viewed(output, view), other)).ratio();
+  };
+  const double before = error();
+  view.softmax = true;
+  return error() < before;
+}
+
+void settle_views(OutputPair& pair, const Outputs& first, const Outputs& second,
+                  std::vector<std::string>& notes) {
+  const auto settle_background = [&](const Outputs& side, size_t index, const Tensor& other) {
+    if (!has_extra_class(side.tensors[index], other)) return Background::kNone;
+    const Background where = side.model.options.background.value_or(Background::kFirst);
+    if (where != Background::kNone) {
+      notes.push_back(text("{} has one class more, so its {} is dropped as the background",
+                           side.title(index), to_string(where)));
+    }
+    return where;
+  };
+  const Tensor& a = first.tensors[pair.first];
+  const Tensor& b = second.tensors[pair.second];
+  pair.first_view.dropped = settle_background(first, pair.first, b);
+  pair.second_view.dropped = settle_background(second, pair.second, a);
+  pair.first_view.softmax = needs_softmax(first, pair.first, pair.first_view,
+                                          viewed(b, pair.second_view), second.model.options.scores);
+  pair.second_view.softmax = !pair.first_view.softmax &&
+                             needs_softmax(second, pair.second, pair.second_view,
+                                           viewed(a, pair.first_view), first.model.options.scores);
+  if (pair.first_view.softmax || pair.second_view.softmax) {
+    notes.push_back(
+        text("{} holds logits and the other probabilities, so it is compared after a softmax",
+             pair.first_view.softmax ? first.title(pair.first) : second.title(pair.second)));
+  }
+  if (a.shape() != b.shape() && laid_out_like(b, a).shape() == a.shape()) {
+    notes.push_back(text("{} is rearranged from {} to {}", second.title(pair.second),
+                         to_string(b.shape()), to_string(a.shape())));
+  }
+  if (is_floating(a.type()) != is_floating(b.type())) {
+    notes.push_back(text("{} is {} and the other {}; they are compared with no scale",
+                         second.title(pair.second), to_string(b.type()), to_string(a.type())));
+  }
+}
+
+}  // namespace
+
+OutputBridge::OutputBridge(const Contender& first, const Tensors& first_outputs,
+                           const Contender& second, const Tensors& second_outputs)
+    : same_model_(first.hash == second.hash || second.is_mutant) {
+  const Outputs a(first, first_outputs);
+  const Outputs b(same_model_ ? first : second, second_outputs);
+  pairs_ = pair_outputs(a, b, notes_);
+  std::erase_if(pairs_, [&](const OutputPair& pair) {
+    return !a.tensors[pair.first].defined() || !b.tensors[pair.second].defined();
+  });
+  const auto note_unpaired = [&](const Outputs& side, size_t OutputPair::* place) {
+    for (size_t i = 0; i < side.names.size(); ++i) {
+      if (std::ranges::contains(pairs_, i, place)) continue;
+      notes_.push_back(text("{} is not compared: it {}", side.title(i),
+                            side.tensors[i].defined() ? "has no counterpart" : "is no tensor"));
+    }
+  };
+  note_unpaired(a, &OutputPair::first);
+  if (same_model_) return;
+  note_unpaired(b, &OutputPair::second);
+  for (OutputPair& pair : pairs_) settle_views(pair, a, b, notes_);
+}
+
+std::pair<Tensors, Tensors> OutputBridge::operator()(const Tensors& first,
+                                                     const Tensors& second) const {
+  std::pair<Tensors, Tensors> bridged;
+  for (const OutputPair& pair : pairs_) {
+    const Tensor& a = bridged.first.emplace_back(viewed(first[pair.first], pair.first_view));
+    const Tensor b = viewed(second[pair.second], pair.second_view);
+    bridged.second.push_back(same_model_ ? b : laid_out_like(b, a));
+  }
+  return bridged;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,82 @@
+#include "diff/parts.h"
+
+#include "diff/layout.h"
+#include "diff/operator_kin.h"
+
+namespace onnxtune {
+namespace {
+
+/// The nodes that round a fed value are copied: the originals still finish the link's own result,
+/// and the copies let an engine fuse the next operator as it does in the whole model.
+void redirect(Graph& graph, Renames renames, Namer& namer) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (is_transparent(node) && renames.contains(node.inputs[0])) {
+      graph.nodes.push_back(node);
+      node.name = namer.fresh(node.name + ".in");
+      for (std::string& output : node.outputs) {
+        if (!output.empty()) output = renames[output] = namer.fresh(output + ".in");
+      }
+    }
+    rename_reads(node, renames);
+    graph.nodes.push_back(std::move(node));
+  }
+}
+
+}  // namespace
+
+Tensor in_form_of(const Tensor& value, const Tensor& other) {
+  const Tensor laid_out = fit_to(value, other.shape());
+  return is_floating(other.type()) ? convert(laid_out, other.type()) : laid_out;
+}
+
+Tensors Part::feed(const Seen& first, const Seen& second) const {
+  Tensors tensors;
+  for (const size_t input : own_inputs) tensors.push_back((of_second ? second : first).feed[input]);
+  for (const StepPair& link : fed) {
+    const Tensor& value = first.steps[link.first];
+    tensors.push_back(of_second ? in_form_of(value, second.steps[link.second]) : value);
+  }
+  return tensors;
+}
+
+Part cut_out(const LinkedModels& models, const PartRequest& request) {
+  const Outline& outline = (request.of_second ? models.second : models.first).outline();
+  const Seen& seen = request.of_second ? models.second_seen : models.first_seen;
+  const auto step_of = [&](size_t link) {
+    return request.of_second ? models.links[link].steps.second : models.links[link].steps.first;
+  };
+  Part part{.model = outline.model, .of_second = request.of_second};
+  Graph& graph = part.model.graph;
+  Namer namer(graph);
+  Renames renames;
+  for (size_t link = 0; link < request.cut_before; ++link) {
+    const std::string& entry = outline.steps[step_of(link)].entry;
+    renames[entry] = namer.fresh(entry + ".in");
+  }
+  redirect(graph, renames, namer);
+  graph.outputs.clear();
+  for (const size_t link : request.outputs)
+    graph.outputs.push_back({outline.steps[step_of(link)].value, seen.steps[step_of(link)].type()});
+  prune(graph);
+
+  const Wiring wiring(graph);
+  const std::vector<ValueInfo> own = std::exchange(graph.inputs, {});
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (wiring.readers(own[i].name).empty()) continue;
+    graph.inputs.push_back(own[i]);
+    part.own_inputs.push_back(i);
+  }
+  for (size_t link = 0; link < request.cut_before; ++link) {
+    const std::string& name = renames[outline.steps[step_of(link)].entry];
+    if (wiring.readers(name).empty()) continue;
+    const StepPair& steps = part.fed.emplace_back(models.links[link].steps);
+    const Tensor& own_form = seen.steps[step_of(link)];
+    const Tensor& shaped = models.fits(steps) ? own_form : models.first_seen.steps[steps.first];
+    graph.inputs.push_back(
+        {name, own_form.type(),
+         request.fixed_shapes ? fixed_dims(shaped.shape()) : std::vector<Dim>(shaped.rank())});
+  }
+  return part;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,197 @@
+#include "diff/shared_samples.h"
+
+#include <utility>
+
+#include "base/hash.h"
+#include "base/random.h"
+#include "data/labels.h"
+#include "data/random_feed.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kMadeUpSamples = 16;
+constexpr size_t kMostMadeUp = 1'000'000;
+constexpr int64_t kUnknownSize = 32;
+
+std::span<const ValueInfo> inputs_of(const Contender& model) {
+  return model.signature ? std::span(model.signature->inputs) : std::span<const ValueInfo>();
+}
+
+Source made_up_source(std::span<const ValueInfo> inputs, const DataOptions& options,
+                      Context& context) {
+  if (options.images.preprocess || !options.labels.empty())
+    throw input_error("options about samples need --data");
+  context.warn("the samples are random, and may miss what real ones show; give --data");
+  Source source;
+  const uint64_t seed = context.options().seed;
+  for (size_t i = 0; i < std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp); ++i) {
+    source.entries.push_back({.name = text("random sample {}", i), .read = [=] {
+                                return random_feed(inputs, Random(seed).next() + i, kUnknownSize);
+                              }});
+  }
+  return source;
+}
+
+bool prepares_alike(const ImageOptions& first, const ImageOptions& second) {
+  const auto fields = [](const ImageOptions& images) {
+    return std::tie(images.preprocess, images.mean, images.deviation, images.bgr, images.resize,
+                    images.config);
+  };
+  return fields(first) == fields(second);
+}
+
+}  // namespace
+
+SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contender> models,
+                             Context& context)
+    : suppliers_(models.size()) {
+  while (!models[anchor_].signature) ++anchor_;
+  const Contender& first = models[anchor_];
+  const fs::path path = first.options.data.empty() ? options.path : first.options.data;
+  check_sample_options({.samples = options.samples, .images = first.options.images});
+  Source& source = suppliers_[anchor_].source;
+  source = path.empty() ? made_up_source(inputs_of(first), options, context)
+                        : open_source({path, inputs_of(first), first.options.images}, context);
+  files_ = source.files;
+  found_ = source.entries.size();
+
+  std::vector<Entry*> entries;
+  for (Entry& entry : source.entries) entries.push_back(&entry);
+  if (!options.labels.empty()) {
+    apply_label_file(options.labels, entries);
+    files_.push_back(options.labels);
+  }
+  const ClassIndex classes(entries);
+  named_classes_ = classes.named_classes();
+  keep_subset(source.entries, options.samples.value_or(found_), context.options().seed);
+
+  const Tensors example = first_usable();
+  for (size_t model = anchor_ + 1; model < models.size(); ++model) {
+    if (!models[model].signature) continue;
+    about(models[model].name, [&] {
+      supply(model, models, example, {.path = path, .samples = options.samples}, context);
+    });
+  }
+  keep_usable(models, path, context);
+  for (const size_t entry : entries_)
+    samples_.push_back({source.entries[entry].name, classes.of(source.entries[entry])});
+}
+
+Tensors SharedSamples::first_usable() const {
+  for (size_t entry = suppliers_[anchor_].source.entries.size(); entry-- > 1;) {
+    try {
+      return read(anchor_, entry);
+    } catch (const InputError&) {
+      continue;  // It is reported with the rest.
+    }
+  }
+  return read(anchor_, 0);
+}
+
+void SharedSamples::supply(size_t model, std::span<const Contender> models, const Tensors& example,
+                           const DataOptions& options, Context& context) {
+  const ComparedModel& own = models[model].options;
+  Supplier& supplier = suppliers_[model];
+  const bool alike = prepares_alike(own.images, models[anchor_].options.images);
+  if (own.data.empty() && alike) {
+    try {
+      supplier.notes =
+          supplier.bridge
+              .emplace(inputs_of(models[anchor_]), example, inputs_of(models[model]), own.inputs)
+              .notes();
+      return;
+    } catch (const InputError& error) {
+      if (!suppliers_[anchor_].source.preprocessor)
+        throw input_error("{}; give it its own with --for {}:data=PATH", error.what(), model + 1);
+    }
+  }
+  const fs::path& path = own.data.empty() ? options.path : own.data;
+  if (path.empty()) throw input_error("options about samples need --data");
+  check_sample_options({.images = own.images});
+  supplier.source = open_source({path, inputs_of(models[model]), own.images}, context);
+  if (supplier.source.entries.size() != found_) {
+    throw input_error("{} gives it {}, and the first model has {}", path.string(),
+                      counted(supplier.source.entries.size(), "sample"), found_);
+  }
+  files_.append_range(supplier.source.files);
+  keep_subset(supplier.source.entries, options.samples.value_or(found_), context.options().seed);
+  supplier.notes = {own.data.empty()
+                        ? text("images are prepared for it alone, as {}",
+                               describe(inputs_of(models[model]).front()))
+                        : text("its samples are those of {}, in order", path.string())};
+}
+
+Tensors SharedSamples::read(size_t model, size_t entry) const {
+  const Supplier& supplier = suppliers_[model];
+  if (supplier.bridge) {
+    const Tensors feed = read(anchor_, entry);
+    return about(suppliers_[anchor_].source.entries[entry].name,
+                 [&] { return (*supplier.bridge)(feed); });
+  }
+  Tensors feed = supplier.source.entries[entry].read();
+  if (supplier.source.preprocessor) return {supplier.source.preprocessor->to_input(feed.front())};
+  for (Tensor& tensor : feed) {
+    const Tensor mapped = std::exchange(tensor, tensor.detached());
+    mapped.release_pages();
+  }
+  return feed;
+}
+
+void SharedSamples::keep_usable(std::span<const Contender> models, const fs::path& path,
+                                Context& context) {
+  struct Digest {
+    uint64_t shapes = 0;
+    uint64_t values = 0;
+  };
+  const size_t count = suppliers_[anchor_].source.entries.size();
+  std::vector<std::string> failures(count);
+  std::vector<std::vector<Digest>> digests(count, std::vector<Digest>(models.size()));
+  context.begin_stage("reading samples", count);
+  context.run_steps(count, [&](size_t entry) {
+    try {
+      for (size_t model = 0; model < models.size(); ++model) {
+        if (!models[model].signature) continue;
+        Digest& digest = digests[entry][model];
+        for (const Tensor& tensor : read(model, entry)) {
+          digest.shapes = hash_bytes(to_string(tensor.shape()), digest.shapes);
+          digest.values = hash_bytes(tensor.bytes(), digest.values ^ digest.shapes);
+        }
+      }
+    } catch (const InputError& error) {
+      failures[entry] = error.what();
+    }
+  });
+  entries_ = indices(count);
+  std::erase_if(entries_, [&](size_t entry) { return !failures[entry].empty(); });
+  std::erase(failures, "");
+  report_skipped(failures, count, path, context);
+
+  for (size_t model = 0; model < models.size(); ++model) {
+    uint64_t hash = 0;
+    for (const size_t entry : entries_) {
+      hash = hash_bytes(std::to_string(digests[entry][model].values), hash);
+      if (digests[entry][model].shapes != digests[entries_.front()][model].shapes)
+        suppliers_[model].one_shape = false;
+    }
+    suppliers_[model].hash = hash_name(hash);
+  }
+}
+
+Tensors SharedSamples::feed(size_t model, size_t sample) const {
+  return read(model, entries_[sample]);
+}
+
+std::optional<Image> SharedSamples::picture(size_t sample) const {
+  const Source& source = suppliers_[anchor_].source;
+  if (!source.preprocessor) return std::nullopt;
+  return first_image(source.entries[entries_[sample]].read().front());
+}
+
+std::string SharedSamples::hash() const {
+  uint64_t hash = hash_bytes(suppliers_[anchor_].hash);
+  for (const LabelledSample& sample : samples_) hash = hash_bytes(to_string(sample.labels), hash);
+  return hash_name(hash);
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "data/source.h"
+#include "diff/input_bridge.h"
+#include "eval/classifier.h"
+
+namespace onnxtune {
+
+/// The same samples for several models, each in that model's form. They are read again whenever
+/// they are needed, so memory does not grow with their number. Reading is thread-safe.
+class SharedSamples {
+ public:
+  /// With no path, samples are made up. One that any model cannot use is skipped, with a warning.
+  /// `models` must outlive it, and at least one must have a signature.
+  SharedSamples(const DataOptions& options, std::span<const Contender> models, Context& context);
+
+  size_t size() const { return samples_.size(); }
+  const std::vector<LabelledSample>& all() const { return samples_; }
+  size_t named_classes() const { return named_classes_; }
+  Tensors feed(size_t model, size_t sample) const;
+  /// Nothing for arrays.
+  std::optional<Image> picture(size_t sample) const;
+
+  /// Of the values that a model gets.
+  const std::string& hash(size_t model) const { return suppliers_[model].hash; }
+  /// Of the first model's, and the labels.
+  std::string hash() const;
+  bool has_one_shape(size_t model) const { return suppliers_[model].one_shape; }
+  const std::vector<fs::path>& files() const { return files_; }
+  /// How each model's feed differs from the first one's.
+  const std::vector<std::string>& notes(size_t model) const { return suppliers_[model].notes; }
+
+ private:
+  /// A model's own source, or else a bridge from the anchor's.
+  struct Supplier {
+    Source source;
+    std::optional<InputBridge> bridge;
+    std::vector<std::string> notes;
+    std::string hash;
+    bool one_shape = true;
+  };
+
+  void supply(size_t model, std::span<const Contender> models, const Tensors& example,
+              const DataOptions& options, Context& context);
+  Tensors read(size_t model, size_t entry) const;
+  Tensors first_usable() const;
+  void keep_usable(std::span<const Contender> models, const fs::path& path, Context& context);
+
+  size_t anchor_ = 0;  ///< The first model that has a signature.
+  size_t found_ = 0;   ///< Before a subset was chosen.
+  std::vector<Supplier> suppliers_;
+  std::vector<LabelledSample> samples_;
+  std::vector<size_t> entries_;  ///< Of the samples.
+  size_t named_classes_ = 0;
+  std::vector<fs::path> files_;
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "diff/outline.h"
+#include "metrics/difference.h"
+
+namespace onnxtune {
+
+/// The constants that a model's operations really compute with: unpacked and dequantized.
+class Weights {
+ public:
+  /// `outline` must outlive it.
+  explicit Weights(const Outline& outline);
+
+  /// Null for a value that is no constant, or that could not be worked out.
+  const Tensor* find(const std::string& value) const;
+  /// Those of a node that hold fractions, in order. A Gemm's are stored as a MatMul's.
+  Tensors of(const Node& node) const;
+  /// The same, once the BatchNormalization that follows the node is folded into it.
+  Tensors folded(const Node& node, const Node& norm) const;
+
+ private:
+  const Outline* outline_;
+  std::unordered_map<std::string, Tensor> derived_;
+};
+
+/// The largest of them; undefined if there are none.
+Tensor main_weight(const Tensors& weights);
+
+/// Of all, if they pair up; else of the main ones. Nothing if those differ in shape.
+std::optional<Difference> compare_weights(const Tensors& first, const Tensors& second);
+
+}  // namespace onnxtune
