@@ -1,6 +1,8 @@
 #include "api/report_files.h"
 #include "api/run_folder.h"
 #include "onnxtune/onnxtune.h"
+#include "report/diff_page.h"
+#include "report/diff_record.h"
 #include "report/overview.h"
 #include "report/summary.h"
 
@@ -30,6 +32,16 @@ void list_candidates(const fs::path& folder, int depth, std::vector<fs::path>& f
   }
 }
 
+template <typename Draw>
+auto unless_incomplete(const Draw& draw) {
+  try {
+    return draw();
+  } catch (const Json::exception& error) {
+    const std::string_view reason = error.what();
+    throw input_error("is not a whole run: {}", reason.substr(reason.find(' ') + 1, 200));
+  }
+}
+
 /// Nothing for JSON of another kind, unless the file was asked for.
 std::optional<FoundRun> read_run(const fs::path& path, bool asked_for,
                                  const ReportOptions& options) {
@@ -37,14 +49,11 @@ std::optional<FoundRun> read_run(const fs::path& path, bool asked_for,
   return about(path.string(), [&]() -> std::optional<FoundRun> {
     const Json json = parse_json(contents);
     if (!asked_for && !is_run(json)) return std::nullopt;
-    try {
+    return unless_incomplete([&] {
       RunView run = view_run(json, path, options.objectives);
       Files files = draw_run(run);
       return FoundRun{{.source = path, .run = std::move(run)}, std::move(files)};
-    } catch (const Json::exception& error) {
-      const std::string_view reason = error.what();
-      throw input_error("is not a whole run: {}", reason.substr(reason.find(' ') + 1, 200));
-    }
+    });
   });
 }
 
@@ -91,10 +100,35 @@ void name_runs(std::vector<FoundRun>& runs) {
   for (size_t i = 0; i < runs.size(); ++i) runs[i].listed.name = names[i];
 }
 
+/// The diff.json that `path` is, or is the folder of; empty if none.
+fs::path diff_at(const fs::path& path) {
+  if (path.filename() == kDiffFile) return path;
+  return is_file(path / kDiffFile) && !is_file(path / kRunFile) ? path / kDiffFile : fs::path();
+}
+
+Result report_diff(const fs::path& file, const fs::path& output) {
+  const std::string contents = read_text(file);
+  const fs::path folder = output.empty() ? folder_of(file) : output;
+  Result result{contents};
+  const Files files = about(file.string(), [&] {
+    const Json record = parse_document(contents, kDiffFormat, kDiffVersion);
+    return unless_incomplete([&] {
+      result.summary = diff_summary(record, folder);
+      return draw_diff(record);
+    });
+  });
+  check_page_folder(folder, file, files);
+  write_report(folder, files);
+  return result;
+}
+
 }  // namespace
 
 Result report(const ReportOptions& options) {
   if (options.paths.empty()) throw input_error("report needs a run, or a folder of runs");
+  if (const fs::path file = diff_at(options.paths.front());
+      options.paths.size() == 1 && !file.empty())
+    return report_diff(file, options.output);
   Context context(options.run);
   std::vector<FoundRun> found = read_runs(options, context);
   name_runs(found);

@@ -4,6 +4,7 @@
 
 #include "api/run_folder.h"
 #include "base/error.h"
+#include "report/diff_record.h"
 #include "report/overview.h"
 #include "report/style.h"
 
@@ -41,8 +42,11 @@ std::vector<fs::path> old_figures(const fs::path& folder) {
 
 void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files) {
   std::error_code ignored;
-  if (is_file(folder / kRunFile) && !fs::equivalent(folder / kRunFile, source, ignored))
-    throw input_error("{}: holds a run of its own; choose another -o", folder.string());
+  for (const char* record : {kRunFile, kDiffFile}) {
+    if (fs::equivalent(folder / record, source, ignored)) break;
+    if (is_file(folder / record))
+      throw input_error("{}: holds a run of its own; choose another -o", folder.string());
+  }
   check_report_folder(folder, files);
 }
 

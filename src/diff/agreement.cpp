@@ -117,7 +117,8 @@ SampleAgreement judge_sample(const Score& score, std::span<const Difference> out
     sample.agrees = changed == score.answers.end();
     sample.answer = sample.agrees ? score.answers.front() : *changed;
   }
-  const bool by_default = score.answers.empty() && limits_only_answers(budget);
+  const bool by_default =
+      (score.answers.empty() || outputs.size() > 1) && limits_only_answers(budget);
   if (to_db(sample.noise) < budget.min_sqnr.value_or(by_default ? kAgreeingDb : -kExactDb))
     sample.agrees = false;
   for (const OutputScore& output : score.outputs) {

@@ -47,8 +47,8 @@ struct Agreement {
   bool keeps(const Budget& budget) const;
 };
 
-/// Both cells must have run. A sample disagrees if an answer changes; or, for a model with no
-/// answers or a budget that is not about them, if it alone breaks the budget's limits or 30 dB.
+/// Both cells must have run. A sample disagrees if an answer changes, or if it alone breaks the
+/// budget's SQNR or cosine; with neither, 30 dB, unless the answers are the only output.
 /// Throws InputError if no output can be compared.
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
                         const SharedSamples& samples, const Budget& budget, Context& context);

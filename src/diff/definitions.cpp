@@ -1,6 +1,7 @@
 #include "diff/definitions.h"
 
 #include <ranges>
+#include <set>
 
 #include "diff/operator_kin.h"
 
@@ -63,15 +64,22 @@ NodeChange change_in_bodies(const Node& a, const FindConstant& in_a, const Node&
 NodeChange change_in(const Node& a, const FindConstant& in_a, const Node& b,
                      const FindConstant& in_b) {
   if (a.op != b.op) return {text("it is {} in the other model", b.op)};
-  NodeChange change;
+  std::set<std::string> changed;
+  std::set<std::string> one_sided;
   for (const auto& [first, second] : {std::pair{&a, &b}, {&b, &a}}) {
     for (const auto& [key, value] : first->attributes) {
       const auto other = second->attributes.find(key);
-      if (other != second->attributes.end() && same_attribute(value, other->second)) continue;
-      change = {text("its attribute {} differs", key), other == second->attributes.end()};
-      if (!change.doubtful) return change;
+      if (other == second->attributes.end()) {
+        one_sided.insert(key);
+      } else if (!same_attribute(value, other->second)) {
+        changed.insert(key);
+      }
     }
   }
+  NodeChange change{.doubtful = changed.empty()};
+  changed.merge(one_sided);
+  if (!changed.empty()) change.what = "it differs in " + join({std::from_range, changed});
+  if (!change.doubtful) return change;
   for (size_t i = 0; i < std::max(a.inputs.size(), b.inputs.size()); ++i) {
     const Tensor* x = in_a(a.input(i));
     const Tensor* y = in_b(b.input(i));
@@ -146,13 +154,14 @@ std::optional<Difference> weights_of(const LinkedModels& models, const Pairing& 
   return total;
 }
 
-void note_precision(const WatchedModel& model, const Segment& segment, const Tensor& result,
-                    Definition& definition) {
+void note_precision(const WatchedModel& model, const Segment& segment, const Seen& seen,
+                    size_t step, Definition& definition) {
   const auto note_type = [&](DataType type) {
     if (type == DataType::kHalf || type == DataType::kBfloat16) definition.halves = true;
     if (definition.halves || is_narrow(type)) definition.rounds = true;
   };
   const Graph& graph = model.outline().model.graph;
+  const Tensor& result = seen.steps[step];
   note_type(result.type());
   if (result.type() == DataType::kUint8 || result.type() == DataType::kInt8) definition.grid = 1;
   for (const size_t index : segment.nodes) {
@@ -160,6 +169,7 @@ void note_precision(const WatchedModel& model, const Segment& segment, const Ten
     if (is_quantized(node)) definition.rounds = true;
     if (node.is("Cast")) note_type(static_cast<DataType>(node.attribute<int64_t>("to", 0)));
     for (const std::string& input : node.inputs) {
+      if (const auto source = model.outline().step_of(input)) note_type(seen.steps[*source].type());
       const Tensor* constant = graph.constant(input);
       if (constant) note_type(constant->type());
       if (constant && element_size(constant->type()) == 1 && constant->size() > 1)
@@ -244,16 +254,12 @@ Definition compare_definitions(const LinkedModels& models, size_t link_index) {
   const std::vector<size_t> first = working(models.first, link.first.nodes);
   const std::vector<size_t> second = working(models.second, link.second.nodes);
   Definition definition;
-  definition.same_operators = std::ranges::equal(first, second, [&](size_t a, size_t b) {
-    return models.first.node(a).op == models.second.node(b).op;
-  });
   definition.identical = link.first.sources == link.second.sources &&
                          std::ranges::equal(first, second, [&](size_t a, size_t b) {
                            return change_between(models, a, b).what.empty();
                          });
-  note_precision(models.first, link.first, models.first_seen.steps[link.steps.first], definition);
-  note_precision(models.second, link.second, models.second_seen.steps[link.steps.second],
-                 definition);
+  note_precision(models.first, link.first, models.first_seen, link.steps.first, definition);
+  note_precision(models.second, link.second, models.second_seen, link.steps.second, definition);
   const Pairing pairing = pair_operations(models, link);
   definition.weights = weights_of(models, pairing);
   charge(models, link, pairing, definition);

@@ -7,7 +7,6 @@ namespace onnxtune {
 /// How the two models define one link, from their files alone.
 struct Definition {
   bool identical = false;
-  bool same_operators = false;
   bool rounds = false;  ///< Either side stores or computes something in less than float32.
   bool halves = false;  ///< Likewise, in 16-bit floats.
   double grid = 0;      ///< The step between the values that a quantized result can have.

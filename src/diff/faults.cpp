@@ -8,11 +8,11 @@ namespace {
 /// As noise ratios. An edited layer needs less proof than one that only runs on another engine.
 constexpr double kEditedNoise = 1e-10;
 constexpr double kHalfNoise = 3e-5;
-/// Among converted layers, a fault has this many times the usual noise,
+/// Among converted layers, a fault has this many times the usual noise; or is gross, and has the
+/// smaller factor; or is ruined. One that another dwarfs by that factor is passed over.
 constexpr double kOutlierFactor = 100;
-/// or so much that no format explains it; and it is not dwarfed by another.
-constexpr double kRuinedNoise = 0.1;
 constexpr double kDwarfedFactor = 10;
+constexpr double kRuinedNoise = 0.1;
 
 bool is_converted(const Definition& definition) {
   return definition.rounds && !definition.identical;
@@ -33,15 +33,20 @@ bool is_one_place(std::span<const Link> links, const std::vector<size_t>& chosen
   });
 }
 
-std::vector<size_t> outliers_among(std::vector<size_t> converted,
-                                   std::span<const OwnError> errors) {
+/// In a converted model. `others` are the faults among layers that are not converted.
+std::vector<size_t> standing_out(std::vector<size_t> converted, std::vector<size_t> others,
+                                 std::span<const OwnError> errors) {
   std::vector<double> noises;
   for (const size_t link : converted) noises.push_back(errors[link].pooled);
   const Spread spread = spread_of(noises);
-  const double bound = std::max(std::min(kOutlierFactor * spread.median, kRuinedNoise),
-                                std::min(spread.max / kDwarfedFactor, kRuinedNoise));
+  const double outlying = std::min(kOutlierFactor * spread.median,
+                                   std::max(kDwarfedFactor * spread.median, kGrossNoise));
+  const double bound = std::min(std::max(outlying, spread.max / kDwarfedFactor), kRuinedNoise);
   std::erase_if(converted, [&](size_t link) { return errors[link].pooled < bound; });
-  return converted;
+  std::erase_if(others,
+                [&](size_t link) { return errors[link].pooled < spread.median / kDwarfedFactor; });
+  others.append_range(converted);
+  return others;
 }
 
 }  // namespace
@@ -61,8 +66,7 @@ OwnError worst_own_error(std::span<const LayerError> errors, std::span<const siz
 }
 
 bool is_within_precision(const Definition& definition, double noise, double largest) {
-  if (!definition.identical)
-    return noise <= (definition.same_operators ? kEditedNoise : kFloatNoise);
+  if (!definition.identical) return noise <= kEditedNoise;
   // A value that lies between two steps may be rounded to either.
   if (definition.grid > 0 && largest > 0 && largest < 1.5 * definition.grid && noise < 1)
     return true;
@@ -83,7 +87,11 @@ std::vector<size_t> find_faults(std::span<const Link> links,
   }
   if (converted.empty()) return faults;
   const bool one_place = is_one_place(links, converted);
-  faults.append_range(one_place ? converted : outliers_among(converted, errors));
+  if (one_place) {
+    faults.append_range(converted);
+  } else {
+    faults = standing_out(converted, faults, errors);
+  }
   std::ranges::sort(faults);
 
   // The rounding of a result belongs to the quantized layer that it is for.

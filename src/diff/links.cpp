@@ -1,5 +1,6 @@
 #include "diff/links.h"
 
+#include <cmath>
 #include <ranges>
 
 #include "diff/layout.h"
@@ -25,17 +26,15 @@ bool are_comparable(const Tensor& a, const Tensor& b) {
          (a.type() == b.type() || (is_floating(a.type()) && is_floating(b.type())));
 }
 
-/// The ends that agree best. Past a large fault none agree, and the farthest are the likeliest.
+/// The farthest ends that agree about as well as any. Past a large fault, none agree.
 std::optional<StepPair> best_ends(const LinkedModels& models, std::span<const size_t> first,
                                   std::span<const size_t> second) {
   std::optional<StepPair> best;
-  double least = 0.5;
-  bool agreed = false;
+  double least = INFINITY;
   for (const auto [a, b] : std::views::cartesian_product(first, second)) {
     if (!models.fits({a, b})) continue;
     const double noise = first.size() + second.size() == 2 ? 0 : models.difference({a, b}).ratio();
-    if (noise <= least || !agreed) best = {a, b};
-    agreed = agreed || noise <= least;
+    if (noise <= 1.2 * least || least > 0.5) best = {a, b};
     least = std::min(least, noise);
   }
   // Another size, as from another stride, is a fault to report.

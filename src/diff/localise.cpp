@@ -42,6 +42,15 @@ double watched_noise(const LinkedModels& models, const OutputBridge& bridge) {
   return noise;
 }
 
+std::string cause_of(const Definition& definition, double noise) {
+  if (definition.identical) return "it is defined alike on both sides, and gives another result";
+  const double weights = definition.weights.value_or(Difference()).ratio();
+  if (!definition.rounds || weights == 0 || weights * kJump > noise) return definition.change;
+  return text(
+      "it loses far more than its weights do ({:.0f} dB), so look at its ranges and its kernel",
+      to_db(weights));
+}
+
 class Inquest {
  public:
   Inquest(const Agreement& agreement, LinkedModels models, const LayerOptions& options,
@@ -121,11 +130,9 @@ class Inquest {
     ComparedLayer& layer = result_.layers[link];
     const Definition& definition = layer.definition;
     layer.at_fault = true;
-    return result_.divergence.emplace(
-        link, models_.first.own_name(definition.path), definition.path, definition.op,
-        definition.identical ? "it is defined alike on both sides, and gives another result"
-                             : definition.change,
-        definition.before, layer.nodes, false, sample, noise);
+    return result_.divergence.emplace(link, models_.first.own_name(definition.path),
+                                      definition.path, definition.op, cause_of(definition, noise),
+                                      definition.before, layer.nodes, false, sample, noise);
   }
 
   void blame_first_fault() {

@@ -83,7 +83,11 @@ class Breeder {
         if (patterns.empty() ? !computes : !chosen.contains(scope + node.name)) continue;
         Place& place = all.emplace_back(&graph, scope, i);
         const std::string input = activation_input(site_of(place));
-        place.follows_one_node = wiring.producer(input) && wiring.only_reader(input);
+        const auto needs_values = [&](size_t reader) {
+          return flow_.of(graph.nodes[reader]) == Dependence::kSamples;
+        };
+        place.follows_one_node = wiring.producer(input) && !wiring.is_output(input) &&
+                                 std::ranges::count_if(wiring.readers(input), needs_values) == 1;
       }
     });
     return all;

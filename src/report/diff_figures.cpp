@@ -141,7 +141,7 @@ DataTable comparisons_table(const Json& record) {
                               {"/latency_ratio/low"},
                               {"/latency_ratio/high"},
                               {"/keeps_budget", "In budget"},
-                              {"/first_divergence/node", "First at fault"}});
+                              {"/first_divergence/node"}});
 }
 
 DataTable cells_table(const Json& record) {
@@ -227,11 +227,11 @@ std::vector<Chart> compared_layer_charts(const Json& comparison, const std::stri
                 {"own", "local", "/own/sqnr_db", kDots}}),
       by_layer(comparison, prefix + "activations", "The difference in activations",
                "absolute difference",
-               {{"maximum", "w10", "/activations/max"},
+               {{"max", "w10", "/activations/max"},
                 {"deviation", "w16", "/activations/deviation"},
                 {"mean", "front", "/activations/mean"}}),
       by_layer(comparison, prefix + "weights", "The difference in weights", "absolute difference",
-               {{"maximum", "w10", "/weights/max", kDots},
+               {{"max", "w10", "/weights/max", kDots},
                 {"deviation", "w16", "/weights/deviation", kDots},
                 {"mean", "front", "/weights/mean", kDots}}),
       by_sample(comparison, prefix + "samples")};

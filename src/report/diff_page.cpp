@@ -23,6 +23,9 @@ const Json* comparison_between(const Json& record, const Json& first, const Json
 
 Markup heat_cell(const Json& pair) {
   const double db = pair.at("sqnr_db").at("estimate");
+  const Json& found = pair.at("first_divergence");
+  const std::string blamed =
+      found.is_null() ? "" : "at fault: " + found.at("node").get<std::string>();
   const Json& agreement = pair.at("top1_agreement");
   const std::string answers =
       agreement.is_null() ? "" : "top-1 " + percent_text(agreement.at("estimate"));
@@ -30,7 +33,7 @@ Markup heat_cell(const Json& pair) {
       "td",
       {{"class", "heat"},
        {"style", text("--heat:{:.0f}%", 100 - std::clamp(db, 0.0, kColdDb) * 100 / kColdDb)}},
-      element("b", decibel_text(db)) + element("p", answers));
+      element("b", decibel_text(db)) + element("p", answers) + element("p", blamed));
 }
 
 Markup grid_html(const std::vector<std::string>& rows, const std::vector<std::string>& columns,

@@ -72,8 +72,9 @@ nav button { padding: 6px 16px; font-size: 17px; color: var(--soft); }
 nav [aria-pressed=true] { color: var(--ink); font-weight: 600; box-shadow: 0 2px var(--orange); }
 .certified { color: var(--green); font-weight: 600; }
 .estimated, .insufficient { color: var(--orange); font-weight: 600; }
-.matrix td, .matrix thead th { text-align: center; min-width: 110px; overflow-wrap: anywhere; }
-.matrix td { height: 58px; border: 2px solid var(--paper); } .matrix p { margin: 0; font-size: 13px; }
+.matrix td, .matrix thead th { text-align: center; min-width: 110px; }
+.matrix td { height: 58px; border: 2px solid var(--paper); }
+.matrix p { margin: 0; font-size: 13px; overflow-wrap: anywhere; }
 .matrix th { border: 0; font-size: 13.5px; } .idle { color: var(--soft); font-size: 13px; }
 .heat { background: color-mix(in srgb, color-mix(in srgb, var(--red) var(--heat), var(--blue))
   calc(14% + var(--heat) * 0.4), var(--paper)); }
