@@ -93,9 +93,7 @@ def measure_blame(case: Case, options: argparse.Namespace, scratch: Path) -> lis
         named += changes and node == mutant["path"]
         false += not changes and node not in (None, mutant["path"])
         if node != mutant["path"] and (changes or node):
-            print(
-                f"{case.name}, {mutant['file']}: {mutant['path']}, {mutant['change']}: blamed {node}"
-            )
+            print(f"{case.name}, {mutant['path']}, {mutant['change']}: blamed {node}")
     return [len(mutants), changing, named, false]
 
 

@@ -21,9 +21,6 @@ void check_diff_options(const DiffOptions& options) {
   if (options.models.empty()) throw input_error("diff needs a model");
   if (options.repeat < 1 || options.repeat > kMostRepeats)
     throw input_error("--repeat must be from 1 to {}", kMostRepeats);
-  if (options.models.size() == 1 && options.engines.size() < 2 && options.repeat == 1)
-    throw input_error(
-        "there is nothing to compare; give a second model, two --engine, or --repeat");
   if (options.layers.samples < 1) throw input_error("--layer-samples must be at least 1");
   if (options.layers.min_sqnr && !options.layers.enabled && !options.layers.reduce)
     throw input_error("--layer-sqnr is for --layers; give that too");
@@ -46,14 +43,13 @@ std::vector<MatrixCell> run_matrix(const Lineup& lineup, const SharedSamples& sa
 std::vector<PairFindings> compare_matrix(const std::vector<MatrixCell>& cells,
                                          const SharedSamples& samples, const DiffOptions& options,
                                          Context& context) {
-  const bool gated = has_limit(options.budget) || options.budget.confidence;
   std::vector<PairFindings> pairs;
   for (size_t first = 0; first < cells.size() && (options.all_pairs || pairs.empty()); ++first) {
     for (size_t second = first + 1; second < cells.size() && cells[first].ran(); ++second) {
       if (!cells[second].ran()) continue;
       PairFindings& pair = pairs.emplace_back(
           compare_cells(cells[first], cells[second], samples, options.budget, context));
-      if (gated) pair.budget = pair.agreement.settled(options.budget);
+      if (is_gate(options)) pair.budget = pair.agreement.settled(options.budget);
       if (const std::string& problem = pair.agreement.label_problem; !problem.empty())
         context.warn("the labels are not used: " + problem);
     }
@@ -72,6 +68,14 @@ void write_reduction(const Reduction& reduction, bool one_model, const fs::path&
 
 Result diff_models(const DiffOptions& options, Context& context) {
   const Lineup lineup(options, context);
+  const auto takes_first = [&](const Venue& venue) {
+    return venue.may_take(lineup.models().front());
+  };
+  if (options.models.size() == 1 && options.repeat == 1 &&
+      std::ranges::count_if(lineup.venues(), takes_first) < 2)
+    throw input_error(
+        "there is nothing to compare; give a second model, a second --engine that takes this one, "
+        "or --repeat");
   const SharedSamples samples(options.data, lineup.models(), context);
   std::optional<ResultFolder> folder;
   if (!options.output.empty()) {
@@ -110,8 +114,7 @@ Result diff_models(const DiffOptions& options, Context& context) {
   return {.json = to_text(record),
           .summary = diff_summary(record, options.output),
           .failure = failure.is_null() ? "" : failure.get<std::string>(),
-          .engine_failed =
-              !failure.is_null() && std::ranges::none_of(pairs, &PairFindings::breaks_budget)};
+          .engine_failed = !failure.is_null() && record.at("keeps_budget").is_null()};
 }
 
 }  // namespace

@@ -141,9 +141,7 @@ void Lineup::start_engines(std::vector<std::string> specs, Context& context) {
 }
 
 std::string Lineup::read_signature(Contender& model) const {
-  const auto may_take = [&](const Venue& venue) {
-    return !venue.engine || venue.engine->traits().can_take(model.kind);
-  };
+  const auto may_take = [&](const Venue& venue) { return venue.may_take(model); };
   if (std::ranges::none_of(venues_, may_take)) {
     throw input_error("is {}, which none of these engines loads; add --engine {}",
                       describe(model.kind), usual_engine(model.kind));

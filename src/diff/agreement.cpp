@@ -13,11 +13,13 @@ constexpr size_t kRankDepth = 5;
 constexpr double kPersistence = 0.9;
 constexpr size_t kJudgedSamples = 32;
 constexpr double kAgreeingDb = 30;
+constexpr double kAgreeingIds = 0.98;
 
 struct SampleScores {
   Score score;
   RankAgreement ranks;  ///< Summed over its answers.
   std::vector<Difference> outputs;
+  bool same_ids = true;
 };
 
 std::pair<Tensors, Tensors> bridged(const Agreement& pair, size_t sample) {
@@ -43,6 +45,8 @@ RankAgreement rank_rows(const Tensor& first, const Tensor& second, size_t classe
   for (size_t start = 0; start + classes <= a.size(); start += classes) {
     const auto row = a.values<float>().subspan(start, classes);
     const auto other = b.values<float>().subspan(start, classes);
+    const auto is_nan = [](float value) { return std::isnan(value); };
+    if (std::ranges::any_of(row, is_nan) != std::ranges::any_of(other, is_nan)) continue;
     const std::vector<size_t> best = top_classes(row, kRankDepth);
     const std::vector<size_t> other_best = top_classes(other, kRankDepth);
     total.top5 += std::ranges::contains(other_best, best.front()) ? 1 : 0;
@@ -56,10 +60,13 @@ RankAgreement rank_rows(const Tensor& first, const Tensor& second, size_t classe
 SampleScores score_sample(const Agreement& pair, size_t sample) {
   const auto [first, second] = bridged(pair, sample);
   Scoring scoring{.classifier = pair.classifier.output, .classes = pair.classifier.classes};
+  const bool only_ids = std::ranges::all_of(pair.bridge.pairs(), &OutputPair::holds_ids);
   SampleScores scores;
   for (size_t i = 0; i < first.size(); ++i) {
-    scoring.outputs.push_back({.index = i});
+    const bool ids = pair.bridge.pairs()[i].holds_ids;
+    if (!ids || only_ids) scoring.outputs.push_back({.index = i});
     scores.outputs.push_back(difference_of(first[i], second[i]));
+    if (ids && scores.outputs.back().ratio() > 0) scores.same_ids = false;
   }
   scores.score = score(scoring, first, second, {});
   if (!scoring.classifier) return scores;
@@ -136,12 +143,20 @@ size_t Agreement::worst_sample() const {
 double Agreement::worst_noise() const { return samples[worst_sample()].noise; }
 
 Budget Agreement::settled(const Budget& budget) const {
-  return settle_budget(budget, classifier, labels, label_problem, first->model->name);
+  const bool by_ids = !classifier.output && id_agreement;
+  return settle_budget(budget, by_ids ? Classifier{.output = 0} : classifier, labels, label_problem,
+                       first->model->name);
 }
 
-bool Agreement::keeps(const Budget& budget) const {
+std::string Agreement::breach(const Budget& budget) const {
+  if (!bridge.missing().empty()) return text("lacks the output '{}'", bridge.missing().front());
   const Verdict verdict = judge(fidelity, budget);
-  return budget.confidence ? verdict == Verdict::kCertified : verdict != Verdict::kFailed;
+  if (verdict == Verdict::kFailed) return text("breaks the budget ({})", describe(budget));
+  if (id_agreement && id_agreement->estimate < budget.min_agreement.value_or(kAgreeingIds) - 1e-12)
+    return text("changes integer or text outputs on {:.1f}% of the samples",
+                100 * (1 - id_agreement->estimate));
+  if (!budget.confidence || verdict == Verdict::kCertified) return {};
+  return text("is not certified to keep the budget ({})", describe(budget));
 }
 
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
@@ -167,6 +182,7 @@ Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
   pair.outputs.resize(pair.bridge.pairs().size());
   for (size_t i = 0; i < scored.size(); ++i) {
     pair.samples.push_back(judge_sample(scores[i], scored[i].outputs, budget));
+    if (!scored[i].same_ids) pair.samples.back().agrees = false;
     for (size_t j = 0; j < pair.outputs.size(); ++j) pair.outputs[j] += scored[i].outputs[j];
     ranks.top5 += scored[i].ranks.top5;
     ranks.kendall_tau += scored[i].ranks.kendall_tau;
@@ -177,6 +193,13 @@ Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
     pair.ranks = {ranks.top5 / answers, ranks.kendall_tau / answers, ranks.jaccard / answers,
                   ranks.rank_biased_overlap / answers};
   }
+
+  if (std::ranges::any_of(pair.bridge.pairs(), &OutputPair::holds_ids)) {
+    pair.id_agreement = proportion_interval(
+        std::ranges::count(scored, true, &SampleScores::same_ids), scored.size(), confidence);
+    if (!pair.classifier.output) pair.fidelity.agreement = pair.id_agreement;
+  }
+  if (pair.fidelity.tally.reshaped > 0) pair.fidelity.sqnr = {-kExactDb, -kExactDb, -kExactDb};
 
   std::vector<double> ratios;
   for (const auto [before, after] : std::views::zip(first.seconds, second.seconds))

@@ -34,6 +34,8 @@ struct Agreement {
   std::string label_problem;
   Fidelity fidelity;
   std::optional<RankAgreement> ranks;
+  /// The share of samples whose ids are all unchanged. With no class scores, it is the agreement.
+  std::optional<Interval> id_agreement;
   std::vector<Difference> outputs;  ///< For each pair.
   std::vector<SampleAgreement> samples;
   std::optional<Interval> latency_ratio;
@@ -43,12 +45,13 @@ struct Agreement {
   double worst_noise() const;
   /// The budget with its defaults. Throws InputError if it cannot be measured here.
   Budget settled(const Budget& budget) const;
-  /// Under a confidence, only a result that is certified keeps it.
-  bool keeps(const Budget& budget) const;
+  /// As the end of a sentence about the second cell; empty if it keeps the budget.
+  std::string breach(const Budget& budget) const;
+  bool keeps(const Budget& budget) const { return breach(budget).empty(); }
 };
 
-/// Both cells must have run. A sample disagrees if an answer changes, or if it alone breaks the
-/// budget's SQNR or cosine; with neither, 30 dB, unless the answers are the only output.
+/// Both cells must have run. A sample disagrees if an answer or an id changes, or if it alone
+/// breaks the budget's SQNR or cosine; with neither, 30 dB, unless the answers are the only output.
 /// Throws InputError if no output can be compared.
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
                         const SharedSamples& samples, const Budget& budget, Context& context);

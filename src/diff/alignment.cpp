@@ -12,6 +12,9 @@ namespace {
 constexpr size_t kSketchSize = 48;
 /// How far a pair may lie off the diagonal, beyond what the two lengths make necessary.
 constexpr size_t kBand = 300;
+constexpr float kTwinDb = 12;
+constexpr float kTwinLeadDb = 6;
+constexpr size_t kMostTwinTests = 25'000'000;
 
 /// A tensor's values at places that depend on its size alone, scaled to a length of 1.
 struct Sketch {
@@ -82,10 +85,8 @@ float likeness(const Traits& a, const Traits& b) {
   return a.weighted && same_op ? score + 3 : score;
 }
 
-/// Needleman-Wunsch with free gaps, within a band.
-std::vector<StepPair> best_in_order(
-    std::span<const Traits> first, std::span<const Traits> second,
-    const std::function<float(const Traits&, const Traits&)>& score) {
+/// Needleman-Wunsch with free gaps, within a band. The last pair comes first.
+std::vector<StepPair> best_in_order(std::span<const Traits> first, std::span<const Traits> second) {
   enum class Move : std::uint8_t { kSkipFirst, kSkipSecond, kPair };
   const size_t rows = first.size();
   const size_t columns = second.size();
@@ -98,7 +99,7 @@ std::vector<StepPair> best_in_order(
   for (size_t row = 0; row < rows; ++row) {
     current[start(row)] = above[start(row)];
     for (size_t column = start(row); column < std::min(columns, row + ahead); ++column) {
-      const float alike = score(first[row], second[column]);
+      const float alike = likeness(first[row], second[column]);
       const double skipping = std::max(above[column + 1], current[column]);
       const bool pairs = alike > 0 && above[column] + alike > skipping;
       current[column + 1] = pairs ? above[column] + alike : skipping;
@@ -119,28 +120,56 @@ std::vector<StepPair> best_in_order(
   return pairs;
 }
 
+/// The one of `others` that is clearly the same step, by its values or its weights.
+std::optional<size_t> twin_of(const Traits& step, std::span<const Traits> others) {
+  std::optional<size_t> twin;
+  float best = 0;
+  float second_best = 0;
+  for (const Traits& other : others) {
+    if (other.op != step.op) continue;
+    const float closeness = std::max(step.values.closeness(other.values),
+                                     step.weighted ? step.weight.closeness(other.weight) : 0);
+    second_best = std::max(second_best, std::min(best, closeness));
+    if (closeness > best) twin = other.step;
+    best = std::max(best, closeness);
+  }
+  return best > kTwinDb && best > second_best + kTwinLeadDb ? twin : std::nullopt;
+}
+
+/// Branches that changed places could not all be paired in order, so `second` takes the order of
+/// its twins in `first`. A step with no twin stays with its branch.
+void follow_twins(std::span<const Traits> first, std::vector<Traits>& second,
+                  const Outline& outline) {
+  if (first.size() * second.size() > kMostTwinTests) return;
+  std::vector<std::optional<size_t>> twins;
+  std::vector<size_t> found;
+  for (const Traits& step : second) {
+    const std::optional<size_t> twin = twin_of(step, first);
+    twins.push_back(twin && twin_of(first[*twin], second) == step.step ? twin : std::nullopt);
+    if (twin && twins.back()) found.push_back(*twin);
+  }
+  if (std::ranges::is_sorted(found)) return;
+  std::vector<size_t> places(second.size());
+  for (size_t step = second.size(), next = 0; step-- > 0;)
+    places[step] = next = twins[step].value_or(next);
+  for (size_t step = 0; step < second.size(); ++step) {
+    const std::vector<size_t>& sources = outline.steps[step].sources;
+    if (twins[step]) continue;
+    if (std::ranges::contains(sources, step - 1)) places[step] = 0;
+    for (const size_t source : sources) places[step] = std::max(places[step], places[source]);
+  }
+  std::ranges::stable_sort(second, {}, [&](const Traits& traits) { return places[traits.step]; });
+}
+
 }  // namespace
 
 std::vector<StepPair> align_steps(const WatchedModel& first, const Seen& first_seen,
                                   const WatchedModel& second, const Seen& second_seen) {
-  std::vector<Traits> a = traits_of(first, first_seen);
+  const std::vector<Traits> a = traits_of(first, first_seen);
   std::vector<Traits> b = traits_of(second, second_seen);
-  std::vector<StepPair> pairs = best_in_order(a, b, likeness);
-
-  // Branches that changed places cannot all be paired in order. Take what is beyond doubt.
-  const auto drop_paired = [&](std::vector<Traits>& all, size_t StepPair::* side) {
-    std::vector<bool> paired(all.size());
-    for (const StepPair& pair : pairs) paired[pair.*side] = true;
-    std::erase_if(all, [&](const Traits& traits) { return paired[traits.step]; });
-  };
-  drop_paired(a, &StepPair::first);
-  drop_paired(b, &StepPair::second);
-  pairs.append_range(best_in_order(a, b, [](const Traits& x, const Traits& y) {
-    const bool sure =
-        x.op == y.op && x.values.size > kSketchSize && x.values.closeness(y.values) > 30;
-    return sure ? likeness(x, y) : 0;
-  }));
-  std::ranges::sort(pairs, {}, &StepPair::first);
+  follow_twins(a, b, second.outline());
+  std::vector<StepPair> pairs = best_in_order(a, b);
+  std::ranges::reverse(pairs);
   return pairs;
 }
 

@@ -22,6 +22,10 @@ struct Venue {
   std::string spec;
   std::shared_ptr<const Engine> engine;  ///< Null if it did not start.
   std::string error;
+
+  bool may_take(const Contender& model) const {
+    return !engine || engine->traits().can_take(model.kind);
+  }
 };
 
 }  // namespace onnxtune

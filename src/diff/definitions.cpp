@@ -92,6 +92,23 @@ NodeChange change_in(const Node& a, const FindConstant& in_a, const Node& b,
   return change.what.empty() ? change_in_bodies(a, in_a, b, in_b) : change;
 }
 
+/// Null unless `value` is an input of the model.
+const Tensor* fed_as(const WatchedModel& model, const Seen& seen, const std::string& value) {
+  const std::vector<ValueInfo>& inputs = model.outline().model.graph.inputs;
+  const auto found = std::ranges::find(inputs, value, &ValueInfo::name);
+  return found == inputs.end() ? nullptr : &seen.feed[found - inputs.begin()];
+}
+
+bool read_same_feeds(const LinkedModels& models, size_t first, size_t second) {
+  const auto same = [&](const std::string& a, const std::string& b) {
+    const Tensor* x = fed_as(models.first, models.first_seen, a);
+    const Tensor* y = fed_as(models.second, models.second_seen, b);
+    return x && y ? same_tensor(*x, *y) : x == y;
+  };
+  return std::ranges::equal(models.first.node(first).inputs, models.second.node(second).inputs,
+                            same);
+}
+
 NodeChange change_between(const LinkedModels& models, size_t first, size_t second) {
   const auto in = [](const WatchedModel& model) -> FindConstant {
     return [&](const std::string& value) { return model.weights().find(value); };
@@ -187,7 +204,9 @@ std::optional<size_t> link_followed_by(const LinkedModels& models, const Link& l
                                        std::span<const size_t> added) {
   const std::vector<Step>& steps = models.second.outline().steps;
   for (const size_t source : link.second.sources) {
-    const std::vector<size_t>& readers = steps[models.links[source].steps.second].readers;
+    const Step& step = steps[models.links[source].steps.second];
+    const std::vector<size_t>& readers = step.readers;
+    if (models.second.outline().wiring.is_output(step.value)) continue;
     const auto is_added = [&](size_t reader) {
       return std::ranges::contains(added, steps[reader].node);
     };
@@ -212,6 +231,9 @@ void charge(const LinkedModels& models, const Link& link, const Pairing& pairing
     if (!change.doubtful) return blame(models.first.node(first), change);
     if (!doubtful) doubtful = {first, change};
   }
+  const bool reads_other_feeds = std::ranges::any_of(pairing.both, [&](const auto& pair) {
+    return !read_same_feeds(models, pair.first, pair.second);
+  });
   std::vector<std::string> added;
   for (const size_t node : pairing.only_second) added.push_back(models.second.node(node).op);
   if (!pairing.only_first.empty()) {
@@ -226,7 +248,8 @@ void charge(const LinkedModels& models, const Link& link, const Pairing& pairing
     const bool after = pairing.only_second.back() == link.second.operations.back();
     blame(models.first.node(after ? link.first.operations.back() : link.first.operations.front()),
           {text("the other model adds {} {} it", join_some(added), after ? "after" : "before")});
-  } else if (link.first.sources != link.second.sources) {
+  } else if (link.first.sources != link.second.sources ||
+             (!doubtful && !definition.rounds && reads_other_feeds)) {
     definition.change = "it reads other tensors, or the same in another order";
   } else if (doubtful) {
     blame(models.first.node(doubtful->first), doubtful->second);
@@ -254,10 +277,11 @@ Definition compare_definitions(const LinkedModels& models, size_t link_index) {
   const std::vector<size_t> first = working(models.first, link.first.nodes);
   const std::vector<size_t> second = working(models.second, link.second.nodes);
   Definition definition;
-  definition.identical = link.first.sources == link.second.sources &&
-                         std::ranges::equal(first, second, [&](size_t a, size_t b) {
-                           return change_between(models, a, b).what.empty();
-                         });
+  definition.identical =
+      link.first.sources == link.second.sources &&
+      std::ranges::equal(first, second, [&](size_t a, size_t b) {
+        return change_between(models, a, b).what.empty() && read_same_feeds(models, a, b);
+      });
   note_precision(models.first, link.first, models.first_seen, link.steps.first, definition);
   note_precision(models.second, link.second, models.second_seen, link.steps.second, definition);
   const Pairing pairing = pair_operations(models, link);

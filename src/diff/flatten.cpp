@@ -1,5 +1,7 @@
 #include "diff/flatten.h"
 
+#include <set>
+
 #include "graph/branches.h"
 #include "graph/libonnx.h"
 #include "graph/passes.h"
@@ -36,6 +38,23 @@ bool inline_outer_ifs(FlatModel& flat, const Tensors& feed, const Engine& engine
   return true;
 }
 
+/// Names each node that came out of a function after the node that called it. The inliner keeps the
+/// order, so a call ends where its last output is made.
+void name_after_callers(const Graph& before, FlatModel& flat) {
+  auto node = flat.model.graph.nodes.begin();
+  const auto end = flat.model.graph.nodes.end();
+  for (const Node& caller : before.nodes) {
+    std::set<std::string> missing(std::from_range, caller.outputs);
+    missing.erase("");
+    for (; node != end && !missing.empty(); ++node) {
+      for (const std::string& output : node->outputs) missing.erase(output);
+      if (node->op == caller.op && node->domain == caller.domain) continue;
+      node->name = text("{}/{}", caller.name, node->name);
+      flat.own_names[node->name] = caller.name;
+    }
+  }
+}
+
 /// The input that holds the scale of the result, which its zero point follows.
 std::optional<size_t> result_scale(const Node& node) {
   if (node.op == "QGemm") return 7;
@@ -54,10 +73,11 @@ bool is_true(const Tensor& condition) {
 FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine) {
   FlatModel flat{.model = inline_functions(tidy)};
   name_nodes(flat.model.graph);
+  name_after_callers(tidy.graph, flat);
   lift_constants(flat.model.graph);
   prune(flat.model.graph);
   for_each_graph(flat.model.graph, [&](const Graph& graph, const std::string& scope) {
-    for (const Node& node : graph.nodes) flat.own_names[scope + node.name] = node.name;
+    for (const Node& node : graph.nodes) flat.own_names.emplace(scope + node.name, node.name);
   });
   while (inline_outer_ifs(flat, feed, engine)) prune(flat.model.graph);
   return flat;
@@ -65,14 +85,19 @@ FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine) 
 
 void tap_integer_results(Graph& graph) {
   Namer namer(graph);
+  std::unordered_map<std::string, std::pair<std::string, std::string>> grids;
   for (Node& node : std::exchange(graph.nodes, {})) {
     const size_t scale = result_scale(node).value_or(node.inputs.size());
-    const std::string factor = node.input(scale);
-    const std::string zero = node.input(scale + 1);
+    std::pair grid{node.input(scale), node.input(scale + 1)};
+    if (grids.contains(node.input(0)) && node.named({"MaxPool", "Reshape", "Flatten", "Transpose",
+                                                     "Squeeze", "Unsqueeze", "Resize"}))
+      grid = grids[node.input(0)];
+    const auto& [factor, zero] = grid;
     if (factor.empty() || zero.empty()) {
       graph.nodes.push_back(std::move(node));
       continue;
     }
+    grids[node.outputs[0]] = grid;
     const std::string raw = namer.fresh(node.outputs[0] + ".raw");
     const std::string real = namer.fresh(node.outputs[0] + ".float");
     const std::string result = std::exchange(node.outputs[0], raw);

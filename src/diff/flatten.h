@@ -9,7 +9,8 @@ struct FlatModel {
   Model model;  ///< Its outputs are the original's, then the guards.
   /// The conditions of the Ifs that are gone. It holds for the samples that give them these values.
   std::vector<std::pair<std::string, bool>> guards;
-  std::unordered_map<std::string, std::string> own_names;  ///< Of the nodes, by scoped path.
+  /// Of the nodes, by scoped path. One from a function has its caller's.
+  std::unordered_map<std::string, std::string> own_names;
 };
 
 /// Inlines functions, and replaces each If by the branch that `feed` takes on `engine`.
@@ -17,7 +18,8 @@ FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine);
 
 bool is_true(const Tensor& condition);
 
-/// Gives each QLinear operator's result a float form: dequantized, and quantized again at no loss.
+/// Gives a float form to the result of each QLinear operator, and of what only moves its values:
+/// dequantized, and quantized again at no loss.
 void tap_integer_results(Graph& graph);
 
 }  // namespace onnxtune

@@ -38,9 +38,12 @@ std::optional<StepPair> best_ends(const LinkedModels& models, std::span<const si
     least = std::min(least, noise);
   }
   // Another size, as from another stride, is a fault to report.
-  const Tensor& a = models.first_seen.steps[first.front()];
-  const Tensor& b = models.second_seen.steps[second.front()];
-  if (!best && are_comparable(a, b) && a.rank() == b.rank()) return StepPair{first[0], second[0]};
+  for (const StepPair ends :
+       {StepPair{first.back(), second.back()}, {first.front(), second.front()}}) {
+    const Tensor& a = models.first_seen.steps[ends.first];
+    const Tensor& b = models.second_seen.steps[ends.second];
+    if (!best && are_comparable(a, b) && a.rank() == b.rank()) best = ends;
+  }
   return best;
 }
 

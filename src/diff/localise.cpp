@@ -45,7 +45,9 @@ double watched_noise(const LinkedModels& models, const OutputBridge& bridge) {
 std::string cause_of(const Definition& definition, double noise) {
   if (definition.identical) return "it is defined alike on both sides, and gives another result";
   const double weights = definition.weights.value_or(Difference()).ratio();
-  if (!definition.rounds || weights == 0 || weights * kJump > noise) return definition.change;
+  const bool is_edited = definition.change.starts_with("it differs in");
+  if (!definition.rounds || is_edited || weights == 0 || weights * kJump > noise)
+    return definition.change;
   return text(
       "it loses far more than its weights do ({:.0f} dB), so look at its ranges and its kernel",
       to_db(weights));

@@ -125,6 +125,8 @@ MatrixCell run_cell(const Contender& model, size_t feed, const Venue& venue,
     cell.skipped = text("it does not take {}", describe(model.kind));
     return cell;
   }
+  cell.error = samples.problem(feed);
+  if (!cell.error.empty()) return cell;
   cell.session = std::make_unique<DeferredSession>(
       [&, threads = context.options().threads] { return model.load(*venue.engine, threads); });
   try {

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "diff/layout.h"
+#include "diff/operator_kin.h"
 #include "graph/wiring.h"
 #include "metrics/closeness.h"
 #include "metrics/difference.h"
@@ -117,11 +118,35 @@ std::vector<OutputPair> pair_outputs(const Outputs& first, const Outputs& second
   return by_shape ? pairs : in_order;
 }
 
-bool ends_in_log_softmax(const Outputs& side, size_t index) {
+/// Whether something after the last weighted layer has turned the logits into other scores.
+bool is_squashed(const Outputs& side, size_t index) {
   if (!side.model.model) return false;
   const Graph& graph = side.model.model->graph;
-  const auto producer = Wiring(graph).producer(side.names[index]);
-  return producer && graph.nodes[*producer].is("LogSoftmax");
+  const Wiring wiring(graph);
+  std::unordered_set<size_t> seen;
+  for (std::vector open{side.names[index]}; !open.empty();) {
+    const auto producer = wiring.producer(open.back());
+    open.pop_back();
+    if (!producer || !seen.insert(*producer).second) continue;
+    const Node& node = graph.nodes[*producer];
+    if (node.named({"Softmax", "LogSoftmax"})) return true;
+    if (!is_weighted(node)) open.append_range(node.inputs);
+  }
+  return false;
+}
+
+bool holds_ids(const Tensor& tensor) {
+  return tensor.type() == DataType::kBool ||
+         (!is_floating(tensor.type()) && element_size(tensor.type()) > 1);
+}
+
+Tensor matches(const Tensor& reference, const Tensor& actual) {
+  const std::vector<long double> expected = numbers_of(reference);
+  const std::vector<long double> got = numbers_of(actual);
+  std::vector<uint8_t> same(got.size());
+  for (size_t i = 0; i < std::min(got.size(), expected.size()); ++i)
+    same[i] = got[i] == expected[i] ? 1 : 0;
+  return {actual.shape(), std::move(same)};
 }
 
 /// Whether `side` gives the logits of `other`, which is as it will be compared. Scores that are
@@ -134,7 +159,7 @@ bool needs_softmax(const Outputs& side, size_t index, ClassView view, const Tens
   if (classes_in(output) < 2 || (!other_kind && !holds_probabilities(other))) return false;
   if (kind || other_kind) return kind || !holds_probabilities(output);
   const auto [least, most] = std::ranges::minmax(numbers_of(output));
-  if ((least >= 0 && most <= 1) || ends_in_log_softmax(side, index)) return false;
+  if ((least >= 0 && most <= 1) || is_squashed(side, index)) return false;
   const auto error = [&] {
     return difference_of(other, laid_out_like(viewed(output, view), other)).ratio();
   };
@@ -186,6 +211,11 @@ OutputBridge::OutputBridge(const Contender& first, const Tensors& first_outputs,
   const Outputs a(first, first_outputs);
   const Outputs b(same_model_ ? first : second, second_outputs);
   pairs_ = pair_outputs(a, b, notes_);
+  for (size_t i = 0; i < a.names.size() && second.options.interface.outputs.empty(); ++i) {
+    if (!std::ranges::contains(pairs_, i, &OutputPair::first)) missing_.push_back(a.names[i]);
+  }
+  for (OutputPair& pair : pairs_)
+    pair.holds_ids = holds_ids(a.tensors[pair.first]) && holds_ids(b.tensors[pair.second]);
   std::erase_if(pairs_, [&](const OutputPair& pair) {
     return !a.tensors[pair.first].defined() || !b.tensors[pair.second].defined();
   });
@@ -209,6 +239,9 @@ std::pair<Tensors, Tensors> OutputBridge::operator()(const Tensors& first,
     const Tensor& a = bridged.first.emplace_back(viewed(first[pair.first], pair.first_view));
     const Tensor b = viewed(second[pair.second], pair.second_view);
     bridged.second.push_back(same_model_ ? b : laid_out_like(b, a));
+    if (!pair.holds_ids) continue;
+    bridged.second.back() = matches(a, bridged.second.back());
+    bridged.first.back() = matches(a, a);
   }
   return bridged;
 }

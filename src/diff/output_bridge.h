@@ -17,6 +17,8 @@ struct OutputPair {
   size_t second = 0;
   ClassView first_view;
   ClassView second_view;
+  /// Both hold integers of over 8 bits, truth values or text, which are only equal or not.
+  bool holds_ids = false;
 };
 
 /// Makes the outputs of two models comparable. It changes nothing between a model and itself,
@@ -31,12 +33,16 @@ class OutputBridge {
   /// What it does, and what it cannot compare.
   const std::vector<std::string>& notes() const { return notes_; }
 
-  /// One tensor of each side for each pair.
+  /// The outputs of the first that the second lacks, unless the user chose which to compare.
+  const std::vector<std::string>& missing() const { return missing_; }
+
+  /// One tensor of each side for each pair. Ids become ones, and zeros where the second differs.
   std::pair<Tensors, Tensors> operator()(const Tensors& first, const Tensors& second) const;
 
  private:
   std::vector<OutputPair> pairs_;
   std::vector<std::string> notes_;
+  std::vector<std::string> missing_;
   bool same_model_;
 };
 

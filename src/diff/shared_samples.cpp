@@ -67,11 +67,16 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
   keep_subset(source.entries, options.samples.value_or(found_), context.options().seed);
 
   const Tensors example = first_usable();
+  size_t unfed = 0;
   for (size_t model = anchor_ + 1; model < models.size(); ++model) {
-    if (!models[model].signature) continue;
-    about(models[model].name, [&] {
-      supply(model, models, example, {.path = path, .samples = options.samples}, context);
-    });
+    try {
+      if (models[model].signature)
+        supply(model, models, example, {.path = path, .samples = options.samples}, context);
+    } catch (const InputError& error) {
+      if (++unfed + 1 == models.size())
+        throw input_error("{}: {}", models[model].name, error.what());
+      suppliers_[model].problem = error.what();
+    }
   }
   keep_usable(models, path, context);
   for (const size_t entry : entries_)
@@ -151,7 +156,7 @@ void SharedSamples::keep_usable(std::span<const Contender> models, const fs::pat
   context.run_steps(count, [&](size_t entry) {
     try {
       for (size_t model = 0; model < models.size(); ++model) {
-        if (!models[model].signature) continue;
+        if (!models[model].signature || !problem(model).empty()) continue;
         Digest& digest = digests[entry][model];
         for (const Tensor& tensor : read(model, entry)) {
           digest.shapes = hash_bytes(to_string(tensor.shape()), digest.shapes);

@@ -11,7 +11,8 @@ namespace onnxtune {
 class SharedSamples {
  public:
   /// With no path, samples are made up. One that any model cannot use is skipped, with a warning.
-  /// `models` must outlive it, and at least one must have a signature.
+  /// `models` must outlive it, and at least one must have a signature. Throws InputError if
+  /// there are others, and none of them can be fed.
   SharedSamples(const DataOptions& options, std::span<const Contender> models, Context& context);
 
   size_t size() const { return samples_.size(); }
@@ -27,6 +28,8 @@ class SharedSamples {
   std::string hash() const;
   bool has_one_shape(size_t model) const { return suppliers_[model].one_shape; }
   const std::vector<fs::path>& files() const { return files_; }
+  /// Why a model cannot be fed; empty if it can.
+  const std::string& problem(size_t model) const { return suppliers_[model].problem; }
   /// How each model's feed differs from the first one's.
   const std::vector<std::string>& notes(size_t model) const { return suppliers_[model].notes; }
 
@@ -36,6 +39,7 @@ class SharedSamples {
     Source source;
     std::optional<InputBridge> bridge;
     std::vector<std::string> notes;
+    std::string problem;
     std::string hash;
     bool one_shape = true;
   };

@@ -124,8 +124,7 @@ Markup comparison_section(const Json& record, size_t index, Figures& figures) {
   const std::string prefix = text("diff-{}-", index + 1);
   Markup part = element("h3", text("{} against {}", cell_name(record, pair.at("other")),
                                    cell_name(record, pair.at("reference"))));
-  for (const Json& bridge : pair.at("bridges"))
-    part += element("p.note", text("Note: {}.", bridge.get<std::string>()));
+  part += paragraphs("p.note", comparison_notes(pair));
   part += layers_section(pair, prefix, figures);
   figures.keep(prefix + "disagreements", disagreements_table(pair));
   const Json& samples = pair.at("disagreements");
@@ -153,8 +152,7 @@ Files draw_diff(const Json& record) {
   }
   if (!pairs.empty() && !pairs[0].at("budget").is_null())
     body += element("p", "Budget: " + budget_text(pairs[0].at("budget")));
-  if (std::ranges::any_of(pairs,
-                          [](const Json& pair) { return pair.at("keeps_budget") == Json(false); }))
+  if (record.at("keeps_budget") == Json(false))
     body += element("p.alert", record.at("failure").get<std::string>());
   Figures figures;
   body +=

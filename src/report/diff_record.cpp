@@ -106,6 +106,8 @@ Json comparison_json(const DiffRecord& diff, size_t index, Thumbnails& thumbnail
   const PairFindings& pair = diff.pairs[index];
   const Agreement& agreement = pair.agreement;
   const Json fidelity = fidelity_json(agreement.fidelity);
+  Difference total;
+  for (const Difference& output : agreement.outputs) total += output;
   const auto rank = [&](double RankAgreement::* figure) {
     return agreement.ranks ? Json(*agreement.ranks.*figure) : Json();
   };
@@ -118,10 +120,11 @@ Json comparison_json(const DiffRecord& diff, size_t index, Thumbnails& thumbnail
       {"kendall_tau", rank(&RankAgreement::kendall_tau)},
       {"jaccard", rank(&RankAgreement::jaccard)},
       {"rank_biased_overlap", rank(&RankAgreement::rank_biased_overlap)},
-      {"kl_divergence", fidelity.at("kl_divergence")},
+      {"id_agreement", interval_json(agreement.id_agreement)},
+      {"kl_divergence", agreement.ranks ? fidelity.at("kl_divergence") : Json()},
       {"cosine", fidelity.at("cosine")},
       {"sqnr_db", fidelity.at("sqnr_db")},
-      {"largest_error", std::ranges::max(agreement.outputs, {}, &Difference::largest).largest},
+      {"largest_error", total.breaks > 0 ? Json() : Json(total.largest)},
       {"reference_accuracy", fidelity.at("float_accuracy")},
       {"accuracy", fidelity.at("accuracy")},
       {"accuracy_drop", fidelity.at("accuracy_drop")},
@@ -135,18 +138,23 @@ Json comparison_json(const DiffRecord& diff, size_t index, Thumbnails& thumbnail
   return json;
 }
 
-std::string diff_failure(const DiffRecord& diff) {
-  const auto others = [](ptrdiff_t count) {
-    return count > 1 ? text(" (and {} more)", count - 1) : "";
-  };
+std::string others(ptrdiff_t count) { return count > 1 ? text(" (and {} more)", count - 1) : ""; }
+
+std::string gate_failure(const DiffRecord& diff) {
   for (const PairFindings& pair : diff.pairs) {
     if (!pair.budget || !pair.breaks_budget()) continue;
-    const bool failed = judge(pair.agreement.fidelity, *pair.budget) == Verdict::kFailed;
-    return text("{} {} the budget ({}) against {}{}", pair.agreement.second->name(),
-                failed ? "breaks" : "is not certified to keep", describe(*pair.budget),
-                pair.agreement.first->name(),
+    return text("against {}, {} {}{}", pair.agreement.first->name(), pair.agreement.second->name(),
+                pair.agreement.breach(*pair.budget),
                 others(std::ranges::count_if(diff.pairs, &PairFindings::breaks_budget)));
   }
+  for (const MatrixCell& cell : diff.cells) {
+    if (is_gate(diff.options) && cell.repeatability.varying_samples > 0)
+      return text("{} is not deterministic, so no budget is proved", cell.name());
+  }
+  return {};
+}
+
+std::string cell_failure(const DiffRecord& diff) {
   const auto has_failed = [](const MatrixCell& cell) { return !cell.error.empty(); };
   const auto cell = std::ranges::find_if(diff.cells, has_failed);
   if (cell == diff.cells.end()) return {};
@@ -155,6 +163,10 @@ std::string diff_failure(const DiffRecord& diff) {
 }
 
 }  // namespace
+
+bool is_gate(const DiffOptions& options) {
+  return has_limit(options.budget) || options.budget.confidence;
+}
 
 fs::path reduced_folder(size_t comparison) { return text("reduced-{}", comparison + 1); }
 
@@ -196,7 +208,11 @@ Json diff_json(const DiffRecord& diff) {
   for (size_t i = 0; i < diff.pairs.size(); ++i)
     record["comparisons"].push_back(comparison_json(diff, i, thumbnails));
   record["thumbnails"] = std::move(thumbnails.all);
-  record["failure"] = text_or_null(one_line(diff_failure(diff)));
+  const std::string breach = gate_failure(diff);
+  record["keeps_budget"] = is_gate(diff.options) && (!breach.empty() || cell_failure(diff).empty())
+                               ? Json(breach.empty())
+                               : Json();
+  record["failure"] = text_or_null(one_line(breach.empty() ? cell_failure(diff) : breach));
   record["warnings"] = diff.context.warnings();
   record["seconds"] = diff.context.seconds();
   return record;

@@ -15,6 +15,8 @@ constexpr const char* kReducedModel = "model.onnx";
 constexpr const char* kReducedReference = "reference.onnx";
 fs::path reduced_folder(size_t comparison);
 
+bool is_gate(const DiffOptions& options);
+
 struct PairFindings {
   Agreement agreement;
   std::optional<Budget> budget;  ///< With its defaults.

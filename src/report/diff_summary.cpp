@@ -58,9 +58,7 @@ std::string lines_of(const std::vector<std::string>& sentences, std::string_view
 }
 
 std::string details_text(const Json& record, const Json& pair) {
-  std::vector<std::string> sentences;
-  for (const Json& bridge : pair.at("bridges"))
-    sentences.push_back(text("Note: {}.", bridge.get<std::string>()));
+  std::vector<std::string> sentences = comparison_notes(pair);
   std::vector<std::string> names;
   for (const Json& sample : pair.at("disagreements"))
     names.push_back(fs::path(sample.at("name").get<std::string>()).filename());

@@ -89,6 +89,21 @@ std::vector<std::string> cell_alerts(const Json& record) {
   return alerts;
 }
 
+std::vector<std::string> comparison_notes(const Json& comparison) {
+  std::vector<std::string> notes;
+  for (const Json& bridge : comparison.at("bridges"))
+    notes.push_back(text("Note: {}.", bridge.get<std::string>()));
+  for (const Json& output : comparison.at("outputs")) {
+    if (output.at("incomparable") == 0) continue;
+    notes.push_back(text("The output '{}' has another shape, or NaN or infinity on one side.",
+                         output.at("name").get<std::string>()));
+  }
+  if (const Json& ids = comparison.at("id_agreement"); !ids.is_null())
+    notes.push_back(text("Integer and text outputs are the same on {} of the samples.",
+                         percent_text(ids.at("estimate"))));
+  return notes;
+}
+
 std::vector<std::string> layer_sentences(const Json& comparison) {
   if (const Json& problem = comparison.at("layers_problem"); !problem.is_null())
     return {text("The layers were not compared: {}.", problem.get<std::string>())};

@@ -21,6 +21,9 @@ std::string latency_text(const Json& cell);
 /// Cells that failed or do not repeat themselves, and a reference that stands in for one.
 std::vector<std::string> cell_alerts(const Json& record);
 
+/// The bridges, and the outputs whose figures need a word.
+std::vector<std::string> comparison_notes(const Json& comparison);
+
 /// Which layer is at fault, or why none is. Empty without --layers.
 std::vector<std::string> layer_sentences(const Json& comparison);
 

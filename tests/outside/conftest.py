@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from judge import ROOT
+from playwright.sync_api import sync_playwright
 
 PROGRAM = os.environ.get("ONNXTUNE_PROGRAM", ROOT / "build/bin/onnxtune")
 
@@ -37,6 +39,10 @@ class Tool:
         assert set(Path().rglob("*.onnx")) == before
         return lines[0]
 
+    def diff(self, *words):
+        """Returns the last comparison, on data/."""
+        return self.json("diff", *words, "--data", "data")["comparisons"][-1]
+
     def save(self, model, feeds=()):
         """Writes model.onnx and data/."""
         onnx.save(model, "model.onnx")
@@ -55,3 +61,24 @@ class Tool:
 def tool(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Tool()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if the page loads anything, or if a script fails or opens a dialog."""
+    opened, events = browser.new_page(), []
+    opened.on("request", lambda r: r.is_navigation_request() or events.append(r.url))
+    for kind in ("pageerror", "console", "dialog"):
+        opened.on(kind, lambda event: events.append(event))
+    yield opened
+    opened.close()
+    assert [event for event in events if not str(event).startswith("data:")] == []

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-CORPUS = judge.ROOT.parent / "shared/hard-cases"
+CORPUS = judge.SHARED / "hard-cases"
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="../shared is not beside the checkout")
 
 CASES = sorted(path.name for path in CORPUS.glob("cases/*")) or ["none"]

@@ -11,6 +11,7 @@ from onnx.reference import ReferenceEvaluator
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples/fashion-mnist"
+SHARED = ROOT.parent / "shared"
 INTEGER_KERNELS = {
     "QLinearConv",
     "QLinearMatMul",

@@ -13,30 +13,8 @@ import onnx
 import pytest
 from conftest import PROGRAM, Tool
 from judge import EXAMPLE, dense, run, samples, sqnr
-from playwright.sync_api import sync_playwright
 
 NAME = "=1+1 <img src=x onerror=alert(1)></script>\"'&amp; $(touch made) é"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if the page loads anything, or if a script fails or opens a dialog."""
-    opened, events = browser.new_page(), []
-    opened.on("request", lambda r: r.is_navigation_request() or events.append(r.url))
-    for kind in ("pageerror", "console", "dialog"):
-        opened.on(kind, lambda event: events.append(event))
-    yield opened
-    opened.close()
-    assert [event for event in events if not str(event).startswith("data:")] == []
 
 
 @pytest.fixture(scope="module")

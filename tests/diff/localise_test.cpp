@@ -1,0 +1,129 @@
+#include "diff/localise.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+
+#include "diff/mutants.h"
+#include "graph/normalize.h"
+#include "graph/save.h"
+#include "support/models.h"
+
+namespace onnxtune::test {
+namespace {
+
+/// On made-up samples, in stock ONNX Runtime.
+Localisation localised(const Model& first, const Model& second, bool reduce = false) {
+  Context context({.jobs = 1});
+  const std::array tidied{tidy(first, context), tidy(second, context)};
+  std::vector<Contender> models;
+  for (const Model& model : tidied) {
+    models.push_back(
+        {.name = "model",
+         .hash = fingerprint(model),
+         .signature = signature_of(model),
+         .model = &model,
+         .load = [&](const Engine& on, int threads) { return on.load(model, threads); }});
+  }
+  const Venue venue{"ort", stock_engine()};
+  const SharedSamples samples({.samples = 3}, models, context);
+  const MatrixCell a = run_cell(models[0], 0, venue, samples, 1, context);
+  const MatrixCell b = run_cell(models[1], 1, venue, samples, 1, context);
+  ensure(a.ran() && b.ran(), "models that run");
+  return localise(compare_cells(a, b, samples, {}, context), samples, {.reduce = reduce}, context);
+}
+
+std::string blamed(const Model& first, const Model& second) {
+  const Localisation found = localised(first, second);
+  EXPECT_EQ(found.problem, "");
+  return found.divergence ? found.divergence->path : "nothing";
+}
+
+Model chain(const std::string& nodes) {
+  return make_model("(float[1, 8] x) => (float[?, ?] y) {" + nodes + "}",
+                    {{"w", random_weight({8, 8}, 1)},
+                     {"v", random_weight({8, 8}, 2)},
+                     {"u", random_weight({8, 8}, 3)},
+                     {"bias", random_tensor({8})},
+                     {"four", scalar(4.0F)},
+                     {"zero", scalar(0.0F)}});
+}
+
+TEST(Localise, NamesEachMutatedNode) {
+  Context context;
+  const Model model = tidy(residual_model(), context);
+  size_t named = 0;
+  make_mutants(model, Tensors{random_tensor({1, 8, 12, 12})}, {.count = 16}, context,
+               [&](const Mutant& mutant) {
+                 const Localisation found = localised(model, mutant.model);
+                 if (!found.divergence) return;
+                 EXPECT_EQ(found.divergence->node, mutant.node) << mutant.description;
+                 ++named;
+               });
+  EXPECT_GE(named, 14);
+}
+
+TEST(Localise, NamesANodeThatIsMissingOrReplaced) {
+  const Model model = chain("a = MatMul(x, w)  r = Relu(a)  y = MatMul(r, v)");
+  EXPECT_EQ(blamed(model, chain("p = MatMul(x, w)  y = MatMul(p, v)")), "r");
+  EXPECT_EQ(blamed(model, chain("p = MatMul(x, w)  q = Neg(p)  y = MatMul(q, v)")), "r");
+  EXPECT_EQ(blamed(model, chain("p = MatMul(x, w)  q = Relu(p)  s = MatMul(q, v)  y = Abs(s)")),
+            "y");
+}
+
+TEST(Localise, NamesANodeThatReadsOtherTensors) {
+  const std::string branches = "a = MatMul(x, w)  b = Tanh(a)  c = MatMul(x, v)  d = Tanh(c) ";
+  EXPECT_EQ(blamed(chain(branches + "y = Concat<axis = 1>(b, d)"),
+                   chain(branches + "y = Concat<axis = 1>(d, b)")),
+            "y");
+  EXPECT_EQ(blamed(chain(branches + "y = Sub(b, d)"), chain(branches + "y = Sub(d, b)")), "y");
+  EXPECT_EQ(blamed(chain(branches + "y = Add(b, d)"), chain(branches + "y = Add(d, b)")),
+            "nothing");
+}
+
+TEST(Localise, SeesThroughRewritesToTheFaultAfterThem) {
+  const Model model =
+      chain("a = MatMul(x, w)  b = Add(a, bias)  r = Relu(b)  c = MatMul(r, v)  y = Tanh(c)");
+  const std::string fused = "b = Gemm(x, w, bias)  r = Relu(b)  c = MatMul(r, v) ";
+  const std::string scaled =
+      "W = Mul(w, four)  B = Mul(bias, four)  V = Div(v, four)  a = MatMul(x, W)  b = Add(a, B) "
+      "r = Relu(b)  c = MatMul(r, V) ";
+  for (const std::string& rewritten : {fused, scaled}) {
+    EXPECT_EQ(blamed(model, chain(rewritten + "y = Tanh(c)")), "nothing");
+    EXPECT_EQ(blamed(model, chain(rewritten + "y = Erf(c)")), "y");
+  }
+}
+
+TEST(Localise, SeparatesOwnErrorFromInherited) {
+  const Localisation found =
+      localised(chain("a = MatMul(x, w)  b = Tanh(a)  y = MatMul(b, v)"),
+                chain("a = MatMul(x, u)  b = Tanh(a)  y = MatMul(b, v)"), true);
+  ASSERT_EQ(found.layers.size(), 3);
+  EXPECT_GT(found.layers[0].errors[0].own.ratio(), 0.1);
+  EXPECT_EQ(found.layers[0].errors[0].inherited.ratio(), 0);
+  EXPECT_EQ(found.layers[2].errors[0].own.ratio(), 0);
+  EXPECT_EQ(found.layers[2].errors[0].inherited.sum, found.layers[2].errors[0].total.sum);
+  EXPECT_EQ(found.reduction.value_or(Reduction()).operations, std::vector<std::string>{"a"});
+}
+
+TEST(Localise, LooksInsideBranchesAndLoops) {
+  const auto branching = [](const std::string& op) {
+    return chain(
+        "s = Abs(x)  m = ReduceSum<keepdims = 0>(s)  c = Greater(m, zero)  y = If(c)<"
+        "then_branch = g1 () => (float[?, ?] t) { a = MatMul(x, w)  t = " +
+        op +
+        "(a) },"
+        "else_branch = g2 () => (float[?, ?] e) { e = Neg(x) }>");
+  };
+  EXPECT_EQ(blamed(branching("Tanh"), branching("Erf")), "y/then_branch/t");
+  const auto looping = [](const std::string& op) {
+    return chain(
+        "n = Constant<value = int64 {3}>()  y = Loop(n, , x)<body = g (int64 i, bool go, "
+        "float[1, 8] h) => (bool on, float[1, 8] t) { on = Identity(go)  a = MatMul(h, w)  t = " +
+        op + "(a) }>");
+  };
+  EXPECT_EQ(blamed(looping("Tanh"), looping("Erf")), "y/body/t");
+}
+
+}  // namespace
+}  // namespace onnxtune::test
