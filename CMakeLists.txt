@@ -10,7 +10,7 @@ option(ONNXTUNE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 set(ONNXTUNE_BIN_DIR "${PROJECT_BINARY_DIR}/bin" CACHE PATH "Where the onnxtune program is put")
 
 include(cmake/Dependencies.cmake)
-include(cmake/EmbedAdapters.cmake)
+include(cmake/EmbedFiles.cmake)
 include(cmake/UnityByFolder.cmake)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wfloat-conversion -Wnon-virtual-dtor
@@ -20,9 +20,9 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM library_sources ${cli_sources})
 
-embed_adapters("${PROJECT_BINARY_DIR}/generated/adapter_files.cpp")
-
-add_library(onnxtune STATIC ${library_sources} "${PROJECT_BINARY_DIR}/generated/adapter_files.cpp")
+add_library(onnxtune STATIC ${library_sources})
+embed_files(adapter_files "adapters/*.py")
+embed_files(target_files "targets/*.json")
 add_library(onnxtune::onnxtune ALIAS onnxtune)
 target_include_directories(onnxtune PUBLIC include PRIVATE src)
 target_link_libraries(onnxtune PRIVATE

@@ -9,7 +9,7 @@ from pathlib import Path
 ROWS = [
     ["base"],
     ["graph", "data"],
-    ["engine", "metrics"],
+    ["engine", "metrics", "target"],
     ["quant"],
     ["eval"],
     ["search", "diff"],

@@ -42,6 +42,9 @@ Result diff(const DiffOptions& options);
 /// Writes variants of a model that have one fault each; with data, also sees which are caught.
 Result mutate(const MutateOptions& options);
 
+/// Says which nodes a target device can run, in which segments, and why not the rest.
+Result compat(const CompatOptions& options);
+
 /// Acts as a worker until the input ends. See docs/workers.md.
 void serve(const ServeOptions& options);
 

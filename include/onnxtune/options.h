@@ -265,6 +265,16 @@ struct MutateOptions {
   std::function<bool()> should_stop;
 };
 
+/// See docs/targets.md.
+struct CompatOptions {
+  std::filesystem::path model;
+  std::string target = "x86";    ///< The name of one that is shipped, or a file.
+  std::filesystem::path output;  ///< A folder; empty to write nothing.
+  InterfaceOptions interface;
+  bool overwrite = false;
+  RunOptions run;
+};
+
 struct ServeOptions {
   /// File descriptors. Nothing else may write to the second.
   int input = 0;

@@ -8,8 +8,8 @@
 
 namespace onnxtune {
 
-/// The folder that `diff` or `mutate` writes, locked against other runs while the object lives.
-/// Its record lists the files that are ours; no other is ever removed.
+/// The folder that `diff`, `mutate` or `compat` writes, locked against other runs while the object
+/// lives. Its record lists the files that are ours; no other is ever removed.
 class ResultFolder {
  public:
   struct Request {

@@ -156,15 +156,18 @@ void Subject::require_float() const {
   });
 }
 
-Model Subject::normalized() const {
-  const Evaluate evaluate = [&](const Model& part) -> std::optional<Tensors> {
+Evaluate Subject::evaluate() const {
+  return [this](const Model& part) -> std::optional<Tensors> {
     try {
       return analyser_->load(part, 1)->run({});
     } catch (const EngineError&) {
       return std::nullopt;  // The node stays, and fails or not when the whole model loads.
     }
   };
-  return about(name(), [&] { return normalize(tidy_, evaluate, *context_); });
+}
+
+Model Subject::normalized() const {
+  return about(name(), [&] { return normalize(tidy_, evaluate(), *context_); });
 }
 
 std::vector<Tensors> Subject::made_up_feeds() const {

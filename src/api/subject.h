@@ -5,6 +5,7 @@
 #include "api/hub.h"
 #include "eval/evaluator.h"
 #include "graph/load.h"
+#include "graph/passes.h"
 #include "quant/network.h"
 
 namespace onnxtune {
@@ -39,6 +40,8 @@ class Subject {
   /// Throws InputError if the model is quantized already.
   void require_float() const;
 
+  /// For folding constants.
+  Evaluate evaluate() const;
   Model normalized() const;
   /// The same, if it gives the user's results on a few samples, or without data on made-up ones;
   /// if not, the model as it is, with a warning.

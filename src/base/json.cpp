@@ -12,13 +12,15 @@ constexpr int kMaxDepth = 64;
 }  // namespace
 
 Json parse_json(const std::string& contents, RepeatedKeys repeated) {
-  std::set<std::string> keys;
+  std::vector<std::set<std::string>> keys;  // Of each object that is open.
   try {
     return Json::parse(
         contents,
         [&](int depth, Json::parse_event_t event, const Json& value) {
-          if (repeated == RepeatedKeys::kRefused && depth == 1 &&
-              event == Json::parse_event_t::key && !keys.insert(value.get<std::string>()).second)
+          if (event == Json::parse_event_t::object_start) keys.emplace_back();
+          if (event == Json::parse_event_t::object_end) keys.pop_back();
+          if (repeated == RepeatedKeys::kRefused && event == Json::parse_event_t::key &&
+              !keys.back().insert(value.get<std::string>()).second)
             throw input_error("sets '{}' twice", value.get<std::string>());
           if (depth > kMaxDepth) throw input_error("is nested more than {} deep", kMaxDepth);
           return true;

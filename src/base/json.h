@@ -12,7 +12,7 @@ using Json = nlohmann::ordered_json;
 
 enum class RepeatedKeys : std::uint8_t { kLastWins, kRefused };
 
-/// Any JSON, with comments allowed. `repeated` is about the outermost object. Throws InputError.
+/// Any JSON, with comments allowed. Throws InputError.
 Json parse_json(const std::string& contents, RepeatedKeys repeated = RepeatedKeys::kLastWins);
 
 Json new_document(std::string_view format, int version);

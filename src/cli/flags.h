@@ -81,6 +81,7 @@ Command report_command();
 Command run_command();
 Command diff_command();
 Command mutate_command();
+Command compat_command();
 Command worker_command();
 
 /// Returns the chosen command's work; nothing after printing help or the version.

@@ -12,7 +12,7 @@ int main(int argc, char** argv) {
     const auto work =
         cli::parse({cli::tune_command(), cli::quantize_command(), cli::inspect_command(),
                     cli::report_command(), cli::run_command(), cli::diff_command(),
-                    cli::mutate_command(), cli::worker_command()},
+                    cli::mutate_command(), cli::compat_command(), cli::worker_command()},
                    argc, argv, console);
     return work ? console.finish(work()) : cli::kDone;
   } catch (const InputError& error) {

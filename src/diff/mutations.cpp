@@ -114,7 +114,7 @@ class Patcher {
 
   std::string narrow(const ValueInfo& value) {
     if (value.type == DataType::kHalf) return {};
-    const DataType type = one_of<DataType>({DataType::kHalf, DataType::kHalf, DataType::kInt32});
+    const auto type = one_of<DataType>({DataType::kHalf, DataType::kHalf, DataType::kInt32});
     const auto to = [](DataType target) {
       return std::map<std::string, Attribute>{{"to", int64_t{std::to_underlying(target)}}};
     };
@@ -162,7 +162,8 @@ class Patcher {
     }
     if (node_.is("AveragePool"))
       set("count_include_pad", 1 - node_.attribute<int64_t>("count_include_pad", 0));
-    const auto other_than = [&](const char* key, std::string usual, std::string other) {
+    const auto other_than = [&](const char* key, const std::string& usual,
+                                const std::string& other) {
       set(key, node_.attribute(key, usual) == usual ? other : usual);
     };
     if (node_.named({"Resize", "Upsample"})) other_than("mode", "nearest", "linear");

@@ -14,7 +14,7 @@ void redirect(Graph& graph, Renames renames, Namer& namer) {
       graph.nodes.push_back(node);
       node.name = namer.fresh(node.name + ".in");
       for (std::string& output : node.outputs) {
-        if (!output.empty()) output = renames[output] = namer.fresh(output + ".in");
+        if (!output.empty()) output = renames[output] = namer.fresh(text("{}.in", output));
       }
     }
     rename_reads(node, renames);

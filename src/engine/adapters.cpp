@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <ranges>
 
-#include "engine/adapter_files.h"
+#include "base/embedded_files.h"
 
 namespace onnxtune {
 namespace {

@@ -32,6 +32,7 @@ struct Node {
   std::vector<Body> bodies;  ///< The graphs of If, Loop and Scan.
   std::string domain;        ///< Empty for standard operators.
   std::string overload;
+  std::string doc;  ///< Written, but never read from a file.
 
   /// Whether this is the standard operator of that name.
   bool is(std::string_view standard_op) const { return domain.empty() && op == standard_op; }

@@ -104,6 +104,11 @@ Model with_flat_hardmax(Model model) {
   return model;
 }
 
+const onnx::OpSchema* schema_of(const Node& node, int64_t opset) {
+  return node.domain.empty() ? onnx::OpSchemaRegistry::Schema(node.op, static_cast<int>(opset), "")
+                             : nullptr;
+}
+
 }  // namespace
 
 Model inline_functions(const Model& model) {
@@ -141,9 +146,7 @@ std::vector<ValueInfo> infer_outputs(Model model) {
 }
 
 TypeRule type_rule(const Node& node, int64_t opset) {
-  const onnx::OpSchema* schema =
-      node.domain.empty() ? onnx::OpSchemaRegistry::Schema(node.op, static_cast<int>(opset), "")
-                          : nullptr;
+  const onnx::OpSchema* schema = schema_of(node, opset);
   if (!schema || schema->inputs().empty() || schema->outputs().empty()) return {};
   // The last parameter may stand for any number of values.
   const auto variables = [](const auto& parameters, size_t count) {
@@ -156,6 +159,35 @@ TypeRule type_rule(const Node& node, int64_t opset) {
           variables(schema->outputs(), node.outputs.size()),
           std::ranges::any_of(schema->outputs()[0].GetTypes(),
                               [](const std::string* type) { return *type == "tensor(float16)"; })};
+}
+
+std::optional<std::set<std::string>> parameter_names(const std::string& op) {
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op);
+  if (!schema) return std::nullopt;
+  std::set<std::string> names;
+  for (; schema; schema = onnx::OpSchemaRegistry::Schema(op, schema->SinceVersion() - 1)) {
+    for (const auto& [name, attribute] : schema->attributes()) names.insert(name);
+    for (const auto& input : schema->inputs()) names.insert(input.GetName());
+  }
+  return names;
+}
+
+std::optional<size_t> input_named(const Node& node, int64_t opset, const std::string& name) {
+  const onnx::OpSchema* schema = schema_of(node, opset);
+  for (size_t i = 0; schema && i < schema->inputs().size(); ++i) {
+    if (schema->inputs()[i].GetName() == name) return i;
+  }
+  return std::nullopt;
+}
+
+std::optional<Attribute> default_attribute(const Node& node, int64_t opset,
+                                           const std::string& name) {
+  const onnx::OpSchema* schema = schema_of(node, opset);
+  if (!schema || !schema->attributes().contains(name)) return std::nullopt;
+  const onnx::AttributeProto& value = schema->attributes().at(name).default_value;
+  if (value.has_i()) return value.i();
+  if (value.has_f()) return value.f();
+  return value.has_s() ? std::optional<Attribute>(value.s()) : std::nullopt;
 }
 
 void set_metadata(Model& model, const std::string& key, const std::string& value) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "graph/graph.h"
 
 // Passes that libonnx provides. Each throws InputError with libonnx's reason when it fails.
@@ -24,6 +26,15 @@ struct TypeRule {
 
 /// Empty unless the node is a standard operator with inputs.
 TypeRule type_rule(const Node& node, int64_t opset);
+
+/// The names of a standard operator's attributes and inputs, in any opset; nothing for no operator.
+std::optional<std::set<std::string>> parameter_names(const std::string& op);
+
+/// Where a node has the input of that name, or would have it.
+std::optional<size_t> input_named(const Node& node, int64_t opset, const std::string& name);
+/// Of a number or a string that the specification gives a default.
+std::optional<Attribute> default_attribute(const Node& node, int64_t opset,
+                                           const std::string& name);
 
 void set_metadata(Model& model, const std::string& key, const std::string& value);
 

@@ -68,6 +68,7 @@ void write_node(const Node& node, onnx::NodeProto& proto, const ExternalWriter& 
   if (!node.name.empty()) proto.set_name(node.name);
   if (!node.domain.empty()) proto.set_domain(node.domain);
   if (!node.overload.empty()) proto.set_overload(node.overload);
+  if (!node.doc.empty()) proto.set_doc_string(node.doc);
   proto.set_op_type(node.op);
   for (const std::string& input : node.inputs) proto.add_input(input);
   for (const std::string& output : node.outputs) proto.add_output(output);

@@ -102,7 +102,7 @@ Markup layers_section(const Json& pair, const std::string& prefix, Figures& figu
                     text("Reduced to {}. This shows it:", join_some(reduced.at("operators"), 12))) +
             element("pre", reduced.at("command").get<std::string>());
   }
-  const Markup part = element("div.card", card);
+  Markup part = element("div.card", card);
   if (pair.at("layers").is_null()) return part;
   figures.keep(prefix + "layer-samples", layer_samples_table(pair));
   return part +

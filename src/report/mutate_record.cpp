@@ -24,7 +24,7 @@ Json totals_json(const MatrixCell& original, size_t engine, const Json& mutants)
 }
 
 std::string fate_text(const Json& run) {
-  const std::string result = run.at("result");
+  std::string result = run.at("result");
   if (run.at("sqnr_db").is_null()) return result;
   if (!run.at("changes_output").get<bool>()) return result + " (no change)";
   const Json& agreement = run.at("top1_agreement");

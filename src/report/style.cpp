@@ -79,6 +79,11 @@ nav [aria-pressed=true] { color: var(--ink); font-weight: 600; box-shadow: 0 2px
 .heat { background: color-mix(in srgb, color-mix(in srgb, var(--red) var(--heat), var(--blue))
   calc(14% + var(--heat) * 0.4), var(--paper)); }
 .failed { color: var(--red); font-weight: 600; }
+.graph { display: block; font: 12px system-ui, sans-serif; } .graph path { fill: none; stroke: var(--grey); }
+.graph rect { fill: color-mix(in srgb, var(--hue) 20%, var(--paper)); stroke: var(--hue); }
+.graph .op { fill: var(--ink); font-weight: 600; font-size: 11px; } .graph .why { fill: var(--red); }
+.graph .name { fill: var(--soft); font-size: 10px; } .even { --hue: var(--green); } .odd { --hue: var(--blue); }
+.faulty { --hue: var(--red); } .dragged { --hue: var(--gold); }
 .format { white-space: nowrap; }
 .format::before { content: ""; display: inline-block; width: 9px; height: 9px; margin-right: 6px;
   border-radius: 2px; background: var(--hue); }

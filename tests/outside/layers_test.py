@@ -183,7 +183,8 @@ def test_swapped_branches_are_a_fault_where_they_join(tool):
 
 def test_swapped_inputs_and_functions_are_named_as_the_model_has_them(tool):
     text = """<ir_version: 8, opset_import: ["": 17, "my": 1]>
-        test (float[1, 8] a, float[1, 8] b) => (float[1, 8] y) {{ [sub] s = Sub({}) [call] y = my.F(s) }}
+        test (float[1, 8] a, float[1, 8] b) => (float[1, 8] y) {{
+            [sub] s = Sub({}) [call] y = my.F(s) }}
         <domain: "my", opset_import: ["": 17]> F (p) => (r) {{ q = Neg(p)  r = {}(q) }}"""
     models = [
         onnx.parser.parse_model(text.format(*p))

@@ -10,7 +10,8 @@ struct EmbeddedFile {
   std::string_view contents;
 };
 
-/// The Python files of adapters/. The build generates this function.
+/// The files of adapters/ and of targets/. The build generates these functions.
 std::span<const EmbeddedFile> adapter_files();
+std::span<const EmbeddedFile> target_files();
 
 }  // namespace onnxtune

@@ -1,0 +1,149 @@
+#include "report/compat_record.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr double kBoxWidth = 132;
+constexpr double kBoxHeight = 30;
+constexpr double kColumnStep = 146;
+constexpr double kRowStep = 42;
+constexpr double kGutter = 30;
+constexpr size_t kLabelLength = 21;
+
+struct Spot {
+  size_t row = 0;
+  size_t column = 0;
+
+  double x() const { return kGutter + kColumnStep * static_cast<double>(column); }
+  double y() const { return 10 + kRowStep * static_cast<double>(row); }
+};
+
+/// Each node lies below all that it reads, and under the first of those where there is room.
+std::vector<Spot> lay_out(const Json& nodes) {
+  std::vector<Spot> spots;
+  std::vector<size_t> next_free;
+  for (const Json& node : nodes) {
+    Spot spot{.column = SIZE_MAX};
+    for (const size_t source : node.at("sources"))
+      spot = {std::max(spot.row, spots[source].row + 1),
+              std::min(spot.column, spots[source].column)};
+    next_free.resize(std::max(next_free.size(), spot.row + 1));
+    spot.column = std::max(next_free[spot.row], node.at("sources").empty() ? 0 : spot.column);
+    next_free[spot.row] = spot.column + 1;
+    spots.push_back(spot);
+  }
+  return spots;
+}
+
+/// The end of a name tells more than its start.
+std::string label_of(const std::string& name) {
+  if (name.size() <= kLabelLength) return name;
+  size_t start = name.size() - kLabelLength + 1;
+  while (start < name.size() && (static_cast<unsigned char>(name[start]) & 0xC0U) == 0x80U) ++start;
+  return "…" + name.substr(start);
+}
+
+Markup edge_svg(const Spot& from, const Spot& to) {
+  const double start = from.y() + kBoxHeight;
+  if (to.row == from.row + 1) {
+    return tag("path", {{"d", text("M{} {}L{} {}", from.x() + kBoxWidth / 2, start,
+                                   to.x() + kBoxWidth / 2, to.y())}});
+  }
+  // Down the gap beside the boxes, so that it does not seem to join those between.
+  return tag(
+      "path",
+      {{"d",
+        text("M{} {}h-7V{}H{}", from.x(), start - 6, to.y() - 5, to.x() + kBoxWidth / 2) + "v5"}});
+}
+
+Markup graph_svg(const Json& record) {
+  const Json& nodes = record.at("nodes");
+  const std::vector<Spot> spots = lay_out(nodes);
+  std::vector<double> right(nodes.size());
+  Markup edges;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    right[spots[i].row] = std::max(right[spots[i].row], spots[i].x() + kColumnStep);
+    for (const size_t source : nodes[i].at("sources")) edges += edge_svg(spots[source], spots[i]);
+  }
+  Markup boxes;
+  double width = 0;
+  double height = 0;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Json& node = nodes[i];
+    const std::string name = node.at("name");
+    std::string style;
+    std::string verdict;
+    if (const Json& segment = node.at("segment"); !segment.is_null()) {
+      style = segment.get<size_t>() % 2 == 0 ? "even" : "odd";
+      verdict = text("segment {}", segment.get<size_t>() + 1);
+    } else {
+      const Json& cause = record.at("incompatible").at(node.at("incompatibility").get<size_t>());
+      verdict = node.at("reason");
+      style = cause.at("reason") == verdict ? "faulty" : "dragged";
+    }
+    const auto line = [&](double x, double y, const char* kind, const std::string& words) {
+      return tag("text",
+                 {{"x", text("{}", x)}, {"y", text("{}", spots[i].y() + y)}, {"class", kind}},
+                 words);
+    };
+    const double x = spots[i].x();
+    Markup box = element("title", text("{}: {}", name, verdict)) +
+                 tag("rect", {{"x", text("{}", x)},
+                              {"y", text("{}", spots[i].y())},
+                              {"rx", "5"},
+                              {"width", text("{}", kBoxWidth)},
+                              {"height", text("{}", kBoxHeight)}}) +
+                 line(x + 6, 13, "op", label_of(node.at("op"))) +
+                 line(x + 6, 25, "name", label_of(name));
+    double& free = right[spots[i].row];
+    if (style == "faulty") {
+      box += line(free, 19, "why", verdict);
+      free += 6.8 * static_cast<double>(verdict.size()) + 20;
+    }
+    boxes += tag("g", {{"class", style}}, box);
+    width = std::max(width, free);
+    height = std::max(height, spots[i].y() + kRowStep);
+  }
+  return element(
+      "div.scroll",
+      tag("svg",
+          {{"class", "graph"}, {"width", text("{:.0f}", width)}, {"height", text("{}", height)}},
+          edges + boxes));
+}
+
+DataTable incompatible_table(const Json& record) {
+  DataTable table{
+      {{"node", "Node"}, {"stage", "Stage"}, {"reason", "Reason"}, {"others", "Others kept off"}}};
+  for (const Json& found : record.at("incompatible")) {
+    table.rows.push_back({text_cell(found.at("node")), text_cell(found.at("stage")),
+                          text_cell(found.at("reason")),
+                          number_cell(found.at("nodes").size() - 1,
+                                      [](double count) { return text("{}", count); })});
+  }
+  return table;
+}
+
+}  // namespace
+
+Files draw_compat(const Json& record) {
+  const std::string title = text(
+      "{} on {}", fs::path(record.at("model").at("path").get<std::string>()).filename().string(),
+      record.at("target").at("name").get<std::string>());
+  Markup body = element("h1", title);
+  const std::vector<std::string> sentences = compat_sentences(record);
+  for (const std::string& sentence : sentences)
+    body += element(&sentence == sentences.data() ? "p.lead" : "p.note", sentence);
+  body += element("p.note", record.at("target").at("description").get<std::string>()) +
+          warnings_html(record);
+  Figures figures;
+  const DataTable left = figures.keep("incompatible", incompatible_table(record));
+  if (!left.rows.empty()) body += element("h2", "Left behind") + element("section", to_html(left));
+  body += element("h2", "The graph") +
+          element("p.note",
+                  "Device segments take turns in green and blue. Red nodes do not fit, and keep "
+                  "the yellow ones off the device. Point at a node for more.") +
+          graph_svg(record);
+  return figures.finish(title, body);
+}
+
+}  // namespace onnxtune

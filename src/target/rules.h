@@ -1,0 +1,30 @@
+#pragma once
+
+#include "target/shaped_model.h"
+#include "target/target.h"
+
+namespace onnxtune {
+
+/// The test that a node failed, in the order in which they are made.
+enum class Stage : std::uint8_t { kOperator, kAttribute, kShape, kLimit, kPattern };
+
+std::string_view to_string(Stage stage);
+
+struct Objection {
+  Stage stage = Stage::kOperator;
+  std::string reason;
+  std::string inner;  ///< The path from the node to the one in its body that is at fault.
+};
+
+/// "Conv", or "com.microsoft.Gelu".
+std::string qualified_op(const Node& node);
+
+/// A node judged alone, whatever its neighbours are.
+struct Admission {
+  std::vector<const OperatorRule*> rules;  ///< Those that take it.
+  Objection objection;                     ///< If none does: that of the rule which came nearest.
+};
+
+Admission admit(const Node& node, const ShapedModel& model, const Target& target);
+
+}  // namespace onnxtune

@@ -1,0 +1,105 @@
+#include "target/shaped_model.h"
+
+#include "graph/interface.h"
+#include "graph/libonnx.h"
+
+namespace onnxtune {
+
+ShapedModel::ShapedModel(Model normalized)
+    : model_(std::move(normalized)), wiring_(model_.graph), flow_(model_.graph) {
+  // Opset 14 changes no meaning, but only from there is a Reshape to a computed shape inferred.
+  Model inferred = model_;
+  if (inferred.opset() == 13) inferred.opsets[""] = 14;
+  const Model exposed = expose_every_node(inferred);
+  for (const auto* values : {&exposed.graph.inputs, &exposed.graph.outputs}) {
+    for (const ValueInfo& value : *values) infos_[value.name] = value;
+  }
+  // What an output declares may be vaguer than what follows from the inputs.
+  for (const ValueInfo& output : infer_outputs(inferred)) {
+    if (output.dims && std::ranges::all_of(*output.dims, &Dim::fixed)) infos_[output.name] = output;
+  }
+  for (const auto& [name, tensor] : model_.graph.constants)
+    infos_[name] = {name, tensor.type(), fixed_dims(tensor.shape())};
+}
+
+const ValueInfo& ShapedModel::info(const std::string& value) const {
+  static const ValueInfo unknown;
+  const auto found = infos_.find(value);
+  return found == infos_.end() ? unknown : found->second;
+}
+
+bool ShapedModel::is_fixed(const std::string& value) const {
+  const auto& dims = info(value).dims;
+  return dims && std::ranges::all_of(*dims, &Dim::fixed);
+}
+
+std::vector<std::string> ShapedModel::activations(const Node& node) const {
+  std::vector<std::string> values;
+  std::unordered_set<std::string> seen;
+  for (std::string& value : reads(node)) {
+    if (flow_.is_activation(value) && seen.insert(value).second) values.push_back(std::move(value));
+  }
+  return values;
+}
+
+double ShapedModel::elements(const std::string& value) const {
+  double count = 1;
+  for (const Dim& dim : info(value).dims.value_or(std::vector<Dim>()))
+    count *= dim.fixed() ? static_cast<double>(dim.size) : 1;
+  return count;
+}
+
+double ShapedModel::multiplies(const Node& node) const {
+  const auto size = [&](const std::string& value, size_t axis, bool from_end = false) {
+    const std::vector<Dim> dims = info(value).dims.value_or(std::vector<Dim>());
+    if (axis >= dims.size()) return 1.0;
+    return static_cast<double>(
+        std::max<int64_t>(1, dims[from_end ? dims.size() - 1 - axis : axis].size));
+  };
+  const std::string& weight = node.input(1);
+  if (node.outputs.empty()) return 0;
+  if (node.is("Conv")) return elements(node.outputs[0]) * elements(weight) / size(weight, 0);
+  if (node.is("ConvTranspose")) return elements(node.input(0)) * elements(weight) / size(weight, 0);
+  if (node.is("Gemm"))
+    return elements(node.outputs[0]) *
+           size(weight, node.attribute<int64_t>("transB", 0) == 0 ? 0 : 1);
+  if (node.is("MatMul") && !info(node.outputs[0]).dims) return elements(weight);
+  if (node.is("MatMul"))
+    return elements(node.outputs[0]) *
+           std::max(size(node.input(0), 0, true), size(weight, 1, true));
+  if (node.named({"LSTM", "GRU", "RNN"}))
+    return size(node.input(0), 0) * size(node.input(0), 1) *
+           (elements(weight) + elements(node.input(2)));
+  return 0;
+}
+
+ShapedModel with_shapes_folded(Model normalized, const Evaluate& evaluate) {
+  constexpr int kMostRounds = 32;
+  for (int round = 1;; ++round) {
+    ShapedModel shaped(normalized);
+    bool any_open = false;
+    size_t replaced = 0;
+    for (Node& node : normalized.graph.nodes) {
+      for (const std::string& value : shaped.activations(node))
+        any_open = any_open || !shaped.is_fixed(value);
+      if (!node.is("Shape") || !shaped.is_fixed(node.input(0))) continue;
+      Shape sizes;
+      for (const Dim& dim : shaped.info(node.input(0)).dims.value_or(std::vector<Dim>()))
+        sizes.push_back(dim.size);
+      const auto place = [&](const char* key, int64_t usual) {
+        const int64_t axis = node.attribute(key, usual);
+        return sizes.begin() + std::clamp<int64_t>(axis < 0 ? axis + std::ssize(sizes) : axis, 0,
+                                                   std::ssize(sizes));
+      };
+      const auto start = place("start", 0);
+      const Tensor value = vector_tensor(Shape(start, std::max(start, place("end", INT32_MAX))));
+      node = {node.name, "Constant", {}, node.outputs, {{"value", value}}};
+      ++replaced;
+    }
+    if (!any_open || replaced == 0 || round == kMostRounds) return shaped;
+    lift_constants(normalized.graph);
+    fold_constants(normalized, evaluate);
+  }
+}
+
+}  // namespace onnxtune
