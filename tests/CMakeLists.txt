@@ -37,6 +37,15 @@ endif()
 foreach(target test_support unit_tests cli_tests)
   unity_by_folder(${target})
 endforeach()
+# A folder of tests is small beside GoogleTest's headers, so two files hold them all.
+foreach(source IN LISTS unit_sources)
+  if(source MATCHES "/(quant|search|eval|diff|target)/[^/]*$")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP upper)
+  else()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP lower)
+  endif()
+endforeach()
+set_source_files_properties(fuzz/parsers.cpp PROPERTIES UNITY_GROUP lower)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME Tools.CheckLayers

@@ -94,12 +94,15 @@ def flaky_link(address, limit):
                 ends = {self.request: far, far: self.request}
                 for end in ends:
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-                while left > 0:
-                    source = select.select(ends, [], [])[0][0]
+                while (source := select.select(ends, [], [])[0][0]) is not far or left > 0:
                     if not (data := source.recv(65536)):
                         return
                     ends[source].sendall(data)
                     left -= len(data)
+                # TVM's server stops for good after a reset or half a request, so a reply is lost.
+                far.shutdown(socket.SHUT_WR)
+                while far.recv(65536):
+                    pass
 
     with socketserver.TCPServer(("127.0.0.1", 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever, daemon=True).start()
