@@ -67,7 +67,7 @@ Json parameter_of(const Node& node, const ShapedModel& model, const std::string&
     return constant ? attribute_json(*constant) : Json("computed");
   }
   if (const auto usual = default_attribute(node, opset, name)) return attribute_json(*usual);
-  const Shape kernel = kernel_of(node, model);
+  Shape kernel = kernel_of(node, model);
   if (kernel.empty()) return {};
   if (name == "kernel_shape") return kernel;
   if (name == "strides" || name == "dilations") return Shape(kernel.size(), 1);
@@ -133,9 +133,9 @@ bool is_depthwise_group(const Node& node, const ShapedModel& model, const Json& 
 
 std::optional<Refusal> check_limits(const ValueInfo& value, const Limits& limits,
                                     bool static_shapes) {
-  const Refusal open{Stage::kShape,
-                     text("'{}' is {}", value.name, describe(value)),
-                     {"only a known size there, which --shape may give"}};
+  Refusal open{Stage::kShape,
+               text("'{}' is {}", value.name, describe(value)),
+               {"only a known size there, which --shape may give"}};
   if (static_shapes && !(value.dims && std::ranges::all_of(*value.dims, &Dim::fixed))) return open;
   if (!limits.rank && !limits.channels && !limits.size) return std::nullopt;
   if (!value.dims) return open;
