@@ -112,6 +112,12 @@ struct KeepFloat {
   std::vector<std::string> operators;
 };
 
+/// The device that a model is quantized for. See docs/targets.md.
+struct TargetOptions {
+  std::string name;             ///< Of one that is shipped, or of a file. Empty for x86.
+  std::filesystem::path split;  ///< A folder for the segments, each as a model of its own.
+};
+
 struct RunOptions {
   std::string
       engine;       ///< See docs/engines.md. Empty for ort, or the one that a model's kind needs.
@@ -141,12 +147,14 @@ struct TuneOptions {
   std::optional<double> time_limit;  ///< In seconds.
   /// Polled often, from any thread. Once it is true, the run ends with the best result so far.
   std::function<bool()> should_stop;
+  TargetOptions target;
 };
 
 struct QuantizeOptions {
   std::filesystem::path model;
   std::filesystem::path output;  ///< Empty for NAME_FORMAT.onnx beside the model.
-  std::optional<Format> format;  ///< Give either this or `plan`.
+  /// Give either this or `plan`; with a target, its first format is the default.
+  std::optional<Format> format;
   std::filesystem::path plan;
   DataOptions data;  ///< Optional for weight-only formats.
   KeepFloat keep_float;
@@ -154,6 +162,7 @@ struct QuantizeOptions {
   InterfaceOptions interface;
   bool external_data = false;
   std::optional<IoType> io_type;  ///< For the float32 inputs and outputs.
+  TargetOptions target;
 };
 
 struct ReportOptions {
@@ -268,8 +277,10 @@ struct MutateOptions {
 /// See docs/targets.md.
 struct CompatOptions {
   std::filesystem::path model;
-  std::string target = "x86";    ///< The name of one that is shipped, or a file.
+  std::string target;            ///< As TargetOptions::name.
   std::filesystem::path output;  ///< A folder; empty to write nothing.
+  bool probe = false;            ///< Also try what fits, quantized, on `run.engine`.
+  DataOptions data;              ///< The probe runs its first sample; with no path, a made-up one.
   InterfaceOptions interface;
   bool overwrite = false;
   RunOptions run;

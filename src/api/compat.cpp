@@ -3,6 +3,7 @@
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
 #include "report/compat_record.h"
+#include "search/engine_probe.h"
 
 namespace onnxtune {
 namespace {
@@ -23,22 +24,50 @@ Model annotated(Model model, const ShapedModel& checked, const Partition& placed
   return model;
 }
 
+Tensors probe_feed(const CompatOptions& options, const Subject& subject,
+                   std::vector<fs::path>& inputs, Context& context) {
+  if (options.data.path.empty()) {
+    const std::vector<Tensors> feeds = subject.made_up_feeds();
+    if (!feeds.empty()) return feeds.front();
+    throw input_error("{}: does not run on made-up inputs; give --probe a sample with --data",
+                      options.model.string());
+  }
+  DataOptions one = subject.data_options(options.data);
+  one.samples = one.samples.value_or(1);
+  const Dataset data(one, subject.inputs(), context);
+  inputs.append_range(data.files());
+  return data.feed(0);
+}
+
 }  // namespace
 
 Result compat(const CompatOptions& options) {
+  if (!options.probe && (!options.run.engine.empty() || !options.data.path.empty()))
+    throw input_error("--engine and --data are for --probe; without it, only the target is read");
   const Target target = open_target(options.target);
   Context context(options.run);
-  const Subject subject(options.model, options.interface, context, stock_engine());
+  const Subject subject(options.model, options.interface, context);
   subject.require_float();
   const Model normalized = subject.normalized();
   const ShapedModel model = about(
       options.model.string(), [&] { return with_shapes_folded(normalized, subject.evaluate()); });
-  const Partition placed = partition(model, target);
+  std::vector<fs::path> inputs = subject.file().paths;
+  inputs.push_back(target.file);
+  Partitioner partitioner(model, target);
+  Json probe;
+  if (options.probe) {
+    const Tensors feed = probe_feed(options, subject, inputs, context);
+    const Network network = analyse_for(model, {}, target);
+    const Format format = target.formats.front();
+    const size_t trials = probe_engine(
+        {network, format, feed, subject.engine(), subject.analyser()}, partitioner, context);
+    probe = probe_json(subject.engine().traits(), format, trials);
+  }
+  const Partition placed = partitioner.partition();
   Json record = compat_json(subject.file(), model, target, placed, context);
+  record["probe"] = probe;
   Result result;
   if (!options.output.empty()) {
-    std::vector<fs::path> inputs = subject.file().paths;
-    inputs.push_back(target.file);
     ResultFolder folder({options.output,
                          kCompatFile,
                          kCompatFormat,

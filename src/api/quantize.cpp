@@ -1,3 +1,4 @@
+#include "api/split_folder.h"
 #include "api/subject.h"
 #include "graph/libonnx.h"
 #include "graph/pending_model.h"
@@ -47,6 +48,23 @@ void check_request(const QuantizeOptions& options, const std::optional<PlanFile>
     throw input_error("--io-type needs samples to measure ranges on; give --data");
 }
 
+/// A plan is for the target that it names, unless the user gives another.
+Target target_for(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
+  if (!plan || !options.target.name.empty()) return open_target(options.target.name);
+  if (std::ranges::contains(shipped_targets(), plan->target)) return open_target(plan->target);
+  throw input_error("{}: is a plan for the target '{}'; give its file with --target",
+                    options.plan.string(), plan->target);
+}
+
+void settle_format(QuantizeOptions& options, const Target& target) {
+  if (options.plan.empty() && !options.format) options.format = target.formats.front();
+  if (!options.format || target.has(*options.format)) return;
+  std::vector<std::string> names;
+  for (const Format format : target.formats) names.emplace_back(to_string(format));
+  throw input_error("--to {}: {} takes only {}", to_string(*options.format), target.name,
+                    join(names));
+}
+
 fs::path output_path(const QuantizeOptions& options, const Subject& subject) {
   if (!options.output.empty()) return options.output;
   const fs::path& model = subject.file().paths.front();
@@ -94,7 +112,9 @@ Plan plan_for(PlanFile file, const Network& network, const std::set<std::string>
               const fs::path& path) {
   for (const Layer& layer : network.layers) {
     const auto is_kept = [&](const std::string& node) { return kept.contains(node); };
-    if (std::ranges::any_of(layer.paths, is_kept)) file.layers.erase(layer.id);
+    // On a device, a node that is kept may take others with it.
+    if (std::ranges::any_of(layer.paths, is_kept) || (layer.on_host && !kept.empty()))
+      file.layers.erase(layer.id);
   }
   return about(path.string(), [&] { return resolve(file, network); });
 }
@@ -172,7 +192,7 @@ void measure_result(QuantizeRecord& record, const Workbench& bench, const Eviden
 void warn_of_fallbacks(const Conversion& conversion, const Network& network, Context& context) {
   std::map<std::pair<std::string, Format>, std::vector<std::string>> groups;
   for (const auto& [layer, reason] : conversion.fallbacks) {
-    if (network.layers[layer].kept) continue;
+    if (network.layers[layer].kept || network.layers[layer].on_host) continue;
     groups[{reason, conversion.plan[layer]}].push_back("'" + network.layers[layer].id + "'");
   }
   for (const auto& [why, names] : groups) {
@@ -182,12 +202,30 @@ void warn_of_fallbacks(const Conversion& conversion, const Network& network, Con
   }
 }
 
+/// Gives each layer that stays in float for the sake of another its reason too.
+Partition place_conversion(const Network& network, Conversion& conversion, Context& context) {
+  Excuses excuses;
+  for (const auto& [layer, reason] : conversion.fallbacks) excuses[layer] = reason;
+  Partition placed = place(network, conversion.plan, excuses);
+  const Plan asked = std::exchange(conversion.plan, settled(network, conversion.plan));
+  for (size_t i = 0; i < asked.size(); ++i) {
+    if (asked[i] != conversion.plan[i])
+      conversion.fallbacks.push_back({i, placed.placements[network.layers[i].position].reason});
+  }
+  if (placed.segments.empty())
+    context.warn(
+        text("{} runs no layer of this model, so all stays in float", network.target->name));
+  return placed;
+}
+
 void warn_of_result(const QuantizeRecord& record, Context& context) {
   if (record.fidelity && to_db(record.fidelity->tally.guarded_noise()) < kRuinedDb) {
     context.warn(
         "the result is far from the float model; `onnxtune tune` finds one within a budget");
   }
-  if (record.latency && record.latency->significant_ratio() > 1.1) {
+  // This machine's time says nothing of a device's.
+  if (record.latency && record.latency->significant_ratio() > 1.1 &&
+      !record.network.fills_segments()) {
     context.warn(text("the result takes {:.2f}x as long as the float model on this machine",
                       record.latency->ratio));
   }
@@ -196,35 +234,29 @@ void warn_of_result(const QuantizeRecord& record, Context& context) {
   }
 }
 
-}  // namespace
-
-Result quantize(const QuantizeOptions& options) {
-  if (options.format.has_value() == !options.plan.empty()) {
-    throw input_error("quantize needs either --to FORMAT or --plan FILE");
-  }
-  Context context(options.run);
-  const Subject subject(options.model, options.interface, context);
-  subject.require_float();
+Result convert_model(const QuantizeOptions& options, const Subject& subject, const Target& target,
+                     const std::optional<PlanFile>& plan_file, Context& context) {
   const Engine& engine = subject.engine();
   const Engine& analyser = subject.analyser();
-  const std::optional<PlanFile> plan_file = read_plan(options, subject.file());
-  check_request(options, plan_file);
-
   std::optional<Evidence> evidence;
   if (const auto session = subject.load(analyser, 1); has_data(options.data)) {
     evidence.emplace(options.data, subject, *session, context);
   }
   std::vector<fs::path> inputs = subject.files_read(evidence ? &evidence->data : nullptr);
-  inputs.push_back(options.plan);
+  inputs.insert(inputs.end(), {options.plan, target.file});
   const fs::path output = output_path(options, subject);
   check_writable(output, inputs);
   check_writable(weights_path(output), inputs);
+  inputs.push_back(output);
+  std::optional<SplitFolder> split;
+  if (!options.target.split.empty())
+    split.emplace(options.target.split, inputs, options.external_data);
 
   Model model = subject.checked_normal_form(evidence ? &evidence->data : nullptr);
   std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
   const std::set<std::string> kept_by_options = kept;
   if (plan_file) kept.insert(plan_file->float_nodes.begin(), plan_file->float_nodes.end());
-  Network network = subject.network(std::move(model), std::move(kept));
+  Network network = subject.network(std::move(model), std::move(kept), target, split.has_value());
   Conversion conversion;
   if (plan_file) {
     conversion.plan = plan_for(*plan_file, network, kept_by_options, options.plan);
@@ -256,23 +288,44 @@ Result quantize(const QuantizeOptions& options) {
                   context);
     if (options.format) rescue(conversion, *bench, evidence->for_fallbacks);
   }
+  std::optional<Partition> placed;
+  if (network.device) placed = place_conversion(network, conversion, context);
   warn_of_fallbacks(conversion, network, context);
   warn_of_unfused(network, encodings, conversion.plan, engine, context);
 
   // The file only gets its name once it has been loaded and measured.
-  PendingModel file(finished_model(options, network, encodings, conversion.plan), output,
-                    options.external_data);
-
-  QuantizeRecord record{options, subject.file(), network, conversion, output, file.bytes()};
+  const Model finished = finished_model(options, network, encodings, conversion.plan);
+  PendingModel file(finished, output, options.external_data);
+  QuantizeRecord record{options, subject.file(), network, conversion, placed, output, file.bytes()};
   if (evidence && bench) {
     measure_result(record, *bench, *evidence, file.path());
   } else {
     engine.load(file.path(), 1);
   }
+  if (split && placed) split->add(output, "", finished, network, *placed);
   file.commit();
+  if (split) split->commit();
   warn_of_result(record, context);
   const Json json = quantize_json(record, engine, context);
   return {to_text(json), quantize_summary(json), "", {output}};
+}
+
+}  // namespace
+
+Result quantize(const QuantizeOptions& options) {
+  const bool planned = !options.plan.empty();
+  if (options.format ? planned : !planned && options.target.name.empty())
+    throw input_error("quantize needs either --to FORMAT or --plan FILE");
+  Context context(options.run);
+  Subject subject(options.model, options.interface, context);
+  subject.require_float();
+  const std::optional<PlanFile> plan_file = read_plan(options, subject.file());
+  const Target target = target_for(options, plan_file);
+  QuantizeOptions request = options;
+  settle_format(request, target);
+  check_request(request, plan_file);
+  subject.imitate(target);
+  return convert_model(request, subject, target, plan_file, context);
 }
 
 }  // namespace onnxtune

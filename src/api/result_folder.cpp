@@ -11,7 +11,8 @@ ResultFolder::ResultFolder(Request request, Context& context)
       context_(&context),
       journal_((request_.path / request_.record_file).replace_extension(".journal")) {
   const fs::path record = request_.path / request_.record_file;
-  for (const fs::path& file : {record, journal_}) check_writable(file, request_.inputs);
+  for (const fs::path& file : {record, journal_})
+    check_writable(file, request_.inputs, request_.flag);
   request_.identity = Json::parse(to_text(request_.identity));
   std::error_code ignored;  // Opening the journal reports the same cause.
   made_folder_ = fs::create_directories(request_.path, ignored);
@@ -49,9 +50,9 @@ ResultFolder::~ResultFolder() {
 }
 
 void ResultFolder::refuse(const std::string& contents) const {
-  if (request_.overwrite) return;
-  throw input_error("{}: holds {}; choose another -o, or add --overwrite", request_.path.string(),
-                    contents);
+  if (request_.overwrite.value_or(false)) return;
+  throw input_error("{}: holds {}; choose another {}{}", request_.path.string(), contents,
+                    request_.flag, request_.overwrite ? ", or add --overwrite" : "");
 }
 
 void ResultFolder::take_over(const Json& identity, const Json& files, std::string_view kind) {
@@ -66,7 +67,7 @@ void ResultFolder::take_over(const Json& identity, const Json& files, std::strin
 }
 
 void ResultFolder::check_free(const fs::path& name) const {
-  check_writable(request_.path / name, request_.inputs);
+  check_writable(request_.path / name, request_.inputs, request_.flag);
   if (is_file(request_.path / name) && !ours_.contains(name))
     refuse(text("a {} that is not from such a run", name.string()));
 }

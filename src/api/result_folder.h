@@ -8,8 +8,8 @@
 
 namespace onnxtune {
 
-/// The folder that `diff`, `mutate` or `compat` writes, locked against other runs while the object
-/// lives. Its record lists the files that are ours; no other is ever removed.
+/// The folder that `diff`, `mutate`, `compat` or --split writes, locked against other runs while
+/// the object lives. Its record lists the files that are ours; no other is ever removed.
 class ResultFolder {
  public:
   struct Request {
@@ -20,7 +20,8 @@ class ResultFolder {
     /// What makes it the same run, by parts that an error can name.
     Json identity;
     std::vector<fs::path> inputs;
-    bool overwrite = false;
+    std::optional<bool> overwrite;  ///< Nothing if the user has no such choice.
+    std::string_view flag = "-o";   ///< The one that chose the path.
   };
 
   /// Gives the context the folder's journal. Throws InputError if the folder cannot be written, or

@@ -2,10 +2,13 @@
 
 #include <ranges>
 #include <set>
+
+#include "base/cpu.h"
 #include "data/random_feed.h"
 #include "graph/flow.h"
 #include "graph/interface.h"
 #include "graph/normalize.h"
+#include "quant/device.h"
 
 namespace onnxtune {
 namespace {
@@ -211,8 +214,26 @@ Model Subject::checked_normal_form(const Dataset* data) const {
   return model;
 }
 
-Network Subject::network(Model normalized, std::set<std::string> kept) const {
-  Network network = analyse(std::move(normalized), std::move(kept));
+void Subject::imitate(const Target& target) {
+  if (!int8_sums_saturate() || target.weights.bits < 8 || !target.weights.is_signed) return;
+  analyser_ = stock_engine_with_exact_sums();
+  if (!engine_->traits().stock) return;
+  engine_ = analyser_;
+  context_->warn(
+      text("this CPU has no VNNI, so the 8-bit weights of {} can saturate on it; results are "
+           "measured with session.x64quantprecision=1, and are worse here without it",
+           target.name));
+}
+
+Network Subject::network(Model normalized, std::set<std::string> kept, const Target& target,
+                         bool segments) const {
+  Network network = about(name(), [&] {
+    if (!target.takes_everything())
+      return analyse_for(with_shapes_folded(std::move(normalized), evaluate()), std::move(kept),
+                         target);
+    return segments ? analyse_for(ShapedModel(std::move(normalized)), std::move(kept), target)
+                    : analyse(std::move(normalized), std::move(kept), target);
+  });
   if (network.layers.empty()) {
     const auto stores = [&](DataType type) {
       return std::ranges::contains(std::views::values(network.model.graph.constants), type,

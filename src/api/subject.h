@@ -40,6 +40,9 @@ class Subject {
   /// Throws InputError if the model is quantized already.
   void require_float() const;
 
+  /// One feed of random values; or none, if the model does not run on it.
+  std::vector<Tensors> made_up_feeds() const;
+
   /// For folding constants.
   Evaluate evaluate() const;
   Model normalized() const;
@@ -47,8 +50,14 @@ class Subject {
   /// if not, the model as it is, with a warning.
   Model checked_normal_form(const Dataset* data) const;
 
-  /// Throws InputError if there is no layer to convert.
-  Network network(Model normalized, std::set<std::string> kept) const;
+  /// Makes ONNX Runtime add as the target does, where this CPU would not. Call it before engine()
+  /// and analyser().
+  void imitate(const Target& target);
+
+  /// Has a device if the target needs one, or if `segments` are wanted. Throws InputError if the
+  /// model has no layer.
+  Network network(Model normalized, std::set<std::string> kept, const Target& target,
+                  bool segments) const;
 
   /// The model's files and, if there is data, the samples'.
   std::vector<fs::path> files_read(const Dataset* data) const;
@@ -56,7 +65,6 @@ class Subject {
  private:
   /// Where shape inference gave up on a new output, goes by a run on made-up inputs.
   void complete_outputs();
-  std::vector<Tensors> made_up_feeds() const;
   std::string name() const { return file_.paths.front().string(); }
 
   Context* context_;

@@ -1,4 +1,5 @@
 #include "api/run_folder.h"
+#include "api/split_folder.h"
 #include "api/subject.h"
 #include "api/tune_request.h"
 #include "onnxtune/onnxtune.h"
@@ -61,8 +62,19 @@ Result stopped_result(const TuneOptions& options, const Context& context,
   return {to_text(stopped_json(context, failure)), "", failure};
 }
 
+void split_picks(SplitFolder& split, const Workbench& bench, const Findings& findings,
+                 const fs::path& folder) {
+  for (const Picked& picked : findings.picks) {
+    if (!picked.shipped) continue;
+    const Plan& plan = findings.points[picked.shipped->point].plan;
+    split.add(folder / model_file_name(picked.pick), to_string(picked.pick), bench.build(plan),
+              bench.network, place(bench.network, plan));
+  }
+  split.commit();
+}
+
 Result finish(const Subject& subject, const Workbench& bench, const Goal& goal,
-              const TuneOptions& options, RunFolder& folder) {
+              const TuneOptions& options, RunFolder& folder, std::optional<SplitFolder>& split) {
   Findings findings = search(bench, goal, folder.staging());
   const bool stopped = bench.context.stop_reason() != StopReason::kNone;
   if (stopped && folder.holds_finished_run())
@@ -78,6 +90,7 @@ Result finish(const Subject& subject, const Workbench& bench, const Goal& goal,
   const RunRecord run{options, subject.file(), bench, goal, findings, failure};
   const Json record = run_json(run);
   if (replaces) folder.write(run, record);
+  if (replaces && split) split_picks(*split, bench, findings, options.output);
 
   Result result{to_text(record), run_summary(record, options.output), failure};
   for (const Picked& picked : findings.picks) {
@@ -88,8 +101,10 @@ Result finish(const Subject& subject, const Workbench& bench, const Goal& goal,
 
 /// Throws Stopped if that comes before there is a plan to measure.
 Result tune_model(const TuneOptions& options, Context& context) {
-  const Subject subject(options.model, options.interface, context);
+  const Target target = open_target(options.target.name);
+  Subject subject(options.model, options.interface, context);
   subject.require_float();
+  subject.imitate(target);
   const Engine& engine = subject.engine();
   const Engine& analyser = subject.analyser();
   std::unique_ptr<Session> float_session = subject.load(analyser, 1);
@@ -97,11 +112,16 @@ Result tune_model(const TuneOptions& options, Context& context) {
   const Dataset data(subject.data_options(options.data), subject.inputs(), context);
   const Splits& splits = data.splits();
   const Samples scored = scored_samples(splits, options);
-  RunFolder folder(options, run_identity(subject.file(), options.interface, data),
-                   run_setting(data, engine, context), subject.files_read(&data), context);
+  std::vector<fs::path> inputs = subject.files_read(&data);
+  inputs.push_back(target.file);
+  RunFolder folder(options, run_identity(subject.file(), options.interface, data, target),
+                   run_setting(data, engine, context), inputs, context);
 
   bool searching = false;
   try {
+    std::optional<SplitFolder> split;
+    if (!options.target.split.empty())
+      split.emplace(options.target.split, inputs, options.external_data);
     const Evaluator evaluator = subject.evaluator(*float_session, data, scored);
     const Goal goal = settle_goal(options, evaluator, subject.file().bytes, context);
     folder.claim_budget(goal.budget);
@@ -112,7 +132,7 @@ Result tune_model(const TuneOptions& options, Context& context) {
 
     Model model = subject.checked_normal_form(&data);
     std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
-    Network network = subject.network(std::move(model), std::move(kept));
+    Network network = subject.network(std::move(model), std::move(kept), target, split.has_value());
     limit_unreached_layers(network, data, splits.search, splits.held_out, analyser, context);
     const Network unrestricted = network;
     restrict_formats(network, options, goal);
@@ -126,7 +146,7 @@ Result tune_model(const TuneOptions& options, Context& context) {
 
     searching = true;
     context.reserve_time(reserve);
-    return finish(subject, bench, goal, options, folder);
+    return finish(subject, bench, goal, options, folder, split);
   } catch (const Error&) {
     if (!searching) folder.abandon();
     throw;

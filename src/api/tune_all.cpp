@@ -33,6 +33,7 @@ std::vector<fs::path> models_in(const std::vector<fs::path>& paths) {
 TuneOptions options_for(TuneOptions options, const fs::path& model, const std::string& name) {
   options.model = model;
   options.output /= name;
+  if (!options.target.split.empty()) options.target.split /= name;
   if (options.run.on_warning) {
     options.run.on_warning = [name, warn = options.run.on_warning](std::string_view message) {
       warn(one_line(text("{}: {}", name, message)));

@@ -39,6 +39,12 @@ void check_tune_options(const TuneOptions& options) {
   if (options.data.path.empty() || options.data.random)
     throw input_error("tune needs samples; give --data");
   if (options.output.empty()) throw input_error("tune needs a folder for its results; give -o");
+  const auto place_of = [](const fs::path& folder) {
+    std::error_code ignored;
+    return fs::weakly_canonical(fs::absolute(folder) / "", ignored) / "";
+  };
+  if (!options.target.split.empty() && place_of(options.target.split) == place_of(options.output))
+    throw input_error("--split needs a folder other than that of -o; one inside it will do");
   if (options.time_limit && (*options.time_limit <= 0 || !std::isfinite(*options.time_limit)))
     throw input_error("--time-limit must be above 0");
 }
@@ -91,9 +97,11 @@ void restrict_formats(Network& network, const TuneOptions& options, const Goal& 
   };
   if (std::ranges::none_of(network.layers, convertible)) {
     const Layer& first = network.layers.front();
+    const Format usual =
+        network.target->has(Format::kW8) ? Format::kW8 : network.target->formats[0];
     throw input_error(
         "{}: no layer is left to convert; for '{}', {}", options.model.string(), first.id,
-        first.obstacles[allowed.empty() || allowed[0] == Format::kFp32 ? Format::kW8 : allowed[0]]);
+        first.obstacles[allowed.empty() || allowed[0] == Format::kFp32 ? usual : allowed[0]]);
   }
 }
 

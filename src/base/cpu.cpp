@@ -14,4 +14,12 @@ std::string cpu_field(std::string_view key) {
   return {};
 }
 
+bool int8_sums_saturate() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512vnni") == 0 && __builtin_cpu_supports("avxvnni") == 0;
+#else
+  return false;
+#endif
+}
+
 }  // namespace onnxtune

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/words.h"
+#include "target/target.h"
 
 namespace onnxtune::cli {
 
@@ -91,6 +92,20 @@ void Flags::conversion(QuantizeOptions& options) {
   path("--plan", "FILE", "A format for each layer, as tune writes it", options.plan);
   value("--io-type", "TYPE", "fp16, uint8 or int8, for the float32 inputs and outputs",
         [&options](const auto& word) { options.io_type = from_string<IoType>(word); });
+}
+
+void Flags::target(std::string& name) {
+  value("--target", "NAME|FILE",
+        text("A target file, or one of {}; {} by default", join(shipped_targets()), kDefaultTarget),
+        [&name](const auto& word) {
+          if (word.empty()) throw input_error("the name is empty");
+          name = word;
+        });
+}
+
+void Flags::target(TargetOptions& target) {
+  this->target(target.name);
+  path("--split", "DIR", "Also write each segment there, as a model of its own", target.split);
 }
 
 void Flags::keep_float(KeepFloat& keep) {

@@ -36,6 +36,8 @@ class Flags {
   void budget(Budget& budget);
   void search(TuneOptions& options);
   void conversion(QuantizeOptions& options);
+  void target(std::string& name);
+  void target(TargetOptions& target);
   void keep_float(KeepFloat& keep);
   void interface(InterfaceOptions& interface);
   void external_data(bool& external_data);

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "cli/config.h"
 #include "cli/flags.h"
 
@@ -26,6 +27,7 @@ void apply_setting(CLI::Option& option, Setting setting, const std::filesystem::
   for (std::string& word : setting.words) {
     if (is_path && !word.empty() && !word.starts_with("hf://") && !word.starts_with("zoo:"))
       word = folder / word;
+    if (kind == "NAME|FILE" && is_file(folder / word)) word = folder / word;
   }
   if (kind == "A,B,C") setting.words = {join(setting.words, ",")};
   const bool one_by_one = option.get_trigger_on_parse();

@@ -15,6 +15,7 @@ Command tune_command() {
             flags.output(options->output, "DIR",
                          "The folder for the models, plans, report and journal");
             flags.search(*options);
+            flags.target(options->target);
             flags.keep_float(options->keep_float);
             flags.interface(options->interface);
             flags.external_data(options->external_data);

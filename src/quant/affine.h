@@ -11,7 +11,8 @@ struct Bounds {
   float high = INFINITY;
 };
 
-/// An activation's uint8 grid: value = (code - zero_point) * scale.
+/// An activation's uint8 grid: value = (code - zero_point) * scale. As int8, its codes are 128
+/// less.
 struct Affine {
   float scale = 1;
   uint8_t zero_point = 0;
@@ -22,6 +23,16 @@ struct Affine {
     const double width = std::max(high, 0.0F) - bottom;
     const double step = width < 1e-15 ? 1.0 / 255 : width / 255;
     return {static_cast<float>(step), static_cast<uint8_t>(std::lround(-bottom / step))};
+  }
+
+  /// The same, with zero at the middle code.
+  static Affine centred(float low, float high) {
+    const double reach = std::max({-low, high, 0.0F});
+    return {static_cast<float>(reach < 1e-15 ? 1.0 / 255 : reach / 127), 128};
+  }
+
+  static Affine covering(float low, float high, bool symmetric) {
+    return symmetric ? centred(low, high) : covering(low, high);
   }
 
   /// QuantizeLinear: ties go to the even code.

@@ -96,7 +96,8 @@ class Calibrator {
       statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
       statistics_.grids[name] =
-          choose_grid(*tensor.histogram, method, known_bounds(*network_, name));
+          choose_grid(*tensor.histogram, method, known_bounds(*network_, name),
+                      network_->target->activations.symmetric);
       if (tensor.histogram->all_zero()) statistics_.dead.push_back(name);
     }
     warn_of_dead_tensors(statistics_, context);

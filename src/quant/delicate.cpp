@@ -30,6 +30,17 @@ bool scales_by_tiny_constant(const Node& node, const Graph& graph) {
          });
 }
 
+bool is_steep(const Node& node, const Graph& graph) {
+  const Tensor* power = node.is("Pow") ? graph.constant(node.input(1)) : nullptr;
+  const bool mild_power =
+      power && power->size() == 1 && convert(*power, DataType::kFloat).values<float>()[0] >= 1;
+  return node.named({"Log", "Sqrt", "Reciprocal", "Pow"}) && !mild_power;
+}
+
+bool divides_by_tensor(const Node& node, const Graph& graph) {
+  return node.is("Div") && !graph.constant(node.input(1));
+}
+
 void mark_input_arithmetic(const Graph& graph, std::vector<bool>& marks) {
   std::set<std::string> raw;
   for (const ValueInfo& input : graph.inputs) raw.insert(input.name);
@@ -74,15 +85,51 @@ std::vector<bool> small_value_nodes(const Network& network) {
   mark_input_arithmetic(graph, operands);
   for (size_t index = graph.nodes.size(); index-- > 0;) {
     const Node& node = graph.nodes[index];
-    const Tensor* power = node.is("Pow") ? graph.constant(node.input(1)) : nullptr;
-    const bool mild_power =
-        power && power->size() == 1 && convert(*power, DataType::kFloat).values<float>()[0] >= 1;
-    const bool steep = node.named({"Log", "Sqrt", "Reciprocal", "Pow"}) && !mild_power;
-    const bool divides = node.is("Div") && !graph.constant(node.input(1));
+    const bool steep = is_steep(node, graph);
+    const bool divides = divides_by_tensor(node, graph);
     marks[index] = operands[index] || steep || divides || scales_by_tiny_constant(node, graph);
     if (node.named({"Shape", "Size"})) continue;
     if (operands[index] || steep) mark_sources(network, node, 0, SIZE_MAX, operands);
     if (divides) mark_sources(network, node, 1, 2, operands);
+  }
+  return marks;
+}
+
+std::vector<bool> steep_nodes(const Network& network) {
+  const Graph& graph = network.model.graph;
+  std::vector<bool> marks(graph.nodes.size());
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    const Node& node = graph.nodes[index];
+    const bool ends_chain = node.named({"Pow", "Mul", "Exp", "Softmax", "Sigmoid", "ReduceL1",
+                                        "ReduceL2", "ReduceSumSquare", "Cast", "Shape", "Size"});
+    const bool steep = is_steep(node, graph);
+    const bool divides = divides_by_tensor(node, graph);
+    if (steep || (marks[index] && !ends_chain)) mark_sources(network, node, 0, SIZE_MAX, marks);
+    if (divides) mark_sources(network, node, 1, 2, marks);
+    marks[index] = marks[index] || steep || divides;
+  }
+  return marks;
+}
+
+std::vector<bool> mask_nodes(const Network& network) {
+  const Graph& graph = network.model.graph;
+  const auto holds_mask = [](const Tensor* constant) {
+    // Older transformers mask with -10,000.
+    const auto is_huge = [](float value) { return value <= -1e4F || !(value < 1e15F); };
+    return constant && constant->type() == DataType::kFloat &&
+           std::ranges::any_of(constant->values<float>(), is_huge);
+  };
+  std::unordered_set<std::string> huge;
+  std::vector<bool> marks(graph.nodes.size());
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    const Node& node = graph.nodes[index];
+    if (traits_of(node).role == Role::kLayer) continue;
+    marks[index] = std::ranges::any_of(node.inputs, [&](const std::string& input) {
+      return huge.contains(input) || (!node.is("Clip") && holds_mask(graph.constant(input)));
+    });
+    if (marks[index] && !node.named({"Softmax", "Sigmoid", "Tanh", "Exp", "Shape", "Size"}) &&
+        !node.op.contains("Max"))
+      huge.insert_range(node.outputs);
   }
   return marks;
 }

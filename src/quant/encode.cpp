@@ -13,18 +13,18 @@ size_t scale_count(const Layer& layer) {
   return layer.layout.scale_axis ? layer.weight.dim(*layer.layout.scale_axis) : 1;
 }
 
-/// Depthwise kernels widen before they add, so they cannot saturate.
 bool is_depthwise(const Node& node, const Shape& weight) {
   return node.is("Conv") && weight[0] > 1 && weight[1] == 1 &&
          node.attribute<int64_t>("group", 1) == weight[0];
 }
 
-WeightGrid int8_grid(const Layer& layer, const Graph& graph, const Grids& grids) {
-  WeightGrid grid{.scales = layer.single_int8_scale ? 1 : scale_count(layer)};
+WeightGrid int8_grid(const Layer& layer, const Network& network, const Grids& grids) {
+  const Graph& graph = network.model.graph;
+  WeightGrid grid{weight_limit(weight_bits(network, layer)),
+                  layer.single_int8_scale ? 1 : scale_count(layer)};
   grid.least_scales.resize(grid.scales);
   for (const size_t index : layer.nodes) {
     const Node& node = graph.nodes[index];
-    if (!is_depthwise(node, layer.weight.shape())) grid.limit = kPortableWeightLimit;
     const Tensor* bias = graph.constant(node.input(2));
     if (!bias) continue;
     // The bias is stored in units of input scale x weight scale.
@@ -58,11 +58,13 @@ std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias,
   return corrected;
 }
 
-EncodedLayer encode_dynamic(const Layer& layer, const Graph& graph,
+EncodedLayer encode_dynamic(const Layer& layer, const Network& network,
                             const std::optional<InputMoments>& moments,
                             std::span<const ErrorModel> models) {
   const WeightLayout& layout = layer.layout;
-  const WeightGrid grid{kPortableWeightLimit, layer.single_int8_scale ? 1 : scale_count(layer)};
+  const Graph& graph = network.model.graph;
+  const WeightGrid grid{weight_limit(network.target->weights.bits),
+                        layer.single_int8_scale ? 1 : scale_count(layer)};
   EncodedLayer encoded;
   if (moments && layer.weight.rank() == 2 &&
       graph.nodes[layer.nodes.front()].attribute<int64_t>("transA", 0) == 0) {
@@ -101,9 +103,9 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_
       result.weight = round_to_planes(layer.weight, layout, models,
                                       {format == Format::kW6 ? 31 : 511, scale_count(layer)});
     } else if (format == Format::kInt8Dynamic) {
-      result = encode_dynamic(layer, graph, moments, models);
+      result = encode_dynamic(layer, network, moments, models);
     } else {
-      const WeightGrid grid = format == Format::kInt8 ? int8_grid(layer, graph, grids)
+      const WeightGrid grid = format == Format::kInt8 ? int8_grid(layer, network, grids)
                                                       : WeightGrid{.scales = scale_count(layer)};
       result.weight = round_to_int8(layer.weight, layout, models, grid);
     }
@@ -117,6 +119,14 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_
 }
 
 }  // namespace
+
+int weight_bits(const Network& network, const Layer& layer) {
+  const WeightScheme& scheme = network.target->weights;
+  const bool depthwise = std::ranges::all_of(layer.nodes, [&](size_t node) {
+    return is_depthwise(network.model.graph.nodes[node], layer.weight.shape());
+  });
+  return depthwise ? scheme.depthwise_bits.value_or(scheme.bits) : scheme.bits;
+}
 
 std::vector<Format> formats_to_encode(const Layer& layer) {
   const auto can_take = [&](Format format) { return layer.can_take(format); };

@@ -8,8 +8,11 @@
 
 namespace onnxtune {
 
-/// Without VNNI, x86 adds two uint8 x int8 products in 16 bits; 7-bit weights cannot overflow that.
-constexpr int kPortableWeightLimit = 63;
+/// The greatest code of a signed weight. The least is its negative.
+constexpr int weight_limit(int bits) { return (1 << static_cast<unsigned>(bits - 1)) - 1; }
+
+/// How many bits the target gives a layer's weight in int8.
+int weight_bits(const Network& network, const Layer& layer);
 
 /// A layer in one format.
 struct EncodedLayer {

@@ -7,7 +7,13 @@ namespace onnxtune {
 std::vector<size_t> unfused_layers(const Network& network, const Encodings& encodings,
                                    const Plan& plan, const Engine& engine) {
   if (!engine.traits().stock || !std::ranges::contains(plan, Format::kInt8)) return {};
-  const Model lowered = lower(network, encodings, plan);
+  if (!network.target->takes_everything()) return {};
+  // On x86, the runtime fuses signed activations only here and there; on Arm, it fuses both alike.
+  Target as_unsigned = *network.target;
+  as_unsigned.activations = {};
+  Network portable = network;
+  portable.target = std::make_shared<Target>(std::move(as_unsigned));
+  const Model lowered = lower(portable, encodings, plan);
   const Model running = engine.optimized(lowered);
 
   // An integer kernel swallows its weight's DequantizeLinear. One that is left keeps its name

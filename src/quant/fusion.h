@@ -6,7 +6,8 @@
 namespace onnxtune {
 
 /// The int8 layers of a plan that the engine runs in float all the same, going by the graph that
-/// it makes of the lowered model. None if it does not show that graph.
+/// it makes of the lowered model. None if it does not show that graph, or if the target is a
+/// device with kernels of its own.
 std::vector<size_t> unfused_layers(const Network& network, const Encodings& encodings,
                                    const Plan& plan, const Engine& engine);
 

@@ -162,7 +162,7 @@ void choose_half_nodes(Network& network, const Dataset* data, const Engine& engi
   const auto obstacle = [&](size_t index) -> std::string {
     const Node& node = graph.nodes[index];
     if (!forms.contains(index) || needs_float(node)) return text("{} stays in float32", node.op);
-    if (network.kept.contains(node.name)) return "it is to be kept in float";
+    if (network.stays_float(index)) return "it is to be kept in float";
     if (exact[index]) return "it computes indices";
     if (delicate[index]) return "small values matter there";
     if (data && cancels(node, graph, peaks)) return "it takes a small difference of large values";

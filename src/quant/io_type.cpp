@@ -6,15 +6,6 @@
 namespace onnxtune {
 namespace {
 
-/// int8 codes are the uint8 ones less 128.
-Tensor to_codes(const Tensor& values, DataType type, const Affine& grid) {
-  std::string bytes;
-  for (const float value : values.values<float>()) {
-    bytes += static_cast<char>(grid.quantize(value) ^ (type == DataType::kInt8 ? 128U : 0U));
-  }
-  return {type, values.shape(), Bytes::own(std::move(bytes))};
-}
-
 Tensor from_codes(const Tensor& codes, const Affine& grid) {
   std::vector<float> values;
   for (const char byte : codes.bytes()) {

@@ -1,3 +1,4 @@
+#include "quant/kernels.h"
 #include "quant/lower_steps.h"
 #include "quant/operators.h"
 #include "quant/regions.h"
@@ -14,6 +15,7 @@ class RegionLowering {
         writer_(&writer),
         regions_(find_regions(network, plan)),
         grids_(assign_grids(network, regions_, encodings.grids)) {
+    for (const auto& [node, clamp] : regions_.clamps) merged_clamps_.insert(clamp);
     for (size_t layer = 0; layer < plan.size(); ++layer) {
       if (plan[layer] == Format::kFp32) continue;
       for (const size_t node : network.layers[layer].nodes) {
@@ -23,22 +25,25 @@ class RegionLowering {
   }
 
   void write(std::span<Node> nodes) {
-    std::set<size_t> written_clamps;
-    for (const auto& [node, clamp] : regions_.clamps) written_clamps.insert(clamp);
     for (size_t index = 0; index < graph().nodes.size(); ++index) {
-      if (written_clamps.contains(index)) continue;
+      if (merged_clamps_.contains(index)) continue;
       Node node = std::move(nodes[index]);
       if (const auto layer = encoded_.find(index); layer != encoded_.end()) {
         write_bias(node, *layer->second, regions_.integer[index]);
       }
       if (!regions_.integer[index]) {
+        if (integer_only() && reads_only_shape(node) && int8_forms_.contains(node.input(0)))
+          node.inputs[0] = int8_forms_.at(node.input(0));
         writer_->copy(std::move(node));
         continue;
       }
-      for (size_t slot = 0; slot < activation_inputs(node).size(); ++slot) {
-        node.inputs[slot] = int8_form(node.inputs[slot]);
+      if (is_idle_clamp(node)) {
+        writer_->barrier(int8_forms_[node.outputs[0]] = int8_form(node.input(0), false),
+                         node.outputs[0]);
+        continue;
       }
-      if (regions_.results.contains(index)) {
+      read_in_int8(index, node);
+      if (regions_.results.contains(index) || integer_only()) {
         write_with_int8_result(index, std::move(node));
       } else {
         write_with_float_result(std::move(node));
@@ -49,9 +54,43 @@ class RegionLowering {
  private:
   const Graph& graph() const { return network_->model.graph; }
 
+  const Target& target() const { return *network_->target; }
+  bool integer_only() const { return network_->fills_segments(); }
+  static bool reads_only_shape(const Node& node) { return node.is("Shape") || node.is("Size"); }
+
+  /// What an integer node gives may be within the bounds already. The clamp would then only stand
+  /// between a DequantizeLinear and the QuantizeLinear that undoes it.
+  bool is_idle_clamp(const Node& node) const {
+    const auto source = network_->wiring.producer(node.input(0));
+    return source && (regions_.integer[*source] || merged_clamps_.contains(*source)) &&
+           grids_.contains(node.input(0)) && enforces(grids_.at(node.input(0)), node, graph());
+  }
+
+  void read_in_int8(size_t index, Node& node) {
+    const std::vector<std::string> activations = int8_inputs(*network_, graph().nodes[index]);
+    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      std::string& input = node.inputs[slot];
+      const Tensor* constant = graph().constant(input);
+      if (std::ranges::contains(activations, input)) {
+        const auto producer = network_->wiring.producer(input);
+        const std::set<size_t>& first = regions_.first_segment;
+        input = int8_form(input, first.contains(index) && !(producer && first.contains(*producer)));
+      } else if (integer_only() && constant && constant->type() == DataType::kFloat &&
+                 !encoded_.contains(index) && is_operand(node, slot)) {
+        const auto [low, high] = finite_range(constant->values<float>());
+        input = writer_->quantized_constant(
+            input, *constant, Affine::covering(low, high, target().activations.symmetric),
+            target().activations.type());
+      }
+    }
+  }
+
   /// The DequantizeLinear's output that int8 nodes read in place of `tensor`.
-  std::string int8_form(const std::string& tensor) {
-    std::string& form = int8_forms_[tensor];
+  std::string int8_form(const std::string& tensor, bool enters_device) {
+    const DataType inner = target().activations.type();
+    const DataType type =
+        enters_device && target().input_type != DataType::kFloat ? target().input_type : inner;
+    std::string& form = (type == inner ? int8_forms_ : input_forms_)[tensor];
     if (form.empty()) {
       form = writer_->fresh(tensor + ".d");
       // The runtime would move the conversion to before a MaxPool, where there are more values.
@@ -59,7 +98,7 @@ class RegionLowering {
       const bool guarded = producer && graph().nodes[*producer].is("MaxPool");
       const std::string source = guarded ? writer_->fresh(tensor + ".p") : tensor;
       if (guarded) writer_->barrier(tensor, source);
-      writer_->round_trip(tensor, source, form, grids_.at(tensor));
+      writer_->round_trip(tensor, source, form, grids_.at(tensor), type);
     }
     return form;
   }
@@ -75,6 +114,9 @@ class RegionLowering {
     const std::span<const float> bias = layer.bias.empty() ? own->values<float>() : layer.bias;
     std::vector<float> scales = layer.weight.scales;
     for (float& scale : scales) scale *= grids_.at(node.input(0)).scale;
+    // The groups of a ConvTranspose share their scales.
+    for (size_t i = 0; i + 1 < scales.size() && scales.size() < bias.size(); ++i)
+      scales.push_back(scales[i]);
     std::vector<int32_t> codes;
     for (size_t channel = 0; channel < bias.size(); ++channel) {
       const double code = std::nearbyint(double{bias[channel]} / scales[channel % scales.size()]);
@@ -91,32 +133,43 @@ class RegionLowering {
   }
 
   void write_with_int8_result(size_t index, Node node) {
-    const std::string& result = regions_.results.at(index);
-    const Affine& grid = grids_.at(result);
-    const std::string unrounded = writer_->fresh(result + ".f");
-    Node* last = &writer_->copy(std::move(node));
+    const auto [first, end] = regions_.results.equal_range(index);
     if (const auto clamp = regions_.clamps.find(index); clamp != regions_.clamps.end()) {
       const Node& activation = graph().nodes[clamp->second];
-      if (!enforces(grid, activation, graph())) last = &writer_->copy(activation);
+      if (enforces(grids_.at(first->second), activation, graph())) {
+        node.outputs = activation.outputs;
+      } else {
+        writer_->copy(std::exchange(node, activation));
+      }
     }
-    last->outputs[0] = unrounded;
+    std::map<std::string, std::string> unrounded;
+    for (const auto& [own, result] : std::ranges::subrange(first, end))
+      *std::ranges::find(node.outputs, result) = unrounded[result] = writer_->fresh(result + ".f");
+    writer_->copy(std::move(node));
 
-    const bool guarded = needs_barrier(result);
-    const std::string& form = int8_forms_[result] =
-        guarded ? writer_->fresh(result + ".d") : result;
-    writer_->round_trip(result, unrounded, form, grid);
-    if (guarded) writer_->barrier(form, result);
+    for (const auto& [result, source] : unrounded) {
+      const bool guarded = needs_barrier(result);
+      const std::string& form = int8_forms_[result] =
+          guarded ? writer_->fresh(result + ".d") : result;
+      writer_->round_trip(result, source, form, grids_.at(result), target().activations.type());
+      if (guarded) writer_->barrier(form, result);
+    }
   }
 
-  /// Whether a float node reads `tensor`, with a layer still to come that could be rewritten.
+  /// Whether a float node reads `tensor`, with a node still to come that could be rewritten.
   bool needs_barrier(const std::string& tensor) const {
     const std::span<const size_t> readers = network_->wiring.readers(tensor);
-    const auto first =
-        std::ranges::find_if(readers, [&](size_t i) { return !regions_.integer[i]; });
-    if (first == readers.end()) return false;
-    return std::ranges::any_of(std::span(graph().nodes).subspan(*first), [](const Node& node) {
-      return traits_of(node).role == Role::kLayer || !node.bodies.empty();
+    const auto first = std::ranges::find_if(readers, [&](size_t i) {
+      return !regions_.integer[i] && !(integer_only() && reads_only_shape(graph().nodes[i]));
     });
+    if (first == readers.end()) return false;
+    for (size_t i = *first; i < graph().nodes.size(); ++i) {
+      const Node& node = graph().nodes[i];
+      if (traits_of(node).role == Role::kLayer || !node.bodies.empty() ||
+          (integer_only() && regions_.integer[i]))
+        return true;
+    }
+    return false;
   }
 
   /// The runtime gives up on the integer kernel if only some readers quantize the result, if a
@@ -138,8 +191,11 @@ class RegionLowering {
   Writer* writer_;
   Regions regions_;
   Grids grids_;
+  std::set<size_t> merged_clamps_;                 ///< Written with the node before them.
   std::map<size_t, const EncodedLayer*> encoded_;  ///< By node.
   std::map<std::string, std::string> int8_forms_;
+  std::map<std::string, std::string>
+      input_forms_;  ///< In the target's input type, if that differs.
 };
 
 }  // namespace

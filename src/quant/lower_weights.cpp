@@ -90,22 +90,36 @@ void decode_nibbles(const Layer& layer, const RoundedWeight& weight, const std::
               layer.weight_name);
 }
 
-void decode_weight(const Layer& layer, Format format, const RoundedWeight& weight,
-                   const std::string& codes, Writer& writer) {
+/// Unsigned codes are the signed ones, moved up by half their range.
+Tensor moved_up(const Tensor& codes, int bits) {
+  std::vector<uint8_t> moved;
+  moved.reserve(codes.size());
+  for (const int8_t code : codes.values<int8_t>())
+    moved.push_back(static_cast<uint8_t>(code + weight_limit(bits) + 1));
+  return {codes.shape(), std::move(moved)};
+}
+
+void write_int8(const Layer& layer, const RoundedWeight& weight, const Network& network,
+                Writer& writer) {
+  const auto stored = [&](const Tensor& codes) {
+    return network.target->weights.is_signed ? codes : moved_up(codes, weight_bits(network, layer));
+  };
   const std::string& name = layer.weight_name;
-  const size_t axis = layer.layout.scale_axis.value_or(0);
   Shape shape;
   if (weight.scales.size() > 1) shape = {std::ssize(weight.scales)};
+  const Tensor zeros(shape, std::vector<int8_t>(weight.scales.size()));
+  Node& node = writer.node("DequantizeLinear",
+                           {writer.constant(name + ".q", stored(weight.codes)),
+                            writer.constant(name + ".s", Tensor(shape, weight.scales)),
+                            writer.constant(name + ".z", stored(zeros))},
+                           name);
+  if (!shape.empty()) node.attributes["axis"] = as_dim(layer.layout.scale_axis.value_or(0));
+}
 
-  if (format == Format::kInt8) {
-    const Tensor zeros(shape, std::vector<int8_t>(weight.scales.size()));
-    Node& node = writer.node("DequantizeLinear",
-                             {codes, writer.constant(name + ".s", Tensor(shape, weight.scales)),
-                              writer.constant(name + ".z", zeros)},
-                             name);
-    if (!shape.empty()) node.attributes["axis"] = as_dim(axis);
-  } else if (weight.scales.empty()) {
-    writer.cast(codes, name, DataType::kFloat);
+void decode_weight(const Layer& layer, const RoundedWeight& weight, const std::string& codes,
+                   Writer& writer) {
+  if (weight.scales.empty()) {
+    writer.cast(codes, layer.weight_name, DataType::kFloat);
   } else {
     scale_codes(layer, weight, writer.cast(codes, DataType::kFloat), writer);
   }
@@ -122,13 +136,17 @@ void lower_weights(Lowering& work) {
       if (work.plan[i] == Format::kFp32 || layer.scope != scope) continue;
       const RoundedWeight& weight = work.encodings.of(i, work.plan[i]).weight;
       graph.constants.erase(layer.weight_name);
+      if (work.plan[i] == Format::kInt8) {
+        write_int8(layer, weight, work.network, writer);
+        continue;
+      }
       work.codes[i] = writer.constant(layer.weight_name + ".q", weight.codes);
       if (weight.low_bits.defined()) {
         decode_planes(layer, weight, work.codes[i], unpacker, writer);
       } else if (work.plan[i] == Format::kW4) {
         decode_nibbles(layer, weight, work.codes[i], unpacker, writer);
       } else {
-        decode_weight(layer, work.plan[i], weight, work.codes[i], writer);
+        decode_weight(layer, weight, work.codes[i], writer);
       }
     }
     for (Node& node : graph.nodes) writer.copy(std::move(node));

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "graph/normalize.h"
+#include "quant/device.h"
 #include "quant/operators.h"
 
 namespace onnxtune {
@@ -125,16 +126,20 @@ std::string int8_obstacle(const Read& read, const Layer& layer, const Network& n
   const Graph& graph = network.model.graph;
   if (network.model.opset() < kPerChannelOpset) return "int8 needs opset 13";
   if (read.in_body) return "its input is inside a branch or a loop, where it cannot be measured";
+  // The table is of ONNX Runtime's kernels. A device that has only integers brings its own.
+  const bool has_own_kernels = network.target->is_integer_only();
+  if (!read.layout && has_own_kernels) return text("the weights of {} stay in float", node.op);
   if (!read.layout) return text("{} has no integer kernel for this weight", node.op);
   const OperatorTraits traits = traits_of(node);
-  if (traits.kernel == IntegerKernel::kNone) return text("{} has no integer kernel", node.op);
+  if (traits.kernel == IntegerKernel::kNone && !has_own_kernels)
+    return text("{} has no integer kernel", node.op);
   if (layer.weight.rank() == 1) return "a vector weight has no integer kernel";
   if (graph.constant(node.input(0))) return "its input is a constant";
   if (node.attribute("alpha", 1.0F) != 1 ||
       (!node.input(2).empty() && !plain_bias(node, graph, read.layout->channels()))) {
     return "its bias or scaling has no integer kernel";
   }
-  if (traits.kernel == IntegerKernel::kIntegerResult &&
+  if (traits.kernel == IntegerKernel::kIntegerResult && !has_own_kernels &&
       gives_final_scores(node, graph, network.wiring)) {
     return "its integer kernel would round the final scores";
   }
@@ -188,10 +193,12 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
   Layer layer{.scope = key.first,
               .weight_name = key.second,
               .weight = weight,
-              .position = reads.front().position};
+              .position = reads.front().position,
+              .single_int8_scale = !network.target->weights.per_channel};
   describe_layer(layer, reads);
   for (const Read& read : reads) {
     layer.paths.push_back(read.path);
+    layer.readers.push_back(read.position);
     layer.in_body = layer.in_body || read.in_body;
     layer.kept = layer.kept || network.kept.contains(read.path);
     if (!read.layout) continue;
@@ -227,6 +234,10 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
     layer.forbid(Format::kInt8, int8_obstacle(read, layer, network));
     layer.forbid(Format::kInt8Dynamic, dynamic_obstacle(read, layer, network));
   }
+  for (const Format format : kFormats) {
+    if (!network.target->has(format))
+      layer.forbid(format, text("the target has no {}", to_string(format)));
+  }
   return layer;
 }
 
@@ -245,6 +256,11 @@ void Layer::keep_in_float(const std::string& reason) {
 bool computes_in_integers(const Plan& plan) {
   return std::ranges::contains(plan, Format::kInt8) ||
          std::ranges::contains(plan, Format::kInt8Dynamic);
+}
+
+bool Network::stays_float(size_t node) const {
+  return kept.contains(model.graph.nodes[node].name) ||
+         (device && device->model.computes(node) && !device->partitioner.fits(node));
 }
 
 bool Network::has_branches() const { return std::ranges::any_of(layers, &Layer::in_body); }
@@ -278,9 +294,12 @@ const Tensor* plain_bias(const Node& node, const Graph& graph, size_t channels) 
   return plain ? bias : nullptr;
 }
 
-Network analyse(Model model, std::set<std::string> kept) {
+Network analyse(Model model, std::set<std::string> kept, Target target) {
   Wiring wiring(model.graph);
-  Network network{.model = std::move(model), .wiring = std::move(wiring), .kept = std::move(kept)};
+  Network network{.model = std::move(model),
+                  .wiring = std::move(wiring),
+                  .kept = std::move(kept),
+                  .target = std::make_shared<Target>(std::move(target))};
   const ReadFinder found(network.model.graph);
   for (const auto& [key, weight] : found.weights) {
     network.layers.push_back(make_layer(key, weight, found.reads.at(key), network));

@@ -9,6 +9,7 @@
 #include "base/context.h"
 #include "graph/weight_layout.h"
 #include "graph/wiring.h"
+#include "target/target.h"
 
 namespace onnxtune {
 
@@ -41,7 +42,9 @@ struct Layer {
   std::vector<std::string> paths;  ///< Of every node that reads it.
   /// The other weight of the same LSTM. The two are int8-dynamic together or not at all.
   std::optional<size_t> partner;
-  bool kept = false;  ///< The user asked to leave it alone.
+  std::vector<size_t> readers;  ///< The nodes of the main graph that read it, or whose bodies do.
+  bool kept = false;            ///< The user asked to leave it alone.
+  bool on_host = false;         ///< The target cannot run it.
   /// No operator that is known to take learned weights reads it, so it may hold exact values.
   bool unknown_use = false;
   size_t position = 0;  ///< The first node of the main graph that depends on the weight.
@@ -73,6 +76,8 @@ struct HalfSlots {
   std::vector<size_t> outputs;
 };
 
+struct Device;
+
 /// A normalised model, with its layers found.
 struct Network {
   Model model;
@@ -80,15 +85,22 @@ struct Network {
   std::vector<Layer> layers;
   std::set<std::string> kept;              ///< The scoped paths of the nodes to leave alone.
   std::map<size_t, HalfSlots> half_nodes;  ///< See choose_half_nodes().
+  std::shared_ptr<const Target> target;
+  std::shared_ptr<const Device> device;  ///< See analyse_for(). With none, every node fits.
 
+  /// Whether a node of the main graph is left alone, at the user's wish or the target's.
+  bool stays_float(size_t node) const;
+  /// Whether every node on the device computes in int8, and a layer in float is off it.
+  bool fills_segments() const { return device && target->is_integer_only(); }
   /// Whether a layer lies in a branch or a loop, which few samples may reach.
   bool has_branches() const;
   bool any_can_take(Format format) const;
   /// `format` wherever a layer can take it, and fp32 elsewhere.
   Plan uniform_plan(Format format) const;
-  /// The first node that may differ when a layer takes a format. Half precision spreads both ways.
+  /// The first node that may differ when a layer takes a format. Half precision spreads both ways,
+  /// and so does int8 where it fills a segment.
   size_t first_change(size_t layer, Format format) const {
-    return format == Format::kFp16 ? 0 : layers[layer].position;
+    return format == Format::kFp16 || fills_segments() ? 0 : layers[layer].position;
   }
   /// Gives a layer the format, with any partner that it needs.
   void assign(Plan& plan, size_t layer, Format format) const;
@@ -99,7 +111,8 @@ struct Network {
 /// The nodes that the options name. Throws InputError for a pattern that matches none.
 std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, Context& context);
 
-Network analyse(Model model, std::set<std::string> kept = {});
+/// In the target's formats and scheme, as if every node fitted it.
+Network analyse(Model model, std::set<std::string> kept = {}, Target target = open_target({}));
 
 /// The node's bias, if it is a constant with one value per channel that is added as it is.
 const Tensor* plain_bias(const Node& node, const Graph& graph, size_t channels);

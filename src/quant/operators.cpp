@@ -55,4 +55,10 @@ std::span<const std::string> activation_inputs(const Node& node) {
   return role == Role::kJoin || role == Role::kArithmetic ? inputs : inputs.first(1);
 }
 
+bool is_operand(const Node& node, size_t slot) {
+  if (traits_of(node).role == Role::kLayer) return slot < 2;
+  return node.named({"Add", "Sub", "Mul", "Div", "Sum", "Mean", "Concat", "PRelu", "Where"}) ||
+         (slot == 0 && node.is("Gather"));
+}
+
 }  // namespace onnxtune

@@ -30,4 +30,8 @@ OperatorTraits traits_of(const Node& node);
 /// The inputs that an int8 form of the node reads as int8 activations.
 std::span<const std::string> activation_inputs(const Node& node);
 
+/// Whether a constant at that input is computed with, as an activation would be. Others, such as
+/// Clip's bounds, are settings.
+bool is_operand(const Node& node, size_t slot);
+
 }  // namespace onnxtune

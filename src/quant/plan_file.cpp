@@ -13,6 +13,7 @@ constexpr int kFormatVersion = 1;
 std::string write_plan(const Network& network, const Plan& plan, const std::string& model_hash) {
   Json file = new_document(kFormatName, kFormatVersion);
   file["model_hash"] = model_hash;
+  file["target"] = network.target->name;
   file["layers"] = Json::object();
   for (size_t i = 0; i < plan.size(); ++i)
     file["layers"][network.layers[i].id] = to_string(plan[i]);
@@ -36,6 +37,7 @@ PlanFile parse_plan(const std::string& contents) {
                                                     : format.type_name());
     });
   }
+  if (file.contains("target")) plan.target = field("target", Json::value_t::string);
   if (file.contains("float_nodes")) {
     for (const Json& name : field("float_nodes", Json::value_t::array)) {
       if (!name.is_string()) throw input_error("'float_nodes' must list names");

@@ -14,6 +14,7 @@ struct PlanFile {
   std::string model_hash;
   std::map<std::string, Format> layers;  ///< A layer that is not listed stays in fp32.
   std::set<std::string> float_nodes;
+  std::string target = kDefaultTarget;  ///< Its name.
 };
 
 std::string write_plan(const Network& network, const Plan& plan, const std::string& model_hash);

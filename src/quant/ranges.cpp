@@ -45,7 +45,11 @@ float add_unseen_tail(std::vector<Mass>& bins, std::span<const float> extremes, 
   return static_cast<float>(sign * reach);
 }
 
-Affine least_squares_grid(const Histogram& histogram, const Bounds& bounds) {
+Bounds whole_range(const Histogram& histogram) {
+  return {-histogram.depths().front(), histogram.peaks().front()};
+}
+
+Bounds least_squares_range(const Histogram& histogram, const Bounds& bounds, bool symmetric) {
   std::vector<Mass> bins;
   const float lowest = add_unseen_tail(bins, histogram.depths(), -1, bounds.low);
   const float highest = add_unseen_tail(bins, histogram.peaks(), 1, bounds.high);
@@ -54,9 +58,9 @@ Affine least_squares_grid(const Histogram& histogram, const Bounds& bounds) {
 
   float low = lowest;
   float high = highest;
-  double least = squared_error(bins, Affine::covering(low, high));
+  double least = squared_error(bins, Affine::covering(low, high, symmetric));
   const auto try_range = [&](float new_low, float new_high) {
-    const double error = squared_error(bins, Affine::covering(new_low, new_high));
+    const double error = squared_error(bins, Affine::covering(new_low, new_high, symmetric));
     if (error >= least) return;
     least = error;
     low = new_low;
@@ -65,19 +69,19 @@ Affine least_squares_grid(const Histogram& histogram, const Bounds& bounds) {
   for (int round = 0; round < 2; ++round) {
     for (int step = 0; step < 128; ++step) {
       const float share = std::pow(0.97F, static_cast<float>(step));
-      try_range(low, highest * share);
+      try_range(symmetric ? lowest * share : low, highest * share);
       try_range(lowest * share, high);
     }
   }
-  return Affine::covering(low, high);
+  return {low, high};
 }
 
-Affine percentile_grid(const Histogram& histogram) {
+Bounds percentile_range(const Histogram& histogram) {
   const std::vector<Histogram::Bin> bins = histogram.bins();
   double total = 0;
   // Zeros would crowd out the few values of a sparse tensor, which the counts may even miss.
   for (const Histogram::Bin& bin : bins) total += bin.inner == 0 ? 0 : bin.count;
-  if (total == 0) return choose_grid(histogram, Calibration::kMinMax);
+  if (total == 0) return whole_range(histogram);
   const auto reach = [&](float sign) {
     double beyond = 0;
     for (const auto& [inner, outer, count] : std::views::reverse(bins)) {
@@ -87,7 +91,7 @@ Affine percentile_grid(const Histogram& histogram) {
     }
     return 0.0F;
   };
-  return Affine::covering(reach(-1), reach(1));
+  return {reach(-1), reach(1)};
 }
 
 /// Counts of magnitudes, in equal bins up to `top`. Every grid holds zero exactly, so a Relu's many
@@ -127,37 +131,40 @@ double information_lost(std::span<const double> counts, size_t kept, size_t leve
   return lost;
 }
 
-Affine entropy_grid(const Histogram& histogram) {
+Bounds entropy_range(const Histogram& histogram, bool symmetric) {
   const float depth = histogram.depths().front();
   const float peak = histogram.peaks().front();
   const float top = std::max(depth, peak);
-  if (top == 0) return Affine::covering(0, 0);
+  if (top == 0) return {0, 0};
   const std::vector<double> counts = magnitude_counts(histogram, top);
   float best = top;
   double least = INFINITY;
   for (size_t kept = kEntropyBins; kept >= 256; kept -= 8) {
     const float reach = top * (static_cast<float>(kept) / kEntropyBins);
     // The shorter side takes its share of the codes.
-    const float levels = 255 / (1 + std::min({depth, peak, reach}) / reach);
+    const float levels = 255 / (symmetric ? 2 : 1 + std::min({depth, peak, reach}) / reach);
     const double lost = information_lost(counts, kept, static_cast<size_t>(levels));
     if (lost >= least) continue;
     least = lost;
     best = reach;
   }
-  return Affine::covering(-std::min(depth, best), std::min(peak, best));
+  return {-std::min(depth, best), std::min(peak, best)};
 }
 
 }  // namespace
 
-Affine choose_grid(const Histogram& histogram, Calibration method, const Bounds& bounds) {
-  switch (method) {
-    case Calibration::kMinMax:
-      return Affine::covering(-histogram.depths().front(), histogram.peaks().front());
-    case Calibration::kPercentile: return percentile_grid(histogram);
-    case Calibration::kEntropy: return entropy_grid(histogram);
-    case Calibration::kMse: break;
-  }
-  return least_squares_grid(histogram, bounds);
+Affine choose_grid(const Histogram& histogram, Calibration method, const Bounds& bounds,
+                   bool symmetric) {
+  const auto [low, high] = [&] {
+    switch (method) {
+      case Calibration::kMinMax: return whole_range(histogram);
+      case Calibration::kPercentile: return percentile_range(histogram);
+      case Calibration::kEntropy: return entropy_range(histogram, symmetric);
+      case Calibration::kMse: break;
+    }
+    return least_squares_range(histogram, bounds, symmetric);
+  }();
+  return Affine::covering(low, high, symmetric);
 }
 
 }  // namespace onnxtune

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "quant/device.h"
 #include "quant/operators.h"
 
 namespace onnxtune {
@@ -27,8 +28,7 @@ std::optional<size_t> clamp_after(const Node& node, const Network& network) {
   const auto reader = network.wiring.only_reader(node.outputs[0]);
   if (!reader || (role != Role::kLayer && role != Role::kArithmetic)) return std::nullopt;
   const Node& next = network.model.graph.nodes[*reader];
-  if (network.kept.contains(next.name) || !bounds_of(next, network.model.graph))
-    return std::nullopt;
+  if (network.stays_float(*reader) || !bounds_of(next, network.model.graph)) return std::nullopt;
   return reader;
 }
 
@@ -60,8 +60,7 @@ std::vector<bool> reachable_in_int8(const Network& network, const std::vector<bo
     const Role role = traits_of(nodes[i]).role;
     if (role == Role::kMove || role == Role::kJoin || role == Role::kArithmetic) {
       const auto inputs = activation_inputs(nodes[i]);
-      reachable[i] = !network.kept.contains(nodes[i].name) &&
-                     std::ranges::all_of(inputs, is_available) &&
+      reachable[i] = !network.stays_float(i) && std::ranges::all_of(inputs, is_available) &&
                      std::ranges::any_of(inputs, is_produced);
     }
     if (reachable[i]) produced.insert(result_of(nodes[i], network));
@@ -69,7 +68,34 @@ std::vector<bool> reachable_in_int8(const Network& network, const std::vector<bo
   return reachable;
 }
 
+/// The nodes that are `integer` so far stay so, wherever they are placed: a probe may quantize one
+/// layer of a block.
+void fill_segments(const Network& network, const Partition& placed, Regions& regions) {
+  const std::vector<Node>& nodes = network.model.graph.nodes;
+  if (!placed.segments.empty()) regions.first_segment.insert_range(placed.segments.front().nodes);
+  std::set<size_t> merged;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (merged.contains(i) || !(regions.integer[i] || placed.placements[i].segment)) continue;
+    regions.integer[i] = true;
+    regions.tensors.insert_range(int8_inputs(network, nodes[i]));
+    const auto clamp = clamp_after(nodes[i], network);
+    if (clamp && placed.placements[*clamp].segment &&
+        placed.placements[*clamp].segment == placed.placements[i].segment)
+      merged.insert(regions.clamps[i] = *clamp);
+    const Node& last = nodes[regions.clamps.contains(i) ? regions.clamps[i] : i];
+    for (const std::string& result : float_activations(*network.device, last.outputs)) {
+      regions.results.emplace(i, result);
+      regions.tensors.insert(result);
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<std::string> int8_inputs(const Network& network, const Node& node) {
+  if (network.fills_segments()) return float_activations(*network.device, node.inputs);
+  return {std::from_range, activation_inputs(node)};
+}
 
 Regions find_regions(const Network& network, const Plan& plan) {
   const std::vector<Node>& nodes = network.model.graph.nodes;
@@ -77,6 +103,10 @@ Regions find_regions(const Network& network, const Plan& plan) {
   for (size_t i = 0; i < plan.size(); ++i) {
     if (plan[i] != Format::kInt8) continue;
     for (const size_t node : network.layers[i].nodes) regions.integer[node] = true;
+  }
+  if (network.fills_segments()) {
+    if (computes_in_integers(plan)) fill_segments(network, place(network, plan), regions);
+    return regions;
   }
   const std::vector<bool> reachable = reachable_in_int8(network, regions.integer);
 
@@ -92,7 +122,7 @@ Regions find_regions(const Network& network, const Plan& plan) {
 
     const bool all_integer = wanted && read_only_in_int8(result, network, regions);
     if (traits_of(node).kernel == IntegerKernel::kEitherResult && !all_integer) continue;
-    regions.results[i] = result;
+    regions.results.emplace(i, result);
     regions.tensors.insert(result);
     if (const auto clamp = clamp_after(node, network)) regions.clamps[i] = *clamp;
   }
@@ -100,8 +130,14 @@ Regions find_regions(const Network& network, const Plan& plan) {
 }
 
 std::set<std::string> quantizable_tensors(const Network& network) {
-  // More int8 layers only ever add tensors.
-  return find_regions(network, network.uniform_plan(Format::kInt8)).tensors;
+  // More int8 layers only ever add tensors; but a device's block or pattern may part a clamp from
+  // the node before it.
+  Regions regions = find_regions(network, network.uniform_plan(Format::kInt8));
+  for (const auto& [node, clamp] : regions.clamps) {
+    if (network.fills_segments())
+      regions.tensors.insert(network.model.graph.nodes[node].outputs[0]);
+  }
+  return std::move(regions.tensors);
 }
 
 std::vector<std::string> rounded_tensors(const Network& network, const Regions& regions) {
@@ -132,17 +168,21 @@ Grids assign_grids(const Network& network, const Regions& regions, const Grids& 
     if (!reader || !regions.results.contains(*reader)) continue;
     const Role role = traits_of(graph.nodes[*reader]).role;
     if (role != Role::kMove && role != Role::kJoin) continue;
-    const Affine shared = grids.at(regions.results.at(*reader));
+    const Affine shared = grids.at(regions.results.find(*reader)->second);
     const auto clamp = regions.clamps.find(node);
-    if (clamp == regions.clamps.end() || enforces(shared, graph.nodes[clamp->second], graph)) {
+    // No symmetric range stands in for a Relu, so there is none to lose.
+    if (clamp == regions.clamps.end() || network.target->activations.symmetric ||
+        enforces(shared, graph.nodes[clamp->second], graph)) {
       grids[result] = shared;
     }
   }
   // Forwards: a move only stays in int8 if both its sides have the same grid.
   for (const auto& [node, result] : regions.results) {
-    if (traits_of(graph.nodes[node]).role == Role::kMove) {
-      grids[result] = grids.at(graph.nodes[node].input(0));
-    }
+    const Node& own = graph.nodes[node];
+    const auto source = grids.find(own.input(0));
+    if (source == grids.end()) continue;
+    if (traits_of(own).role == Role::kMove || enforces(source->second, own, graph))
+      grids[result] = source->second;
   }
   return grids;
 }

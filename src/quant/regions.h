@@ -11,18 +11,23 @@
 namespace onnxtune {
 
 /// The parts of the main graph that a plan computes in int8: its int8 layers, and the operators
-/// on the way from one to another. What only leads to float nodes or to outputs stays in float.
+/// on the way from one to another. What only leads to float nodes or to outputs stays in float,
+/// unless the target has only integers: then they are its segments.
 struct Regions {
   std::vector<bool> integer;  ///< By node: whether it reads int8 activations.
   /// Node -> the Relu or Clip after it, for which the range of its result can stand in.
   std::map<size_t, size_t> clamps;
-  /// Node -> the tensor that it gives in int8 alone, after its clamp. An int8 layer that is not
+  /// Node -> each tensor that it gives in int8 alone, after its clamp. An int8 layer that is not
   /// listed gives float.
-  std::map<size_t, std::string> results;
-  std::set<std::string> tensors;  ///< Every tensor that has an int8 form.
+  std::multimap<size_t, std::string> results;
+  std::set<size_t> first_segment;  ///< Of a target that has only integers.
+  std::set<std::string> tensors;   ///< Every tensor that has an int8 form.
 };
 
 Regions find_regions(const Network& network, const Plan& plan);
+
+/// The inputs that a node of a region reads in int8, but for weights and other constants.
+std::vector<std::string> int8_inputs(const Network& network, const Node& node);
 
 /// Every tensor that has an int8 form in some plan.
 std::set<std::string> quantizable_tensors(const Network& network);

@@ -26,8 +26,7 @@ double rounding_error(std::span<const float> weight, const WeightLayout& layout,
       power += value * value;
       largest = std::max(largest, value);
     }
-    total +=
-        power * std::pow(reach / 127, 2) + loudness * std::pow(largest / kPortableWeightLimit, 2);
+    total += power * std::pow(reach / 127, 2) + loudness * std::pow(largest / weight_limit(7), 2);
   }
   return total / 12;
 }

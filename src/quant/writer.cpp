@@ -37,14 +37,35 @@ std::string Writer::reshape(const std::string& input, Shape shape) {
               {input, constant(text("s{}", namer_->size()), vector_tensor(std::move(shape)))});
 }
 
+const std::string& Writer::zero_point(const Affine& grid, DataType type) {
+  std::string& zero = zero_points_[{grid.zero_point, type}];
+  if (zero.empty())
+    zero = constant(text("zero{}", grid.zero_point), to_codes(scalar(0.0F), type, grid));
+  return zero;
+}
+
 void Writer::round_trip(const std::string& name, const std::string& input,
-                        const std::string& output, const Affine& grid) {
+                        const std::string& output, const Affine& grid, DataType type) {
   const std::string scale = constant(name + ".s", scalar(grid.scale));
-  std::string& zero = zero_points_[grid.zero_point];
-  if (zero.empty()) zero = constant(text("zero{}", grid.zero_point), scalar(grid.zero_point));
+  const std::string& zero = zero_point(grid, type);
   const std::string codes = fresh(name + ".q");
   node("QuantizeLinear", {input, scale, zero}, codes);
   node("DequantizeLinear", {codes, scale, zero}, output);
+}
+
+std::string Writer::quantized_constant(const std::string& name, const Tensor& values,
+                                       const Affine& grid, DataType type) {
+  return step("DequantizeLinear",
+              {constant(name + ".q", to_codes(values, type, grid)),
+               constant(name + ".s", scalar(grid.scale)), zero_point(grid, type)});
+}
+
+Tensor to_codes(const Tensor& values, DataType type, const Affine& grid) {
+  std::string bytes;
+  for (const float value : values.values<float>()) {
+    bytes += static_cast<char>(grid.quantize(value) ^ (type == DataType::kInt8 ? 128U : 0U));
+  }
+  return {type, values.shape(), Bytes::own(std::move(bytes))};
 }
 
 }  // namespace onnxtune

@@ -33,16 +33,24 @@ class Writer {
 
   /// Writes `input` -> QuantizeLinear -> DequantizeLinear -> `output`.
   void round_trip(const std::string& name, const std::string& input, const std::string& output,
-                  const Affine& grid);
+                  const Affine& grid, DataType type = DataType::kUint8);
+  /// Writes the codes of a constant, and the DequantizeLinear whose output it returns.
+  std::string quantized_constant(const std::string& name, const Tensor& values, const Affine& grid,
+                                 DataType type);
 
   /// Makes what was written the graph's nodes.
   void finish() { graph_->nodes = std::exchange(nodes_, {}); }
 
  private:
+  const std::string& zero_point(const Affine& grid, DataType type);
+
   Graph* graph_;
   Namer* namer_;
   std::vector<Node> nodes_;
-  std::map<uint8_t, std::string> zero_points_;
+  std::map<std::pair<uint8_t, DataType>, std::string> zero_points_;
 };
+
+/// As uint8 or int8.
+Tensor to_codes(const Tensor& values, DataType type, const Affine& grid);
 
 }  // namespace onnxtune

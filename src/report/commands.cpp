@@ -88,6 +88,7 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
     command.add("--shape", (name.empty() ? "" : name + ":") + CommandLine::listed(shape, "x"));
   command.add("--outputs", options.interface.outputs);
   command.add("--cut-at", options.interface.cut_at);
+  command.add("--target", options.target.name);
   command.add_switch("--external-data", options.external_data);
   const RunOptions usual;
   if (options.run.engine != usual.engine) command.add("--engine", options.run.engine);
@@ -124,6 +125,7 @@ std::string tune_command_line(const TuneOptions& options) {
     command.add("--strategy", std::optional(options.strategy));
   for (const std::string& name : options.keep_float.names) command.add("--keep-float", name);
   command.add("--keep-float-op", options.keep_float.operators);
+  command.add("--split", options.target.split);
   command.add("-o",
               options.output.string().starts_with('-') ? "." / options.output : options.output);
   return command.line();

@@ -1,82 +1,14 @@
 #include "report/compat_record.h"
 
-#include "report/diff_words.h"
 #include "report/fields.h"
-#include "report/text_table.h"
+#include "report/placement_record.h"
 
 namespace onnxtune {
 namespace {
 
-constexpr size_t kListedRows = 20;
-
-Json target_json(const Target& target) {
-  Json formats = Json::array();
-  for (const Format format : target.formats) formats.push_back(to_string(format));
-  const IntegerScheme& weights = target.weights;
-  return {{"name", target.name},
-          {"description", target.description},
-          {"sources", target.sources},
-          {"tested", or_null(target.tested)},
-          {"formats", formats},
-          {"weights",
-           {{"bits", weights.bits},
-            {"signed", weights.is_signed},
-            {"symmetric", weights.symmetric},
-            {"per_channel", weights.per_channel}}},
-          {"activations",
-           {{"signed", target.activations.is_signed}, {"symmetric", target.activations.symmetric}}},
-          {"input_type", to_string(target.input_type)}};
-}
-
-/// Floats cross in the narrowest form that the target computes in.
-Json border_json(const std::vector<std::string>& values, const ShapedModel& model,
-                 const Target& target) {
-  const auto takes = [&](Format format) { return std::ranges::contains(target.formats, format); };
-  const size_t float_bytes = takes(Format::kInt8) ? 1 : takes(Format::kFp16) ? 2 : 4;
-  Json list = Json::array();
-  for (const std::string& value : values) {
-    const DataType type = model.info(value).type;
-    const size_t width = type == DataType::kFloat ? float_bytes : element_size(type);
-    list.push_back(
-        {{"name", value},
-         {"bytes", model.info(value).dims ? Json(model.elements(value) * static_cast<double>(width))
-                                          : Json()}});
-  }
-  return list;
-}
-
-Json names_json(const std::vector<size_t>& nodes, const ShapedModel& model) {
-  Json names = Json::array();
-  for (const size_t node : nodes) names.push_back(model.nodes()[node].name);
-  return names;
-}
-
-Json share_json(double fitting, double total) {
-  return {{"fitting", fitting},
-          {"total", total},
-          {"share", total > 0 ? Json(fitting / total) : Json()}};
-}
-
 std::string scheme_text(const Json& scheme) {
   return text("{}, {}", scheme.at("signed").get<bool>() ? "signed" : "unsigned",
               scheme.at("symmetric").get<bool>() ? "symmetric" : "asymmetric");
-}
-
-std::string border_text(const Json& border) {
-  double bytes = 0;
-  for (const Json& value : border) {
-    if (value.at("bytes").is_null()) return "unknown";
-    bytes += value.at("bytes").get<double>();
-  }
-  return byte_count(static_cast<size_t>(std::min(bytes, 1e18)));
-}
-
-std::string first_rows(std::vector<TextRow> rows) {
-  const size_t left = rows.size() - std::min(rows.size(), kListedRows + 1);
-  rows.resize(rows.size() - left);
-  if (rows.size() == 1) return {};
-  return "\n" + format_table(rows) +
-         (left > 0 ? text("  and {} more; --json lists all\n", left) : "");
 }
 
 }  // namespace
@@ -85,9 +17,6 @@ Json compat_json(const ModelFile& file, const ShapedModel& model, const Target& 
                  const Partition& placed, const Context& context) {
   Json nodes = Json::array();
   std::vector<size_t> listed(model.nodes().size());
-  std::array<double, 2> counts{};  // Off the device, and on it.
-  std::array<double, 2> macs{};
-  bool exact = true;
   for (size_t i = 0; i < model.nodes().size(); ++i) {
     if (!model.computes(i)) continue;
     const Node& node = model.nodes()[i];
@@ -96,11 +25,8 @@ Json compat_json(const ModelFile& file, const ShapedModel& model, const Target& 
     for (const std::string& value : model.activations(node)) {
       if (const auto producer = model.wiring().producer(value))
         sources.push_back(listed[*producer]);
-      exact = exact && node.bodies.empty() && model.is_fixed(value);
     }
     listed[i] = nodes.size();
-    ++counts[place.segment ? 1 : 0];
-    macs[place.segment ? 1 : 0] += model.multiplies(node);
     nodes.push_back({{"name", node.name},
                      {"op", qualified_op(node)},
                      {"sources", sources},
@@ -109,54 +35,32 @@ Json compat_json(const ModelFile& file, const ShapedModel& model, const Target& 
                      {"incompatibility", or_null(place.incompatibility)},
                      {"reason", text_or_null(place.reason)}});
   }
-  Json segments = Json::array();
-  for (const DeviceSegment& segment : placed.segments) {
-    double own = 0;
-    for (const size_t node : segment.nodes) own += model.multiplies(model.nodes()[node]);
-    segments.push_back({{"nodes", names_json(segment.nodes, model)},
-                        {"macs", own},
-                        {"inputs", border_json(segment.inputs, model, target)},
-                        {"outputs", border_json(segment.outputs, model, target)}});
-  }
-  Json incompatible = Json::array();
-  for (const auto& [node, objection, others] : placed.incompatibilities) {
-    incompatible.push_back({{"nodes", names_json(others, model)},
-                            {"node", model.nodes()[node].name + objection.inner},
-                            {"stage", to_string(objection.stage)},
-                            {"reason", objection.reason}});
-  }
   Json record = new_record(kCompatFormat, kCompatVersion);
-  record.update({{"model", model_json(file)},
-                 {"target", target_json(target)},
-                 {"node_count", share_json(counts[1], counts[0] + counts[1])},
-                 {"macs", share_json(macs[1], macs[0] + macs[1])},
-                 {"exact_sizes", exact},
-                 {"segments", segments},
-                 {"incompatible", incompatible},
-                 {"nodes", nodes},
-                 {"warnings", context.warnings()}});
+  record.update({{"model", model_json(file)}, {"target", target_json(target)}});
+  record.update(placement_json(model, target, placed));
+  record.update({{"nodes", nodes}, {"warnings", context.warnings()}});
   return record;
+}
+
+Json probe_json(const EngineTraits& engine, Format format, size_t trials) {
+  return {{"engine", engine.description}, {"format", to_string(format)}, {"trials", trials}};
 }
 
 std::vector<std::string> compat_sentences(const Json& record) {
   const Json& target = record.at("target");
-  const Json& count = record.at("node_count");
-  const Json& macs = record.at("macs").at("share");
-  std::vector<std::string> sentences{text(
-      "{} takes {} of {}{}, in {}.", target.at("name").get<std::string>(),
-      count.at("fitting").get<size_t>(), counted(count.at("total"), "node"),
-      (count.at("share").is_null() ? "" : text(" ({})", percent_text(count.at("share")))) +
-          (macs.is_null() ? "" : text(" and {} of the multiply-accumulates", percent_text(macs))),
-      counted(record.at("segments").size(), "segment"))};
+  std::vector<std::string> sentences{share_sentence(target, record)};
+  if (const Json& probe = record.at("probe"); !probe.is_null()) {
+    sentences.push_back(text("Probed in {} on {}, with {}.", probe.at("format").get<std::string>(),
+                             probe.at("engine").get<std::string>(),
+                             counted(probe.at("trials"), "trial")));
+  }
   const Json& weights = target.at("weights");
   sentences.push_back(
       text("Its formats: {}. Integer weights: {} bits, {}, per {}. Activations: {}. Input: {}.",
            join(target.at("formats")), weights.at("bits").dump(), scheme_text(weights),
            weights.at("per_channel").get<bool>() ? "channel" : "tensor",
            scheme_text(target.at("activations")), target.at("input_type").get<std::string>()));
-  if (target.at("tested") == Json(false))
-    sentences.emplace_back(
-        "This target is written from documentation, and is untested on hardware.");
+  if (target.at("tested") == Json(false)) sentences.emplace_back(kUntestedNote);
   if (!record.at("exact_sizes").get<bool>())
     sentences.emplace_back(
         "Sizes that are left open count as 1, and the work inside bodies as 0; --shape fixes the "
@@ -167,21 +71,7 @@ std::vector<std::string> compat_sentences(const Json& record) {
 std::string compat_summary(const Json& record, const fs::path& folder) {
   std::string summary;
   for (const std::string& sentence : compat_sentences(record)) summary += one_line(sentence) + "\n";
-  std::vector<TextRow> segments{{"segment", "nodes", "from", "to", "MACs", "in", "out"}};
-  for (const Json& segment : record.at("segments")) {
-    const Json& nodes = segment.at("nodes");
-    segments.push_back({std::to_string(segments.size()), std::to_string(nodes.size()),
-                        nodes.front(), nodes.back(),
-                        text("{:.3g}", segment.at("macs").get<double>()),
-                        border_text(segment.at("inputs")), border_text(segment.at("outputs"))});
-  }
-  std::vector<TextRow> left{{"left behind", "with", "why"}};
-  for (const Json& found : record.at("incompatible")) {
-    const size_t others = found.at("nodes").size() - 1;
-    left.push_back(
-        {found.at("node"), others > 0 ? counted(others, "other") : "", found.at("reason")});
-  }
-  return summary + first_rows(segments) + first_rows(left) +
+  return summary + placement_tables(record) +
          (folder.empty() ? "" : text("\nWrote {}\n", one_line((folder / kPageFile).string())));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/context.h"
+#include "engine/engine.h"
 #include "graph/load.h"
 #include "report/page_parts.h"
 #include "target/partition.h"
@@ -15,6 +16,8 @@ constexpr int kCompatVersion = 1;
 
 Json compat_json(const ModelFile& file, const ShapedModel& model, const Target& target,
                  const Partition& placed, const Context& context);
+/// What --probe did.
+Json probe_json(const EngineTraits& engine, Format format, size_t trials);
 
 /// The shares that fit, the target's scheme, and what the figures assume.
 std::vector<std::string> compat_sentences(const Json& record);

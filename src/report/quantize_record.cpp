@@ -1,4 +1,6 @@
+#include "quant/device.h"
 #include "report/fields.h"
+#include "report/placement_record.h"
 #include "report/records.h"
 
 namespace onnxtune {
@@ -31,6 +33,10 @@ Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Con
   json["scoring"] =
       record.evaluator ? scoring_json(*record.evaluator, record.network.model.graph) : Json();
   json["machine"] = machine_json(engine, context);
+  json["target"] = target_json(*record.network.target, record.options.target.split);
+  output["device"] = record.placed ? placement_json(record.network.device->model,
+                                                    *record.network.target, *record.placed)
+                                   : Json();
   json["output"] = output;
   json["warnings"] = context.warnings();
   json["layers"] = layers;

@@ -4,6 +4,7 @@
 #include "graph/load.h"
 #include "search/fallback.h"
 #include "search/search.h"
+#include "target/partition.h"
 
 // The JSON that each command gives. docs/files.md describes every field.
 
@@ -13,7 +14,8 @@ constexpr std::string_view kRunFormat = "onnxtune-run";
 constexpr int kRunVersion = 1;
 
 /// What makes two runs in one folder the same run, beside the budget.
-Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data);
+Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data,
+                  const Target& target);
 Json budget_json(const Budget& budget);
 
 /// What else the work in a journal holds for: the splits, our version, the engine and the CPU.
@@ -42,6 +44,7 @@ struct QuantizeRecord {
   const ModelFile& file;
   const Network& network;
   const Conversion& conversion;
+  const std::optional<Partition>& placed;
   fs::path output;
   size_t bytes = 0;
   /// These are there only with data.

@@ -3,9 +3,11 @@
 #include "eval/score_records.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
+#include "quant/device.h"
 #include "report/commands.h"
 #include "report/fields.h"
 #include "report/pick_details.h"
+#include "report/placement_record.h"
 #include "report/records.h"
 
 namespace onnxtune {
@@ -106,6 +108,11 @@ Json pick_json(const RunRecord& run, const Picked& picked) {
       pick["weights_file"] = weights_path(model_file_name(picked.pick)).string();
     pick["latency"] = latency_json(trial->latency);
     pick["fidelity"] = fidelity_json(trial->fidelity);
+    const Network& network = run.bench.network;
+    pick["device"] = network.device
+                         ? placement_json(network.device->model, *network.target,
+                                          place(network, run.findings.points[trial->point].plan))
+                         : Json();
   }
   pick["trials"] = Json::array();
   for (const Trial& trial : picked.trials) {
@@ -123,8 +130,10 @@ std::string plan_file_name(Pick pick) { return text("{}.plan.json", to_string(pi
 
 fs::path plan_file_name(size_t point) { return text("plans/{}.plan.json", point); }
 
-Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data) {
+Json run_identity(const ModelFile& file, const InterfaceOptions& interface, const Dataset& data,
+                  const Target& target) {
   return {{"model", {{"hash", file.hash}}},
+          {"target", {{"name", target.name}, {"hash", text_or_null(target.hash)}}},
           {"interface", interface_json(interface)},
           {"data", {{"hash", data.hash()}}}};
 }
@@ -170,6 +179,7 @@ Json run_json(const RunRecord& run) {
   record["budget"] = budget_json(run.goal.budget);
   record["budget"]["is_default"] = !has_limit(run.options.budget);
   record["budget"]["held_out_needed"] = needed == SIZE_MAX ? Json() : Json(needed);
+  record["target"] = target_json(*bench.network.target, run.options.target.split);
   record["options"] = options_json(run);
   record["machine"] = machine_json(bench.engine, bench.context);
   record["picks"] = Json::object();

@@ -5,6 +5,7 @@
 #include "metrics/budget.h"
 #include "quant/network.h"
 #include "report/comparison.h"
+#include "report/placement_record.h"
 #include "report/text_table.h"
 
 namespace onnxtune {
@@ -67,6 +68,21 @@ std::string notes(const Json& run, const std::vector<Column>& columns) {
   return lines;
 }
 
+/// What the target takes of a model, and what is not known about that.
+std::string device_notes(const Json& record, const std::vector<Column>& columns) {
+  std::string lines;
+  for (const auto& [name, model] : columns) {
+    if (const Json device = model.value("device", Json()); !device.is_null())
+      lines += (columns.size() > 1 ? name + ": " : "") +
+               share_sentence(record.at("target"), device) + "\n";
+  }
+  const Json target = record.value("target", Json::object());
+  if (target.value("tested", Json()) == Json(false)) lines += text("{}\n", kUntestedNote);
+  if (const Json split = target.value("split", Json()); !split.is_null())
+    lines += text("The parts to run in turn are in {}\n", one_line(split.get<std::string>()));
+  return lines;
+}
+
 std::string shape_text(const Json& shape) {
   if (shape.is_null()) return "";
   std::vector<std::string> dims;
@@ -110,7 +126,8 @@ std::string budget_text(const Json& json) {
 
 std::string pick_notes(const Json& run) {
   const std::vector<Column> columns = pick_columns(run);
-  return notes(run, columns) + legend(run, columns.front().second, "held-out");
+  return notes(run, columns) + device_notes(run, columns) +
+         legend(run, columns.front().second, "held-out");
 }
 
 std::string stop_note(const Json& run) {
@@ -154,9 +171,12 @@ std::string quantize_summary(const Json& record) {
         "This engine computes halves in float32; --engine reference measures true half "
         "arithmetic.\n";
   }
-  return text("{}\n\n{}\n{}Wrote {}\n", model_name(record),
-              format_table(comparison_rows(record, {{"converted", output}}, Json())), measured,
-              one_line(output.at("path").get<std::string>()));
+  const std::vector<Column> columns{{"converted", output}};
+  const Json& device = output.at("device");
+  return text("{}\n\n{}{}\n{}{}Wrote {}\n", model_name(record),
+              format_table(comparison_rows(record, columns, Json())),
+              device.is_null() ? "" : placement_tables(device), device_notes(record, columns),
+              measured, one_line(output.at("path").get<std::string>()));
 }
 
 std::string values_table(const Json& values) {

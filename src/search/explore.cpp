@@ -2,6 +2,7 @@
 
 #include "graph/save.h"
 #include "metrics/forecast.h"
+#include "quant/device.h"
 #include "search/size_ladder.h"
 #include "search/speed_ladder.h"
 
@@ -63,13 +64,14 @@ void explore(const Workbench& bench, const Sensitivity& sensitivity, const Goal&
   const auto try_ladder = [&](const Ladder& ladder, Origin origin,
                               std::span<const double> targets) {
     climb(ladder, targets, power, [&](size_t rung, double target) {
-      const auto known = std::ranges::find(points, ladder[rung].plan, &Point::plan);
+      const Plan plan = settled(bench.network, ladder[rung].plan);
+      const auto known = std::ranges::find(points, plan, &Point::plan);
       if (known != points.end()) return known->budget_use;
       // Unless proof is asked for, a plan for a safer target is only a reserve.
       const bool reserve = target != targets.back() && !goal.budget.confidence;
       Point& point =
-          points.emplace_back(measure_point(bench, ladder[rung].plan, reserve ? glance : panel,
-                                            goal.budget, text("trying plan {}", points.size())));
+          points.emplace_back(measure_point(bench, plan, reserve ? glance : panel, goal.budget,
+                                            text("trying plan {}", points.size())));
       point.origin = origin;
       return point.budget_use;
     });

@@ -1,6 +1,7 @@
 #include "search/fallback.h"
 
 #include "eval/probes.h"
+#include "quant/device.h"
 #include "quant/lower.h"
 
 namespace onnxtune {
@@ -62,7 +63,8 @@ Conversion convert_all(const Network& network, const Encodings& encodings, Forma
   for (size_t i = 0; i < network.layers.size(); ++i) {
     const Layer& layer = network.layers[i];
     if (conversion.plan[i] == format && !layer.can_take(format)) {
-      const bool stays_float = safer_format(layer, format) == Format::kFp32;
+      const bool stays_float =
+          safer_format(layer, format) == Format::kFp32 && network.target->has(Format::kW16);
       fall_back(conversion, network, i, layer.obstacles[stays_float ? Format::kW16 : format]);
     }
     // A weight-only format that saves no bytes buys nothing.
@@ -72,14 +74,17 @@ Conversion convert_all(const Network& network, const Encodings& encodings, Forma
       chosen = Format::kFp32;
     }
   }
+  conversion.plan = settled(network, conversion.plan);
   return conversion;
 }
 
 void rescue(Conversion& conversion, const Workbench& bench, std::span<const size_t> samples) {
   Plan& plan = conversion.plan;
   samples = bench.for_probes(samples);
-  // Who asks for fewer than 8 bits expects more error.
-  const double allowance = std::ranges::any_of(plan, is_below_8_bits) ? 10 : 0;
+  // Who asks for fewer than 8 bits, or for a device with no floats, expects more error.
+  const bool is_coarse =
+      std::ranges::any_of(plan, is_below_8_bits) || bench.network.target->is_integer_only();
+  const double allowance = is_coarse ? 10 : 0;
   double whole = whole_db(bench, plan, samples);
   if (whole >= kLayerDb - allowance) return;
 
@@ -108,6 +113,7 @@ void rescue(Conversion& conversion, const Workbench& bench, std::span<const size
                     ? text("{} there alone leaves {:.0f} dB", format, alone[layer])
                     : text("the model had {:.0f} dB, and {} cost most there", whole, format));
     }
+    plan = settled(bench.network, plan);
     if (!changed.empty()) whole = whole_db(bench, plan, samples);
   }
 }

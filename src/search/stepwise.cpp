@@ -1,6 +1,7 @@
 #include "search/stepwise.h"
 
 #include "base/random.h"
+#include "quant/device.h"
 
 namespace onnxtune {
 namespace {
@@ -91,6 +92,7 @@ void explore_stepwise(const Workbench& bench, const Goal& goal, std::vector<Poin
     plan.push_back(own == formats.end() ? Format::kFp32 : *own);
   }
   const auto meets_budget = [&](std::optional<Restored> restored) {
+    plan = settled(bench.network, plan);
     if (plan == points.front().plan) return true;
     Point& point =
         points.emplace_back(measure_point(bench, plan, Panel(bench.splits().search), goal.budget,

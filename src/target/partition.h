@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "target/rules.h"
 
 namespace onnxtune {
@@ -16,6 +18,8 @@ struct Placement {
   std::optional<size_t> segment;
   std::optional<size_t> incompatibility;  ///< Neither is set for a node that does not compute.
   std::string reason;
+  /// How often the work changes sides on the way to it, at most: odd on the device.
+  size_t round = 0;
 };
 
 /// Connected nodes that the device runs in one go. None needs a later segment's results.
@@ -31,7 +35,48 @@ struct Partition {
   std::vector<Incompatibility> incompatibilities;
 };
 
-/// Puts on the device every node that nothing in the target keeps off it.
-Partition partition(const ShapedModel& model, const Target& target);
+/// Puts on the device every node that nothing keeps off it. It refers to the model and the target.
+/// A copy costs O(nodes), and does not check the rules again.
+class Partitioner {
+ public:
+  Partitioner(const ShapedModel& model, const Target& target);
+
+  bool fits(size_t node) const {
+    return model_->computes(node) && !placements_[node].incompatibility;
+  }
+  /// Keeps nodes off the device, for a reason that the target does not know. The last is named as
+  /// the cause. Those that are off already keep their reasons.
+  void exclude(std::span<const size_t> nodes, Objection objection);
+
+  /// First works out whom the exclusions so far take with them.
+  Partition partition();
+
+ private:
+  using Links = std::vector<std::vector<size_t>>;
+
+  const Node& node_at(size_t node) const { return model_->nodes()[node]; }
+  void link_nodes();
+  void reject(size_t node, Objection objection) { exclude({&node, 1}, std::move(objection)); }
+  void leave_out(size_t node, size_t cause, const std::string& reason);
+  bool has_pattern(size_t node, const std::function<bool(size_t)>& is_usable) const;
+  std::string pattern_text(size_t node) const;
+  void spread();
+  void number_rounds();
+  void gather_segments(Partition& placed) const;
+
+  const ShapedModel* model_;
+  size_t count_;
+  std::vector<std::vector<const OperatorRule*>> rules_;
+  Links sources_;
+  Links readers_;
+  /// The sources, and the nodes of whose results a node needs only the shape; and the reverse.
+  Links needs_;
+  Links needed_by_;
+  Links blocks_;  ///< Emptied as they are left out.
+  Links blocks_of_;
+  std::deque<size_t> rejected_;  ///< Those whose effect on others is still to be worked out.
+  std::vector<Placement> placements_;
+  std::vector<Incompatibility> incompatibilities_;
+};
 
 }  // namespace onnxtune

@@ -201,8 +201,9 @@ Objection nearest_of(const std::vector<Refusal>& refusals) {
 }  // namespace
 
 std::string_view to_string(Stage stage) {
-  return std::array{"operator", "attribute", "shape", "limit", "pattern"}.at(
-      std::to_underlying(stage));
+  return std::array{"operator", "attribute", "shape",  "limit",
+                    "pattern",  "format",    "island", "probe"}
+      .at(std::to_underlying(stage));
 }
 
 std::string qualified_op(const Node& node) {

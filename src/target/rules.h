@@ -6,7 +6,16 @@
 namespace onnxtune {
 
 /// The test that a node failed, in the order in which they are made.
-enum class Stage : std::uint8_t { kOperator, kAttribute, kShape, kLimit, kPattern };
+enum class Stage : std::uint8_t {
+  kOperator,
+  kAttribute,
+  kShape,
+  kLimit,
+  kPattern,
+  kFormat,  ///< It stays in float, and the device has only integers.
+  kIsland,  ///< Its segment has no weights.
+  kProbe,   ///< An engine failed on it.
+};
 
 std::string_view to_string(Stage stage);
 

@@ -4,6 +4,38 @@
 #include "graph/libonnx.h"
 
 namespace onnxtune {
+namespace {
+
+/// Raising a Softmax to opset 13 wraps it in a Flatten and a Reshape, unless its rank is known.
+/// Where it turns out to work on the last axis, this unwraps it, so that no node that the user
+/// never wrote is held against the model.
+size_t unwrap_softmaxes(Graph& graph, const ShapedModel& shaped) {
+  const Wiring& wiring = shaped.wiring();
+  size_t count = 0;
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    const Node& softmax = shaped.nodes()[index];
+    if (!softmax.is("Softmax") && !softmax.is("LogSoftmax")) continue;
+    const auto before = wiring.producer(softmax.input(0));
+    const auto after = wiring.only_reader(softmax.outputs[0]);
+    if (!before || !after) continue;
+    const Node& flatten = shaped.nodes()[*before];
+    const Node& reshape = shaped.nodes()[*after];
+    const auto shape = wiring.producer(reshape.input(1));
+    const auto& dims = shaped.info(flatten.input(0)).dims;
+    if (!flatten.is("Flatten") || !reshape.is("Reshape") || !shape || !dims) continue;
+    const Node& measure = shaped.nodes()[*shape];
+    const auto axis = flatten.attribute<int64_t>("axis", 1);
+    if (!measure.is("Shape") || measure.inputs != flatten.inputs || !measure.attributes.empty() ||
+        softmax.attribute<int64_t>("axis", -1) != -1 ||
+        (axis != -1 && axis != std::ssize(*dims) - 1))
+      continue;
+    graph.nodes[*after] = {softmax.name, softmax.op, flatten.inputs, reshape.outputs};
+    ++count;
+  }
+  return count;
+}
+
+}  // namespace
 
 ShapedModel::ShapedModel(Model normalized)
     : model_(std::move(normalized)), wiring_(model_.graph), flow_(model_.graph) {
@@ -77,11 +109,8 @@ ShapedModel with_shapes_folded(Model normalized, const Evaluate& evaluate) {
   constexpr int kMostRounds = 32;
   for (int round = 1;; ++round) {
     ShapedModel shaped(normalized);
-    bool any_open = false;
-    size_t replaced = 0;
+    size_t replaced = unwrap_softmaxes(normalized.graph, shaped);
     for (Node& node : normalized.graph.nodes) {
-      for (const std::string& value : shaped.activations(node))
-        any_open = any_open || !shaped.is_fixed(value);
       if (!node.is("Shape") || !shaped.is_fixed(node.input(0))) continue;
       Shape sizes;
       for (const Dim& dim : shaped.info(node.input(0)).dims.value_or(std::vector<Dim>()))
@@ -96,9 +125,10 @@ ShapedModel with_shapes_folded(Model normalized, const Evaluate& evaluate) {
       node = {node.name, "Constant", {}, node.outputs, {{"value", value}}};
       ++replaced;
     }
-    if (!any_open || replaced == 0 || round == kMostRounds) return shaped;
+    if (replaced == 0 || round == kMostRounds) return shaped;
     lift_constants(normalized.graph);
     fold_constants(normalized, evaluate);
+    prune(normalized.graph);
   }
 }
 

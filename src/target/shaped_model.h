@@ -36,7 +36,7 @@ class ShapedModel {
   std::unordered_map<std::string, ValueInfo> infos_;
 };
 
-/// Also works out the arithmetic on shapes that are fixed, where inference alone cannot follow it.
+/// Also folds the arithmetic on shapes that are fixed, as a device's compiler does.
 ShapedModel with_shapes_folded(Model normalized, const Evaluate& evaluate);
 
 }  // namespace onnxtune

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/embedded_files.h"
+#include "base/hash.h"
 #include "graph/libonnx.h"
 
 namespace onnxtune {
@@ -153,21 +154,26 @@ void read_operators(const Field& field, const Limits& limits, Target& target) {
   }
 }
 
-void read_scheme(const Field& field, IntegerScheme& scheme, bool of_weights) {
-  Field::Readers readers{{"signed", [&](const Field& f) { scheme.is_signed = f.flag(); }},
-                         {"symmetric", [&](const Field& f) { scheme.symmetric = f.flag(); }}};
-  if (of_weights) {
-    readers["bits"] = [&](const Field& f) { scheme.bits = static_cast<int>(f.whole(2, 8)); };
-    readers["per_channel"] = [&](const Field& f) { scheme.per_channel = f.flag(); };
-  }
-  field.read(readers);
+void read_scheme(const Field& field, WeightScheme& scheme) {
+  const auto bits = [](const Field& f) { return static_cast<int>(f.whole(2, 8)); };
+  field.read({{"bits", [&](const Field& f) { scheme.bits = bits(f); }},
+              {"depthwise_bits", [&](const Field& f) { scheme.depthwise_bits = bits(f); }},
+              {"signed", [&](const Field& f) { scheme.is_signed = f.flag(); }},
+              {"symmetric", [&](const Field& f) { scheme.symmetric = f.flag(); }},
+              {"per_channel", [&](const Field& f) { scheme.per_channel = f.flag(); }}});
+}
+
+void read_scheme(const Field& field, ActivationScheme& scheme) {
+  field.read({{"signed", [&](const Field& f) { scheme.is_signed = f.flag(); }},
+              {"symmetric", [&](const Field& f) { scheme.symmetric = f.flag(); }}});
 }
 
 std::vector<Format> read_formats(const Field& field) {
   std::vector<Format> formats;
   for (const Field& item : field.list()) {
     const std::string name = item.string();
-    formats.push_back(about("'" + item.path + "'", [&] { return from_string<Format>(name); }));
+    const Format format = about("'" + item.path + "'", [&] { return from_string<Format>(name); });
+    if (!std::ranges::contains(formats, format)) formats.push_back(format);
   }
   field.require(!formats.empty(), "a list of at least one format");
   return formats;
@@ -181,6 +187,19 @@ DataType read_input_type(const Field& field) {
 }
 
 }  // namespace
+
+bool Target::takes_everything() const {
+  const auto is_open = [](const OperatorRule& rule) {
+    const Limits& limits = rule.limits;
+    return rule.parameters.empty() && rule.after.empty() && rule.before.empty() &&
+           rule.constant_inputs.empty() && !rule.first && !limits.rank && !limits.channels &&
+           !limits.size;
+  };
+  return !is_integer_only() && !static_shapes && operators.contains("*") &&
+         std::ranges::all_of(operators, [&](const auto& entry) {
+           return std::ranges::any_of(entry.second, is_open);
+         });
+}
 
 Target parse_target(const std::string& contents) {
   const Json json = parse_json(contents, RepeatedKeys::kRefused);
@@ -204,8 +223,8 @@ Target parse_target(const std::string& contents) {
               }},
              {"tested", [&](const Field& f) { target.tested = f.flag(); }},
              {"formats", [&](const Field& f) { target.formats = read_formats(f); }},
-             {"weights", [&](const Field& f) { read_scheme(f, target.weights, true); }},
-             {"activations", [&](const Field& f) { read_scheme(f, target.activations, false); }},
+             {"weights", [&](const Field& f) { read_scheme(f, target.weights); }},
+             {"activations", [&](const Field& f) { read_scheme(f, target.activations); }},
              {"input_type", [&](const Field& f) { target.input_type = read_input_type(f); }},
              {"static_shapes", [&](const Field& f) { target.static_shapes = f.flag(); }},
              {"whole_blocks", [&](const Field& f) { target.whole_blocks = f.flag(); }},
@@ -226,7 +245,8 @@ std::vector<std::string> shipped_targets() {
 
 Target open_target(const std::string& name) {
   for (const EmbeddedFile& file : target_files()) {
-    if (file.name == name + ".json") return parse_target(std::string(file.contents));
+    if (file.name == (name.empty() ? kDefaultTarget : name) + ".json")
+      return parse_target(std::string(file.contents));
   }
   if (!is_file(name))
     throw input_error("--target: '{}' is no file, and not one of {}", name,
@@ -234,6 +254,7 @@ Target open_target(const std::string& name) {
   const std::string contents = read_text(name);
   Target target = about(name, [&] { return parse_target(contents); });
   target.file = name;
+  target.hash = hash_name(hash_bytes(to_text(parse_json(contents))));
   return target;
 }
 

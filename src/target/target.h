@@ -34,11 +34,20 @@ struct OperatorRule {
   Limits limits;       ///< With the target's filled in.
 };
 
-struct IntegerScheme {
+/// Weights always get the middle code as their zero point, which an asymmetric device takes too.
+struct WeightScheme {
   int bits = 8;
+  std::optional<int> depthwise_bits;
   bool is_signed = true;
   bool symmetric = true;
   bool per_channel = true;
+};
+
+struct ActivationScheme {
+  bool is_signed = false;
+  bool symmetric = false;  ///< The zero point is the middle code.
+
+  DataType type() const { return is_signed ? DataType::kInt8 : DataType::kUint8; }
 };
 
 struct Target {
@@ -47,14 +56,23 @@ struct Target {
   std::vector<std::string> sources;
   std::optional<bool> tested;
   std::vector<Format> formats{Format::kInt8};
-  IntegerScheme weights;
-  IntegerScheme activations{.is_signed = false, .symmetric = false, .per_channel = false};
-  DataType input_type = DataType::kFloat;
+  WeightScheme weights;
+  ActivationScheme activations;
+  DataType input_type = DataType::kFloat;  ///< Of the first segment.
   bool static_shapes = false;
   bool whole_blocks = false;
   /// Alternatives, by "Op" or "domain.Op"; "*" stands for any other.
   std::map<std::string, std::vector<OperatorRule>> operators;
-  fs::path file;  ///< Empty for one that is shipped.
+  fs::path file;     ///< Empty for one that is shipped.
+  std::string hash;  ///< Of that file's JSON.
+
+  bool has(Format format) const {
+    return format == Format::kFp32 || std::ranges::contains(formats, format);
+  }
+  /// Such a device has no float arithmetic, so all that it runs is quantized.
+  bool is_integer_only() const { return formats == std::vector{Format::kInt8}; }
+  /// Whether it runs any graph, as a CPU does.
+  bool takes_everything() const;
 };
 
 /// Throws InputError, naming the key at fault.
@@ -62,7 +80,9 @@ Target parse_target(const std::string& contents);
 
 std::vector<std::string> shipped_targets();
 
-/// One of those by its name, or else a file.
+constexpr const char* kDefaultTarget = "x86";
+
+/// One of those by its name, or else a file. No name stands for the default.
 Target open_target(const std::string& name);
 
 }  // namespace onnxtune

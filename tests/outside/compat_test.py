@@ -19,7 +19,7 @@ def residual(batch=1):
         y = Conv<group = 4>(s, w1) }}"""
     bounds = {"low": np.array(0, np.float32), "high": np.array(6, np.float32)}
     return make(
-        graph, w3=weight(4, 3, 3, 3), w5=weight(4, 4, 5, 5), w1=weight(4, 1, 1, 1), **bounds
+        graph, w3=weight(4, 3, 3, 3), w5=weight(4, 4, 5, 5), w1=weight(4, 1, 1, 1) + 4, **bounds
     )
 
 

@@ -104,7 +104,7 @@ TEST(Partition, KeepsToRandomTargetsAndGivesEveryOtherNodeAReason) {
     Random random(seed);
     const ShapedModel model(random_graph(random));
     const Target target = random_target(random);
-    const Partition placed = partition(model, target);
+    const Partition placed = Partitioner(model, target).partition();
     split_graphs += placed.segments.size() > 1 ? 1 : 0;
     EXPECT_EQ(nodes_that_can_run(model, placed), model.nodes().size()) << seed;
     for (size_t i = 0; i < model.nodes().size(); ++i) {
