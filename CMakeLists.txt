@@ -7,7 +7,15 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 option(ONNXTUNE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ONNXTUNE_MPI "Build the module that shares work between MPI ranks" OFF)
 set(ONNXTUNE_BIN_DIR "${PROJECT_BINARY_DIR}/bin" CACHE PATH "Where the onnxtune program is put")
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include(cmake/Subproject.cmake)
+  if(ONNXTUNE_OWN_ENVIRONMENT)
+    return()
+  endif()
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/EmbedFiles.cmake)
@@ -18,16 +26,25 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wfloat-conversion -Wnon-v
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-list(REMOVE_ITEM library_sources ${cli_sources})
+file(GLOB mpi_sources CONFIGURE_DEPENDS src/mpi/*.cpp)
+list(REMOVE_ITEM library_sources ${cli_sources} ${mpi_sources})
 
-add_library(onnxtune STATIC ${library_sources})
+add_library(onnxtune SHARED ${library_sources})
+# Options grow by fields, so only a rebuilt program may use a later release.
+set_target_properties(onnxtune PROPERTIES SOVERSION ${PROJECT_VERSION}
+                                          BUILD_RPATH "${PROJECT_BINARY_DIR}")
+target_compile_features(onnxtune INTERFACE cxx_std_20)
+# A program's own copy of Eigen or of the JSON library must not replace ours.
+target_compile_options(onnxtune PRIVATE -fno-semantic-interposition)
+target_link_options(onnxtune PRIVATE LINKER:-Bsymbolic-functions)
 embed_files(adapter_files "adapters/*.py")
 embed_files(target_files "targets/*.json")
 add_library(onnxtune::onnxtune ALIAS onnxtune)
 target_include_directories(onnxtune PUBLIC include PRIVATE src)
 target_link_libraries(onnxtune PRIVATE
   ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ort Eigen3::Eigen hwy::hwy
-  nlohmann_json::nlohmann_json PkgConfig::codecs PkgConfig::downloads Threads::Threads)
+  nlohmann_json::nlohmann_json PkgConfig::codecs PkgConfig::downloads Threads::Threads
+  ${CMAKE_DL_LIBS})
 set_source_files_properties(src/base/version.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNXTUNE_VERSION="${PROJECT_VERSION}")
 
@@ -38,10 +55,23 @@ target_link_libraries(onnxtune_cli PRIVATE onnxtune CLI11::CLI11 indicators::ind
 set_target_properties(onnxtune_cli PROPERTIES OUTPUT_NAME onnxtune
                                               RUNTIME_OUTPUT_DIRECTORY "${ONNXTUNE_BIN_DIR}")
 
+if(ONNXTUNE_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  add_library(onnxtune_mpi MODULE ${mpi_sources})
+  target_include_directories(onnxtune_mpi PRIVATE src)
+  target_link_libraries(onnxtune_mpi PRIVATE MPI::MPI_CXX)
+  add_dependencies(onnxtune onnxtune_mpi)
+endif()
+
 unity_by_folder(onnxtune)
 unity_by_folder(onnxtune_cli)
 # Highway includes this file once for each instruction set.
 set_source_files_properties(src/quant/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
+endif()
 
 if(ONNXTUNE_BUILD_TESTS)
   enable_testing()

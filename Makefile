@@ -4,18 +4,38 @@ ENV := $(CURDIR)/.conda
 READY := .conda/.ready
 # Each recipe names the PATH itself: make looks up simple commands before it applies an export.
 RUN := env "PATH=$(ENV)/bin:$(PATH)"
-CXX_FILES = $(shell find include src tests -name '*.h' -o -name '*.cpp')
+CXX_FILES = $(shell find examples include src tests -name '*.h' -o -name '*.cpp')
 EXAMPLE := examples/fashion-mnist
 JUDGE := build/judge
 PEERS := build/peers
 EXPORT := build/export
 ENGINES := build/engines
 FUZZ_SECONDS := 60
+PREFIX := $(HOME)/.local
+MPI := OFF
+VERSION := $(word 3,$(shell grep '^project' CMakeLists.txt))
+PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 
-.PHONY: build engines demo test sanitize fuzz bench bench-quick lint format clean
+.PHONY: build install package engines demo test sanitize fuzz bench bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli
+
+# With MPI=ON, the caller's own mpicxx comes before the environment's.
+install: $(READY)
+	@$(RUN) cmake --preset package --log-level=WARNING -U 'MPI_*' -D ONNXTUNE_MPI=$(MPI) \
+		$(if $(filter ON,$(MPI)),-D "MPI_CXX_COMPILER=$$(command -v mpicxx || echo mpicxx)")
+	@$(RUN) cmake --build --preset package
+	@$(RUN) cmake --install build/package --strip --prefix "$(PREFIX:~/%=$(HOME)/%)" >/dev/null
+	@echo "Installed $(PREFIX)/bin/onnxtune"
+
+package:
+	@rm -rf build/staged
+	@$(MAKE) -s install "PREFIX=$(CURDIR)/build/staged/$(PACKAGE)" MPI=OFF DESTDIR=
+	@tar -C build/staged --owner=0 --group=0 --sort=name -czf build/staged/archive $(PACKAGE)
+	@mv build/staged/archive build/$(PACKAGE).tar.gz
+	@rm -rf build/staged
+	@echo "Wrote build/$(PACKAGE).tar.gz"
 
 engines: $(ENGINES)/.ready
 

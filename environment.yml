@@ -9,6 +9,7 @@ dependencies:
   - ninja=1.13
   - ccache=4.13
   - pkg-config=0.29
+  - patchelf=0.17  # makes the package relocatable
   # Libraries
   - onnxruntime-cpp=1.24.2=*_cpu
   - libonnx=1.22.0
@@ -26,6 +27,7 @@ dependencies:
   - libzip=1.11
   - xxhash=0.8
   - indicators=2.3
+  - mpich=5.0  # for several machines
   # Tests
   - compiler-rt21=21.1.8  # libFuzzer
   - gtest=1.17

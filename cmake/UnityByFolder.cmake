@@ -1,7 +1,7 @@
-# With CMAKE_UNITY_BUILD, compiles each folder of a target as one file. Most of the time of the
-# compiler and of clang-tidy goes into standard headers, and this reads them once per folder.
+# Compiles each folder of a target as one file. Most of the time of the compiler and of clang-tidy
+# goes into standard headers, and this reads them once per folder.
 function(unity_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)

@@ -8,7 +8,7 @@ from pathlib import Path
 # From the bottom up, as in docs/architecture.md.
 ROWS = [
     ["base"],
-    ["graph", "data"],
+    ["graph", "data", "mpi"],
     ["engine", "metrics", "target"],
     ["quant"],
     ["eval"],
@@ -25,7 +25,11 @@ CONFINED = {
     "onnx/": ["graph"],
     "google/protobuf/": ["graph"],
     "onnxruntime": ["engine"],
+    "mpi.h": ["mpi"],
 }
+
+# The command line does its work through the public headers. These only handle text and paths.
+CLI_HELPERS = {"base/error.h", "base/files.h", "base/json.h", "base/text.h"}
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
 
@@ -36,6 +40,8 @@ def may_include(folder: str, header: str, quoted: bool) -> bool:
         return ".." not in header
     if folder == "onnxtune":
         return not quoted and re.fullmatch(r"\w+", header) is not None
+    if folder == "cli" and source in ROW_OF:
+        return header in CLI_HELPERS
     if source in ROW_OF:
         return ROW_OF[source] < ROW_OF[folder] and ".." not in header
     owners = [owner for prefix, owner in CONFINED.items() if header.startswith(prefix)]

@@ -6,6 +6,8 @@
 #include "onnxtune/error.h"
 #include "onnxtune/options.h"
 
+// See docs/library.md. Every function may throw the errors of error.h.
+
 namespace onnxtune {
 
 struct Result {
@@ -34,7 +36,7 @@ Result quantize(const QuantizeOptions& options);
 Result inspect(const InspectOptions& options);
 
 /// Runs a model on an engine, times it, and verifies or saves its outputs.
-Result run(const InferenceOptions& options);
+Result run(const RunOptions& options);
 
 /// Runs each model on each engine, compares their results, and finds the layer where they part.
 Result diff(const DiffOptions& options);
@@ -48,6 +50,12 @@ Result compat(const CompatOptions& options);
 /// Acts as a worker until the input ends. See docs/workers.md.
 void serve(const ServeOptions& options);
 
+/// The names of the targets that need no file.
+std::vector<std::string> shipped_targets();
+
 std::string_view version();
+/// Of the ONNX Runtime and the ONNX library in use.
+std::string onnxruntime_version();
+std::string onnx_version();
 
 }  // namespace onnxtune

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "onnxtune/samples.h"
+
 // Later releases add fields and enumerators, so set fields by name.
 
 namespace onnxtune {
@@ -64,6 +66,10 @@ std::string_view to_string(Mutation mutation);
 template <typename Enum>
 Enum from_string(std::string_view name);
 
+/// Every name that from_string takes.
+template <typename Enum>
+std::vector<std::string> names_of();
+
 /// How pixels become a model's input. See docs/data.md.
 struct ImageOptions {
   std::optional<Preprocess> preprocess;  ///< Required for images.
@@ -76,13 +82,13 @@ struct ImageOptions {
   std::filesystem::path config;
 };
 
-/// An empty path means "not given".
+/// What is empty is not given. See docs/data.md.
 struct DataOptions {
-  std::filesystem::path path;
+  DataSource source;  ///< `--data`.
   std::filesystem::path labels;
-  std::filesystem::path calibration;
-  std::filesystem::path holdout;
-  std::optional<std::size_t> samples;  ///< Use a seeded subset of `path`.
+  DataSource calibration;
+  DataSource holdout;
+  std::optional<std::size_t> samples;  ///< Use a seeded subset of `source`.
   ImageOptions images;
   /// Make samples up. Only `quantize` reads this, and it then judges nothing.
   bool random = false;
@@ -96,6 +102,7 @@ struct Budget {
   std::optional<double> min_sqnr;  ///< In dB.
   std::optional<double> min_cosine;
   std::optional<double> confidence;  ///< Test the interval's bad end, not the estimate.
+  std::optional<OwnScore> own_score;
 };
 
 /// Changes to the model's inputs and outputs, made before anything else.
@@ -118,15 +125,18 @@ struct TargetOptions {
   std::filesystem::path split;  ///< A folder for the segments, each as a model of its own.
 };
 
-struct RunOptions {
-  std::string
-      engine;       ///< See docs/engines.md. Empty for ort, or the one that a model's kind needs.
+struct CommonOptions {
+  /// See docs/engines.md. Empty for ort, or for the one that a model's kind needs.
+  std::string engine;
   int jobs = 0;     ///< Busy threads while working; 0 for all cores.
   int threads = 1;  ///< Threads of the deployed model, used when timing.
   std::uint64_t seed = 0;
   /// Both may be called from any thread, but never from two at once.
   std::function<void(std::string_view stage, std::size_t done, std::size_t total)> on_progress;
   std::function<void(std::string_view message)> on_warning;
+  /// Polled often, from any thread. Once it is true, the call ends with a Result::failure that says
+  /// so; or, for `tune`, with the best models so far.
+  std::function<bool()> should_stop;
   /// The seconds that a worker may stay silent; by default, by what it is doing.
   std::optional<double> engine_timeout;
 };
@@ -140,14 +150,15 @@ struct TuneOptions {
   std::vector<Format> formats;  ///< Empty for all; fp32 is always allowed.
   KeepFloat keep_float;
   bool overwrite = false;  ///< Replace a run of another model, data set or budget.
-  RunOptions run;
+  CommonOptions common;
   InterfaceOptions interface;
   bool external_data = false;  ///< Put weights in NAME.onnx.data, even if one file could hold them.
   Strategy strategy = Strategy::kGuided;
   std::optional<double> time_limit;  ///< In seconds.
-  /// Polled often, from any thread. Once it is true, the run ends with the best result so far.
-  std::function<bool()> should_stop;
   TargetOptions target;
+  /// If an MPI launcher started several ranks, they share the work. Each must make the same call,
+  /// and all but the first get an empty Result. See docs/clusters.md.
+  bool mpi = false;
 };
 
 struct QuantizeOptions {
@@ -158,7 +169,7 @@ struct QuantizeOptions {
   std::filesystem::path plan;
   DataOptions data;  ///< Optional for weight-only formats.
   KeepFloat keep_float;
-  RunOptions run;
+  CommonOptions common;
   InterfaceOptions interface;
   bool external_data = false;
   std::optional<IoType> io_type;  ///< For the float32 inputs and outputs.
@@ -169,14 +180,14 @@ struct ReportOptions {
   std::vector<std::filesystem::path> paths;  ///< Runs, SeQTO's result files, or folders of either.
   std::filesystem::path output;              ///< A folder; empty to draw runs where they are.
   std::vector<Objective> objectives;         ///< Empty for all.
-  RunOptions run;
+  CommonOptions common;
 };
 
-/// Where the inputs of a run come from: one of the three paths, or else random values.
+/// Where the inputs of a run come from: one of the first three, or else random values.
 struct FeedOptions {
   std::filesystem::path load_ref;  ///< A folder of input_N.pb and output_N.pb, or of such folders.
   std::filesystem::path load_npz;
-  DataOptions data;  ///< Only its path, samples and images are read.
+  DataOptions data;  ///< Only its source, samples and images are read.
   /// An input's number or name, and its sizes. The model stays as it is.
   std::vector<std::pair<std::string, std::vector<std::int64_t>>> shapes;
   /// Of random values, by type: {{"int64", -10}}.
@@ -206,7 +217,7 @@ struct CompileOptions {
 };
 
 /// See docs/running.md.
-struct InferenceOptions {
+struct RunOptions {
   std::filesystem::path model;  ///< ONNX, .tflite or .pt2. Optional with `compile.load`.
   FeedOptions feed;
   std::size_t warmup = 0;
@@ -218,13 +229,15 @@ struct InferenceOptions {
   bool print_output = false;
   bool print_signatures = false;
   InterfaceOptions interface;
-  RunOptions run{.seed = 42};
+  CommonOptions common{.seed = 42};
+  /// Gets each sample's outputs, in order.
+  std::function<void(std::string_view sample, const Arrays& outputs)> on_outputs;
 };
 
 /// One of the models of a diff. What is set here replaces the options that all share.
 struct ComparedModel {
   std::filesystem::path path;  ///< ONNX, .tflite or .pt2.
-  std::filesystem::path data;  ///< The same samples in the same order, in this model's form.
+  DataSource data;             ///< The same samples in the same order, in this model's form.
   ImageOptions images;
   /// Outputs that are named here are paired by position.
   InterfaceOptions interface;
@@ -244,18 +257,18 @@ struct LayerOptions {
 /// See docs/comparing.md.
 struct DiffOptions {
   std::vector<ComparedModel> models;
-  /// Empty for `run.engine`; or, if that is empty too, for each model's usual engine.
+  /// Empty for `common.engine`; or, if that is empty too, for each model's usual engine.
   std::vector<std::string> engines;
   std::filesystem::path output;  ///< A folder; empty to write nothing.
-  DataOptions data;              ///< With no path, samples are made up.
+  DataOptions data;              ///< With no source, samples are made up.
   Budget budget;                 ///< With nothing set, nothing is judged.
   bool all_pairs = false;
   std::size_t repeat = 1;  ///< Runs of each sample.
   LayerOptions layers;
   InterfaceOptions interface;
   bool overwrite = false;
-  RunOptions run;
-  std::function<bool()> should_stop;  ///< Polled often, from any thread.
+  CommonOptions common;
+  bool mpi = false;  ///< As in TuneOptions.
 };
 
 /// See docs/mutants.md.
@@ -265,13 +278,12 @@ struct MutateOptions {
   std::size_t count = 20;
   std::vector<Mutation> kinds;  ///< Empty for all.
   std::vector<std::string> at;  ///< Globs of node names; empty for all nodes.
-  DataOptions data;             ///< With no path, the mutants are only written.
+  DataOptions data;             ///< With no source, the mutants are only written.
   std::vector<std::string> engines;
   Budget budget;  ///< A mutant that breaks it is caught.
   InterfaceOptions interface;
   bool overwrite = false;
-  RunOptions run;
-  std::function<bool()> should_stop;
+  CommonOptions common;
 };
 
 /// See docs/targets.md.
@@ -279,23 +291,23 @@ struct CompatOptions {
   std::filesystem::path model;
   std::string target;            ///< As TargetOptions::name.
   std::filesystem::path output;  ///< A folder; empty to write nothing.
-  bool probe = false;            ///< Also try what fits, quantized, on `run.engine`.
-  DataOptions data;              ///< The probe runs its first sample; with no path, a made-up one.
+  bool probe = false;            ///< Also try what fits, quantized, on `common.engine`.
+  DataOptions data;  ///< The probe runs its first sample; with no source, a made-up one.
   InterfaceOptions interface;
   bool overwrite = false;
-  RunOptions run;
+  CommonOptions common;
 };
 
 struct ServeOptions {
   /// File descriptors. Nothing else may write to the second.
   int input = 0;
   int output = 1;
-  RunOptions run;
+  CommonOptions common;
 };
 
 struct InspectOptions {
   std::filesystem::path model;
-  RunOptions run;
+  CommonOptions common;
 };
 
 }  // namespace onnxtune

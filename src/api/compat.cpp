@@ -1,3 +1,4 @@
+#include "api/command.h"
 #include "api/result_folder.h"
 #include "api/subject.h"
 #include "graph/pending_model.h"
@@ -26,9 +27,10 @@ Model annotated(Model model, const ShapedModel& checked, const Partition& placed
 
 Tensors probe_feed(const CompatOptions& options, const Subject& subject,
                    std::vector<fs::path>& inputs, Context& context) {
-  if (options.data.path.empty()) {
+  if (options.data.source.empty()) {
     const std::vector<Tensors> feeds = subject.made_up_feeds();
     if (!feeds.empty()) return feeds.front();
+    subject.load(subject.analyser(), 1);  // If it is the model that fails, this names the cause.
     throw input_error("{}: does not run on made-up inputs; give --probe a sample with --data",
                       options.model.string());
   }
@@ -39,13 +41,27 @@ Tensors probe_feed(const CompatOptions& options, const Subject& subject,
   return data.feed(0);
 }
 
-}  // namespace
+/// The rules may take nodes that cannot be quantized, which a device without floats then loses.
+void warn_of_float_nodes(const ShapedModel& model, const Target& target, const Partition& placed,
+                         Context& context) {
+  if (!target.is_integer_only() || placed.segments.empty()) return;
+  const Network network = analyse_for(model, {}, target);
+  size_t lost = 0;
+  std::string first;
+  for (const Incompatibility& found :
+       Partitioner(network.device->partitioner).partition().incompatibilities) {
+    if (found.objection.stage != Stage::kFormat) continue;
+    lost += found.nodes.size();
+    if (first.empty())
+      first = text("'{}': {}", model.nodes()[found.node].name, found.objection.reason);
+  }
+  if (lost > 0)
+    context.warn(text("quantize would keep {} off the device too, starting with {}",
+                      counted(lost, "more node"), first));
+}
 
-Result compat(const CompatOptions& options) {
-  if (!options.probe && (!options.run.engine.empty() || !options.data.path.empty()))
-    throw input_error("--engine and --data are for --probe; without it, only the target is read");
+Result check_model(const CompatOptions& options, Context& context) {
   const Target target = open_target(options.target);
-  Context context(options.run);
   const Subject subject(options.model, options.interface, context);
   subject.require_float();
   const Model normalized = subject.normalized();
@@ -64,6 +80,7 @@ Result compat(const CompatOptions& options) {
     probe = probe_json(subject.engine().traits(), format, trials);
   }
   const Partition placed = partitioner.partition();
+  warn_of_float_nodes(model, target, placed, context);
   Json record = compat_json(subject.file(), model, target, placed, context);
   record["probe"] = probe;
   Result result;
@@ -86,6 +103,14 @@ Result compat(const CompatOptions& options) {
   result.json = to_text(record);
   result.summary = compat_summary(record, options.output);
   return result;
+}
+
+}  // namespace
+
+Result compat(const CompatOptions& options) {
+  if (!options.probe && (!options.common.engine.empty() || !options.data.source.empty()))
+    throw input_error("--engine and --data are for --probe; without it, only the target is read");
+  return carry_out(options.common, {}, std::bind_front(check_model, std::cref(options)));
 }
 
 }  // namespace onnxtune

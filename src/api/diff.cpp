@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "api/command.h"
 #include "api/lineup.h"
 #include "api/result_folder.h"
 #include "data/test_data.h"
@@ -68,6 +69,11 @@ void write_reduction(const Reduction& reduction, bool one_model, const fs::path&
 
 Result diff_models(const DiffOptions& options, Context& context) {
   const Lineup lineup(options, context);
+  Json models;
+  for (const Contender& model : lineup.models()) models.push_back(model.hash);
+  std::vector<const Engine*> engines;
+  for (const Venue& venue : lineup.venues()) engines.push_back(venue.engine.get());
+  require_alike_ranks(context, models, engines);
   const auto takes_first = [&](const Venue& venue) {
     return venue.may_take(lineup.models().front());
   };
@@ -78,9 +84,7 @@ Result diff_models(const DiffOptions& options, Context& context) {
         "or --repeat");
   const SharedSamples samples(options.data, lineup.models(), context);
   std::optional<ResultFolder> folder;
-  if (!options.output.empty()) {
-    Json models;
-    for (const Contender& model : lineup.models()) models.push_back(model.hash);
+  if (!options.output.empty() && context.team().leads()) {
     std::vector<fs::path> inputs = lineup.files();
     inputs.append_range(samples.files());
     folder.emplace(ResultFolder::Request{options.output,
@@ -107,6 +111,7 @@ Result diff_models(const DiffOptions& options, Context& context) {
     }
   }
 
+  if (!context.team().leads()) return {};
   Json record =
       diff_json({options, lineup.models(), lineup.venues(), samples, cells, pairs, context});
   if (folder) folder->commit(record, draw_diff(Json::parse(to_text(record))));
@@ -121,9 +126,10 @@ Result diff_models(const DiffOptions& options, Context& context) {
 
 Result diff(const DiffOptions& options) {
   check_diff_options(options);
-  Context context(options.run);
-  return unless_stopped(context, options.should_stop, !options.output.empty(),
-                        [&] { return diff_models(options, context); });
+  const char* advice = options.output.empty() ? "with -o, the work is kept for resuming"
+                                              : "the same command carries on";
+  return carry_out(options.common, {options.mpi, advice},
+                   std::bind_front(diff_models, std::cref(options)));
 }
 
 }  // namespace onnxtune

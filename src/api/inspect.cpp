@@ -1,3 +1,4 @@
+#include "api/command.h"
 #include "api/subject.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/half_nodes.h"
@@ -7,12 +8,13 @@
 namespace onnxtune {
 
 Result inspect(const InspectOptions& options) {
-  Context context(options.run);
-  const Subject subject(options.model, {}, context);
-  Network network = analyse(subject.normalized());
-  choose_half_nodes(network, nullptr, subject.analyser(), context);
-  const Json record = inspect_json(subject.file(), network, context);
-  return {to_text(record), inspect_summary(record), ""};
+  return carry_out(options.common, {}, [&](Context& context) -> Result {
+    const Subject subject(options.model, {}, context);
+    Network network = analyse(subject.normalized());
+    choose_half_nodes(network, nullptr, subject.analyser(), context);
+    const Json record = inspect_json(subject.file(), network, context);
+    return {to_text(record), inspect_summary(record), ""};
+  });
 }
 
 }  // namespace onnxtune

@@ -76,7 +76,7 @@ std::string title_of(size_t index, std::span<const ComparedModel> models) {
 Lineup::Lineup(const DiffOptions& options, Context& context) {
   for (const ComparedModel& model : options.models) open(model, options, context);
   std::vector<std::string> specs = options.engines;
-  if (specs.empty() && !options.run.engine.empty()) specs = {options.run.engine};
+  if (specs.empty() && !options.common.engine.empty()) specs = {options.common.engine};
   const bool chosen = !specs.empty();
   for (const Contender& model : models_) {
     const std::string usual(usual_engine(model.kind));
@@ -103,7 +103,7 @@ void Lineup::open(const ComparedModel& given, const DiffOptions& options, Contex
   if (model.kind == ModelKind::kOnnx) {
     const Subject& subject = subjects_.emplace_back(path, interface, context, stock_engine());
     files_.append_range(subject.file().paths);
-    if (!options.data.path.empty() || !given.data.empty())
+    if (!options.data.source.empty() || !given.data.empty())
       model.options.images = subject.data_options({.images = model.options.images}).images;
     model.hash = subject.file().hash;
     model.signature = signature_of(subject.tidied());
@@ -157,18 +157,6 @@ std::string Lineup::read_signature(Contender& model) const {
     }
   }
   return failure;
-}
-
-Result unless_stopped(Context& context, const std::function<bool()>& should_stop, bool resumes,
-                      const std::function<Result()>& work) {
-  context.stop_when(should_stop, std::nullopt);
-  try {
-    return work();
-  } catch (const Stopped&) {
-    const std::string failure = resumes ? "interrupted; the same command carries on"
-                                        : "interrupted; with -o, the work is kept for resuming";
-    return {to_text(stopped_json(context, failure)), "", failure};
-  }
 }
 
 }  // namespace onnxtune

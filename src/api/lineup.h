@@ -33,8 +33,4 @@ class Lineup {
   std::vector<fs::path> files_;
 };
 
-/// Runs `work`, which may be interrupted by `should_stop`.
-Result unless_stopped(Context& context, const std::function<bool()>& should_stop, bool resumes,
-                      const std::function<Result()>& work);
-
 }  // namespace onnxtune

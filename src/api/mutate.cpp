@@ -1,3 +1,4 @@
+#include "api/command.h"
 #include "api/lineup.h"
 #include "api/result_folder.h"
 #include "data/random_feed.h"
@@ -7,14 +8,12 @@
 namespace onnxtune {
 namespace {
 
-constexpr int64_t kMutantFeedSize = 32;
-
 void check_mutate_options(const MutateOptions& options) {
   validate(options.budget);
   if (options.output.empty()) throw input_error("mutate needs a folder for the mutants; give -o");
   if (options.count < 1) throw input_error("--count must be at least 1");
   const DataOptions& data = options.data;
-  if (data.path.empty() &&
+  if (data.source.empty() &&
       (has_limit(options.budget) || options.budget.confidence || !options.engines.empty() ||
        data.samples || data.images.preprocess || !data.labels.empty()))
     throw input_error(
@@ -24,7 +23,7 @@ void check_mutate_options(const MutateOptions& options) {
 /// Made up even when there is data, so that the mutants do not depend on it.
 std::optional<Tensors> validity_feed(const Model& model) {
   try {
-    return random_feed(model.graph.inputs, 0, kMutantFeedSize);
+    return random_feed(model.graph.inputs, 0, kMadeUpSize);
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -35,7 +34,7 @@ Result mutate_model(const MutateOptions& options, Context& context) {
                        .engines = options.engines,
                        .data = options.data,
                        .interface = options.interface,
-                       .run = options.run},
+                       .common = options.common},
                       context);
   const Contender& original = lineup.models().front();
   if (!original.model) {
@@ -44,7 +43,7 @@ Result mutate_model(const MutateOptions& options, Context& context) {
   }
   std::vector<fs::path> inputs = lineup.files();
   std::optional<SharedSamples> samples;
-  if (!options.data.path.empty())
+  if (!options.data.source.empty())
     inputs.append_range(samples.emplace(options.data, lineup.models(), context).files());
   ResultFolder folder({options.output, kManifestFile, kManifestFormat, kManifestVersion,
                        mutate_identity(options, original), std::move(inputs), options.overwrite},
@@ -83,9 +82,8 @@ Result mutate_model(const MutateOptions& options, Context& context) {
 
 Result mutate(const MutateOptions& options) {
   check_mutate_options(options);
-  Context context(options.run);
-  return unless_stopped(context, options.should_stop, true,
-                        [&] { return mutate_model(options, context); });
+  return carry_out(options.common, {.when_stopped = "the same command carries on"},
+                   std::bind_front(mutate_model, std::cref(options)));
 }
 
 }  // namespace onnxtune

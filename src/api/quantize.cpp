@@ -1,3 +1,5 @@
+#include "api/command.h"
+#include "api/quantize_request.h"
 #include "api/split_folder.h"
 #include "api/subject.h"
 #include "graph/libonnx.h"
@@ -16,62 +18,6 @@
 
 namespace onnxtune {
 namespace {
-
-bool has_data(const DataOptions& data) {
-  return !data.path.empty() || !data.calibration.empty() || data.random;
-}
-
-std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFile& model) {
-  if (options.plan.empty()) return std::nullopt;
-  const std::string contents = read_text(options.plan);
-  PlanFile plan = about(options.plan.string(), [&] { return parse_plan(contents); });
-  if (plan.model_hash != model.hash) {
-    throw input_error("{}: is a plan for another model than {}; run tune on this one",
-                      options.plan.string(), options.model.string());
-  }
-  return plan;
-}
-
-void check_request(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
-  if (has_data(options.data)) return;
-  const DataOptions& data = options.data;
-  if (!data.holdout.empty() || !data.labels.empty() || data.samples || data.images.preprocess) {
-    throw input_error("options about samples need --data");
-  }
-  const auto is_int8 = [](const auto& layer) { return layer.second == Format::kInt8; };
-  if (options.format == Format::kInt8 || (plan && std::ranges::any_of(plan->layers, is_int8))) {
-    throw input_error(
-        "int8 needs samples to measure ranges on; give --data (or --random-data, for timing only), "
-        "or use --to w8");
-  }
-  if (options.io_type.value_or(IoType::kFp16) != IoType::kFp16)
-    throw input_error("--io-type needs samples to measure ranges on; give --data");
-}
-
-/// A plan is for the target that it names, unless the user gives another.
-Target target_for(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
-  if (!plan || !options.target.name.empty()) return open_target(options.target.name);
-  if (std::ranges::contains(shipped_targets(), plan->target)) return open_target(plan->target);
-  throw input_error("{}: is a plan for the target '{}'; give its file with --target",
-                    options.plan.string(), plan->target);
-}
-
-void settle_format(QuantizeOptions& options, const Target& target) {
-  if (options.plan.empty() && !options.format) options.format = target.formats.front();
-  if (!options.format || target.has(*options.format)) return;
-  std::vector<std::string> names;
-  for (const Format format : target.formats) names.emplace_back(to_string(format));
-  throw input_error("--to {}: {} takes only {}", to_string(*options.format), target.name,
-                    join(names));
-}
-
-fs::path output_path(const QuantizeOptions& options, const Subject& subject) {
-  if (!options.output.empty()) return options.output;
-  const fs::path& model = subject.file().paths.front();
-  return (subject.is_remote() ? fs::path() : model.parent_path()) /
-         text("{}_{}.onnx", model.stem().string(),
-              options.format ? to_string(*options.format) : "planned");
-}
 
 /// The samples, and the float model's results on them. With too few to set any aside, the
 /// calibration samples serve for everything.
@@ -134,13 +80,10 @@ void keep_needed_formats(Network& network, const QuantizeOptions& options, const
     }
     const bool can_fall = options.format && (has_data(options.data) || !layer.can_take(asked) ||
                                              asked == Format::kFp16);
-    for (const Format format : kFormats) {
-      const bool fallback =
-          can_fall && (format == Format::kW16 ||
-                       (format == Format::kW8 && asked != Format::kW16 && asked != Format::kFp16));
-      if (format != Format::kFp32 && format != asked && !fallback)
-        layer.forbid(format, "it was not asked for");
-    }
+    std::vector needed{asked};
+    if (can_fall) needed.push_back(Format::kW16);
+    if (can_fall && asked != Format::kW16 && asked != Format::kFp16) needed.push_back(Format::kW8);
+    layer.allow_only(needed);
   }
 }
 
@@ -185,8 +128,9 @@ void measure_result(QuantizeRecord& record, const Workbench& bench, const Eviden
     record.fidelity = measure_fidelity(evidence.evaluator.score(*load(1), evidence.for_result),
                                        evidence.evaluator.labels(), kDefaultConfidence);
   }
-  record.latency = bench.time(
-      Candidate{"", DeferredSession([&] { return load(options.run.threads); })}, Effort::kCareful);
+  record.latency =
+      bench.time(Candidate{"", DeferredSession([&] { return load(options.common.threads); })},
+                 Effort::kCareful);
 }
 
 void warn_of_fallbacks(const Conversion& conversion, const Network& network, Context& context) {
@@ -244,7 +188,7 @@ Result convert_model(const QuantizeOptions& options, const Subject& subject, con
   }
   std::vector<fs::path> inputs = subject.files_read(evidence ? &evidence->data : nullptr);
   inputs.insert(inputs.end(), {options.plan, target.file});
-  const fs::path output = output_path(options, subject);
+  const fs::path output = quantized_path(options, subject);
   check_writable(output, inputs);
   check_writable(weights_path(output), inputs);
   inputs.push_back(output);
@@ -280,7 +224,7 @@ Result convert_model(const QuantizeOptions& options, const Subject& subject, con
     conversion = convert_all(network, encodings, *options.format);
   }
 
-  const DeferredSession float_session([&] { return subject.load(engine, options.run.threads); });
+  const DeferredSession float_session([&] { return subject.load(engine, options.common.threads); });
 
   std::optional<Workbench> bench;
   if (evidence) {
@@ -313,19 +257,18 @@ Result convert_model(const QuantizeOptions& options, const Subject& subject, con
 }  // namespace
 
 Result quantize(const QuantizeOptions& options) {
-  const bool planned = !options.plan.empty();
-  if (options.format ? planned : !planned && options.target.name.empty())
-    throw input_error("quantize needs either --to FORMAT or --plan FILE");
-  Context context(options.run);
-  Subject subject(options.model, options.interface, context);
-  subject.require_float();
-  const std::optional<PlanFile> plan_file = read_plan(options, subject.file());
-  const Target target = target_for(options, plan_file);
-  QuantizeOptions request = options;
-  settle_format(request, target);
-  check_request(request, plan_file);
-  subject.imitate(target);
-  return convert_model(request, subject, target, plan_file, context);
+  check_quantize_options(options);
+  return carry_out(options.common, {}, [&](Context& context) {
+    Subject subject(options.model, options.interface, context);
+    subject.require_float();
+    const std::optional<PlanFile> plan_file = read_plan(options, subject.file());
+    const Target target = target_for(options, plan_file);
+    QuantizeOptions request = options;
+    settle_format(request, target);
+    check_sample_needs(request, plan_file);
+    subject.imitate(target);
+    return convert_model(request, subject, target, plan_file, context);
+  });
 }
 
 }  // namespace onnxtune

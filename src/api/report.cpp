@@ -129,7 +129,7 @@ Result report(const ReportOptions& options) {
   if (const fs::path file = diff_at(options.paths.front());
       options.paths.size() == 1 && !file.empty())
     return report_diff(file, options.output);
-  Context context(options.run);
+  Context context(options.common);
   std::vector<FoundRun> found = read_runs(options, context);
   name_runs(found);
 

@@ -1,6 +1,8 @@
 #include <cmath>
 
+#include "api/command.h"
 #include "api/runnable.h"
+#include "base/own_arrays.h"
 #include "data/cases.h"
 #include "data/test_data.h"
 #include "graph/pending_model.h"
@@ -13,7 +15,7 @@ namespace {
 
 constexpr size_t kMostRuns = 100'000'000;
 
-void check_verify_options(const InferenceOptions& options) {
+void check_verify_options(const RunOptions& options) {
   const VerifyOptions& verify = options.verify;
   for (const auto& [flag, value] : {std::pair{"--rtol", verify.rtol}, {"--atol", verify.atol}}) {
     if (value < 0 || !std::isfinite(value)) throw input_error("{} must be 0 or more", flag);
@@ -29,7 +31,7 @@ void check_verify_options(const InferenceOptions& options) {
     throw input_error("--verify ref needs --load-ref or --load-ref-from-numpy");
 }
 
-void check_inference_options(const InferenceOptions& options) {
+void check_inference_options(const RunOptions& options) {
   const CompileOptions& compile = options.compile;
   if (options.model.empty() && compile.load.empty())
     throw input_error("MODEL is required; see `onnxtune run --help`");
@@ -115,7 +117,7 @@ std::vector<ValueInfo> as_given(std::vector<ValueInfo> outputs, const Tensors& g
 
 void run_cases(const Cases& cases, const Runnable& runnable, const Session& session,
                std::span<const fs::path> inputs, InferenceRecord& record) {
-  const InferenceOptions& options = record.options;
+  const RunOptions& options = record.options;
   const Signature& signature = runnable.signature();
   Context& context = record.context;
   std::optional<PendingTestSets> saved;
@@ -124,9 +126,10 @@ void run_cases(const Cases& cases, const Runnable& runnable, const Session& sess
       options.verify.against == Reference::kOnnxRuntime ? runnable.load_reference() : nullptr;
   Verification verification(options.verify, signature.outputs, context);
 
-  const bool may_skip = !options.feed.data.path.empty() && cases.all.size() > 1;
+  const bool may_skip = !options.feed.data.source.empty() && cases.all.size() > 1;
   context.begin_stage("running", cases.all.size());
   for (const Case& sample : cases.all) {
+    context.throw_if_stopped();
     const std::optional<Tensors> feed = read_feed(sample, may_skip, context);
     context.step();
     if (!feed) continue;
@@ -142,17 +145,20 @@ void run_cases(const Cases& cases, const Runnable& runnable, const Session& sess
     if (options.verify.against == Reference::kStored)
       expected = sample.expected(as_given(signature.outputs, runs.outputs));
     if (options.verify.against) verification.add(sample.name, runs.outputs, expected);
+    if (options.on_outputs)
+      options.on_outputs(sample.name, to_arrays(signature.outputs, runs.outputs));
     if (saved) saved->add(signature, *feed, runs.outputs);
   }
   if (record.samples.size() * 2 < cases.all.size()) {
-    throw input_error("{}: {} of the {} samples cannot be used", options.feed.data.path.string(),
+    throw input_error("{}: {} of the {} samples cannot be used",
+                      source_name(options.feed.data.source),
                       cases.all.size() - record.samples.size(), cases.all.size());
   }
   if (saved) saved->commit();
   record.checks = verification.checks();
 }
 
-Result run_logged(const InferenceOptions& options, Context& context, EngineLog& log) {
+Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
   Runnable runnable(options, context, log.sink());
   log.protect(runnable.files());
   if (options.verify.against == Reference::kOnnxRuntime && runnable.engine().traits().stock &&
@@ -195,12 +201,12 @@ Result run_logged(const InferenceOptions& options, Context& context, EngineLog& 
 
 }  // namespace
 
-Result run(const InferenceOptions& options) {
+Result run(const RunOptions& options) {
   check_inference_options(options);
-  Context context(options.run);
-  EngineLog log(options.compile.log, {options.model, options.feed.data.path});
+  EngineLog log(options.compile.log, {options.model, options.feed.data.source.path});
   try {
-    Result result = run_logged(options, context, log);
+    Result result = carry_out(options.common, {},
+                              [&](Context& context) { return run_logged(options, context, log); });
     log.write("done");
     return result;
   } catch (const Error& error) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kSavedName = "model.compiled";
 
-void refuse_onnx_options(const InferenceOptions& options) {
+void refuse_onnx_options(const RunOptions& options) {
   const CompileOptions& compile = options.compile;
   const std::array<std::pair<bool, const char*>, 6> needs{
       {{options.verify.against == Reference::kOnnxRuntime, "--verify onnxruntime"},
@@ -28,7 +28,7 @@ void refuse_onnx_options(const InferenceOptions& options) {
 
 }  // namespace
 
-Runnable::Runnable(const InferenceOptions& options, Context& context,
+Runnable::Runnable(const RunOptions& options, Context& context,
                    std::function<void(std::string_view)> log)
     : options_(&options), context_(&context) {
   const fs::path path = local_unless_onnx(options.model, context);
@@ -38,7 +38,7 @@ Runnable::Runnable(const InferenceOptions& options, Context& context,
   if (path.empty() || kind != ModelKind::kOnnx) refuse_onnx_options(options);
   if (!options.compile.load.empty()) read_saved();
 
-  std::string spec = options.run.engine;
+  std::string spec = options.common.engine;
   if (spec.empty()) spec = saved_ ? saved_->spec : usual_engine(kind);
   engine_ = make_engine({spec, options.compile.args, std::move(log)}, context);
 
@@ -48,7 +48,7 @@ Runnable::Runnable(const InferenceOptions& options, Context& context,
     const double start = context.seconds();
     session_ = about(name(), [&] {
       require_kind(engine_->traits(), kind);
-      return engine_->open(package_of(kind, file), options.run.threads);
+      return engine_->open(package_of(kind, file), options.common.threads);
     });
     load_seconds_ = context.seconds() - start;
     signature_ = session_->signature().value_or(Signature());
@@ -76,7 +76,7 @@ void Runnable::read_saved() {
   if (!is_file(files_[0]))
     throw input_error("{}: has no {}; make one with --save-model", given.string(), kSavedName);
   saved_ = read_compiled(files_[0]);
-  if (options_->run.engine.empty() && saved_->spec.empty()) {
+  if (options_->common.engine.empty() && saved_->spec.empty()) {
     throw input_error("{}: was compiled through a worker or for a device; give that --engine again",
                       name());
   }
@@ -94,7 +94,7 @@ void Runnable::check_saved() const {
     throw input_error("was compiled from another model than {}, or with other inputs or outputs",
                       name());
   }
-  const bool chosen = !options_->run.engine.empty() || !options_->compile.args.empty();
+  const bool chosen = !options_->common.engine.empty() || !options_->compile.args.empty();
   if (chosen && now.description != then.description)
     context_->warn(text("the model was compiled by {}, and those settings hold", then.description));
   if (!now.cpu.empty() && !then.cpu.empty() && now.cpu != then.cpu)
@@ -117,7 +117,7 @@ void Runnable::fix_shapes(const Tensors& feed) {
 }
 
 std::unique_ptr<Session> Runnable::load_on(const Engine& engine) const {
-  const int threads = options_->run.threads;
+  const int threads = options_->common.threads;
   if (!changed_) return onnx().load(engine, threads);
   const char* flag =
       options_->compile.for_input_shapes ? "--compile-using-input-shape" : "--verify-all-ops";
@@ -130,10 +130,10 @@ std::unique_ptr<Session> Runnable::load_reference() const { return load_on(onnx(
 CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::path> inputs) {
   require_kind(engine_->traits(), ModelKind::kCompiled);
   check_writable(path, inputs, options_->compile.save.empty() ? "--cache-model" : "--save-model");
-  EngineSpec spec = parse_engine_spec(options_->run.engine);
+  EngineSpec spec = parse_engine_spec(options_->common.engine);
   add_compile_args(spec, options_->compile.args);
-  const Bytes contents =
-      about(name(), [&] { return engine_->compile(package_of(model()), options_->run.threads); });
+  const Bytes contents = about(
+      name(), [&] { return engine_->compile(package_of(model()), options_->common.threads); });
   CompiledModel compiled{spec_for_loading(spec), engine_->traits(), files_.front().filename(),
                          model_hash(),           signature_,        contents};
   write_compiled(path, compiled);
@@ -144,9 +144,9 @@ CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::pat
 CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
   const EngineTraits& traits = engine_->traits();
   const std::string key =
-      join({fingerprint(model()), options_->run.engine.empty() ? "ort" : options_->run.engine,
+      join({fingerprint(model()), options_->common.engine.empty() ? "ort" : options_->common.engine,
             options_->compile.args, traits.description, traits.cpu, cpu_field("flags"),
-            std::to_string(options_->run.threads), std::string(version())},
+            std::to_string(options_->common.threads), std::string(version())},
            "\n");
   const fs::path path = options_->compile.cache / text("{:016x}.compiled", hash_bytes(key));
   if (is_file(path)) {
@@ -169,7 +169,7 @@ const Session& Runnable::load(std::span<const fs::path> inputs) {
   // Not before it is run: what was only to be compiled may be for another device.
   if (saved_) {
     session_ = std::make_unique<DeferredSession>([this, package = saved_->package()] {
-      return engine_->open(package, options_->run.threads);
+      return engine_->open(package, options_->common.threads);
     });
   }
   if (!session_) session_ = load_on(*engine_);

@@ -9,8 +9,7 @@ namespace onnxtune {
 class Runnable {
  public:
   /// `options` must outlive it.
-  Runnable(const InferenceOptions& options, Context& context,
-           std::function<void(std::string_view)> log);
+  Runnable(const RunOptions& options, Context& context, std::function<void(std::string_view)> log);
 
   const Engine& engine() const { return *engine_; }
   std::string name() const { return files_.front().string(); }
@@ -47,7 +46,7 @@ class Runnable {
   CompiledModel compile_to(const fs::path& path, std::span<const fs::path> inputs);
   CompiledModel from_cache(std::span<const fs::path> inputs);
 
-  const InferenceOptions* options_;
+  const RunOptions* options_;
   Context* context_;
   std::vector<fs::path> files_;
   std::optional<CompiledModel> saved_;

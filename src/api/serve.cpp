@@ -33,8 +33,8 @@ void write_whole(int descriptor, std::string_view bytes) {
 }  // namespace
 
 void serve(const ServeOptions& options) {
-  about("--engine", [&] { parse_engine_spec(options.run.engine); });
-  Server server(options.run, [](std::string_view words) { std::cerr << words; });
+  about("--engine", [&] { parse_engine_spec(options.common.engine); });
+  Server server(options.common, [](std::string_view words) { std::cerr << words; });
   MessageReader reader;
   try {
     for (;;) {

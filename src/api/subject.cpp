@@ -17,8 +17,6 @@ constexpr size_t kCheckedSamples = 4;
 /// Reordered float arithmetic stays well above this.
 constexpr double kSameDb = 60;
 
-constexpr int64_t kMadeUpSize = 32;
-
 std::vector<Tensors> results_of(const Session& session, const std::vector<Tensors>& feeds) {
   std::vector<Tensors> results;
   for (const Tensors& feed : feeds) {

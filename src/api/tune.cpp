@@ -1,3 +1,4 @@
+#include "api/command.h"
 #include "api/run_folder.h"
 #include "api/split_folder.h"
 #include "api/subject.h"
@@ -54,12 +55,11 @@ std::string settle_failure(Findings& findings, const TuneOptions& options, const
   return {};
 }
 
-Result stopped_result(const TuneOptions& options, const Context& context,
-                      std::string_view outcome) {
+Result cut_short(const TuneOptions& options, const Context& context, std::string_view outcome) {
   const bool timed = context.stop_reason() == StopReason::kTimeLimit;
-  const std::string failure = one_line(text(
-      "{}: {} {}", options.model.string(), timed ? "the time limit came" : "interrupted", outcome));
-  return {to_text(stopped_json(context, failure)), "", failure};
+  return stopped_result(context,
+                        one_line(text("{}: {} {}", options.model.string(),
+                                      timed ? "the time limit came" : "interrupted", outcome)));
 }
 
 void split_picks(SplitFolder& split, const Workbench& bench, const Findings& findings,
@@ -78,9 +78,9 @@ Result finish(const Subject& subject, const Workbench& bench, const Goal& goal,
   Findings findings = search(bench, goal, folder.staging());
   const bool stopped = bench.context.stop_reason() != StopReason::kNone;
   if (stopped && folder.holds_finished_run())
-    return stopped_result(options, bench.context,
-                          "before the end, so the finished run in the folder is left as it is; "
-                          "--overwrite replaces it");
+    return cut_short(options, bench.context,
+                     "before the end, so the finished run in the folder is left as it is; "
+                     "--overwrite replaces it");
 
   std::string failure = one_line(settle_failure(findings, options, goal, stopped));
   const auto is_shipped = [](const Picked& picked) { return picked.shipped.has_value(); };
@@ -105,34 +105,42 @@ Result tune_model(const TuneOptions& options, Context& context) {
   Subject subject(options.model, options.interface, context);
   subject.require_float();
   subject.imitate(target);
+  require_alike_ranks(context, subject.file().hash, std::array{&subject.engine()});
   const Engine& engine = subject.engine();
   const Engine& analyser = subject.analyser();
   std::unique_ptr<Session> float_session = subject.load(analyser, 1);
-  const DeferredSession timed_float([&] { return subject.load(engine, options.run.threads); });
+  const DeferredSession timed_float([&] { return subject.load(engine, options.common.threads); });
   const Dataset data(subject.data_options(options.data), subject.inputs(), context);
   const Splits& splits = data.splits();
   const Samples scored = scored_samples(splits, options);
   std::vector<fs::path> inputs = subject.files_read(&data);
   inputs.push_back(target.file);
-  RunFolder folder(options, run_identity(subject.file(), options.interface, data, target),
+  const bool leads = context.team().leads();
+  std::optional<RunFolder> folder;
+  if (leads) {
+    folder.emplace(options, run_identity(subject.file(), options.interface, data, target),
                    run_setting(data, engine, context), inputs, context);
+  }
 
   bool searching = false;
   try {
     std::optional<SplitFolder> split;
-    if (!options.target.split.empty())
-      split.emplace(options.target.split, inputs, options.external_data);
-    const Evaluator evaluator = subject.evaluator(*float_session, data, scored);
+    const bool segments = !options.target.split.empty();
+    if (segments && leads) split.emplace(options.target.split, inputs, options.external_data);
+    Evaluator evaluator = subject.evaluator(*float_session, data, scored);
+    if (options.budget.own_score)
+      evaluator.add_own_score(*options.budget.own_score, subject.tidied().graph.outputs, scored);
     const Goal goal = settle_goal(options, evaluator, subject.file().bytes, context);
-    folder.claim_budget(goal.budget);
+    if (folder) folder->claim_budget(goal.budget);
     const Session& deployed =
         engine.traits().stock ? *float_session : static_cast<const Session&>(timed_float);
-    const double reserve = options.time_limit ? hurried_seconds(deployed, data, goal, context) : 0;
+    const double reserve =
+        options.time_limit && leads ? hurried_seconds(deployed, data, goal, context) : 0;
     float_session.reset();
 
     Model model = subject.checked_normal_form(&data);
     std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
-    Network network = subject.network(std::move(model), std::move(kept), target, split.has_value());
+    Network network = subject.network(std::move(model), std::move(kept), target, segments);
     limit_unreached_layers(network, data, splits.search, splits.held_out, analyser, context);
     const Network unrestricted = network;
     restrict_formats(network, options, goal);
@@ -146,9 +154,11 @@ Result tune_model(const TuneOptions& options, Context& context) {
 
     searching = true;
     context.reserve_time(reserve);
-    return finish(subject, bench, goal, options, folder, split);
+    if (folder) return finish(subject, bench, goal, options, *folder, split);
+    search(bench, goal, TempFolder().path());
+    return {};
   } catch (const Error&) {
-    if (!searching) folder.abandon();
+    if (folder && !searching) folder->abandon();
     throw;
   }
 }
@@ -157,14 +167,15 @@ Result tune_model(const TuneOptions& options, Context& context) {
 
 Result tune(const TuneOptions& options) {
   check_tune_options(options);
-  Context context(options.run);
-  context.stop_when(options.should_stop, options.time_limit);
-  try {
-    return tune_model(options, context);
-  } catch (const Stopped&) {
-    return stopped_result(options, context,
-                          "before any plan was measured; give it more time, and it carries on");
-  }
+  return carry_out(options.common, {options.mpi}, [&](Context& context) {
+    context.limit_time(options.time_limit);
+    try {
+      return tune_model(options, context);
+    } catch (const Stopped&) {
+      return cut_short(options, context,
+                       "before any plan was measured; give it more time, and it carries on");
+    }
+  });
 }
 
 }  // namespace onnxtune

@@ -1,3 +1,4 @@
+#include "api/command.h"
 #include "api/report_files.h"
 #include "api/run_folder.h"
 #include "api/tune_request.h"
@@ -34,8 +35,8 @@ TuneOptions options_for(TuneOptions options, const fs::path& model, const std::s
   options.model = model;
   options.output /= name;
   if (!options.target.split.empty()) options.target.split /= name;
-  if (options.run.on_warning) {
-    options.run.on_warning = [name, warn = options.run.on_warning](std::string_view message) {
+  if (options.common.on_warning) {
+    options.common.on_warning = [name, warn = options.common.on_warning](std::string_view message) {
       warn(one_line(text("{}: {}", name, message)));
     };
   }
@@ -56,14 +57,16 @@ void list_stored_run(ListedRun& listed, const fs::path& folder, const Json& late
   }
 }
 
-}  // namespace
-
-Result tune_all(const std::vector<fs::path>& models, const TuneOptions& options) {
-  check_tune_options(options);
+Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options,
+                 Context& context) {
   const std::vector<fs::path> files = models_in(models);
   const std::vector<std::string> names = distinct_names(files);
-  check_writable(options.output / kPageFile, files);
-  check_overview_folder(options.output);
+  Team& team = context.team();
+  if (team.leads()) {
+    check_writable(options.output / kPageFile, files);
+    check_overview_folder(options.output);
+  }
+  context.wind_down();  // Each run stops by itself, and the summary is still written.
 
   Result all;
   Json record = new_record("onnxtune-runs", 1);
@@ -74,17 +77,20 @@ Result tune_all(const std::vector<fs::path>& models, const TuneOptions& options)
     const TuneOptions own = options_for(options, files[i], names[i]);
     ListedRun& listed = runs.emplace_back(names[i], files[i]);
     Result result{.json = "null", .failure = "not started, since the run was stopped"};
+    team.gather(text("model {} of {}", i, files.size()), {});
     try {
-      if (!options.should_stop || !options.should_stop()) result = tune(own);
+      if (!context.must_hurry()) result = tune(own);
     } catch (const Error& error) {
       result.failure = error.what();
       errors.push_back(std::current_exception());
     }
+    if (!team.leads()) continue;
     const Json run = Json::parse(result.json);
     listed.problem = result.failure;
     list_stored_run(listed, own.output, run);
     if (!result.failure.empty()) failed.push_back(names[i]);
-    if (!result.failure.empty() && options.run.on_warning) options.run.on_warning(result.failure);
+    if (!result.failure.empty() && options.common.on_warning)
+      options.common.on_warning(result.failure);
     if (!result.summary.empty()) all.summary += result.summary + "\n";
     all.models.append_range(result.models);
     record["runs"].push_back({{"model", files[i].string()},
@@ -92,6 +98,7 @@ Result tune_all(const std::vector<fs::path>& models, const TuneOptions& options)
                               {"failure", result.failure.empty() ? Json() : Json(result.failure)},
                               {"run", is_run(run) ? run : Json()}});
   }
+  if (!team.leads()) return {};
   // When no model could even be tried, the fault is most likely in what they share.
   if (errors.size() == files.size()) std::rethrow_exception(errors.front());
 
@@ -103,6 +110,14 @@ Result tune_all(const std::vector<fs::path>& models, const TuneOptions& options)
     all.failure = one_line(text("{} of {} failed: {}", failed.size(),
                                 counted(files.size(), "model"), join_some(failed)));
   return all;
+}
+
+}  // namespace
+
+Result tune_all(const std::vector<fs::path>& models, const TuneOptions& options) {
+  check_tune_options(options);
+  return carry_out(options.common, {options.mpi},
+                   [&](Context& context) { return tune_each(models, options, context); });
 }
 
 }  // namespace onnxtune

@@ -36,7 +36,7 @@ void forbid_worse_formats(Layer& layer, const TuneOptions& options, const Goal& 
 
 void check_tune_options(const TuneOptions& options) {
   validate(options.budget);
-  if (options.data.path.empty() || options.data.random)
+  if (options.data.source.empty() || options.data.random)
     throw input_error("tune needs samples; give --data");
   if (options.output.empty()) throw input_error("tune needs a folder for its results; give -o");
   const auto place_of = [](const fs::path& folder) {
@@ -67,7 +67,7 @@ Samples scored_samples(const Splits& splits, const TuneOptions& options) {
     throw input_error(
         "{}: too few distinct samples; calibration, search and the held-out test each "
         "need their own, and a few hundred in all is a good start",
-        options.data.path.string());
+        source_name(options.data.source));
   }
   Samples samples = splits.search;
   samples.insert(samples.end(), splits.held_out.begin(), splits.held_out.end());

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/journal.h"
+#include "base/team.h"
 
 namespace onnxtune {
 namespace {
@@ -24,10 +24,16 @@ size_t usable_cores() {
 
 }  // namespace
 
-Context::Context(RunOptions options)
+Context::Context(CommonOptions options, Wire* wire)
     : options_(std::move(options)),
-      jobs_(options_.jobs > 0 ? options_.jobs : usable_cores()),
-      journal_(std::make_shared<Journal>()) {
+      jobs_(options_.jobs > 0 ? options_.jobs
+                              : std::max<size_t>(1, usable_cores() / (wire ? wire->crowd() : 1))),
+      journal_(std::make_shared<Journal>()),
+      team_(std::make_shared<Team>(*this, wire)) {
+  if (!team_->leads()) {
+    options_.on_progress = nullptr;
+    options_.on_warning = nullptr;
+  }
   if (options_.jobs < 0 || options_.jobs > kMaxThreads) {
     throw input_error("--jobs must be from 1 to {}, or 0 for all cores", kMaxThreads);
   }
@@ -100,23 +106,25 @@ void Context::warn(std::string_view message) {
   warnings_.push_back(std::move(line));
 }
 
-void Context::stop_when(std::function<bool()> interrupted, std::optional<double> seconds) {
-  interrupted_ = std::move(interrupted);
-  time_limit_ = seconds;
-}
-
 void Context::wind_down() {
   winding_down_ = true;
   reserved_ = 0;
 }
 
+StopReason Context::wish_to_stop() const {
+  if (options_.should_stop && options_.should_stop()) return StopReason::kInterrupt;
+  const bool late =
+      time_limit_ && seconds() >= std::max(*time_limit_ - reserved_, *time_limit_ / 2);
+  return late ? StopReason::kTimeLimit : StopReason::kNone;
+}
+
+void Context::stop_for(StopReason reason) const {
+  StopReason none = StopReason::kNone;
+  stop_reason_.compare_exchange_strong(none, reason);
+}
+
 bool Context::must_hurry() const {
-  if (stop_reason_ != StopReason::kNone) return true;
-  if (interrupted_ && interrupted_()) {
-    stop_reason_ = StopReason::kInterrupt;
-  } else if (time_limit_ && seconds() >= std::max(*time_limit_ - reserved_, *time_limit_ / 2)) {
-    stop_reason_ = StopReason::kTimeLimit;
-  }
+  if (stop_reason_ == StopReason::kNone && team_->size() == 1) stop_for(wish_to_stop());
   return stop_reason_ != StopReason::kNone;
 }
 

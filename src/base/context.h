@@ -14,19 +14,23 @@
 namespace onnxtune {
 
 class Journal;
+class Team;
+class Wire;
 
 enum class StopReason : std::uint8_t { kNone, kInterrupt, kTimeLimit };
 
 /// Leaves the stage in hand when a command is told to stop. It is no error.
 class Stopped : public std::exception {};
 
-/// What every stage of one command shares: its threads, progress, warnings and journal.
+/// What every stage of one command shares: its threads, ranks, progress, warnings and journal.
 class Context {
  public:
-  explicit Context(RunOptions options = {});
+  /// With a `wire`, the command runs on all its ranks, and only the first calls back.
+  explicit Context(CommonOptions options = {}, Wire* wire = nullptr);
 
-  const RunOptions& options() const { return options_; }
+  const CommonOptions& options() const { return options_; }
   size_t jobs() const { return jobs_; }
+  Team& team() const { return *team_; }
 
   /// Calls `work` for 0 to `count` - 1 on all threads, and counts each call as a step of the
   /// current stage. If calls throw, the exception of the lowest index is rethrown. At most `width`
@@ -47,10 +51,14 @@ class Context {
   Journal& journal() const { return *journal_; }
   void set_journal(std::shared_ptr<Journal> journal) { journal_ = std::move(journal); }
 
-  /// From now on, loops and new stages throw Stopped once `interrupted` says so, or `seconds` have
-  /// passed since the context was made.
-  void stop_when(std::function<bool()> interrupted, std::optional<double> seconds);
+  /// Counts from when the context was made.
+  void limit_time(std::optional<double> seconds) { time_limit_ = seconds; }
+  /// Loops and new stages call it. It throws Stopped once the options' should_stop says so, or the
+  /// time is up; among several ranks, once they have met since.
   void throw_if_stopped() const;
+  /// For the team, which settles on one reason for all ranks.
+  StopReason wish_to_stop() const;
+  void stop_for(StopReason reason) const;
   /// Throws that much sooner, but at most at half time, so that winding down fits in the limit.
   void reserve_time(double seconds) { reserved_ = seconds; }
   /// Ends the throwing. What follows only cuts its work short, where must_hurry() says so.
@@ -61,7 +69,7 @@ class Context {
   double seconds() const;
 
  private:
-  RunOptions options_;
+  CommonOptions options_;
   size_t jobs_;
   mutable std::mutex mutex_;
   std::string stage_;
@@ -70,7 +78,7 @@ class Context {
   std::vector<std::string> warnings_;
   std::shared_ptr<Journal> journal_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  std::function<bool()> interrupted_;
+  std::shared_ptr<Team> team_;
   std::optional<double> time_limit_;
   double reserved_ = 0;
   bool winding_down_ = false;

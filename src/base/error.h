@@ -9,6 +9,12 @@
 
 namespace onnxtune {
 
+/// The engine gave no answer at all, so another form of the model would fare no better.
+class EngineDown : public EngineError {
+ public:
+  using EngineError::EngineError;
+};
+
 template <typename... Args>
 InputError input_error(std::format_string<const Args&...> pattern, const Args&... args) {
   return InputError(one_line(text(pattern, args...)));

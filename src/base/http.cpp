@@ -1,6 +1,7 @@
 #include "base/http.h"
 
 #include <curl/curl.h>
+#include <unistd.h>
 
 #include <cctype>
 #include <cstdlib>
@@ -22,6 +23,24 @@ size_t take_header(char* data, size_t size, size_t count, void* reply) {
 
 size_t take_body(char* data, size_t size, size_t count, void* request) {
   return static_cast<const HttpRequest*>(request)->on_body({data, size * count}) ? size * count : 0;
+}
+
+/// libcurl looks for certificates where it was installed, which a package has moved away from.
+void find_certificates(CURL* curl) {
+  for (const char* name : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    if (const char* bundle = std::getenv(name); bundle && *bundle != 0) {
+      curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
+      return;
+    }
+  }
+  // Debian's, Red Hat's, SUSE's and Alpine's.
+  for (const char* bundle :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(bundle, R_OK) != 0) continue;
+    curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
+    return;
+  }
 }
 
 }  // namespace
@@ -54,10 +73,7 @@ HttpReply http_exchange(const HttpRequest& request) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.token.c_str());
   }
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
-    if (const char* bundle = std::getenv(name); bundle && *bundle != 0)
-      curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
-  }
+  find_certificates(curl);
   const CURLcode code = curl_easy_perform(curl);
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply.status);
   if (code != CURLE_OK) {

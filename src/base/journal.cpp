@@ -83,6 +83,22 @@ Record from_bytes(const Bytes& bytes) {
 
 }  // namespace
 
+std::string pack(std::span<const Record> records) {
+  std::string bytes;
+  for (const Record& record : records) bytes += to_bytes("", record);
+  return bytes;
+}
+
+std::vector<Record> unpack(const Bytes& bytes) {
+  std::vector<Record> records;
+  for (size_t at = 0; at < bytes.view.size();) {
+    const size_t size = frame_of(bytes.view.substr(at)).size();
+    records.push_back(from_bytes(bytes.slice(at, size)));
+    at += size;
+  }
+  return records;
+}
+
 bool begins_like_journal(std::string_view contents) {
   return contents.empty() || contents[0] == 0 ||
          contents[0] == static_cast<char>(std::strlen(kSubjectKey));

@@ -15,6 +15,10 @@ struct Record {
   Tensors tensors;
 };
 
+/// Records in the journal's encoding, and back. The tensors that come back point into `bytes`.
+std::string pack(std::span<const Record> records);
+std::vector<Record> unpack(const Bytes& bytes);
+
 /// Finished work, by key, in a file that only grows. Each record has a checksum, so after a crash
 /// the file is good up to its last whole record. It is a cache: any record may be missing.
 /// Thread-safe. docs/files.md describes the format.

@@ -61,17 +61,26 @@ Enum from_string(std::string_view name) {
   throw input_error("'{}' is not one of {}", name, join({kNames.begin(), kNames.end()}));
 }
 
-template Format from_string<Format>(std::string_view name);
-template Calibration from_string<Calibration>(std::string_view name);
-template IoType from_string<IoType>(std::string_view name);
-template Pick from_string<Pick>(std::string_view name);
-template Preprocess from_string<Preprocess>(std::string_view name);
-template Resize from_string<Resize>(std::string_view name);
-template Strategy from_string<Strategy>(std::string_view name);
-template Objective from_string<Objective>(std::string_view name);
-template Reference from_string<Reference>(std::string_view name);
-template ScoreKind from_string<ScoreKind>(std::string_view name);
-template Background from_string<Background>(std::string_view name);
-template Mutation from_string<Mutation>(std::string_view name);
+template <typename Enum>
+std::vector<std::string> names_of() {
+  return {std::from_range, names(Enum{})};
+}
+
+#define ONNXTUNE_NAMED(Enum)                         \
+  template Enum from_string<Enum>(std::string_view); \
+  template std::vector<std::string> names_of<Enum>();
+
+ONNXTUNE_NAMED(Format)
+ONNXTUNE_NAMED(Calibration)
+ONNXTUNE_NAMED(IoType)
+ONNXTUNE_NAMED(Pick)
+ONNXTUNE_NAMED(Preprocess)
+ONNXTUNE_NAMED(Resize)
+ONNXTUNE_NAMED(Strategy)
+ONNXTUNE_NAMED(Objective)
+ONNXTUNE_NAMED(Reference)
+ONNXTUNE_NAMED(ScoreKind)
+ONNXTUNE_NAMED(Background)
+ONNXTUNE_NAMED(Mutation)
 
 }  // namespace onnxtune

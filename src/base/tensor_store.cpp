@@ -35,6 +35,11 @@ void TensorStore::put(size_t key, const Tensors& tensors) {
   slots_[key] = std::move(slots);
 }
 
+bool TensorStore::has(size_t key) const {
+  const std::scoped_lock lock(mutex_);
+  return slots_.contains(key);
+}
+
 Tensors TensorStore::get(size_t key) const {
   std::unique_lock lock(mutex_);
   const std::vector<Slot> slots = slots_.at(key);

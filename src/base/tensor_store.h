@@ -17,6 +17,7 @@ class TensorStore {
   explicit TensorStore(size_t memory_limit) : memory_left_(memory_limit) {}
 
   void put(size_t key, const Tensors& tensors);
+  bool has(size_t key) const;
   Tensors get(size_t key) const;
 
  private:

@@ -17,10 +17,10 @@ Command compat_command() {
                      options->probe);
         flags.samples(options->data);
         flags.images(options->data.images);
-        flags.engine(options->run);
+        flags.engine(options->common);
         flags.console(console);
         return [options, &console] {
-          console.attach(options->run);
+          console.attach(options->common);
           return compat(*options);
         };
       }};

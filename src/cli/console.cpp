@@ -8,13 +8,33 @@
 #include "base/text.h"
 
 namespace onnxtune::cli {
+namespace {
 
-void Console::attach(RunOptions& options) {
+std::string_view environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+bool can_redraw() { return isatty(STDERR_FILENO) != 0 && environment_value("TERM") != "dumb"; }
+
+/// One write, so that the lines of several ranks do not mix. See https://no-color.org.
+void print_labelled(std::string_view label, int colour, std::string_view message) {
+  const bool coloured = can_redraw() && environment_value("NO_COLOR").empty();
+  std::cerr << (coloured ? text("\x1b[1;{}m{}:\x1b[0m {}\n", colour, label, message)
+                         : text("{}: {}\n", label, message));
+}
+
+constexpr int kRed = 31;
+constexpr int kYellow = 33;
+
+}  // namespace
+
+void Console::attach(CommonOptions& options) {
   options.on_warning = [this](std::string_view message) {
     clear();
-    std::cerr << "warning: " << message << '\n';
+    print_labelled("warning", kYellow, message);
   };
-  if (quiet || isatty(STDERR_FILENO) == 0) return;
+  if (quiet || !can_redraw()) return;
   options.on_progress = [this](std::string_view stage, size_t done, size_t total) {
     draw(stage, done, total);
   };
@@ -53,7 +73,7 @@ ExitStatus Console::finish(const Result& result) {
 
 void Console::error(std::string_view message) {
   clear();
-  std::cerr << "error: " << one_line(message) << '\n';
+  print_labelled("error", kRed, one_line(message));
 }
 
 }  // namespace onnxtune::cli

@@ -24,7 +24,7 @@ class Console {
   bool quiet = false;
 
   /// Routes a command's progress and warnings here. Bars are drawn only on a terminal.
-  void attach(RunOptions& options);
+  void attach(CommonOptions& options);
   ExitStatus finish(const Result& result);
   void error(std::string_view message);
 

@@ -9,7 +9,7 @@ namespace {
 
 void set_own_option(ComparedModel& model, const std::string& key, const std::string& word) {
   const std::map<std::string, std::function<void()>> setters{
-      {"data", [&] { model.data = word; }},
+      {"data", [&] { model.data.path = word; }},
       {"preprocess", [&] { model.images.preprocess = from_string<Preprocess>(word); }},
       {"mean", [&] { model.images.mean = numbers(word); }},
       {"std", [&] { model.images.deviation = numbers(word); }},
@@ -95,14 +95,17 @@ Command diff_command() {
         flags.budget(options->budget);
         flags.labelled_samples(options->data);
         flags.images(options->data.images);
-        flags.run(options->run, &options->engines);
+        flags.common(options->common, &options->engines);
+        const auto alone = std::make_shared<bool>();
+        flags.no_mpi(*alone);
         flags.console(console);
-        return [options, paths, settings, &console] {
+        return [options, paths, settings, alone, &console] {
+          options->mpi = !*alone;
           for (const auto& path : *paths) options->models.push_back({path});
           for (const std::string& setting : *settings)
             about("--for", [&] { apply_own_option(options->models, setting); });
-          console.attach(options->run);
-          options->should_stop = catch_interrupts();
+          console.attach(options->common);
+          options->common.should_stop = catch_interrupts();
           return diff(*options);
         };
       }};

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cli/words.h"
-#include "target/target.h"
 
 namespace onnxtune::cli {
 
@@ -22,7 +21,7 @@ void Flags::output(std::filesystem::path& path, const std::string& kind, const s
 
 void Flags::samples(DataOptions& data) {
   path("--data", "PATH", "A folder of images or .npz files, a list file, or one .npy or .npz",
-       data.path);
+       data.source.path);
   value("--samples", "N", "Use a seeded subset of --data",
         [&data](const auto& word) { data.samples = number<size_t>(word); });
 }
@@ -39,8 +38,8 @@ void Flags::labelled_samples(DataOptions& data) {
 
 void Flags::data(DataOptions& data) {
   labelled_samples(data);
-  path("--calibration-data", "PATH", "Calibrate on these samples", data.calibration);
-  path("--holdout-data", "PATH", "Test the result on these samples", data.holdout);
+  path("--calibration-data", "PATH", "Calibrate on these samples", data.calibration.path);
+  path("--holdout-data", "PATH", "Test the result on these samples", data.holdout.path);
   value("--calibration", "NAME", "int8's ranges: mse (the default), minmax, percentile or entropy",
         [&data](const auto& word) { data.calibration_method = from_string<Calibration>(word); });
   images(data.images);
@@ -96,7 +95,7 @@ void Flags::conversion(QuantizeOptions& options) {
 
 void Flags::target(std::string& name) {
   value("--target", "NAME|FILE",
-        text("A target file, or one of {}; {} by default", join(shipped_targets()), kDefaultTarget),
+        text("A target file, or one of {}; x86 by default", join(shipped_targets())),
         [&name](const auto& word) {
           if (word.empty()) throw input_error("the name is empty");
           name = word;
@@ -136,7 +135,7 @@ void Flags::random_data(DataOptions& data) {
   toggle("--random-data", "Calibrate on made-up samples, for timing only", data.random);
 }
 
-void Flags::engine(RunOptions& run, std::vector<std::string>* several) {
+void Flags::engine(CommonOptions& common, std::vector<std::string>* several) {
   group_ = "Running";
   const std::string help =
       "ort (the default), openvino, tvm, reference, litert, torch or exec:COMMAND";
@@ -144,20 +143,25 @@ void Flags::engine(RunOptions& run, std::vector<std::string>* several) {
     repeated("--engine", "SPEC", help + "; may be repeated",
              [several](const auto& word) { several->push_back(word.empty() ? "ort" : word); });
   } else {
-    value("--engine", "SPEC", help, [&run](const auto& word) { run.engine = word; });
+    value("--engine", "SPEC", help, [&common](const auto& word) { common.engine = word; });
   }
   value("--engine-timeout", "90s", "Restart a worker that is silent for this long",
-        [&run](const auto& word) { run.engine_timeout = seconds(word); });
+        [&common](const auto& word) { common.engine_timeout = seconds(word); });
   value("--jobs", "N", "Busy threads while working; all cores by default",
-        [&run](const auto& word) { run.jobs = number<int>(word); });
+        [&common](const auto& word) { common.jobs = number<int>(word); });
 }
 
-void Flags::run(RunOptions& run, std::vector<std::string>* several) {
-  engine(run, several);
+void Flags::common(CommonOptions& common, std::vector<std::string>* several) {
+  engine(common, several);
   value("--threads", "N", "Threads of the deployed model, used when timing; 1 by default",
-        [&run](const auto& word) { run.threads = number<int>(word); });
-  value("--seed", "N", text("Decides splits, subsets and random values; {} by default", run.seed),
-        [&run](const auto& word) { run.seed = number<uint64_t>(word); });
+        [&common](const auto& word) { common.threads = number<int>(word); });
+  value("--seed", "N",
+        text("Decides splits, subsets and random values; {} by default", common.seed),
+        [&common](const auto& word) { common.seed = number<uint64_t>(word); });
+}
+
+void Flags::no_mpi(bool& no_mpi) {
+  toggle("--no-mpi", "Work alone, even if mpiexec or srun started several ranks", no_mpi);
 }
 
 void Flags::console(Console& console) {

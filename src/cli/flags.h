@@ -43,9 +43,10 @@ class Flags {
   void external_data(bool& external_data);
   void random_data(DataOptions& data);
   /// With `several`, --engine may be repeated, and goes there.
-  void engine(RunOptions& run, std::vector<std::string>* several = nullptr);
+  void engine(CommonOptions& common, std::vector<std::string>* several = nullptr);
   /// The engine, the threads and the seed.
-  void run(RunOptions& run, std::vector<std::string>* several = nullptr);
+  void common(CommonOptions& common, std::vector<std::string>* several = nullptr);
+  void no_mpi(bool& no_mpi);
   void console(Console& console);
 
   /// The heading in --help of the flags that follow.

@@ -9,7 +9,7 @@ Command inspect_command() {
             flags.model(options->model);
             flags.console(console);
             return [options, &console] {
-              console.attach(options->run);
+              console.attach(options->common);
               return inspect(*options);
             };
           }};

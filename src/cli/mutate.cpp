@@ -27,11 +27,11 @@ Command mutate_command() {
         flags.budget(options->budget);
         flags.labelled_samples(options->data);
         flags.images(options->data.images);
-        flags.run(options->run, &options->engines);
+        flags.common(options->common, &options->engines);
         flags.console(console);
         return [options, &console] {
-          console.attach(options->run);
-          options->should_stop = catch_interrupts();
+          console.attach(options->common);
+          options->common.should_stop = catch_interrupts();
           return mutate(*options);
         };
       }};

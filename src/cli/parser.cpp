@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "cli/completion.h"
 #include "cli/config.h"
 #include "cli/flags.h"
 
@@ -56,6 +57,22 @@ void apply_config(CLI::App& app, CLI::App& command, const std::filesystem::path&
       throw input_error("{}: {}", path.string(), error.what());
     }
   }
+}
+
+std::vector<CommandFacts> facts_of(const CLI::App& app) {
+  std::vector<CommandFacts> commands;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    CommandFacts& facts = commands.emplace_back(command->get_name(), command->get_description());
+    for (const CLI::Option* option : command->get_options()) {
+      FlagFacts flag{.kind = option->get_expected_max() == 0 ? "" : option->get_type_name(),
+                     .help = option->get_description()};
+      if (option->get_expected_max() > 0 && flag.kind.empty()) flag.kind = "FILE";
+      for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
+      for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
+      if (!flag.names.empty()) facts.flags.push_back(std::move(flag));
+    }
+  }
+  return commands;
 }
 
 }  // namespace
@@ -118,7 +135,10 @@ std::function<Result()> parse(const std::vector<Command>& commands, int argc,
                               const char* const* argv, Console& console) {
   CLI::App app("Finds the smallest and the fastest ONNX model that keeps an accuracy budget.",
                "onnxtune");
-  app.set_version_flag("--version", text("onnxtune {}", version()));
+  app.set_version_flag("--version", [] {
+    return text("onnxtune {} (ONNX Runtime {}, ONNX {})", version(), onnxruntime_version(),
+                onnx_version());
+  });
   app.require_subcommand(0, 1);
   std::function<Result()> chosen;
   std::optional<std::string> config;
@@ -133,6 +153,10 @@ std::function<Result()> parse(const std::vector<Command>& commands, int argc,
         ->type_name("FILE");
     names.push_back(command.name);
   }
+  std::string shell;
+  CLI::App* completion = app.add_subcommand("completion", "Print a shell's completion script");
+  completion->footer("Example:\nsource <(onnxtune completion bash)");
+  completion->add_option("SHELL", shell, "bash, zsh or fish")->type_name("");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -145,6 +169,8 @@ std::function<Result()> parse(const std::vector<Command>& commands, int argc,
                         app.get_subcommands()[0]->get_name());
     }
   }
+  if (completion->parsed())
+    return [script = completion_script(shell, facts_of(app))] { return Result{.summary = script}; };
   if (!chosen) throw input_error("give a command ({}); see `onnxtune --help`", join(names));
   CLI::App& command = *app.get_subcommands().front();
   if (config) apply_config(app, command, *config);

@@ -16,10 +16,10 @@ Command quantize_command() {
             flags.external_data(options->external_data);
             flags.random_data(options->data);
             flags.data(options->data);
-            flags.run(options->run);
+            flags.common(options->common);
             flags.console(console);
             return [options, &console] {
-              console.attach(options->run);
+              console.attach(options->common);
               return quantize(*options);
             };
           }};

@@ -15,7 +15,7 @@ Command report_command() {
             flags.objectives(options->objectives);
             flags.console(console);
             return [options, &console] {
-              console.attach(options->run);
+              console.attach(options->common);
               return report(*options);
             };
           }};

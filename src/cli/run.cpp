@@ -64,7 +64,7 @@ Command run_command() {
           .example = "onnxtune run model.onnx --engine openvino -w 5 -n 50 --verify onnxruntime",
           .declare =
               [](Flags& flags, Console& console) {
-                const auto options = std::make_shared<InferenceOptions>();
+                const auto options = std::make_shared<RunOptions>();
                 flags.path("MODEL,-m,--model", "",
                            "An ONNX, .tflite or .pt2 file, hf://OWNER/REPO/PATH or zoo:NAME",
                            options->model);
@@ -82,10 +82,10 @@ Command run_command() {
                 declare_feed(flags, options->feed);
                 declare_verifying(flags, options->verify);
                 declare_compiling(flags, options->compile);
-                flags.run(options->run);
+                flags.common(options->common);
                 flags.console(console);
                 return [options, &console] {
-                  console.attach(options->run);
+                  console.attach(options->common);
                   return run(*options);
                 };
               },

@@ -1,4 +1,3 @@
-#include "base/files.h"
 #include "cli/flags.h"
 #include "cli/interrupts.h"
 
@@ -9,7 +8,7 @@ Command tune_command() {
           "onnxtune tune model.onnx --data images --preprocess imagenet -o out",
           [](Flags& flags, Console& console) {
             const auto options = std::make_shared<TuneOptions>();
-            const auto models = std::make_shared<std::vector<fs::path>>();
+            const auto models = std::make_shared<std::vector<std::filesystem::path>>();
             flags.arguments(
                 "MODEL", "ONNX files, a folder of them, hf://OWNER/REPO/PATH or zoo:NAME", *models);
             flags.output(options->output, "DIR",
@@ -21,12 +20,16 @@ Command tune_command() {
             flags.external_data(options->external_data);
             flags.budget(options->budget);
             flags.data(options->data);
-            flags.run(options->run);
+            flags.common(options->common);
+            const auto alone = std::make_shared<bool>();
+            flags.no_mpi(*alone);
             flags.console(console);
-            return [options, models, &console] {
-              console.attach(options->run);
-              options->should_stop = catch_interrupts();
-              if (models->size() != 1 || is_folder(models->front()))
+            return [options, models, alone, &console] {
+              options->mpi = !*alone;
+              console.attach(options->common);
+              options->common.should_stop = catch_interrupts();
+              std::error_code ignored;
+              if (models->size() != 1 || std::filesystem::is_directory(models->front(), ignored))
                 return tune_all(*models, *options);
               options->model = models->front();
               return tune(*options);

@@ -29,7 +29,7 @@ Command worker_command() {
           "onnxtune run model.onnx --engine 'exec:ssh board onnxtune worker'",
           [](Flags& flags, Console&) {
             const auto options = std::make_shared<ServeOptions>();
-            flags.engine(options->run);
+            flags.engine(options->common);
             return [options] {
               if (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0) {
                 throw input_error(

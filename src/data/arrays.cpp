@@ -3,17 +3,18 @@
 #include <cmath>
 
 #include "base/npy.h"
+#include "base/own_arrays.h"
 
 namespace onnxtune {
 namespace {
 
-struct Arrays {
+struct Matched {
   Tensors for_inputs;
   Tensor labels;
 };
 
-Arrays match_inputs(std::map<std::string, Tensor> named, std::span<const ValueInfo> inputs) {
-  Arrays arrays;
+Matched match_inputs(std::map<std::string, Tensor> named, std::span<const ValueInfo> inputs) {
+  Matched arrays;
   std::vector<std::string> present;
   for (const auto& [name, array] : named) present.push_back("'" + name + "'");
   for (const char* key : {"labels", "label", "y"}) {
@@ -33,7 +34,7 @@ Arrays match_inputs(std::map<std::string, Tensor> named, std::span<const ValueIn
     auto found = named.find(input.name);
     if (inputs.size() == 1 && named.size() == 1) found = named.begin();
     if (found == named.end()) {
-      throw input_error("has no array for input '{}', only {}; key an .npz by input name",
+      throw input_error("has no array for input '{}', only {}; key the arrays by input name",
                         input.name, join_some(present));
     }
     if (!found->second.is_plain() && found->second.type() != input.type) {
@@ -45,7 +46,7 @@ Arrays match_inputs(std::map<std::string, Tensor> named, std::span<const ValueIn
   return arrays;
 }
 
-Arrays read_arrays(const fs::path& path, std::span<const ValueInfo> inputs) {
+Matched read_arrays(const fs::path& path, std::span<const ValueInfo> inputs) {
   const Bytes file = read_file(path);
   return about(path.string(), [&] {
     if (looks_like_npz(file.view)) return match_inputs(parse_npz(file), inputs);
@@ -70,6 +71,18 @@ Tensor as_input(Tensor array, const ValueInfo& input) {
   array = about(text("input '{}'", input.name), [&] { return convert(array, input.type); });
   if (!all_finite(array)) throw input_error("input '{}' holds NaN or infinity", input.name);
   return array;
+}
+
+Tensors as_inputs(Tensors feed, std::span<const ValueInfo> inputs) {
+  for (size_t i = 0; i < feed.size(); ++i) feed[i] = as_input(feed[i], inputs[i]);
+  return feed;
+}
+
+Tensors own_feed(Arrays arrays, std::span<const ValueInfo> inputs) {
+  std::map<std::string, Tensor> named;
+  for (auto& [name, array] : arrays)
+    named[name] = about(text("'{}'", name), [&] { return to_tensor(std::move(array)); });
+  return as_inputs(match_inputs(std::move(named), inputs).for_inputs, inputs);
 }
 
 /// How a stacked array is cut into samples.
@@ -214,7 +227,7 @@ size_t count_batches(size_t items, size_t batch, const SourceRequest& request, C
 }
 
 Source stacked_arrays(const SourceRequest& request, Context& context) {
-  const Arrays arrays = read_arrays(request.path, request.inputs);
+  const Matched arrays = read_arrays(request.path, request.inputs);
   Source source = request.images.preprocess
                       ? slice_images(arrays.for_inputs.front(), request, context)
                       : Source{.entries = slice_feeds(arrays.for_inputs, request, context)};
@@ -239,12 +252,28 @@ Source stacked_arrays(const SourceRequest& request, Context& context) {
 
 Entry feed_file(const fs::path& path, std::span<const ValueInfo> inputs) {
   return {.name = path.string(), .read = [path, inputs] {
-            Tensors feed = read_arrays(path, inputs).for_inputs;
-            for (size_t i = 0; i < feed.size(); ++i) {
-              feed[i] = about(path.string(), [&] { return as_input(feed[i], inputs[i]); });
-            }
-            return feed;
+            const Tensors feed = read_arrays(path, inputs).for_inputs;
+            return about(path.string(), [&] { return as_inputs(feed, inputs); });
           }};
+}
+
+Source own_source(const DataSource& source, std::string_view kind,
+                  std::span<const ValueInfo> inputs) {
+  if (!source.path.empty()) throw input_error("a data source has a path or `read`, not both");
+  if (source.size == 0) throw input_error("the data source has no samples; set its size");
+  if (!source.labels.empty() && source.labels.size() != source.size) {
+    throw input_error("the data source has {} for {}", counted(source.labels.size(), "label"),
+                      counted(source.size, "sample"));
+  }
+  const auto read = std::make_shared<const decltype(source.read)>(source.read);
+  Source opened;
+  for (size_t i = 0; i < source.size; ++i) {
+    const std::string name = text("{} {}", kind, i);
+    Entry& entry = opened.entries.emplace_back(name);
+    if (!source.labels.empty()) entry.labels = {std::to_string(source.labels[i])};
+    entry.read = [=] { return about(name, [&] { return own_feed((*read)(i), inputs); }); };
+  }
+  return opened;
 }
 
 }  // namespace onnxtune

@@ -51,7 +51,7 @@ void add_archive(Cases& cases, const fs::path& path) {
 }
 
 void add_samples(Cases& cases, const DataOptions& options, Context& context) {
-  Source source = open_source({options.path, cases.signature->inputs, options.images}, context);
+  Source source = open_source(options.source, cases.signature->inputs, options.images, context);
   if (options.samples) keep_subset(source.entries, *options.samples, context.options().seed);
   for (Entry& entry : source.entries) {
     cases.all.push_back({entry.name, [read = std::move(entry.read), steps = source.preprocessor] {
@@ -66,11 +66,11 @@ void add_samples(Cases& cases, const DataOptions& options, Context& context) {
 void check_feed_options(const FeedOptions& options) {
   const DataOptions& data = options.data;
   const auto sources = std::ranges::count(
-      std::array{options.load_ref.empty(), options.load_npz.empty(), data.path.empty()}, false);
+      std::array{options.load_ref.empty(), options.load_npz.empty(), data.source.empty()}, false);
   if (sources > 1) throw input_error("give one of --load-ref, --load-ref-from-numpy and --data");
   if (sources > 0 && !(options.lower_bounds.empty() && options.upper_bounds.empty()))
     throw input_error("--lower-bound and --upper-bound are for random inputs; leave them out");
-  if (data.path.empty() && (data.samples || data.images.preprocess))
+  if (data.source.empty() && (data.samples || data.images.preprocess))
     throw input_error("options about samples need --data");
   check_sample_options(data);
 }
@@ -87,7 +87,7 @@ Cases open_cases(const FeedOptions& options, Signature signature, Context& conte
     add_test_sets(cases, options.load_ref);
   } else if (!options.load_npz.empty()) {
     add_archive(cases, options.load_npz);
-  } else if (!options.data.path.empty()) {
+  } else if (!options.data.source.empty()) {
     add_samples(cases, options.data, context);
   } else {
     const uint64_t seed = context.options().seed;

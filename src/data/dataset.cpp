@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/hash.h"
+#include "base/shared_loop.h"
 #include "data/labels.h"
 #include "data/random_feed.h"
 
@@ -15,7 +16,7 @@ constexpr size_t kMemoryLimit = size_t{256} << 20U;
 
 void check_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
   if (options.random &&
-      !(options.path.empty() && options.calibration.empty() && options.holdout.empty()))
+      !(options.source.empty() && options.calibration.empty() && options.holdout.empty()))
     throw input_error("give --data or --random-data, not both");
   check_sample_options(options);
   if (inputs.empty()) throw input_error("the model has no inputs to feed samples to");
@@ -41,6 +42,13 @@ Source random_source(std::span<const ValueInfo> inputs, uint64_t seed) {
   return source;
 }
 
+uint64_t hash_of(const Tensors& stored, const Preprocessor* preprocessor) {
+  uint64_t hash = preprocessor ? preprocessor->hash() : 0;
+  for (const Tensor& tensor : stored)
+    hash = hash_bytes(tensor.bytes(), hash_bytes(to_string(tensor.shape()), hash));
+  return hash;
+}
+
 std::vector<Entry*> entries_of(std::span<Source> sources) {
   std::vector<Entry*> entries;
   for (Source& source : sources) {
@@ -55,12 +63,14 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
     : store_(std::make_unique<TensorStore>(kMemoryLimit)) {
   check_options(options, inputs);
   Splits given;
-  const std::array paths{options.path, options.holdout, options.calibration};
+  const std::array origins{&options.source, &options.holdout, &options.calibration};
+  constexpr std::array kKinds{"sample", "held-out sample", "calibration sample"};
   const std::array roles{&given.search, &given.held_out, &given.calibration};
   std::array<Source, 3> sources;
   if (options.random) sources[0] = random_source(inputs, context.options().seed);
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (!paths[i].empty()) sources[i] = open_source({paths[i], inputs, options.images}, context);
+    if (!origins[i]->empty())
+      sources[i] = open_source(*origins[i], inputs, options.images, context, kKinds[i]);
     files_.insert(files_.end(), sources[i].files.begin(), sources[i].files.end());
   }
 
@@ -80,9 +90,11 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
   uint64_t hash = 0;
   for (size_t i = 0; i < sources.size(); ++i) {
     for (const Entry& entry : sources[i].entries) {
-      samples_.push_back({entry.name, classes.of(entry), sources[i].preprocessor});
+      samples_.push_back({entry.name, classes.of(entry), sources[i].preprocessor, entry.index,
+                          origins[i] == &options.holdout});
+      if (context.team().size() > 1) samples_.back().read = entry.read;
     }
-    *roles[i] = decode(sources[i], paths[i], context);
+    *roles[i] = decode(sources[i], *origins[i], context);
     for (const size_t sample : *roles[i]) {
       const Sample& known = samples_[sample];
       hash = hash_bytes(text("{} {} {}", i, known.hash, to_string(known.labels)), hash);
@@ -94,31 +106,36 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
 }
 
 /// Fills in the last samples, which are the source's. Returns those that can be used.
-Samples Dataset::decode(const Source& source, const fs::path& path, Context& context) {
+Samples Dataset::decode(const Source& source, const DataSource& given, Context& context) {
   const size_t count = source.entries.size();
   const size_t first = samples_.size() - count;
   std::vector<std::string> failures(count);
-  context.run_steps(count, [&](size_t i) {
+  const auto read = [&](size_t i) -> Record {
     Tensors stored;
     try {
       stored = source.entries[i].read();
     } catch (const InputError& error) {
-      failures[i] = error.what();
-      return;
+      return {error.what()};
     }
-    uint64_t hash = source.preprocessor ? source.preprocessor->hash() : 0;
-    for (const Tensor& tensor : stored)
-      hash = hash_bytes(tensor.bytes(), hash_bytes(to_string(tensor.shape()), hash));
-    samples_[first + i].hash = hash;
     store_->put(first + i, stored);
-  });
+    return {hash_of(stored, source.preprocessor.get())};
+  };
+  const auto take = [&](size_t i, const Record& record) {
+    if (record.fields.is_string()) {
+      failures[i] = record.fields;
+    } else {
+      samples_[first + i].hash = record.fields;
+    }
+  };
+  const Samples all(std::from_range, std::views::iota(first, first + count));
+  share_out({text("reading {}", hash_of({}, source.preprocessor.get())), all, read, take}, context);
 
   Samples usable;
   for (size_t i = 0; i < count; ++i) {
     if (failures[i].empty()) usable.push_back(first + i);
   }
   std::erase(failures, "");
-  report_skipped(failures, count, path, context);
+  report_skipped(failures, count, given, context);
   return usable;
 }
 
@@ -145,15 +162,25 @@ void Dataset::drop_repeats(Splits& given, Context& context) const {
   }
 }
 
+Tensors Dataset::stored(size_t sample) const {
+  if (store_->has(sample)) return store_->get(sample);
+  const Sample& known = samples_.at(sample);
+  const Tensors tensors = known.read();
+  if (hash_of(tensors, known.preprocessor.get()) != known.hash)
+    throw input_error("{}: is not the same on every rank", known.name);
+  store_->put(sample, tensors);
+  return store_->get(sample);
+}
+
 std::optional<Image> Dataset::picture(size_t sample) const {
   if (!samples_.at(sample).preprocessor) return std::nullopt;
-  return first_image(store_->get(sample).front());
+  return first_image(stored(sample).front());
 }
 
 Tensors Dataset::feed(size_t sample) const {
-  Tensors stored = store_->get(sample);
+  Tensors tensors = stored(sample);
   const auto& preprocessor = samples_.at(sample).preprocessor;
-  return preprocessor ? Tensors{preprocessor->to_input(stored.front())} : stored;
+  return preprocessor ? Tensors{preprocessor->to_input(tensors.front())} : tensors;
 }
 
 }  // namespace onnxtune

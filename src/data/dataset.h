@@ -10,7 +10,8 @@
 
 namespace onnxtune {
 
-/// Every sample of a command, decoded once and split. Reading from it is thread-safe.
+/// Every sample of a command, decoded once and split. Reading from it is thread-safe. Each of
+/// several ranks decodes its share, and any other sample when it needs it.
 class Dataset {
  public:
   /// A sample that cannot be used is named in a warning and skipped. Throws InputError if that
@@ -22,6 +23,9 @@ class Dataset {
   /// The first image of a sample, as the model gets it but for scaling; nothing for arrays.
   std::optional<Image> picture(size_t sample) const;
   const std::string& name(size_t sample) const { return samples_.at(sample).name; }
+  /// Its place in its source.
+  size_t index(size_t sample) const { return samples_.at(sample).index; }
+  bool from_holdout(size_t sample) const { return samples_.at(sample).from_holdout; }
   /// One class per row of the sample's batch, or none.
   std::span<const int64_t> labels(size_t sample) const { return samples_.at(sample).labels; }
   /// See ClassIndex.
@@ -36,10 +40,14 @@ class Dataset {
     std::string name;
     std::vector<int64_t> labels;
     std::shared_ptr<const Preprocessor> preprocessor;
+    size_t index = 0;
+    bool from_holdout = false;
     uint64_t hash = 0;
+    std::function<Tensors()> read;  ///< Only kept where another rank may have decoded it.
   };
 
-  Samples decode(const Source& source, const fs::path& path, Context& context);
+  Samples decode(const Source& source, const DataSource& given, Context& context);
+  Tensors stored(size_t sample) const;
   void drop_repeats(Splits& given, Context& context) const;
 
   std::vector<Sample> samples_;

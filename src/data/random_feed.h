@@ -6,6 +6,9 @@
 
 namespace onnxtune {
 
+/// Large enough for the kernels and pools of most networks.
+constexpr int64_t kMadeUpSize = 32;
+
 /// Made-up values for a model's inputs: floats from -1 to 1, bytes of any value, and other integers
 /// 0 or 1, which most indices allow. Each symbolic dimension is `unknown_size`, but a first one
 /// is 1. Throws InputError for an input that is not a numeric tensor of known rank.

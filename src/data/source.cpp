@@ -167,10 +167,33 @@ Source from_test_sets(const std::vector<fs::path>& sets, const SourceRequest& re
   return source;
 }
 
+Source open_path(const SourceRequest& request, Context& context) {
+  const fs::path& path = request.path;
+  if (const auto sets = find_test_sets(path); !sets.empty()) return from_test_sets(sets, request);
+  if (is_folder(path)) {
+    Source source = from_files(list_folder(path), request, context);
+    for (Entry& entry : source.entries) entry.has_order = false;
+    return source;
+  }
+
+  const Bytes file = read_file(path);
+  const SampleKind kind = sample_kind(path.string());
+  Source source;
+  if (kind == SampleKind::kArrays || looks_like_npy(file.view) || looks_like_npz(file.view)) {
+    source = stacked_arrays(request, context);
+  } else if (kind == SampleKind::kImage) {
+    source = from_files({{path, ""}}, request, context);
+  } else {
+    source = from_files(read_list(path, context), request, context);
+  }
+  source.files.push_back(path);
+  return source;
+}
+
 }  // namespace
 
-void report_skipped(const std::vector<std::string>& failures, size_t total, const fs::path& path,
-                    Context& context) {
+void report_skipped(const std::vector<std::string>& failures, size_t total,
+                    const DataSource& source, Context& context) {
   if (failures.size() * 2 > total) {
     if (total == 1) throw input_error("{}", failures.front());
     throw input_error("{} ({} of the {} samples cannot be used)", failures.front(), failures.size(),
@@ -180,7 +203,7 @@ void report_skipped(const std::vector<std::string>& failures, size_t total, cons
     context.warn(text("skipped {}", failures[i]));
   }
   if (failures.size() > kNamedSkips) {
-    context.warn(text("skipped {} more in {}", failures.size() - kNamedSkips, path.string()));
+    context.warn(text("skipped {} more in {}", failures.size() - kNamedSkips, source_name(source)));
   }
 }
 
@@ -203,27 +226,17 @@ void check_sample_options(const DataOptions& options) {
   if (options.samples == 0U) throw input_error("--samples must be at least 1");
 }
 
-Source open_source(const SourceRequest& request, Context& context) {
-  const fs::path& path = request.path;
-  if (const auto sets = find_test_sets(path); !sets.empty()) return from_test_sets(sets, request);
-  if (is_folder(path)) {
-    Source source = from_files(list_folder(path), request, context);
-    for (Entry& entry : source.entries) entry.has_order = false;
-    return source;
-  }
+Source open_source(const DataSource& source, std::span<const ValueInfo> inputs,
+                   const ImageOptions& images, Context& context, std::string_view kind) {
+  const SourceRequest request{source_name(source), inputs, images};
+  if (source.read) refuse_preprocessing(request);
+  Source opened = source.read ? own_source(source, kind, inputs) : open_path(request, context);
+  for (size_t i = 0; i < opened.entries.size(); ++i) opened.entries[i].index = i;
+  return opened;
+}
 
-  const Bytes file = read_file(path);
-  const SampleKind kind = sample_kind(path.string());
-  Source source;
-  if (kind == SampleKind::kArrays || looks_like_npy(file.view) || looks_like_npz(file.view)) {
-    source = stacked_arrays(request, context);
-  } else if (kind == SampleKind::kImage) {
-    source = from_files({{path, ""}}, request, context);
-  } else {
-    source = from_files(read_list(path, context), request, context);
-  }
-  source.files.push_back(path);
-  return source;
+std::string source_name(const DataSource& source) {
+  return source.read ? "the data source" : source.path.string();
 }
 
 }  // namespace onnxtune

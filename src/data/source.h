@@ -20,6 +20,7 @@ struct Entry {
   /// The feed, or pixels if the source has a preprocessor. Throws InputError naming the sample.
   std::function<Tensors()> read;
   bool has_order = true;  ///< False in a folder: is 10.png before 2.png?
+  size_t index = 0;       ///< In its source, before a subset is chosen.
 };
 
 /// The samples at one path.
@@ -35,15 +36,20 @@ struct SourceRequest {
   ImageOptions images;
 };
 
-/// Opens a folder, a list file, or one .npy or .npz. Throws InputError if it has no samples.
-Source open_source(const SourceRequest& request, Context& context);
+/// Opens a folder, a list file, one .npy or .npz, or the caller's samples, which are then named
+/// after `kind`. Throws InputError if it has no samples.
+Source open_source(const DataSource& source, std::span<const ValueInfo> inputs,
+                   const ImageOptions& images, Context& context, std::string_view kind = "sample");
+
+/// For messages: its path, or words for the caller's own.
+std::string source_name(const DataSource& source);
 
 /// Throws InputError for options about samples that make no sense together.
 void check_sample_options(const DataOptions& options);
 
-/// Warns of the samples at `path` that cannot be used. Throws InputError if that is most of them.
-void report_skipped(const std::vector<std::string>& failures, size_t total, const fs::path& path,
-                    Context& context);
+/// Warns of the samples that cannot be used. Throws InputError if that is most of them.
+void report_skipped(const std::vector<std::string>& failures, size_t total,
+                    const DataSource& source, Context& context);
 
 /// Leaves a seeded choice of at most `count`, in their order.
 void keep_subset(std::vector<Entry>& entries, size_t count, uint64_t seed);

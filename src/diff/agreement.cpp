@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/random.h"
+#include "metrics/own_score.h"
 #include "metrics/ranking.h"
 
 namespace onnxtune {
@@ -26,15 +27,28 @@ std::pair<Tensors, Tensors> bridged(const Agreement& pair, size_t sample) {
   return pair.bridge(pair.first->outputs->get(sample), pair.second->outputs->get(sample));
 }
 
-Classifier classifier_of(const Agreement& pair, size_t samples) {
-  const std::vector<size_t> judged = indices(std::min(samples, kJudgedSamples));
-  TensorStore results(size_t{4} << 20U);
-  for (const size_t sample : judged) results.put(sample, bridged(pair, sample).first);
+/// As the first model declares them.
+std::vector<ValueInfo> paired_outputs(const Agreement& pair) {
   const Signature signature = pair.first->model->signature.value_or(Signature());
   std::vector<ValueInfo> outputs;
   for (const OutputPair& paired : pair.bridge.pairs())
     outputs.push_back(signature.outputs[paired.first]);
-  return find_classifier(outputs, results, judged);
+  return outputs;
+}
+
+Classifier classifier_of(const Agreement& pair, size_t samples) {
+  const std::vector<size_t> judged = indices(std::min(samples, kJudgedSamples));
+  TensorStore results(size_t{4} << 20U);
+  for (const size_t sample : judged) results.put(sample, bridged(pair, sample).first);
+  return find_classifier(paired_outputs(pair), results, judged);
+}
+
+OwnResult own_result(const OwnScore& own, const Agreement& pair, const SharedSamples& samples,
+                     size_t sample) {
+  const auto [first, second] = bridged(pair, sample);
+  const OwnScorer scorer(own, paired_outputs(pair));
+  const SampleId id{samples.all()[sample].name, samples.index(sample)};
+  return scorer.compare(id, first, scorer.of_reference(id, first), second);
 }
 
 RankAgreement rank_rows(const Tensor& first, const Tensor& second, size_t classes) {
@@ -125,7 +139,7 @@ SampleAgreement judge_sample(const Score& score, std::span<const Difference> out
     sample.answer = sample.agrees ? score.answers.front() : *changed;
   }
   const bool by_default =
-      (score.answers.empty() || outputs.size() > 1) && limits_only_answers(budget);
+      (score.answers.empty() || outputs.size() > 1) && !budget.min_sqnr && !budget.min_cosine;
   if (to_db(sample.noise) < budget.min_sqnr.value_or(by_default ? kAgreeingDb : -kExactDb))
     sample.agrees = false;
   for (const OutputScore& output : score.outputs) {
@@ -169,7 +183,10 @@ Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
   pair.classifier = classifier_of(pair, samples.size());
   std::vector<SampleScores> scored(samples.size());
   context.begin_stage("comparing", samples.size());
-  context.run_steps(samples.size(), [&](size_t i) { scored[i] = score_sample(pair, i); });
+  context.run_steps(samples.size(), [&](size_t i) {
+    scored[i] = score_sample(pair, i);
+    if (budget.own_score) scored[i].score.own = own_result(*budget.own_score, pair, samples, i);
+  });
 
   Scores scores;
   for (SampleScores& sample : scored) scores.push_back(std::move(sample.score));

@@ -1,8 +1,8 @@
 #include "diff/layer_errors.h"
 
 #include "base/hash.h"
-#include "base/journal.h"
 #include "base/random.h"
+#include "base/shared_loop.h"
 #include "diff/layout.h"
 
 namespace onnxtune {
@@ -113,26 +113,32 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
     linking = hash_bytes(text("{} {}", link.steps.first, link.steps.second), linking);
 
   std::vector<std::vector<LayerError>> by_sample(samples.size());
-  const auto measure = [&](size_t i) {
-    const std::string entry = text("layers/{}/{}", hash_name(linking), samples[i]);
-    if (const auto known = context.journal().find(entry)) {
-      by_sample[i] = errors_from(*known);
-      return;
-    }
+  const auto measure = [&](size_t i) -> Record {
     try {
       const std::optional<Seen> first = models.first.watch(samples[i]);
       const std::optional<Seen> second = first ? models.second.watch(samples[i]) : std::nullopt;
-      if (first && second) by_sample[i] = errors_on(models, apart, *first, *second);
+      return to_record(first && second ? errors_on(models, apart, *first, *second)
+                                       : std::vector<LayerError>());
     } catch (const EngineDown&) {
       throw;
     } catch (const EngineError&) {
-      return;  // A branch that was not meant for this sample may not run on it at all.
+      return {};  // A branch that was not meant for this sample may not run on it at all.
     }
-    context.journal().put(entry, to_record(by_sample[i]));
+  };
+  const auto has_run = [](const Record& record) { return !record.tensors.empty(); };
+  const auto take = [&](size_t i, const Record& record) {
+    if (has_run(record)) by_sample[i] = errors_from(record);
   };
   context.begin_stage("comparing layers", samples.size());
   const size_t each = 2 * (bytes_in(models.first_seen) + 2 * bytes_in(models.second_seen));
-  context.run_steps(samples.size(), measure, std::max<size_t>(1, kBytesInFlight / each));
+  share_out({.subject = text("{} links from sample {}", models.links.size(), models.sample),
+             .items = samples,
+             .compute = measure,
+             .take = take,
+             .key = [&](size_t i) { return text("layers/{}/{}", hash_name(linking), samples[i]); },
+             .is_kept = has_run,
+             .width = std::max<size_t>(1, kBytesInFlight / each)},
+            context);
 
   measured.by_link.resize(models.links.size());
   for (size_t i = 0; i < samples.size(); ++i) {

@@ -4,7 +4,8 @@
 
 #include "base/cpu.h"
 #include "base/hash.h"
-#include "base/journal.h"
+#include "base/random.h"
+#include "base/shared_loop.h"
 #include "metrics/difference.h"
 
 namespace onnxtune {
@@ -34,28 +35,47 @@ Record run_sample(const Session& session, const Tensors& feed, size_t repeat) {
   return record;
 }
 
+/// If one rank cannot, the cell fails on all.
+void load_everywhere(const MatrixCell& cell, Context& context) {
+  const auto load = [&](size_t) {
+    cell.session->load();
+    return Record();
+  };
+  share_out({.subject = "loading",
+             .items = indices(context.team().size()),
+             .compute = load,
+             .take = [](size_t, const Record&) {},
+             .counts_steps = false},
+            context);
+}
+
 void run_samples(MatrixCell& cell, const SharedSamples& samples, size_t repeat, Context& context) {
   const std::string prefix = text("outputs/{}/{}/", cell.key(samples), repeat);
   const auto key = [&](size_t sample) { return prefix + std::to_string(sample); };
-  Journal& journal = context.journal();
   context.begin_stage(cell.venue->spec.substr(0, 22), samples.size());
-  if (!journal.has(key(samples.size() - 1))) cell.session->load();
-
-  auto outputs = std::make_unique<TensorStore>(kOutputsInMemory);
   std::vector<Json> repeats(samples.size());
+  auto outputs = std::make_unique<TensorStore>(kOutputsInMemory);
   std::atomic<size_t> bytes = 0;
   const auto run_one = [&](size_t sample) {
-    const std::optional<Record> known = journal.find(key(sample));
-    const Record record = known ? *known : about(samples.all()[sample].name, [&] {
+    return about(samples.all()[sample].name, [&] {
       return run_sample(*cell.session, samples.feed(cell.feed, sample), repeat);
     });
+  };
+  const auto take = [&](size_t sample, const Record& record) {
     for (const Tensor& output : record.tensors) bytes += output.bytes().size();
-    if (!known && bytes <= kOutputsInJournal) journal.put(key(sample), record);
     outputs->put(sample, record.tensors);
     repeats[sample] = record.fields;
   };
-  context.run_steps(samples.size(), run_one,
-                    std::max<size_t>(1, context.jobs() / context.options().threads));
+  const auto is_new = [&] { return Json(!context.journal().has(key(samples.size() - 1))); };
+  if (context.team().from_leader("a cell", is_new).get<bool>()) load_everywhere(cell, context);
+  share_out({.subject = cell.model->hash + cell.venue->spec,
+             .items = indices(samples.size()),
+             .compute = run_one,
+             .take = take,
+             .key = key,
+             .is_kept = [&](const Record&) { return bytes <= kOutputsInJournal; },
+             .width = std::max<size_t>(1, context.jobs() / context.options().threads)},
+            context);
   for (const Json& fields : repeats) {
     cell.repeatability.varying_samples += fields[0].get<bool>() ? 1 : 0;
     cell.repeatability.largest = std::max(cell.repeatability.largest, fields[1].get<double>());
@@ -150,8 +170,9 @@ void time_cells(std::span<MatrixCell> cells, const SharedSamples& samples, Conte
     timed.push_back(&cell);
     key += "/" + cell.key(samples);
   }
-  const Json seconds =
-      context.journal().remember(key, [&] { return time_in_rounds(timed, samples, context); });
+  const Json seconds = context.team().from_leader("timing", [&] {
+    return context.journal().remember(key, [&] { return time_in_rounds(timed, samples, context); });
+  });
   for (size_t i = 0; i < timed.size(); ++i) {
     seconds[i].get_to(timed[i]->seconds);
     timed[i]->session.reset();

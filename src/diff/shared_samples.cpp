@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/random.h"
+#include "base/shared_loop.h"
 #include "data/labels.h"
 #include "data/random_feed.h"
 
@@ -12,7 +13,6 @@ namespace {
 
 constexpr size_t kMadeUpSamples = 16;
 constexpr size_t kMostMadeUp = 1'000'000;
-constexpr int64_t kUnknownSize = 32;
 
 std::span<const ValueInfo> inputs_of(const Contender& model) {
   return model.signature ? std::span(model.signature->inputs) : std::span<const ValueInfo>();
@@ -26,9 +26,10 @@ Source made_up_source(std::span<const ValueInfo> inputs, const DataOptions& opti
   Source source;
   const uint64_t seed = context.options().seed;
   for (size_t i = 0; i < std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp); ++i) {
-    source.entries.push_back({.name = text("random sample {}", i), .read = [=] {
-                                return random_feed(inputs, Random(seed).next() + i, kUnknownSize);
-                              }});
+    source.entries.push_back(
+        {.name = text("random sample {}", i),
+         .read = [=] { return random_feed(inputs, Random(seed).next() + i, kMadeUpSize); },
+         .index = i});
   }
   return source;
 }
@@ -48,11 +49,11 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
     : suppliers_(models.size()) {
   while (!models[anchor_].signature) ++anchor_;
   const Contender& first = models[anchor_];
-  const fs::path path = first.options.data.empty() ? options.path : first.options.data;
+  const DataSource& given = first.options.data.empty() ? options.source : first.options.data;
   check_sample_options({.samples = options.samples, .images = first.options.images});
   Source& source = suppliers_[anchor_].source;
-  source = path.empty() ? made_up_source(inputs_of(first), options, context)
-                        : open_source({path, inputs_of(first), first.options.images}, context);
+  source = given.empty() ? made_up_source(inputs_of(first), options, context)
+                         : open_source(given, inputs_of(first), first.options.images, context);
   files_ = source.files;
   found_ = source.entries.size();
 
@@ -66,24 +67,24 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
   named_classes_ = classes.named_classes();
   keep_subset(source.entries, options.samples.value_or(found_), context.options().seed);
 
-  const Tensors example = first_usable();
+  const Tensors example = any_usable();
   size_t unfed = 0;
   for (size_t model = anchor_ + 1; model < models.size(); ++model) {
     try {
       if (models[model].signature)
-        supply(model, models, example, {.path = path, .samples = options.samples}, context);
+        supply(model, models, example, {.source = given, .samples = options.samples}, context);
     } catch (const InputError& error) {
       if (++unfed + 1 == models.size())
         throw input_error("{}: {}", models[model].name, error.what());
       suppliers_[model].problem = error.what();
     }
   }
-  keep_usable(models, path, context);
+  keep_usable(models, given, example.empty() ? 0 : hash_bytes(example.front().bytes()), context);
   for (const size_t entry : entries_)
     samples_.push_back({source.entries[entry].name, classes.of(source.entries[entry])});
 }
 
-Tensors SharedSamples::first_usable() const {
+Tensors SharedSamples::any_usable() const {
   for (size_t entry = suppliers_[anchor_].source.entries.size(); entry-- > 1;) {
     try {
       return read(anchor_, entry);
@@ -111,12 +112,12 @@ void SharedSamples::supply(size_t model, std::span<const Contender> models, cons
         throw input_error("{}; give it its own with --for {}:data=PATH", error.what(), model + 1);
     }
   }
-  const fs::path& path = own.data.empty() ? options.path : own.data;
-  if (path.empty()) throw input_error("options about samples need --data");
+  const DataSource& given = own.data.empty() ? options.source : own.data;
+  if (given.empty()) throw input_error("options about samples need --data");
   check_sample_options({.images = own.images});
-  supplier.source = open_source({path, inputs_of(models[model]), own.images}, context);
+  supplier.source = open_source(given, inputs_of(models[model]), own.images, context);
   if (supplier.source.entries.size() != found_) {
-    throw input_error("{} gives it {}, and the first model has {}", path.string(),
+    throw input_error("{} gives it {}, and the first model has {}", source_name(given),
                       counted(supplier.source.entries.size(), "sample"), found_);
   }
   files_.append_range(supplier.source.files);
@@ -124,7 +125,7 @@ void SharedSamples::supply(size_t model, std::span<const Contender> models, cons
   supplier.notes = {own.data.empty()
                         ? text("images are prepared for it alone, as {}",
                                describe(inputs_of(models[model]).front()))
-                        : text("its samples are those of {}, in order", path.string())};
+                        : text("its samples are those of {}, in order", source_name(given))};
 }
 
 Tensors SharedSamples::read(size_t model, size_t entry) const {
@@ -143,40 +144,48 @@ Tensors SharedSamples::read(size_t model, size_t entry) const {
   return feed;
 }
 
-void SharedSamples::keep_usable(std::span<const Contender> models, const fs::path& path,
-                                Context& context) {
-  struct Digest {
-    uint64_t shapes = 0;
-    uint64_t values = 0;
-  };
+/// `example` is a hash of one sample, by which ranks see that they read the same.
+void SharedSamples::keep_usable(std::span<const Contender> models, const DataSource& given,
+                                uint64_t example, Context& context) {
+  using Digest = std::pair<uint64_t, uint64_t>;  // Of the shapes, and of the values.
   const size_t count = suppliers_[anchor_].source.entries.size();
-  std::vector<std::string> failures(count);
-  std::vector<std::vector<Digest>> digests(count, std::vector<Digest>(models.size()));
-  context.begin_stage("reading samples", count);
-  context.run_steps(count, [&](size_t entry) {
+  const auto digest = [&](size_t entry) -> Record {
+    std::vector<Digest> by_model(models.size());
     try {
       for (size_t model = 0; model < models.size(); ++model) {
         if (!models[model].signature || !problem(model).empty()) continue;
-        Digest& digest = digests[entry][model];
+        auto& [shapes, values] = by_model[model];
         for (const Tensor& tensor : read(model, entry)) {
-          digest.shapes = hash_bytes(to_string(tensor.shape()), digest.shapes);
-          digest.values = hash_bytes(tensor.bytes(), digest.values ^ digest.shapes);
+          shapes = hash_bytes(to_string(tensor.shape()), shapes);
+          values = hash_bytes(tensor.bytes(), values ^ shapes);
         }
       }
     } catch (const InputError& error) {
-      failures[entry] = error.what();
+      return {error.what()};
     }
-  });
+    return {by_model};
+  };
+  std::vector<std::string> failures(count);
+  std::vector<std::vector<Digest>> digests(count);
+  const auto take = [&](size_t entry, const Record& record) {
+    if (record.fields.is_string()) {
+      failures[entry] = record.fields;
+    } else {
+      record.fields.get_to(digests[entry]);
+    }
+  };
   entries_ = indices(count);
+  context.begin_stage("reading samples", count);
+  share_out({text("reading {}", example), entries_, digest, take}, context);
   std::erase_if(entries_, [&](size_t entry) { return !failures[entry].empty(); });
   std::erase(failures, "");
-  report_skipped(failures, count, path, context);
+  report_skipped(failures, count, given, context);
 
   for (size_t model = 0; model < models.size(); ++model) {
     uint64_t hash = 0;
     for (const size_t entry : entries_) {
-      hash = hash_bytes(std::to_string(digests[entry][model].values), hash);
-      if (digests[entry][model].shapes != digests[entries_.front()][model].shapes)
+      hash = hash_bytes(std::to_string(digests[entry][model].second), hash);
+      if (digests[entry][model].first != digests[entries_.front()][model].first)
         suppliers_[model].one_shape = false;
     }
     suppliers_[model].hash = hash_name(hash);

@@ -17,6 +17,10 @@ class SharedSamples {
 
   size_t size() const { return samples_.size(); }
   const std::vector<LabelledSample>& all() const { return samples_; }
+  /// Its place in its source.
+  size_t index(size_t sample) const {
+    return suppliers_[anchor_].source.entries[entries_[sample]].index;
+  }
   size_t named_classes() const { return named_classes_; }
   Tensors feed(size_t model, size_t sample) const;
   /// Nothing for arrays.
@@ -47,8 +51,9 @@ class SharedSamples {
   void supply(size_t model, std::span<const Contender> models, const Tensors& example,
               const DataOptions& options, Context& context);
   Tensors read(size_t model, size_t entry) const;
-  Tensors first_usable() const;
-  void keep_usable(std::span<const Contender> models, const fs::path& path, Context& context);
+  Tensors any_usable() const;
+  void keep_usable(std::span<const Contender> models, const DataSource& given, uint64_t example,
+                   Context& context);
 
   size_t anchor_ = 0;  ///< The first model that has a signature.
   size_t found_ = 0;   ///< Before a subset was chosen.

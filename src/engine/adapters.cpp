@@ -36,8 +36,8 @@ fs::path find_python(const EngineSpec& spec) {
     if (fs::path path = fs::path(std::string_view(folder)) / name; is_program(path)) return path;
   }
   throw engine_error(
-      "{} needs Python, and there is no program {}; run `make engines`, or name one in "
-      "ONNXTUNE_PYTHON",
+      "{} needs Python, and there is no program {}; name one that has it in ONNXTUNE_PYTHON, or "
+      "run `make engines` in a checkout",
       spec.name, name);
 }
 

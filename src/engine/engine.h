@@ -12,12 +12,6 @@
 
 namespace onnxtune {
 
-/// The engine gave no answer at all, so another form of the model would fare no better.
-class EngineDown : public EngineError {
- public:
-  using EngineError::EngineError;
-};
-
 struct Runs {
   Tensors outputs;              ///< Of the last run. One that is no tensor is undefined.
   std::vector<double> seconds;  ///< Of each run, by the clock of the process that computes.

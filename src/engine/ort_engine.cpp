@@ -8,6 +8,7 @@
 #include "engine/ort_options.h"
 #include "engine/ort_values.h"
 #include "graph/save.h"
+#include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
 namespace {
@@ -230,6 +231,8 @@ class OrtEngine final : public Engine {
 };
 
 }  // namespace
+
+std::string onnxruntime_version() { return Ort::GetVersionString(); }
 
 std::shared_ptr<const Engine> ort_engine(OrtSettings settings,
                                          std::function<void(std::string_view)> log) {

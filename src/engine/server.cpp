@@ -23,7 +23,7 @@ Message profile_reply(const Engine& engine, const Message& request) {
 
 }  // namespace
 
-Server::Server(RunOptions options, std::function<void(std::string_view)> log)
+Server::Server(CommonOptions options, std::function<void(std::string_view)> log)
     : context_(std::move(options)), log_(std::move(log)) {}
 
 Message Server::answer(const Message& request) {

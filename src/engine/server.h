@@ -8,7 +8,7 @@ namespace onnxtune {
 class Server {
  public:
   /// `log` gets what the engine says, if the client asks for that.
-  Server(RunOptions options, std::function<void(std::string_view)> log);
+  Server(CommonOptions options, std::function<void(std::string_view)> log);
 
   /// A request that fails gets a reply that says why.
   Message answer(const Message& request);

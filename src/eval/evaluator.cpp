@@ -1,8 +1,10 @@
 #include "eval/evaluator.h"
-#include "eval/score_records.h"
 
 #include <cmath>
 #include <utility>
+
+#include "base/shared_loop.h"
+#include "eval/score_records.h"
 
 namespace onnxtune {
 namespace {
@@ -52,18 +54,22 @@ Evaluator::Evaluator(const Session& reference, std::span<const ValueInfo> output
   context.begin_stage("running the float model", samples.size());
   std::vector<uint8_t> has_nan(samples.size());
   std::atomic<size_t> bytes = 0;
-  context.run_steps(samples.size(), [&](size_t i) {
-    const size_t sample = samples[i];
-    const std::string key = text("float/{}", sample);
-    std::optional<Record> known = context.journal().find(key);
-    const Tensors results =
-        known ? std::move(known->tensors)
-              : about(data.name(sample), [&] { return reference.run(data.feed(sample)); });
-    for (const Tensor& result : results) bytes += result.bytes().size();
-    if (!known && bytes <= kJournalLimit) context.journal().put(key, {.tensors = results});
-    has_nan[i] = std::ranges::any_of(results, holds_nan) ? 1 : 0;
-    reference_->put(sample, results);
-  });
+  const auto run = [&](size_t i) -> Record {
+    return {.tensors =
+                about(data.name(samples[i]), [&] { return reference.run(data.feed(samples[i])); })};
+  };
+  const auto take = [&](size_t i, const Record& record) {
+    for (const Tensor& result : record.tensors) bytes += result.bytes().size();
+    has_nan[i] = std::ranges::any_of(record.tensors, holds_nan) ? 1 : 0;
+    reference_->put(samples[i], record.tensors);
+  };
+  share_out({.subject = text("the float model on {} of {}", digest(samples), data.hash()),
+             .items = samples,
+             .compute = run,
+             .take = take,
+             .key = [&](size_t i) { return text("float/{}", samples[i]); },
+             .is_kept = [&](const Record&) { return bytes <= kJournalLimit; }},
+            context);
   scoring_ = scoring_for(reference_->get(samples.at(0)));
   if (const auto odd = std::ranges::find(has_nan, 1); odd != has_nan.end()) {
     const size_t count = std::ranges::count(has_nan, 1);
@@ -77,6 +83,24 @@ Evaluator::Evaluator(const Session& reference, std::span<const ValueInfo> output
   scoring_.classifier = classifier_.output;
   scoring_.classes = classifier_.classes;
   check_labels(samples);
+}
+
+SampleId Evaluator::id_of(size_t sample) const {
+  return {data_->name(sample), data_->index(sample), data_->from_holdout(sample)};
+}
+
+void Evaluator::add_own_score(const OwnScore& own, std::vector<ValueInfo> outputs,
+                              const Samples& samples) {
+  const OwnScorer& scorer = own_.emplace(own, std::move(outputs));
+  own_reference_.resize(std::ranges::max(samples) + 1);
+  const auto measure = [&](size_t i) -> Record {
+    return {scorer.of_reference(id_of(samples[i]), reference_->get(samples[i]))};
+  };
+  const auto take = [&](size_t i, const Record& record) {
+    own_reference_[samples[i]] = record.fields;
+  };
+  context_->begin_stage("scoring the float model", samples.size());
+  share_out({"own scores", samples, measure, take}, *context_);
 }
 
 void Evaluator::check_labels(const Samples& samples) {
@@ -99,17 +123,22 @@ Score Evaluator::score(size_t sample, const Tensors& outputs) const {
 
 Scores Evaluator::score(const Session& session, std::span<const size_t> samples,
                         const std::string& fingerprint) const {
-  Journal& journal = context_->journal();
+  const auto measure = [&](size_t i) {
+    const size_t sample = samples[i];
+    const Tensors outputs = session.run(data_->feed(sample));
+    Score result = score(sample, outputs);
+    if (own_)
+      result.own =
+          own_->compare(id_of(sample), reference_->get(sample), own_reference_[sample], outputs);
+    return to_record(result);
+  };
   Scores scores(samples.size());
-  context_->run_steps(samples.size(), [&](size_t i) {
-    const std::string key = text("score/{}/{}", fingerprint, samples[i]);
-    if (const auto known = journal.find(key)) {
-      scores[i] = score_from(*known);
-      return;
-    }
-    scores[i] = score(samples[i], session.run(data_->feed(samples[i])));
-    if (!fingerprint.empty()) journal.put(key, to_record(scores[i]));
-  });
+  SharedLoop loop{text("scoring {} on {}", fingerprint, digest(samples)), samples, measure,
+                  [&](size_t i, const Record& record) { scores[i] = score_from(record); }};
+  // Nothing shows whether the caller's function is still the one that an earlier run had.
+  if (!fingerprint.empty() && !own_)
+    loop.key = [&](size_t i) { return text("score/{}/{}", fingerprint, samples[i]); };
+  share_out(loop, *context_);
   return scores;
 }
 
@@ -117,6 +146,7 @@ Scores Evaluator::float_scores(std::span<const size_t> samples) const {
   Scores scores(samples.size());
   context_->parallel_for(samples.size(), [&](size_t i) {
     scores[i] = score(samples[i], reference_->get(samples[i]));
+    if (own_) scores[i].own = own_->unchanged(own_reference_[samples[i]]);
   });
   return scores;
 }

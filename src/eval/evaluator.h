@@ -6,6 +6,7 @@
 #include "engine/engine.h"
 #include "eval/classifier.h"
 #include "metrics/fidelity.h"
+#include "metrics/own_score.h"
 
 namespace onnxtune {
 
@@ -18,14 +19,18 @@ class Evaluator {
   Evaluator(const Session& reference, std::span<const ValueInfo> outputs, const Dataset& data,
             const Samples& samples, Context& context);
 
+  /// From now on, the scores of a session and of the float model hold the caller's own too.
+  void add_own_score(const OwnScore& own, std::vector<ValueInfo> outputs, const Samples& samples);
+
   const Dataset& data() const { return *data_; }
   const Classifier& classifier() const { return classifier_; }
   Labels labels() const { return labels_; }
   /// Why labels that were given are not used; otherwise empty.
   const std::string& label_problem() const { return label_problem_; }
 
-  /// On all threads; each sample is a step of the context's stage. With the `fingerprint` of the
-  /// session's model, scores go to the journal, and those that are there are not measured again.
+  /// On all threads and ranks; each sample is a step of the context's stage. With the `fingerprint`
+  /// of the session's model, scores go to the journal, and those that are there are not measured
+  /// again.
   Scores score(const Session& session, std::span<const size_t> samples,
                const std::string& fingerprint = {}) const;
   Score score(size_t sample, const Tensors& outputs) const;
@@ -35,6 +40,7 @@ class Evaluator {
 
  private:
   void check_labels(const Samples& samples);
+  SampleId id_of(size_t sample) const;
 
   const Dataset* data_;
   Context* context_;
@@ -43,6 +49,8 @@ class Evaluator {
   Scoring scoring_;
   Labels labels_ = Labels::kAbsent;
   std::string label_problem_;
+  std::optional<OwnScorer> own_;
+  std::vector<double> own_reference_;  ///< By sample.
 };
 
 }  // namespace onnxtune

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/random.h"
+#include "base/shared_loop.h"
 #include "eval/score_records.h"
 #include "graph/save.h"
 #include "graph/wiring.h"
@@ -121,6 +122,60 @@ std::vector<std::string> journal_keys(std::span<const Probe> probes,
   return keys;
 }
 
+/// Those in the journal; the others have no samples.
+std::vector<Tally> known_tallies(std::span<const std::string> keys, Context& context) {
+  const Json known = context.team().from_leader(text("{} probes", keys.size()), [&] {
+    Json all = Json::array();
+    for (const std::string& key : keys)
+      all.push_back(context.journal().find(key).value_or(Record()).fields);
+    return all;
+  });
+  std::vector<Tally> tallies;
+  for (const Json& fields : known)
+    tallies.push_back(fields.is_null() ? Tally() : tally_from(fields));
+  return tallies;
+}
+
+/// The float model up to a probe's cut, and the probe's model from there on, unless it is known.
+struct Leg {
+  std::unique_ptr<Part> advance;
+  std::unique_ptr<Part> tail;
+};
+
+/// Takes each sample's state through the legs, on the rank that holds it. Returns scores by leg.
+std::vector<Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> samples,
+                             std::span<State> states, const Graph& graph,
+                             const Evaluator& evaluator, Context& context) {
+  const auto run = [&](size_t i) {
+    if (states[i].empty()) states[i] = first_state(graph, evaluator.data().feed(samples[i]));
+    Records records;
+    for (const Leg& leg : legs) {
+      states[i] = leg.advance->run(states[i]);
+      if (!leg.tail) continue;
+      const State end = leg.tail->run(states[i]);
+      Tensors results;
+      for (const ValueInfo& output : graph.outputs) results.push_back(end.at(output.name));
+      records.push_back(to_record(evaluator.score(samples[i], results)));
+    }
+    return as_one(records);
+  };
+  std::vector<Scores> scores(legs.size(), Scores(samples.size()));
+  const auto take = [&](size_t i, const Record& record) {
+    const Records records = parts_of(record);
+    for (size_t k = 0, next = 0; k < legs.size(); ++k) {
+      if (legs[k].tail) scores[k][i] = score_from(records.at(next++));
+    }
+  };
+  share_out({.subject = "probing " + digest(samples),
+             .items = indices(samples.size()),
+             .compute = run,
+             .take = take,
+             .pinned = true,
+             .counts_steps = false},
+            context);
+  return scores;
+}
+
 }  // namespace
 
 std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
@@ -128,10 +183,7 @@ std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
                               const Engine& engine, Context& context) {
   Journal& journal = context.journal();
   const std::vector<std::string> keys = journal_keys(probes, samples, context);
-  std::vector<Tally> tallies(probes.size());
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (const auto known = journal.find(keys[i])) tallies[i] = tally_from(known->fields);
-  }
+  std::vector<Tally> tallies = known_tallies(keys, context);
   if (!std::ranges::contains(tallies, 0U, &Tally::samples)) return tallies;
 
   std::vector<size_t> order = indices(probes.size());
@@ -139,10 +191,7 @@ std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
   std::vector<size_t> positions;
   for (const size_t i : order) positions.push_back(probes[i].position);
 
-  std::vector<State> states;
-  for (const size_t sample : samples) {
-    states.push_back(first_state(model.graph, evaluator.data().feed(sample)));
-  }
+  std::vector<State> states(samples.size());
   const std::vector<Cut> cuts =
       find_cuts(model, positions, evaluator.data().feed(samples[0]), engine);
   const std::vector<std::string> outputs = names_of(model.graph.outputs);
@@ -150,28 +199,18 @@ std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
   const size_t wave = is_large(model) ? 1 : kWave;
   for (size_t first = 0; first < order.size(); first += wave) {
     const size_t count = std::min(wave, order.size() - first);
-    std::vector<std::unique_ptr<Part>> advances(count);
-    std::vector<std::unique_ptr<Part>> tails(count);
+    std::vector<Leg> legs(count);
     context.parallel_for(count, [&](size_t k) {
       const Cut& cut = cuts[first + k + 1];
-      advances[k] = std::make_unique<Part>(model, cuts[first + k], names_of(cut), engine);
+      legs[k].advance = std::make_unique<Part>(model, cuts[first + k], names_of(cut), engine);
       if (tallies[order[first + k]].samples > 0) return;
-      tails[k] = std::make_unique<Part>(probes[order[first + k]].build(), cut, outputs, engine);
+      legs[k].tail = std::make_unique<Part>(probes[order[first + k]].build(), cut, outputs, engine);
     });
-    std::vector<Scores> scores(count, Scores(samples.size()));
-    context.parallel_for(samples.size(), [&](size_t i) {
-      for (size_t k = 0; k < count; ++k) {
-        states[i] = advances[k]->run(states[i]);
-        if (!tails[k]) continue;
-        const State end = tails[k]->run(states[i]);
-        Tensors results;
-        for (const std::string& name : outputs) results.push_back(end.at(name));
-        scores[k][i] = evaluator.score(samples[i], results);
-      }
-    });
+    const std::vector<Scores> scores =
+        run_legs(legs, samples, states, model.graph, evaluator, context);
     for (size_t k = 0; k < count; ++k) {
       context.step();
-      if (!tails[k]) continue;
+      if (!legs[k].tail) continue;
       const size_t probe = order[first + k];
       tallies[probe] = tally(scores[k]);
       journal.put(keys[probe], {to_fields(tallies[probe])});

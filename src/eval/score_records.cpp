@@ -26,6 +26,8 @@ auto output_fields(auto& output) {
   return std::tie(output.power.signal, output.power.noise, output.cosine, output.same_shape);
 }
 
+auto own_fields(auto& own) { return std::tie(own.reference, own.value, own.span); }
+
 auto tally_fields(auto& tally) {
   return std::tie(tally.samples, tally.reshaped, tally.answers, tally.flips, tally.float_correct,
                   tally.lost, tally.gained, tally.divergence, tally.dissimilarity,
@@ -49,6 +51,7 @@ Record to_record(const Score& score) {
       powers.insert(powers.end(), {power.signal, power.noise});
     record.tensors.push_back(vector_tensor(std::move(powers)));
   }
+  if (score.own) record.fields.push_back(write_fields(own_fields(*score.own)));
   return record;
 }
 
@@ -63,6 +66,7 @@ Score score_from(const Record& record) {
     for (size_t i = 0; i + 1 < powers.size(); i += 2)
       output.channels.push_back({powers[i], powers[i + 1]});
   }
+  if (record.fields.size() > 2) read_fields(record.fields[2], own_fields(score.own.emplace()));
   return score;
 }
 

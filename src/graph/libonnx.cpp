@@ -1,12 +1,14 @@
 #include "graph/libonnx.h"
 
 #include <onnx/checker.h>
+#include <onnx/common/version.h>
 #include <onnx/defs/schema.h>
 #include <onnx/inliner/inliner.h>
 #include <onnx/shape_inference/implementation.h>
 
 #include "graph/proto.h"
 #include "graph/wiring.h"
+#include "onnxtune/onnxtune.h"
 
 // Declared here because its header defines every adapter inline, and takes minutes to analyse.
 namespace onnx::version_conversion {
@@ -183,12 +185,20 @@ std::optional<size_t> input_named(const Node& node, int64_t opset, const std::st
 std::optional<Attribute> default_attribute(const Node& node, int64_t opset,
                                            const std::string& name) {
   const onnx::OpSchema* schema = schema_of(node, opset);
+  if (schema && !schema->attributes().contains(name)) {
+    // An attribute that a later opset adds defaults to what the operator did before, but for one.
+    if (node.is("RoiAlign") && name == "coordinate_transformation_mode")
+      return std::string("output_half_pixel");
+    schema = schema_of(node, INT32_MAX);
+  }
   if (!schema || !schema->attributes().contains(name)) return std::nullopt;
   const onnx::AttributeProto& value = schema->attributes().at(name).default_value;
   if (value.has_i()) return value.i();
   if (value.has_f()) return value.f();
   return value.has_s() ? std::optional<Attribute>(value.s()) : std::nullopt;
 }
+
+std::string onnx_version() { return onnx::LAST_RELEASE_VERSION; }
 
 void set_metadata(Model& model, const std::string& key, const std::string& value) {
   onnx::ModelProto header;

@@ -27,13 +27,20 @@ void validate(const Budget& budget) {
   check_range(budget.min_sqnr, 0, kExactDb, "--min-sqnr must be from 0 to 300 (dB)");
   check_range(budget.min_cosine, 0, 1, "--min-cosine must be from 0 to 1");
   check_range(budget.confidence, 0.5, 0.9991, "--confidence must be from 50% to 99.9%");
+  if (const std::optional<OwnScore>& own = budget.own_score) {
+    if (!own->measure) throw input_error("own_score needs its `measure`");
+    check_range(own->span, 1e-300, 1e300, "own_score's span must be above 0");
+    check_range(own->max_drop, 0, own->span, "own_score's max_drop must be from 0 to its span");
+  }
 }
 
 bool has_limit(const Budget& budget) {
-  return budget.min_agreement || budget.max_accuracy_drop || budget.min_sqnr || budget.min_cosine;
+  return budget.min_agreement || budget.max_accuracy_drop || !limits_only_answers(budget);
 }
 
-bool limits_only_answers(const Budget& budget) { return !budget.min_sqnr && !budget.min_cosine; }
+bool limits_only_answers(const Budget& budget) {
+  return !budget.min_sqnr && !budget.min_cosine && !budget.own_score;
+}
 
 std::string describe(const Budget& budget) {
   std::vector<std::string> limits;
@@ -44,6 +51,8 @@ std::string describe(const Budget& budget) {
   }
   if (budget.min_sqnr) limits.push_back(text("SQNR >= {:g} dB", *budget.min_sqnr));
   if (budget.min_cosine) limits.push_back(text("cosine >= {}", *budget.min_cosine));
+  if (const std::optional<OwnScore>& own = budget.own_score)
+    limits.push_back(one_line(text("{} drop <= {:g}", own->name, own->max_drop)));
   return join(limits) +
          (budget.confidence ? text(" at {:g}% confidence", *budget.confidence * 100) : "");
 }
@@ -67,6 +76,8 @@ Verdict judge(const Fidelity& fidelity, const Budget& budget) {
   }
   if (budget.min_sqnr) test(fidelity.sqnr, *budget.min_sqnr);
   if (budget.min_cosine) test(fidelity.cosine, *budget.min_cosine);
+  if (budget.own_score)
+    test(fidelity.own ? negated(fidelity.own->drop) : kUnmeasured, -budget.own_score->max_drop);
 
   const Tally& total = fidelity.tally;
   if (total.samples < samples_needed(budget, total.answers / total.samples)) {
@@ -79,8 +90,10 @@ size_t samples_needed(const Budget& budget, size_t answers_per_sample) {
   size_t needed = limits_only_answers(budget) ? 1 : kMinRatioSamples;
   const double rate =
       std::min(1 - budget.min_agreement.value_or(0), budget.max_accuracy_drop.value_or(1));
-  const size_t answers =
-      flawless_trials_needed(rate, budget.confidence.value_or(kDefaultConfidence));
+  const double confidence = budget.confidence.value_or(kDefaultConfidence);
+  if (const std::optional<OwnScore>& own = budget.own_score)
+    needed = std::max(needed, flawless_trials_needed(own->max_drop / own->span, confidence));
+  const size_t answers = flawless_trials_needed(rate, confidence);
   if (answers == SIZE_MAX) return SIZE_MAX;
   const size_t each = std::max<size_t>(answers_per_sample, 1);
   return std::max(needed, (answers + each - 1) / each);

@@ -65,6 +65,14 @@ Tally tally(const Scores& scores) {
   return total;
 }
 
+std::vector<double> own_drops(const Scores& scores) {
+  std::vector<double> drops;
+  for (const Score& score : scores) {
+    if (score.own) drops.push_back(score.own->reference - score.own->value);
+  }
+  return drops;
+}
+
 Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence) {
   Fidelity fidelity{.tally = tally(scores),
                     .confidence = confidence,
@@ -77,6 +85,12 @@ Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence
     if (labels == Labels::kPresent) {
       fidelity.accuracy_drop = paired_interval(total.lost, total.gained, total.answers, confidence);
     }
+  }
+  if (const std::optional<OwnResult>& first = scores[0].own) {
+    double sum = 0;
+    for (const Score& score : scores) sum += score.own.value_or(OwnResult()).reference;
+    fidelity.own = {sum / static_cast<double>(scores.size()),
+                    bounded_mean_interval(own_drops(scores), first->span, confidence)};
   }
   const std::vector<double> ones(scores.size(), 1);
   for (size_t output = 0; output < scores[0].outputs.size(); ++output) {

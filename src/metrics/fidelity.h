@@ -40,6 +40,15 @@ struct Tally {
 
 Tally tally(const Scores& scores);
 
+/// The caller's own score: the float model's mean, and how far this one's is below it.
+struct OwnFidelity {
+  double reference = 0;
+  Interval drop;
+};
+
+/// How much of the caller's own score each sample lost.
+std::vector<double> own_drops(const Scores& scores);
+
 /// How close a model is to the float one. Where there are several outputs, each figure and each
 /// end of its interval is that of the worst.
 struct Fidelity {
@@ -49,6 +58,7 @@ struct Fidelity {
   std::optional<Interval> accuracy_drop;  ///< For classifiers with labels.
   Interval sqnr;
   Interval cosine;
+  std::optional<OwnFidelity> own;
 };
 
 enum class Labels : std::uint8_t { kAbsent, kPresent };

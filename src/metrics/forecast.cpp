@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "metrics/distributions.h"
+
 namespace onnxtune {
 namespace {
 
@@ -52,6 +54,21 @@ double share(double used, double allowed) {
   return used <= 0 ? 0 : used / std::max(allowed, 1e-30);
 }
 
+/// Nothing is known of how the score follows the outputs, so this goes by the drops alone.
+double own_score_use(const Scores& scores, const OwnScore& own, std::optional<double> confidence,
+                     size_t held_out) {
+  const auto [mean, deviation] = estimate_mean(own_drops(scores));
+  const auto tested = static_cast<double>(held_out);
+  double expected = std::max(mean, 0.0) +
+                    deviation * std::sqrt(1 / static_cast<double>(scores.size()) + 1 / tested);
+  double allowed = own.max_drop;
+  if (confidence) {
+    expected += student_quantile(*confidence, tested) * deviation / std::sqrt(tested);
+    allowed -= own.span * proportion_interval(0, held_out, *confidence).high;
+  }
+  return share(expected, allowed);
+}
+
 }  // namespace
 
 double expected_flip_rate(const Scores& scores) {
@@ -90,7 +107,8 @@ size_t calls_at_risk(const Budget& budget, size_t answers) {
 
 bool is_settled(const Scores& scores, const Budget& budget) {
   constexpr double kRelativeError = 0.04;
-  if (budget.min_agreement || budget.max_accuracy_drop || budget.confidence) return false;
+  if (budget.min_agreement || budget.max_accuracy_drop || budget.own_score || budget.confidence)
+    return false;
   const auto count = static_cast<double>(scores.size());
   for (size_t output = 0; output < scores.front().outputs.size(); ++output) {
     double sum = 0;
@@ -115,7 +133,9 @@ double budget_use(const Scores& scores, const Budget& budget, size_t held_out) {
   }
   if (budget.max_accuracy_drop)
     use = std::max(use, accuracy_use(total, flip_rate, budget, answers));
-  if (limits_only_answers(budget)) return use;
+  if (budget.own_score)
+    use = std::max(use, own_score_use(scores, *budget.own_score, budget.confidence, held_out));
+  if (!budget.min_sqnr && !budget.min_cosine) return use;
 
   double noise = total.worst_noise;
   double cosine = total.cosine;

@@ -91,6 +91,24 @@ Interval ratio_interval(std::span<const double> numerators, std::span<const doub
           ratio + error * std::max(student, -scores[tail])};
 }
 
+MeanEstimate estimate_mean(std::span<const double> values) {
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::ranges::fold_left(values, 0.0, std::plus()) / count;
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return {mean, std::sqrt(squares / std::max(1.0, count - 1))};
+}
+
+Interval bounded_mean_interval(std::span<const double> values, double span, double confidence) {
+  for (const double value : values) span = std::max(span, std::abs(value));
+  const auto count = static_cast<double>(values.size());
+  const auto [mean, deviation] = estimate_mean(values);
+  const double width =
+      student_quantile(confidence, std::max(1.0, count - 1)) * deviation / std::sqrt(count) +
+      span * proportion_interval(0, values.size(), confidence).high;
+  return {mean, mean - width, mean + width};
+}
+
 Interval median_interval(std::vector<double> values, double confidence) {
   std::ranges::sort(values);
   const size_t count = values.size();

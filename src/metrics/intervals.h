@@ -26,6 +26,17 @@ Interval paired_interval(size_t lost, size_t gained, size_t trials, double confi
 Interval ratio_interval(std::span<const double> numerators, std::span<const double> denominators,
                         double confidence);
 
+struct MeanEstimate {
+  double mean = 0;
+  double deviation = 0;  ///< Of one value.
+};
+
+MeanEstimate estimate_mean(std::span<const double> values);
+
+/// Of the mean of values within +-`span`, or within the largest one seen. It is Student's interval,
+/// widened by what values of that size could add if they are too rare to have been seen.
+Interval bounded_mean_interval(std::span<const double> values, double span, double confidence);
+
 /// Between two of the values themselves, so it assumes no distribution. With too few values for
 /// that confidence, it spans them all.
 Interval median_interval(std::vector<double> values, double confidence);

@@ -56,10 +56,18 @@ struct OutputScore {
   std::vector<Power> channels;
 };
 
+/// The caller's own score, of the float model and of this one.
+struct OwnResult {
+  double reference = 0;
+  double value = 0;
+  double span = 1;  ///< See OwnScore.
+};
+
 /// One sample's comparison. Scores are kept per sample so that sums have a fixed order.
 struct Score {
   std::vector<Answer> answers;
   std::vector<OutputScore> outputs;  ///< As in Scoring::outputs.
+  std::optional<OwnResult> own;
 };
 
 using Scores = std::vector<Score>;

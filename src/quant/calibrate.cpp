@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "base/shared_loop.h"
 #include "quant/patches.h"
 #include "quant/ranges.h"
 #include "quant/regions.h"
@@ -41,11 +42,65 @@ size_t gram_width(const Network& network) {
   return width;
 }
 
+/// Shares the layers out by the work of their Gram matrices and of rounding them, largest first.
+std::vector<size_t> holders_of(const Network& network, size_t ranks) {
+  const auto work = [&](size_t i) {
+    const WeightLayout& layout = network.layers[i].layout;
+    return layout.groups * layout.columns * layout.columns *
+           (wanted_rows(layout) + 8 * layout.rows);
+  };
+  std::vector<size_t> order = indices(network.layers.size());
+  std::ranges::stable_sort(order, std::greater(), work);
+  std::vector<size_t> loads(ranks);
+  std::vector<size_t> holders(order.size());
+  for (const size_t layer : order) {
+    holders[layer] = std::ranges::min_element(loads) - loads.begin();
+    loads[holders[layer]] += work(layer);
+  }
+  return holders;
+}
+
+/// The positions in `samples` that this rank runs.
+std::vector<size_t> own_positions(std::span<const size_t> samples, const Team& team) {
+  const std::vector<size_t> ranks = assign_ranks(samples, team.size());
+  std::vector<size_t> own = indices(samples.size());
+  std::erase_if(own, [&](size_t i) { return ranks[i] != team.rank(); });
+  return own;
+}
+
+/// Sends each layer's patches, by sample and then layer, to its holder. Every rank learns their
+/// numbers of positions.
+void deal_patches(std::vector<std::vector<Patches>>& patches, std::span<const size_t> own,
+                  std::span<const size_t> holders, Team& team) {
+  std::vector<Records> parcels(team.size());
+  for (size_t rank = 0; rank < team.size(); ++rank) {
+    if (rank == team.rank()) continue;
+    for (const size_t i : own) {
+      Record& record = parcels[rank].emplace_back(Json{{"sample", i}});
+      for (size_t layer = 0; layer < holders.size(); ++layer) {
+        record.fields["positions"].push_back(patches[i][layer].positions);
+        if (holders[layer] == rank) record.tensors.push_back(borrowed(patches[i][layer].values));
+      }
+    }
+  }
+  for (const Records& received : team.deal("patches", parcels)) {
+    for (const Record& record : received) {
+      std::vector<Patches>& of_sample = patches.at(record.fields.at("sample"));
+      for (size_t layer = 0, next = 0; layer < holders.size(); ++layer) {
+        of_sample.push_back({.positions = record.fields.at("positions").at(layer)});
+        if (holders[layer] == team.rank())
+          of_sample.back().values = copied<float>(record.tensors.at(next++));
+      }
+    }
+  }
+}
+
 class Calibrator {
  public:
   Calibrator(const Network& network, const Dataset& data, const Engine& engine,
-             const CalibrationOptions& options)
+             const CalibrationOptions& options, size_t ranks)
       : network_(&network), data_(&data), statistics_(no_statistics(network)) {
+    statistics_.holders = holders_of(network, ranks);
     for (const std::string& name : quantizable_tensors(network)) watched_[name].histogram.emplace();
     for (const std::string& name : options.also) watched_[name].histogram.emplace();
     const size_t width = gram_width(network);
@@ -69,12 +124,16 @@ class Calibrator {
   size_t moment_samples() const { return moment_samples_; }
 
   void add_ranges(std::span<const size_t> samples, Context& context) {
-    if (session_) context.run_steps(samples.size(), [&](size_t i) { watch(samples[i]); });
+    const std::vector<size_t> own = own_positions(samples, context.team());
+    if (session_) context.run_steps(own.size(), [&](size_t i) { watch(samples[own[i]]); });
   }
 
   void add_wave(std::span<const size_t> samples, Context& context) {
     std::vector<std::vector<Patches>> patches(samples.size());
-    context.run_steps(samples.size(), [&](size_t i) { patches[i] = observe(samples[i]); });
+    Team& team = context.team();
+    const std::vector<size_t> own = own_positions(samples, team);
+    context.run_steps(own.size(), [&](size_t i) { patches[own[i]] = observe(samples[own[i]]); });
+    deal_patches(patches, own, statistics_.holders, team);
     context.parallel_for(network_->layers.size(), [&](size_t i) {
       // Later layers are the wider ones, so they start first.
       const size_t layer = network_->layers.size() - 1 - i;
@@ -82,16 +141,17 @@ class Calibrator {
       if (!moments) return;
       std::vector<float> rows;
       for (std::vector<Patches>& of_sample : patches) {
-        const Patches own = std::move(of_sample[layer]);
-        rows.insert(rows.end(), own.values.begin(), own.values.end());
+        const Patches part = std::move(of_sample[layer]);
+        rows.insert(rows.end(), part.values.begin(), part.values.end());
         statistics_.workload.multiplies[layer] +=
-            per_sample(own.positions * network_->layers[layer].weight.size());
+            per_sample(part.positions * network_->layers[layer].weight.size());
       }
-      moments->add(std::move(rows));
+      if (statistics_.holders[layer] == team.rank()) moments->add(std::move(rows));
     });
   }
 
   Statistics finish(Calibration method, Context& context) && {
+    if (context.team().size() > 1) merge_watched(context.team());
     for (const auto& [name, tensor] : watched_) {
       statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
@@ -114,6 +174,23 @@ class Calibrator {
     std::optional<Histogram> histogram;
     std::mutex mutex;
   };
+
+  void merge_watched(Team& team) {
+    Records own;
+    for (const auto& [name, tensor] : watched_) {
+      own.push_back(tensor.histogram ? tensor.histogram->record() : Record());
+      own.back().fields = tensor.values.load();
+    }
+    const std::vector<Records> all = team.gather(text("{} histograms", own.size()), own);
+    for (size_t rank = 0; rank < all.size(); ++rank) {
+      if (rank == team.rank()) continue;
+      for (auto& [name, tensor] : watched_) {
+        const Record& theirs = all[rank].at(tensor.output);
+        tensor.values += theirs.fields.get<size_t>();
+        if (tensor.histogram) tensor.histogram->merge(theirs);
+      }
+    }
+  }
 
   const Node& node_of(size_t layer) const {
     return network_->model.graph.nodes[network_->layers[layer].nodes.front()];
@@ -186,13 +263,14 @@ void warn_of_dead_tensors(const Statistics& statistics, Context& context) {
 
 Statistics no_statistics(const Network& network) {
   return {.moments = std::vector<std::optional<InputMoments>>(network.layers.size()),
-          .workload = {.multiplies = std::vector<double>(network.layers.size())}};
+          .workload = {.multiplies = std::vector<double>(network.layers.size())},
+          .holders = std::vector<size_t>(network.layers.size())};
 }
 
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
                      Context& context, const CalibrationOptions& options) {
   const std::span<const size_t> samples = data.splits().calibration;
-  Calibrator calibrator(network, data, engine, options);
+  Calibrator calibrator(network, data, engine, options, context.team().size());
   const size_t count = calibrator.moment_samples();
   context.begin_stage("calibrating", options.ranges ? samples.size() : count);
   for (size_t first = 0; first < count; first += kWave)

@@ -11,6 +11,7 @@ void exclude_for_format(Partitioner& partitioner, size_t node, const std::string
 
 /// Why a node that is no layer cannot compute in int8; empty if it can.
 std::string int8_obstacle(const Node& node, const Device& device) {
+  if (node.is("Identity")) return "it only copies a value to an output";
   if (!node.bodies.empty()) return "the ranges inside its body cannot be measured";
   std::vector<std::string> values = device.model.activations(node);
   values.append_range(node.outputs);

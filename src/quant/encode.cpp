@@ -1,6 +1,7 @@
 #include "quant/encode.h"
 
 #include "base/random.h"
+#include "base/team.h"
 #include "quant/smoothing.h"
 
 namespace onnxtune {
@@ -147,6 +148,12 @@ const EncodedLayer& Encodings::of(size_t layer, Format format) const {
   return *encoded;
 }
 
+void page_out(RoundedWeight& weight) {
+  for (Tensor* part : {&weight.codes, &weight.low_bits}) {
+    if (part->defined()) *part = paged_out(*part);
+  }
+}
+
 Encodings encode(const Network& network, Statistics statistics, Context& context,
                  const EncodingCache& cache) {
   Encodings encodings{.grids = std::move(statistics.grids),
@@ -154,6 +161,7 @@ Encodings encode(const Network& network, Statistics statistics, Context& context
   encodings.layers.resize(network.layers.size());
   // The largest first, so that no thread is left with one at the end.
   std::vector<size_t> order = indices(network.layers.size());
+  std::erase_if(order, [&](size_t i) { return statistics.holders[i] != context.team().rank(); });
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t i) { return network.layers[i].weight.size(); });
   const bool large = is_large(network.model);
@@ -165,10 +173,7 @@ Encodings encode(const Network& network, Statistics statistics, Context& context
     if (!large) return;
     network.layers[i].weight.release_pages();
     for (std::optional<EncodedLayer>& encoded : encodings.layers[i].values) {
-      if (!encoded) continue;
-      for (Tensor* part : {&encoded->weight.codes, &encoded->weight.low_bits}) {
-        if (part->defined()) *part = paged_out(*part);
-      }
+      if (encoded) page_out(encoded->weight);
     }
   });
   return encodings;

@@ -46,7 +46,10 @@ std::vector<Format> formats_to_encode(const Layer& layer);
 using EncodingCache = std::function<EncodedLayer(size_t layer, Format format,
                                                  const std::function<EncodedLayer()>& round)>;
 
-/// Rounds each layer to each of those formats.
+/// Moves the codes to a file, from which they are mapped.
+void page_out(RoundedWeight& weight);
+
+/// Rounds each layer that this rank holds to each of those formats.
 Encodings encode(const Network& network, Statistics statistics, Context& context,
                  const EncodingCache& cache = {});
 

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <ranges>
 
+#include "base/shared_loop.h"
 #include "graph/libonnx.h"
 #include "quant/delicate.h"
 #include "quant/operators.h"
@@ -110,14 +111,17 @@ Peaks measure_peaks(const Network& network, const std::map<size_t, HalfSlots>& f
   const Samples& samples = data.splits().calibration;
   std::mutex mutex;
   context.begin_stage("measuring ranges", samples.size());
-  context.run_steps(samples.size(), [&](size_t sample) {
-    const Tensors values = session->run(data.feed(samples[sample]));
-    for (size_t i = 0; i < names.size(); ++i) {
-      const float peak = peak_of(values[i]);
-      const std::scoped_lock lock(mutex);
-      peaks[names[i]] = std::max(peaks[names[i]], peak);
-    }
-  });
+  const auto measure = [&](size_t i) -> Record {
+    std::vector<float> found;
+    for (const Tensor& value : session->run(data.feed(samples[i]))) found.push_back(peak_of(value));
+    return {.tensors = {vector_tensor(std::move(found))}};
+  };
+  const auto take = [&](size_t, const Record& record) {
+    const std::scoped_lock lock(mutex);
+    for (size_t i = 0; i < names.size(); ++i)
+      peaks[names[i]] = std::max(peaks[names[i]], record.tensors.at(0).values<float>()[i]);
+  };
+  share_out({text("{} peaks", names.size()), samples, measure, take}, context);
   return peaks;
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/journal.h"
 #include "quant/kernels.h"
 
 namespace onnxtune {
@@ -36,6 +37,22 @@ void Histogram::add(std::span<const float> values) {
   for (size_t i = 0; i < values.size(); i += stride) {
     counts_[std::bit_cast<uint32_t>(values[i]) >> kDroppedBits] += stride;
   }
+}
+
+Record Histogram::record() const {
+  std::vector<uint64_t> filled;  // Pairs of a bin and its count.
+  for (size_t bin = 0; bin < kBins; ++bin) {
+    if (counts_[bin] > 0) filled.insert(filled.end(), {bin, counts_[bin]});
+  }
+  return {
+      .tensors = {vector_tensor(std::move(filled)), vector_tensor(peaks_), vector_tensor(depths_)}};
+}
+
+void Histogram::merge(const Record& other) {
+  const std::span<const uint64_t> filled = other.tensors.at(0).values<uint64_t>();
+  for (size_t i = 0; i < filled.size(); i += 2) counts_.at(filled[i]) += filled[i + 1];
+  for (const float peak : other.tensors.at(1).values<float>()) keep_furthest(peaks_, peak);
+  for (const float depth : other.tensors.at(2).values<float>()) keep_furthest(depths_, depth);
 }
 
 std::vector<Histogram::Bin> Histogram::bins() const {

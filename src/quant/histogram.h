@@ -6,6 +6,8 @@
 
 namespace onnxtune {
 
+struct Record;
+
 /// Bins by a float's sign, exponent and first mantissa bits. That needs no range in advance, so
 /// one pass is enough; and whole-number counts are the same in any order.
 class Histogram {
@@ -20,6 +22,10 @@ class Histogram {
 
   /// Adds one sample. The extremes come from all its finite values, the counts from an even part.
   void add(std::span<const float> values);
+
+  /// For another rank, which merges it into its own.
+  Record record() const;
+  void merge(const Record& other);
 
   /// Those that are not empty. On each side of zero, they are in order from there.
   std::vector<Bin> bins() const;

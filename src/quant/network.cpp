@@ -247,6 +247,13 @@ void Layer::forbid(Format format, const std::string& reason) {
   if (can_take(format)) obstacles[format] = reason;
 }
 
+void Layer::allow_only(std::span<const Format> asked) {
+  for (const Format format : kFormats) {
+    if (format != Format::kFp32 && !std::ranges::contains(asked, format))
+      forbid(format, "it was not asked for");
+  }
+}
+
 void Layer::keep_in_float(const std::string& reason) {
   for (const Format format : kFormats) {
     if (format != Format::kFp32) forbid(format, reason);

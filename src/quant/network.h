@@ -60,6 +60,8 @@ struct Layer {
   /// Keeps a reason that is already there.
   void forbid(Format format, const std::string& reason);
   void keep_in_float(const std::string& reason);
+  /// Forbids all other formats but fp32, as not asked for.
+  void allow_only(std::span<const Format> asked);
 };
 
 /// A format for each layer of a network, in order.

@@ -1,7 +1,7 @@
 #include "quant/prepare.h"
 
 #include "base/hash.h"
-#include "base/journal.h"
+#include "base/shared_loop.h"
 #include "graph/save.h"
 #include "quant/regions.h"
 
@@ -76,9 +76,10 @@ class Preparation {
     return statistics;
   }
 
-  void store(const Statistics& statistics, bool with_ranges) {
+  /// Moments that are spread over ranks are not kept.
+  void store(const Statistics& statistics, bool with_ranges, const Team& team) {
     journal_->put((with_ranges ? "ranges/" : "workload/") + name_, {ranges_fields(statistics)});
-    for (size_t i = 0; i < statistics.moments.size(); ++i) {
+    for (size_t i = 0; i < statistics.moments.size() && team.size() == 1; ++i) {
       const std::optional<InputMoments>& moments = statistics.moments[i];
       if (!journal_->has(moments_key(i)))
         journal_->put(moments_key(i), moments ? moments->record() : Record());
@@ -90,6 +91,38 @@ class Preparation {
     EncodedLayer encoded = round();
     journal_->put(weight_key(layer, format), encoded_record(encoded));
     return encoded;
+  }
+
+  /// Gives every rank, and the journal, the layers that other ranks rounded.
+  void share(Encodings& encodings, const Network& network, std::span<const size_t> holders,
+             Context& context) {
+    std::vector<std::pair<size_t, Format>> items;
+    std::vector<size_t> homes;
+    for (size_t layer = 0; layer < holders.size(); ++layer) {
+      for (const Format format : formats_to_encode(network.layers[layer])) {
+        items.emplace_back(layer, format);
+        homes.push_back(holders[layer]);
+      }
+    }
+    const bool large = is_large(network.model);
+    const auto send = [&](size_t i) {
+      return encoded_record(encodings.of(items[i].first, items[i].second));
+    };
+    const auto take = [&](size_t i, const Record& record) {
+      const auto [layer, format] = items[i];
+      if (homes[i] == context.team().rank()) return;
+      journal_->put(weight_key(layer, format), record);
+      RoundedWeight& weight = encodings.layers[layer][format].emplace(encoded_from(record)).weight;
+      if (large) page_out(weight);
+    };
+    share_out({.subject = "weights of " + name_,
+               .items = homes,
+               .compute = send,
+               .take = take,
+               .pinned = true,
+               .counts_steps = false,
+               .round = large ? 1U : 16U},
+              context);
   }
 
  private:
@@ -110,16 +143,23 @@ Encodings prepare(const Network& unrestricted, const Network& restricted, const 
                   Calibration method, const Engine& engine, Context& context) {
   Preparation preparation(unrestricted, method, context.journal());
   std::optional<Statistics> statistics = preparation.stored_statistics(restricted);
+  Team& team = context.team();
+  const Json stored =
+      team.from_leader("ranges", [&] { return statistics ? ranges_fields(*statistics) : Json(); });
+  if (!stored.is_null() && !statistics) statistics = ranges_from(stored, restricted);
   if (statistics) {
     warn_of_dead_tensors(*statistics, context);
   } else {
     const bool ranges = restricted.any_can_take(Format::kInt8);
     statistics =
         calibrate(unrestricted, data, engine, context, {.method = method, .ranges = ranges});
-    preparation.store(*statistics, ranges);
+    preparation.store(*statistics, ranges, team);
   }
-  return encode(restricted, std::move(*statistics), context,
-                std::bind_front(&Preparation::remember, &preparation));
+  const std::vector<size_t> holders = statistics->holders;
+  Encodings encodings = encode(restricted, std::move(*statistics), context,
+                               std::bind_front(&Preparation::remember, &preparation));
+  if (team.size() > 1) preparation.share(encodings, restricted, holders, context);
+  return encodings;
 }
 
 }  // namespace onnxtune

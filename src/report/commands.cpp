@@ -69,13 +69,20 @@ class CommandLine {
   std::string line_;
 };
 
+constexpr const char* kNoCommand =
+    "# A program gave the samples or the score, so no command does this.";
+
+bool has_own_samples(const DataOptions& data) {
+  return data.source.read || data.calibration.read || data.holdout.read;
+}
+
 /// What `quantize` must be told too, to build the same bytes.
 void add_shared_options(CommandLine& command, const TuneOptions& options) {
   const DataOptions& data = options.data;
-  command.add("--data", data.path);
+  command.add("--data", data.source.path);
   command.add("--labels", data.labels);
-  command.add("--calibration-data", data.calibration);
-  command.add("--holdout-data", data.holdout);
+  command.add("--calibration-data", data.calibration.path);
+  command.add("--holdout-data", data.holdout.path);
   command.add("--samples", data.samples);
   if (data.calibration_method != DataOptions().calibration_method)
     command.add("--calibration", std::optional(data.calibration_method));
@@ -90,11 +97,11 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
   command.add("--cut-at", options.interface.cut_at);
   command.add("--target", options.target.name);
   command.add_switch("--external-data", options.external_data);
-  const RunOptions usual;
-  if (options.run.engine != usual.engine) command.add("--engine", options.run.engine);
-  if (options.run.threads != usual.threads)
-    command.add("--threads", std::optional(options.run.threads));
-  if (options.run.seed != usual.seed) command.add("--seed", std::optional(options.run.seed));
+  const CommonOptions usual;
+  if (options.common.engine != usual.engine) command.add("--engine", options.common.engine);
+  if (options.common.threads != usual.threads)
+    command.add("--threads", std::optional(options.common.threads));
+  if (options.common.seed != usual.seed) command.add("--seed", std::optional(options.common.seed));
 }
 
 }  // namespace
@@ -111,6 +118,7 @@ std::string verify_command_line(const fs::path& model, const std::string& engine
 }
 
 std::string tune_command_line(const TuneOptions& options) {
+  if (has_own_samples(options.data) || options.budget.own_score) return kNoCommand;
   CommandLine command("tune", options.model);
   add_shared_options(command, options);
   const Budget& budget = options.budget;
@@ -133,6 +141,7 @@ std::string tune_command_line(const TuneOptions& options) {
 
 std::string plan_command_line(const TuneOptions& options, const fs::path& plan,
                               const fs::path& output) {
+  if (has_own_samples(options.data)) return kNoCommand;
   CommandLine command("quantize", options.model);
   command.add("--plan", options.output / plan);
   add_shared_options(command, options);

@@ -94,6 +94,15 @@ void add_fidelity(Comparison& comparison, const Json& first, const Json& budget)
   if (limits("max_accuracy_drop"))
     comparison.add_interval("accuracy drop", "accuracy_drop", kPercent);
   if (limits("min_cosine")) comparison.add_interval("cosine", "cosine", kPlain);
+  if (limits("own_score")) {
+    const std::string name = one_line(budget.at("own_score").at("name").get<std::string>());
+    const double reference = first.at("reference_own_score");
+    comparison.add(name, number_text(reference, kPlain), [&](const Json& model) {
+      const double drop = model.at("fidelity").at("own_score_drop").at("estimate");
+      return number_text(reference - drop, kPlain);
+    });
+    comparison.add_interval(name + " drop", "own_score_drop", kPlain);
+  }
   if (!limits("min_sqnr") && !budget.is_null()) return;
   comparison.add_interval("SQNR", "sqnr_db", kDecibels);
   if (first.at("worst_channel_sqnr_db").is_null()) return;

@@ -128,6 +128,8 @@ Json comparison_json(const DiffRecord& diff, size_t index, Thumbnails& thumbnail
       {"reference_accuracy", fidelity.at("float_accuracy")},
       {"accuracy", fidelity.at("accuracy")},
       {"accuracy_drop", fidelity.at("accuracy_drop")},
+      {"reference_own_score", fidelity.at("reference_own_score")},
+      {"own_score_drop", fidelity.at("own_score_drop")},
       {"latency_ratio", interval_json(agreement.latency_ratio)},
       {"outputs", outputs_json(agreement)},
       {"budget", pair.budget ? settled_budget_json(*pair.budget, diff.options.budget) : Json()},
@@ -178,7 +180,9 @@ Json venue_json(const Venue& venue) {
 }
 
 Json shared_data_json(const DataOptions& options, const SharedSamples& samples) {
-  return {{"path", path_json(options.path)}, {"samples", samples.size()}, {"hash", samples.hash()}};
+  return {{"path", path_json(options.source.path)},
+          {"samples", samples.size()},
+          {"hash", samples.hash()}};
 }
 
 Json settled_budget_json(const Budget& settled, const Budget& given) {
@@ -198,7 +202,8 @@ Json diff_json(const DiffRecord& diff) {
   for (const Venue& venue : diff.venues) record["engines"].push_back(venue_json(venue));
   record["data"] = shared_data_json(diff.options.data, diff.samples);
   record["confidence"] = diff.options.budget.confidence.value_or(kDefaultConfidence);
-  record["threads"] = diff.options.run.threads;
+  record["threads"] = diff.options.common.threads;
+  record["ranks"] = ranks_json(diff.context);
   for (const MatrixCell& cell : diff.cells) record["cells"].push_back(cell_json(diff, cell));
   const auto reference = std::ranges::find_if(diff.cells, &MatrixCell::ran);
   record["reference"] =

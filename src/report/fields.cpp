@@ -1,5 +1,6 @@
 #include "report/fields.h"
 
+#include "base/team.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
@@ -42,11 +43,11 @@ Json data_json(const DataOptions& options, const Dataset& data) {
                   {"resize", to_string(images.resize.value_or(Resize::kCrop))}};
   }
   const Splits& splits = data.splits();
-  return {{"path", path_json(options.path)},
+  return {{"path", path_json(options.source.path)},
           {"labels", path_json(options.labels)},
-          {"calibration_data", path_json(options.calibration)},
+          {"calibration_data", path_json(options.calibration.path)},
           {"calibration_method", to_string(options.calibration_method)},
-          {"holdout_data", path_json(options.holdout)},
+          {"holdout_data", path_json(options.holdout.path)},
           {"subset", or_null(options.samples)},
           {"preprocess", preprocess},
           {"random", options.random},
@@ -64,6 +65,17 @@ Json scoring_json(const Evaluator& evaluator, const Graph& graph) {
           {"class_output", output ? Json(graph.outputs[*output].name) : Json()},
           {"labels_used", evaluator.labels() == Labels::kPresent},
           {"label_problem", problem.empty() ? Json() : Json(problem)}};
+}
+
+Json ranks_json(const Context& context) {
+  Json ranks;
+  for (const RankWork& work : context.team().work()) {
+    ranks.push_back({{"host", work.host},
+                     {"jobs", work.jobs},
+                     {"cpu_seconds", work.cpu_seconds},
+                     {"bytes_sent", work.bytes_sent}});
+  }
+  return ranks;
 }
 
 Json machine_json(const Engine& engine, const Context& context) {
@@ -112,7 +124,9 @@ Json fidelity_json(const Fidelity& fidelity) {
           {"sqnr_db", interval_json(fidelity.sqnr)},
           {"worst_channel_sqnr_db",
            total.worst_channel_noise ? Json(to_db(*total.worst_channel_noise)) : Json()},
-          {"cosine", interval_json(fidelity.cosine)}};
+          {"cosine", interval_json(fidelity.cosine)},
+          {"reference_own_score", fidelity.own ? Json(fidelity.own->reference) : Json()},
+          {"own_score_drop", fidelity.own ? interval_json(fidelity.own->drop) : Json()}};
 }
 
 Json build_json(const Plan& plan, size_t bytes, size_t float_bytes) {

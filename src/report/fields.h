@@ -29,6 +29,8 @@ Json interface_json(const InterfaceOptions& options);
 Json data_json(const DataOptions& options, const Dataset& data);
 /// Which output holds the answers, and whether labels were used.
 Json scoring_json(const Evaluator& evaluator, const Graph& graph);
+/// Null for one rank.
+Json ranks_json(const Context& context);
 Json machine_json(const Engine& engine, const Context& context);
 Json layer_json(const Layer& layer);
 Json latency_json(const std::optional<Latency>& latency);

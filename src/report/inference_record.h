@@ -8,7 +8,7 @@ namespace onnxtune {
 
 /// What `run` found. docs/files.md describes its JSON.
 struct InferenceRecord {
-  const InferenceOptions& options;
+  const RunOptions& options;
   Context& context;
   const Engine& engine;
   std::string settings;  ///< The engine as it was when it compiled the model.

@@ -39,7 +39,7 @@ Json mutate_identity(const MutateOptions& options, const Contender& original) {
   for (const Mutation kind : options.kinds) kinds.push_back(to_string(kind));
   return {{"models", Json::array({original.hash})},
           {"mutants",
-           {{"seed", options.run.seed},
+           {{"seed", options.common.seed},
             {"count", options.count},
             {"kinds", kinds},
             {"at", options.at}}}};
@@ -69,7 +69,7 @@ Json manifest_json(const MutateOptions& options, const Contender& original,
                    const Context& context) {
   Json record = new_record(kManifestFormat, kManifestVersion);
   record["model"] = {{"path", options.model.string()}, {"hash", original.hash}};
-  record["seed"] = options.run.seed;
+  record["seed"] = options.common.seed;
   record["data"] = samples ? shared_data_json(options.data, *samples) : Json();
   record["budget"] = trial ? settled_budget_json(trial->budget(), options.budget) : Json();
   record["engines"] = Json::array();

@@ -44,8 +44,8 @@ Json options_json(const RunRecord& run) {
           {"keep_float", options.keep_float.names},
           {"keep_float_op", options.keep_float.operators},
           {"external_data", options.external_data},
-          {"engine", options.run.engine.empty() ? "ort" : options.run.engine},
-          {"seed", options.run.seed}};
+          {"engine", options.common.engine.empty() ? "ort" : options.common.engine},
+          {"seed", options.common.seed}};
 }
 
 Json layers_json(const RunRecord& run) {
@@ -139,10 +139,14 @@ Json run_identity(const ModelFile& file, const InterfaceOptions& interface, cons
 }
 
 Json budget_json(const Budget& budget) {
+  Json own;
+  if (const std::optional<OwnScore>& score = budget.own_score)
+    own = {{"name", as_stored(score->name)}, {"max_drop", score->max_drop}, {"span", score->span}};
   return {{"min_agreement", or_null(budget.min_agreement)},
           {"max_accuracy_drop", or_null(budget.max_accuracy_drop)},
           {"min_sqnr", or_null(budget.min_sqnr)},
           {"min_cosine", or_null(budget.min_cosine)},
+          {"own_score", own},
           {"confidence", or_null(budget.confidence)}};
 }
 
@@ -182,6 +186,7 @@ Json run_json(const RunRecord& run) {
   record["target"] = target_json(*bench.network.target, run.options.target.split);
   record["options"] = options_json(run);
   record["machine"] = machine_json(bench.engine, bench.context);
+  record["ranks"] = ranks_json(bench.context);
   record["picks"] = Json::object();
   for (const Picked& picked : run.findings.picks) {
     record["picks"][to_string(picked.pick)] = pick_json(run, picked);

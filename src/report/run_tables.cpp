@@ -95,7 +95,8 @@ DataTable picks_table(const RunView& run) {
       {"samples", "/fidelity/samples"},
       {"accuracy", "/fidelity/accuracy"},
       {"dissimilarity", "/fidelity/dissimilarity"}};
-  for (const std::string figure : {"agreement", "accuracy_drop", "sqnr_db", "cosine"}) {
+  for (const std::string figure :
+       {"agreement", "accuracy_drop", "sqnr_db", "cosine", "own_score_drop"}) {
     fields.emplace_back(figure, text("/fidelity/{}/estimate", figure));
     for (const char* end : {"low", "high"})
       fields.emplace_back(text("{}_{}", figure, end), text("/fidelity/{}/{}", figure, end));

@@ -118,8 +118,10 @@ std::string budget_text(const Json& json) {
   const auto limit = [&](const char* key) {
     return json.at(key).is_null() ? std::nullopt : std::optional(json.at(key).get<double>());
   };
-  const Budget budget{limit("min_agreement"), limit("max_accuracy_drop"), limit("min_sqnr"),
-                      limit("min_cosine"), limit("confidence")};
+  Budget budget{limit("min_agreement"), limit("max_accuracy_drop"), limit("min_sqnr"),
+                limit("min_cosine"), limit("confidence")};
+  if (const Json own = json.value("own_score", Json()); !own.is_null())
+    budget.own_score = {.name = own.at("name"), .max_drop = own.at("max_drop")};
   return describe(budget) +
          (json.at("is_default").get<bool>() ? " (the default for this model)" : "");
 }

@@ -1,5 +1,6 @@
 #include "search/certify.h"
 
+#include "base/team.h"
 #include "graph/pending_model.h"
 #include "graph/save.h"
 #include "quant/fusion.h"
@@ -95,8 +96,8 @@ double hurried_seconds(const Session& float_session, const Dataset& data, const 
                        const Context& context) {
   const Samples& held_out = data.splits().held_out;
   const double once = float_session.time(data.feed(held_out.front()), 2);
-  const double test =
-      once * static_cast<double>(held_out.size()) / static_cast<double>(context.jobs());
+  const double test = once * static_cast<double>(held_out.size()) /
+                      static_cast<double>(context.jobs() * context.team().size());
   const double timing = std::max(0.2, 25 * once);
   return (test + timing) * static_cast<double>(std::min<size_t>(goal.picks.size(), 2));
 }

@@ -22,12 +22,7 @@ Tensors values_in(const Model& model, const std::vector<std::string>& names,
 
 Model quantized_model(const ProbeRequest& request, Context& context) {
   Network network = request.network;
-  for (Layer& layer : network.layers) {
-    for (const Format format : kFormats) {
-      if (format != Format::kFp32 && format != request.format)
-        layer.forbid(format, "it was not asked for");
-    }
-  }
+  for (Layer& layer : network.layers) layer.allow_only({&request.format, 1});
   choose_half_nodes(network, nullptr, request.analyser, context);
   Statistics statistics = no_statistics(network);
   const std::vector<std::string> names(std::from_range, quantizable_tensors(network));

@@ -57,8 +57,8 @@ Point measure_point(const Workbench& bench, const Plan& plan, const Panel& panel
 
 void explore(const Workbench& bench, const Sensitivity& sensitivity, const Goal& goal,
              std::vector<Point>& points) {
-  // Flips grow with the size of the shift in the logits, and divergence with its square.
-  const double power = error_kind(goal.budget) == ErrorKind::kDivergence ? 0.5 : 1;
+  // Flips, and most scores, follow the size of a shift in the outputs; errors follow its square.
+  const double power = goal.budget.min_sqnr || goal.budget.min_cosine ? 1 : 0.5;
   const Panel panel = search_panel(bench, goal.budget);
   const Panel glance = panel.first_look_only();
   const auto try_ladder = [&](const Ladder& ladder, Origin origin,
@@ -68,7 +68,8 @@ void explore(const Workbench& bench, const Sensitivity& sensitivity, const Goal&
       const auto known = std::ranges::find(points, plan, &Point::plan);
       if (known != points.end()) return known->budget_use;
       // Unless proof is asked for, a plan for a safer target is only a reserve.
-      const bool reserve = target != targets.back() && !goal.budget.confidence;
+      const bool reserve =
+          target != targets.back() && !goal.budget.confidence && !goal.budget.own_score;
       Point& point =
           points.emplace_back(measure_point(bench, plan, reserve ? glance : panel, goal.budget,
                                             text("trying plan {}", points.size())));

@@ -1,5 +1,7 @@
 #include "search/reach.h"
-#include "base/journal.h"
+
+#include "base/random.h"
+#include "base/shared_loop.h"
 #include "graph/save.h"
 
 namespace onnxtune {
@@ -25,10 +27,13 @@ void limit_unreached_layers(Network& network, const Dataset& data, const Samples
   if (!network.has_branches()) return;
   const DeferredSession intact([&] { return engine.load(network.model, 1); });
   std::vector<Reach> reach(network.layers.size(), Reach::kSearched);
-  context.begin_stage("checking branches", network.layers.size());
-  context.run_steps(network.layers.size(), [&](size_t i) {
-    if (!network.layers[i].in_body) return;
-    const Model model = with_scrambled_weight(network.model, network.layers[i]);
+  std::vector<size_t> in_bodies = indices(network.layers.size());
+  std::erase_if(in_bodies, [&](size_t layer) { return !network.layers[layer].in_body; });
+  const auto scrambled_at = [&](size_t i) {
+    return with_scrambled_weight(network.model, network.layers[in_bodies[i]]);
+  };
+  const auto check = [&](size_t i) -> Record {
+    const Model model = scrambled_at(i);
     const DeferredSession scrambled([&] { return engine.load(model, 1); });
     const auto reaches = [&](size_t sample) {
       context.throw_if_stopped();
@@ -36,11 +41,14 @@ void limit_unreached_layers(Network& network, const Dataset& data, const Samples
       return !std::ranges::equal(intact.run(feed), scrambled.run(feed), {}, &Tensor::bytes,
                                  &Tensor::bytes);
     };
-    reach[i] = context.journal().remember("reach/" + fingerprint(model), [&] {
-      if (std::ranges::any_of(searched, reaches)) return Reach::kSearched;
-      return std::ranges::any_of(tested, reaches) ? Reach::kOnlyTested : Reach::kNever;
-    });
-  });
+    if (std::ranges::any_of(searched, reaches)) return {Reach::kSearched};
+    return {std::ranges::any_of(tested, reaches) ? Reach::kOnlyTested : Reach::kNever};
+  };
+  context.begin_stage("checking branches", in_bodies.size());
+  share_out({"branches", in_bodies, check,
+             [&](size_t i, const Record& record) { reach[in_bodies[i]] = record.fields; },
+             [&](size_t i) { return "reach/" + fingerprint(scrambled_at(i)); }},
+            context);
 
   std::vector<std::string> never;
   std::vector<std::string> rarely;

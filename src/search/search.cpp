@@ -1,5 +1,6 @@
 #include "search/search.h"
 
+#include "base/team.h"
 #include "search/stepwise.h"
 
 namespace onnxtune {
@@ -40,7 +41,7 @@ Findings search(const Workbench& bench, const Goal& goal, const fs::path& stagin
   }
   findings.picks = certify(bench, findings.points, goal, staging);
   findings.float_model = tally(bench.evaluator.float_scores(bench.splits().held_out));
-  explain_picks(bench, findings);
+  if (bench.context.team().leads()) explain_picks(bench, findings);
   return findings;
 }
 

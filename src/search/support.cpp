@@ -1,6 +1,7 @@
 #include "search/support.h"
 
-#include "base/journal.h"
+#include "base/random.h"
+#include "base/shared_loop.h"
 #include "graph/save.h"
 
 namespace onnxtune {
@@ -66,9 +67,10 @@ void drop_unsupported_formats(Network& network, const Workbench& bench) {
   });
   bench.context.begin_stage("trying the formats", formats.size());
   std::vector<std::string> obstacles(formats.size());
-  bench.context.run_steps(formats.size(), [&](size_t i) {
-    obstacles[i] = obstacle_to(bench, network.uniform_plan(formats[i]));
-  });
+  share_out({"formats", indices(formats.size()),
+             [&](size_t i) { return Record{obstacle_to(bench, network.uniform_plan(formats[i]))}; },
+             [&](size_t i, const Record& record) { obstacles[i] = record.fields; }},
+            bench.context);
   for (size_t i = 0; i < formats.size(); ++i) {
     if (obstacles[i].empty()) continue;
     bench.context.warn(text("{} is left out: {}", to_string(formats[i]), obstacles[i]));

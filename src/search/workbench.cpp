@@ -1,6 +1,8 @@
 #include "search/workbench.h"
 
 #include <cmath>
+
+#include "base/team.h"
 #include "eval/score_records.h"
 #include "graph/save.h"
 #include "quant/lower.h"
@@ -10,7 +12,8 @@ namespace onnxtune {
 Model Workbench::build(const Plan& plan) const { return lower(network, encodings, plan); }
 
 Candidate Workbench::candidate(const Model& model, int threads) const {
-  return {context.journal().enabled() ? fingerprint(model) : "",
+  const bool is_named = context.journal().enabled() || context.team().size() > 1;
+  return {is_named ? fingerprint(model) : "",
           DeferredSession([this, model, threads] { return engine.load(model, threads); })};
 }
 
@@ -21,12 +24,14 @@ Scores Workbench::score(const Candidate& candidate, std::span<const size_t> samp
 Latency Workbench::time(const Candidate& candidate, Effort effort) const {
   const std::string key = text("latency/{}/{}/{}", candidate.fingerprint, context.options().threads,
                                effort == Effort::kQuick ? "quick" : "careful");
-  return latency_from(context.journal().remember(key, [&] {
+  const auto measure = [&] {
     const Tensors feed = evaluator.data().feed(splits().calibration.front());
     const Latency latency = measure_latency(candidate.session, float_session, feed, effort);
     if (is_large(network.model)) float_session.unload();
     return to_fields(latency);
-  }));
+  };
+  return latency_from(
+      context.team().from_leader(key, [&] { return context.journal().remember(key, measure); }));
 }
 
 Scores Workbench::score(const Plan& plan, std::span<const size_t> samples) const {

@@ -30,6 +30,14 @@ std::vector<std::optional<size_t>> settle_homes(const Graph& graph, const Wiring
   return settled;
 }
 
+/// A Sum of one input only keeps ONNX Runtime from fusing nodes.
+void remove_barriers(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (node.is("Sum") && node.inputs.size() == 1) node.op = "Identity";
+  }
+  remove_no_ops(graph);
+}
+
 }  // namespace
 
 std::vector<GraphPart> cut(const Graph& quantized, const Homes& homes,
@@ -125,7 +133,10 @@ std::vector<PartModel> split_model(const Model& quantized, const ShapedModel& or
   std::vector<PartModel> models;
   for (const GraphPart& part : cut(quantized.graph, homes, converts_inputs)) {
     models.push_back({model_of(part, quantized, describe)});
-    if (segments.contains(part.home)) models.back().segment = segments.at(part.home);
+    if (!segments.contains(part.home)) continue;
+    models.back().segment = segments.at(part.home);
+    if (!target.operators.contains("Sum") && !target.operators.contains("*"))
+      remove_barriers(models.back().model.graph);
   }
   return models;
 }

@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "onnxtune/options.h"
+#include "onnxtune/onnxtune.h"
 
 // What a device can run, as data. docs/targets.md describes the file.
 
@@ -78,11 +78,9 @@ struct Target {
 /// Throws InputError, naming the key at fault.
 Target parse_target(const std::string& contents);
 
-std::vector<std::string> shipped_targets();
-
 constexpr const char* kDefaultTarget = "x86";
 
-/// One of those by its name, or else a file. No name stands for the default.
+/// A shipped one by its name, or else a file. No name stands for the default.
 Target open_target(const std::string& name);
 
 }  // namespace onnxtune

@@ -76,7 +76,7 @@ TEST_F(Data, ClassFoldersGiveLabelsAndStrayFilesAreIgnored) {
     write_atomically(at(stray), "junk");
   }
   fs::create_directory_symlink(at("set"), at("set/val/loop"));
-  EXPECT_THAT(contents(open_images({.path = at("set")})), ElementsAre("2:0", "1:1"));
+  EXPECT_THAT(contents(open_images({.source = {at("set")}})), ElementsAre("2:0", "1:1"));
   EXPECT_THAT(context.warnings(), ElementsAre());
 }
 
@@ -84,14 +84,14 @@ TEST_F(Data, AListNamesFilesRelativeToItself) {
   image("img/a.png", 1);
   image("img/b.png", 2);
   write_atomically(at("list.txt"), "img\\b.png 7.0\n./img/a.png 3\nimg/gone.png 1\n");
-  EXPECT_THAT(contents(open_images({.path = at("list.txt")})), ElementsAre("2:7", "1:3"));
+  EXPECT_THAT(contents(open_images({.source = {at("list.txt")}})), ElementsAre("2:7", "1:3"));
   EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("gone.png: no such file")));
 }
 
 TEST_F(Data, ALabelFileIsMatchedByName) {
   image("img/a.png", 1);
   image("img/b.png", 2);
-  const DataOptions options{.path = at("img"), .labels = at("labels.csv")};
+  const DataOptions options{.source = {at("img")}, .labels = at("labels.csv")};
   for (const char* labels : {"b.png,5\nother/a.png,4\n", "id,label\nb,5\na,4\n"}) {
     write_atomically(options.labels, labels);
     EXPECT_THAT(contents(open_images(options)), ElementsAre("1:4", "2:5"));
@@ -105,7 +105,7 @@ TEST_F(Data, ALabelFileIsMatchedByName) {
 TEST_F(Data, ASampleNeverBorrowsAnothersLabel) {
   image("img/a/0.png", 1);
   image("img/b/0.png", 2);
-  const DataOptions options{.path = at("img"), .labels = at("labels.csv")};
+  const DataOptions options{.source = {at("img")}, .labels = at("labels.csv")};
   write_atomically(options.labels, "a/0.png,4\n");
   EXPECT_THAT(refusal([&] { open_images(options); }), HasSubstr("line 1 fits both"));
   write_atomically(options.labels, "4\n5\n");
@@ -116,31 +116,32 @@ TEST_F(Data, StackedArraysAreSlicedToTheModelsBatch) {
   write_npz(at("a.npz"), {{"x", Tensor({5, 1}, std::vector<double>{1, 2, 3, 4, 5})},
                           {"rate", scalar<int32_t>(8)},
                           {"labels", vector_tensor<int64_t>({9, 8, 7, 6, 5})}});
-  const Dataset pairs = open("float[2, 1] x, int64 rate", {.path = at("a.npz")});
+  const Dataset pairs = open("float[2, 1] x, int64 rate", {.source = {at("a.npz")}});
   EXPECT_THAT(contents(pairs), ElementsAre("1:9", "3:7"));
   EXPECT_THAT(elements<int64_t>(pairs.feed(1)[1]), ElementsAre(8));
   EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("1 sample unused")));
-  EXPECT_EQ(contents(open("float[1] x, int64 rate", {.path = at("a.npz")})).size(), 5U);
+  EXPECT_EQ(contents(open("float[1] x, int64 rate", {.source = {at("a.npz")}})).size(), 5U);
 }
 
 TEST_F(Data, WrongArraysAreNamed) {
   write_npz(at("a.npz"), {{"p", random_tensor({4, 3})}, {"x", random_tensor({4, 3})}});
-  EXPECT_THAT(refusal([&] { open("float[N, 5] x", {.path = at("a.npz")}); }),
+  EXPECT_THAT(refusal([&] { open("float[N, 5] x", {.source = {at("a.npz")}}); }),
               HasSubstr("shape [4, 3], but input 'x' is float32 [N, 5]"));
-  EXPECT_THAT(refusal([&] { open("float[N, 3] x, float z", {.path = at("a.npz")}); }),
+  EXPECT_THAT(refusal([&] { open("float[N, 3] x, float z", {.source = {at("a.npz")}}); }),
               HasSubstr("no array for input 'z'"));
 }
 
 TEST_F(Data, NonFiniteSamplesAreNamedAndSkipped) {
   write_atomically(at("a.npy"), npy_bytes(Tensor({3, 1}, std::vector<float>{1, NAN, 3})));
-  EXPECT_THAT(contents(open("float[N, 1] x", {.path = at("a.npy")})), ElementsAre("1:-1", "3:-1"));
+  EXPECT_THAT(contents(open("float[N, 1] x", {.source = {at("a.npy")}})),
+              ElementsAre("1:-1", "3:-1"));
   EXPECT_THAT(context.warnings(), Contains(HasSubstr("a.npy[1]: input 'x' holds NaN")));
 }
 
 TEST_F(Data, HeldOutSamplesAreKeptFromTheOtherSplits) {
   for (uint8_t level = 0; level < 8; ++level) image(text("all/{}.png", level), level);
   image("test/copy.png", 3);
-  const Dataset data = open_images({.path = at("all"), .holdout = at("test")});
+  const Dataset data = open_images({.source = {at("all")}, .holdout = {at("test")}});
   EXPECT_EQ(data.splits().held_out.size(), 1U);
   EXPECT_EQ(data.splits().calibration.size() + data.splits().search.size(), 7U);
   EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("3.png")));
@@ -149,10 +150,10 @@ TEST_F(Data, HeldOutSamplesAreKeptFromTheOtherSplits) {
 TEST_F(Data, TheHashFollowsWhatTheModelIsFed) {
   for (uint8_t level = 0; level < 8; ++level) image(text("a/{}.png", level), level);
   fs::copy(at("a"), at("b"));
-  const std::string hash = open_images({.path = at("a")}).hash();
-  EXPECT_EQ(open_images({.path = at("b")}).hash(), hash);
-  EXPECT_NE(open_images({.path = at("a"), .images = {.mean = {1}}}).hash(), hash);
-  EXPECT_EQ(contents(open_images({.path = at("a"), .samples = 5})).size(), 5U);
+  const std::string hash = open_images({.source = {at("a")}}).hash();
+  EXPECT_EQ(open_images({.source = {at("b")}}).hash(), hash);
+  EXPECT_NE(open_images({.source = {at("a")}, .images = {.mean = {1}}}).hash(), hash);
+  EXPECT_EQ(contents(open_images({.source = {at("a")}, .samples = 5})).size(), 5U);
 }
 
 }  // namespace

@@ -168,6 +168,7 @@ def test_an_island_and_a_mask_stay_on_the_host(tool):
         ("island", ["n", "y"]),
     ]
     assert operators("out.onnx")["QuantizeLinear"] == 2
+    assert "2 more nodes" in tool.json("compat", "model.onnx", *FOR_NPU)["warnings"][0]
 
 
 def test_a_kept_layer_takes_its_block_with_it(tool):
@@ -195,6 +196,40 @@ def test_split_replaces_its_own_files_and_no_others(tool):
     Path("parts/02_host.onnx").write_text("mine")
     words = ["quantize", "model.onnx", *FOR_NPU, "--data", "data", "--split", "parts"]
     assert "02_host.onnx" in tool.error(*words)
+
+
+def test_the_parts_run_when_an_output_is_given_twice(tool):
+    graph = "(float[1, 8] x) => (float[1, 8] y, float[1, 8] z) { y = MatMul(x, w)  z = Identity(y) }"
+    feeds = samples(1, 8)
+    target = {"name": "npu", "operators": {"*": {}}}
+    quantize_for(tool, target, make(graph, w=weight(8, 8)), feeds, "--split", "parts")
+    values = dict(feeds[0])
+    for part in sorted(Path("parts").glob("*.onnx")):
+        session = onnxruntime.InferenceSession(str(part))
+        results = session.run(None, {one.name: values[one.name] for one in session.get_inputs()})
+        values |= dict(zip([one.name for one in session.get_outputs()], results, strict=True))
+    assert np.array_equal(values["y"], values["z"]) and values["y"].any()
+    words = ["quantize", "model.onnx", *FOR_NPU, "--data", "data", "--split", "parts"]
+    assert "--io-type" in tool.error(*words, "--io-type", "uint8")
+
+
+def test_a_part_for_a_device_with_floats_holds_only_its_operators(tool):
+    graph = """(float[1, 4, 8] x) => (float[1, 4, 8] y) {
+        h = MatMul(x, w)  a = Add(h, b)  t = Tanh(a)  y = MatMul(t, v) }"""
+    rules = {"MatMul": {}, "Add": {}, "Tanh": {}}
+    target = {"name": "npu", "operators": rules, "formats": ["int8", "fp16"]}
+    model, feeds = make(graph, w=weight(8, 8), b=weight(8), v=weight(8, 8)), samples(1, 4, 8)
+    quantize_for(tool, target, model, feeds, "--split", "parts")
+    assert "Sum" in operators("out.onnx")
+    (part,) = Path("parts").glob("*_device.onnx")
+    assert set(operators(part)) <= {"QuantizeLinear", "DequantizeLinear", *rules}
+    check_chain("out.onnx", "parts", feeds[0])
+
+
+def test_an_attribute_of_a_later_opset_has_its_default(tool):
+    graph = '(float[1, 3, 4, 4] x) => (float[1, 3, 8, 8] y) { y = Resize(x, "", s) }'
+    tool.save(make(graph, s=np.array([1, 1, 2, 2], np.float32), opset=13))
+    assert tool.json("compat", "model.onnx", "--target", "tensorrt")["incompatible"] == []
 
 
 def test_tune_keeps_to_the_target_and_its_plan_rebuilds_the_model(tool):

@@ -33,7 +33,7 @@ TEST(Resume, ASearchThatIsStoppedAnywhereShipsOnlyWhatItTested) {
   for (const int polls : {0, 40, 400, 1500}) {
     Rig rig(dense_model(), random_tensor({200, 32}));
     std::atomic<int> left = polls;
-    rig.context.stop_when([&] { return left-- <= 0; }, std::nullopt);
+    rig.should_stop = [&] { return left-- <= 0; };
     const Goal goal{.budget = {.min_sqnr = 30}, .picks = {Pick::kSmallest}, .float_bytes = 10'000};
     const Findings findings = search(rig.bench, goal, rig.folder.path());
 

@@ -7,7 +7,7 @@ namespace {
 
 DataOptions saved(const Tensor& samples, const TempFolder& folder) {
   write_atomically(folder.path() / "x.npy", npy_bytes(samples));
-  return {.path = folder.path() / "x.npy"};
+  return {.source = {folder.path() / "x.npy"}};
 }
 
 Samples every_sample(const Splits& splits) {
@@ -17,7 +17,8 @@ Samples every_sample(const Splits& splits) {
 }  // namespace
 
 Rig::Rig(const Model& model, const Tensor& samples, const KeepFloat& keep)
-    : network(analyse(normalized(model), nodes_to_keep(model.graph, keep, context))),
+    : context({.should_stop = [this] { return should_stop && should_stop(); }}),
+      network(analyse(normalized(model), nodes_to_keep(model.graph, keep, context))),
       data(saved(samples, folder), network.model.graph.inputs, context),
       float_session([model] { return engine().load(model, 1); }),
       evaluator(float_session, model.graph.outputs, data, every_sample(data.splits()), context),

@@ -16,6 +16,7 @@ struct Rig {
   Plan plan(const std::map<std::string, Format>& formats) const;
 
   TempFolder folder;
+  std::function<bool()> should_stop;
   Context context;
   Network network;
   Dataset data;

@@ -24,6 +24,10 @@ class CheckLayers(unittest.TestCase):
         for include in ('"quant/lower.h"', '"data/image.h"', '"../cli/flags.h"', "<api/subject.h>"):
             self.assertFalse(passes("src/graph/a.h", include), include)
 
+    def test_keeps_the_command_line_to_the_public_headers(self):
+        self.assertTrue(passes("src/cli/a.cpp", '"onnxtune/onnxtune.h"'))
+        self.assertFalse(passes("src/cli/a.cpp", '"api/subject.h"'))
+
     def test_confines_third_party_headers(self):
         self.assertFalse(passes("src/quant/a.cpp", "<onnxruntime_cxx_api.h>"))
         self.assertFalse(passes("include/onnxtune/a.h", "<nlohmann/json.hpp>"))

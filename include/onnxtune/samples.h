@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+// Samples and scores that come from the calling program. See docs/library.md.
+
+namespace onnxtune {
+
+/// A row-major tensor. An input is converted to the model's type. An output of another type
+/// arrives as float if it has fractions, and as int64 if not.
+struct Array {
+  std::vector<std::int64_t> shape;
+  std::variant<std::vector<float>, std::vector<double>, std::vector<std::int8_t>,
+               std::vector<std::uint8_t>, std::vector<std::int32_t>, std::vector<std::int64_t>>
+      values;
+};
+
+/// By the names of a model's inputs, or of its outputs. A lone input may have any name.
+using Arrays = std::map<std::string, Array>;
+
+/// Samples: either a `path`, as for --data, or `size` and `read`.
+struct DataSource {
+  std::filesystem::path path;
+  std::size_t size = 0;
+  /// Called from several threads at once, and must give the same values for an index each time.
+  /// To skip a sample, throw InputError.
+  std::function<Arrays(std::size_t index)> read;
+  std::vector<std::int64_t> labels;  ///< With `read`: none, or a class for each sample.
+
+  bool empty() const { return path.empty() && !read; }
+};
+
+DataSource in_memory(std::vector<Arrays> samples, std::vector<std::int64_t> labels = {});
+
+/// What a model gave for one sample.
+struct SampleOutputs {
+  std::string_view name;  ///< For a file, its path.
+  std::size_t index;      ///< In its source.
+  bool from_holdout;      ///< That source is DataOptions::holdout.
+  const Arrays& outputs;
+  const Arrays& reference;  ///< The float model's; in a diff, the reference's.
+};
+
+/// A limit on the caller's own measure of quality.
+struct OwnScore {
+  std::string name = "score";
+  /// Higher is better. Called from several threads at once, for the reference too.
+  std::function<double(const SampleOutputs&)> measure;
+  double max_drop = 0;  ///< Of its mean over samples, from the reference's.
+  double span = 1;      ///< The most that one sample can lose, which intervals must allow for.
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,70 @@
+#include "api/quantize_request.h"
+
+#include "onnxtune/onnxtune.h"
+
+namespace onnxtune {
+
+void check_quantize_options(const QuantizeOptions& options) {
+  const bool planned = !options.plan.empty();
+  if (options.format ? planned : !planned && options.target.name.empty())
+    throw input_error("quantize needs either --to FORMAT or --plan FILE");
+  if (options.io_type && !options.target.split.empty())
+    throw input_error("--split gives each part the target's own types, so leave out --io-type");
+}
+
+bool has_data(const DataOptions& data) {
+  return !data.source.empty() || !data.calibration.empty() || data.random;
+}
+
+std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFile& model) {
+  if (options.plan.empty()) return std::nullopt;
+  const std::string contents = read_text(options.plan);
+  PlanFile plan = about(options.plan.string(), [&] { return parse_plan(contents); });
+  if (plan.model_hash != model.hash) {
+    throw input_error("{}: is a plan for another model than {}; run tune on this one",
+                      options.plan.string(), options.model.string());
+  }
+  return plan;
+}
+
+void check_sample_needs(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
+  if (has_data(options.data)) return;
+  const DataOptions& data = options.data;
+  if (!data.holdout.empty() || !data.labels.empty() || data.samples || data.images.preprocess) {
+    throw input_error("options about samples need --data");
+  }
+  const auto is_int8 = [](const auto& layer) { return layer.second == Format::kInt8; };
+  if (options.format == Format::kInt8 || (plan && std::ranges::any_of(plan->layers, is_int8))) {
+    throw input_error(
+        "int8 needs samples to measure ranges on; give --data (or --random-data, for timing only), "
+        "or use --to w8");
+  }
+  if (options.io_type.value_or(IoType::kFp16) != IoType::kFp16)
+    throw input_error("--io-type needs samples to measure ranges on; give --data");
+}
+
+Target target_for(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
+  if (!plan || !options.target.name.empty()) return open_target(options.target.name);
+  if (std::ranges::contains(shipped_targets(), plan->target)) return open_target(plan->target);
+  throw input_error("{}: is a plan for the target '{}'; give its file with --target",
+                    options.plan.string(), plan->target);
+}
+
+void settle_format(QuantizeOptions& options, const Target& target) {
+  if (options.plan.empty() && !options.format) options.format = target.formats.front();
+  if (!options.format || target.has(*options.format)) return;
+  std::vector<std::string> names;
+  for (const Format format : target.formats) names.emplace_back(to_string(format));
+  throw input_error("--to {}: {} takes only {}", to_string(*options.format), target.name,
+                    join(names));
+}
+
+fs::path quantized_path(const QuantizeOptions& options, const Subject& subject) {
+  if (!options.output.empty()) return options.output;
+  const fs::path& model = subject.file().paths.front();
+  return (subject.is_remote() ? fs::path() : model.parent_path()) /
+         text("{}_{}.onnx", model.stem().string(),
+              options.format ? to_string(*options.format) : "planned");
+}
+
+}  // namespace onnxtune

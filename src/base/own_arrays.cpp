@@ -1,0 +1,51 @@
+#include "base/own_arrays.h"
+
+namespace onnxtune {
+namespace {
+
+template <typename T>
+Array array_of(const Tensor& tensor) {
+  const Tensor converted = convert(tensor, kTypeOf<T>);
+  return {tensor.shape(), std::vector<T>(std::from_range, converted.values<T>())};
+}
+
+Array to_array(const Tensor& tensor) {
+  switch (tensor.type()) {
+    case DataType::kDouble: return array_of<double>(tensor);
+    case DataType::kInt8: return array_of<int8_t>(tensor);
+    case DataType::kUint8: return array_of<uint8_t>(tensor);
+    case DataType::kInt32: return array_of<int32_t>(tensor);
+    default:
+      return has_fractions(tensor.type()) ? array_of<float>(tensor) : array_of<int64_t>(tensor);
+  }
+}
+
+}  // namespace
+
+Tensor to_tensor(Array array) {
+  const auto from_values = [&](auto& values) {
+    if (checked_byte_size(array.shape, 1) != values.size()) {
+      throw input_error("has {} for the shape {}", counted(values.size(), "value"),
+                        to_string(array.shape));
+    }
+    return Tensor(array.shape, std::move(values));
+  };
+  return std::visit(from_values, array.values);
+}
+
+Arrays to_arrays(std::span<const ValueInfo> names, const Tensors& tensors) {
+  Arrays arrays;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (element_bits(tensors[i].type()) > 0) arrays[names[i].name] = to_array(tensors[i]);
+  }
+  return arrays;
+}
+
+DataSource in_memory(std::vector<Arrays> samples, std::vector<int64_t> labels) {
+  const auto kept = std::make_shared<const std::vector<Arrays>>(std::move(samples));
+  return {.size = kept->size(),
+          .read = [kept](size_t index) { return kept->at(index); },
+          .labels = std::move(labels)};
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "base/context.h"
+#include "base/journal.h"
+#include "base/wire.h"
+
+namespace onnxtune {
+
+using Records = std::vector<Record>;
+
+/// What one rank has done so far.
+struct RankWork {
+  std::string host;
+  size_t jobs = 0;
+  double cpu_seconds = 0;
+  size_t bytes_sent = 0;
+};
+
+/// The ranks that carry out one command; usually just this process. All run the same code, and meet
+/// in the calls below, which they must make in one order and outside parallel loops. The first rank
+/// leads: only it has a journal, times models and writes files.
+///
+/// A `subject` names a meeting, so that ranks that have parted ways fail instead of mixing results.
+/// Each meeting settles whether to stop, and then throws Stopped on every rank or on none.
+class Team {
+ public:
+  Team(Context& context, Wire* wire);
+
+  size_t rank() const { return wire_ ? wire_->rank() : 0; }
+  size_t size() const { return wire_ ? wire_->size() : 1; }
+  bool leads() const { return rank() == 0; }
+  /// As of the last meeting; empty for one rank.
+  const std::vector<RankWork>& work() const { return work_; }
+
+  /// Runs a whole command. If it fails on any rank, it ends on all, and throws on the leader alone.
+  void run(const std::function<void()>& command);
+
+  /// Gives each rank its records, and returns those from each.
+  std::vector<Records> deal(std::string_view subject, std::span<const Records> to_each);
+  /// The same records for all.
+  std::vector<Records> gather(std::string_view subject, const Records& own);
+  /// Only the leader computes.
+  Json from_leader(std::string_view subject, const std::function<Json()>& compute);
+
+  /// gather(), but it leaves throwing Stopped to the caller, who has results to keep first.
+  std::vector<Records> gather_quietly(std::string_view subject, const Records& own);
+
+ private:
+  /// An empty `failure` stands for none.
+  std::vector<Records> meet(std::string_view subject, std::span<const std::string_view> parcels,
+                            const Json& failure);
+  Json own_status(std::string_view subject, const Json& failure);
+
+  Context* context_;
+  Wire* wire_;
+  std::vector<RankWork> work_;
+  size_t bytes_sent_ = 0;
+  size_t warnings_told_ = 0;
+};
+
+/// An exception as it travels between ranks, and back.
+Json error_fields(const std::exception_ptr& error);
+[[noreturn]] void throw_from_fields(const Json& fields, std::string_view prefix = {});
+
+}  // namespace onnxtune

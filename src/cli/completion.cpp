@@ -1,0 +1,142 @@
+#include "cli/completion.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "onnxtune/onnxtune.h"
+
+namespace onnxtune::cli {
+namespace {
+
+constexpr const char* kShells = "bash zsh fish";
+
+/// A flag means the same in every command, so its name says what it takes.
+std::string values_of(const FlagFacts& flag) {
+  static const std::map<std::string, std::vector<std::string>> values{
+      {"--calibration", names_of<Calibration>()},
+      {"--engine", {"ort", "openvino", "tvm", "reference", "litert", "torch"}},
+      {"--formats", names_of<Format>()},
+      {"--io-type", names_of<IoType>()},
+      {"--kinds", names_of<Mutation>()},
+      {"--objectives", names_of<Objective>()},
+      {"--pick", names_of<Pick>()},
+      {"--preprocess", names_of<Preprocess>()},
+      {"--resize", names_of<Resize>()},
+      {"--strategy", names_of<Strategy>()},
+      {"--target", shipped_targets()},
+      {"--to", names_of<Format>()},
+      {"--verify", names_of<Reference>()}};
+  const auto found = values.find(flag.names.back());
+  return found == values.end() ? "" : join(found->second, " ");
+}
+
+std::string bash_script(const std::vector<CommandFacts>& commands) {
+  std::vector<std::string> names;
+  std::string flags_by_command;
+  std::map<std::string, std::string> values_by_flag;
+  for (const CommandFacts& command : commands) {
+    names.push_back(command.name);
+    std::vector<std::string> flags;
+    for (const FlagFacts& flag : command.flags) {
+      flags.append_range(flag.names);
+      if (!values_of(flag).empty()) values_by_flag[flag.names.back()] = values_of(flag);
+    }
+    flags_by_command += text("      {}) choices='{}' ;;\n", command.name, join(flags, " "));
+  }
+  std::string values;
+  for (const auto& [flag, words] : values_by_flag)
+    values += text("      {}) choices='{}' ;;\n", flag, words);
+  return text(R"sh(_onnxtune() {{
+  local word=${{COMP_WORDS[COMP_CWORD]}} choices= head=
+  if [[ $COMP_CWORD == 1 ]]; then
+    choices='{} --help --version'
+  elif [[ $word == -* ]]; then
+    case ${{COMP_WORDS[1]}} in
+{}    esac
+  else
+    case ${{COMP_WORDS[COMP_CWORD - 1]}} in
+{}      completion) choices='{}' ;;
+    esac
+  fi
+  [[ $word != *,* ]] || head=${{word%,*}},
+  COMPREPLY=()
+  local choice
+  for choice in $choices; do
+    [[ $head$choice != "$word"* ]] || COMPREPLY+=("$head$choice")
+  done
+}}
+complete -o default -F _onnxtune onnxtune
+)sh",
+              join(names, " "), flags_by_command, values, kShells);
+}
+
+/// In single quotes for zsh or fish, less what either would read as its own.
+std::string plain_help(std::string help) {
+  std::erase_if(help, [](char c) { return std::string_view("'[]\\").contains(c); });
+  return help;
+}
+
+std::string zsh_script(const std::vector<CommandFacts>& commands) {
+  std::string listed;
+  std::string cases;
+  for (const CommandFacts& command : commands) {
+    listed += text(" \\\n      '{}[{}]'", command.name, plain_help(command.description));
+    cases += text("    {}) _arguments", command.name);
+    for (const FlagFacts& flag : command.flags) {
+      std::string value = flag.kind.empty() ? "" : ":value:_files";
+      if (const std::string words = values_of(flag); !words.empty()) {
+        value = flag.kind == "LIST" ? text(":value:_values -s , value {}", words)
+                                    : text(":value:{{compadd {} || _files}}", words);
+      }
+      for (const std::string& name : flag.names)
+        cases += text(" \\\n      '*{}[{}]{}'", name, plain_help(flag.help), value);
+    }
+    cases += command.name == "completion" ? text(" ':shell:({})' ;;\n", kShells)
+                                          : " '*:file:_files' ;;\n";
+  }
+  return text(R"sh(#compdef onnxtune
+_onnxtune() {{
+  if (( CURRENT == 2 )); then
+    _values command{}
+    return
+  fi
+  shift words
+  (( CURRENT-- ))
+  case $words[1] in
+{}  esac
+}}
+if [[ $funcstack[1] == _onnxtune ]]; then _onnxtune; else compdef _onnxtune onnxtune; fi
+)sh",
+              listed, cases);
+}
+
+std::string fish_script(const std::vector<CommandFacts>& commands) {
+  std::string script = text(
+      "complete -c onnxtune -n '__fish_seen_subcommand_from completion' -f -a '{}'\n", kShells);
+  for (const CommandFacts& command : commands) {
+    script += text("complete -c onnxtune -n __fish_use_subcommand -f -a {} -d '{}'\n", command.name,
+                   plain_help(command.description));
+    for (const FlagFacts& flag : command.flags) {
+      script += text("complete -c onnxtune -n '__fish_seen_subcommand_from {}'", command.name);
+      for (const std::string& name : flag.names)
+        script += name.starts_with("--") ? " -l " + name.substr(2) : " -s " + name.substr(1);
+      if (!flag.kind.empty()) script += " -r";
+      if (const std::string words = values_of(flag); !words.empty())
+        script += text("{} -a '{}'", flag.kind.contains("FILE") ? "" : " -f", words);
+      script += text(" -d '{}'\n", plain_help(flag.help));
+    }
+  }
+  return script;
+}
+
+}  // namespace
+
+std::string completion_script(const std::string& shell, const std::vector<CommandFacts>& commands) {
+  if (shell == "bash") return bash_script(commands);
+  if (shell == "zsh") return zsh_script(commands);
+  if (shell == "fish") return fish_script(commands);
+  throw input_error("completion needs a shell: bash, zsh or fish");
+}
+
+}  // namespace onnxtune::cli
