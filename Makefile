@@ -46,7 +46,7 @@ demo: build
 test: build/release/build.ninja $(JUDGE)/.ready engines
 	$(RUN) cmake --build --preset release
 	$(RUN) ctest --preset release
-	$(JUDGE)/bin/python -m pytest -q -rs -n 2
+	$(JUDGE)/bin/python -m pytest -q -rs -n 2 --dist loadgroup
 
 sanitize: build/sanitize/build.ninja
 	$(RUN) cmake --build --preset sanitize
@@ -85,6 +85,7 @@ build/%/build.ninja: $(READY) CMakePresets.json
 
 $(READY): environment.yml
 	@tools/create_env.sh "$(ENV)" $<
+	@tools/keep_licences.sh "$(ENV)"
 	@touch $@
 
 $(ENGINES)/.ready: adapters/environment.yml adapters/requirements.txt

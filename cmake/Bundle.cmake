@@ -2,8 +2,8 @@
 # licences, and makes every program and library look for them beside itself.
 cmake_minimum_required(VERSION 3.28)
 
-if(NOT EXISTS "${environment}/conda-meta")
-  message(STATUS "Not built in a conda environment, so no libraries are bundled")
+if(NOT EXISTS "${environment}/licences")
+  message(STATUS "Not built in the Makefile's environment, so no libraries are bundled")
   return()
 endif()
 set(root "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
@@ -26,14 +26,10 @@ endfunction()
 
 function(copy_licences record)
   file(READ "${record}" json)
-  foreach(field name version license extracted_package_dir)
+  foreach(field name version license)
     string(JSON ${field} GET "${json}" ${field})
   endforeach()
-  file(GLOB texts "${extracted_package_dir}/info/licenses/*" "${environment}/share/licenses/${name}/*")
-  if(NOT texts)
-    message(FATAL_ERROR "No licence of ${name} in conda's cache; remove ${environment} and try again")
-  endif()
-  file(COPY ${texts} DESTINATION "${root}/share/onnxtune/licences/${name}")
+  file(COPY "${environment}/licences/${name}" DESTINATION "${root}/share/onnxtune/licences")
   file(APPEND "${root}/share/onnxtune/licences/index.txt" "${name} ${version}: ${license}\n")
 endfunction()
 

@@ -28,6 +28,10 @@ target_compile_definitions(cli_tests PRIVATE ONNXTUNE_PROGRAM="$<TARGET_FILE:onn
                                              ONNXTUNE_ROOT="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(cli_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS cli)
 
+# Here for the warnings and clang-tidy. tests/outside/package_test.py builds it as a user would.
+add_executable(own_score_example ../examples/library/own_score.cpp)
+target_link_libraries(own_score_example PRIVATE onnxtune)
+
 if(ONNXTUNE_FUZZ)
   add_executable(fuzz_parsers fuzz/parsers.cpp)
   target_include_directories(fuzz_parsers PRIVATE . ../src)
@@ -39,7 +43,7 @@ foreach(target test_support unit_tests cli_tests)
 endforeach()
 # A folder of tests is small beside GoogleTest's headers, so two files hold them all.
 foreach(source IN LISTS unit_sources)
-  if(source MATCHES "/(quant|search|eval|diff|target)/[^/]*$")
+  if(source MATCHES "/(api|quant|search|eval|diff|target)/[^/]*$")
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP upper)
   else()
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP lower)

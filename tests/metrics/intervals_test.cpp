@@ -80,6 +80,24 @@ TEST(Coverage, OfAccuracyDrop) {
   }
 }
 
+// A score such as a word error rate mostly stays as it is, and now and then collapses.
+TEST(Coverage, OfBoundedMeansWithRareLosses) {
+  Random random(4);
+  for (const auto& [rate, jitter] :
+       {std::pair{0.002, 0.0}, {0.01, 0.0}, {0.01, 0.05}, {0.3, 0.3}}) {
+    int missed = 0;
+    for (int run = 0; run < 1000; ++run) {
+      std::vector<double> drops(200);
+      for (double& drop : drops)
+        drop = random.uniform() < rate ? 1 : jitter * (2 * random.uniform() - 1);
+      missed += bounded_mean_interval(drops, 1, kConfidence).high < rate ? 1 : 0;
+    }
+    EXPECT_LE(missed, 50) << rate;
+  }
+  const std::vector<double> unchanged(149);
+  EXPECT_NEAR(bounded_mean_interval(unchanged, 1, kConfidence).high, 0.02, 2e-4);
+}
+
 // Noise is log-normal and grows with the signal, as it does in real models.
 TEST(Coverage, OfNoiseRatiosAndMeans) {
   Random random(3);

@@ -1,0 +1,163 @@
+// The public functions, with samples and scores from the caller.
+
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <cmath>
+
+#include "base/json.h"
+#include "graph/pending_model.h"
+#include "onnxtune/onnxtune.h"
+#include "support/files.h"
+#include "support/models.h"
+
+namespace onnxtune::test {
+namespace {
+
+constexpr size_t kOwnSamples = 240;
+
+Arrays own_sample(size_t index) {
+  return {{"x", {{1, 32}, elements(random_tensor({1, 32}, 1000 + index))}}};
+}
+
+const std::vector<float>& floats_in(const Arrays& outputs) {
+  return std::get<std::vector<float>>(outputs.at("y").values);
+}
+
+/// 1 for the reference, and less by the mean distance from it.
+double closeness_score(const SampleOutputs& sample) {
+  double distance = 0;
+  for (size_t i = 0; i < 16; ++i)
+    distance += std::abs(floats_in(sample.outputs)[i] - floats_in(sample.reference)[i]) / 16;
+  return std::max(0.0, 1 - distance);
+}
+
+class Library : public ::testing::Test {
+ protected:
+  Library() { PendingModel(dense_model(), model, false).commit(); }
+
+  TuneOptions tuning(const std::string& name) const {
+    return {.model = model,
+            .output = folder.path() / name,
+            .data = {.source = {.size = kOwnSamples, .read = own_sample}},
+            .picks = {Pick::kSmallest}};
+  }
+
+  std::vector<std::vector<float>> outputs_of(const fs::path& file, const DataSource& source) const {
+    std::vector<std::vector<float>> outputs;
+    RunOptions options{.model = file, .feed = {.data = {.source = source}}};
+    options.on_outputs = [&](std::string_view, const Arrays& arrays) {
+      outputs.push_back(floats_in(arrays));
+    };
+    EXPECT_EQ(onnxtune::run(options).failure, "");
+    return outputs;
+  }
+
+  TempFolder folder;
+  fs::path model = folder.path() / "model.onnx";
+};
+
+TEST_F(Library, SamplesFromMemoryGiveTheModelThatAFileGives) {
+  std::vector<Arrays> samples;
+  std::vector<float> stacked;
+  for (size_t i = 0; i < kOwnSamples; ++i)
+    stacked.append_range(std::get<0>(samples.emplace_back(own_sample(i)).at("x").values));
+  write_atomically(folder.path() / "x.npy", npy_bytes(Tensor({kOwnSamples, 32}, stacked)));
+  TuneOptions from_file = tuning("file");
+  from_file.data.source = {folder.path() / "x.npy"};
+  TuneOptions from_memory = tuning("memory");
+  from_memory.data.source = in_memory(samples);
+
+  const std::string expected = read_text(tune(from_file).models.at(0));
+  EXPECT_EQ(read_text(tune(from_memory).models.at(0)), expected);
+  EXPECT_EQ(read_text(tune(tuning("callback")).models.at(0)), expected);
+
+  samples.back() = own_sample(kOwnSamples);
+  from_memory.data.source = in_memory(samples);
+  EXPECT_THAT(refusal([&] { tune(from_memory); }), ::testing::HasSubstr("--overwrite"));
+}
+
+TEST_F(Library, AnOwnScoreDrivesTheSearchAndHoldsOnNewSamples) {
+  const DataSource unseen{.size = 200, .read = [](size_t i) { return own_sample(5000 + i); }};
+  const auto expected = outputs_of(model, unseen);
+  std::vector<size_t> sizes;
+  for (const double drop : {0.002, 0.2}) {
+    TuneOptions options = tuning(text("{}", drop));
+    options.budget.own_score = {.measure = closeness_score, .max_drop = drop};
+    const Result result = tune(options);
+    ASSERT_EQ(result.failure, "");
+    const auto actual = outputs_of(result.models.at(0), unseen);
+    double lost = 0;
+    for (size_t i = 0; i < actual.size() * 16; ++i)
+      lost += std::abs(actual[i / 16][i % 16] - expected[i / 16][i % 16]) / (16 * 200);
+    EXPECT_LT(lost, drop);
+    const Json fidelity = parse_json(result.json).at("picks").at("smallest").at("fidelity");
+    EXPECT_NEAR(fidelity.at("own_score_drop").at("estimate"), lost, 0.2 * lost);
+    sizes.push_back(fs::file_size(result.models.at(0)));
+    EXPECT_EQ(report({.paths = {options.output}}).failure, "");
+  }
+  EXPECT_LT(sizes[1], sizes[0]);
+}
+
+TEST_F(Library, AChangedScoreIsNotAnsweredFromTheJournal) {
+  TuneOptions options = tuning("run");
+  options.budget.own_score = {.measure = closeness_score, .max_drop = 0.05};
+  ASSERT_EQ(tune(options).failure, "");
+  const auto is_exact = [](const SampleOutputs& sample) {
+    return floats_in(sample.outputs) == floats_in(sample.reference) ? 1.0 : 0.0;
+  };
+  options.budget.own_score = {.measure = is_exact, .max_drop = 0.05};
+  EXPECT_THAT(tune(options).failure, ::testing::HasSubstr("score drop <= 0.05"));
+}
+
+TEST_F(Library, QuantizeDiffAndCompatTakeOwnSamples) {
+  const DataOptions data = tuning("").data;
+  const Result quantized = quantize({.model = model, .format = Format::kInt8, .data = data});
+  DiffOptions options{.models = {{model}, {quantized.models.at(0)}}, .data = data};
+  for (const double drop : {0.1, 1e-5}) {
+    options.budget.own_score = {.measure = closeness_score, .max_drop = drop};
+    EXPECT_EQ(diff(options).failure.empty(), drop == 0.1) << drop;
+  }
+  const Json checked = parse_json(compat({.model = model, .probe = true, .data = data}).json);
+  EXPECT_EQ(checked.at("node_count").at("share"), 1);
+}
+
+TEST_F(Library, EachCallCanBeCancelled) {
+  std::atomic<bool> stop = false;
+  TuneOptions options = tuning("run");
+  options.common.on_progress = [&](std::string_view, size_t done, size_t) {
+    stop = stop || done > 2;
+  };
+  options.common.should_stop = [&] { return stop.load(); };
+  const auto expect_stopped = [](const Result& result) {
+    EXPECT_THAT(result.failure, ::testing::HasSubstr("interrupted"));
+    EXPECT_TRUE(result.models.empty());
+  };
+  expect_stopped(tune(options));
+  const CommonOptions& common = options.common;
+  expect_stopped(quantize({.model = model, .format = Format::kW8, .common = common}));
+  expect_stopped(onnxtune::run({.model = model, .feed = {.data = options.data}, .common = common}));
+  expect_stopped(diff({.models = {{model}, {model}}, .common = common}));
+  expect_stopped(compat({.model = model, .probe = true, .common = common}));
+  EXPECT_FALSE(fs::exists(folder.path() / "model_w8.onnx"));
+  EXPECT_EQ(tune(tuning("run")).failure, "");
+}
+
+TEST_F(Library, BadSamplesAreNamedAndTheCallersExceptionsPassThrough) {
+  TuneOptions options = tuning("run");
+  options.data.source.read = [](size_t) {
+    return Arrays{{"x", {{1, 32}, std::vector<float>(31)}}};
+  };
+  EXPECT_THAT(refusal([&] { tune(options); }), ::testing::HasSubstr("31"));
+  options.data.source.read = [](size_t) -> Arrays { throw std::domain_error("mine"); };
+  EXPECT_THROW(tune(options), std::domain_error);
+  options = tuning("run");
+  options.data.source.labels = {1, 2};
+  EXPECT_THAT(refusal([&] { tune(options); }), ::testing::HasSubstr("labels"));
+  options = tuning("run");
+  options.budget.own_score = {.measure = [](const SampleOutputs&) { return NAN; }, .max_drop = 0.1};
+  EXPECT_THAT(refusal([&] { tune(options); }), ::testing::HasSubstr("must be a number"));
+}
+
+}  // namespace
+}  // namespace onnxtune::test
