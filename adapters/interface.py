@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 Array = Any  # A NumPy array. As an output, anything else stands for a value that is no tensor.
-Value = dict[str, Any]  # A name, a type and a shape, as in docs/workers.md.
+Value = dict[str, Any]  # A name, a type and a shape, as in docs/files.md.
 
 
 class BadOption(Exception):

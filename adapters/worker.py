@@ -1,6 +1,6 @@
 """Serves an engine over stdin and stdout: python worker.py ENGINE [KEY=VALUE ...]
 
-docs/workers.md describes the protocol. This file needs only the standard library, so that it can
+docs/files.md describes the protocol. This file needs only the standard library, so that it can
 say what else is missing.
 """
 

@@ -5,7 +5,7 @@ install(TARGETS onnxtune_cli RUNTIME DESTINATION bin)
 install(TARGETS onnxtune LIBRARY DESTINATION lib)
 install(DIRECTORY include/onnxtune DESTINATION include)
 install(DIRECTORY adapters targets DESTINATION share/onnxtune PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY docs examples DESTINATION share/onnxtune PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs examples DESTINATION share/onnxtune REGEX "/(__pycache__|out)$" EXCLUDE)
 install(FILES README.md LICENSE DESTINATION share/onnxtune)
 
 set(mpi_folders "")

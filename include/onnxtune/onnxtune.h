@@ -47,7 +47,7 @@ Result mutate(const MutateOptions& options);
 /// Says which nodes a target device can run, in which segments, and why not the rest.
 Result compat(const CompatOptions& options);
 
-/// Acts as a worker until the input ends. See docs/workers.md.
+/// Acts as a worker until the input ends. See docs/files.md.
 void serve(const ServeOptions& options);
 
 /// The names of the targets that need no file.

@@ -32,7 +32,7 @@ enum class Reference : std::uint8_t { kStored, kOnnxRuntime };
 enum class ScoreKind : std::uint8_t { kLogits, kProbabilities };
 /// Where a classifier has a class that stands for none of the others.
 enum class Background : std::uint8_t { kNone, kFirst, kLast };
-/// The faults that `mutate` makes. See docs/mutants.md.
+/// The faults that `mutate` makes. See docs/comparing.md.
 enum class Mutation : std::uint8_t {
   kActivation,
   kArithmetic,
@@ -157,7 +157,7 @@ struct TuneOptions {
   std::optional<double> time_limit;  ///< In seconds.
   TargetOptions target;
   /// If an MPI launcher started several ranks, they share the work. Each must make the same call,
-  /// and all but the first get an empty Result. See docs/clusters.md.
+  /// and all but the first get an empty Result. See docs/tuning.md.
   bool mpi = false;
 };
 
@@ -216,7 +216,7 @@ struct CompileOptions {
   std::filesystem::path log;
 };
 
-/// See docs/running.md.
+/// See docs/engines.md.
 struct RunOptions {
   std::filesystem::path model;  ///< ONNX, .tflite or .pt2. Optional with `compile.load`.
   FeedOptions feed;
@@ -271,7 +271,7 @@ struct DiffOptions {
   bool mpi = false;  ///< As in TuneOptions.
 };
 
-/// See docs/mutants.md.
+/// See docs/comparing.md.
 struct MutateOptions {
   std::filesystem::path model;
   std::filesystem::path output;  ///< A folder.

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "engine/engine.h"
 
-// The messages between onnxtune and a worker. docs/workers.md describes them. What reads a message
+// The messages between onnxtune and a worker. docs/files.md describes them. What reads a message
 // throws PeerFailure or Json::exception if it is not as described there.
 
 namespace onnxtune {

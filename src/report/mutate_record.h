@@ -4,7 +4,7 @@
 #include "diff/mutant_trial.h"
 #include "diff/mutants.h"
 
-// The manifest of `mutate`, and what is drawn from it. docs/mutants.md describes every field.
+// The manifest of `mutate`, and what is drawn from it. docs/comparing.md describes every field.
 
 namespace onnxtune {
 
