@@ -24,6 +24,9 @@ include(cmake/UnityByFolder.cmake)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wfloat-conversion -Wnon-virtual-dtor
                     -Wno-missing-field-initializers)
 
+# Keeps the checkout's path out of the program, which also lets ccache serve another checkout.
+add_compile_options("-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 file(GLOB mpi_sources CONFIGURE_DEPENDS src/mpi/*.cpp)

@@ -40,7 +40,7 @@ int tune_and_run(const std::filesystem::path& example, const std::filesystem::pa
   };
   const onnxtune::Result tuned = onnxtune::tune(tuning);
   std::cout << tuned.summary << tuned.failure;
-  if (!tuned.failure.empty()) return 1;
+  if (tuned.outcome != onnxtune::Outcome::kDone) return 1;
 
   const onnxtune::Array grey{{1, 1, 28, 28}, std::vector<float>(784, 0.5F)};
   onnxtune::RunOptions running;
@@ -49,7 +49,7 @@ int tune_and_run(const std::filesystem::path& example, const std::filesystem::pa
   running.on_outputs = [](std::string_view, const onnxtune::Arrays& outputs) {
     std::cout << "A grey image is of class " << best_three(outputs).front() << '\n';
   };
-  return onnxtune::run(running).failure.empty() ? 0 : 1;
+  return onnxtune::run(running).outcome == onnxtune::Outcome::kDone ? 0 : 1;
 }
 
 }  // namespace

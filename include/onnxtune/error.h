@@ -5,7 +5,8 @@
 namespace onnxtune {
 
 /// The message is one line: the file, the cause and, where there is one, what to do.
-/// Any other exception that leaves the library, std::bad_alloc aside, is a bug in onnxtune.
+/// Any other exception that leaves the library is std::bad_alloc, one from the caller's own
+/// callback, or a bug in onnxtune.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

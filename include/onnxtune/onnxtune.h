@@ -10,12 +10,20 @@
 
 namespace onnxtune {
 
+enum class Outcome : std::uint8_t {
+  kDone,  ///< Also for a `tune` that was stopped, and still has models that keep the budget.
+  kCheckFailed,
+  kStopped,
+  kEngineFailed,  ///< Of one cell of a `diff`, or as below. Otherwise EngineError is thrown.
+  kBadInput,      ///< Only on MPI ranks other than the first, which throws.
+};
+
 struct Result {
   std::string json;     ///< One object with a format version. See docs/files.md.
   std::string summary;  ///< The same, as text for a terminal.
-  std::string failure;  ///< One line on the check that failed; empty if none did.
+  std::string failure;  ///< One line on why the outcome is not kDone.
   std::vector<std::filesystem::path> models;  ///< Those written, in the order of the JSON.
-  bool engine_failed = false;                 ///< `failure` is about an engine, not a check.
+  Outcome outcome = Outcome::kDone;
 };
 
 /// Searches for the smallest and the fastest model within a budget, and writes them, their plans,
@@ -23,7 +31,7 @@ struct Result {
 Result tune(const TuneOptions& options);
 
 /// Tunes each of `models`, which may be folders of models, in a sub-folder of `options.output`.
-/// It carries on past one that fails. `options.model` is not read.
+/// It carries on past one that fails. `options.model` must be empty.
 Result tune_all(const std::vector<std::filesystem::path>& models, const TuneOptions& options);
 
 /// Draws finished runs again, and summarises them if there are several. Runs no model.

@@ -82,12 +82,12 @@ struct ImageOptions {
   std::filesystem::path config;
 };
 
-/// What is empty is not given. See docs/data.md.
+/// What is empty is not given. A command refuses what it has no use for. See docs/data.md.
 struct DataOptions {
   DataSource source;  ///< `--data`.
   std::filesystem::path labels;
-  DataSource calibration;
-  DataSource holdout;
+  DataSource calibration_data;
+  DataSource holdout_data;
   std::optional<std::size_t> samples;  ///< Use a seeded subset of `source`.
   ImageOptions images;
   /// Make samples up. Only `quantize` reads this, and it then judges nothing.
@@ -128,14 +128,14 @@ struct TargetOptions {
 struct CommonOptions {
   /// See docs/engines.md. Empty for ort, or for the one that a model's kind needs.
   std::string engine;
-  int jobs = 0;     ///< Busy threads while working; 0 for all cores.
-  int threads = 1;  ///< Threads of the deployed model, used when timing.
-  std::uint64_t seed = 0;
+  int jobs = 0;                       ///< Busy threads while working; 0 for all cores.
+  int threads = 1;                    ///< Threads of the deployed model, used when timing.
+  std::optional<std::uint64_t> seed;  ///< 0 by default, and 42 for `run`.
   /// Both may be called from any thread, but never from two at once.
   std::function<void(std::string_view stage, std::size_t done, std::size_t total)> on_progress;
   std::function<void(std::string_view message)> on_warning;
-  /// Polled often, from any thread. Once it is true, the call ends with a Result::failure that says
-  /// so; or, for `tune`, with the best models so far.
+  /// Polled often, from any thread. Once it is true, the call ends with Outcome::kStopped; or, for
+  /// `tune`, with the best models so far.
   std::function<bool()> should_stop;
   /// The seconds that a worker may stay silent; by default, by what it is doing.
   std::optional<double> engine_timeout;
@@ -157,7 +157,7 @@ struct TuneOptions {
   std::optional<double> time_limit;  ///< In seconds.
   TargetOptions target;
   /// If an MPI launcher started several ranks, they share the work. Each must make the same call,
-  /// and all but the first get an empty Result. See docs/tuning.md.
+  /// and all but the first get only its `outcome` and `failure`. See docs/tuning.md.
   bool mpi = false;
 };
 
@@ -229,7 +229,7 @@ struct RunOptions {
   bool print_output = false;
   bool print_signatures = false;
   InterfaceOptions interface;
-  CommonOptions common{.seed = 42};
+  CommonOptions common;
   /// Gets each sample's outputs, in order.
   std::function<void(std::string_view sample, const Arrays& outputs)> on_outputs;
 };
@@ -257,11 +257,11 @@ struct LayerOptions {
 /// See docs/comparing.md.
 struct DiffOptions {
   std::vector<ComparedModel> models;
-  /// Empty for `common.engine`; or, if that is empty too, for each model's usual engine.
+  /// In place of `common.engine`. With neither, each model runs on its usual engine.
   std::vector<std::string> engines;
   std::filesystem::path output;  ///< A folder; empty to write nothing.
   DataOptions data;              ///< With no source, samples are made up.
-  Budget budget;                 ///< With nothing set, nothing is judged.
+  Budget budget;                 ///< Anything set here, even `confidence` alone, makes it a gate.
   bool all_pairs = false;
   std::size_t repeat = 1;  ///< Runs of each sample.
   LayerOptions layers;
@@ -292,7 +292,7 @@ struct CompatOptions {
   std::string target;            ///< As TargetOptions::name.
   std::filesystem::path output;  ///< A folder; empty to write nothing.
   bool probe = false;            ///< Also try what fits, quantized, on `common.engine`.
-  DataOptions data;  ///< The probe runs its first sample; with no source, a made-up one.
+  DataOptions data;              ///< The probe runs one sample; with no source, a made-up one.
   InterfaceOptions interface;
   bool overwrite = false;
   CommonOptions common;

@@ -44,7 +44,7 @@ DataSource in_memory(std::vector<Arrays> samples, std::vector<std::int64_t> labe
 struct SampleOutputs {
   std::string_view name;  ///< For a file, its path.
   std::size_t index;      ///< In its source.
-  bool from_holdout;      ///< That source is DataOptions::holdout.
+  bool from_holdout;      ///< That source is DataOptions::holdout_data.
   const Arrays& outputs;
   const Arrays& reference;  ///< The float model's; in a diff, the reference's.
 };

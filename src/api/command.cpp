@@ -1,83 +1,58 @@
 #include "api/command.h"
 
-#include "base/cpu.h"
 #include "report/records.h"
 
 namespace onnxtune {
 namespace {
 
-/// The greatest codes times the greatest weights: a kernel that adds in 16 bits gives half the sum.
-constexpr const char* kSaturatingModel = R"(
-  <ir_version: 8, opset_import: ["" : 13]>
-  probe (float[1, 4, 1, 1] x) => (float[1, 1, 1, 1] y)
-  <int8[1, 4, 1, 1] w = {127, 127, 127, 127}, int8 w_zero = {0}, uint8 zero = {0},
-   float one = {1}, float step = {600}> {
-    q = QuantizeLinear(x, one, zero)
-    d = DequantizeLinear(q, one, zero)
-    k = DequantizeLinear(w, one, w_zero)
-    c = Conv(d, k)
-    r = QuantizeLinear(c, step, zero)
-    y = DequantizeLinear(r, step, zero)
-  })";
-
-std::string int8_sum_on(const Engine& engine) {
+Result result_of_work(const std::function<Result(Context&)>& work, std::string_view when_stopped,
+                      Context& context) {
+  check_common_options(context.options());
   try {
-    const Tensor input({1, 4, 1, 1}, std::vector(4, 255.0F));
-    const Tensors sum = engine.load(parse_model_text(kSaturatingModel), 1)->run({input});
-    return text("{}", static_cast<double>(numbers_of(sum.at(0)).at(0)));
-  } catch (const Error&) {
-    return "none";
+    Result result = work(context);
+    if (!result.failure.empty() && result.outcome == Outcome::kDone) {
+      result.outcome =
+          context.stop_reason() == StopReason::kNone ? Outcome::kCheckFailed : Outcome::kStopped;
+    }
+    return result;
+  } catch (const Stopped&) {
+    return stopped_result(context,
+                          text("interrupted{}{}", when_stopped.empty() ? "" : "; ", when_stopped));
   }
+}
+
+/// So that all ranks can take the same turn afterwards.
+Result with_leaders_outcome(Result result, Team& team) {
+  const Record own{Json::array({result.outcome, result.failure})};
+  const Json told = team.gather_quietly("the outcome", {own}).front().at(0).fields;
+  if (team.leads()) return result;
+  return {.failure = told[1], .outcome = told[0]};
 }
 
 }  // namespace
 
 Result stopped_result(const Context& context, const std::string& failure) {
-  return {to_text(stopped_json(context, failure)), "", failure};
+  return {.json = to_text(stopped_json(context, failure)),
+          .failure = failure,
+          .outcome = Outcome::kStopped};
 }
 
 Result carry_out(const CommonOptions& options, const CommandTraits& traits,
                  const std::function<Result(Context&)>& work) {
   Context context(options, traits.mpi ? launcher_wire() : nullptr);
-  Result result;
-  context.team().run([&] {
-    try {
-      result = work(context);
-    } catch (const Stopped&) {
-      result = stopped_result(
-          context,
-          text("interrupted{}{}", traits.when_stopped.empty() ? "" : "; ", traits.when_stopped));
-    }
-  });
-  return context.team().leads() ? result : Result();
-}
-
-void require_alike_ranks(Context& context, const Json& models,
-                         std::span<const Engine* const> engines) {
   Team& team = context.team();
-  if (team.size() == 1) return;
-  std::vector<std::string> descriptions;
-  std::vector<std::string> sums;
-  for (const Engine* engine : engines) {
-    descriptions.push_back(engine ? engine->traits().description : "none");
-    sums.push_back(engine ? int8_sum_on(*engine) : "none");
-  }
-  const Json own{{"onnxtune version", version()},
-                 {"model", models.dump()},
-                 {"CPU instructions", instruction_sets()},
-                 {"engine", join(descriptions)},
-                 {"int8 sum", join(sums)}};
-  const std::vector<Records> all = team.gather("a check of the ranks", {{own}});
-  const Json& first = all.front().at(0).fields;
-  for (size_t rank = 1; rank < all.size(); ++rank) {
-    for (const auto& fact : all[rank].at(0).fields.items()) {
-      if (fact.value() == first.value(fact.key(), Json())) continue;
-      throw input_error(
-          "rank {} on {} would give other results than rank 0: it has the {} {}, against {}; use "
-          "machines of one kind",
-          rank, team.work()[rank].host, fact.key(), fact.value().get<std::string>(),
-          first.value(fact.key(), ""));
-    }
+  Result result;
+  const std::exception_ptr error = team.run([&] {
+    result = with_leaders_outcome(result_of_work(work, traits.when_stopped, context), team);
+  });
+  if (!error) return result;
+  if (team.leads()) std::rethrow_exception(error);
+  try {
+    std::rethrow_exception(error);
+  } catch (const EngineError& caught) {
+    return {.failure = caught.what(), .outcome = Outcome::kEngineFailed};
+  } catch (const std::exception& caught) {
+    return {.failure = caught.what(), .outcome = Outcome::kBadInput};
   }
 }
 

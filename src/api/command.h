@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/team.h"
-#include "engine/engine.h"
 #include "onnxtune/onnxtune.h"
 
 // What every public function does around its work.
@@ -13,16 +12,10 @@ struct CommandTraits {
   std::string_view when_stopped;  ///< What the user can do then.
 };
 
-/// Gives `work` its context, and turns a stop into a result.
+/// Gives `work` its context, turns a stop into a result, and settles the outcome on every rank.
 Result carry_out(const CommonOptions& options, const CommandTraits& traits,
                  const std::function<Result(Context&)>& work);
 
 Result stopped_result(const Context& context, const std::string& failure);
-
-/// Throws InputError if the ranks differ in their version, their CPU's instructions, the `models`
-/// or any of the engines, whose int8 arithmetic is also tried. A null engine is one that did not
-/// start.
-void require_alike_ranks(Context& context, const Json& models,
-                         std::span<const Engine* const> engines);
 
 }  // namespace onnxtune

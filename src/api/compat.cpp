@@ -1,6 +1,7 @@
 #include "api/command.h"
 #include "api/result_folder.h"
 #include "api/subject.h"
+#include "data/sample_options.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
 #include "report/compat_record.h"
@@ -34,11 +35,12 @@ Tensors probe_feed(const CompatOptions& options, const Subject& subject,
     throw input_error("{}: does not run on made-up inputs; give --probe a sample with --data",
                       options.model.string());
   }
-  DataOptions one = subject.data_options(options.data);
-  one.samples = one.samples.value_or(1);
-  const Dataset data(one, subject.inputs(), context);
+  constexpr size_t kCandidates = 8;  // Some may be unreadable.
+  DataOptions few = subject.data_options(options.data);
+  few.samples = few.samples.value_or(kCandidates);
+  const Dataset data(few, subject.inputs(), context);
   inputs.append_range(data.files());
-  return data.feed(0);
+  return data.feed(data.splits().calibration.at(0));
 }
 
 /// The rules may take nodes that cannot be quantized, which a device without floats then loses.
@@ -110,6 +112,8 @@ Result check_model(const CompatOptions& options, Context& context) {
 Result compat(const CompatOptions& options) {
   if (!options.probe && (!options.common.engine.empty() || !options.data.source.empty()))
     throw input_error("--engine and --data are for --probe; without it, only the target is read");
+  refuse_unread_samples(options.data, SampleUse::kRunning);
+  if (options.data.source.empty()) refuse_without_samples(options.data);
   return carry_out(options.common, {}, std::bind_front(check_model, std::cref(options)));
 }
 

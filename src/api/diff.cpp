@@ -1,8 +1,10 @@
 #include <cmath>
 
+#include "api/alike_ranks.h"
 #include "api/command.h"
 #include "api/lineup.h"
 #include "api/result_folder.h"
+#include "data/sample_options.h"
 #include "data/test_data.h"
 #include "graph/pending_model.h"
 #include "report/diff_page.h"
@@ -23,8 +25,10 @@ void check_diff_options(const DiffOptions& options) {
   if (options.repeat < 1 || options.repeat > kMostRepeats)
     throw input_error("--repeat must be from 1 to {}", kMostRepeats);
   if (options.layers.samples < 1) throw input_error("--layer-samples must be at least 1");
-  if (options.layers.min_sqnr && !options.layers.enabled && !options.layers.reduce)
-    throw input_error("--layer-sqnr is for --layers; give that too");
+  if (!options.layers.enabled && !options.layers.reduce &&
+      (options.layers.min_sqnr || options.layers.samples != LayerOptions().samples))
+    throw input_error("--layer-sqnr and --layer-samples are for --layers; give that too");
+  refuse_unread_samples(options.data, SampleUse::kScoring);
   if (options.layers.reduce && options.output.empty())
     throw input_error("--reduce needs a folder for the sub-model; give -o");
 }
@@ -68,6 +72,7 @@ void write_reduction(const Reduction& reduction, bool one_model, const fs::path&
 }
 
 Result diff_models(const DiffOptions& options, Context& context) {
+  check_diff_options(options);
   const Lineup lineup(options, context);
   Json models;
   for (const Contender& model : lineup.models()) models.push_back(model.hash);
@@ -116,16 +121,16 @@ Result diff_models(const DiffOptions& options, Context& context) {
       diff_json({options, lineup.models(), lineup.venues(), samples, cells, pairs, context});
   if (folder) folder->commit(record, draw_diff(Json::parse(to_text(record))));
   const Json& failure = record.at("failure");
+  const bool cell_failed = !failure.is_null() && record.at("keeps_budget").is_null();
   return {.json = to_text(record),
           .summary = diff_summary(record, options.output),
           .failure = failure.is_null() ? "" : failure.get<std::string>(),
-          .engine_failed = !failure.is_null() && record.at("keeps_budget").is_null()};
+          .outcome = cell_failed ? Outcome::kEngineFailed : Outcome::kDone};
 }
 
 }  // namespace
 
 Result diff(const DiffOptions& options) {
-  check_diff_options(options);
   const char* advice = options.output.empty() ? "with -o, the work is kept for resuming"
                                               : "the same command carries on";
   return carry_out(options.common, {options.mpi, advice},

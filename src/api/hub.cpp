@@ -15,11 +15,6 @@ namespace {
 
 constexpr int kAttempts = 4;
 
-std::string from_environment(const char* name, const std::string& fallback = "") {
-  const char* value = std::getenv(name);
-  return value && *value != 0 ? std::string(trim(value)) : fallback;
-}
-
 fs::path cache_folder() {
   const fs::path home =
       from_environment("XDG_CACHE_HOME", from_environment("HOME", ".") + "/.cache");

@@ -74,6 +74,8 @@ std::string title_of(size_t index, std::span<const ComparedModel> models) {
 }  // namespace
 
 Lineup::Lineup(const DiffOptions& options, Context& context) {
+  if (!options.engines.empty() && !options.common.engine.empty())
+    throw input_error("give `engines` or `common.engine`, not both");
   for (const ComparedModel& model : options.models) open(model, options, context);
   std::vector<std::string> specs = options.engines;
   if (specs.empty() && !options.common.engine.empty()) specs = {options.common.engine};
@@ -96,7 +98,7 @@ void Lineup::open(const ComparedModel& given, const DiffOptions& options, Contex
   model.options = given;
   model.options.images =
       images_for(given, given.data.empty() ? options.data.images : ImageOptions());
-  const InterfaceOptions interface = interface_for(given, options.interface);
+  InterfaceOptions interface = interface_for(given, options.interface);
   const fs::path path = local_unless_onnx(given.path, context);
   const Bytes file = HubFile::parse(path) ? Bytes() : read_file(path);
   model.kind = kind_of_model(file.view);
@@ -114,6 +116,9 @@ void Lineup::open(const ComparedModel& given, const DiffOptions& options, Contex
   } else {
     if (!given.interface.shapes.empty() || !given.interface.cut_at.empty())
       throw input_error("{}: shape= and cut-at= need an ONNX model", model.name);
+    if (given.interface.outputs.empty() && changes_interface(options.interface))
+      context.warn(text("{}: --shape, --outputs and --cut-at only change ONNX models", model.name));
+    interface = given.interface;
     files_.push_back(path);
     model.hash = hash_name(hash_bytes(file.view));
     model.load = [package = package_of(model.kind, file), outputs = given.interface.outputs](

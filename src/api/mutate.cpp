@@ -2,6 +2,7 @@
 #include "api/lineup.h"
 #include "api/result_folder.h"
 #include "data/random_feed.h"
+#include "data/sample_options.h"
 #include "graph/pending_model.h"
 #include "report/mutate_record.h"
 
@@ -12,12 +13,11 @@ void check_mutate_options(const MutateOptions& options) {
   validate(options.budget);
   if (options.output.empty()) throw input_error("mutate needs a folder for the mutants; give -o");
   if (options.count < 1) throw input_error("--count must be at least 1");
-  const DataOptions& data = options.data;
-  if (data.source.empty() &&
-      (has_limit(options.budget) || options.budget.confidence || !options.engines.empty() ||
-       data.samples || data.images.preprocess || !data.labels.empty()))
-    throw input_error(
-        "a budget, an engine and options about samples are for running the mutants; give --data");
+  refuse_unread_samples(options.data, SampleUse::kScoring);
+  if (!options.data.source.empty()) return;
+  refuse_without_samples(options.data);
+  if (has_limit(options.budget) || options.budget.confidence || !options.engines.empty())
+    throw input_error("a budget and an engine are for running the mutants; give --data");
 }
 
 /// Made up even when there is data, so that the mutants do not depend on it.

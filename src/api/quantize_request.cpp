@@ -1,5 +1,6 @@
 #include "api/quantize_request.h"
 
+#include "data/sample_options.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
@@ -13,7 +14,7 @@ void check_quantize_options(const QuantizeOptions& options) {
 }
 
 bool has_data(const DataOptions& data) {
-  return !data.source.empty() || !data.calibration.empty() || data.random;
+  return !data.source.empty() || !data.calibration_data.empty() || data.random;
 }
 
 std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFile& model) {
@@ -29,10 +30,7 @@ std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFil
 
 void check_sample_needs(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
   if (has_data(options.data)) return;
-  const DataOptions& data = options.data;
-  if (!data.holdout.empty() || !data.labels.empty() || data.samples || data.images.preprocess) {
-    throw input_error("options about samples need --data");
-  }
+  refuse_without_samples(options.data);
   const auto is_int8 = [](const auto& layer) { return layer.second == Format::kInt8; };
   if (options.format == Format::kInt8 || (plan && std::ranges::any_of(plan->layers, is_int8))) {
     throw input_error(

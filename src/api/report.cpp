@@ -1,3 +1,4 @@
+#include "api/command.h"
 #include "api/report_files.h"
 #include "api/run_folder.h"
 #include "onnxtune/onnxtune.h"
@@ -122,14 +123,7 @@ Result report_diff(const fs::path& file, const fs::path& output) {
   return result;
 }
 
-}  // namespace
-
-Result report(const ReportOptions& options) {
-  if (options.paths.empty()) throw input_error("report needs a run, or a folder of runs");
-  if (const fs::path file = diff_at(options.paths.front());
-      options.paths.size() == 1 && !file.empty())
-    return report_diff(file, options.output);
-  Context context(options.common);
+Result report_runs(const ReportOptions& options, Context& context) {
   std::vector<FoundRun> found = read_runs(options, context);
   name_runs(found);
 
@@ -157,6 +151,16 @@ Result report(const ReportOptions& options) {
   if (runs.size() > 1) write_report(folder, draw_overview(runs, folder));
   return {to_text(overview_json(runs, folder / kPageFile, context.warnings())),
           text("{}\nWrote {}\n", overview_text(runs), one_line((folder / kPageFile).string()))};
+}
+
+}  // namespace
+
+Result report(const ReportOptions& options) {
+  if (options.paths.empty()) throw input_error("report needs a run, or a folder of runs");
+  const fs::path diff = options.paths.size() == 1 ? diff_at(options.paths.front()) : fs::path();
+  return carry_out(options.common, {}, [&](Context& context) {
+    return diff.empty() ? report_runs(options, context) : report_diff(diff, options.output);
+  });
 }
 
 }  // namespace onnxtune

@@ -158,6 +158,9 @@ void run_cases(const Cases& cases, const Runnable& runnable, const Session& sess
   record.checks = verification.checks();
 }
 
+/// That of RunONNXModel.py.
+constexpr uint64_t kRunSeed = 42;
+
 Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
   Runnable runnable(options, context, log.sink());
   log.protect(runnable.files());
@@ -205,8 +208,10 @@ Result run(const RunOptions& options) {
   check_inference_options(options);
   EngineLog log(options.compile.log, {options.model, options.feed.data.source.path});
   try {
-    Result result = carry_out(options.common, {},
-                              [&](Context& context) { return run_logged(options, context, log); });
+    CommonOptions common = options.common;
+    common.seed = common.seed.value_or(kRunSeed);
+    Result result =
+        carry_out(common, {}, [&](Context& context) { return run_logged(options, context, log); });
     log.write("done");
     return result;
   } catch (const Error& error) {

@@ -33,6 +33,7 @@ void write_whole(int descriptor, std::string_view bytes) {
 }  // namespace
 
 void serve(const ServeOptions& options) {
+  check_common_options(options.common);
   about("--engine", [&] { parse_engine_spec(options.common.engine); });
   Server server(options.common, [](std::string_view words) { std::cerr << words; });
   MessageReader reader;

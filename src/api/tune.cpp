@@ -1,3 +1,4 @@
+#include "api/alike_ranks.h"
 #include "api/command.h"
 #include "api/run_folder.h"
 #include "api/split_folder.h"
@@ -157,7 +158,9 @@ Result tune_model(const TuneOptions& options, Context& context) {
     if (folder) return finish(subject, bench, goal, options, *folder, split);
     search(bench, goal, TempFolder().path());
     return {};
-  } catch (const Error&) {
+  } catch (const Stopped&) {
+    throw;
+  } catch (...) {
     if (folder && !searching) folder->abandon();
     throw;
   }
@@ -166,8 +169,8 @@ Result tune_model(const TuneOptions& options, Context& context) {
 }  // namespace
 
 Result tune(const TuneOptions& options) {
-  check_tune_options(options);
   return carry_out(options.common, {options.mpi}, [&](Context& context) {
+    check_tune_options(options);
     context.limit_time(options.time_limit);
     try {
       return tune_model(options, context);

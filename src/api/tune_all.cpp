@@ -59,6 +59,8 @@ void list_stored_run(ListedRun& listed, const fs::path& folder, const Json& late
 
 Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options,
                  Context& context) {
+  check_tune_options(options);
+  if (!options.model.empty()) throw input_error("tune_all has its own models; leave `model` empty");
   const std::vector<fs::path> files = models_in(models);
   const std::vector<std::string> names = distinct_names(files);
   Team& team = context.team();
@@ -115,7 +117,6 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
 }  // namespace
 
 Result tune_all(const std::vector<fs::path>& models, const TuneOptions& options) {
-  check_tune_options(options);
   return carry_out(options.common, {options.mpi},
                    [&](Context& context) { return tune_each(models, options, context); });
 }

@@ -24,6 +24,15 @@ size_t usable_cores() {
 
 }  // namespace
 
+void check_common_options(const CommonOptions& options) {
+  if (options.jobs < 0 || options.jobs > kMaxThreads)
+    throw input_error("--jobs must be from 1 to {}, or 0 for all cores", kMaxThreads);
+  if (options.threads < 1 || options.threads > kMaxThreads)
+    throw input_error("--threads must be from 1 to {}", kMaxThreads);
+  const double timeout = options.engine_timeout.value_or(1);
+  if (timeout <= 0 || std::isnan(timeout)) throw input_error("--engine-timeout must be above 0");
+}
+
 Context::Context(CommonOptions options, Wire* wire)
     : options_(std::move(options)),
       jobs_(options_.jobs > 0 ? options_.jobs
@@ -34,14 +43,6 @@ Context::Context(CommonOptions options, Wire* wire)
     options_.on_progress = nullptr;
     options_.on_warning = nullptr;
   }
-  if (options_.jobs < 0 || options_.jobs > kMaxThreads) {
-    throw input_error("--jobs must be from 1 to {}, or 0 for all cores", kMaxThreads);
-  }
-  if (options_.threads < 1 || options_.threads > kMaxThreads) {
-    throw input_error("--threads must be from 1 to {}", kMaxThreads);
-  }
-  const double timeout = options_.engine_timeout.value_or(1);
-  if (timeout <= 0 || std::isnan(timeout)) throw input_error("--engine-timeout must be above 0");
 }
 
 void Context::parallel_for(size_t count, const std::function<void(size_t)>& work,

@@ -22,6 +22,9 @@ enum class StopReason : std::uint8_t { kNone, kInterrupt, kTimeLimit };
 /// Leaves the stage in hand when a command is told to stop. It is no error.
 class Stopped : public std::exception {};
 
+/// Throws InputError for values that are out of range.
+void check_common_options(const CommonOptions& options);
+
 /// What every stage of one command shares: its threads, ranks, progress, warnings and journal.
 class Context {
  public:
@@ -30,6 +33,7 @@ class Context {
 
   const CommonOptions& options() const { return options_; }
   size_t jobs() const { return jobs_; }
+  uint64_t seed() const { return options_.seed.value_or(0); }
   Team& team() const { return *team_; }
 
   /// Calls `work` for 0 to `count` - 1 on all threads, and counts each call as a step of the

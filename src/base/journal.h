@@ -6,18 +6,9 @@
 #include <unordered_map>
 
 #include "base/files.h"
-#include "base/json.h"
+#include "base/record.h"
 
 namespace onnxtune {
-
-struct Record {
-  Json fields;
-  Tensors tensors;
-};
-
-/// Records in the journal's encoding, and back. The tensors that come back point into `bytes`.
-std::string pack(std::span<const Record> records);
-std::vector<Record> unpack(const Bytes& bytes);
 
 /// Finished work, by key, in a file that only grows. Each record has a checksum, so after a crash
 /// the file is good up to its last whole record. It is a cache: any record may be missing.
@@ -67,18 +58,5 @@ class Journal {
 
 /// True for a journal however it was cut short, or zeroed by a power cut; false for text.
 bool begins_like_journal(std::string_view contents);
-
-/// A tensor that only points at `values`, for a record that is written at once.
-template <typename T>
-Tensor borrowed(const std::vector<T>& values) {
-  return {kTypeOf<T>,
-          {std::ssize(values)},
-          {{reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)}, nullptr}};
-}
-
-template <typename T>
-std::vector<T> copied(const Tensor& tensor) {
-  return {tensor.values<T>().begin(), tensor.values<T>().end()};
-}
 
 }  // namespace onnxtune

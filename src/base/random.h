@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -28,13 +27,6 @@ class Random {
  private:
   uint64_t state_;
 };
-
-/// 0, 1, ... count - 1.
-inline std::vector<size_t> indices(size_t count) {
-  std::vector<size_t> all(count);
-  std::ranges::iota(all, size_t{0});
-  return all;
-}
 
 inline void shuffle(std::vector<size_t>& items, uint64_t seed) {
   Random random(seed);

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "base/hash.h"
+
 namespace onnxtune {
 namespace {
 
@@ -27,8 +29,8 @@ std::vector<std::vector<size_t>> plan_shares(const SharedLoop& loop, Context& co
       known.push_back(loop.key && context.journal().has(loop.key(i)));
     return Json(known);
   };
-  const Json known =
-      team.from_leader(text("{}, {} times", loop.subject, loop.items.size()), find_known);
+  const uint64_t which = hash_bytes(Json(std::vector(std::from_range, loop.items)).dump());
+  const Json known = team.from_leader(text("{}, for {}", loop.subject, which), find_known);
   std::vector<std::vector<size_t>> shares(team.size() + 1);
   std::vector<size_t> positions;
   std::vector<size_t> items;
@@ -66,8 +68,9 @@ void run_round(const SharedLoop& loop, std::span<const std::span<const size_t>> 
   Team& team = context.team();
   const std::vector<Records> received = team.gather_quietly(
       loop.subject, compute_round(loop, shares[team.rank()], shares.back(), context));
-  for (const Records& records : received) {
-    if (!records.back().fields.is_null()) throw_from_fields(records.back().fields);
+  for (size_t rank = 0; rank < team.size(); ++rank) {
+    if (const Json& error = received[rank].back().fields; !error.is_null())
+      std::rethrow_exception(error_from(error, team.place_of(rank)));
   }
   std::vector<std::pair<size_t, const Record*>> results;
   for (size_t rank = 0; rank < team.size(); ++rank) {
@@ -81,7 +84,7 @@ void run_round(const SharedLoop& loop, std::span<const std::span<const size_t>> 
   for (size_t k = 0; k < results.size(); ++k) {
     const auto [i, record] = results[k];
     loop.take(i, *record);
-    if (loop.key && k < computed && loop.is_kept(*record))
+    if (loop.key && context.journal().enabled() && k < computed && loop.is_kept(*record))
       context.journal().put(loop.key(i), *record);
     if (loop.counts_steps) context.step();
   }
@@ -107,23 +110,15 @@ std::vector<size_t> assign_ranks(std::span<const size_t> items, size_t ranks) {
   return assigned;
 }
 
-Record as_one(const Records& parts) {
-  Bytes bytes = Bytes::own(pack(parts));
-  const Shape shape{std::ssize(bytes.view)};
-  return {.tensors = {Tensor(DataType::kUint8, shape, std::move(bytes))}};
-}
-
-Records parts_of(const Record& whole) {
-  return unpack(Bytes::own(std::string(whole.tensors.at(0).bytes())));
-}
-
 void share_out(const SharedLoop& loop, Context& context) {
   if (context.team().size() == 1) return run_alone(loop, context);
   const std::vector<std::vector<size_t>> shares = plan_shares(loop, context);
-  for (size_t done = 0;; done += loop.round) {
+  const size_t most_jobs = std::ranges::max(context.team().work(), {}, &RankWork::jobs).jobs;
+  const size_t length = loop.round.value_or(std::max<size_t>(64, 4 * most_jobs));
+  for (size_t done = 0;; done += length) {
     std::vector<std::span<const size_t>> round;
     for (const std::vector<size_t>& share : shares)
-      round.push_back(std::span(share) | std::views::drop(done) | std::views::take(loop.round));
+      round.push_back(std::span(share) | std::views::drop(done) | std::views::take(length));
     if (std::ranges::all_of(round, &std::span<const size_t>::empty)) return;
     run_round(loop, round, context);
   }

@@ -8,10 +8,6 @@ namespace onnxtune {
 /// evenly loaded. So a sample mostly goes to the rank that has decoded it.
 std::vector<size_t> assign_ranks(std::span<const size_t> items, size_t ranks);
 
-/// Several records as one, and back.
-Record as_one(const Records& parts);
-Records parts_of(const Record& whole);
-
 /// Work that falls into items, each of which gives a record.
 struct SharedLoop {
   std::string subject;  ///< See Team.
@@ -27,7 +23,8 @@ struct SharedLoop {
   bool pinned = false;       ///< Each item must be computed at its home.
   bool counts_steps = true;  ///< Each item is a step of the current stage.
   size_t width = SIZE_MAX;   ///< How many items a rank computes at once, at most.
-  size_t round = 64;         ///< How many it computes between two meetings.
+  /// How many it computes between two meetings; by default, enough to keep its threads busy.
+  std::optional<size_t> round;
 };
 
 /// Each item is computed on one thread of one rank, and taken on every rank. An Error that it

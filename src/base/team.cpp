@@ -44,19 +44,21 @@ Json error_fields(const std::exception_ptr& error) {
   }
 }
 
-void throw_from_fields(const Json& fields, std::string_view prefix) {
+std::exception_ptr error_from(const Json& fields, std::string_view prefix) {
   const std::string message = text("{}{}", prefix, fields.at(1).get<std::string>());
-  if (fields[0] == "input") throw InputError(message);
-  if (fields[0] == "down") throw EngineDown(message);
-  if (fields[0] == "engine") throw EngineError(message);
-  throw std::runtime_error(message);
+  if (fields[0] == "input") return std::make_exception_ptr(InputError(message));
+  if (fields[0] == "down") return std::make_exception_ptr(EngineDown(message));
+  if (fields[0] == "engine") return std::make_exception_ptr(EngineError(message));
+  return std::make_exception_ptr(std::runtime_error(message));
 }
 
 Team::Team(Context& context, Wire* wire) : context_(&context), wire_(wire) {}
 
-void Team::run(const std::function<void()>& command) {
-  if (!wire_) return command();
-  const std::vector<std::string_view> nothing(size());
+std::string Team::place_of(size_t peer) const {
+  return peer == 0 ? "" : text("rank {} on {}: ", peer, work_.at(peer).host);
+}
+
+std::exception_ptr Team::run(const std::function<void()>& command) {
   std::exception_ptr own;
   try {
     try {
@@ -67,12 +69,12 @@ void Team::run(const std::function<void()>& command) {
       own = std::current_exception();
     }
     // Every meeting has the same form, so this one answers whichever the others wait in.
-    meet("the end", nothing, own ? error_fields(own) : Json());
+    if (wire_)
+      meet("the end", std::vector<std::string_view>(size()), own ? error_fields(own) : Json());
   } catch (const TeamBroken& broken) {
-    if (!leads()) return;
-    if (own) std::rethrow_exception(own);
-    throw_from_fields(broken.fields, broken.prefix);
+    if (!own || !leads()) return error_from(broken.fields, broken.prefix);
   }
+  return own;
 }
 
 Json Team::own_status(std::string_view subject, const Json& failure) {
@@ -80,7 +82,8 @@ Json Team::own_status(std::string_view subject, const Json& failure) {
   const size_t told = std::exchange(warnings_told_, warnings.size());
   return {{"subject", subject},
           {"failure", failure},
-          {"stop", context_->wish_to_stop()},
+          // The failure may be that of should_stop itself.
+          {"stop", failure.is_null() ? context_->wish_to_stop() : StopReason::kNone},
           {"warnings", std::vector(std::from_range, std::span(warnings).subspan(told))},
           {"work", Json::array({host_name(), context_->jobs(),
                                 static_cast<double>(std::clock()) / CLOCKS_PER_SEC, bytes_sent_})}};
@@ -99,25 +102,26 @@ std::vector<Records> Team::meet(std::string_view subject, std::span<const std::s
     const Json& work = theirs.at("work");
     work_.push_back({work[0], work[1], work[2], work[3]});
     context_->stop_for(theirs.at("stop"));
-    for (const Json& warning : theirs.at("warnings")) {
-      if (leads()) context_->warn(warning.get<std::string>());
-    }
   }
-  const auto place = [&](size_t peer) { return text("rank {} on {}: ", peer, work_[peer].host); };
   for (size_t peer = 0; peer < size(); ++peer) {
     if (const Json& theirs = statuses[peer].at("failure"); !theirs.is_null())
-      throw TeamBroken(theirs, place(peer));
+      throw TeamBroken(theirs, place_of(peer));
   }
   for (size_t peer = 0; peer < size(); ++peer) {
     if (statuses[peer].at("subject") == statuses[0].at("subject")) continue;
     throw TeamBroken(Json::array({"input",
                                   "has other work than rank 0; give every rank the same command "
                                   "and files, or give --no-mpi to run them apart"}),
-                     place(peer));
+                     place_of(peer));
   }
   std::vector<Records> received;
   for (std::string& bytes : wire_->swap(parcels))
     received.push_back(unpack(Bytes::own(std::move(bytes))));
+  // Only now, since on_warning may throw, and the others must not be left in mid-meeting.
+  for (size_t peer = 1; peer < size() && leads(); ++peer) {
+    for (const Json& warning : statuses[peer].at("warnings"))
+      context_->warn(warning.get<std::string>());
+  }
   return received;
 }
 

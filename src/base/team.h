@@ -6,8 +6,6 @@
 
 namespace onnxtune {
 
-using Records = std::vector<Record>;
-
 /// What one rank has done so far.
 struct RankWork {
   std::string host;
@@ -32,8 +30,11 @@ class Team {
   /// As of the last meeting; empty for one rank.
   const std::vector<RankWork>& work() const { return work_; }
 
-  /// Runs a whole command. If it fails on any rank, it ends on all, and throws on the leader alone.
-  void run(const std::function<void()>& command);
+  /// "rank 1 on HOST: ", to put before a message; empty for the leader.
+  std::string place_of(size_t peer) const;
+
+  /// Runs a whole command. If it throws on any rank, it ends on all, and each gets that exception.
+  [[nodiscard]] std::exception_ptr run(const std::function<void()>& command);
 
   /// Gives each rank its records, and returns those from each.
   std::vector<Records> deal(std::string_view subject, std::span<const Records> to_each);
@@ -60,6 +61,6 @@ class Team {
 
 /// An exception as it travels between ranks, and back.
 Json error_fields(const std::exception_ptr& error);
-[[noreturn]] void throw_from_fields(const Json& fields, std::string_view prefix = {});
+std::exception_ptr error_from(const Json& fields, std::string_view prefix);
 
 }  // namespace onnxtune

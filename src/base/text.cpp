@@ -64,6 +64,11 @@ std::string_view trim(std::string_view value) {
   return value.substr(first, value.find_last_not_of(kSpace) - first + 1);
 }
 
+std::string from_environment(const char* name, const std::string& fallback) {
+  const char* value = std::getenv(name);
+  return value && *value != 0 ? std::string(trim(value)) : fallback;
+}
+
 std::string lower_case(std::string_view value) {
   std::string lower(value);
   for (char& c : lower) {

@@ -38,6 +38,9 @@ void append_utf8(std::string& out, uint32_t point);
 std::string_view trim(std::string_view value);
 std::string lower_case(std::string_view value);
 
+/// An environment variable, trimmed; `fallback` if it is unset or empty.
+std::string from_environment(const char* name, const std::string& fallback = "");
+
 /// The number that is the whole of `value`, if it is one.
 template <typename Number>
 std::optional<Number> parse_number(std::string_view value) {

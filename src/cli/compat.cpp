@@ -15,7 +15,7 @@ Command compat_command() {
         flags.group("Probing");
         flags.toggle("--probe", "Also try the quantized model on --engine, and isolate what fails",
                      options->probe);
-        flags.samples(options->data);
+        flags.source(options->data.source);
         flags.images(options->data.images);
         flags.engine(options->common);
         flags.console(console);

@@ -10,16 +10,11 @@
 namespace onnxtune::cli {
 namespace {
 
-std::string_view environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
-bool can_redraw() { return isatty(STDERR_FILENO) != 0 && environment_value("TERM") != "dumb"; }
+bool can_redraw() { return isatty(STDERR_FILENO) != 0 && from_environment("TERM") != "dumb"; }
 
 /// One write, so that the lines of several ranks do not mix. See https://no-color.org.
 void print_labelled(std::string_view label, int colour, std::string_view message) {
-  const bool coloured = can_redraw() && environment_value("NO_COLOR").empty();
+  const bool coloured = can_redraw() && from_environment("NO_COLOR").empty();
   std::cerr << (coloured ? text("\x1b[1;{}m{}:\x1b[0m {}\n", colour, label, message)
                          : text("{}: {}\n", label, message));
 }
@@ -61,14 +56,16 @@ void Console::clear() {
 }
 
 ExitStatus Console::finish(const Result& result) {
+  // The first rank speaks for all. Were another to fail, a launcher might end the first too soon.
+  if (result.json.empty()) return kDone;
   clear();
   if (!(std::cout << (json ? result.json : result.summary)).flush()) {
     error("the result cannot be written to stdout");
     return kBadInput;
   }
-  if (result.failure.empty()) return kDone;
+  if (result.outcome == Outcome::kDone) return kDone;
   error(result.failure);
-  return result.engine_failed ? kEngineFailed : kCheckFailed;
+  return result.outcome == Outcome::kEngineFailed ? kEngineFailed : kCheckFailed;
 }
 
 void Console::error(std::string_view message) {

@@ -19,9 +19,13 @@ void Flags::output(std::filesystem::path& path, const std::string& kind, const s
   this->path("-o,--output", kind, help, path);
 }
 
-void Flags::samples(DataOptions& data) {
+void Flags::source(DataSource& source) {
   path("--data", "PATH", "A folder of images or .npz files, a list file, or one .npy or .npz",
-       data.source.path);
+       source.path);
+}
+
+void Flags::samples(DataOptions& data) {
+  source(data.source);
   value("--samples", "N", "Use a seeded subset of --data",
         [&data](const auto& word) { data.samples = number<size_t>(word); });
 }
@@ -38,8 +42,8 @@ void Flags::labelled_samples(DataOptions& data) {
 
 void Flags::data(DataOptions& data) {
   labelled_samples(data);
-  path("--calibration-data", "PATH", "Calibrate on these samples", data.calibration.path);
-  path("--holdout-data", "PATH", "Test the result on these samples", data.holdout.path);
+  path("--calibration-data", "PATH", "Calibrate on these samples", data.calibration_data.path);
+  path("--holdout-data", "PATH", "Test the result on these samples", data.holdout_data.path);
   value("--calibration", "NAME", "int8's ranges: mse (the default), minmax, percentile or entropy",
         [&data](const auto& word) { data.calibration_method = from_string<Calibration>(word); });
   images(data.images);
@@ -155,8 +159,7 @@ void Flags::common(CommonOptions& common, std::vector<std::string>* several) {
   engine(common, several);
   value("--threads", "N", "Threads of the deployed model, used when timing; 1 by default",
         [&common](const auto& word) { common.threads = number<int>(word); });
-  value("--seed", "N",
-        text("Decides splits, subsets and random values; {} by default", common.seed),
+  value("--seed", "N", "Decides splits, subsets and random values; 0 by default, and 42 for run",
         [&common](const auto& word) { common.seed = number<uint64_t>(word); });
 }
 

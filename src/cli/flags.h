@@ -28,10 +28,11 @@ class Flags {
   void objectives(std::vector<Objective>& objectives);
   void output(std::filesystem::path& path, const std::string& kind, const std::string& help);
   void overwrite(bool& overwrite);
-  /// All about samples, which includes the next three.
+  /// All about samples, which includes the next four.
   void data(DataOptions& data);
   void labelled_samples(DataOptions& data);
   void samples(DataOptions& data);
+  void source(DataSource& source);
   void images(ImageOptions& images);
   void budget(Budget& budget);
   void search(TuneOptions& options);

@@ -1,6 +1,7 @@
 #include "data/cases.h"
 
 #include "data/bounded_feed.h"
+#include "data/sample_options.h"
 #include "data/test_data.h"
 
 namespace onnxtune {
@@ -52,7 +53,7 @@ void add_archive(Cases& cases, const fs::path& path) {
 
 void add_samples(Cases& cases, const DataOptions& options, Context& context) {
   Source source = open_source(options.source, cases.signature->inputs, options.images, context);
-  if (options.samples) keep_subset(source.entries, *options.samples, context.options().seed);
+  if (options.samples) keep_subset(source.entries, *options.samples, context.seed());
   for (Entry& entry : source.entries) {
     cases.all.push_back({entry.name, [read = std::move(entry.read), steps = source.preprocessor] {
                            return steps ? Tensors{steps->to_input(read().front())} : read();
@@ -70,8 +71,8 @@ void check_feed_options(const FeedOptions& options) {
   if (sources > 1) throw input_error("give one of --load-ref, --load-ref-from-numpy and --data");
   if (sources > 0 && !(options.lower_bounds.empty() && options.upper_bounds.empty()))
     throw input_error("--lower-bound and --upper-bound are for random inputs; leave them out");
-  if (data.source.empty() && (data.samples || data.images.preprocess))
-    throw input_error("options about samples need --data");
+  refuse_unread_samples(data, SampleUse::kRunning);
+  if (data.source.empty()) refuse_without_samples(data);
   check_sample_options(data);
 }
 
@@ -90,7 +91,7 @@ Cases open_cases(const FeedOptions& options, Signature signature, Context& conte
   } else if (!options.data.source.empty()) {
     add_samples(cases, options.data, context);
   } else {
-    const uint64_t seed = context.options().seed;
+    const uint64_t seed = context.seed();
     const Tensors feed =
         bounded_feed(cases.signature->inputs, {options.lower_bounds, options.upper_bounds}, seed);
     cases.all.push_back({text("random inputs of seed {}", seed), [feed] { return Tensors(feed); }});

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/shared_loop.h"
 #include "data/labels.h"
-#include "data/random_feed.h"
+#include "data/sample_options.h"
 
 namespace onnxtune {
 namespace {
@@ -16,7 +16,7 @@ constexpr size_t kMemoryLimit = size_t{256} << 20U;
 
 void check_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
   if (options.random &&
-      !(options.source.empty() && options.calibration.empty() && options.holdout.empty()))
+      !(options.source.empty() && options.calibration_data.empty() && options.holdout_data.empty()))
     throw input_error("give --data or --random-data, not both");
   check_sample_options(options);
   if (inputs.empty()) throw input_error("the model has no inputs to feed samples to");
@@ -34,12 +34,7 @@ Source random_source(std::span<const ValueInfo> inputs, uint64_t seed) {
     throw input_error("--random-data needs the size of input '{}', which is {}; give --shape",
                       input.name, describe(input));
   }
-  Source source;
-  for (uint64_t i = 0; i < 64; ++i) {
-    source.entries.push_back({.name = text("random sample {}", i),
-                              .read = [=] { return random_feed(inputs, seed + i, 1); }});
-  }
-  return source;
+  return made_up_source(inputs, 64, seed, 1);
 }
 
 uint64_t hash_of(const Tensors& stored, const Preprocessor* preprocessor) {
@@ -63,11 +58,11 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
     : store_(std::make_unique<TensorStore>(kMemoryLimit)) {
   check_options(options, inputs);
   Splits given;
-  const std::array origins{&options.source, &options.holdout, &options.calibration};
+  const std::array origins{&options.source, &options.holdout_data, &options.calibration_data};
   constexpr std::array kKinds{"sample", "held-out sample", "calibration sample"};
   const std::array roles{&given.search, &given.held_out, &given.calibration};
   std::array<Source, 3> sources;
-  if (options.random) sources[0] = random_source(inputs, context.options().seed);
+  if (options.random) sources[0] = random_source(inputs, context.seed());
   for (size_t i = 0; i < sources.size(); ++i) {
     if (!origins[i]->empty())
       sources[i] = open_source(*origins[i], inputs, options.images, context, kKinds[i]);
@@ -84,14 +79,14 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
   const ClassIndex classes(scored);
   named_classes_ = classes.named_classes();
 
-  const uint64_t seed = context.options().seed;
+  const uint64_t seed = context.seed();
   if (options.samples) keep_subset(sources[0].entries, *options.samples, seed);
   context.begin_stage("reading samples", entries_of(sources).size());
   uint64_t hash = 0;
   for (size_t i = 0; i < sources.size(); ++i) {
     for (const Entry& entry : sources[i].entries) {
       samples_.push_back({entry.name, classes.of(entry), sources[i].preprocessor, entry.index,
-                          origins[i] == &options.holdout});
+                          origins[i] == &options.holdout_data});
       if (context.team().size() > 1) samples_.back().read = entry.read;
     }
     *roles[i] = decode(sources[i], *origins[i], context);

@@ -2,9 +2,11 @@
 
 #include <set>
 
+#include "base/indices.h"
 #include "base/npy.h"
 #include "base/random.h"
 #include "data/arrays.h"
+#include "data/random_feed.h"
 #include "data/table.h"
 #include "data/test_data.h"
 
@@ -217,22 +219,27 @@ void keep_subset(std::vector<Entry>& entries, size_t count, uint64_t seed) {
   entries = std::move(kept);
 }
 
-void check_sample_options(const DataOptions& options) {
-  const ImageOptions& images = options.images;
-  if (!images.preprocess && images.config.empty() &&
-      (!images.mean.empty() || !images.deviation.empty() || images.bgr || images.resize)) {
-    throw input_error("--mean, --std, --bgr and --resize refine --preprocess; give that too");
-  }
-  if (options.samples == 0U) throw input_error("--samples must be at least 1");
-}
-
 Source open_source(const DataSource& source, std::span<const ValueInfo> inputs,
                    const ImageOptions& images, Context& context, std::string_view kind) {
   const SourceRequest request{source_name(source), inputs, images};
   if (source.read) refuse_preprocessing(request);
+  if (!source.read && (source.size != 0 || !source.labels.empty()))
+    throw input_error("a data source's `size` and `labels` go with `read`, not with a path");
   Source opened = source.read ? own_source(source, kind, inputs) : open_path(request, context);
   for (size_t i = 0; i < opened.entries.size(); ++i) opened.entries[i].index = i;
   return opened;
+}
+
+Source made_up_source(std::span<const ValueInfo> inputs, size_t count, uint64_t seed,
+                      int64_t unknown_size) {
+  Source source;
+  for (size_t i = 0; i < count; ++i) {
+    source.entries.push_back(
+        {.name = text("random sample {}", i),
+         .read = [=] { return random_feed(inputs, Random(seed).next() + i, unknown_size); },
+         .index = i});
+  }
+  return source;
 }
 
 std::string source_name(const DataSource& source) {

@@ -41,11 +41,12 @@ struct SourceRequest {
 Source open_source(const DataSource& source, std::span<const ValueInfo> inputs,
                    const ImageOptions& images, Context& context, std::string_view kind = "sample");
 
+/// Samples of random values. See random_feed().
+Source made_up_source(std::span<const ValueInfo> inputs, size_t count, uint64_t seed,
+                      int64_t unknown_size);
+
 /// For messages: its path, or words for the caller's own.
 std::string source_name(const DataSource& source);
-
-/// Throws InputError for options about samples that make no sense together.
-void check_sample_options(const DataOptions& options);
 
 /// Warns of the samples that cannot be used. Throws InputError if that is most of them.
 void report_skipped(const std::vector<std::string>& failures, size_t total,

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "metrics/own_score.h"
 #include "metrics/ranking.h"
 

@@ -1,6 +1,6 @@
 #include "diff/input_bridge.h"
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "diff/layout.h"
 
 namespace onnxtune {

@@ -1,7 +1,7 @@
 #include "diff/layer_errors.h"
 
 #include "base/hash.h"
-#include "base/random.h"
+#include "base/indices.h"
 #include "base/shared_loop.h"
 #include "diff/layout.h"
 
@@ -108,10 +108,11 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
                            const std::string& key, Context& context) {
   LayerErrors measured;
   const Apart apart = take_apart(models, measured.problem);
-  uint64_t linking = hash_bytes(text("{} {} {}", key, models.sample, measured.problem.empty()));
+  uint64_t linking = hash_bytes(text("{} {}", models.sample, measured.problem.empty()));
   for (const Link& link : models.links)
     linking = hash_bytes(text("{} {}", link.steps.first, link.steps.second), linking);
 
+  const std::string prefix = text("layers/{}/", hash_name(hash_bytes(key, linking)));
   std::vector<std::vector<LayerError>> by_sample(samples.size());
   const auto measure = [&](size_t i) -> Record {
     try {
@@ -131,11 +132,11 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
   };
   context.begin_stage("comparing layers", samples.size());
   const size_t each = 2 * (bytes_in(models.first_seen) + 2 * bytes_in(models.second_seen));
-  share_out({.subject = text("{} links from sample {}", models.links.size(), models.sample),
+  share_out({.subject = text("the links {}", linking),
              .items = samples,
              .compute = measure,
              .take = take,
-             .key = [&](size_t i) { return text("layers/{}/{}", hash_name(linking), samples[i]); },
+             .key = [&](size_t i) { return prefix + std::to_string(samples[i]); },
              .is_kept = has_run,
              .width = std::max<size_t>(1, kBytesInFlight / each)},
             context);

@@ -4,7 +4,7 @@
 
 #include "base/cpu.h"
 #include "base/hash.h"
-#include "base/random.h"
+#include "base/indices.h"
 #include "base/shared_loop.h"
 #include "metrics/difference.h"
 
@@ -45,6 +45,7 @@ void load_everywhere(const MatrixCell& cell, Context& context) {
              .items = indices(context.team().size()),
              .compute = load,
              .take = [](size_t, const Record&) {},
+             .pinned = true,
              .counts_steps = false},
             context);
 }
@@ -68,7 +69,7 @@ void run_samples(MatrixCell& cell, const SharedSamples& samples, size_t repeat, 
   };
   const auto is_new = [&] { return Json(!context.journal().has(key(samples.size() - 1))); };
   if (context.team().from_leader("a cell", is_new).get<bool>()) load_everywhere(cell, context);
-  share_out({.subject = cell.model->hash + cell.venue->spec,
+  share_out({.subject = text("{} on {}, {} times", cell.model->hash, cell.venue->spec, repeat),
              .items = indices(samples.size()),
              .compute = run_one,
              .take = take,

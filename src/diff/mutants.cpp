@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/hash.h"
+#include "base/indices.h"
 #include "diff/operator_kin.h"
 #include "graph/interface.h"
 #include "graph/libonnx.h"
@@ -147,7 +148,7 @@ void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
   Breeder breeder(std::move(model), feed);
   const std::vector<Place> places = breeder.places(options.at);
 
-  Random random(hash_bytes("mutants", context.options().seed));
+  Random random(hash_bytes("mutants", context.seed()));
   std::vector<std::pair<Mutation, std::vector<size_t>>> queues;
   for (const size_t number : indices(kMutationKinds)) {
     const auto kind = static_cast<Mutation>(number);

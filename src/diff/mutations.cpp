@@ -3,6 +3,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "base/indices.h"
 #include "diff/operator_kin.h"
 
 namespace onnxtune {

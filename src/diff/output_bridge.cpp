@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "diff/layout.h"
 #include "diff/operator_kin.h"
 #include "graph/wiring.h"

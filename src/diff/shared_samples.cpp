@@ -3,10 +3,12 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "base/indices.h"
 #include "base/random.h"
 #include "base/shared_loop.h"
 #include "data/labels.h"
 #include "data/random_feed.h"
+#include "data/sample_options.h"
 
 namespace onnxtune {
 namespace {
@@ -18,20 +20,11 @@ std::span<const ValueInfo> inputs_of(const Contender& model) {
   return model.signature ? std::span(model.signature->inputs) : std::span<const ValueInfo>();
 }
 
-Source made_up_source(std::span<const ValueInfo> inputs, const DataOptions& options,
-                      Context& context) {
-  if (options.images.preprocess || !options.labels.empty())
-    throw input_error("options about samples need --data");
+Source in_place_of_data(std::span<const ValueInfo> inputs, const DataOptions& options,
+                        Context& context) {
   context.warn("the samples are random, and may miss what real ones show; give --data");
-  Source source;
-  const uint64_t seed = context.options().seed;
-  for (size_t i = 0; i < std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp); ++i) {
-    source.entries.push_back(
-        {.name = text("random sample {}", i),
-         .read = [=] { return random_feed(inputs, Random(seed).next() + i, kMadeUpSize); },
-         .index = i});
-  }
-  return source;
+  return made_up_source(inputs, std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp),
+                        context.seed(), kMadeUpSize);
 }
 
 bool prepares_alike(const ImageOptions& first, const ImageOptions& second) {
@@ -50,9 +43,11 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
   while (!models[anchor_].signature) ++anchor_;
   const Contender& first = models[anchor_];
   const DataSource& given = first.options.data.empty() ? options.source : first.options.data;
+  if (given.empty())
+    refuse_without_samples({.labels = options.labels, .images = first.options.images});
   check_sample_options({.samples = options.samples, .images = first.options.images});
   Source& source = suppliers_[anchor_].source;
-  source = given.empty() ? made_up_source(inputs_of(first), options, context)
+  source = given.empty() ? in_place_of_data(inputs_of(first), options, context)
                          : open_source(given, inputs_of(first), first.options.images, context);
   files_ = source.files;
   found_ = source.entries.size();
@@ -65,7 +60,7 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
   }
   const ClassIndex classes(entries);
   named_classes_ = classes.named_classes();
-  keep_subset(source.entries, options.samples.value_or(found_), context.options().seed);
+  keep_subset(source.entries, options.samples.value_or(found_), context.seed());
 
   const Tensors example = any_usable();
   size_t unfed = 0;
@@ -113,7 +108,7 @@ void SharedSamples::supply(size_t model, std::span<const Contender> models, cons
     }
   }
   const DataSource& given = own.data.empty() ? options.source : own.data;
-  if (given.empty()) throw input_error("options about samples need --data");
+  if (given.empty()) throw input_error("its own options about images need samples; give --data");
   check_sample_options({.images = own.images});
   supplier.source = open_source(given, inputs_of(models[model]), own.images, context);
   if (supplier.source.entries.size() != found_) {
@@ -121,7 +116,7 @@ void SharedSamples::supply(size_t model, std::span<const Contender> models, cons
                       counted(supplier.source.entries.size(), "sample"), found_);
   }
   files_.append_range(supplier.source.files);
-  keep_subset(supplier.source.entries, options.samples.value_or(found_), context.options().seed);
+  keep_subset(supplier.source.entries, options.samples.value_or(found_), context.seed());
   supplier.notes = {own.data.empty()
                         ? text("images are prepared for it alone, as {}",
                                describe(inputs_of(models[model]).front()))

@@ -15,14 +15,10 @@ constexpr double kImportPatience = 60;
 
 bool is_program(const fs::path& path) { return is_file(path) && access(path.c_str(), X_OK) == 0; }
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
 fs::path find_python(const EngineSpec& spec) {
   const auto option = spec.options.find("python");
-  std::string name = option == spec.options.end() ? variable("ONNXTUNE_PYTHON") : option->second;
+  std::string name =
+      option == spec.options.end() ? from_environment("ONNXTUNE_PYTHON") : option->second;
   if (name.empty()) {
     std::error_code error;
     const fs::path program = fs::read_symlink("/proc/self/exe", error);
@@ -31,7 +27,7 @@ fs::path find_python(const EngineSpec& spec) {
     name = "python3";
   }
   if (name.contains('/') && is_program(name)) return name;
-  const std::string folders = name.contains('/') ? "" : variable("PATH");
+  const std::string folders = name.contains('/') ? "" : from_environment("PATH");
   for (const auto folder : std::views::split(folders, ':')) {
     if (fs::path path = fs::path(std::string_view(folder)) / name; is_program(path)) return path;
   }

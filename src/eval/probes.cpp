@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "base/shared_loop.h"
 #include "eval/score_records.h"
 #include "graph/save.h"

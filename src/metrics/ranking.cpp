@@ -111,12 +111,12 @@ std::vector<size_t> top_classes(std::span<const float> scores, size_t count) {
   return top;
 }
 
-double weighted_tau(std::span<const size_t> first, std::span<const size_t> second) {
-  return (tau_ranked_by_first(first, second) + tau_ranked_by_first(second, first)) / 2;
-}
-
 double dissimilarity(std::span<const float> reference, std::span<const float> actual) {
-  return 50 * (1 - weighted_tau(top_classes(reference, 5), top_classes(actual, 5)));
+  const std::vector<size_t> first = top_classes(reference, 5);
+  const std::vector<size_t> second = top_classes(actual, 5);
+  // scipy.stats.weightedtau with its defaults.
+  const double tau = (tau_ranked_by_first(first, second) + tau_ranked_by_first(second, first)) / 2;
+  return 50 * (1 - tau);
 }
 
 }  // namespace onnxtune

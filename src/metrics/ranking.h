@@ -9,9 +9,6 @@ namespace onnxtune {
 /// The classes with the highest scores, best first; the lower class first among equals.
 std::vector<size_t> top_classes(std::span<const float> scores, size_t count);
 
-/// scipy.stats.weightedtau with its defaults, for two lists of one length without repeats.
-double weighted_tau(std::span<const size_t> first, std::span<const size_t> second);
-
 /// Kendall's tau-b of two rows of one length, in O(n log n). If a row is constant or holds NaN,
 /// it is 1 for rows that are the same and 0 for others.
 double kendall_tau(std::span<const float> first, std::span<const float> second);

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "base/indices.h"
 #include "base/shared_loop.h"
 #include "quant/patches.h"
 #include "quant/ranges.h"
@@ -60,11 +61,16 @@ std::vector<size_t> holders_of(const Network& network, size_t ranks) {
   return holders;
 }
 
-/// The positions in `samples` that this rank runs.
-std::vector<size_t> own_positions(std::span<const size_t> samples, const Team& team) {
+/// Calls `work` with the positions in `samples` that fall to this rank, and returns them. Every
+/// sample counts as a step.
+std::vector<size_t> run_own_share(std::span<const size_t> samples,
+                                  const std::function<void(size_t)>& work, Context& context) {
+  const Team& team = context.team();
   const std::vector<size_t> ranks = assign_ranks(samples, team.size());
   std::vector<size_t> own = indices(samples.size());
   std::erase_if(own, [&](size_t i) { return ranks[i] != team.rank(); });
+  context.run_steps(own.size(), [&](size_t i) { work(own[i]); });
+  for (size_t i = own.size(); i < samples.size(); ++i) context.step();
   return own;
 }
 
@@ -124,15 +130,14 @@ class Calibrator {
   size_t moment_samples() const { return moment_samples_; }
 
   void add_ranges(std::span<const size_t> samples, Context& context) {
-    const std::vector<size_t> own = own_positions(samples, context.team());
-    if (session_) context.run_steps(own.size(), [&](size_t i) { watch(samples[own[i]]); });
+    if (session_) run_own_share(samples, [&](size_t i) { watch(samples[i]); }, context);
   }
 
   void add_wave(std::span<const size_t> samples, Context& context) {
     std::vector<std::vector<Patches>> patches(samples.size());
     Team& team = context.team();
-    const std::vector<size_t> own = own_positions(samples, team);
-    context.run_steps(own.size(), [&](size_t i) { patches[own[i]] = observe(samples[own[i]]); });
+    const std::vector<size_t> own =
+        run_own_share(samples, [&](size_t i) { patches[i] = observe(samples[i]); }, context);
     deal_patches(patches, own, statistics_.holders, team);
     context.parallel_for(network_->layers.size(), [&](size_t i) {
       // Later layers are the wider ones, so they start first.

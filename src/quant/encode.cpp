@@ -1,6 +1,6 @@
 #include "quant/encode.h"
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "base/team.h"
 #include "quant/smoothing.h"
 

@@ -2,7 +2,7 @@
 
 #include <Eigen/Cholesky>
 
-#include "base/random.h"
+#include "base/indices.h"
 
 namespace onnxtune {
 namespace {

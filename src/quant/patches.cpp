@@ -1,5 +1,7 @@
 #include "quant/patches.h"
 
+#include "base/indices.h"
+
 namespace onnxtune {
 namespace {
 

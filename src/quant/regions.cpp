@@ -32,7 +32,7 @@ std::optional<size_t> clamp_after(const Node& node, const Network& network) {
   return reader;
 }
 
-const std::string& result_of(const Node& node, const Network& network) {
+const std::string& clamped_output(const Node& node, const Network& network) {
   const auto clamp = clamp_after(node, network);
   return (clamp ? network.model.graph.nodes[*clamp] : node).outputs[0];
 }
@@ -63,7 +63,7 @@ std::vector<bool> reachable_in_int8(const Network& network, const std::vector<bo
       reachable[i] = !network.stays_float(i) && std::ranges::all_of(inputs, is_available) &&
                      std::ranges::any_of(inputs, is_produced);
     }
-    if (reachable[i]) produced.insert(result_of(nodes[i], network));
+    if (reachable[i]) produced.insert(clamped_output(nodes[i], network));
   }
   return reachable;
 }
@@ -113,7 +113,7 @@ Regions find_regions(const Network& network, const Plan& plan) {
   for (size_t i = nodes.size(); i-- > 0;) {
     if (!reachable[i]) continue;
     const Node& node = nodes[i];
-    const std::string& result = result_of(node, network);
+    const std::string& result = clamped_output(node, network);
     const bool wanted = regions.tensors.contains(result);
     const bool is_output = network.wiring.is_output(result);
     if (!regions.integer[i] && (!wanted || is_output)) continue;

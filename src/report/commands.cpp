@@ -73,7 +73,7 @@ constexpr const char* kNoCommand =
     "# A program gave the samples or the score, so no command does this.";
 
 bool has_own_samples(const DataOptions& data) {
-  return data.source.read || data.calibration.read || data.holdout.read;
+  return data.source.read || data.calibration_data.read || data.holdout_data.read;
 }
 
 /// What `quantize` must be told too, to build the same bytes.
@@ -81,8 +81,8 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
   const DataOptions& data = options.data;
   command.add("--data", data.source.path);
   command.add("--labels", data.labels);
-  command.add("--calibration-data", data.calibration.path);
-  command.add("--holdout-data", data.holdout.path);
+  command.add("--calibration-data", data.calibration_data.path);
+  command.add("--holdout-data", data.holdout_data.path);
   command.add("--samples", data.samples);
   if (data.calibration_method != DataOptions().calibration_method)
     command.add("--calibration", std::optional(data.calibration_method));
@@ -101,7 +101,7 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
   if (options.common.engine != usual.engine) command.add("--engine", options.common.engine);
   if (options.common.threads != usual.threads)
     command.add("--threads", std::optional(options.common.threads));
-  if (options.common.seed != usual.seed) command.add("--seed", std::optional(options.common.seed));
+  command.add("--seed", options.common.seed);
 }
 
 }  // namespace

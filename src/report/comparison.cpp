@@ -86,7 +86,7 @@ void add_fidelity(Comparison& comparison, const Json& first, const Json& budget)
     comparison.add_interval("agreement", "agreement", kPercent);
   }
   if (!first.at("accuracy").is_null()) {
-    comparison.add("accuracy", number_text(first.at("float_accuracy"), kPercent),
+    comparison.add("accuracy", number_text(first.at("reference_accuracy"), kPercent),
                    [](const Json& model) {
                      return number_text(model.at("fidelity").at("accuracy"), kPercent);
                    });

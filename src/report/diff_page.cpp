@@ -26,7 +26,7 @@ Markup heat_cell(const Json& pair) {
   const Json& found = pair.at("first_divergence");
   const std::string blamed =
       found.is_null() ? "" : "at fault: " + found.at("node").get<std::string>();
-  const Json& agreement = pair.at("top1_agreement");
+  const Json& agreement = pair.at("agreement");
   const std::string answers =
       agreement.is_null() ? "" : "top-1 " + percent_text(agreement.at("estimate"));
   return tag(

@@ -1,6 +1,6 @@
 #include "report/diff_record.h"
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "report/fields.h"
 #include "report/layers_record.h"
 #include "report/page_parts.h"
@@ -23,7 +23,7 @@ Json cell_json(const DiffRecord& diff, const MatrixCell& cell) {
     repeat = {{"runs", diff.options.repeat},
               {"deterministic", cell.repeatability.varying_samples == 0},
               {"varying_samples", cell.repeatability.varying_samples},
-              {"largest_difference", cell.repeatability.largest}};
+              {"largest_error", cell.repeatability.largest}};
   }
   const char* unrun = cell.skipped.empty() ? "failed" : "skipped";
   return {{"name", cell.name()},
@@ -115,7 +115,7 @@ Json comparison_json(const DiffRecord& diff, size_t index, Thumbnails& thumbnail
       {"reference", agreement.first - diff.cells.data()},
       {"other", agreement.second - diff.cells.data()},
       {"bridges", bridges_of(diff, agreement)},
-      {"top1_agreement", fidelity.at("agreement")},
+      {"agreement", fidelity.at("agreement")},
       {"top5_agreement", rank(&RankAgreement::top5)},
       {"kendall_tau", rank(&RankAgreement::kendall_tau)},
       {"jaccard", rank(&RankAgreement::jaccard)},
@@ -125,7 +125,7 @@ Json comparison_json(const DiffRecord& diff, size_t index, Thumbnails& thumbnail
       {"cosine", fidelity.at("cosine")},
       {"sqnr_db", fidelity.at("sqnr_db")},
       {"largest_error", total.breaks > 0 ? Json() : Json(total.largest)},
-      {"reference_accuracy", fidelity.at("float_accuracy")},
+      {"reference_accuracy", fidelity.at("reference_accuracy")},
       {"accuracy", fidelity.at("accuracy")},
       {"accuracy_drop", fidelity.at("accuracy_drop")},
       {"reference_own_score", fidelity.at("reference_own_score")},
@@ -203,6 +203,7 @@ Json diff_json(const DiffRecord& diff) {
   record["data"] = shared_data_json(diff.options.data, diff.samples);
   record["confidence"] = diff.options.budget.confidence.value_or(kDefaultConfidence);
   record["threads"] = diff.options.common.threads;
+  record["seed"] = diff.context.seed();
   record["ranks"] = ranks_json(diff.context);
   for (const MatrixCell& cell : diff.cells) record["cells"].push_back(cell_json(diff, cell));
   const auto reference = std::ranges::find_if(diff.cells, &MatrixCell::ran);

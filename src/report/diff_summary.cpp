@@ -27,7 +27,7 @@ std::string pairs_text(const Json& record, const Json& reference) {
     if (rows[1][10].empty()) rows[1][10] = figure_text(pair.at("reference_accuracy"), percent_text);
     const Json& kept = pair.at("keeps_budget");
     rows.push_back(
-        {cell_name(record, pair.at("other")), figure_text(pair.at("top1_agreement"), percent_text),
+        {cell_name(record, pair.at("other")), figure_text(pair.at("agreement"), percent_text),
          figure_text(pair.at("top5_agreement"), percent_text),
          figure_text(pair.at("kendall_tau"), share), figure_text(pair.at("jaccard"), share),
          figure_text(pair.at("rank_biased_overlap"), share),

@@ -84,7 +84,7 @@ std::vector<std::string> cell_alerts(const Json& record) {
     if (repeat.is_null() || repeat.at("deterministic").get<bool>()) continue;
     alerts.push_back(text("{} is not deterministic: in {} runs, {} varied, by up to {:.3g}.", name,
                           repeat.at("runs").dump(), counted(repeat.at("varying_samples"), "sample"),
-                          repeat.at("largest_difference").get<double>()));
+                          repeat.at("largest_error").get<double>()));
   }
   return alerts;
 }

@@ -5,7 +5,7 @@
 
 namespace onnxtune {
 
-Json text_or_null(const std::string& words) { return words.empty() ? Json() : Json(words); }
+Json text_or_null(std::string_view words) { return words.empty() ? Json() : Json(words); }
 
 Json path_json(const fs::path& path) { return text_or_null(path.string()); }
 
@@ -27,9 +27,8 @@ Json model_json(const ModelFile& file) {
 Json interface_json(const InterfaceOptions& options) {
   Json shapes = Json::object();
   for (const auto& [name, shape] : options.shapes) shapes[name] = shape;
-  return {{"shapes", shapes},
-          {"outputs", options.outputs},
-          {"cut_at", options.cut_at.empty() ? Json() : Json(options.cut_at)}};
+  return {
+      {"shapes", shapes}, {"outputs", options.outputs}, {"cut_at", text_or_null(options.cut_at)}};
 }
 
 Json data_json(const DataOptions& options, const Dataset& data) {
@@ -45,9 +44,9 @@ Json data_json(const DataOptions& options, const Dataset& data) {
   const Splits& splits = data.splits();
   return {{"path", path_json(options.source.path)},
           {"labels", path_json(options.labels)},
-          {"calibration_data", path_json(options.calibration.path)},
+          {"calibration_data", path_json(options.calibration_data.path)},
           {"calibration_method", to_string(options.calibration_method)},
-          {"holdout_data", path_json(options.holdout.path)},
+          {"holdout_data", path_json(options.holdout_data.path)},
           {"subset", or_null(options.samples)},
           {"preprocess", preprocess},
           {"random", options.random},
@@ -64,7 +63,7 @@ Json scoring_json(const Evaluator& evaluator, const Graph& graph) {
   return {{"outputs", graph.outputs.size()},
           {"class_output", output ? Json(graph.outputs[*output].name) : Json()},
           {"labels_used", evaluator.labels() == Labels::kPresent},
-          {"label_problem", problem.empty() ? Json() : Json(problem)}};
+          {"label_problem", text_or_null(problem)}};
 }
 
 Json ranks_json(const Context& context) {
@@ -81,7 +80,7 @@ Json ranks_json(const Context& context) {
 Json machine_json(const Engine& engine, const Context& context) {
   const EngineTraits& traits = engine.traits();
   return {{"engine", traits.description},
-          {"cpu", traits.cpu.empty() ? Json() : Json(traits.cpu)},
+          {"cpu", text_or_null(traits.cpu)},
           {"true_halves", traits.true_halves},
           {"jobs", context.jobs()},
           {"threads", context.options().threads}};
@@ -117,7 +116,7 @@ Json fidelity_json(const Fidelity& fidelity) {
           {"confidence", fidelity.confidence},
           {"agreement", interval_json(fidelity.agreement)},
           {"accuracy", share(total.float_correct + total.gained - total.lost)},
-          {"float_accuracy", share(total.float_correct)},
+          {"reference_accuracy", share(total.float_correct)},
           {"accuracy_drop", interval_json(fidelity.accuracy_drop)},
           {"kl_divergence", fidelity.agreement ? Json(total.divergence) : Json()},
           {"dissimilarity", fidelity.agreement ? Json(total.dissimilarity) : Json()},

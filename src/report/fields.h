@@ -17,7 +17,7 @@ Json or_null(const std::optional<T>& value) {
 }
 
 /// Null for what is empty.
-Json text_or_null(const std::string& words);
+Json text_or_null(std::string_view words);
 Json path_json(const fs::path& path);
 Json interval_json(const std::optional<Interval>& interval);
 

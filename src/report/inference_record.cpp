@@ -77,7 +77,7 @@ Json check_json(const OutputCheck& check, const std::string& output, const Node*
           {"values", check.values},
           {"mismatches", check.mismatches},
           {"failed_samples", check.failed_samples},
-          {"largest_difference", std::min(check.largest_difference, DBL_MAX)},
+          {"largest_error", std::min(check.largest_difference, DBL_MAX)},
           {"problem", check.problem.empty() ? Json() : Json(check.problem)},
           {"worst", worst}};
 }
@@ -138,18 +138,18 @@ Json inference_json(const InferenceRecord& record) {
                     {"passed", failure.is_null()},
                     {"checks", checks}};
   }
-  const fs::path& saved = record.options.save_ref;
   Json json = new_record("onnxtune-inference", 1);
-  json.update({{"model", record.name},
+  json.update({{"model", {{"path", record.name}}},
+               {"seed", record.context.seed()},
                {"machine", machine_json(record.engine, record.context)},
                {"inputs", values_json(record.signature.inputs)},
                {"outputs", values_json(record.signature.outputs)},
-               {"compiled", record.origin.empty() ? Json() : Json(record.origin)},
+               {"compiled", text_or_null(record.origin)},
                {"load_seconds", record.load_seconds},
                {"samples", record.samples},
                {"timing", timing_json(record)},
                {"verification", verification},
-               {"saved_ref", saved.empty() ? Json() : Json(saved.string())},
+               {"saved_ref", path_json(record.options.save_ref)},
                {"failure", failure},
                {"warnings", record.context.warnings()}});
   json["machine"]["engine"] = record.settings;

@@ -113,7 +113,7 @@ std::string verification_text(const Json& verification, size_t samples) {
   double largest = 0;
   for (const Json& check : verification.at("checks")) {
     values += check.at("values").get<size_t>();
-    largest = std::max(largest, check.at("largest_difference").get<double>());
+    largest = std::max(largest, check.at("largest_error").get<double>());
     if (!check.at("passed") && ++failed <= kShownFailures)
       failures += '\n' + failed_check_text(check, samples > 1);
   }
@@ -136,7 +136,7 @@ std::string inference_summary(const Json& record, bool with_signature) {
   if (origin == "cached") how = "Taken from the cache";
   if (origin == "loaded") how = "Loaded as it was compiled";
   std::string summary =
-      text("{} on {}, with {}\n{}.\n", element_text(record.at("model"), false),
+      text("{} on {}, with {}\n{}.\n", element_text(record.at("model").at("path"), false),
            machine.at("engine").get<std::string>(), counted(machine.at("threads"), "thread"), how);
   if (with_signature) {
     summary += text("\nInputs\n{}\nOutputs\n{}", values_table(record.at("inputs")),

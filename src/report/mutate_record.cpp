@@ -27,7 +27,7 @@ std::string fate_text(const Json& run) {
   std::string result = run.at("result");
   if (run.at("sqnr_db").is_null()) return result;
   if (!run.at("changes_output").get<bool>()) return result + " (no change)";
-  const Json& agreement = run.at("top1_agreement");
+  const Json& agreement = run.at("agreement");
   return text("{} ({}{})", result, agreement.is_null() ? "" : percent_text(agreement) + ", ",
               decibel_text(run.at("sqnr_db")));
 }
@@ -39,7 +39,7 @@ Json mutate_identity(const MutateOptions& options, const Contender& original) {
   for (const Mutation kind : options.kinds) kinds.push_back(to_string(kind));
   return {{"models", Json::array({original.hash})},
           {"mutants",
-           {{"seed", options.common.seed},
+           {{"seed", options.common.seed.value_or(0)},
             {"count", options.count},
             {"kinds", kinds},
             {"at", options.at}}}};
@@ -54,7 +54,7 @@ Json mutant_json(const Mutant& mutant, const std::string& file, const MutantVerd
          {"result", to_string(run.fate)},
          {"error", text_or_null(run.error)},
          {"changes_output", fidelity ? Json(run.changes_output) : Json()},
-         {"top1_agreement",
+         {"agreement",
           fidelity && fidelity->agreement ? Json(fidelity->agreement->estimate) : Json()},
          {"sqnr_db", fidelity ? Json(fidelity->sqnr.estimate) : Json()}});
   }
@@ -69,7 +69,7 @@ Json manifest_json(const MutateOptions& options, const Contender& original,
                    const Context& context) {
   Json record = new_record(kManifestFormat, kManifestVersion);
   record["model"] = {{"path", options.model.string()}, {"hash", original.hash}};
-  record["seed"] = options.common.seed;
+  record["seed"] = options.common.seed.value_or(0);
   record["data"] = samples ? shared_data_json(options.data, *samples) : Json();
   record["budget"] = trial ? settled_budget_json(trial->budget(), options.budget) : Json();
   record["engines"] = Json::array();
@@ -82,8 +82,7 @@ Json manifest_json(const MutateOptions& options, const Contender& original,
 
 std::string manifest_csv(const Json& manifest) {
   const std::array own{"file", "kind", "node", "path", "op", "change", "engines_differ"};
-  const std::array of_run{"engine",         "result",  "changes_output",
-                          "top1_agreement", "sqnr_db", "error"};
+  const std::array of_run{"engine", "result", "changes_output", "agreement", "sqnr_db", "error"};
   DataTable table;
   for (const char* key : own) table.headings.push_back({key});
   for (const char* key : of_run) table.headings.push_back({key});

@@ -45,7 +45,7 @@ Json options_json(const RunRecord& run) {
           {"keep_float_op", options.keep_float.operators},
           {"external_data", options.external_data},
           {"engine", options.common.engine.empty() ? "ort" : options.common.engine},
-          {"seed", options.common.seed}};
+          {"seed", options.common.seed.value_or(0)}};
 }
 
 Json layers_json(const RunRecord& run) {

@@ -1,6 +1,6 @@
 #include "search/blame.h"
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "eval/probes.h"
 #include "metrics/budget.h"
 

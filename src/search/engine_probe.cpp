@@ -1,6 +1,6 @@
 #include "search/engine_probe.h"
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "quant/half_nodes.h"
 #include "quant/kernels.h"
 #include "quant/lower.h"

@@ -20,7 +20,7 @@ std::vector<Objectives> objectives(std::span<const Point> points) {
 
 /// What a pick minimises; infinite for points that it cannot take.
 std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
-  std::vector<double> costs = distances_to_ideal(points);
+  std::vector<double> costs = ideal_distances(objectives(points), on_front(points));
   for (size_t i = 0; i < points.size(); ++i) {
     const Point& point = points[i];
     if (point.origin == Origin::kFloat) {
@@ -42,10 +42,6 @@ std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
 
 std::vector<bool> on_front(std::span<const Point> points) {
   return non_dominated(objectives(points));
-}
-
-std::vector<double> distances_to_ideal(std::span<const Point> points) {
-  return ideal_distances(objectives(points), on_front(points));
 }
 
 std::vector<size_t> short_list(std::span<const Point> points, Pick pick) {

@@ -45,9 +45,6 @@ struct Point {
 /// it.
 std::vector<bool> on_front(std::span<const Point> points);
 
-/// For each point, its distance from the ideal after min-max scaling over the front.
-std::vector<double> distances_to_ideal(std::span<const Point> points);
-
 /// The points to certify for a pick, from safest to boldest: for each target, the best one that
 /// uses at most that share of the budget. Empty if none improves on the float model.
 std::vector<size_t> short_list(std::span<const Point> points, Pick pick);

@@ -1,6 +1,6 @@
 #include "search/stepwise.h"
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "quant/device.h"
 
 namespace onnxtune {

@@ -1,6 +1,6 @@
 #include "search/support.h"
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "base/shared_loop.h"
 #include "graph/save.h"
 

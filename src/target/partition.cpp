@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "base/random.h"
+#include "base/indices.h"
 #include "target/blocks.h"
 
 namespace onnxtune {

@@ -116,10 +116,43 @@ TEST_F(Library, QuantizeDiffAndCompatTakeOwnSamples) {
   DiffOptions options{.models = {{model}, {quantized.models.at(0)}}, .data = data};
   for (const double drop : {0.1, 1e-5}) {
     options.budget.own_score = {.measure = closeness_score, .max_drop = drop};
-    EXPECT_EQ(diff(options).failure.empty(), drop == 0.1) << drop;
+    EXPECT_EQ(diff(options).outcome, drop == 0.1 ? Outcome::kDone : Outcome::kCheckFailed);
   }
   const Json checked = parse_json(compat({.model = model, .probe = true, .data = data}).json);
   EXPECT_EQ(checked.at("node_count").at("share"), 1);
+}
+
+TEST_F(Library, OptionsThatWouldGoUnreadAreRefused) {
+  const auto expect_refused = [](const std::function<void()>& call, const char* word) {
+    EXPECT_THAT(refusal(call), ::testing::HasSubstr(word));
+  };
+  DataOptions data = tuning("").data;
+  data.holdout_data = data.source;
+  expect_refused([&] { diff({.models = {{model}, {model}}, .data = data}); }, "--holdout-data");
+  expect_refused([&] { compat({.model = model, .probe = true, .data = data}); }, "--holdout-data");
+  expect_refused([&] { onnxtune::run({.model = model, .feed = {.data = data}}); }, "--holdout");
+  data = {.images = {.bgr = true}};
+  expect_refused([&] { quantize({.model = model, .format = Format::kW8, .data = data}); }, "--bgr");
+  expect_refused([&] { mutate({.model = model, .output = folder.path(), .data = data}); }, "--bgr");
+  expect_refused([&] { compat({.model = model, .data = data}); }, "--bgr");
+  data = {.source = {.path = folder.path(), .labels = {1}}};
+  expect_refused([&] { diff({.models = {{model}, {model}}, .data = data}); }, "`labels`");
+  expect_refused([&] { diff({.models = {{model}}, .engines = {"ort"}, .common = {"ort"}}); },
+                 "both");
+  expect_refused([&] { tune_all({model}, tuning("all")); }, "`model`");
+}
+
+TEST_F(Library, RunKeepsItsSeedWhenOtherCommonOptionsAreSet) {
+  const Result result = onnxtune::run({.model = model, .common = {.jobs = 1}});
+  EXPECT_EQ(parse_json(result.json).at("seed"), 42);
+}
+
+TEST_F(Library, AProbePassesOverAnUnreadableSample) {
+  const auto read = [](size_t i) { return i == 0 ? throw InputError("torn") : own_sample(i); };
+  const DataOptions data{.source = {.size = 3, .read = read}};
+  const Json checked = parse_json(compat({.model = model, .probe = true, .data = data}).json);
+  EXPECT_EQ(checked.at("node_count").at("share"), 1);
+  EXPECT_THAT(checked.at("warnings").dump(), ::testing::HasSubstr("torn"));
 }
 
 TEST_F(Library, EachCallCanBeCancelled) {
@@ -131,6 +164,7 @@ TEST_F(Library, EachCallCanBeCancelled) {
   options.common.should_stop = [&] { return stop.load(); };
   const auto expect_stopped = [](const Result& result) {
     EXPECT_THAT(result.failure, ::testing::HasSubstr("interrupted"));
+    EXPECT_EQ(result.outcome, Outcome::kStopped);
     EXPECT_TRUE(result.models.empty());
   };
   expect_stopped(tune(options));

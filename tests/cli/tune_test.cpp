@@ -209,7 +209,7 @@ TEST_F(Tune, MobileNetKeepsItsBudgetAtUnderAThirdOfTheSize) {
   const Json& smallest = run["picks"]["smallest"];
   EXPECT_LE(smallest["size_ratio"], 0.30);
   EXPECT_GE(smallest["fidelity"]["agreement"]["estimate"], 0.95);
-  EXPECT_GT(smallest["fidelity"]["float_accuracy"], 0.45);
+  EXPECT_GT(smallest["fidelity"]["reference_accuracy"], 0.45);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/indices.h"
 #include "support/files.h"
 #include "support/models.h"
 
@@ -141,7 +142,7 @@ TEST_F(Data, NonFiniteSamplesAreNamedAndSkipped) {
 TEST_F(Data, HeldOutSamplesAreKeptFromTheOtherSplits) {
   for (uint8_t level = 0; level < 8; ++level) image(text("all/{}.png", level), level);
   image("test/copy.png", 3);
-  const Dataset data = open_images({.source = {at("all")}, .holdout = {at("test")}});
+  const Dataset data = open_images({.source = {at("all")}, .holdout_data = {at("test")}});
   EXPECT_EQ(data.splits().held_out.size(), 1U);
   EXPECT_EQ(data.splits().calibration.size() + data.splits().search.size(), 7U);
   EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("3.png")));

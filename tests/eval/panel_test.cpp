@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/indices.h"
 #include "base/random.h"
 #include "metrics/forecast.h"
 #include "support/models.h"

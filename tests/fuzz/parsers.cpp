@@ -13,6 +13,7 @@
 #include "engine/protocol.h"
 #include "engine/spec.h"
 #include "quant/plan_file.h"
+#include "target/target.h"
 
 namespace onnxtune::test {
 namespace {
@@ -53,6 +54,7 @@ bool parse_any(std::string_view input) {
       case 'E': upright(blank_image(3, 2, 3), exif_orientation(input.substr(1))); break;
       case 'B': decode_bmp(input.substr(1)); break;
       case 'P': parse_plan(contents); break;
+      case 'D': parse_target(contents); break;
       case 'C': parse_image_config(contents); break;
       case 'O': parse_tensor_proto(contents); break;
       case 'W': parse_reply(input.substr(1)); break;

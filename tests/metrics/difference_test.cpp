@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/indices.h"
 #include "metrics/intervals.h"
 #include "metrics/ranking.h"
 #include "metrics/spread.h"

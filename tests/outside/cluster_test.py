@@ -100,13 +100,23 @@ def test_ranks_that_would_differ_are_refused(tool):
     assert "give every rank the same command" in Unlike("--seed", 1).error(*words)
 
 
-@pytest.mark.parametrize("more", [["--formats", "w8"], ["--calibration", "minmax"], ["--bgr"]])
+@pytest.mark.parametrize(
+    "more", ["--formats w8", "--calibration minmax", "--bgr", "--threads 0", "--min-cosine 7"]
+)
 def test_ranks_with_other_options_are_refused(tool, more):
-    assert "rank 1" in Unlike(*more).error(*SMALLEST, "-o", "out")
+    assert "rank 1" in Unlike(*more.split()).error(*SMALLEST, "-o", "out")
+    assert not Path("out").exists()
+
+
+def test_ranks_of_a_diff_must_repeat_alike(tool):
+    model = EXAMPLE / "model.onnx"
+    assert "rank 1" in Unlike("--repeat", 2).error("diff", model, model, *SAMPLES, "--samples", 9)
 
 
 def test_an_error_is_given_once(tool):
-    assert "nothing.npz" in Ranks(3).error("tune", EXAMPLE / "model.onnx", "--data", "nothing.npz", "-o", "out")
+    assert "nothing.npz" in Ranks(3).error(
+        "tune", EXAMPLE / "model.onnx", "--data", "nothing.npz", "-o", "out"
+    )
 
 
 def test_diff_gives_the_same_figures_on_several_ranks(tool):

@@ -49,7 +49,7 @@ def test_each_figure_is_what_scipy_and_numpy_give(tool, tail):
     tops = [np.argsort(-side, kind="stable")[:, :5] for side in (a, b)]
     rows, lists = list(zip(a, b, strict=True)), list(zip(*tops, strict=True))
     expected = {
-        "top1_agreement": np.mean([x[0] == y[0] for x, y in lists]),
+        "agreement": np.mean([x[0] == y[0] for x, y in lists]),
         "top5_agreement": np.mean([x[0] in y for x, y in lists]),
         "kendall_tau": np.mean([stats.kendalltau(x, y).statistic for x, y in rows]),
         "jaccard": np.mean([len({*x} & {*y}) / len({*x, *y}) for x, y in lists]),
@@ -116,7 +116,7 @@ def test_layout_softmax_and_background_are_bridged_and_named(tool):
         assert found["sqnr_db"]["estimate"] > 110
     for words, bridge in zip(["NHWC", "background", "softmax"], found["bridges"], strict=True):
         assert words in bridge
-    assert tool.diff(*PAIR, "--for", "2:background=last")["top1_agreement"]["estimate"] < 0.5
+    assert tool.diff(*PAIR, "--for", "2:background=last")["agreement"]["estimate"] < 0.5
 
 
 def test_ids_are_equal_or_not(tool):
@@ -184,7 +184,7 @@ def test_mobilenet_agrees_across_frameworks_and_engines(tool):
     record = tool.json("diff", *models, *engines, *data, *words)
     ran = [(cell["model"], cell["engine"]) for cell in record["cells"] if cell["status"] == "ran"]
     assert ran == [(0, 0), (0, 1), (0, 2), (1, 3)]
-    assert [pair["top1_agreement"]["estimate"] for pair in record["comparisons"]] == [1, 1, 1]
+    assert [pair["agreement"]["estimate"] for pair in record["comparisons"]] == [1, 1, 1]
 
 
 def test_an_interrupted_run_resumes_and_repeats_no_work(tool):

@@ -18,7 +18,12 @@ OUTSIDE_MAKE = {key: value for key, value in os.environ.items() if not key.start
 
 def call(*words, cwd=None):
     done = subprocess.run(
-        [str(word) for word in words], capture_output=True, text=True, check=False, env=OUTSIDE_MAKE, cwd=cwd
+        [str(word) for word in words],
+        capture_output=True,
+        text=True,
+        check=False,
+        env=OUTSIDE_MAKE,
+        cwd=cwd,
     )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
@@ -40,7 +45,15 @@ def check_consumer(folder, *definitions):
     """With the system's compiler if there is one, which is usually older than ours."""
     source = shutil.copytree(ROOT / "examples/library", folder / "source")
     compiler = shutil.which("g++", path=os.defpath) or ROOT / ".conda/bin/g++"
-    call(CMAKE, "-S", source, "-B", folder / "build", f"-DCMAKE_CXX_COMPILER={compiler}", *definitions)
+    call(
+        CMAKE,
+        "-S",
+        source,
+        "-B",
+        folder / "build",
+        f"-DCMAKE_CXX_COMPILER={compiler}",
+        *definitions,
+    )
     call(CMAKE, "--build", folder / "build")
     printed = call("env", "-i", folder / "build/own_score", EXAMPLE, folder / "out")
     assert "top-3 overlap drop <= 0.01" in printed and "A grey image is of class" in printed

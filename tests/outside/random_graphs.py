@@ -47,8 +47,12 @@ def random_graph(rng):
         constants[f"b_{value}"] = normal(4, seed=seed, scale=0.1)
         for kind, dims in (WEIGHTS | {"wt": (4, 2, 1, 1)}).items():
             constants[f"{kind}_{value}"] = weight(*dims, seed=seed)
-    used = {name: value for name, value in constants.items() if f" {name}," in body.replace(")", ",")}
-    return make(f"({shape} x) => ({', '.join(f'{shape} {v}' for v in outputs)}) {{ {body} }}", **used)
+    used = {
+        name: value for name, value in constants.items() if f" {name}," in body.replace(")", ",")
+    }
+    return make(
+        f"({shape} x) => ({', '.join(f'{shape} {v}' for v in outputs)}) {{ {body} }}", **used
+    )
 
 
 def random_target(rng):

@@ -143,7 +143,10 @@ def test_the_least_target_gets_its_layers_and_the_rest_stays_float(tool):
     assert reasons(record["output"]["device"])["b"] == "kernel 5x5; the target takes 1x1, 3x3"
     assert {node.name for node in Quantized("out.onnx").integer_nodes()} == {"a", "y"}
     done = tool.run("quantize", "model.onnx", *FOR_NPU, "--data", "data")
-    assert "kernel 5x5" in done.stdout and Path("model_int8.onnx").read_bytes() == Path("out.onnx").read_bytes()
+    assert (
+        "kernel 5x5" in done.stdout
+        and Path("model_int8.onnx").read_bytes() == Path("out.onnx").read_bytes()
+    )
 
 
 def test_the_default_target_is_x86_and_vnni_lifts_its_limit(tool):
@@ -184,7 +187,9 @@ def test_a_model_that_does_not_fit_is_still_written(tool):
     assert "npu runs no layer" in record["warnings"][0]
     assert np.array_equal(run("out.onnx", FEEDS), run("model.onnx", FEEDS))
     assert "takes only int8" in tool.error("quantize", "model.onnx", "--to", "w8", *FOR_NPU)
-    assert "has no Conv" in tool.error("tune", "model.onnx", "--data", "data", "-o", "run", *FOR_NPU)
+    assert "has no Conv" in tool.error(
+        "tune", "model.onnx", "--data", "data", "-o", "run", *FOR_NPU
+    )
 
 
 def test_split_replaces_its_own_files_and_no_others(tool):
@@ -199,7 +204,9 @@ def test_split_replaces_its_own_files_and_no_others(tool):
 
 
 def test_the_parts_run_when_an_output_is_given_twice(tool):
-    graph = "(float[1, 8] x) => (float[1, 8] y, float[1, 8] z) { y = MatMul(x, w)  z = Identity(y) }"
+    graph = (
+        "(float[1, 8] x) => (float[1, 8] y, float[1, 8] z) { y = MatMul(x, w)  z = Identity(y) }"
+    )
     feeds = samples(1, 8)
     target = {"name": "npu", "operators": {"*": {}}}
     quantize_for(tool, target, make(graph, w=weight(8, 8)), feeds, "--split", "parts")

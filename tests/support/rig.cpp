@@ -1,5 +1,6 @@
 #include "support/rig.h"
 
+#include "base/indices.h"
 #include "support/files.h"
 
 namespace onnxtune::test {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/json.h"
+#include "engine/engine.h"
+
+namespace onnxtune {
+
+/// Throws InputError if the ranks differ in their version, their CPU's instructions, the `models`
+/// or any of the engines, whose int8 arithmetic is also tried. A null engine is one that did not
+/// start.
+void require_alike_ranks(Context& context, const Json& models,
+                         std::span<const Engine* const> engines);
+
+}  // namespace onnxtune

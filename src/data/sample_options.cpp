@@ -1,0 +1,55 @@
+#include "data/sample_options.h"
+
+#include "base/error.h"
+
+namespace onnxtune {
+namespace {
+
+/// The flag of the first that is given; null for none.
+const char* first_given(std::initializer_list<std::pair<bool, const char*>> flags) {
+  for (const auto& [given, flag] : flags) {
+    if (given) return flag;
+  }
+  return nullptr;
+}
+
+const char* image_refinement(const ImageOptions& images) {
+  return first_given({{!images.mean.empty(), "--mean"},
+                      {!images.deviation.empty(), "--std"},
+                      {images.bgr, "--bgr"},
+                      {images.resize.has_value(), "--resize"}});
+}
+
+const char* calibration_flag(const DataOptions& options) {
+  return first_given({{!options.calibration_data.empty(), "--calibration-data"},
+                      {!options.holdout_data.empty(), "--holdout-data"},
+                      {options.calibration_method != Calibration::kMse, "--calibration"},
+                      {options.random, "--random-data"}});
+}
+
+}  // namespace
+
+void check_sample_options(const DataOptions& options) {
+  const ImageOptions& images = options.images;
+  if (!images.preprocess && images.config.empty() && image_refinement(images))
+    throw input_error("--mean, --std, --bgr and --resize refine --preprocess; give that too");
+  if (options.samples == 0U) throw input_error("--samples must be at least 1");
+}
+
+void refuse_without_samples(const DataOptions& options) {
+  const char* own = first_given({{!options.labels.empty(), "--labels"},
+                                 {options.samples.has_value(), "--samples"},
+                                 {options.images.preprocess.has_value(), "--preprocess"}});
+  for (const char* flag : {own, image_refinement(options.images), calibration_flag(options)}) {
+    if (flag) throw input_error("{} is about samples; give --data", flag);
+  }
+}
+
+void refuse_unread_samples(const DataOptions& options, SampleUse use) {
+  if (const char* flag = calibration_flag(options))
+    throw input_error("{} is only for commands that calibrate; leave it out", flag);
+  if (use == SampleUse::kRunning && !options.labels.empty())
+    throw input_error("--labels is only for commands that score; leave it out");
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "onnxtune/options.h"
+
+// Options about samples mean the same in every command, and none is ignored in silence. Each of
+// these throws InputError.
+
+namespace onnxtune {
+
+/// Refuses options that make no sense together.
+void check_sample_options(const DataOptions& options);
+
+/// For when there are no samples: refuses every option that is about them.
+void refuse_without_samples(const DataOptions& options);
+
+enum class SampleUse : std::uint8_t { kRunning, kScoring };
+
+/// For a command that does not calibrate: refuses what it would not read.
+void refuse_unread_samples(const DataOptions& options, SampleUse use);
+
+}  // namespace onnxtune
