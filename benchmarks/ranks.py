@@ -1,11 +1,12 @@
 """The work of each MPI rank and the bytes that ranks exchange, on loopback.
 
-Ranks that wait do not spin, so their CPU times hold however few cores there are. The busiest rank
-bounds the wall time on as many machines. See docs/benchmarks.md.
+All ranks share one core. Those that wait do not spin, so the CPU time of each is its own work, and
+the busiest bounds the wall time on as many machines. See docs/benchmarks.md.
 """
 
 import argparse
 import json
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,6 +50,8 @@ def main() -> None:
     parser.add_argument("--ranks", nargs="+", type=int, default=[2, 4, 8])
     args = parser.parse_args()
 
+    # Two cores of one machine slow each other down, which separate machines do not.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     table: list[list[str]] = []
     for case in (CASES[name] for name in args.models):
         with tempfile.TemporaryDirectory() as scratch:

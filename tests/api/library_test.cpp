@@ -143,7 +143,8 @@ TEST_F(Library, OptionsThatWouldGoUnreadAreRefused) {
 }
 
 TEST_F(Library, RunKeepsItsSeedWhenOtherCommonOptionsAreSet) {
-  const Result result = onnxtune::run({.model = model, .common = {.jobs = 1}});
+  const Result result =
+      onnxtune::run({.model = model, .feed = {.shapes = {{"x", {1, 32}}}}, .common = {.jobs = 1}});
   EXPECT_EQ(parse_json(result.json).at("seed"), 42);
 }
 
