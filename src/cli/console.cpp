@@ -57,7 +57,7 @@ void Console::clear() {
 
 ExitStatus Console::finish(const Result& result) {
   // The first rank speaks for all. Were another to fail, a launcher might end the first too soon.
-  if (result.json.empty()) return kDone;
+  if (result.json.empty() && result.summary.empty()) return kDone;
   clear();
   if (!(std::cout << (json ? result.json : result.summary)).flush()) {
     error("the result cannot be written to stdout");

@@ -88,6 +88,16 @@ def test_the_package_holds_its_libraries_and_their_licences(package):
     assert (licences / "libstdcxx/COPYING3").exists()
 
 
+def test_the_package_holds_completion_for_each_shell(package):
+    for folder in (
+        "bash-completion/completions",
+        "zsh/site-functions",
+        "fish/vendor_completions.d",
+    ):
+        (script,) = (package / "share" / folder).iterdir()
+        assert "min-agreement" in script.read_text()
+
+
 def test_the_package_runs_a_python_engine(package):
     python = f"ONNXTUNE_PYTHON={ROOT}/build/engines/bin/python"
     words = ["run", EXAMPLE / "model.onnx", "--shape-info", "0:1x1x28x28", "--engine", "openvino"]

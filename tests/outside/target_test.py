@@ -184,7 +184,7 @@ def test_a_kept_layer_takes_its_block_with_it(tool):
 
 def test_a_model_that_does_not_fit_is_still_written(tool):
     record = quantize_for(tool, {"name": "npu", "operators": {"Gemm": {}}}, residual(), FEEDS)
-    assert "npu runs no layer" in record["warnings"][0]
+    assert any("npu runs no layer" in warning for warning in record["warnings"])
     assert np.array_equal(run("out.onnx", FEEDS), run("model.onnx", FEEDS))
     assert "takes only int8" in tool.error("quantize", "model.onnx", "--to", "w8", *FOR_NPU)
     assert "has no Conv" in tool.error(
