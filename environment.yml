@@ -29,14 +29,14 @@ dependencies:
   - indicators=2.3
   - mpich=5.0  # for several machines
   # Tests
-  - compiler-rt21=21.1.8  # libFuzzer
+  - compiler-rt22=22.1.0  # libFuzzer
   - gtest=1.17
   - rapidcheck=2023.4.13
   - openssh=10  # sshd, for remote workers
   # Lint
-  - clang-tools=21.1.8
-  - clang-21=21.1.8  # builtin headers for clang-tidy
-  - libclang13=21.1.8  # else a second LLVM is pulled in
+  - clang-tools=22.1.0  # older ones also search system headers, which triples the time
+  - clang-22=22.1.0  # builtin headers for clang-tidy
+  - libclang13=22.1.0  # else a second LLVM is pulled in
   - python=3.12
   - ruff
   - mypy

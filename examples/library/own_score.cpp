@@ -5,14 +5,13 @@
 
 #include <algorithm>
 #include <iostream>
-#include <numeric>
 
 namespace {
 
 std::vector<std::size_t> best_three(const onnxtune::Arrays& outputs) {
   const auto& scores = std::get<std::vector<float>>(outputs.begin()->second.values);
   std::vector<std::size_t> classes(scores.size());
-  std::iota(classes.begin(), classes.end(), 0);
+  for (std::size_t i = 0; i < classes.size(); ++i) classes[i] = i;
   std::ranges::stable_sort(classes, std::greater(), [&](std::size_t i) { return scores[i]; });
   classes.resize(3);
   return classes;

@@ -80,8 +80,10 @@ Tensors as_inputs(Tensors feed, std::span<const ValueInfo> inputs) {
 
 Tensors own_feed(Arrays arrays, std::span<const ValueInfo> inputs) {
   std::map<std::string, Tensor> named;
-  for (auto& [name, array] : arrays)
-    named[name] = about(text("'{}'", name), [&] { return to_tensor(std::move(array)); });
+  for (auto& array : arrays) {
+    named[array.first] =
+        about(text("'{}'", array.first), [&] { return to_tensor(std::move(array.second)); });
+  }
   return as_inputs(match_inputs(std::move(named), inputs).for_inputs, inputs);
 }
 

@@ -38,10 +38,12 @@ float least_squares_scale(std::span<const float> row, std::span<const float> lou
   };
   // The error is convex in the reach.
   double reach = std::max(-low, high);
-  for (double least = expected_error(reach); reach > 0; reach *= 0.97) {
+  double least = expected_error(reach);
+  while (reach > 0) {
     const double error = expected_error(reach * 0.97);
     if (error >= least) break;
     least = error;
+    reach *= 0.97;
   }
   return static_cast<float>(reach / limit);
 }
