@@ -7,7 +7,7 @@ dependencies:
   - sysroot_linux-64=2.28
   - cmake=4.3
   - ninja=1.13
-  - ccache=4.13
+  - ccache=4.14  # 4.12 and 4.13 cannot serve one checkout from the cache of another
   - pkg-config=0.29
   - patchelf=0.17  # makes the package relocatable
   # Libraries
