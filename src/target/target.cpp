@@ -1,5 +1,6 @@
 #include "target/target.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "base/embedded_files.h"
@@ -57,9 +58,8 @@ struct Field {
     return json;
   }
   int64_t whole(int64_t least, int64_t most = INT32_MAX) const {
-    require(json.is_number_integer() && json >= least && json <= most,
-            most == INT32_MAX ? text("a whole number from {}", least)
-                              : text("from {} to {}", least, most));
+    require(json.is_number() && json >= least && json <= most && std::trunc(number()) == number(),
+            text("a whole number from {}{}", least, most == INT32_MAX ? "" : text(" to {}", most)));
     return json;
   }
 

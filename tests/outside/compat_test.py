@@ -141,7 +141,8 @@ def test_the_page_and_the_annotated_model_say_the_same(tool, page):
         ({"operators": {"Relu": [{"after": ["conv"]}]}}, "'operators.Relu[0].after[0]'"),
         ({"operators": {"Conv": {"group": 1}}}, "'operators.Conv.group' must be a list"),
         ({"operators": {"Conv": {"strides": [["1", "1"]]}}}, "no quotes around numbers"),
-        ({"weights": {"bits": 9}}, "'weights.bits' must be from 2 to 8"),
+        ({"weights": {"bits": 9}}, "'weights.bits' must be a whole number from 2 to 8"),
+        ({"weights": {"bits": 4.5}}, "'weights.bits' must be a whole number"),
         ({"formats": ["int7"]}, "'formats[0]'"),
         ({"format_version": 2}, "upgrade onnxtune"),
     ],
@@ -149,3 +150,8 @@ def test_the_page_and_the_annotated_model_say_the_same(tool, page):
 def test_a_typo_is_named(tool, change, cause):
     Path("target.json").write_text(json.dumps(LEAST | change))
     assert cause in tool.error("compat", EXAMPLE / "model.onnx", "--target", "target.json")
+
+
+def test_a_whole_number_may_have_a_point(tool):
+    Path("target.json").write_text(json.dumps(LEAST | {"weights": {"bits": 4.0}}))
+    assert "4 bits" in tool.run("compat", EXAMPLE / "model.onnx", "--target", "target.json").stdout
