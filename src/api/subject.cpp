@@ -5,6 +5,7 @@
 
 #include "base/cpu.h"
 #include "data/random_feed.h"
+#include "engine/exact_sums.h"
 #include "graph/flow.h"
 #include "graph/interface.h"
 #include "graph/normalize.h"

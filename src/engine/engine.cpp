@@ -42,8 +42,4 @@ std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context&
 
 std::shared_ptr<const Engine> stock_engine() { return ort_engine({}, {}); }
 
-std::shared_ptr<const Engine> stock_engine_with_exact_sums() {
-  return ort_engine({.config = {{"session.x64quantprecision", "1"}}}, {});
-}
-
 }  // namespace onnxtune

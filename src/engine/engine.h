@@ -121,7 +121,5 @@ std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context&
 
 /// ONNX Runtime with default options.
 std::shared_ptr<const Engine> stock_engine();
-/// The same, with slower int8 kernels where the usual ones could saturate.
-std::shared_ptr<const Engine> stock_engine_with_exact_sums();
 
 }  // namespace onnxtune

@@ -37,7 +37,8 @@ def test_the_manual_has_no_dead_link_and_no_unknown_flag(tool):
     known = {*re.findall(r"--[a-z-]+", helps), "--version"}
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         text = page.read_text()
-        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+        prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
             linked = page.parent / (path or page.name)
             assert linked.exists(), (page.name, path)
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else [""]

@@ -274,3 +274,14 @@ def test_the_probe_isolates_what_a_real_engine_refuses(tool):
     assert "QuickGelu" in reasons(record)["g"]
     assert [segment["nodes"] for segment in record["segments"]] == [["a", "r"], ["b", "t"], ["y"]]
     assert "--probe" in tool.error("compat", "model.onnx", "--engine", "reference")
+
+
+def test_nodes_may_share_weights_and_zero_points_that_could_saturate(tool):
+    graph = """(float[1, 64] x) => (float[1, 64] y) {
+        a = MatMul(x, w)  b = Mul(a, c)  d = MatMul(b, w)  y = Mul(d, c) }"""
+    model, feeds = make(graph, w=weight(64, 64), c=np.full(64, 0.5, np.float32)), samples(1, 64)
+    target = {"name": "npu", "operators": {"*": {}}, "activations": {"signed": True}}
+    assert quantize_for(tool, target, model, feeds)["output"]["device"]["incompatible"] == []
+    assert Path("out.onnx").stat().st_size < 2 * 64 * 64
+    results = [list(run_as_written("out.onnx", feed).values()) for feed in feeds]
+    assert sqnr(run("model.onnx", feeds), results) > 10
