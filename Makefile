@@ -13,6 +13,8 @@ ENGINES := build/engines
 FUZZ_SECONDS := 60
 PREFIX := $(HOME)/.local
 MPI := OFF
+INSTALLED := $(PREFIX:~/%=$(HOME)/%)
+MPI_MODULE := $(DESTDIR)$(INSTALLED)/lib/onnxtune/libonnxtune_mpi.so
 VERSION := $(word 3,$(shell grep '^project' CMakeLists.txt))
 PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 
@@ -21,12 +23,17 @@ PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli
 
-# With MPI=ON, the caller's own mpicxx comes before the environment's.
+# The caller's own mpicxx comes before the environment's. It builds the MPI module itself, because
+# the environment's compiler cannot link a system's libraries.
 install: $(READY)
-	@$(RUN) cmake --preset package --log-level=WARNING -U 'MPI_*' -D ONNXTUNE_MPI=$(MPI) \
-		$(if $(filter ON,$(MPI)),-D "MPI_CXX_COMPILER=$$(command -v mpicxx || echo mpicxx)")
+	@$(RUN) cmake --preset package --log-level=WARNING
 	@$(RUN) cmake --build --preset package
-	@$(RUN) cmake --install build/package --strip --prefix "$(PREFIX:~/%=$(HOME)/%)" >/dev/null
+	@$(RUN) cmake --install build/package --strip --prefix "$(INSTALLED)" >/dev/null
+	@rm -f "$(MPI_MODULE)"
+ifneq ($(filter ON on 1 yes,$(MPI)),)
+	@env "PATH=$(PATH):$(ENV)/bin" mpicxx -std=c++17 -O2 -shared -fPIC -Isrc \
+		-DMPICH_SKIP_MPICXX -DOMPI_SKIP_MPICXX src/mpi/*.cpp -o "$(MPI_MODULE)"
+endif
 	@echo "Installed $(PREFIX)/bin/onnxtune"
 
 package:

@@ -59,10 +59,6 @@ endwhile()
 
 set_search_path("${root}/lib/${library}" "$ORIGIN/onnxtune")
 set_search_path("${root}/bin/onnxtune" "$ORIGIN/../lib/onnxtune:$ORIGIN/../lib")
-if(mpi_folders)
-  list(JOIN mpi_folders ":" path)
-  set_search_path("${root}/lib/onnxtune/libonnxtune_mpi.so" "${path}")
-endif()
 
 file(REMOVE_RECURSE "${root}/share/onnxtune/licences")
 file(GLOB records "${environment}/conda-meta/*.json")

@@ -8,14 +8,9 @@ install(DIRECTORY adapters targets DESTINATION share/onnxtune PATTERN __pycache_
 install(DIRECTORY docs examples DESTINATION share/onnxtune REGEX "/(__pycache__|out)$" EXCLUDE)
 install(FILES README.md LICENSE DESTINATION share/onnxtune)
 
-set(mpi_folders "")
 if(ONNXTUNE_MPI)
+  set_target_properties(onnxtune_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS onnxtune_mpi LIBRARY DESTINATION lib/onnxtune)
-  foreach(library IN LISTS MPI_CXX_LIBRARIES)
-    cmake_path(GET library PARENT_PATH folder)
-    list(APPEND mpi_folders "${folder}")
-  endforeach()
-  list(REMOVE_DUPLICATES mpi_folders)
 endif()
 
 configure_file(cmake/onnxtuneConfig.cmake.in onnxtuneConfig.cmake @ONLY)
@@ -27,6 +22,5 @@ cmake_path(GET ORT_LIBRARY PARENT_PATH library_folder)
 cmake_path(GET library_folder PARENT_PATH environment)
 install(CODE "
   set(environment [[${environment}]])
-  set(built_library [[$<TARGET_FILE:onnxtune>]])
-  set(mpi_folders [[${mpi_folders}]])")
+  set(built_library [[$<TARGET_FILE:onnxtune>]])")
 install(SCRIPT cmake/Bundle.cmake)

@@ -14,10 +14,14 @@ endif()
 if(ONNXTUNE_OWN_ENVIRONMENT)
   set(prefix "${PROJECT_BINARY_DIR}/installed")
   message(STATUS "Building onnxtune in its own environment; the first time takes minutes")
+  set(mpi OFF)
+  if(ONNXTUNE_MPI)
+    set(mpi ON)
+  endif()
   # The calling project's toolchain must not reach that build.
   execute_process(
     COMMAND "${CMAKE_COMMAND}" -E env --unset=CXX --unset=CXXFLAGS --unset=LDFLAGS --unset=MAKEFLAGS
-            --unset=CMAKE_TOOLCHAIN_FILE make -s install "PREFIX=${prefix}" "MPI=${ONNXTUNE_MPI}"
+            --unset=CMAKE_TOOLCHAIN_FILE make -s install "PREFIX=${prefix}" "MPI=${mpi}"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
   find_package(onnxtune REQUIRED CONFIG GLOBAL PATHS "${prefix}" NO_DEFAULT_PATH)
 endif()

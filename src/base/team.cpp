@@ -115,7 +115,7 @@ std::vector<Records> Team::meet(std::string_view subject, std::span<const std::s
                      place_of(peer));
   }
   std::vector<Records> received;
-  for (std::string& bytes : wire_->swap(parcels))
+  for (std::string& bytes : wire_->swap({parcels.begin(), parcels.end()}))
     received.push_back(unpack(Bytes::own(std::move(bytes))));
   // Only now, since on_warning may throw, and the others must not be left in mid-meeting.
   for (size_t peer = 1; peer < size() && leads(); ++peer) {

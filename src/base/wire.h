@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,7 +20,7 @@ class Wire {
   /// How many ranks run on the same cores as this one, itself included.
   virtual size_t crowd() const = 0;
   /// Every rank calls it, with a message for each rank, and gets one from each.
-  virtual std::vector<std::string> swap(std::span<const std::string_view> messages) = 0;
+  virtual std::vector<std::string> swap(const std::vector<std::string_view>& messages) = 0;
 };
 
 /// The name of the MPI module's one function, which takes nothing and returns a Wire* for good.

@@ -1,4 +1,5 @@
-// The only code that calls MPI. It is a module of its own, which base/wire.cpp loads.
+// The only code that calls MPI. It is a module of its own, which base/wire.cpp loads. It keeps to
+// C++17, so that a cluster's own compiler can build it.
 
 #include <mpi.h>
 #include <sched.h>
@@ -62,7 +63,7 @@ class MpiWire final : public Wire {
   size_t size() const override { return size_; }
   size_t crowd() const override { return crowd_; }
 
-  std::vector<std::string> swap(std::span<const std::string_view> messages) override {
+  std::vector<std::string> swap(const std::vector<std::string_view>& messages) override {
     std::vector<uint64_t> sending;
     for (const std::string_view message : messages) sending.push_back(message.size());
     std::vector<uint64_t> coming(size_);

@@ -79,7 +79,8 @@ std::string device_notes(const Json& record, const std::vector<Column>& columns)
   const Json target = record.value("target", Json::object());
   if (target.value("tested", Json()) == Json(false)) lines += text("{}\n", kUntestedNote);
   if (const Json split = target.value("split", Json()); !split.is_null())
-    lines += text("The parts to run in turn are in {}\n", one_line(split.get<std::string>()));
+    lines +=
+        text("The parts to run in turn are in the folder {}\n", one_line(split.get<std::string>()));
   return lines;
 }
 

@@ -110,6 +110,14 @@ def test_the_package_refuses_to_run_as_ranks(package, tmp_path):
     assert done.returncode == 2 and b"MPI=ON" in done.stderr
 
 
+def test_an_installation_with_mpi_runs_as_ranks(tmp_path):
+    path = f"PATH={ROOT}/.conda/bin:{os.environ['PATH']}"
+    call("env", path, "make", "install", "MPI=ON", f"PREFIX={tmp_path}", cwd=ROOT)
+    data = ["--data", EXAMPLE / "samples.npz", "--preprocess", "unit", "--samples", 20]
+    words = ["-n", 2, tmp_path / "bin/onnxtune", "diff", *[EXAMPLE / "model.onnx"] * 2, *data]
+    assert len(json.loads(call(ROOT / ".conda/bin/mpiexec", *words, "--json"))["ranks"]) == 2
+
+
 def test_find_package(package, tmp_path):
     check_consumer(tmp_path, f"-DCMAKE_PREFIX_PATH={package}")
 
