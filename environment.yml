@@ -26,6 +26,7 @@ dependencies:
   - eigen=5.0
   - libzip=1.11
   - xxhash=0.8
+  - libutf8proc=2
   - indicators=2.3
   - mpich=5.0  # for several machines
   # Tests

@@ -7,7 +7,8 @@ find_package(CLI11 REQUIRED CONFIG)
 find_package(indicators REQUIRED CONFIG)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libturbojpeg libpng libwebp libzip libxxhash)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libturbojpeg libpng libwebp libzip libxxhash
+                                                  libutf8proc)
 pkg_check_modules(downloads REQUIRED IMPORTED_TARGET libcurl libcrypto)
 
 # ONNX Runtime's own CMake config names an include path that holds no headers.

@@ -25,6 +25,8 @@ enum class IoType : std::uint8_t { kFp16, kUint8, kInt8 };
 enum class Pick : std::uint8_t { kSmallest, kFastest, kBalanced };
 enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRaw };
 enum class Resize : std::uint8_t { kCrop, kStretch, kLetterbox };
+/// The filters that images are resized with, as Pillow defines them.
+enum class Interpolation : std::uint8_t { kNearest, kBox, kBilinear, kHamming, kBicubic, kLanczos };
 enum class Strategy : std::uint8_t { kGuided, kStepwise };
 enum class Objective : std::uint8_t { kError, kSize, kLatency };
 /// What outputs are verified against: those stored with the inputs, or stock ONNX Runtime's.
@@ -55,6 +57,7 @@ std::string_view to_string(IoType type);
 std::string_view to_string(Pick pick);
 std::string_view to_string(Preprocess preprocess);
 std::string_view to_string(Resize resize);
+std::string_view to_string(Interpolation filter);
 std::string_view to_string(Strategy strategy);
 std::string_view to_string(Objective objective);
 std::string_view to_string(Reference reference);
@@ -70,16 +73,18 @@ Enum from_string(std::string_view name);
 template <typename Enum>
 std::vector<std::string> names_of();
 
-/// How pixels become a model's input. See docs/data.md.
+/// How pixels become a model's input. See docs/images.md.
 struct ImageOptions {
   std::optional<Preprocess> preprocess;  ///< Required for images.
   std::vector<float> mean;       ///< One value or one per channel; empty keeps the preset's.
   std::vector<float> deviation;  ///< Likewise; `--std`.
   bool bgr = false;
   std::optional<Resize> resize;  ///< Crop unless given.
-  /// A preprocessor_config.json, for when `preprocess` is not set; by default the one beside the
-  /// model.
+  /// A preprocessor_config.json or timm's config.json, for when `preprocess` is not set; by default
+  /// the one beside the model.
   std::filesystem::path config;
+  std::optional<double> crop_share;  ///< Of each side of the resized image, that the crop keeps.
+  std::optional<Interpolation> interpolation;
 };
 
 /// What is empty is not given. A command refuses what it has no use for. See docs/data.md.
@@ -174,6 +179,8 @@ struct QuantizeOptions {
   bool external_data = false;
   std::optional<IoType> io_type;  ///< For the float32 inputs and outputs.
   TargetOptions target;
+  /// Also replace files that onnxtune did not write, or that have changed since.
+  bool overwrite = false;
 };
 
 struct ReportOptions {
@@ -181,6 +188,7 @@ struct ReportOptions {
   std::filesystem::path output;              ///< A folder; empty to draw runs where they are.
   std::vector<Objective> objectives;         ///< Empty for all.
   CommonOptions common;
+  bool overwrite = false;  ///< As in QuantizeOptions.
 };
 
 /// Where the inputs of a run come from: one of the first three, or else random values.
@@ -232,6 +240,7 @@ struct RunOptions {
   CommonOptions common;
   /// Gets each sample's outputs, in order.
   std::function<void(std::string_view sample, const Arrays& outputs)> on_outputs;
+  bool overwrite = false;  ///< As in QuantizeOptions.
 };
 
 /// One of the models of a diff. What is set here replaces the options that all share.

@@ -18,6 +18,9 @@ constexpr auto names(Calibration /*tag*/) {
 constexpr auto names(IoType /*tag*/) { return std::array{"fp16", "uint8", "int8"}; }
 constexpr auto names(Pick /*tag*/) { return std::array{"smallest", "fastest", "balanced"}; }
 constexpr auto names(Resize /*tag*/) { return std::array{"crop", "stretch", "letterbox"}; }
+constexpr auto names(Interpolation /*tag*/) {
+  return std::array{"nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"};
+}
 constexpr auto names(Strategy /*tag*/) { return std::array{"guided", "stepwise"}; }
 constexpr auto names(Objective /*tag*/) { return std::array{"error", "size", "latency"}; }
 constexpr auto names(Reference /*tag*/) { return std::array{"ref", "onnxruntime"}; }
@@ -45,6 +48,7 @@ std::string_view to_string(IoType type) { return name_of(type); }
 std::string_view to_string(Pick pick) { return name_of(pick); }
 std::string_view to_string(Preprocess preprocess) { return name_of(preprocess); }
 std::string_view to_string(Resize resize) { return name_of(resize); }
+std::string_view to_string(Interpolation filter) { return name_of(filter); }
 std::string_view to_string(Strategy strategy) { return name_of(strategy); }
 std::string_view to_string(Objective objective) { return name_of(objective); }
 std::string_view to_string(Reference reference) { return name_of(reference); }
@@ -76,6 +80,7 @@ ONNXTUNE_NAMED(IoType)
 ONNXTUNE_NAMED(Pick)
 ONNXTUNE_NAMED(Preprocess)
 ONNXTUNE_NAMED(Resize)
+ONNXTUNE_NAMED(Interpolation)
 ONNXTUNE_NAMED(Strategy)
 ONNXTUNE_NAMED(Objective)
 ONNXTUNE_NAMED(Reference)
