@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.28)
-project(onnxtune VERSION 0.2.0 LANGUAGES CXX)
+project(onnxtune VERSION 0.3.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -50,6 +50,8 @@ target_link_libraries(onnxtune PRIVATE
   ${CMAKE_DL_LIBS})
 set_source_files_properties(src/base/version.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNXTUNE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(src/engine/ort_config_keys.cpp PROPERTIES
+  COMPILE_DEFINITIONS ONNXTUNE_ORT_CONFIG_KEYS="${ORT_CONFIG_KEYS}")
 
 add_executable(onnxtune_cli ${cli_sources})
 target_include_directories(onnxtune_cli PRIVATE src)

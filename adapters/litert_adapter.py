@@ -10,11 +10,15 @@ from interface import Array, Engine, Package, Session, Value
 
 def value_of(details: dict[str, Any]) -> Value:
     dtype = np.dtype(details["dtype"])
-    return {
+    value = {
         "name": details["name"],
         "type": "string" if dtype.kind in "SUO" else dtype.name,
         "shape": [int(size) if size >= 0 else None for size in details["shape_signature"]],
     }
+    scale, zero_point = details["quantization"]
+    if scale > 0:
+        value |= {"scale": float(scale), "zero_point": int(zero_point)}
+    return value
 
 
 class Interpreted(Session):

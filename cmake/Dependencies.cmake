@@ -18,3 +18,9 @@ find_library(ORT_LIBRARY onnxruntime REQUIRED)
 add_library(ort SHARED IMPORTED)
 set_target_properties(ort PROPERTIES IMPORTED_LOCATION "${ORT_LIBRARY}"
                                      INTERFACE_INCLUDE_DIRECTORIES "${ORT_INCLUDE_DIR}")
+
+# The keys of the runtime's session configuration, so that a misspelt one can be refused.
+file(READ "${ORT_INCLUDE_DIR}/onnxruntime_session_options_config_keys.h" ort_header)
+string(REGEX MATCHALL "\"[a-z_]+\\.[A-Za-z0-9_.]+\"" ORT_CONFIG_KEYS "${ort_header}")
+list(JOIN ORT_CONFIG_KEYS " " ORT_CONFIG_KEYS)
+string(REPLACE "\"" "" ORT_CONFIG_KEYS "${ORT_CONFIG_KEYS}")

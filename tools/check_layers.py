@@ -29,7 +29,7 @@ CONFINED = {
 }
 
 # The command line does its work through the public headers. These only handle text and paths.
-CLI_HELPERS = {"base/error.h", "base/files.h", "base/json.h", "base/text.h"}
+CLI_HELPERS = {"base/error.h", "base/files.h", "base/json.h", "base/temporary.h", "base/text.h"}
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
 

@@ -98,6 +98,9 @@ struct DataOptions {
   /// Make samples up. Only `quantize` reads this, and it then judges nothing.
   bool random = false;
   Calibration calibration_method = Calibration::kMse;
+  bool no_labels = false;  ///< Pass over the labels that come with the samples.
+  /// The samples were drawn one by one, however alike they look, so none counts as a near-copy.
+  bool independent = false;
 };
 
 /// Every limit that is set must hold. Shares are fractions: 0.98 for 98%.
@@ -154,7 +157,8 @@ struct TuneOptions {
   std::vector<Pick> picks;      ///< Empty for all.
   std::vector<Format> formats;  ///< Empty for all; fp32 is always allowed.
   KeepFloat keep_float;
-  bool overwrite = false;  ///< Replace a run of another model, data set or budget.
+  /// Replace a run of another model, data set or budget, and files that have changed since.
+  bool overwrite = false;
   CommonOptions common;
   InterfaceOptions interface;
   bool external_data = false;  ///< Put weights in NAME.onnx.data, even if one file could hold them.
@@ -207,8 +211,9 @@ struct VerifyOptions {
   std::optional<Reference> against;
   bool every_value = false;  ///< Implied unless there is a softmax axis.
   std::optional<std::int64_t> softmax_axis;
-  double rtol = 0.05;
-  double atol = 0.01;
+  /// One that is not given scales with each output. See docs/engines.md.
+  std::optional<double> rtol;
+  std::optional<double> atol;
   bool all_ops = false;  ///< Make every node's outputs the model's.
   std::filesystem::path save_onnx;
 };

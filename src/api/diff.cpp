@@ -54,7 +54,7 @@ std::vector<PairFindings> compare_matrix(const std::vector<MatrixCell>& cells,
       if (!cells[second].ran()) continue;
       PairFindings& pair = pairs.emplace_back(
           compare_cells(cells[first], cells[second], samples, options.budget, context));
-      if (is_gate(options)) pair.budget = pair.agreement.settled(options.budget);
+      if (is_gate(options.budget)) pair.budget = pair.agreement.settled(options.budget);
       if (const std::string& problem = pair.agreement.label_problem; !problem.empty())
         context.warn("the labels are not used: " + problem);
     }
@@ -66,9 +66,7 @@ void write_reduction(const Reduction& reduction, bool one_model, const fs::path&
   PendingModel(reduction.second, folder / kReducedModel, /*external_data=*/false).commit();
   if (!one_model)
     PendingModel(reduction.first, folder / kReducedReference, /*external_data=*/false).commit();
-  PendingTestSets sets(folder, 1, {});
-  sets.add(signature_of(reduction.second), reduction.feed, reduction.expected);
-  sets.commit();
+  write_test_set(folder, signature_of(reduction.second), reduction.feed, reduction.expected);
 }
 
 Result diff_models(const DiffOptions& options, Context& context) {

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/hash.h"
+#include "engine/secrets.h"
 #include "graph/interface.h"
 #include "report/fields.h"
 #include "report/records.h"
@@ -110,8 +111,10 @@ void Lineup::open(const ComparedModel& given, const DiffOptions& options, Contex
     model.hash = subject.file().hash;
     model.signature = signature_of(subject.tidied());
     model.model = &subject.tidied();
-    model.load = [&subject](const Engine& engine, int threads) {
-      return subject.load(engine, threads);
+    const bool on_trial =
+        is_gate(options.budget) && (models_.size() > 1 || options.models.size() == 1);
+    model.load = [&subject, on_trial](const Engine& engine, int threads) {
+      return subject.load(engine, threads, on_trial ? Tidying::kRefused : Tidying::kAllowed);
     };
   } else {
     if (!given.interface.shapes.empty() || !given.interface.cut_at.empty())
@@ -133,10 +136,13 @@ void Lineup::open(const ComparedModel& given, const DiffOptions& options, Contex
 
 void Lineup::start_engines(std::vector<std::string> specs, Context& context) {
   for (std::string& spec : specs) {
+    std::string name = about("--engine", [&] { return public_spec(spec); });
     if (std::ranges::contains(venues_, spec, &Venue::spec))
       throw input_error("--engine {} is given twice; --repeat 2 compares an engine with itself",
-                        spec);
-    Venue& venue = venues_.emplace_back(std::move(spec));
+                        name);
+    if (std::ranges::contains(venues_, name, &Venue::name))
+      name += text(" ({})", venues_.size() + 1);
+    Venue& venue = venues_.emplace_back(std::move(spec), std::move(name));
     try {
       venue.engine = make_engine({venue.spec}, context);
     } catch (const EngineError& error) {

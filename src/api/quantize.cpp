@@ -1,4 +1,5 @@
 #include "api/command.h"
+#include "api/evidence.h"
 #include "api/quantize_request.h"
 #include "api/split_folder.h"
 #include "api/subject.h"
@@ -19,40 +20,6 @@
 namespace onnxtune {
 namespace {
 
-/// The samples, and the float model's results on them. With too few to set any aside, the
-/// calibration samples serve for everything.
-struct Evidence {
-  Dataset data;
-  Samples for_fallbacks;
-  Samples for_result;
-  Evaluator evaluator;
-
-  Evidence(const DataOptions& options, const Subject& subject, const Session& float_session,
-           Context& context)
-      : data(subject.data_options(options), subject.inputs(), context),
-        for_fallbacks(or_calibration(data.splits().search)),
-        for_result(or_calibration(data.splits().held_out)),
-        evaluator(subject.evaluator(float_session, data, scored())) {
-    if (!evaluator.label_problem().empty()) {
-      context.warn("the labels are not used: " + evaluator.label_problem());
-    }
-  }
-
-  Samples scored() const {
-    std::set<size_t> all(for_fallbacks.begin(), for_fallbacks.end());
-    all.insert(for_result.begin(), for_result.end());
-    return {all.begin(), all.end()};
-  }
-
- private:
-  Samples or_calibration(const Samples& samples) const {
-    if (data.splits().calibration.empty()) {
-      throw input_error("every sample is held out, so none is left to calibrate on");
-    }
-    return samples.empty() ? data.splits().calibration : samples;
-  }
-};
-
 /// The plan's formats, except in the layers that the options keep in float.
 Plan plan_for(PlanFile file, const Network& network, const std::set<std::string>& kept,
               const fs::path& path) {
@@ -66,7 +33,8 @@ Plan plan_for(PlanFile file, const Network& network, const std::set<std::string>
 }
 
 /// Leaves each layer what it was asked to take, and what it may fall back to.
-void keep_needed_formats(Network& network, const QuantizeOptions& options, const Plan& plan) {
+void keep_needed_formats(Network& network, const QuantizeOptions& options, const Plan& plan,
+                         bool checked) {
   const std::vector<bool> gives_indices = index_nodes(network);
   for (size_t i = 0; i < network.layers.size(); ++i) {
     Layer& layer = network.layers[i];
@@ -78,8 +46,15 @@ void keep_needed_formats(Network& network, const QuantizeOptions& options, const
       for (const Format format : {Format::kW10, Format::kW8, Format::kW6, Format::kW4})
         layer.forbid(format, "without data, what its constant is used for cannot be checked");
     }
-    const bool can_fall = options.format && (has_data(options.data) || !layer.can_take(asked) ||
-                                             asked == Format::kFp16);
+    if (options.format && !checked) {
+      for (const Format format : {Format::kW6, Format::kW4})
+        layer.forbid(format,
+                     "so few bits must be checked, and made-up samples do not do; give --data");
+    }
+    // A large model has no room for formats that it is unlikely to need.
+    const bool can_fall =
+        options.format && (has_data(options.data) || (checked && !is_large(network.model)) ||
+                           !layer.can_take(asked) || asked == Format::kFp16);
     std::vector needed{asked};
     if (can_fall) needed.push_back(Format::kW16);
     if (can_fall && asked != Format::kW16 && asked != Format::kFp16) needed.push_back(Format::kW8);
@@ -120,6 +95,11 @@ void measure_result(QuantizeRecord& record, const Workbench& bench, const Eviden
     return with_float_io(std::move(session), bench.network.model.graph,
                          data_type_of(*options.io_type), bench.encodings.grids);
   };
+  if (!has_data(options.data)) {
+    bench.context.begin_stage("checking the result", evidence.for_result.size());
+    record.on_made_up = tally(evidence.evaluator.score(*load(1), evidence.for_result));
+    return;
+  }
   compare_float_models(bench);
   record.evaluator = &evidence.evaluator;
   record.measured_on_calibration = evidence.data.splits().held_out.empty();
@@ -162,8 +142,12 @@ Partition place_conversion(const Network& network, Conversion& conversion, Conte
   return placed;
 }
 
+std::optional<Tally> measured(const QuantizeRecord& record) {
+  return record.fidelity ? record.fidelity->tally : record.on_made_up;
+}
+
 void warn_of_result(const QuantizeRecord& record, Context& context) {
-  if (record.fidelity && to_db(record.fidelity->tally.guarded_noise()) < kRuinedDb) {
+  if (const auto total = measured(record); total && to_db(total->guarded_noise()) < kRuinedDb) {
     context.warn(
         "the result is far from the float model; `onnxtune tune` finds one within a budget");
   }
@@ -178,59 +162,94 @@ void warn_of_result(const QuantizeRecord& record, Context& context) {
   }
 }
 
+/// Why the result is not worth writing; empty if it is.
+std::string ruin_of(const QuantizeRecord& record) {
+  const std::optional<Tally> total = measured(record);
+  const std::string loss = total ? describe_ruin(*total, !record.fidelity) : "";
+  if (loss.empty()) return {};
+  return one_line(text(
+      "{}: the result {} on {}, so it is not written; {}", record.options.model.string(), loss,
+      record.fidelity ? "these samples" : "made-up samples",
+      record.fidelity ? "choose a format of more bits, or let `onnxtune tune` find one in a budget"
+                      : "give --data, which also rounds better"));
+}
+
+/// The formats of the layers, and what it takes to write them.
+struct Converted {
+  Network network;
+  Encodings encodings;
+  Conversion conversion;
+};
+
+/// `evidence` may be null, or made up.
+Converted round_layers(const QuantizeOptions& options, const Subject& subject, const Target& target,
+                       const std::optional<PlanFile>& plan_file, const Evidence* evidence,
+                       Context& context) {
+  const Engine& analyser = subject.analyser();
+  const Dataset* data = evidence && has_data(options.data) ? &evidence->data : nullptr;
+  Model model = subject.checked_normal_form(data);
+  std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
+  const std::set<std::string> kept_by_options = kept;
+  if (plan_file) kept.insert(plan_file->float_nodes.begin(), plan_file->float_nodes.end());
+  Network network =
+      subject.network(std::move(model), std::move(kept), target, !options.target.split.empty());
+  Conversion conversion;
+  if (plan_file) {
+    conversion.plan = plan_for(*plan_file, network, kept_by_options, options.plan);
+  } else if (evidence && !options.data.random) {
+    if (data) limit_unreached_layers(network, *data, evidence->scored(), {}, analyser, context);
+    limit_unjudged_layers(network, evidence->evaluator.scoring(), /*searching=*/false, context);
+  }
+
+  const auto interface =
+      options.io_type ? float_interface(network.model.graph) : std::set<std::string>();
+  Statistics statistics = data ? calibrate(network, *data, analyser, context,
+                                           {options.data.calibration_method, interface})
+                               : no_statistics(network);
+  if (options.io_type == IoType::kFp16) check_half_interface(interface, statistics.grids);
+  keep_needed_formats(network, options, conversion.plan, evidence != nullptr);
+  choose_half_nodes(network, data, analyser, context);
+  if (plan_file)
+    plan_for(*plan_file, network, kept_by_options, options.plan);  // fp16 may be unsafe.
+  Encodings encodings = encode(network, std::move(statistics), context);
+  if (options.format) {
+    forbid_unfused_int8(network, encodings, subject.engine());
+    conversion = convert_all(network, encodings, *options.format);
+  }
+  return {std::move(network), std::move(encodings), std::move(conversion)};
+}
+
 Result convert_model(const QuantizeOptions& options, const Subject& subject, const Target& target,
                      const std::optional<PlanFile>& plan_file, Context& context) {
   const Engine& engine = subject.engine();
   const Engine& analyser = subject.analyser();
-  std::optional<Evidence> evidence;
+  std::unique_ptr<Evidence> evidence;
   if (const auto session = subject.load(analyser, 1); has_data(options.data)) {
-    evidence.emplace(options.data, subject, *session, context);
+    evidence =
+        std::make_unique<Evidence>(subject.data_options(options.data), subject, *session, context);
+  } else {
+    evidence = made_up_evidence(subject, *session, context);
   }
   std::vector<fs::path> inputs = subject.files_read(evidence ? &evidence->data : nullptr);
   inputs.insert(inputs.end(), {options.plan, target.file});
   const fs::path output = quantized_path(options, subject);
   check_writable(output, inputs);
   check_writable(weights_path(output), inputs);
+  Ledger ledger = ledger_beside(output, options.overwrite, "-o");
   inputs.push_back(output);
   std::optional<SplitFolder> split;
   if (!options.target.split.empty())
-    split.emplace(options.target.split, inputs, options.external_data);
+    split.emplace(options.target.split, inputs, options.external_data, options.overwrite);
 
-  Model model = subject.checked_normal_form(evidence ? &evidence->data : nullptr);
-  std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
-  const std::set<std::string> kept_by_options = kept;
-  if (plan_file) kept.insert(plan_file->float_nodes.begin(), plan_file->float_nodes.end());
-  Network network = subject.network(std::move(model), std::move(kept), target, split.has_value());
-  Conversion conversion;
-  if (plan_file) {
-    conversion.plan = plan_for(*plan_file, network, kept_by_options, options.plan);
-  } else if (evidence && !options.data.random) {
-    limit_unreached_layers(network, evidence->data, evidence->scored(), {}, analyser, context);
-  }
-
-  const auto interface =
-      options.io_type ? float_interface(network.model.graph) : std::set<std::string>();
-  Statistics statistics = evidence ? calibrate(network, evidence->data, analyser, context,
-                                               {options.data.calibration_method, interface})
-                                   : no_statistics(network);
-  if (options.io_type == IoType::kFp16) check_half_interface(interface, statistics.grids);
-  keep_needed_formats(network, options, conversion.plan);
-  choose_half_nodes(network, evidence ? &evidence->data : nullptr, analyser, context);
-  if (plan_file)
-    plan_for(*plan_file, network, kept_by_options, options.plan);  // fp16 may be unsafe.
-  const Encodings encodings = encode(network, std::move(statistics), context);
-  if (options.format) {
-    forbid_unfused_int8(network, encodings, engine);
-    conversion = convert_all(network, encodings, *options.format);
-  }
-
+  auto [network, encodings, conversion] =
+      round_layers(options, subject, target, plan_file, evidence.get(), context);
   const DeferredSession float_session([&] { return subject.load(engine, options.common.threads); });
-
   std::optional<Workbench> bench;
   if (evidence) {
     bench.emplace(network, encodings, evidence->evaluator, engine, analyser, float_session,
                   context);
-    if (options.format) rescue(conversion, *bench, evidence->for_fallbacks);
+    if (options.format && (has_data(options.data) || !is_large(network.model)))
+      rescue(conversion, *bench, evidence->for_fallbacks, !has_data(options.data));
   }
   std::optional<Partition> placed;
   if (network.device) placed = place_conversion(network, conversion, context);
@@ -246,8 +265,11 @@ Result convert_model(const QuantizeOptions& options, const Subject& subject, con
   } else {
     engine.load(file.path(), 1);
   }
+  record.failure = ruin_of(record);
+  if (!record.failure.empty())
+    return {.json = to_text(quantize_json(record, engine, context)), .failure = record.failure};
   if (split && placed) split->add(output, "", finished, network, *placed);
-  file.commit();
+  file.commit(ledger, /*named=*/!options.output.empty());
   if (split) split->commit();
   warn_of_result(record, context);
   const Json json = quantize_json(record, engine, context);

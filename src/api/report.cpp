@@ -107,9 +107,9 @@ fs::path diff_at(const fs::path& path) {
   return is_file(path / kDiffFile) && !is_file(path / kRunFile) ? path / kDiffFile : fs::path();
 }
 
-Result report_diff(const fs::path& file, const fs::path& output) {
+Result report_diff(const fs::path& file, const ReportOptions& options) {
   const std::string contents = read_text(file);
-  const fs::path folder = output.empty() ? folder_of(file) : output;
+  const fs::path folder = options.output.empty() ? folder_of(file) : options.output;
   Result result{contents};
   const Files files = about(file.string(), [&] {
     const Json record = parse_document(contents, kDiffFormat, kDiffVersion);
@@ -118,8 +118,8 @@ Result report_diff(const fs::path& file, const fs::path& output) {
       return draw_diff(record);
     });
   });
-  check_page_folder(folder, file, files);
-  write_report(folder, files);
+  check_page_folder(folder, file, files, options.overwrite);
+  write_report(folder, files, options.overwrite);
   return result;
 }
 
@@ -135,20 +135,20 @@ Result report_runs(const ReportOptions& options, Context& context) {
     if (options.paths.size() == 1) folder = options.paths.front();
     if (found.size() == 1) folder = folder_of(found.front().listed.source);
   }
-  if (found.size() > 1) check_overview_folder(folder);
+  if (found.size() > 1) check_overview_folder(folder, options.overwrite);
   for (FoundRun& run : found) {
     fs::path place = found.size() == 1 ? folder : folder / run.listed.name;
     if (has_own_folder(run)) place = folder_of(run.listed.source);
-    check_page_folder(place, run.listed.source, run.files);
+    check_page_folder(place, run.listed.source, run.files, options.overwrite);
     run.listed.page = place / kPageFile;
   }
 
   std::vector<ListedRun> runs;
   for (FoundRun& run : found) {
-    write_report(run.listed.page.parent_path(), run.files);
+    write_report(run.listed.page.parent_path(), run.files, options.overwrite);
     runs.push_back(std::move(run.listed));
   }
-  if (runs.size() > 1) write_report(folder, draw_overview(runs, folder));
+  if (runs.size() > 1) write_report(folder, draw_overview(runs, folder), options.overwrite);
   return {to_text(overview_json(runs, folder / kPageFile, context.warnings())),
           text("{}\nWrote {}\n", overview_text(runs), one_line((folder / kPageFile).string()))};
 }
@@ -159,7 +159,7 @@ Result report(const ReportOptions& options) {
   if (options.paths.empty()) throw input_error("report needs a run, or a folder of runs");
   const fs::path diff = options.paths.size() == 1 ? diff_at(options.paths.front()) : fs::path();
   return carry_out(options.common, {}, [&](Context& context) {
-    return diff.empty() ? report_runs(options, context) : report_diff(diff, options.output);
+    return diff.empty() ? report_runs(options, context) : report_diff(diff, options);
   });
 }
 

@@ -4,67 +4,53 @@
 
 #include "api/run_folder.h"
 #include "base/error.h"
+#include "report/compat_record.h"
 #include "report/diff_record.h"
 #include "report/overview.h"
-#include "report/style.h"
 
 namespace onnxtune {
-namespace {
 
-void check_report_folder(const fs::path& folder, const Files& files) {
-  const auto refuse = [](const fs::path& file) {
-    throw input_error("{}: is not a report of onnxtune; choose another -o", file.string());
-  };
-  if (has_foreign_page(folder)) refuse(folder / kPageFile);
-  const fs::path summary = folder / kSummaryFile;
-  if (files.contains(kSummaryFile) && is_file(summary) && !is_our_summary(read_file(summary).view))
-    refuse(summary);
-  const std::vector<fs::path> figures = old_figures(folder);
-  if (!figures.empty() && !is_file(folder / kPageFile) && !is_file(folder / kRunFile))
-    refuse(figures.front());
-  for (const auto& [name, contents] : files) check_writable(folder / name, {});
-}
-
-}  // namespace
-
-bool has_foreign_page(const fs::path& folder) {
-  return is_file(folder / kPageFile) && !is_our_page(read_file(folder / kPageFile).view);
-}
-
-std::vector<fs::path> old_figures(const fs::path& folder) {
+std::vector<fs::path> figures_in(const fs::path& folder) {
   std::vector<fs::path> figures;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder / kFiguresFolder, ignored)) {
-    if (is_figure_name(entry.path().filename())) figures.push_back(entry.path());
+    if (is_figure_name(entry.path().filename()))
+      figures.push_back(kFiguresFolder / entry.path().filename());
   }
   return figures;
 }
 
-void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files) {
+void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files,
+                       bool overwrite) {
   std::error_code ignored;
-  for (const char* record : {kRunFile, kDiffFile}) {
+  for (const char* record : {kRunFile, kDiffFile, kCompatFile}) {
     if (fs::equivalent(folder / record, source, ignored)) break;
     if (is_file(folder / record))
       throw input_error("{}: holds a run of its own; choose another -o", folder.string());
   }
-  check_report_folder(folder, files);
-}
-
-void check_overview_folder(const fs::path& folder) {
-  check_page_folder(folder, {}, {{kPageFile, ""}, {kSummaryFile, ""}});
-}
-
-void write_report(const fs::path& folder, const Files& files) {
-  check_report_folder(folder, files);
-  std::vector<fs::path> stale = old_figures(folder);
-  // The page is first, since it is what marks the figures as ours.
-  write_atomically(folder / kPageFile, files.at(kPageFile));
+  const Ledger ledger(folder, Ledger::Storage::kInFolder, overwrite);
   for (const auto& [name, contents] : files) {
-    if (name != kPageFile) write_atomically(folder / name, contents);
-    std::erase(stale, folder / name);
+    check_writable(folder / name, {});
+    if (!is_file(folder / name) || read_file(folder / name).view != contents) ledger.check(name);
   }
-  std::error_code ignored;
-  for (const fs::path& file : stale) fs::remove(file, ignored);
+}
+
+void check_overview_folder(const fs::path& folder, bool overwrite) {
+  check_page_folder(folder, {}, {{kPageFile, ""}, {kSummaryFile, ""}}, overwrite);
+}
+
+void write_report(const fs::path& folder, const Files& files, bool overwrite) {
+  Ledger ledger(folder, Ledger::Storage::kInFolder, overwrite);
+  const std::vector<fs::path> written = ledger.names();
+  std::vector<fs::path> stale = figures_in(folder);
+  std::erase_if(stale, [&](const fs::path& name) {
+    return files.contains(name) || !std::ranges::contains(written, name);
+  });
+  const TempFolder staging(folder);
+  std::vector<fs::path> names;
+  for (const auto& [name, contents] : files)
+    write_atomically(staging.path() / names.emplace_back(name), contents);
+  ledger.install(staging.path(), names, stale);
 }
 
 std::vector<std::string> distinct_names(std::span<const fs::path> paths) {

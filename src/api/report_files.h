@@ -4,20 +4,18 @@
 
 namespace onnxtune {
 
-/// Whether `folder` holds a report.html that is not one of ours.
-bool has_foreign_page(const fs::path& folder);
-
-/// The charts and tables of an earlier drawing that are in `folder`.
-std::vector<fs::path> old_figures(const fs::path& folder);
+/// The names in `folder` that the charts and tables of a run have.
+std::vector<fs::path> figures_in(const fs::path& folder);
 
 /// Throws InputError if `folder` holds another run than `source`, or if write_report() would.
-void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files);
+void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files,
+                       bool overwrite);
 /// The same for the summary of several runs.
-void check_overview_folder(const fs::path& folder);
+void check_overview_folder(const fs::path& folder, bool overwrite);
 
-/// Writes a report, and removes the figures of an earlier one. Throws InputError rather than
-/// replace or remove a file that is not from a report.
-void write_report(const fs::path& folder, const Files& files);
+/// Writes a report, and removes the figures of an earlier one. Throws InputError rather than lose a
+/// file that is not as onnxtune left it.
+void write_report(const fs::path& folder, const Files& files, bool overwrite);
 
 /// A name for each path that can be a folder's, and that no other has: its stem, after as many of
 /// its folders as it takes.

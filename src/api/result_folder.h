@@ -4,12 +4,13 @@
 
 #include "base/context.h"
 #include "base/json.h"
+#include "base/ledger.h"
 #include "report/page_parts.h"
 
 namespace onnxtune {
 
 /// The folder that `diff`, `mutate`, `compat` or --split writes, locked against other runs while
-/// the object lives. Its record lists the files that are ours; no other is ever removed.
+/// the object lives. Only the files that its record lists are ever removed.
 class ResultFolder {
  public:
   struct Request {
@@ -20,8 +21,8 @@ class ResultFolder {
     /// What makes it the same run, by parts that an error can name.
     Json identity;
     std::vector<fs::path> inputs;
-    std::optional<bool> overwrite;  ///< Nothing if the user has no such choice.
-    std::string_view flag = "-o";   ///< The one that chose the path.
+    bool overwrite = false;
+    std::string_view flag = "-o";  ///< The one that chose the path.
   };
 
   /// Gives the context the folder's journal. Throws InputError if the folder cannot be written, or
@@ -33,7 +34,7 @@ class ResultFolder {
   ~ResultFolder();
 
   /// Where files wait for commit().
-  fs::path staging() const { return request_.path / ".onnxtune-staging"; }
+  fs::path staging() const { return staging_->path(); }
   /// Throws InputError if a result of this name would replace a file that is not ours.
   void check_free(const fs::path& name) const;
 
@@ -43,15 +44,17 @@ class ResultFolder {
 
  private:
   void refuse(const std::string& contents) const;
-  void take_over(const Json& identity, const Json& files, std::string_view kind);
+  void check_same(const Json& identity, std::string_view kind) const;
 
   Request request_;
   Context* context_;
   fs::path journal_;
   bool made_folder_ = false;
   bool made_journal_ = false;
-  std::set<fs::path> ours_;
+  std::set<fs::path> earlier_;  ///< The files of the run that is there.
   std::unique_ptr<Descriptor> lock_;
+  Ledger ledger_;
+  std::unique_ptr<TemporaryPath> staging_;
 };
 
 }  // namespace onnxtune

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "api/command.h"
+#include "api/engine_log.h"
 #include "api/runnable.h"
 #include "base/own_arrays.h"
 #include "data/cases.h"
@@ -17,7 +18,8 @@ constexpr size_t kMostRuns = 100'000'000;
 
 void check_verify_options(const RunOptions& options) {
   const VerifyOptions& verify = options.verify;
-  for (const auto& [flag, value] : {std::pair{"--rtol", verify.rtol}, {"--atol", verify.atol}}) {
+  for (const auto& [flag, value] :
+       {std::pair{"--rtol", verify.rtol.value_or(0)}, {"--atol", verify.atol.value_or(0)}}) {
     if (value < 0 || !std::isfinite(value)) throw input_error("{} must be 0 or more", flag);
   }
   const bool keeps_nodes = !verify.save_onnx.empty() || !options.save_ref.empty();
@@ -53,42 +55,6 @@ void check_inference_options(const RunOptions& options) {
   check_verify_options(options);
 }
 
-/// What the engine says, for --log-to-file.
-class EngineLog {
- public:
-  EngineLog(fs::path path, const std::vector<fs::path>& inputs) : path_(std::move(path)) {
-    protect(inputs);
-  }
-
-  /// Throws InputError, and then writes nothing, if the log would replace one of `inputs`.
-  void protect(std::span<const fs::path> inputs) {
-    if (path_.empty()) return;
-    const fs::path path = std::exchange(path_, {});
-    check_writable(path, inputs, "--log-to-file");
-    // Not every input is known yet when a run fails early.
-    if (is_file(path) && read_file(path).view.substr(0, 4096).contains('\0'))
-      throw input_error("{}: is not a text file; choose another --log-to-file", path.string());
-    path_ = path;
-  }
-
-  std::function<void(std::string_view)> sink() {
-    if (path_.empty()) return nullptr;
-    return [this](std::string_view words) {
-      const std::scoped_lock lock(mutex_);
-      words_ += words;
-    };
-  }
-
-  void write(std::string_view last_line) {
-    if (!path_.empty()) write_atomically(path_, text("{}{}\n", words_, last_line));
-  }
-
- private:
-  fs::path path_;
-  std::mutex mutex_;
-  std::string words_;
-};
-
 /// Nothing, with a warning, for one of many samples that cannot be read.
 std::optional<Tensors> read_feed(const Case& sample, bool may_skip, Context& context) {
   try {
@@ -121,7 +87,8 @@ void run_cases(const Cases& cases, const Runnable& runnable, const Session& sess
   const Signature& signature = runnable.signature();
   Context& context = record.context;
   std::optional<PendingTestSets> saved;
-  if (!options.save_ref.empty()) saved.emplace(options.save_ref, cases.all.size(), inputs);
+  if (!options.save_ref.empty())
+    saved.emplace(options.save_ref, cases.all.size(), inputs, options.overwrite);
   const auto reference =
       options.verify.against == Reference::kOnnxRuntime ? runnable.load_reference() : nullptr;
   Verification verification(options.verify, signature.outputs, context);
@@ -164,10 +131,14 @@ constexpr uint64_t kRunSeed = 42;
 Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
   Runnable runnable(options, context, log.sink());
   log.protect(runnable.files());
+  const CompileOptions& compile = options.compile;
+  const bool runs_saved_graph =
+      !compile.load.empty() || !compile.save.empty() || !compile.cache.empty();
   if (options.verify.against == Reference::kOnnxRuntime && runnable.engine().traits().stock &&
-      options.compile.load.empty()) {
-    context.warn(
-        "this verifies ONNX Runtime against itself; choose another --engine, such as ort:opt=none");
+      !runs_saved_graph) {
+    throw input_error(
+        "--verify onnxruntime would compare ONNX Runtime against itself; choose another --engine, "
+        "such as ort:opt=none");
   }
   Cases cases;
   if (!options.compile.only || options.compile.for_input_shapes) {
@@ -182,7 +153,8 @@ Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
   if (const fs::path& path = options.verify.save_onnx; !path.empty()) {
     for (const fs::path& file : {path, weights_path(path)})
       check_writable(file, inputs, "--save-onnx");
-    PendingModel(runnable.model(), path, /*external_data=*/false).commit();
+    Ledger ledger = ledger_beside(path, options.overwrite, "--save-onnx");
+    PendingModel(runnable.model(), path, /*external_data=*/false).commit(ledger, /*named=*/false);
   }
 
   context.begin_stage("loading", 1);
@@ -206,7 +178,7 @@ Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
 
 Result run(const RunOptions& options) {
   check_inference_options(options);
-  EngineLog log(options.compile.log, {options.model, options.feed.data.source.path});
+  EngineLog log(options);
   try {
     CommonOptions common = options.common;
     common.seed = common.seed.value_or(kRunSeed);

@@ -1,6 +1,5 @@
 #include "api/run_folder.h"
 
-#include <sstream>
 #include "api/report_files.h"
 #include "base/journal.h"
 #include "graph/pending_model.h"
@@ -12,27 +11,30 @@ namespace {
 
 constexpr std::array kPicks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
 constexpr const char* kJournalFile = "run.journal";
-/// Lists a run's files while run.json is away, so that after a crash they are still known as ours.
-constexpr const char* kMovingFile = ".onnxtune-moving";
 
-std::vector<fs::path> files_of(Pick pick, const fs::path& folder) {
-  const fs::path model = folder / model_file_name(pick);
-  return {model, weights_path(model), folder / plan_file_name(pick)};
+std::vector<fs::path> files_of(Pick pick) {
+  return {model_file_name(pick), weights_path(model_file_name(pick)), plan_file_name(pick)};
 }
 
-/// The files in `folder` that have a name which a run uses, but for run.json and the journal.
+/// The names in `folder` that a run uses, but for run.json and the journal.
 std::vector<fs::path> result_files(const fs::path& folder) {
-  std::vector<fs::path> files = old_figures(folder);
-  files.push_back(folder / kPageFile);
-  for (const Pick pick : kPicks) files.append_range(files_of(pick, folder));
+  std::vector<fs::path> names = figures_in(folder);
+  names.emplace_back(kPageFile);
+  for (const Pick pick : kPicks) names.append_range(files_of(pick));
   std::error_code ignored;
   for (const auto& entry :
        fs::directory_iterator((folder / plan_file_name(0)).parent_path(), ignored)) {
     const auto point = parse_number<size_t>(entry.path().stem().stem().string());
-    if (point && entry.path() == folder / plan_file_name(*point)) files.push_back(entry.path());
+    if (point && entry.path() == folder / plan_file_name(*point))
+      names.push_back(plan_file_name(*point));
   }
-  std::erase_if(files, [](const fs::path& file) { return !is_file(file); });
-  return files;
+  std::erase_if(names, [&](const fs::path& name) { return !is_file(folder / name); });
+  return names;
+}
+
+bool ships(const Findings& findings, Pick pick) {
+  return std::ranges::any_of(
+      findings.picks, [&](const Picked& picked) { return picked.pick == pick && picked.shipped; });
 }
 
 bool lists_pick(const Json& run, Pick pick, std::string_view field = "file") {
@@ -87,12 +89,15 @@ std::vector<fs::path> stage_files(const RunRecord& run, const Json& record,
 
 RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Json& setting,
                      std::span<const fs::path> inputs, Context& context)
-    : path_(options.output), overwrite_(options.overwrite), context_(&context) {
+    : path_(options.output),
+      overwrite_(options.overwrite),
+      context_(&context),
+      ledger_(path_, Ledger::Storage::kInFolder, overwrite_) {
   for (const fs::path& name : {fs::path(kRunFile), fs::path(kJournalFile), fs::path(kPageFile),
                                plan_file_name(0), fs::path(kFiguresFolder) / "points.csv"})
     check_writable(path_ / name, inputs);
   for (const Pick pick : kPicks) {
-    for (const fs::path& file : files_of(pick, path_)) check_writable(file, inputs);
+    for (const fs::path& name : files_of(pick)) check_writable(path_ / name, inputs);
   }
   std::error_code ignored;  // Opening the journal reports the same cause.
   made_folder_ = fs::create_directories(path_, ignored);
@@ -105,15 +110,20 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
       refuse(text("a run.json that {}", error.what()));
     }
   }
-  made_journal_ = !is_file(path_ / kJournalFile);
-  const std::vector<fs::path> ours = old_files();
-  for (const fs::path& file : result_files(path_)) {
-    if (!std::ranges::contains(ours, file))
-      refuse(text("a {} that is not from a run there", file.lexically_relative(path_).string()));
+  if (!stored_.is_null()) check_same(identity);
+  const std::vector<fs::path> written = ledger_.names();
+  std::vector<fs::path> at_risk = result_files(path_);
+  for (const Pick pick : kPicks) {
+    if (options.picks.empty() || std::ranges::contains(options.picks, pick)) continue;
+    for (const fs::path& name : files_of(pick)) {
+      if (std::ranges::contains(written, name)) std::erase(at_risk, name);
+    }
   }
+  at_risk.emplace_back(kRunFile);
+  for (const fs::path& name : at_risk) ledger_.check(name);
+  made_journal_ = !is_file(path_ / kJournalFile);
   if (!made_journal_ && !begins_like_journal(read_file(path_ / kJournalFile).view))
     refuse("a run.journal that is not from a run there");
-  if (!stored_.is_null()) check_same(identity);
 
   auto journal = std::make_shared<Journal>(
       path_ / kJournalFile, [&context](const std::string& message) { context.warn(message); });
@@ -125,11 +135,7 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
   Json subject = identity;
   subject["setting"] = setting;
   journal->start(subject);
-  fs::remove_all(staging(), ignored);
-}
-
-RunFolder::~RunFolder() {
-  std::error_code ignored;
+  staging_ = std::make_unique<TemporaryPath>(path_ / ".onnxtune-staging");
   fs::remove_all(staging(), ignored);
 }
 
@@ -176,34 +182,33 @@ bool RunFolder::holds_finished_run() const {
          std::ranges::all_of(kPicks, is_whole);
 }
 
-/// Those of result_files() that an earlier run wrote.
-std::vector<fs::path> RunFolder::old_files() const {
-  std::vector<fs::path> listed;
-  const bool our_page = is_file(path_ / kPageFile) && !has_foreign_page(path_);
-  if (our_page) listed.push_back(path_ / kPageFile);
-  if (our_page || !stored_.is_null()) listed.append_range(old_figures(path_));
+/// Those of result_files() that an earlier run wrote, whether or not they have changed since.
+std::vector<fs::path> RunFolder::earlier_files() const {
+  std::vector<fs::path> listed = ledger_.names();
+  if (!stored_.is_null()) listed.append_range(figures_in(path_));
   for (const Pick pick : kPicks) {
     if (lists_pick(stored_, pick))
-      listed.insert(listed.end(), {path_ / model_file_name(pick), path_ / plan_file_name(pick)});
+      listed.insert(listed.end(), {model_file_name(pick), plan_file_name(pick)});
     if (lists_pick(stored_, pick, "weights_file"))
-      listed.push_back(weights_path(path_ / model_file_name(pick)));
+      listed.push_back(weights_path(model_file_name(pick)));
   }
   const size_t points = stored_.is_null() ? 0 : stored_.value("points", Json()).size();
-  for (size_t point = 0; point < points; ++point) listed.push_back(path_ / plan_file_name(point));
-  std::istringstream moving(is_file(path_ / kMovingFile) ? read_text(path_ / kMovingFile) : "");
-  for (std::string name; std::getline(moving, name);) listed.push_back(path_ / name);
+  for (size_t point = 0; point < points; ++point) listed.push_back(plan_file_name(point));
 
-  std::vector<fs::path> files = result_files(path_);
-  std::erase_if(files, [&](const fs::path& file) { return !std::ranges::contains(listed, file); });
-  return files;
+  std::vector<fs::path> names = result_files(path_);
+  std::erase_if(names, [&](const fs::path& name) { return !std::ranges::contains(listed, name); });
+  return names;
 }
 
-void RunFolder::warn_of_lost_picks(const Findings& findings) const {
+void RunFolder::warn_of_earlier_picks(const Findings& findings) const {
+  const std::vector<fs::path> earlier = earlier_files();
   for (const Pick pick : kPicks) {
-    const auto is_new = [&](const Picked& picked) { return picked.pick == pick && picked.shipped; };
-    if (has_model(pick) && std::ranges::none_of(findings.picks, is_new))
-      context_->warn(text("the earlier run's {} is removed, since this run has no such pick",
-                          model_file_name(pick)));
+    if (ships(findings, pick) || !std::ranges::contains(earlier, fs::path(model_file_name(pick))))
+      continue;
+    context_->warn(text("an earlier run's {} is {}", model_file_name(pick),
+                        overwrite_ ? "removed, since this run has no such pick"
+                                   : "left as it is; this run has no such pick, so run.json and "
+                                     "the report no longer describe it"));
   }
 }
 
@@ -211,23 +216,17 @@ void RunFolder::write(const RunRecord& run, const Json& record) {
   // Every file is complete on disk before the first one replaces anything. run.json goes first and
   // comes last, so that it never describes files other than its own.
   context_->journal().forget(kMomentsPrefix);
-  std::error_code error;
-  fs::remove_all(staging(), error);
+  std::error_code ignored;
+  fs::remove_all(staging(), ignored);
   const std::vector<fs::path> names = stage_files(run, record, staging());
-  std::vector<fs::path> stale = old_files();
-  for (const fs::path& name : names) std::erase(stale, path_ / name);
-  std::string moving;
-  for (const fs::path& file : stale) moving += file.lexically_relative(path_).string() + "\n";
-  for (const fs::path& name : names) moving += name.string() + "\n";
-  write_atomically(path_ / kMovingFile, moving);
-  fs::remove(path_ / kRunFile, error);
-  for (const fs::path& file : stale) fs::remove(file, error);
-  for (const fs::path& name : names) {
-    fs::create_directories((path_ / name).parent_path(), error);
-    fs::rename(staging() / name, path_ / name, error);
-    if (error) throw write_error(path_ / name, lower_case(error.message()));
+  std::vector<fs::path> stale = earlier_files();
+  for (const fs::path& name : names) std::erase(stale, name);
+  for (const Pick pick : kPicks) {
+    if (overwrite_ || ships(run.findings, pick)) continue;
+    for (const fs::path& name : files_of(pick)) std::erase(stale, name);
   }
-  fs::remove(path_ / kMovingFile, error);
+  stale.emplace(stale.begin(), kRunFile);
+  ledger_.install(staging(), names, stale);
 }
 
 }  // namespace onnxtune

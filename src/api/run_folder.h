@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/ledger.h"
 #include "report/records.h"
 #include "report/run_page.h"
 
@@ -15,15 +16,12 @@ class RunFolder {
   /// allow replacing that.
   RunFolder(const TuneOptions& options, const Json& identity, const Json& setting,
             std::span<const fs::path> inputs, Context& context);
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
-  ~RunFolder();
 
   /// The same check for the budget, whose default is only known after the float model has run.
   void claim_budget(const Budget& budget);
 
   /// For files that are gone when the run ends; or when the next begins, after a crash.
-  fs::path staging() const { return path_ / ".onnxtune-staging"; }
+  fs::path staging() const { return staging_->path(); }
 
   /// Removes the journal and the folder if this run made them, so that a command that was refused
   /// does not stand in the way of the corrected one.
@@ -33,17 +31,18 @@ class RunFolder {
   bool has_models() const;
   /// Whether that run was not stopped either, and the options do not ask to replace it.
   bool holds_finished_run() const;
-  /// Names the models that writing these findings would remove.
-  void warn_of_lost_picks(const Findings& findings) const;
+  /// Says what becomes of the earlier models that these findings have no successor to.
+  void warn_of_earlier_picks(const Findings& findings) const;
 
-  /// Replaces the run in the folder, picks and all. Files of no run are never removed.
+  /// Replaces the run in the folder. Its other picks are removed only under --overwrite, since
+  /// without that they are of the same model, samples and budget.
   void write(const RunRecord& run, const Json& record);
 
  private:
   bool has_model(Pick pick) const;
   void check_same(const Json& identity);
   void refuse(const std::string& contents);
-  std::vector<fs::path> old_files() const;
+  std::vector<fs::path> earlier_files() const;
 
   fs::path path_;
   bool overwrite_;
@@ -52,6 +51,8 @@ class RunFolder {
   bool made_journal_ = false;
   Json stored_;  ///< The run.json that was there, or null.
   std::unique_ptr<Descriptor> lock_;
+  Ledger ledger_;
+  std::unique_ptr<TemporaryPath> staging_;
 };
 
 }  // namespace onnxtune

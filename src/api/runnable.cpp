@@ -2,6 +2,7 @@
 
 #include "base/cpu.h"
 #include "base/hash.h"
+#include "base/ledger.h"
 #include "engine/spec.h"
 #include "graph/interface.h"
 #include "graph/save.h"
@@ -118,14 +119,16 @@ void Runnable::fix_shapes(const Tensors& feed) {
 
 std::unique_ptr<Session> Runnable::load_on(const Engine& engine) const {
   const int threads = options_->common.threads;
-  if (!changed_) return onnx().load(engine, threads);
+  if (!changed_) return onnx().load(engine, threads, Tidying::kRefused);
   const char* flag =
       options_->compile.for_input_shapes ? "--compile-using-input-shape" : "--verify-all-ops";
   return about(text("{}, as {} changed it", name(), flag),
                [&] { return engine.load(*changed_, threads); });
 }
 
-std::unique_ptr<Session> Runnable::load_reference() const { return load_on(onnx().analyser()); }
+std::unique_ptr<Session> Runnable::load_reference() const {
+  return changed_ ? load_on(onnx().analyser()) : onnx().load(onnx().analyser(), 1);
+}
 
 CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::path> inputs) {
   require_kind(engine_->traits(), ModelKind::kCompiled);
@@ -136,7 +139,12 @@ CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::pat
       name(), [&] { return engine_->compile(package_of(model()), options_->common.threads); });
   CompiledModel compiled{spec_for_loading(spec), engine_->traits(), files_.front().filename(),
                          model_hash(),           signature_,        contents};
-  write_compiled(path, compiled);
+  if (options_->compile.save.empty()) {
+    write_atomically(path, compiled_file_contents(compiled));
+  } else {
+    ledger_beside(path, options_->overwrite, "--save-model")
+        .write(path.filename(), compiled_file_contents(compiled));
+  }
   origin_ = "compiled";
   return compiled;
 }

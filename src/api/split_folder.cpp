@@ -13,13 +13,15 @@ constexpr int kSegmentsVersion = 1;
 
 }  // namespace
 
-SplitFolder::SplitFolder(const fs::path& path, std::vector<fs::path> inputs, bool external_data)
+SplitFolder::SplitFolder(const fs::path& path, std::vector<fs::path> inputs, bool external_data,
+                         bool overwrite)
     : folder_({.path = path,
                .record_file = "segments.json",
                .format = kSegmentsFormat,
                .version = kSegmentsVersion,
                .identity = Json::object(),
                .inputs = std::move(inputs),
+               .overwrite = overwrite,
                .flag = "--split"},
               context_),
       external_data_(external_data),

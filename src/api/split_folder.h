@@ -9,7 +9,8 @@ namespace onnxtune {
 class SplitFolder {
  public:
   /// Throws InputError if the folder cannot be written.
-  SplitFolder(const fs::path& path, std::vector<fs::path> inputs, bool external_data);
+  SplitFolder(const fs::path& path, std::vector<fs::path> inputs, bool external_data,
+              bool overwrite);
 
   /// Stages the parts of a model that was lowered from `network`, under `subfolder`, and loads
   /// each.

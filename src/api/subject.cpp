@@ -122,7 +122,7 @@ DataOptions Subject::data_options(DataOptions options) const {
   return options;
 }
 
-std::unique_ptr<Session> Subject::load(const Engine& engine, int threads) const {
+std::unique_ptr<Session> Subject::load(const Engine& engine, int threads, Tidying tidying) const {
   const auto as_it_is = [&] { return engine.load(file_.paths.front(), threads); };
   const auto tidied = [&] { return engine.load(tidy_, threads); };
   std::string refusal;
@@ -138,6 +138,7 @@ std::unique_ptr<Session> Subject::load(const Engine& engine, int threads) const 
     throw input_error("{}: loads as it is, but not with that --shape or those outputs: {}", name(),
                       refusal);
   }
+  if (tidying == Tidying::kRefused) throw engine_error("{}: {}", name(), refusal);
   auto session = about(name(), tidied);
   context_->warn(text("{} had to be tidied first: {}", name(), refusal));
   return session;

@@ -10,6 +10,10 @@
 
 namespace onnxtune {
 
+/// Whether an engine that refuses a file may be given it with its nodes sorted and named. It may
+/// not where the file itself is on trial.
+enum class Tidying : std::uint8_t { kAllowed, kRefused };
+
 /// The user's model, opened for a command. Errors name its file.
 class Subject {
  public:
@@ -35,7 +39,8 @@ class Subject {
   Evaluator evaluator(const Session& session, const Dataset& data, const Samples& samples) const;
 
   /// The file as it is; or tidied, if the engine only takes it so or its interface was changed.
-  std::unique_ptr<Session> load(const Engine& engine, int threads) const;
+  std::unique_ptr<Session> load(const Engine& engine, int threads,
+                                Tidying tidying = Tidying::kAllowed) const;
 
   /// Throws InputError if the model is quantized already.
   void require_float() const;

@@ -43,7 +43,7 @@ std::string settle_failure(Findings& findings, const TuneOptions& options, const
         picked.shipped->verdict == Verdict::kCertified)
       continue;
     const Tally& held_out = findings.float_model;
-    const size_t needed = samples_needed(goal.budget, held_out.answers / held_out.samples);
+    const size_t needed = samples_needed(goal.budget, held_out);
     std::string advice = "give more samples, or loosen the budget";
     if (needed == SIZE_MAX) {
       advice = "no number of samples proves a budget of no loss";
@@ -86,7 +86,7 @@ Result finish(const Subject& subject, const Workbench& bench, const Goal& goal,
   std::string failure = one_line(settle_failure(findings, options, goal, stopped));
   const auto is_shipped = [](const Picked& picked) { return picked.shipped.has_value(); };
   const bool replaces = !folder.has_models() || std::ranges::any_of(findings.picks, is_shipped);
-  if (replaces) folder.warn_of_lost_picks(findings);
+  if (replaces) folder.warn_of_earlier_picks(findings);
   if (!replaces) failure += " (the earlier run in the folder is left as it is)";
   const RunRecord run{options, subject.file(), bench, goal, findings, failure};
   const Json record = run_json(run);
@@ -127,7 +127,8 @@ Result tune_model(const TuneOptions& options, Context& context) {
   try {
     std::optional<SplitFolder> split;
     const bool segments = !options.target.split.empty();
-    if (segments && leads) split.emplace(options.target.split, inputs, options.external_data);
+    if (segments && leads)
+      split.emplace(options.target.split, inputs, options.external_data, options.overwrite);
     Evaluator evaluator = subject.evaluator(*float_session, data, scored);
     if (options.budget.own_score)
       evaluator.add_own_score(*options.budget.own_score, subject.tidied().graph.outputs, scored);
@@ -143,6 +144,7 @@ Result tune_model(const TuneOptions& options, Context& context) {
     std::set<std::string> kept = nodes_to_keep(model.graph, options.keep_float, context);
     Network network = subject.network(std::move(model), std::move(kept), target, segments);
     limit_unreached_layers(network, data, splits.search, splits.held_out, analyser, context);
+    limit_unjudged_layers(network, evaluator.scoring(), /*searching=*/true, context);
     const Network unrestricted = network;
     restrict_formats(network, options, goal);
     choose_half_nodes(network, &data, analyser, context);

@@ -66,7 +66,7 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
   Team& team = context.team();
   if (team.leads()) {
     check_writable(options.output / kPageFile, files);
-    check_overview_folder(options.output);
+    check_overview_folder(options.output, options.overwrite);
   }
   context.wind_down();  // Each run stops by itself, and the summary is still written.
 
@@ -104,7 +104,7 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
   // When no model could even be tried, the fault is most likely in what they share.
   if (errors.size() == files.size()) std::rethrow_exception(errors.front());
 
-  write_report(options.output, draw_overview(runs, options.output));
+  write_report(options.output, draw_overview(runs, options.output), options.overwrite);
   all.json = to_text(record);
   all.summary +=
       text("{}\nWrote {}\n", overview_text(runs), one_line((options.output / kPageFile).string()));

@@ -102,7 +102,7 @@ void Context::step() {
 void Context::warn(std::string_view message) {
   const std::scoped_lock lock(mutex_);
   std::string line = one_line(message);
-  if (std::ranges::contains(warnings_, line)) return;
+  if (silent_ || std::ranges::contains(warnings_, line)) return;
   if (options_.on_warning) options_.on_warning(line);
   warnings_.push_back(std::move(line));
 }

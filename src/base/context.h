@@ -50,6 +50,17 @@ class Context {
   /// A message that was already given is dropped.
   void warn(std::string_view message);
   std::vector<std::string> warnings() const;
+  /// Drops all warnings while it lives.
+  class Silence {
+   public:
+    explicit Silence(Context& context) : context_(&context) { context.silent_ = true; }
+    Silence(const Silence&) = delete;
+    Silence& operator=(const Silence&) = delete;
+    ~Silence() { context_->silent_ = false; }
+
+   private:
+    Context* context_;
+  };
 
   /// One that keeps nothing, unless another was set.
   Journal& journal() const { return *journal_; }
@@ -86,6 +97,7 @@ class Context {
   std::optional<double> time_limit_;
   double reserved_ = 0;
   bool winding_down_ = false;
+  bool silent_ = false;
   mutable std::atomic<StopReason> stop_reason_ = StopReason::kNone;
 };
 

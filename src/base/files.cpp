@@ -31,6 +31,21 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
   return out;
 }
 
+constexpr std::string_view kHiddenPrefix = ".onnxtune-";
+/// In a hidden folder, and locked for as long as the folder's maker lives.
+constexpr const char* kLockFile = ".onnxtune-lock";
+
+void remove_abandoned_folders(const fs::path& parent) {
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(parent, ignored)) {
+    if (!entry.path().filename().string().starts_with(kHiddenPrefix) || entry.is_symlink(ignored))
+      continue;
+    const Descriptor lock(open((entry.path() / kLockFile).c_str(), O_RDWR | O_CLOEXEC));
+    if (lock.get() >= 0 && flock(lock.get(), LOCK_EX | LOCK_NB) == 0)
+      fs::remove_all(entry.path(), ignored);
+  }
+}
+
 }  // namespace
 
 std::string system_error_text() { return lower_case(std::generic_category().message(errno)); }
@@ -135,29 +150,25 @@ std::string read_text(const fs::path& path) {
   return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
 }
 
-PendingFile::PendingFile(fs::path path, std::string_view contents) : target_(std::move(path)) {
-  std::error_code ignored;  // Opening the file reports the same cause.
-  if (target_.has_parent_path()) fs::create_directories(target_.parent_path(), ignored);
-
+fs::path partial_name(const fs::path& path) {
   static std::atomic<size_t> serial = 0;
-  partial_ = target_.parent_path() / text(".onnxtune-{}-{}.partial", getpid(), serial++);
-  const Descriptor file(open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (file.get() < 0 || !file.write_at(0, contents) || fsync(file.get()) != 0) {
-    const std::string cause = system_error_text();
-    unlink(partial_.c_str());
-    throw write_error(target_, cause);
-  }
+  return path.parent_path() / text("{}{}-{}.partial", kHiddenPrefix, getpid(), serial++);
 }
 
-PendingFile::~PendingFile() {
-  if (!partial_.empty()) unlink(partial_.c_str());
+PendingFile::PendingFile(fs::path path, std::string_view contents)
+    : target_(std::move(path)), partial_(partial_name(target_)) {
+  auto lock = delay_quitting();
+  std::error_code ignored;  // Opening the file reports the same cause.
+  if (target_.has_parent_path()) fs::create_directories(target_.parent_path(), ignored);
+  const Descriptor file(
+      open(this->path().c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
+  lock.unlock();
+  if (file.get() < 0 || !file.write_at(0, contents) || fsync(file.get()) != 0)
+    throw write_error(target_);
 }
 
 void PendingFile::commit() {
-  if (rename(partial_.c_str(), target_.c_str()) != 0) {
-    throw write_error(target_);
-  }
-  partial_.clear();
+  if (rename(path().c_str(), target_.c_str()) != 0) throw write_error(target_);
 }
 
 void write_atomically(const fs::path& path, std::string_view contents) {
@@ -187,26 +198,34 @@ void check_writable(const fs::path& path, std::span<const fs::path> inputs, std:
 }
 
 TempFolder::TempFolder() {
+  const auto lock = delay_quitting();
   std::error_code error;
   std::string pattern = fs::temp_directory_path(error) / "onnxtune-XXXXXX";
   if (error || mkdtemp(pattern.data()) == nullptr) {
     throw input_error("cannot make a temporary folder: {}; set TMPDIR to a writable folder",
                       system_error_text());
   }
-  path_ = pattern;
+  folder_ = std::make_unique<TemporaryPath>(pattern);
 }
 
 TempFolder::TempFolder(const fs::path& parent) {
+  const auto lock = delay_quitting();
   std::error_code ignored;
   fs::create_directories(parent, ignored);
-  std::string pattern = parent / ".onnxtune-XXXXXX";
+  remove_abandoned_folders(parent);
+  std::string pattern = parent / text("{}XXXXXX", kHiddenPrefix);
   if (mkdtemp(pattern.data()) == nullptr) throw write_error(parent);
-  path_ = pattern;
+  folder_ = std::make_unique<TemporaryPath>(pattern);
+  // The file gets its name once it is locked, so that no other command finds it free.
+  const fs::path unnamed = partial_name(path() / kLockFile);
+  lock_ = std::make_unique<Descriptor>(open(unnamed.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (flock(lock_->get(), LOCK_EX) == 0) fs::rename(unnamed, path() / kLockFile, ignored);
 }
 
-TempFolder::~TempFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
+fs::path user_cache_folder() {
+  const fs::path home =
+      from_environment("XDG_CACHE_HOME", from_environment("HOME", ".") + "/.cache");
+  return from_environment("ONNXTUNE_CACHE", home / "onnxtune");
 }
 
 }  // namespace onnxtune

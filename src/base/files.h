@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/temporary.h"
 #include "base/tensor.h"
 #include "onnxtune/error.h"
 
@@ -28,18 +29,18 @@ std::string read_text(const fs::path& path);
 class PendingFile {
  public:
   PendingFile(fs::path path, std::string_view contents);
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
-  ~PendingFile();
 
   /// Where the contents are now.
-  const fs::path& path() const { return partial_; }
+  const fs::path& path() const { return partial_.path(); }
   void commit();
 
  private:
   fs::path target_;
-  fs::path partial_;
+  TemporaryPath partial_;
 };
+
+/// A hidden name in the folder of `path` that no other file has.
+fs::path partial_name(const fs::path& path);
 
 /// Afterwards `path` holds either what it held before, or all of `contents`.
 void write_atomically(const fs::path& path, std::string_view contents);
@@ -79,17 +80,19 @@ class TempFolder {
  public:
   /// Under $TMPDIR.
   TempFolder();
-  /// Hidden inside `parent`, so that files can be renamed out of it.
+  /// Hidden inside `parent`, so that files can be renamed out of it. Removes those that killed
+  /// commands left there.
   explicit TempFolder(const fs::path& parent);
-  TempFolder(const TempFolder&) = delete;
-  TempFolder& operator=(const TempFolder&) = delete;
-  ~TempFolder();
 
-  const fs::path& path() const { return path_; }
+  const fs::path& path() const { return folder_->path(); }
 
  private:
-  fs::path path_;
+  std::unique_ptr<TemporaryPath> folder_;
+  std::unique_ptr<Descriptor> lock_;  ///< Closed first: NFS cannot remove a file that is open.
 };
+
+/// For downloads, and all else that onnxtune keeps between commands.
+fs::path user_cache_folder();
 
 /// The text of errno.
 std::string system_error_text();

@@ -24,7 +24,8 @@ bool begins_like_journal(std::string_view contents) {
 Journal::Journal(fs::path path, Warn warn)
     : path_(std::move(path)),
       warn_(std::move(warn)),
-      file_(std::make_unique<Descriptor>(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666))) {
+      file_(std::make_unique<Descriptor>(
+          open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666))) {
   if (file_->get() < 0) throw write_error(path_);
   scan();
   if (const auto first = find(kSubjectKey)) {
@@ -103,7 +104,8 @@ void Journal::forget(std::string_view prefix) {
   if (kept.size() == index_.size()) return;
   std::ranges::sort(kept, {}, &Span::offset);
 
-  const fs::path partial = path_.string() + ".partial";
+  const TemporaryPath temporary(partial_name(path_));
+  const fs::path& partial = temporary.path();
   auto copy = std::make_unique<Descriptor>(
       open(partial.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   size_t end = 0;
@@ -115,8 +117,6 @@ void Journal::forget(std::string_view prefix) {
   if (std::ranges::all_of(kept, append) && rename(partial.c_str(), path_.c_str()) == 0) {
     file_ = std::move(copy);
     scan();
-  } else {
-    unlink(partial.c_str());
   }
 }
 

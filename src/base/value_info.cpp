@@ -1,9 +1,37 @@
 #include "base/value_info.h"
 
+#include <cmath>
+
 namespace onnxtune {
 
 bool ValueInfo::allows(const Shape& shape) const {
   return !dims || std::ranges::equal(*dims, shape, &Dim::allows);
+}
+
+Tensor quantized_for(const ValueInfo& input, const Tensor& values) {
+  if (!input.quantization || !is_floating(values.type()) || !all_finite(values)) return values;
+  const auto [scale, zero_point] = *input.quantization;
+  const auto [lowest, highest] = value_range(input.type);
+  const Tensor floats = convert(values, DataType::kFloat);
+  std::vector<double> codes;
+  for (const float value : floats.values<float>()) {
+    // In float32, as QuantizeLinear divides.
+    const double code = std::nearbyint(value / static_cast<float>(scale));
+    codes.push_back(std::clamp(code + static_cast<double>(zero_point), static_cast<double>(lowest),
+                               static_cast<double>(highest)));
+  }
+  return convert(Tensor(values.shape(), std::move(codes)), input.type);
+}
+
+Tensor dequantized(const Tensor& codes, const std::optional<Quantization>& quantization) {
+  if (!quantization || is_floating(codes.type())) return codes;
+  const Tensor wide = convert(codes, DataType::kInt64);
+  std::vector<float> values;
+  for (const int64_t code : wide.values<int64_t>()) {
+    values.push_back(static_cast<float>(code - quantization->zero_point) *
+                     static_cast<float>(quantization->scale));
+  }
+  return {codes.shape(), std::move(values)};
 }
 
 std::vector<Dim> fixed_dims(const Shape& shape) {

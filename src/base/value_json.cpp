@@ -17,6 +17,9 @@ Json values_json(const std::vector<ValueInfo>& values) {
         {{"name", value.name},
          {"type", value.type == DataType::kUndefined ? Json() : Json(to_string(value.type))},
          {"shape", shape}});
+    if (value.quantization)
+      list.back().update(
+          {{"scale", value.quantization->scale}, {"zero_point", value.quantization->zero_point}});
   }
   return list;
 }
@@ -27,6 +30,8 @@ std::vector<ValueInfo> values_from(const Json& list) {
     ValueInfo& value = values.emplace_back(ValueInfo{.name = entry.at("name")});
     if (const Json& type = entry.at("type"); !type.is_null())
       value.type = data_type_named(type.get<std::string>()).value_or(DataType::kUndefined);
+    if (entry.value("scale", 0.0) > 0 && element_size(value.type) > 0 && !is_floating(value.type))
+      value.quantization = {entry.at("scale"), entry.value("zero_point", int32_t{0})};
     if (entry.at("shape").is_null()) continue;
     std::vector<Dim>& dims = value.dims.emplace();
     for (const Json& dim : entry.at("shape")) {

@@ -31,13 +31,18 @@ void Flags::samples(DataOptions& data) {
 }
 
 void Flags::overwrite(bool& overwrite) {
-  toggle("--overwrite", "Replace another run in the folder", overwrite);
+  toggle("--overwrite",
+         "Replace another run, and files that onnxtune did not write or that have changed",
+         overwrite);
 }
 
 void Flags::labelled_samples(DataOptions& data) {
   group_ = "Samples";
   samples(data);
   path("--labels", "FILE", "A file name and a class on each row", data.labels);
+  toggle("--no-labels", "Pass over the labels that come with the samples", data.no_labels);
+  toggle("--independent-samples", "Count each sample, however like another it looks",
+         data.independent);
 }
 
 void Flags::data(DataOptions& data) {

@@ -2,6 +2,7 @@
 #include <new>
 
 #include "cli/flags.h"
+#include "cli/interrupts.h"
 
 int main(int argc, char** argv) {
   using namespace onnxtune;
@@ -14,7 +15,11 @@ int main(int argc, char** argv) {
                     cli::report_command(), cli::run_command(), cli::diff_command(),
                     cli::mutate_command(), cli::compat_command(), cli::worker_command()},
                    argc, argv, console);
-    return work ? console.finish(work()) : cli::kDone;
+    if (!work) return cli::kDone;
+    cli::tidy_up_on_signals();
+    const Result result = work();
+    std::signal(SIGPIPE, SIG_DFL);  // Nothing is left to tidy, and `| head` is no error.
+    return console.finish(result);
   } catch (const InputError& error) {
     console.error(error.what());
     return cli::kBadInput;

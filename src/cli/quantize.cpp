@@ -10,6 +10,7 @@ Command quantize_command() {
             flags.model(options->model);
             flags.conversion(*options);
             flags.output(options->output, "FILE", "NAME_FORMAT.onnx beside the model by default");
+            flags.overwrite(options->overwrite);
             flags.target(options->target);
             flags.keep_float(options->keep_float);
             flags.interface(options->interface);

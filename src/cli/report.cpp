@@ -12,6 +12,7 @@ Command report_command() {
                 options->paths);
             flags.output(options->output, "DIR",
                          "The folder for the pages; by default, where the runs are");
+            flags.overwrite(options->overwrite);
             flags.objectives(options->objectives);
             flags.console(console);
             return [options, &console] {

@@ -30,9 +30,9 @@ void declare_verifying(Flags& flags, VerifyOptions& verify) {
                verify.every_value);
   flags.value("--verify-with-softmax", "AXIS", "Compare after a softmax over this axis",
               [&verify](const auto& word) { verify.softmax_axis = number<int64_t>(word); });
-  flags.value("--rtol", "X", "0.05 by default",
+  flags.value("--rtol", "X", "By default 0.05, or less for values that lie close together",
               [&verify](const auto& word) { verify.rtol = number<double>(word); });
-  flags.value("--atol", "X", "0.01 by default",
+  flags.value("--atol", "X", "By default 0.01, or less for small values",
               [&verify](const auto& word) { verify.atol = number<double>(word); });
   flags.toggle("--verify-all-ops", "Check the outputs of every node", verify.all_ops);
   flags.path("--save-onnx", "FILE", "Keep the model that --verify-all-ops makes", verify.save_onnx);
@@ -74,6 +74,7 @@ Command run_command() {
                             [=](const auto& word) { options->iterations = number<size_t>(word); });
                 flags.path("--save-ref", "DIR", "Write input_N.pb and output_N.pb",
                            options->save_ref);
+                flags.overwrite(options->overwrite);
                 flags.toggle("--print-input", "Print every input value", options->print_input);
                 flags.toggle("--print-output", "Print every output value", options->print_output);
                 flags.toggle("--print-signatures", "Print what the model takes and gives",

@@ -1,5 +1,7 @@
 #include "data/cases.h"
 
+#include <set>
+
 #include "data/bounded_feed.h"
 #include "data/sample_options.h"
 #include "data/test_data.h"
@@ -27,6 +29,32 @@ void apply_shapes(const FeedOptions& options, std::vector<ValueInfo>& inputs) {
     }
     input.dims = fixed_dims(shape);
   }
+}
+
+/// A first axis that the model leaves open is the batch, and so is any other of the same name.
+void assume_batch_of_one(std::vector<ValueInfo>& inputs, Context& context) {
+  std::set<std::string> batch_symbols;
+  for (const ValueInfo& input : inputs) {
+    if (input.dims && !input.dims->empty() && !input.dims->front().symbol.empty())
+      batch_symbols.insert(input.dims->front().symbol);
+  }
+  std::vector<std::string> changed;
+  for (ValueInfo& input : inputs) {
+    bool any = false;
+    for (size_t axis = 0; input.dims && axis < input.dims->size(); ++axis) {
+      Dim& dim = (*input.dims)[axis];
+      if (dim.fixed() || (axis > 0 && !batch_symbols.contains(dim.symbol))) continue;
+      dim.size = 1;
+      any = true;
+    }
+    if (any) changed.push_back(text("'{}'", input.name));
+  }
+  const auto is_fixed = [](const ValueInfo& input) {
+    return input.dims && std::ranges::all_of(*input.dims, &Dim::fixed);
+  };
+  if (changed.empty() || !std::ranges::all_of(inputs, is_fixed)) return;
+  context.warn(text("the batch size of {} is open, and is taken as 1; --shape-info sets another",
+                    join_some(changed)));
 }
 
 void add_test_sets(Cases& cases, const fs::path& folder) {
@@ -92,8 +120,9 @@ Cases open_cases(const FeedOptions& options, Signature signature, Context& conte
     add_samples(cases, options.data, context);
   } else {
     const uint64_t seed = context.seed();
-    const Tensors feed =
-        bounded_feed(cases.signature->inputs, {options.lower_bounds, options.upper_bounds}, seed);
+    std::vector<ValueInfo> inputs = cases.signature->inputs;
+    assume_batch_of_one(inputs, context);
+    const Tensors feed = bounded_feed(inputs, {options.lower_bounds, options.upper_bounds}, seed);
     cases.all.push_back({text("random inputs of seed {}", seed), [feed] { return Tensors(feed); }});
   }
   return cases;

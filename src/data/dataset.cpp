@@ -97,7 +97,11 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
   }
   hash_ = hash_name(hash);
   drop_repeats(given, context);
-  splits_ = split(std::move(given), seed);
+  if (options.independent || options.random) {
+    splits_ = split(std::move(given), seed);
+  } else {
+    split_near_copies(std::move(given), context);
+  }
 }
 
 /// Fills in the last samples, which are the source's. Returns those that can be used.
@@ -155,6 +159,57 @@ void Dataset::drop_repeats(Splits& given, Context& context) const {
     context.warn(text("skipped {} that repeat others: {}", counted(repeats.size(), "sample"),
                       join_some(repeats, 3)));
   }
+}
+
+void Dataset::split_near_copies(Splits given, Context& context) {
+  Samples all = given.search;
+  all.append_range(given.held_out);
+  all.append_range(given.calibration);
+  std::vector<SampleSketch> sketches(samples_.size());
+  share_out(
+      {.subject = "sketching " + hash_,
+       .items = all,
+       .compute = [&](size_t i) { return to_record(sketch_of(stored(all[i]))); },
+       .take = [&](size_t i, const Record& record) { sketches[all[i]] = sketch_from(record); },
+       .counts_steps = false},
+      context);
+  // A few of all the samples may be all of those that are held out.
+  const RowGroups groups =
+      group_near_copies(sketches, given.held_out.empty() ? kNegligibleCopies : 0);
+  DistinctSplits found = split_groups(std::move(given), groups, context.seed());
+  splits_ = std::move(found.splits);
+  counted_rows_ = std::move(found.counted_rows);
+  for (const auto& [sample, rows] : counted_rows_) {
+    std::vector<int64_t>& labels = samples_[sample].labels;
+    if (labels.size() != rows.size()) continue;
+    for (size_t row = rows.size(); row-- > 0;) {
+      if (!rows[row]) labels.erase(labels.begin() + static_cast<ptrdiff_t>(row));
+    }
+  }
+  if (!found.near_copies.empty()) {
+    context.warn(text(
+        "{} of the {} are near-copies of others, such as {}, and each group counts once; if they "
+        "were drawn independently, give --independent-samples",
+        found.near_copies.size(), counted(all.size(), "sample"), name(found.near_copies.front())));
+  }
+  if (found.uncounted_rows > 0)
+    context.warn(text("{} inside batches repeat others, and are not counted",
+                      counted(found.uncounted_rows, "row")));
+}
+
+Tensors Dataset::counted_rows(size_t sample, Tensors outputs) const {
+  const auto found = counted_rows_.find(sample);
+  if (found == counted_rows_.end()) return outputs;
+  const std::vector<bool>& counts = found->second;
+  for (Tensor& output : outputs) {
+    if (!output.is_plain() || output.rank() == 0 || output.dim(0) != counts.size()) continue;
+    Tensors rows;
+    for (size_t row = 0; row < counts.size(); ++row) {
+      if (counts[row]) rows.push_back(output.rows(row, 1));
+    }
+    output = concatenate(rows);
+  }
+  return outputs;
 }
 
 Tensors Dataset::stored(size_t sample) const {

@@ -26,7 +26,9 @@ class Dataset {
   /// Its place in its source.
   size_t index(size_t sample) const { return samples_.at(sample).index; }
   bool from_holdout(size_t sample) const { return samples_.at(sample).from_holdout; }
-  /// One class per row of the sample's batch, or none.
+  /// Leaves out of a model's outputs the rows that repeat others, so that each counts once.
+  Tensors counted_rows(size_t sample, Tensors outputs) const;
+  /// One class for each row that counts, or none.
   std::span<const int64_t> labels(size_t sample) const { return samples_.at(sample).labels; }
   /// See ClassIndex.
   size_t named_classes() const { return named_classes_; }
@@ -49,10 +51,12 @@ class Dataset {
   Samples decode(const Source& source, const DataSource& given, Context& context);
   Tensors stored(size_t sample) const;
   void drop_repeats(Splits& given, Context& context) const;
+  void split_near_copies(Splits given, Context& context);
 
   std::vector<Sample> samples_;
   std::unique_ptr<TensorStore> store_;
   Splits splits_;
+  std::map<size_t, std::vector<bool>> counted_rows_;  ///< See DistinctSplits.
   size_t named_classes_ = 0;
   std::string hash_;
   std::vector<fs::path> files_;

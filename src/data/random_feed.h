@@ -14,4 +14,8 @@ constexpr int64_t kMadeUpSize = 32;
 /// is 1. Throws InputError for an input that is not a numeric tensor of known rank.
 Tensors random_feed(std::span<const ValueInfo> inputs, uint64_t seed, int64_t unknown_size);
 
+/// The same, but an image has patches of every size, as photographs do. A network averages white
+/// noise away, and so gives much the same answer to all of it.
+Tensors lifelike_feed(std::span<const ValueInfo> inputs, uint64_t seed);
+
 }  // namespace onnxtune

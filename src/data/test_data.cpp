@@ -140,43 +140,45 @@ Tensors TestArchive::outputs(std::span<const ValueInfo> outputs) const {
   return expected;
 }
 
+std::vector<fs::path> write_test_set(const fs::path& folder, const Signature& signature,
+                                     const Tensors& feed, const Tensors& outputs) {
+  std::vector<fs::path> names;
+  const auto write = [&](std::string_view role, const auto& values, const Tensors& tensors) {
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (!tensors[i].defined()) continue;
+      write_atomically(folder / names.emplace_back(text("{}_{}.pb", role, i)),
+                       to_tensor_proto(values[i].name, tensors[i]));
+    }
+  };
+  write("input", signature.inputs, feed);
+  write("output", signature.outputs, outputs);
+  return names;
+}
+
 PendingTestSets::PendingTestSets(const fs::path& folder, size_t count,
-                                 std::span<const fs::path> inputs)
-    : folder_(folder), several_(count > 1), earlier_(test_files(folder)) {
+                                 std::span<const fs::path> inputs, bool overwrite)
+    : ledger_(folder, Ledger::Storage::kInCache, overwrite, "--save-ref"), several_(count > 1) {
+  std::vector<fs::path> files = test_files(folder);
   for (const auto& [number, set] : numbered(folder, kSetPrefix, ""))
-    earlier_.append_range(test_files(set));
-  for (const fs::path& file : earlier_) check_writable(file, inputs, "--save-ref");
+    files.append_range(test_files(set));
+  for (const fs::path& file : files) {
+    check_writable(file, inputs, "--save-ref");
+    earlier_.push_back(file.lexically_relative(folder));
+  }
   check_writable(folder / "input_0.pb", inputs, "--save-ref");
   staging_ = std::make_unique<TempFolder>(folder);
 }
 
 void PendingTestSets::add(const Signature& signature, const Tensors& feed, const Tensors& outputs) {
   const fs::path set = several_ ? text("{}{}", kSetPrefix, added_++) : "";
-  const auto write = [&](std::string_view role, const auto& values, const Tensors& tensors) {
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      if (!tensors[i].defined()) continue;
-      written_.push_back(set / text("{}_{}.pb", role, i));
-      write_atomically(staging_->path() / written_.back(),
-                       to_tensor_proto(values[i].name, tensors[i]));
-    }
-  };
-  write("input", signature.inputs, feed);
-  write("output", signature.outputs, outputs);
+  for (const fs::path& name : write_test_set(staging_->path() / set, signature, feed, outputs))
+    written_.push_back(set / name);
 }
 
 void PendingTestSets::commit() {
-  // The old ones go first: a set that lacks files is refused when it is read, and a mixed one is
-  // not.
-  std::error_code error;
-  for (const fs::path& file : earlier_) {
-    fs::remove(file, error);
-    if (!fs::equivalent(file.parent_path(), folder_, error)) fs::remove(file.parent_path(), error);
-  }
-  for (const fs::path& file : written_) {
-    fs::create_directories((folder_ / file).parent_path(), error);
-    fs::rename(staging_->path() / file, folder_ / file, error);
-    if (error) throw write_error(folder_ / file, lower_case(error.message()));
-  }
+  // All the old ones go first: a set that lacks files is refused when it is read, and a mixed one
+  // is not.
+  ledger_.install(staging_->path(), written_, earlier_);
 }
 
 }  // namespace onnxtune

@@ -3,7 +3,7 @@
 #include <map>
 #include <span>
 
-#include "base/files.h"
+#include "base/ledger.h"
 #include "base/value_info.h"
 
 // Inputs and expected outputs, as ONNX's test data lays them out: input_N.pb and output_N.pb in a
@@ -40,21 +40,27 @@ class TestArchive {
   std::map<std::string, Tensor> arrays_;
 };
 
-/// Test sets in a hidden folder inside `folder`. On commit() they replace any that are there.
+/// Writes the files of one set to `folder`, and returns their names there.
+std::vector<fs::path> write_test_set(const fs::path& folder, const Signature& signature,
+                                     const Tensors& feed, const Tensors& outputs);
+
+/// Test sets in a hidden folder inside `folder`. On commit() they replace all that are there, since
+/// old and new would be read as one.
 class PendingTestSets {
  public:
-  /// Refuses a folder where they would replace one of `inputs`.
-  PendingTestSets(const fs::path& folder, size_t count, std::span<const fs::path> inputs);
+  /// Refuses a folder where they would replace one of `inputs`, or a file that must stay.
+  PendingTestSets(const fs::path& folder, size_t count, std::span<const fs::path> inputs,
+                  bool overwrite);
 
   void add(const Signature& signature, const Tensors& feed, const Tensors& outputs);
   void commit();
 
  private:
-  fs::path folder_;
+  Ledger ledger_;
   bool several_;
   size_t added_ = 0;
   std::vector<fs::path> earlier_;
-  std::vector<fs::path> written_;  ///< Relative to either folder.
+  std::vector<fs::path> written_;
   std::unique_ptr<TempFolder> staging_;
 };
 

@@ -13,40 +13,28 @@ namespace {
 constexpr size_t kRankDepth = 5;
 constexpr double kPersistence = 0.9;
 constexpr size_t kJudgedSamples = 32;
-constexpr double kAgreeingDb = 30;
-constexpr double kAgreeingIds = 0.98;
 
 struct SampleScores {
   Score score;
   RankAgreement ranks;  ///< Summed over its answers.
   std::vector<Difference> outputs;
-  bool same_ids = true;
 };
 
 std::pair<Tensors, Tensors> bridged(const Agreement& pair, size_t sample) {
   return pair.bridge(pair.first->outputs->get(sample), pair.second->outputs->get(sample));
 }
 
-/// As the first model declares them.
-std::vector<ValueInfo> paired_outputs(const Agreement& pair) {
-  const Signature signature = pair.first->model->signature.value_or(Signature());
-  std::vector<ValueInfo> outputs;
-  for (const OutputPair& paired : pair.bridge.pairs())
-    outputs.push_back(signature.outputs[paired.first]);
-  return outputs;
-}
-
 Classifier classifier_of(const Agreement& pair, size_t samples) {
   const std::vector<size_t> judged = indices(std::min(samples, kJudgedSamples));
   TensorStore results(size_t{4} << 20U);
   for (const size_t sample : judged) results.put(sample, bridged(pair, sample).first);
-  return find_classifier(paired_outputs(pair), results, judged);
+  return find_classifier(pair.paired_outputs(), results, judged);
 }
 
 OwnResult own_result(const OwnScore& own, const Agreement& pair, const SharedSamples& samples,
                      size_t sample) {
   const auto [first, second] = bridged(pair, sample);
-  const OwnScorer scorer(own, paired_outputs(pair));
+  const OwnScorer scorer(own, pair.paired_outputs());
   const SampleId id{samples.all()[sample].name, samples.index(sample)};
   return scorer.compare(id, first, scorer.of_reference(id, first), second);
 }
@@ -73,16 +61,17 @@ RankAgreement rank_rows(const Tensor& first, const Tensor& second, size_t classe
 
 SampleScores score_sample(const Agreement& pair, size_t sample) {
   const auto [first, second] = bridged(pair, sample);
-  Scoring scoring{.classifier = pair.classifier.output, .classes = pair.classifier.classes};
-  const bool only_ids = std::ranges::all_of(pair.bridge.pairs(), &OutputPair::holds_ids);
-  SampleScores scores;
-  for (size_t i = 0; i < first.size(); ++i) {
-    const bool ids = pair.bridge.pairs()[i].holds_ids;
-    if (!ids || only_ids) scoring.outputs.push_back({.index = i});
+  Scoring scoring = pair.scoring();
+  const std::vector<size_t> ids = std::exchange(scoring.ids, {});
+  const bool only_ids = scoring.outputs.empty();
+  for (size_t i = 0; only_ids && i < ids.size(); ++i) scoring.outputs.push_back({.index = i});
+  SampleScores scores{.score = score(scoring, first, second, {})};
+  for (size_t i = 0; i < first.size(); ++i)
     scores.outputs.push_back(difference_of(first[i], second[i]));
-    if (ids && scores.outputs.back().ratio() > 0) scores.same_ids = false;
-  }
-  scores.score = score(scoring, first, second, {});
+  for (OutputScore& output : scores.score.outputs) output.holds_answers |= only_ids;
+  // Here a sample's ids are all unchanged, or they count as changed.
+  const auto changed = [&](size_t i) { return scores.outputs[i].ratio() > 0; };
+  if (!ids.empty()) scores.score.changed_ids = {std::ranges::any_of(ids, changed) ? 1.0 : 0.0};
   if (!scoring.classifier) return scores;
   const size_t output = *scoring.classifier;
   scores.ranks = rank_rows(first[output], second[output], scoring.classes);
@@ -105,7 +94,8 @@ size_t mark_correct(Scores& scores, std::span<const LabelledSample> samples) {
   return tally(scores).float_correct;
 }
 
-void apply_labels(Agreement& pair, Scores& scores, const SharedSamples& samples) {
+void apply_labels(Agreement& pair, Scores& scores, const SharedSamples& samples,
+                  AtChance at_chance) {
   std::vector<LabelledSample> labelled = samples.all();
   const auto has_labels = [](const LabelledSample& sample) { return !sample.labels.empty(); };
   if (!pair.classifier.output || std::ranges::none_of(labelled, has_labels)) return;
@@ -121,8 +111,8 @@ void apply_labels(Agreement& pair, Scores& scores, const SharedSamples& samples)
       labelled = std::move(shifted);
   }
   mark_correct(scores, labelled);
-  pair.label_problem =
-      find_label_problem(labelled, scores, pair.classifier.classes, samples.named_classes());
+  pair.label_problem = find_label_problem(labelled, scores, pair.classifier.classes,
+                                          samples.named_classes(), at_chance);
   if (pair.label_problem.empty()) pair.labels = Labels::kPresent;
 }
 
@@ -140,15 +130,77 @@ SampleAgreement judge_sample(const Score& score, std::span<const Difference> out
   }
   const bool by_default =
       (score.answers.empty() || outputs.size() > 1) && !budget.min_sqnr && !budget.min_cosine;
-  if (to_db(sample.noise) < budget.min_sqnr.value_or(by_default ? kAgreeingDb : -kExactDb))
+  if (to_db(sample.noise) < budget.min_sqnr.value_or(by_default ? kDefaultSqnr : -kExactDb))
     sample.agrees = false;
   for (const OutputScore& output : score.outputs) {
     if (output.cosine < budget.min_cosine.value_or(-1)) sample.agrees = false;
   }
+  if (std::ranges::contains(score.changed_ids, 1.0)) sample.agrees = false;
   return sample;
 }
 
+/// Leaves out the samples and the answers that are near-copies of others.
+Scores distinct_scores(const Scores& scores, const SharedSamples& samples) {
+  Scores distinct;
+  for (size_t i = 0; i < scores.size(); ++i) {
+    const std::vector<bool>& counted = samples.counted_rows(i);
+    if (!std::ranges::contains(counted, true)) continue;
+    std::vector<Answer>& answers = distinct.emplace_back(scores[i]).answers;
+    if (answers.size() != counted.size()) continue;
+    for (size_t row = counted.size(); row-- > 0;) {
+      if (!counted[row]) answers.erase(answers.begin() + static_cast<ptrdiff_t>(row));
+    }
+  }
+  return distinct;
+}
+
+void widen(Interval& interval, const Interval& other) {
+  interval = {interval.estimate, std::min(interval.low, other.low),
+              std::max(interval.high, other.high)};
+}
+
+void measure_pair(Agreement& pair, const Scores& scores, const SharedSamples& samples,
+                  double confidence) {
+  Fidelity& all = pair.fidelity = measure_fidelity(scores, pair.labels, confidence);
+  const Scores counted = distinct_scores(scores, samples);
+  pair.distinct = tally(counted);
+  if (pair.distinct.samples < all.tally.samples || pair.distinct.answers < all.tally.answers) {
+    const Fidelity few = measure_fidelity(counted, pair.labels, confidence);
+    widen(all.sqnr, few.sqnr);
+    widen(all.cosine, few.cosine);
+    if (all.own && few.own) widen(all.own->drop, few.own->drop);
+    for (const auto figure : {&Fidelity::agreement, &Fidelity::accuracy_drop, &Fidelity::other_sqnr,
+                              &Fidelity::id_agreement}) {
+      std::optional<Interval>& interval = all.*figure;
+      if (interval) widen(*interval, (few.*figure).value_or(*interval));
+    }
+  }
+  if (!pair.classifier.output) all.agreement = all.id_agreement;
+  if (all.tally.reshaped == 0) return;
+  all.sqnr = {-kExactDb, -kExactDb, -kExactDb};
+  if (all.other_sqnr) all.other_sqnr = all.sqnr;
+}
+
 }  // namespace
+
+std::vector<ValueInfo> Agreement::paired_outputs() const {
+  const Signature signature = first->model->signature.value_or(Signature());
+  std::vector<ValueInfo> paired;
+  for (const OutputPair& pair : bridge.pairs()) paired.push_back(signature.outputs[pair.first]);
+  return paired;
+}
+
+Scoring Agreement::scoring() const {
+  Scoring scoring{.classifier = classifier.output, .classes = classifier.classes};
+  for (size_t i = 0; i < bridge.pairs().size(); ++i) {
+    if (bridge.pairs()[i].holds_ids) {
+      scoring.ids.push_back(i);
+    } else {
+      scoring.outputs.push_back({.index = i});
+    }
+  }
+  return scoring;
+}
 
 size_t Agreement::worst_sample() const {
   return std::ranges::max_element(samples, {}, &SampleAgreement::noise) - samples.begin();
@@ -157,27 +209,46 @@ size_t Agreement::worst_sample() const {
 double Agreement::worst_noise() const { return samples[worst_sample()].noise; }
 
 Budget Agreement::settled(const Budget& budget) const {
-  const bool by_ids = !classifier.output && id_agreement;
+  const bool by_ids = !classifier.output && fidelity.id_agreement;
   return settle_budget(budget, by_ids ? Classifier{.output = 0} : classifier, labels, label_problem,
                        first->model->name);
 }
 
+Verdict Agreement::verdict(const Budget& budget) const {
+  if (!bridge.mismatches().empty()) return Verdict::kFailed;
+  const bool enough = distinct.samples >= samples_needed(budget, distinct);
+  return std::max(judge(fidelity, budget), enough ? Verdict::kCertified : Verdict::kInsufficient);
+}
+
 std::string Agreement::breach(const Budget& budget) const {
-  if (!bridge.missing().empty()) return text("lacks the output '{}'", bridge.missing().front());
-  const Verdict verdict = judge(fidelity, budget);
-  if (verdict == Verdict::kFailed) return text("breaks the budget ({})", describe(budget));
-  if (id_agreement && id_agreement->estimate < budget.min_agreement.value_or(kAgreeingIds) - 1e-12)
-    return text("changes integer or text outputs on {:.1f}% of the samples",
-                100 * (1 - id_agreement->estimate));
-  if (!budget.confidence || verdict == Verdict::kCertified) return {};
-  return text("is not certified to keep the budget ({})", describe(budget));
+  if (!bridge.mismatches().empty()) return bridge.mismatches().front();
+  const Verdict found = verdict(budget);
+  if (found == Verdict::kCertified || (found != Verdict::kFailed && !budget.confidence)) return {};
+  if (found != Verdict::kFailed)
+    return text("is not certified to keep the budget ({})", describe(budget));
+  Fidelity unguarded = fidelity;
+  unguarded.tally.other_noise = unguarded.tally.changed_ids = std::nullopt;
+  if (judge(unguarded, budget) == Verdict::kFailed)
+    return text("breaks the budget ({})", describe(budget));
+  const Guards guards = guards_for(budget, fidelity.tally);
+  if (const double db = fidelity.other_sqnr.value_or(Interval()).estimate;
+      guards.min_sqnr && db < *guards.min_sqnr) {
+    return text(
+        "keeps {:.1f} dB in an output that the budget does not cover, under the default "
+        "guard of {:g} dB; --min-sqnr sets another",
+        db, *guards.min_sqnr);
+  }
+  return text("changes integer or text outputs on {:.1f}% of the samples",
+              100 * fidelity.tally.changed_ids.value_or(0));
 }
 
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
                         const SharedSamples& samples, const Budget& budget, Context& context) {
+  const bool gate = is_gate(budget);
   Agreement pair{
       &first, &second,
-      OutputBridge(*first.model, first.outputs->get(0), *second.model, second.outputs->get(0))};
+      OutputBridge(*first.model, first.outputs->get(0), *second.model, second.outputs->get(0),
+                   gate ? Bridging::kAskedOnly : Bridging::kAssumed)};
   if (pair.bridge.pairs().empty())
     throw input_error("{}: has no output that can be compared", second.model->name);
   pair.classifier = classifier_of(pair, samples.size());
@@ -190,16 +261,15 @@ Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
 
   Scores scores;
   for (SampleScores& sample : scored) scores.push_back(std::move(sample.score));
-  apply_labels(pair, scores, samples);
+  apply_labels(pair, scores, samples, gate ? AtChance::kRefused : AtChance::kReported);
   const double confidence = budget.confidence.value_or(kDefaultConfidence);
-  pair.fidelity = measure_fidelity(scores, pair.labels, confidence);
+  measure_pair(pair, scores, samples, confidence);
 
   RankAgreement ranks;
   const auto answers = static_cast<double>(pair.fidelity.tally.answers);
   pair.outputs.resize(pair.bridge.pairs().size());
   for (size_t i = 0; i < scored.size(); ++i) {
     pair.samples.push_back(judge_sample(scores[i], scored[i].outputs, budget));
-    if (!scored[i].same_ids) pair.samples.back().agrees = false;
     for (size_t j = 0; j < pair.outputs.size(); ++j) pair.outputs[j] += scored[i].outputs[j];
     ranks.top5 += scored[i].ranks.top5;
     ranks.kendall_tau += scored[i].ranks.kendall_tau;
@@ -210,13 +280,6 @@ Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
     pair.ranks = {ranks.top5 / answers, ranks.kendall_tau / answers, ranks.jaccard / answers,
                   ranks.rank_biased_overlap / answers};
   }
-
-  if (std::ranges::any_of(pair.bridge.pairs(), &OutputPair::holds_ids)) {
-    pair.id_agreement = proportion_interval(
-        std::ranges::count(scored, true, &SampleScores::same_ids), scored.size(), confidence);
-    if (!pair.classifier.output) pair.fidelity.agreement = pair.id_agreement;
-  }
-  if (pair.fidelity.tally.reshaped > 0) pair.fidelity.sqnr = {-kExactDb, -kExactDb, -kExactDb};
 
   std::vector<double> ratios;
   for (const auto [before, after] : std::views::zip(first.seconds, second.seconds))

@@ -32,10 +32,10 @@ struct Agreement {
   Classifier classifier;  ///< Its output counts among the bridge's pairs.
   Labels labels = Labels::kAbsent;
   std::string label_problem;
+  /// Its estimates are of all samples, and its intervals count each group of near-copies once.
   Fidelity fidelity;
+  Tally distinct;  ///< Of the samples and rows that count.
   std::optional<RankAgreement> ranks;
-  /// The share of samples whose ids are all unchanged. With no class scores, it is the agreement.
-  std::optional<Interval> id_agreement;
   std::vector<Difference> outputs;  ///< For each pair.
   std::vector<SampleAgreement> samples;
   std::optional<Interval> latency_ratio;
@@ -45,6 +45,10 @@ struct Agreement {
   double worst_noise() const;
   /// The budget with its defaults. Throws InputError if it cannot be measured here.
   Budget settled(const Budget& budget) const;
+  /// As the first model declares them, for each pair.
+  std::vector<ValueInfo> paired_outputs() const;
+  Scoring scoring() const;
+  Verdict verdict(const Budget& budget) const;
   /// As the end of a sentence about the second cell; empty if it keeps the budget.
   std::string breach(const Budget& budget) const;
   bool keeps(const Budget& budget) const { return breach(budget).empty(); }
@@ -52,7 +56,7 @@ struct Agreement {
 
 /// Both cells must have run. A sample disagrees if an answer or an id changes, or if it alone
 /// breaks the budget's SQNR or cosine; with neither, 30 dB, unless the answers are the only output.
-/// Throws InputError if no output can be compared.
+/// Throws InputError if no output can be compared. A budget that is not empty makes it a gate.
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
                         const SharedSamples& samples, const Budget& budget, Context& context);
 

@@ -19,7 +19,8 @@ struct Contender {
 
 /// An engine that was asked for.
 struct Venue {
-  std::string spec;
+  std::string spec;                      ///< As given, so it may hold a password.
+  std::string name;                      ///< For messages and files.
   std::shared_ptr<const Engine> engine;  ///< Null if it did not start.
   std::string error;
 

@@ -6,8 +6,13 @@
 namespace onnxtune {
 namespace {
 
-bool takes(const ValueInfo& input, const Tensor& tensor) {
-  const bool same_kind = is_floating(input.type) == is_floating(tensor.type());
+/// `tensor` is a value of `source`.
+bool takes(const ValueInfo& input, const ValueInfo& source, const Tensor& tensor) {
+  const auto is_real = [](const ValueInfo& value) {
+    return is_floating(value.type) || value.quantization;
+  };
+  const bool same_kind =
+      is_floating(input.type) == is_floating(tensor.type()) || (is_real(input) && is_real(source));
   return same_kind && (!input.dims || find_relayout(tensor.shape(), *input.dims));
 }
 
@@ -24,11 +29,12 @@ std::vector<size_t> places_in(const std::vector<std::string>& names,
 }
 
 /// Empty unless each input takes exactly one tensor.
-std::vector<size_t> places_by_shape(const Tensors& example, std::span<const ValueInfo> to) {
+std::vector<size_t> places_by_shape(std::span<const ValueInfo> from, const Tensors& example,
+                                    std::span<const ValueInfo> to) {
   std::vector<size_t> places;
   for (const ValueInfo& input : to) {
     std::vector<size_t> fitting = indices(example.size());
-    std::erase_if(fitting, [&](size_t i) { return !takes(input, example[i]); });
+    std::erase_if(fitting, [&](size_t i) { return !takes(input, from[i], example[i]); });
     if (fitting.size() != 1 || std::ranges::contains(places, fitting[0])) return {};
     places.push_back(fitting[0]);
   }
@@ -39,7 +45,7 @@ std::vector<size_t> places_by_shape(const Tensors& example, std::span<const Valu
 
 InputBridge::InputBridge(std::span<const ValueInfo> from, const Tensors& example,
                          std::span<const ValueInfo> to, const std::vector<std::string>& order)
-    : to_(to) {
+    : from_(from), to_(to) {
   std::vector<std::string> names;
   for (const ValueInfo& input : from) names.push_back(input.name);
   std::vector<std::string> own;
@@ -48,7 +54,7 @@ InputBridge::InputBridge(std::span<const ValueInfo> from, const Tensors& example
   if (!order.empty() && (sources_.empty() || order.size() > from.size()))
     throw input_error("inputs= must list {} in the order of {}", join_some(own), join_some(names));
   if (sources_.size() != to.size()) {
-    sources_ = places_by_shape(example, to);
+    sources_ = places_by_shape(from, example, to);
     const bool by_shape = !sources_.empty();
     if (!by_shape && from.size() != to.size())
       throw input_error("takes {}, and the samples hold {}", join_some(own), join_some(names));
@@ -61,7 +67,7 @@ InputBridge::InputBridge(std::span<const ValueInfo> from, const Tensors& example
   }
   for (size_t i = 0; i < to.size(); ++i) {
     const Tensor& tensor = example[sources_[i]];
-    if (!takes(to[i], tensor)) {
+    if (!takes(to[i], from[sources_[i]], tensor)) {
       throw input_error("input '{}' is {}, and the samples hold {} {}", to[i].name, describe(to[i]),
                         to_string(tensor.type()), to_string(tensor.shape()));
     }
@@ -70,21 +76,36 @@ InputBridge::InputBridge(std::span<const ValueInfo> from, const Tensors& example
       notes_.push_back(text("input '{}' is fed with its channels {}", to[i].name,
                             how == Relayout::kChannelsLast ? "last (NHWC)" : "first (NCHW)"));
     }
-    if (tensor.type() != to[i].type)
-      notes_.push_back(text("input '{}' is converted to {}", to[i].name, to_string(to[i].type)));
+    const Tensor values = source_of(i, example);
+    if (values.type() == to[i].type && tensor.type() == to[i].type) continue;
+    const bool by_scale =
+        values.type() != tensor.type() || (to[i].quantization && is_floating(tensor.type()));
+    notes_.push_back(text("input '{}' is converted to {}{}", to[i].name, to_string(to[i].type),
+                          by_scale ? ", by the scale and zero point" : ""));
   }
+}
+
+Tensor InputBridge::source_of(size_t index, const Tensors& feed) const {
+  const ValueInfo& input = to_[index];
+  const std::optional<Quantization>& given = from_[sources_[index]].quantization;
+  const Tensor& tensor = feed[sources_[index]];
+  const bool rescaled =
+      is_floating(input.type) ||
+      (input.quantization && (input.quantization != given || input.type != tensor.type()));
+  return rescaled ? dequantized(tensor, given) : tensor;
 }
 
 Tensors InputBridge::operator()(const Tensors& feed) const {
   Tensors bridged;
   for (size_t i = 0; i < to_.size(); ++i) {
     const ValueInfo& input = to_[i];
-    const Tensor tensor = input.dims ? fit_to(feed[sources_[i]], *input.dims) : feed[sources_[i]];
+    const Tensor values = source_of(i, feed);
+    const Tensor tensor = input.dims ? fit_to(values, *input.dims) : values;
     if (!input.allows(tensor.shape())) {
       throw input_error("has shape {}, but input '{}' is {}", to_string(tensor.shape()), input.name,
                         describe(input));
     }
-    bridged.push_back(convert(tensor, input.type));
+    bridged.push_back(convert(quantized_for(input, tensor), input.type));
   }
   return bridged;
 }

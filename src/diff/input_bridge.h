@@ -17,6 +17,10 @@ class InputBridge {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
+  /// The values for the input `index`: floats if the two models have other scales.
+  Tensor source_of(size_t index, const Tensors& feed) const;
+
+  std::span<const ValueInfo> from_;
   std::span<const ValueInfo> to_;
   std::vector<size_t> sources_;
   std::vector<std::string> notes_;

@@ -53,7 +53,7 @@ void load_everywhere(const MatrixCell& cell, Context& context) {
 void run_samples(MatrixCell& cell, const SharedSamples& samples, size_t repeat, Context& context) {
   const std::string prefix = text("outputs/{}/{}/", cell.key(samples), repeat);
   const auto key = [&](size_t sample) { return prefix + std::to_string(sample); };
-  context.begin_stage(cell.venue->spec.substr(0, 22), samples.size());
+  context.begin_stage(cell.venue->name.substr(0, 22), samples.size());
   std::vector<Json> repeats(samples.size());
   auto outputs = std::make_unique<TensorStore>(kOutputsInMemory);
   std::atomic<size_t> bytes = 0;
@@ -69,7 +69,7 @@ void run_samples(MatrixCell& cell, const SharedSamples& samples, size_t repeat, 
   };
   const auto is_new = [&] { return Json(!context.journal().has(key(samples.size() - 1))); };
   if (context.team().from_leader("a cell", is_new).get<bool>()) load_everywhere(cell, context);
-  share_out({.subject = text("{} on {}, {} times", cell.model->hash, cell.venue->spec, repeat),
+  share_out({.subject = text("{} on {}, {} times", cell.model->hash, cell.venue->name, repeat),
              .items = indices(samples.size()),
              .compute = run_one,
              .take = take,

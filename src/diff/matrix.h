@@ -25,7 +25,7 @@ struct MatrixCell {
   std::vector<double> seconds;  ///< In each round of timing.
 
   bool ran() const { return outputs != nullptr; }
-  std::string name() const { return text("{} on {}", model->name, venue->spec); }
+  std::string name() const { return text("{} on {}", model->name, venue->name); }
   /// Of all that its results depend on.
   std::string key(const SharedSamples& samples) const;
 };

@@ -26,8 +26,10 @@ MutantTrial::MutantTrial(const Contender& original, std::span<const Venue> venue
   if (originals_.empty()) throw engine_error("{}", failures.front());
   for (const std::string& failure : failures) context.warn("left out " + failure);
 
-  const Agreement itself = compare_cells(originals_[0], originals_[0], samples, budget, context);
-  budget_ = itself.settled(budget);
+  budget_ = compare_cells(originals_[0], originals_[0], samples, budget, context).settled(budget);
+  baseline_ = std::make_unique<Agreement>(
+      compare_cells(originals_[0], originals_[0], samples, budget_, context));
+  const Agreement& itself = *baseline_;
   if (!itself.label_problem.empty())
     context.warn("the labels are not used: " + itself.label_problem);
   if (!itself.keeps(budget_)) {
@@ -58,7 +60,7 @@ MutantVerdict MutantTrial::judge(const Model& mutant) const {
     MatrixCell& cell =
         cells.emplace_back(run_cell(contender, 0, *original.venue, *samples_, 1, *context_));
     cell.session.reset();
-    MutantRun& run = verdict.runs.emplace_back(original.venue->spec, Fate::kCrashed, cell.error);
+    MutantRun& run = verdict.runs.emplace_back(original.venue->name, Fate::kCrashed, cell.error);
     if (cell.ran()) {
       const Agreement agreement = compare_cells(original, cell, *samples_, budget_, *context_);
       run.fate = agreement.keeps(budget_) ? Fate::kSurvived : Fate::kCaught;

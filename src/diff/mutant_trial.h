@@ -32,6 +32,8 @@ class MutantTrial {
               const SharedSamples& samples, const Budget& budget, Context& context);
 
   /// With its defaults.
+  /// The original against itself.
+  const Agreement& baseline() const { return *baseline_; }
   const Budget& budget() const { return budget_; }
   const std::vector<MatrixCell>& originals() const { return originals_; }
 
@@ -43,6 +45,7 @@ class MutantTrial {
   const SharedSamples* samples_;
   Context* context_;
   Budget budget_;
+  std::unique_ptr<Agreement> baseline_;
   std::vector<MatrixCell> originals_;
   std::vector<bool> agrees_with_first_;
 };

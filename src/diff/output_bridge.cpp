@@ -1,6 +1,7 @@
 #include "diff/output_bridge.h"
 
 #include <numeric>
+#include <ranges>
 
 #include "base/indices.h"
 #include "diff/layout.h"
@@ -8,18 +9,23 @@
 #include "graph/wiring.h"
 #include "metrics/closeness.h"
 #include "metrics/difference.h"
+#include "metrics/score.h"
 
 namespace onnxtune {
 namespace {
 
 struct Outputs {
   const Contender& model;
-  const Tensors& tensors;
+  Tensors tensors;
   std::vector<std::string> names;
+  std::vector<std::optional<Quantization>> scales;
 
-  Outputs(const Contender& contender, const Tensors& results) : model(contender), tensors(results) {
-    for (const ValueInfo& output : model.signature.value_or(Signature()).outputs)
+  Outputs(const Contender& contender, Tensors results)
+      : model(contender), tensors(std::move(results)) {
+    for (const ValueInfo& output : model.signature.value_or(Signature()).outputs) {
       names.push_back(output.name);
+      scales.push_back(output.quantization);
+    }
   }
   std::string title(size_t index) const { return text("'{}' of {}", names[index], model.name); }
 };
@@ -46,13 +52,29 @@ bool holds_probabilities(const Tensor& tensor) {
   return true;
 }
 
+/// With room for the rounding of probabilities.
+bool lies_in_unit_range(const Tensor& tensor) {
+  return std::ranges::none_of(numbers_of(tensor),
+                              [](long double value) { return value < -0.01 || value > 1.01; });
+}
+
+/// In 8 bits, most of a thousand probabilities are zero, and the rest fall well short of 1.
+bool gives_probabilities(const Outputs& side, size_t index) {
+  const Tensor& tensor = side.tensors[index];
+  if (!side.scales[index] || classes_in(tensor) < 2) return holds_probabilities(tensor);
+  const std::vector<long double> values = numbers_of(tensor);
+  const size_t rows = tensor.size() / classes_in(tensor);
+  const long double total = std::accumulate(values.begin(), values.end(), 0.0L) / rows;
+  return lies_in_unit_range(tensor) && total > 0.25 && total < 1.25;
+}
+
 Tensor viewed(const Tensor& output, const ClassView& view) {
   const size_t classes = classes_in(output);
   if (!view.changes_values() || classes < 2) return output;
   Tensor tensor = classes_last(output);
   tensor = convert(view.softmax ? softmax(tensor, -1) : tensor, DataType::kFloat);
   if (view.dropped == Background::kNone) return tensor;
-  const bool rescale = holds_probabilities(tensor);
+  const bool rescale = view.softmax || view.holds_probabilities;
   std::vector<float> kept;
   for (size_t start = 0; start < tensor.size(); start += classes) {
     const auto row = tensor.values<float>().subspan(
@@ -135,11 +157,6 @@ bool is_squashed(const Outputs& side, size_t index) {
   return false;
 }
 
-bool holds_ids(const Tensor& tensor) {
-  return tensor.type() == DataType::kBool ||
-         (!is_floating(tensor.type()) && element_size(tensor.type()) > 1);
-}
-
 Tensor matches(const Tensor& reference, const Tensor& actual) {
   const std::vector<long double> expected = numbers_of(reference);
   const std::vector<long double> got = numbers_of(actual);
@@ -152,12 +169,14 @@ Tensor matches(const Tensor& reference, const Tensor& actual) {
 /// Whether `side` gives the logits of `other`, which is as it will be compared. Scores that are
 /// merely wrong must not be mistaken for logits, so the softmax has to bring the two closer.
 bool needs_softmax(const Outputs& side, size_t index, ClassView view, const Tensor& other,
-                   std::optional<ScoreKind> other_kind) {
+                   const ClassView& other_view, std::optional<ScoreKind> other_kind,
+                   Bridging bridging) {
   const Tensor& output = side.tensors[index];
   const std::optional<ScoreKind> kind = side.model.options.scores;
   if (kind == ScoreKind::kProbabilities || other_kind == ScoreKind::kLogits) return false;
-  if (classes_in(output) < 2 || (!other_kind && !holds_probabilities(other))) return false;
-  if (kind || other_kind) return kind || !holds_probabilities(output);
+  if (classes_in(output) < 2 || (!other_kind && !other_view.holds_probabilities)) return false;
+  if (kind || other_kind) return kind || !view.holds_probabilities;
+  if (bridging == Bridging::kAskedOnly) return false;
   const auto [least, most] = std::ranges::minmax(numbers_of(output));
   if ((least >= 0 && most <= 1) || is_squashed(side, index)) return false;
   const auto error = [&] {
@@ -168,11 +187,12 @@ bool needs_softmax(const Outputs& side, size_t index, ClassView view, const Tens
   return error() < before;
 }
 
-void settle_views(OutputPair& pair, const Outputs& first, const Outputs& second,
+void settle_views(OutputPair& pair, const Outputs& first, const Outputs& second, Bridging bridging,
                   std::vector<std::string>& notes) {
   const auto settle_background = [&](const Outputs& side, size_t index, const Tensor& other) {
     if (!has_extra_class(side.tensors[index], other)) return Background::kNone;
-    const Background where = side.model.options.background.value_or(Background::kFirst);
+    const Background where = side.model.options.background.value_or(
+        bridging == Bridging::kAssumed ? Background::kFirst : Background::kNone);
     if (where != Background::kNone) {
       notes.push_back(text("{} has one class more, so its {} is dropped as the background",
                            side.title(index), to_string(where)));
@@ -183,11 +203,15 @@ void settle_views(OutputPair& pair, const Outputs& first, const Outputs& second,
   const Tensor& b = second.tensors[pair.second];
   pair.first_view.dropped = settle_background(first, pair.first, b);
   pair.second_view.dropped = settle_background(second, pair.second, a);
-  pair.first_view.softmax = needs_softmax(first, pair.first, pair.first_view,
-                                          viewed(b, pair.second_view), second.model.options.scores);
-  pair.second_view.softmax = !pair.first_view.softmax &&
-                             needs_softmax(second, pair.second, pair.second_view,
-                                           viewed(a, pair.first_view), first.model.options.scores);
+  pair.first_view.holds_probabilities = gives_probabilities(first, pair.first);
+  pair.second_view.holds_probabilities = gives_probabilities(second, pair.second);
+  pair.first_view.softmax =
+      needs_softmax(first, pair.first, pair.first_view, viewed(b, pair.second_view),
+                    pair.second_view, second.model.options.scores, bridging);
+  pair.second_view.softmax =
+      !pair.first_view.softmax &&
+      needs_softmax(second, pair.second, pair.second_view, viewed(a, pair.first_view),
+                    pair.first_view, first.model.options.scores, bridging);
   if (pair.first_view.softmax || pair.second_view.softmax) {
     notes.push_back(
         text("{} holds logits and the other probabilities, so it is compared after a softmax",
@@ -203,22 +227,77 @@ void settle_views(OutputPair& pair, const Outputs& first, const Outputs& second,
   }
 }
 
+/// Turns a side's codes into floats, unless the other side has bare integers.
+std::optional<Quantization> apply_scale(Outputs& side, size_t index, const Outputs& other,
+                                        size_t other_index) {
+  if (!other.scales[other_index] && !is_floating(other.tensors[other_index].type()))
+    return std::nullopt;
+  side.tensors[index] = dequantized(side.tensors[index], side.scales[index]);
+  return side.scales[index];
+}
+
+bool takes_same_shapes(const Contender& first, const Contender& second) {
+  const auto sizes = [](const Contender& model) {
+    std::vector<int64_t> all;
+    for (const ValueInfo& input : model.signature.value_or(Signature()).inputs) {
+      for (const Dim& dim : std::views::drop(input.dims.value_or(std::vector<Dim>()), 1))
+        all.push_back(dim.size);
+    }
+    return all;
+  };
+  return sizes(first) == sizes(second);
+}
+
+/// What was not bridged, or was without being asked for, though top-1 alone would not show it.
+std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outputs& second) {
+  const Tensor a = viewed(first.tensors[pair.first], pair.first_view);
+  const Tensor b = viewed(second.tensors[pair.second], pair.second_view);
+  const std::string& name = second.names[pair.second];
+  const auto advice = [](const Outputs& side, std::string_view setting) {
+    return text("if that is meant, give --for {}:{}", side.model.name, setting);
+  };
+  if (has_extra_class(a, b) || has_extra_class(b, a)) {
+    const bool lacks = has_extra_class(a, b);
+    return text("has one class {} in '{}'; {}", lacks ? "fewer" : "more", name,
+                advice(lacks ? first : second, "background=first"));
+  }
+  if (pair.first_view.holds_probabilities && !lies_in_unit_range(b))
+    return text("gives no probabilities in '{}', as if it lacked a Softmax; {}", name,
+                advice(second, "scores=logits"));
+  if (pair.second_view.holds_probabilities && !lies_in_unit_range(a))
+    return text("gives probabilities in '{}', and the reference does not; {}", name,
+                advice(first, "scores=logits"));
+  // A framework has its own layout for the inputs too.
+  const auto how = find_relayout(b.shape(), fixed_dims(a.shape()));
+  if ((how == Relayout::kChannelsFirst || how == Relayout::kChannelsLast) && b.rank() != 3 &&
+      first.model.kind == second.model.kind && takes_same_shapes(first.model, second.model) &&
+      second.model.options.interface.outputs.empty())
+    return text("gives '{}' as {}, not {}; {}", name, to_string(b.shape()), to_string(a.shape()),
+                advice(second, "outputs=" + join(second.names, ",")));
+  return {};
+}
+
 }  // namespace
 
 OutputBridge::OutputBridge(const Contender& first, const Tensors& first_outputs,
-                           const Contender& second, const Tensors& second_outputs)
+                           const Contender& second, const Tensors& second_outputs,
+                           Bridging bridging)
     : same_model_(first.hash == second.hash || second.is_mutant) {
-  const Outputs a(first, first_outputs);
-  const Outputs b(same_model_ ? first : second, second_outputs);
+  Outputs a(first, first_outputs);
+  Outputs b(same_model_ ? first : second, second_outputs);
   pairs_ = pair_outputs(a, b, notes_);
   for (size_t i = 0; i < a.names.size() && second.options.interface.outputs.empty(); ++i) {
-    if (!std::ranges::contains(pairs_, i, &OutputPair::first)) missing_.push_back(a.names[i]);
+    if (!std::ranges::contains(pairs_, i, &OutputPair::first))
+      mismatches_.push_back(text("lacks the output '{}'", a.names[i]));
   }
-  for (OutputPair& pair : pairs_)
-    pair.holds_ids = holds_ids(a.tensors[pair.first]) && holds_ids(b.tensors[pair.second]);
   std::erase_if(pairs_, [&](const OutputPair& pair) {
     return !a.tensors[pair.first].defined() || !b.tensors[pair.second].defined();
   });
+  for (OutputPair& pair : pairs_) {
+    pair.first_scale = apply_scale(a, pair.first, b, pair.second);
+    pair.second_scale = apply_scale(b, pair.second, a, pair.first);
+    pair.holds_ids = holds_ids(a.tensors[pair.first]) && holds_ids(b.tensors[pair.second]);
+  }
   const auto note_unpaired = [&](const Outputs& side, size_t OutputPair::* place) {
     for (size_t i = 0; i < side.names.size(); ++i) {
       if (std::ranges::contains(pairs_, i, place)) continue;
@@ -229,15 +308,23 @@ OutputBridge::OutputBridge(const Contender& first, const Tensors& first_outputs,
   note_unpaired(a, &OutputPair::first);
   if (same_model_) return;
   note_unpaired(b, &OutputPair::second);
-  for (OutputPair& pair : pairs_) settle_views(pair, a, b, notes_);
+  for (OutputPair& pair : pairs_) {
+    constexpr const char* kScaledNote = " is read by its scale and zero point";
+    if (pair.first_scale) notes_.push_back(a.title(pair.first) + kScaledNote);
+    if (pair.second_scale) notes_.push_back(b.title(pair.second) + kScaledNote);
+    settle_views(pair, a, b, bridging, notes_);
+    if (std::string mismatch = mismatch_in(pair, a, b); !mismatch.empty())
+      mismatches_.push_back(std::move(mismatch));
+  }
 }
 
 std::pair<Tensors, Tensors> OutputBridge::operator()(const Tensors& first,
                                                      const Tensors& second) const {
   std::pair<Tensors, Tensors> bridged;
   for (const OutputPair& pair : pairs_) {
-    const Tensor& a = bridged.first.emplace_back(viewed(first[pair.first], pair.first_view));
-    const Tensor b = viewed(second[pair.second], pair.second_view);
+    const Tensor& a = bridged.first.emplace_back(
+        viewed(dequantized(first[pair.first], pair.first_scale), pair.first_view));
+    const Tensor b = viewed(dequantized(second[pair.second], pair.second_scale), pair.second_view);
     bridged.second.push_back(same_model_ ? b : laid_out_like(b, a));
     if (!pair.holds_ids) continue;
     bridged.second.back() = matches(a, bridged.second.back());

@@ -8,6 +8,7 @@ namespace onnxtune {
 struct ClassView {
   bool softmax = false;
   Background dropped = Background::kNone;
+  bool holds_probabilities = false;  ///< Then they are scaled back to a sum of 1 after a drop.
 
   bool changes_values() const { return softmax || dropped != Background::kNone; }
 };
@@ -19,7 +20,14 @@ struct OutputPair {
   ClassView second_view;
   /// Both hold integers of over 8 bits, truth values or text, which are only equal or not.
   bool holds_ids = false;
+  /// Of a side whose codes are turned into floats before anything else.
+  std::optional<Quantization> first_scale;
+  std::optional<Quantization> second_scale;
 };
+
+/// A Softmax or a class that was lost by mistake looks just like a difference between frameworks.
+/// So a gate bridges those only where the user asked for it.
+enum class Bridging : std::uint8_t { kAssumed, kAskedOnly };
 
 /// Makes the outputs of two models comparable. It changes nothing between a model and itself,
 /// where any difference is the engine's.
@@ -27,14 +35,15 @@ class OutputBridge {
  public:
   /// The tensors are the models' outputs for one sample.
   OutputBridge(const Contender& first, const Tensors& first_outputs, const Contender& second,
-               const Tensors& second_outputs);
+               const Tensors& second_outputs, Bridging bridging);
 
   const std::vector<OutputPair>& pairs() const { return pairs_; }
   /// What it does, and what it cannot compare.
   const std::vector<std::string>& notes() const { return notes_; }
 
-  /// The outputs of the first that the second lacks, unless the user chose which to compare.
-  const std::vector<std::string>& missing() const { return missing_; }
+  /// How the second cannot stand in for the first, whatever its values. Each is the end of a
+  /// sentence about it.
+  const std::vector<std::string>& mismatches() const { return mismatches_; }
 
   /// One tensor of each side for each pair. Ids become ones, and zeros where the second differs.
   std::pair<Tensors, Tensors> operator()(const Tensors& first, const Tensors& second) const;
@@ -42,7 +51,7 @@ class OutputBridge {
  private:
   std::vector<OutputPair> pairs_;
   std::vector<std::string> notes_;
-  std::vector<std::string> missing_;
+  std::vector<std::string> mismatches_;
   bool same_model_;
 };
 

@@ -74,7 +74,9 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
       suppliers_[model].problem = error.what();
     }
   }
-  keep_usable(models, given, example.empty() ? 0 : hash_bytes(example.front().bytes()), context);
+  const std::vector<SampleSketch> sketches = keep_usable(
+      models, given, example.empty() ? 0 : hash_bytes(example.front().bytes()), context);
+  count_rows(sketches, options.independent, context);
   for (const size_t entry : entries_)
     samples_.push_back({source.entries[entry].name, classes.of(source.entries[entry])});
 }
@@ -140,17 +142,21 @@ Tensors SharedSamples::read(size_t model, size_t entry) const {
 }
 
 /// `example` is a hash of one sample, by which ranks see that they read the same.
-void SharedSamples::keep_usable(std::span<const Contender> models, const DataSource& given,
-                                uint64_t example, Context& context) {
+std::vector<SampleSketch> SharedSamples::keep_usable(std::span<const Contender> models,
+                                                     const DataSource& given, uint64_t example,
+                                                     Context& context) {
   using Digest = std::pair<uint64_t, uint64_t>;  // Of the shapes, and of the values.
   const size_t count = suppliers_[anchor_].source.entries.size();
   const auto digest = [&](size_t entry) -> Record {
     std::vector<Digest> by_model(models.size());
+    Record sketch;
     try {
       for (size_t model = 0; model < models.size(); ++model) {
         if (!models[model].signature || !problem(model).empty()) continue;
         auto& [shapes, values] = by_model[model];
-        for (const Tensor& tensor : read(model, entry)) {
+        const Tensors feed = read(model, entry);
+        if (model == anchor_) sketch = to_record(sketch_of(feed));
+        for (const Tensor& tensor : feed) {
           shapes = hash_bytes(to_string(tensor.shape()), shapes);
           values = hash_bytes(tensor.bytes(), values ^ shapes);
         }
@@ -158,15 +164,17 @@ void SharedSamples::keep_usable(std::span<const Contender> models, const DataSou
     } catch (const InputError& error) {
       return {error.what()};
     }
-    return {by_model};
+    return {Json::array({by_model, sketch.fields}), sketch.tensors};
   };
   std::vector<std::string> failures(count);
   std::vector<std::vector<Digest>> digests(count);
+  std::vector<SampleSketch> sketches(count);
   const auto take = [&](size_t entry, const Record& record) {
     if (record.fields.is_string()) {
       failures[entry] = record.fields;
     } else {
-      record.fields.get_to(digests[entry]);
+      record.fields[0].get_to(digests[entry]);
+      sketches[entry] = sketch_from({record.fields[1], record.tensors});
     }
   };
   entries_ = indices(count);
@@ -185,6 +193,22 @@ void SharedSamples::keep_usable(std::span<const Contender> models, const DataSou
     }
     suppliers_[model].hash = hash_name(hash);
   }
+  return sketches;
+}
+
+void SharedSamples::count_rows(std::span<const SampleSketch> sketches, bool independent,
+                               Context& context) {
+  const RowGroups groups = group_near_copies(sketches, independent ? 1 : kNegligibleCopies);
+  std::unordered_set<size_t> seen;
+  size_t rows = 0;
+  for (const size_t entry : entries_) {
+    counted_rows_.push_back(new_rows(groups[entry], seen));
+    rows += groups[entry].size();
+  }
+  if (seen.size() == rows) return;
+  context.warn(text("{} of the {} are copies or near-copies, so the intervals rest on {}",
+                    rows - seen.size(), counted(rows, rows > entries_.size() ? "row" : "sample"),
+                    seen.size()));
 }
 
 Tensors SharedSamples::feed(size_t model, size_t sample) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/near_copies.h"
 #include "data/source.h"
 #include "diff/input_bridge.h"
 #include "eval/classifier.h"
@@ -21,6 +22,8 @@ class SharedSamples {
   size_t index(size_t sample) const {
     return suppliers_[anchor_].source.entries[entries_[sample]].index;
   }
+  /// Which of its rows are the first of their group of near-copies.
+  const std::vector<bool>& counted_rows(size_t sample) const { return counted_rows_[sample]; }
   size_t named_classes() const { return named_classes_; }
   Tensors feed(size_t model, size_t sample) const;
   /// Nothing for arrays.
@@ -52,14 +55,17 @@ class SharedSamples {
               const DataOptions& options, Context& context);
   Tensors read(size_t model, size_t entry) const;
   Tensors any_usable() const;
-  void keep_usable(std::span<const Contender> models, const DataSource& given, uint64_t example,
-                   Context& context);
+  /// Returns a sketch of each entry, as the first model gets it.
+  std::vector<SampleSketch> keep_usable(std::span<const Contender> models, const DataSource& given,
+                                        uint64_t example, Context& context);
+  void count_rows(std::span<const SampleSketch> sketches, bool independent, Context& context);
 
   size_t anchor_ = 0;  ///< The first model that has a signature.
   size_t found_ = 0;   ///< Before a subset was chosen.
   std::vector<Supplier> suppliers_;
   std::vector<LabelledSample> samples_;
   std::vector<size_t> entries_;  ///< Of the samples.
+  std::vector<std::vector<bool>> counted_rows_;
   size_t named_classes_ = 0;
   std::vector<fs::path> files_;
 };

@@ -38,7 +38,7 @@ CompiledModel parse_compiled(const Bytes& file) {
 
 }  // namespace
 
-void write_compiled(const fs::path& path, const CompiledModel& model) {
+std::string compiled_file_contents(const CompiledModel& model) {
   Json header = new_document(kCompiledFormat, kCompiledVersion);
   header.update({{"spec", model.spec},
                  {"engine", traits_json(model.engine)},
@@ -47,7 +47,8 @@ void write_compiled(const fs::path& path, const CompiledModel& model) {
   header.update(signature_json(model.signature));
   std::string contents;
   write_message({.header = header}, [&](std::string_view line) { contents = line; });
-  write_atomically(path, contents.append(model.contents.view));
+  contents.append(model.contents.view);
+  return contents;
 }
 
 CompiledModel read_compiled(const fs::path& path) {

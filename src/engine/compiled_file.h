@@ -19,7 +19,7 @@ struct CompiledModel {
   }
 };
 
-void write_compiled(const fs::path& path, const CompiledModel& model);
+std::string compiled_file_contents(const CompiledModel& model);
 
 /// Throws InputError, naming the file, if it is damaged or of a later format.
 CompiledModel read_compiled(const fs::path& path);

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "engine/adapters.h"
-#include "engine/ort_engine.h"
+#include "engine/ort_passes.h"
 #include "engine/worker_engine.h"
 
 namespace onnxtune {
@@ -23,9 +23,9 @@ void require_kind(const EngineTraits& traits, ModelKind kind) {
 
 std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context& context) {
   EngineSpec spec = about("--engine", [&] { return parse_engine_spec(request.spec); });
-  WorkerLaunch launch{.log = request.log};
+  WorkerLaunch launch{.log = request.log, .secrets = Secrets(request.spec)};
   if (spec.name == "exec") {
-    launch.name = text("the worker `{}`", spec.command);
+    launch.name = text("the worker `{}`", public_spec(request.spec));
     launch.command = [spec](const fs::path&) {
       return std::vector<std::string>{"/bin/sh", "-c", spec.command};
     };
@@ -34,8 +34,13 @@ std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context&
   }
   if (const auto unused = add_compile_args(spec, request.compile_args); !unused.empty())
     context.warn(text("--compile-args: {} has no use for {}", spec.name, join(unused, " ")));
-  if (spec.name == "ort")
-    return about("--engine", [&] { return ort_engine(ort_settings(spec), request.log); });
+  if (spec.name == "ort") {
+    return about("--engine", [&] {
+      const OrtSettings settings = ort_settings(spec);
+      check_disabled_passes(settings);
+      return ort_engine(settings, request.log);
+    });
+  }
   prepare_adapter(spec, launch);
   return worker_engine(std::move(launch), context);
 }

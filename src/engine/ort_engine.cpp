@@ -4,8 +4,8 @@
 #include <regex>
 
 #include "base/cpu.h"
-#include "base/json.h"
 #include "engine/ort_options.h"
+#include "engine/ort_profile.h"
 #include "engine/ort_values.h"
 #include "graph/save.h"
 #include "onnxtune/onnxtune.h"
@@ -94,33 +94,6 @@ class OrtSession final : public Session {
   std::vector<const char*> outputs_;
 };
 
-/// Each node's least total in any one run, which leaves out warming up and interruptions.
-std::vector<NodeTime> read_profile(const fs::path& path) {
-  const Json events = Json::parse(read_file(path).view, nullptr, /*allow_exceptions=*/false);
-  if (!events.is_array()) throw engine_error("ONNX Runtime wrote a profile that is not JSON");
-  constexpr std::string_view kSuffix = "_kernel_time";
-  std::vector<NodeTime> nodes;
-  std::map<std::string, double> this_run;
-  for (const Json& event : events) {
-    std::string name = event.value("name", "");
-    if (name == "model_run") {
-      for (NodeTime& node : nodes)
-        node.seconds = std::min(node.seconds, std::exchange(this_run[node.name], 0));
-    }
-    const std::string op = event.value("/args/op_name"_json_pointer, "");
-    if (!name.ends_with(kSuffix) || op == "If" || op == "Loop" || op == "Scan") continue;
-    name.resize(name.size() - kSuffix.size());
-    if (name.starts_with("fused ")) name.erase(0, 6);
-    if (!this_run.contains(name)) nodes.push_back({name, INFINITY});
-    this_run[name] += event.value("dur", 0.0) / 1e6;
-  }
-  // The runtime stops recording after a million events, perhaps within the first run.
-  for (NodeTime& node : nodes) {
-    if (std::isinf(node.seconds)) node.seconds = this_run[node.name];
-  }
-  return nodes;
-}
-
 class OrtEngine final : public Engine {
  public:
   OrtEngine(OrtSettings settings, std::function<void(std::string_view)> log)
@@ -192,7 +165,7 @@ class OrtEngine final : public Engine {
   std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
                                 int threads) const override {
     const TempFolder folder;
-    const Skeleton skeleton = to_skeleton(model);
+    const Skeleton skeleton = to_skeleton(with_plain_names(model));
     return read_profile(guarded("load", [&] {
       Ort::SessionOptions chosen = options(threads);
       chosen.EnableProfiling((folder.path() / "profile").c_str());

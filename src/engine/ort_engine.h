@@ -5,6 +5,9 @@
 
 namespace onnxtune {
 
+/// The configuration entry that lists the passes to skip, with semicolons between them.
+constexpr const char* kDisabledPasses = "optimization.disable_specified_optimizers";
+
 /// Empty fields leave ONNX Runtime's defaults.
 struct OrtSettings {
   std::string level;  ///< "none", "basic" or "extended".

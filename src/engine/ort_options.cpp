@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include "engine/ort_config_keys.h"
+#include "engine/secrets.h"
+
 namespace onnxtune {
 namespace {
 
@@ -24,6 +27,13 @@ std::string provider_named(const std::string& value) {
       return names.back();
   }
   throw input_error("this build of ONNX Runtime has no provider '{}', only {}", value, join(names));
+}
+
+/// The runtime ignores a key that it does not know. Providers have keys of their own.
+void check_config_key(const std::string& key) {
+  if (key.starts_with("ep.") || is_ort_config_key(key)) return;
+  throw input_error("ONNX Runtime {} has no session configuration entry '{}'",
+                    Ort::GetVersionString(), key);
 }
 
 void append_dnnl(Ort::SessionOptions& options,
@@ -73,12 +83,14 @@ OrtSettings ort_settings(const EngineSpec& spec) {
       if (value == "CPU") continue;
       settings.provider = value;
     } else if (key == "disable") {
-      std::string& list = settings.config["optimization.disable_specified_optimizers"] = value;
+      std::string& list = settings.config[kDisabledPasses] = value;
       std::ranges::replace_if(list, [](char c) { return c == ',' || c == '+'; }, ';');
+      std::erase(list, ' ');
     } else {
+      if (key.starts_with("config.")) check_config_key(inner);
       (key.starts_with("config.") ? settings.config : settings.provider_options)[inner] = value;
     }
-    settings.shown.push_back(text("{}={}", key, value));
+    settings.shown.push_back(text("{}={}", key, public_value(key, value)));
   }
   if (settings.provider.empty() && !settings.provider_options.empty())
     throw input_error("provider.NAME= needs a provider= other than the CPU");

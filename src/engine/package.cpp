@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "graph/io_scales.h"
 #include "graph/passes.h"
 #include "graph/pending_model.h"
 #include "graph/save.h"
@@ -53,6 +54,9 @@ ModelKind kind_of_model(std::string_view contents) {
 Signature signature_of(const Model& model) {
   Graph graph = model.graph;
   fix_stored_inputs(graph);
+  for (auto* values : {&graph.inputs, &graph.outputs}) {
+    for (ValueInfo& value : *values) value.quantization = quantization_of(value, model);
+  }
   return {std::move(graph.inputs), std::move(graph.outputs)};
 }
 

@@ -84,6 +84,8 @@ EngineSpec parse_engine_spec(std::string_view spec) {
   return parsed;
 }
 
+bool is_engine_name(const std::string& name) { return engine_keys().contains(name); }
+
 std::vector<std::string> add_compile_args(EngineSpec& spec, std::string_view args) {
   std::vector<std::string> unused;
   for (const std::string& word : outer_parts(args, " \t\n")) {

@@ -18,6 +18,8 @@ struct EngineSpec {
 /// for an engine or a key that is not known.
 EngineSpec parse_engine_spec(std::string_view spec);
 
+bool is_engine_name(const std::string& name);
+
 /// Takes -O0 to -O3 and [--]KEY=VALUE as options. Returns the words that are none of the engine's.
 std::vector<std::string> add_compile_args(EngineSpec& spec, std::string_view args);
 

@@ -102,6 +102,7 @@ void WorkerPool::start(Worker& worker, double stretch) {
                          launch_.name, reply.at("protocol").dump(), kProtocolVersion);
     }
     EngineTraits traits = traits_in(reply);
+    traits.description = public_value("description", traits.description);
     const std::scoped_lock lock(mutex_);
     if (!traits_.description.empty() && traits_json(traits) != traits_json(traits_)) {
       throw engine_error("{} was {} on {}, and is now {} on {}; their results must not be mixed",
@@ -142,15 +143,17 @@ Message WorkerPool::exchange(Worker& worker, const Message& request, double pati
       worker.reader.next([&](std::span<char> buffer) { return process.read(buffer, patience); });
   const bool ok = reply.header.at("ok");
   for (const std::string& note : reply.header.value("notes", std::vector<std::string>()))
-    context_->warn(note);
+    context_->warn(launch_.secrets.hidden_in(note));
   if (ok) return reply;
-  const std::string cause = reply.header.at("error");
+  const std::string cause = launch_.secrets.hidden_in(reply.header.at("error").get<std::string>());
   if (reply.header.value("blame", "") == "input") throw input_error("{}", cause);
   throw engine_error("{}", cause);
 }
 
-void WorkerPool::replace(Worker& worker, const std::string& failure, int attempt) {
-  const std::string words = worker.process ? worker.process->last_words() : "";
+void WorkerPool::replace(Worker& worker, const std::string& how, int attempt) {
+  const std::string failure = launch_.secrets.hidden_in(how);
+  const std::string words =
+      launch_.secrets.hidden_in(worker.process ? worker.process->last_words() : "");
   worker.process.reset();
   worker.loaded.clear();
   const std::scoped_lock lock(mutex_);

@@ -5,6 +5,7 @@
 
 #include "base/process.h"
 #include "engine/protocol.h"
+#include "engine/secrets.h"
 
 namespace onnxtune {
 
@@ -14,6 +15,7 @@ struct WorkerLaunch {
   std::function<std::vector<std::string>(const fs::path&)> command;
   std::string compile_args;
   std::function<void(std::string_view)> log;
+  Secrets secrets;  ///< Taken out of all that it says.
   /// Seconds to wait for its first answer.
   double start_patience = 10;
 };
@@ -68,7 +70,7 @@ class WorkerPool {
   Message load_in(Worker& worker, const std::shared_ptr<const WorkerModel>& model, double stretch);
   Message exchange(Worker& worker, const Message& request, double patience) const;
   /// Throws EngineDown if no try is left.
-  void replace(Worker& worker, const std::string& failure, int attempt);
+  void replace(Worker& worker, const std::string& how, int attempt);
 
   WorkerLaunch launch_;
   Context* context_;

@@ -1,5 +1,6 @@
 #include "eval/classifier.h"
 
+#include <ranges>
 #include <utility>
 
 namespace onnxtune {
@@ -35,6 +36,46 @@ struct Evidence {
   bool plausible() const { return classes >= 2 && (probabilities || (!sorted && !flat)); }
 };
 
+bool is_at_chance(size_t right, size_t answers, size_t classes) {
+  const double chance = 1 / static_cast<double>(classes);
+  const Interval accuracy = proportion_interval(right, answers, 0.95);
+  // On few answers, a model that is merely weak must be ruled out too.
+  return accuracy.low < chance + 0.02 && accuracy.estimate < chance + 0.1 &&
+         (answers >= 30 || accuracy.high < chance + 0.25);
+}
+
+std::string cause_of_chance(std::span<const LabelledSample> samples, const Scores& scores) {
+  std::map<int64_t, size_t> by_offset;
+  std::map<int64_t, size_t> by_answer;
+  std::map<int64_t, std::map<int64_t, size_t>> by_label;
+  size_t count = 0;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    for (const auto [label, answer] : std::views::zip(samples[i].labels, scores[i].answers)) {
+      ++by_offset[label - answer.float_class];
+      ++by_answer[answer.float_class];
+      ++by_label[label][answer.float_class];
+      ++count;
+    }
+  }
+  const auto most = [](const std::map<int64_t, size_t>& counts) {
+    return std::ranges::max(std::views::values(counts));
+  };
+  size_t renumbered = 0;
+  for (const auto& [label, answers] : by_label) renumbered += most(answers);
+  // One answer for nearly everything would fit any numbering.
+  const bool varies = most(by_answer) * 4 < count * 3;
+  for (const int64_t offset : {1, -1}) {
+    if (varies && by_offset[offset] * 4 > count && by_offset[offset] > 3 * by_offset[0]) {
+      return text("the labels look off by one, since it gets {:.0f}% right if they are {} by 1",
+                  100.0 * static_cast<double>(by_offset[offset]) / static_cast<double>(count),
+                  offset > 0 ? "lowered" : "raised");
+    }
+  }
+  if (varies && count >= 5 * by_label.size() && renumbered * 10 > count * 7)
+    return "its answers follow the labels, so those likely number the classes in another order";
+  return "the likely cause is wrong preprocessing, so check --preprocess, --mean, --std and --bgr";
+}
+
 }  // namespace
 
 Classifier find_classifier(std::span<const ValueInfo> outputs, const TensorStore& results,
@@ -61,17 +102,16 @@ Classifier find_classifier(std::span<const ValueInfo> outputs, const TensorStore
 }
 
 std::string find_label_problem(std::span<const LabelledSample> samples, const Scores& scores,
-                               size_t classes, size_t named_classes) {
+                               size_t classes, size_t named_classes, AtChance at_chance) {
   if (named_classes > 0 && named_classes != classes)
     return text("they name {} classes, and the model has {}", named_classes, classes);
   const Tally total = tally(scores);
-  const double chance = 1 / static_cast<double>(classes);
-  const Interval accuracy = proportion_interval(total.float_correct, total.answers, 0.95);
-  if (total.answers >= 30 && accuracy.low < chance + 0.02 && accuracy.estimate < chance + 0.1) {
-    return text(
-        "the model gets {:.1f}% right, which is near chance; the likely cause is wrong "
-        "preprocessing, or class numbers that are off by one",
-        accuracy.estimate * 100);
+  if (total.answers > 0 && is_at_chance(total.float_correct, total.answers, classes)) {
+    std::string problem =
+        text("the model gets {} of {} right, which is near chance; {}", total.float_correct,
+             counted(total.answers, "label"), cause_of_chance(samples, scores));
+    if (at_chance == AtChance::kReported) return problem;
+    throw input_error("{}; or, if the labels are not for this model, give --no-labels", problem);
   }
   for (size_t i = 0; i < samples.size(); ++i) {
     const auto& [name, labels] = samples[i];
@@ -102,9 +142,9 @@ Budget settle_budget(Budget budget, const Classifier& classifier, Labels labels,
   }
   if (has_limit(budget)) return budget;
   if (labelled || classifier.gives_probabilities) {
-    budget.min_agreement = 0.98;
+    budget.min_agreement = kDefaultAgreement;
   } else {
-    budget.min_sqnr = 30;
+    budget.min_sqnr = kDefaultSqnr;
   }
   return budget;
 }

@@ -27,10 +27,14 @@ struct LabelledSample {
   std::vector<int64_t> labels;
 };
 
+/// A model at chance has most likely been given wrongly prepared samples, and no verdict on those
+/// means anything. It is only reported where nothing is judged.
+enum class AtChance : std::uint8_t { kReported, kRefused };
+
 /// Why the labels cannot be those of this model; empty if they can. `scores` are the samples',
 /// made with those labels. `named_classes` is as in ClassIndex.
 std::string find_label_problem(std::span<const LabelledSample> samples, const Scores& scores,
-                               size_t classes, size_t named_classes);
+                               size_t classes, size_t named_classes, AtChance at_chance);
 
 /// The budget, with the default limit if it has none. Throws InputError for a limit that cannot be
 /// measured on `model`.

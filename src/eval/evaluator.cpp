@@ -33,7 +33,11 @@ Scoring scoring_for(const Tensors& outputs) {
   Scoring scoring;
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Tensor& output = outputs[index];
-    if (!is_floating(output.type())) continue;
+    if (!output.defined()) continue;
+    if (holds_ids(output)) {
+      scoring.ids.push_back(index);
+      continue;
+    }
     Scoring::Output& scored = scoring.outputs.emplace_back(Scoring::Output{.index = index});
     if (output.rank() >= 2 && output.dim(channel_axis(output)) <= kMaxChannels) {
       scored.channel_axis = channel_axis(output);
@@ -110,14 +114,15 @@ void Evaluator::check_labels(const Samples& samples) {
   for (const size_t sample : samples)
     labelled.push_back({data_->name(sample), {std::from_range, data_->labels(sample)}});
   labels_ = Labels::kPresent;
-  label_problem_ =
-      find_label_problem(labelled, float_scores(samples), scoring_.classes, data_->named_classes());
+  label_problem_ = find_label_problem(labelled, float_scores(samples), scoring_.classes,
+                                      data_->named_classes(), AtChance::kRefused);
   if (!label_problem_.empty()) labels_ = Labels::kAbsent;
 }
 
 Score Evaluator::score(size_t sample, const Tensors& outputs) const {
   return onnxtune::score(
-      scoring_, reference_->get(sample), outputs,
+      scoring_, data_->counted_rows(sample, reference_->get(sample)),
+      data_->counted_rows(sample, outputs),
       labels_ == Labels::kPresent ? data_->labels(sample) : std::span<const int64_t>());
 }
 

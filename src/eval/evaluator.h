@@ -13,9 +13,9 @@ namespace onnxtune {
 /// Scores models against the float one, whose outputs it computes once.
 class Evaluator {
  public:
-  /// Runs `reference` on `samples`, the only ones that can be scored later. Labels that cannot be
-  /// right for this model are set aside, with a reason. Throws InputError if the model has no
-  /// floating-point output.
+  /// Runs `reference` on `samples`, the only ones that can be scored later. Labels that are
+  /// not this model's are set aside, with a reason. Throws InputError if the model has no
+  /// floating-point output, or is at chance on the labels.
   Evaluator(const Session& reference, std::span<const ValueInfo> outputs, const Dataset& data,
             const Samples& samples, Context& context);
 
@@ -24,6 +24,9 @@ class Evaluator {
 
   const Dataset& data() const { return *data_; }
   const Classifier& classifier() const { return classifier_; }
+  const Scoring& scoring() const { return scoring_; }
+  /// Whether class scores are the model's only signal.
+  bool gives_only_answers() const { return scoring_.classifier && scoring_.outputs.size() == 1; }
   Labels labels() const { return labels_; }
   /// Why labels that were given are not used; otherwise empty.
   const std::string& label_problem() const { return label_problem_; }

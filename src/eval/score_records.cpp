@@ -23,7 +23,8 @@ auto answer_fields(auto& answer) {
 }
 
 auto output_fields(auto& output) {
-  return std::tie(output.power.signal, output.power.noise, output.cosine, output.same_shape);
+  return std::tie(output.power.signal, output.power.noise, output.cosine, output.same_shape,
+                  output.holds_answers);
 }
 
 auto own_fields(auto& own) { return std::tie(own.reference, own.value, own.span); }
@@ -34,6 +35,10 @@ auto tally_fields(auto& tally) {
                   tally.total_noise, tally.worst_noise, tally.cosine);
 }
 
+auto optional_tally_fields(auto& tally) {
+  return std::array{&tally.worst_channel_noise, &tally.other_noise, &tally.changed_ids};
+}
+
 auto latency_fields(auto& latency) {
   return std::tie(latency.ratio, latency.low, latency.high, latency.float_seconds, latency.rounds);
 }
@@ -41,7 +46,7 @@ auto latency_fields(auto& latency) {
 }  // namespace
 
 Record to_record(const Score& score) {
-  Record record{Json::array({Json::array(), Json::array()})};
+  Record record{Json::array({Json::array(), Json::array(), score.changed_ids})};
   for (const Answer& answer : score.answers)
     record.fields[0].push_back(write_fields(answer_fields(answer)));
   for (const OutputScore& output : score.outputs) {
@@ -66,19 +71,25 @@ Score score_from(const Record& record) {
     for (size_t i = 0; i + 1 < powers.size(); i += 2)
       output.channels.push_back({powers[i], powers[i + 1]});
   }
-  if (record.fields.size() > 2) read_fields(record.fields[2], own_fields(score.own.emplace()));
+  record.fields.at(2).get_to(score.changed_ids);
+  if (record.fields.size() > 3) read_fields(record.fields[3], own_fields(score.own.emplace()));
   return score;
 }
 
 Json to_fields(const Tally& tally) {
-  return Json::array({write_fields(tally_fields(tally)),
-                      tally.worst_channel_noise ? Json(*tally.worst_channel_noise) : Json()});
+  Json fields = Json::array({write_fields(tally_fields(tally))});
+  for (const std::optional<double>* value : optional_tally_fields(tally))
+    fields.push_back(*value ? Json(**value) : Json());
+  return fields;
 }
 
 Tally tally_from(const Json& fields) {
   Tally tally;
   read_fields(fields.at(0), tally_fields(tally));
-  if (!fields.at(1).is_null()) tally.worst_channel_noise = fields.at(1).get<double>();
+  size_t index = 0;
+  for (std::optional<double>* value : optional_tally_fields(tally)) {
+    if (const Json& field = fields.at(++index); !field.is_null()) *value = field.get<double>();
+  }
   return tally;
 }
 

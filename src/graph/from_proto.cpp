@@ -32,6 +32,32 @@ ValueInfo read_value_info(onnx::ValueInfoProto& proto) {
   return info;
 }
 
+/// Puts their values into the external tensors of a message that stays encoded. Otherwise an engine
+/// would look for the files itself, unchecked and in the current folder.
+void inline_external(google::protobuf::Message& message, const ExternalReader& read_external) {
+  if (message.GetDescriptor() == onnx::TensorProto::descriptor()) {
+    auto& tensor = static_cast<onnx::TensorProto&>(message);
+    if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
+    const size_t width = element_size(data_type(tensor.data_type()));
+    const Shape shape(tensor.dims().begin(), tensor.dims().end());
+    const auto size = width > 0 ? checked_byte_size(shape, width) : std::nullopt;
+    tensor.set_raw_data(read_external(tensor, size).view);
+    tensor.clear_external_data();
+    tensor.clear_data_location();
+    return;
+  }
+  const google::protobuf::Reflection& parts = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  parts.ListFields(message, &fields);
+  for (const auto* field : fields) {
+    if (field->message_type() == nullptr) continue;
+    if (!field->is_repeated())
+      inline_external(*parts.MutableMessage(&message, field), read_external);
+    for (int i = 0; field->is_repeated() && i < parts.FieldSize(message, field); ++i)
+      inline_external(*parts.MutableRepeatedMessage(&message, field, i), read_external);
+  }
+}
+
 class Reader {
  public:
   explicit Reader(const ExternalReader& read_external) : read_external_(&read_external) {}
@@ -48,7 +74,8 @@ class Reader {
         graph.opaque_constants[constant.name()] = {.encoded = constant.SerializeAsString()};
       }
     }
-    for (const auto& sparse : proto.sparse_initializer()) {
+    for (auto& sparse : *proto.mutable_sparse_initializer()) {
+      inline_external(sparse, *read_external_);
       graph.opaque_constants[sparse.values().name()] = {sparse.SerializeAsString(), true};
     }
     onnx::GraphProto extras;
@@ -64,11 +91,7 @@ class Reader {
     const DataType type = data_type(proto.data_type());
     const bool external = proto.data_location() == onnx::TensorProto::EXTERNAL;
     if (element_size(type) == 0) {
-      if (external) {
-        proto.set_raw_data((*read_external_)(proto, std::nullopt).view);
-        proto.clear_external_data();
-        proto.clear_data_location();
-      }
+      inline_external(proto, *read_external_);
       return {};
     }
     Shape shape(proto.dims().begin(), proto.dims().end());
@@ -97,7 +120,9 @@ class Reader {
       case onnx::AttributeProto::TENSOR:
         if (Tensor tensor = read_tensor(*proto.mutable_t()); tensor.defined()) return tensor;
         [[fallthrough]];
-      default: return OpaqueAttribute{proto.SerializeAsString()};
+      default:
+        inline_external(proto, *read_external_);
+        return OpaqueAttribute{proto.SerializeAsString()};
     }
   }
 
@@ -139,6 +164,7 @@ Model from_proto(onnx::ModelProto proto, const ExternalReader& read_external) {
   proto.clear_graph();
   proto.clear_ir_version();
   proto.clear_opset_import();
+  inline_external(proto, read_external);
   model.extras = proto.SerializeAsString();
   return model;
 }

@@ -200,6 +200,15 @@ std::optional<Attribute> default_attribute(const Node& node, int64_t opset,
 
 std::string onnx_version() { return onnx::LAST_RELEASE_VERSION; }
 
+std::string metadata(const Model& model, const std::string& key) {
+  onnx::ModelProto header;
+  ensure(header.ParseFromString(model.extras), "fields that we encoded ourselves");
+  for (const auto& entry : header.metadata_props()) {
+    if (entry.key() == key) return entry.value();
+  }
+  return {};
+}
+
 void set_metadata(Model& model, const std::string& key, const std::string& value) {
   onnx::ModelProto header;
   ensure(header.ParseFromString(model.extras), "fields that we encoded ourselves");

@@ -36,6 +36,8 @@ std::optional<size_t> input_named(const Node& node, int64_t opset, const std::st
 std::optional<Attribute> default_attribute(const Node& node, int64_t opset,
                                            const std::string& name);
 
+/// Empty if there is no such key.
+std::string metadata(const Model& model, const std::string& key);
 void set_metadata(Model& model, const std::string& key, const std::string& value);
 
 /// The specification's checker, with type and shape inference. It is stricter than runtimes are.

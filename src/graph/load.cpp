@@ -14,8 +14,8 @@ namespace {
 /// Maps the side files of one model, each once.
 class SideFiles {
  public:
-  SideFiles(fs::path folder, std::function<void(const fs::path&)> provide)
-      : folder_(std::move(folder)), provide_(std::move(provide)) {}
+  SideFiles(fs::path model, std::function<void(const fs::path&)> provide)
+      : model_(std::move(model)), provide_(std::move(provide)) {}
 
   Bytes read(const onnx::TensorProto& tensor, std::optional<size_t> size) {
     const Bytes& file = open(tensor);
@@ -47,19 +47,37 @@ class SideFiles {
       throw input_error("tensor '{}' is stored at '{}', outside the model's folder; refusing that",
                         tensor.name(), location.string());
     }
-    const fs::path path = folder_ / location;
+    const fs::path path = model_.parent_path() / location;
     if (!files_.contains(path)) {
       if (provide_) provide_(location);
       if (!is_file(path)) {
         throw input_error("its weights file {} is missing; put it beside the model",
                           location.string());
       }
+      if (!really_lies_beside_model(path)) {
+        throw input_error(
+            "its weights file {} is a link that leads outside the model's folder; if that is "
+            "meant, copy the file there",
+            location.string());
+      }
       files_[path] = read_file(path);
     }
     return files_[path];
   }
 
-  fs::path folder_;
+  /// ONNX Runtime's rule. In a Hugging Face cache, the model and its weights are both links into
+  /// one other folder.
+  bool really_lies_beside_model(const fs::path& path) const {
+    std::error_code ignored;
+    const fs::path real = fs::canonical(path, ignored);
+    const auto lies_in = [&](const fs::path& folder) {
+      return stays_in_folder(real.lexically_relative(folder));
+    };
+    return lies_in(fs::canonical(fs::absolute(model_).parent_path(), ignored)) ||
+           lies_in(fs::canonical(model_, ignored).parent_path());
+  }
+
+  fs::path model_;
   std::function<void(const fs::path&)> provide_;
   std::map<fs::path, Bytes> files_;
 };
@@ -133,7 +151,7 @@ bool stays_in_folder(const fs::path& name) {
 
 ModelFile load_model(const fs::path& path, const std::function<void(const fs::path&)>& provide) {
   const Bytes file = read_file(path);
-  SideFiles side_files(path.parent_path(), provide);
+  SideFiles side_files(path, provide);
   ModelFile loaded{.paths = {path}, .bytes = file.view.size()};
   const bool is_text = is_text_model(path);
   loaded.model = about(path.string(), [&] {

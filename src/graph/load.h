@@ -20,8 +20,7 @@ bool is_text_model(const fs::path& path);
 
 bool looks_like_tflite(std::string_view contents);
 
-/// Whether a model's file of this name lies in its folder. Judged by the text alone: hub caches
-/// hold links to files elsewhere, and those must work.
+/// Whether a relative name stays inside its folder, by its text alone.
 bool stays_in_folder(const fs::path& name);
 
 /// Throws InputError, naming the file and what is wrong with it.

@@ -53,7 +53,17 @@ PendingModel::PendingModel(const Model& model, const fs::path& path, bool extern
   write_atomically(this->path(), contents);
 }
 
+void PendingModel::commit(Ledger& ledger, bool named) {
+  std::vector<fs::path> names;
+  if (is_file(weights_path(path()))) names.push_back(weights_path(target_.filename()));
+  if (!named) names.push_back(target_.filename());
+  const auto lock = delay_quitting();
+  if (!names.empty()) ledger.install(folder_.path(), names);
+  commit();
+}
+
 void PendingModel::commit() {
+  const auto lock = delay_quitting();
   // The weights first, so that the model never appears without them.
   for (const fs::path& file : {weights_path(path()), path()}) {
     const fs::path target = target_.parent_path() / file.filename();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/files.h"
+#include "base/ledger.h"
 #include "graph/graph.h"
 
 namespace onnxtune {
@@ -19,6 +19,9 @@ class PendingModel {
   /// Of both files.
   size_t bytes() const { return bytes_; }
   void commit();
+  /// Among the user's files, through the `ledger` of that folder. Only if the user `named` the
+  /// model with -o does its own file replace whatever is there.
+  void commit(Ledger& ledger, bool named);
 
  private:
   fs::path target_;

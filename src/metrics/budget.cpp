@@ -38,8 +38,19 @@ bool has_limit(const Budget& budget) {
   return budget.min_agreement || budget.max_accuracy_drop || !limits_only_answers(budget);
 }
 
+bool is_gate(const Budget& budget) { return has_limit(budget) || budget.confidence; }
+
 bool limits_only_answers(const Budget& budget) {
   return !budget.min_sqnr && !budget.min_cosine && !budget.own_score;
+}
+
+Guards guards_for(const Budget& budget, const Tally& total) {
+  Guards guards;
+  // The caller's own score sees every output, so it covers them all.
+  if (budget.own_score) return guards;
+  if (total.other_noise && limits_only_answers(budget)) guards.min_sqnr = kDefaultSqnr;
+  if (total.changed_ids) guards.min_unchanged = budget.min_agreement.value_or(kDefaultAgreement);
+  return guards;
 }
 
 std::string describe(const Budget& budget) {
@@ -80,23 +91,31 @@ Verdict judge(const Fidelity& fidelity, const Budget& budget) {
     test(fidelity.own ? negated(fidelity.own->drop) : kUnmeasured, -budget.own_score->max_drop);
 
   const Tally& total = fidelity.tally;
-  if (total.samples < samples_needed(budget, total.answers / total.samples)) {
+  const Guards guards = guards_for(budget, total);
+  if (guards.min_sqnr) test(fidelity.other_sqnr.value_or(kUnmeasured), *guards.min_sqnr);
+  if (guards.min_unchanged)
+    test(fidelity.id_agreement.value_or(kUnmeasured), *guards.min_unchanged);
+  if (total.samples < samples_needed(budget, total)) {
     verdict = std::max(verdict, Verdict::kInsufficient);
   }
   return verdict;
 }
 
-size_t samples_needed(const Budget& budget, size_t answers_per_sample) {
-  size_t needed = limits_only_answers(budget) ? 1 : kMinRatioSamples;
+size_t samples_needed(const Budget& budget, const Tally& total) {
+  const Guards guards = guards_for(budget, total);
+  size_t needed = limits_only_answers(budget) && !guards.min_sqnr ? 1 : kMinRatioSamples;
   const double rate =
       std::min(1 - budget.min_agreement.value_or(0), budget.max_accuracy_drop.value_or(1));
   const double confidence = budget.confidence.value_or(kDefaultConfidence);
   if (const std::optional<OwnScore>& own = budget.own_score)
     needed = std::max(needed, flawless_trials_needed(own->max_drop / own->span, confidence));
+  if (guards.min_unchanged)
+    needed = std::max(needed, flawless_trials_needed(1 - *guards.min_unchanged, confidence));
   const size_t answers = flawless_trials_needed(rate, confidence);
   if (answers == SIZE_MAX) return SIZE_MAX;
-  const size_t each = std::max<size_t>(answers_per_sample, 1);
-  return std::max(needed, (answers + each - 1) / each);
+  if (total.answers == 0) return std::max(needed, answers);
+  const double each = static_cast<double>(total.answers) / static_cast<double>(total.samples);
+  return std::max(needed, static_cast<size_t>(std::ceil(static_cast<double>(answers) / each)));
 }
 
 }  // namespace onnxtune

@@ -1,6 +1,9 @@
 #include "metrics/closeness.h"
 
 #include <cmath>
+#include <numeric>
+
+#include "metrics/score.h"
 
 namespace onnxtune {
 namespace {
@@ -17,6 +20,67 @@ Tensor element_of(const Tensor& tensor, size_t index) {
   return whole.reshaped({static_cast<int64_t>(whole.size())}).rows(index, 1).detached();
 }
 
+/// Of the reference's finite values.
+struct Extent {
+  long double deviation = 0;
+  long double range = 0;
+  long double largest = 0;
+  /// The median size of those that the other side does not match exactly.
+  long double typical = 0;
+};
+
+Extent extent_of(std::span<const long double> ours, std::span<const long double> theirs) {
+  std::vector<long double> values;
+  std::vector<long double> differing;
+  for (size_t i = 0; i < theirs.size(); ++i) {
+    const bool same = ours[i] == theirs[i];
+    if (!std::isfinite(theirs[i]) || (same && std::abs(theirs[i]) >= kMaskSize)) continue;
+    values.push_back(theirs[i]);
+    if (!same) differing.push_back(std::abs(theirs[i]));
+  }
+  if (differing.empty()) return {};
+  const auto count = static_cast<long double>(values.size());
+  const long double mean = std::accumulate(values.begin(), values.end(), 0.0L) / count;
+  long double squares = 0;
+  for (const long double value : values) squares += (value - mean) * (value - mean);
+  const auto [least, most] = std::ranges::minmax(values);
+  const auto middle = differing.begin() + std::ssize(differing) / 2;
+  std::ranges::nth_element(differing, middle);
+  return {std::sqrt(squares / count), most - least, std::max(-least, most), *middle};
+}
+
+/// What a value may be off by.
+class Allowance {
+ public:
+  Allowance(const Tolerance& given, DataType type, const Extent& extent)
+      : relative_(given.relative.value_or(kUsualRtol)) {
+    // What adding in another order does to a value of this type.
+    const long double rounding = element_bits(type) >= 32 ? 1e-5 : 4e-3;
+    const long double size = extent.range > 0 ? extent.deviation : extent.largest;
+    absolute_ = given.absolute.value_or(
+        size > 0 ? std::max(kUsualAtol * std::min(size, 1.0L), rounding * extent.typical)
+                 : kNearZero);
+    if (!given.relative && extent.range > 0) largest_ = extent.range;
+    if (has_fractions(type) || element_bits(type) <= 8) return;
+    // Wider integers are classes, tokens or indices, and the next one is not nearly right.
+    relative_ = given.relative.value_or(0);
+    absolute_ = given.absolute.value_or(0);
+  }
+
+  long double operator()(long double expected) const {
+    return absolute_ + relative_ * std::min(std::abs(expected), largest_);
+  }
+
+ private:
+  /// For a reference that is all zero, and so has no scale.
+  static constexpr long double kNearZero = 1e-6;
+
+  long double relative_;
+  long double absolute_ = 0;
+  /// An offset that all values share must not widen the tolerance until it hides their differences.
+  long double largest_ = INFINITY;
+};
+
 /// Each pair's excess, which is 0 for a match.
 std::vector<double> excesses(const Tensor& actual, const Tensor& expected,
                              const Tolerance& tolerance, double& largest_difference) {
@@ -29,12 +93,13 @@ std::vector<double> excesses(const Tensor& actual, const Tensor& expected,
   }
   const std::vector<long double> ours = numbers_of(actual);
   const std::vector<long double> theirs = numbers_of(expected);
+  const Allowance allowance(tolerance, expected.type(), extent_of(ours, theirs));
   for (size_t i = 0; i < excess.size(); ++i) {
     if (actual.type() == DataType::kBool) {
       excess[i] = (ours[i] != 0) == (theirs[i] != 0) ? 0 : INFINITY;
     } else if (std::isfinite(ours[i]) && std::isfinite(theirs[i])) {
       const long double difference = std::abs(ours[i] - theirs[i]);
-      const long double allowed = tolerance.absolute + tolerance.relative * std::abs(theirs[i]);
+      const long double allowed = allowance(theirs[i]);
       largest_difference = std::max(largest_difference, static_cast<double>(difference));
       if (difference > allowed)
         excess[i] = static_cast<double>(difference / std::max(allowed, 1e-200L));

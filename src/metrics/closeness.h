@@ -10,9 +10,14 @@ namespace onnxtune {
 
 constexpr size_t kWorstShown = 5;
 
+/// Those of RunONNXModel.py. They suit values of about 1.
+constexpr double kUsualRtol = 0.05;
+constexpr double kUsualAtol = 0.01;
+
+/// One that is not given is the usual one, scaled to the reference as docs/engines.md says.
 struct Tolerance {
-  double relative = 0;
-  double absolute = 0;
+  std::optional<double> relative;
+  std::optional<double> absolute;
 };
 
 struct Mismatch {

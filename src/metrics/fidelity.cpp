@@ -25,6 +25,16 @@ void keep_worse(Interval& worst, const Interval& other) {
            std::min(worst.high, other.high)};
 }
 
+/// A sample counts as one trial, however many ids it has, since they change together.
+Interval unchanged_ids(double changed_share, size_t samples, double confidence) {
+  const double unchanged = (1 - changed_share) * static_cast<double>(samples);
+  const auto bounds = [&](double whole) {
+    return proportion_interval(static_cast<size_t>(whole), samples, confidence);
+  };
+  return {1 - changed_share, bounds(std::floor(unchanged + 1e-9)).low,
+          bounds(std::ceil(std::max(unchanged - 1e-9, 0.0))).high};
+}
+
 }  // namespace
 
 double to_db(double noise_ratio) {
@@ -59,8 +69,19 @@ Tally tally(const Scores& scores) {
     }
     total.total_noise += power.ratio();
     total.worst_noise = std::max(total.worst_noise, power.ratio());
-    total.worst_channel_noise = std::max(total.worst_channel_noise, worst_channel(scores, output));
+    const std::optional<double> channel = worst_channel(scores, output);
+    total.worst_channel_noise = std::max(total.worst_channel_noise, channel);
+    if (!scores[0].outputs[output].holds_answers) {
+      const Tally alone{.worst_noise = power.ratio(), .worst_channel_noise = channel};
+      total.other_noise = std::max(total.other_noise.value_or(0), alone.guarded_noise());
+    }
     total.cosine = std::min(total.cosine, cosine / static_cast<double>(scores.size()));
+  }
+  for (size_t output = 0; output < scores[0].changed_ids.size(); ++output) {
+    double changed = 0;
+    for (const Score& score : scores) changed += score.changed_ids[output];
+    total.changed_ids =
+        std::max(total.changed_ids.value_or(0), changed / static_cast<double>(scores.size()));
   }
   return total;
 }
@@ -92,6 +113,8 @@ Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence
     fidelity.own = {sum / static_cast<double>(scores.size()),
                     bounded_mean_interval(own_drops(scores), first->span, confidence)};
   }
+  if (total.changed_ids)
+    fidelity.id_agreement = unchanged_ids(*total.changed_ids, total.samples, confidence);
   const std::vector<double> ones(scores.size(), 1);
   for (size_t output = 0; output < scores[0].outputs.size(); ++output) {
     std::vector<double> signal;
@@ -103,7 +126,13 @@ Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence
       distance.push_back(1 - score.outputs[output].cosine);
     }
     const Interval ratio = ratio_interval(noise, signal, confidence);
-    keep_worse(fidelity.sqnr, {to_db(ratio.estimate), to_db(ratio.high), to_db(ratio.low)});
+    const Interval sqnr{to_db(ratio.estimate), to_db(ratio.high), to_db(ratio.low)};
+    keep_worse(fidelity.sqnr, sqnr);
+    if (!scores[0].outputs[output].holds_answers) {
+      Interval worst = fidelity.other_sqnr.value_or(sqnr);
+      keep_worse(worst, sqnr);
+      fidelity.other_sqnr = worst;
+    }
     const Interval gap = ratio_interval(distance, ones, confidence);
     keep_worse(fidelity.cosine, {1 - gap.estimate, std::max(-1.0, 1 - gap.high), 1 - gap.low});
   }

@@ -30,6 +30,10 @@ struct Tally {
   double worst_noise = 0;
   std::optional<double> worst_channel_noise;
   double cosine = 1;  ///< The mean over samples, of the worst output.
+  /// guarded_noise() of the outputs other than the class scores, if there are any.
+  std::optional<double> other_noise;
+  /// The share of the values that changed in the worst output of ids, if there is one.
+  std::optional<double> changed_ids;
 
   /// A pooled figure hides a small channel that is ruined. This is the worst output's noise, or the
   /// worst channel's less 10 dB if that is more.
@@ -59,6 +63,8 @@ struct Fidelity {
   Interval sqnr;
   Interval cosine;
   std::optional<OwnFidelity> own;
+  std::optional<Interval> other_sqnr;    ///< Of the outputs other than the class scores.
+  std::optional<Interval> id_agreement;  ///< The share of ids that are unchanged.
 };
 
 enum class Labels : std::uint8_t { kAbsent, kPresent };

@@ -69,6 +69,24 @@ double own_score_use(const Scores& scores, const OwnScore& own, std::optional<do
   return share(expected, allowed);
 }
 
+double guard_use(const Scores& scores, const Tally& total, const Budget& budget, size_t held_out) {
+  const Guards guards = guards_for(budget, total);
+  double use = 0;
+  if (guards.min_sqnr) {
+    double noise = total.other_noise.value_or(0);
+    if (budget.confidence && total.samples >= kMinRatioSamples) {
+      const Fidelity fidelity = measure_fidelity(scores, Labels::kAbsent, *budget.confidence);
+      noise = std::max(noise, std::pow(10, -fidelity.other_sqnr.value_or(Interval()).low / 10));
+    }
+    use = share(noise, std::pow(10, -*guards.min_sqnr / 10));
+  }
+  if (guards.min_unchanged) {
+    use = std::max(use, share(total.changed_ids.value_or(0),
+                              safe_flip_rate(1 - *guards.min_unchanged, budget, held_out)));
+  }
+  return use;
+}
+
 }  // namespace
 
 double expected_flip_rate(const Scores& scores) {
@@ -107,7 +125,8 @@ size_t calls_at_risk(const Budget& budget, size_t answers) {
 
 bool is_settled(const Scores& scores, const Budget& budget) {
   constexpr double kRelativeError = 0.04;
-  if (budget.min_agreement || budget.max_accuracy_drop || budget.own_score || budget.confidence)
+  if (budget.min_agreement || budget.max_accuracy_drop || budget.own_score || budget.confidence ||
+      !scores.front().changed_ids.empty())
     return false;
   const auto count = static_cast<double>(scores.size());
   for (size_t output = 0; output < scores.front().outputs.size(); ++output) {
@@ -127,10 +146,9 @@ double budget_use(const Scores& scores, const Budget& budget, size_t held_out) {
   const Tally total = tally(scores);
   const size_t answers = std::max<size_t>(1, total.answers * held_out / total.samples);
   const double flip_rate = expected_flip_rate(scores);
-  double use = 0;
-  if (budget.min_agreement) {
-    use = flip_rate / safe_flip_rate(1 - *budget.min_agreement, budget, answers);
-  }
+  double use = guard_use(scores, total, budget, held_out);
+  if (budget.min_agreement)
+    use = std::max(use, flip_rate / safe_flip_rate(1 - *budget.min_agreement, budget, answers));
   if (budget.max_accuracy_drop)
     use = std::max(use, accuracy_use(total, flip_rate, budget, answers));
   if (budget.own_score)

@@ -87,6 +87,7 @@ OutputScore compare_outputs(const Scoring::Output& output, const Tensor& referen
         if (want != have && !(std::isnan(want) && std::isnan(have))) part.noise = INFINITY;
         continue;
       }
+      if (want == have && std::abs(want) >= kMaskSize) continue;
       part += {want * want, (have - want) * (have - want)};
       got_power += have * have;
     }
@@ -102,7 +103,24 @@ OutputScore compare_outputs(const Scoring::Output& output, const Tensor& referen
   return result;
 }
 
+double changed_share(const Tensor& reference, const Tensor& actual) {
+  if (reference.shape() != actual.shape() || reference.type() != actual.type()) return 1;
+  if (reference.bytes() == actual.bytes()) return 0;
+  const auto share = [](const auto& expected, const auto& got) {
+    size_t changed = 0;
+    for (size_t i = 0; i < expected.size(); ++i) changed += expected[i] == got[i] ? 0 : 1;
+    return static_cast<double>(changed) / static_cast<double>(expected.size());
+  };
+  return reference.type() == DataType::kString ? share(strings_of(reference), strings_of(actual))
+                                               : share(numbers_of(reference), numbers_of(actual));
+}
+
 }  // namespace
+
+bool holds_ids(const Tensor& output) {
+  return output.type() == DataType::kBool || output.type() == DataType::kString ||
+         (!is_floating(output.type()) && element_size(output.type()) > 1);
+}
 
 bool is_distribution(std::span<const float> row) {
   return std::ranges::all_of(row, [](float value) { return value >= 0; }) &&
@@ -120,6 +138,7 @@ Score score(const Scoring& scoring, const Tensors& reference, const Tensors& act
     result.outputs.push_back(compare_outputs(output, expected, got));
     if (scoring.classifier != output.index) continue;
 
+    result.outputs.back().holds_answers = true;
     const size_t classes = scoring.classes;
     const bool alike = expected.shape() == got.shape();
     for (size_t row = 0; row < expected.size() / classes; ++row) {
@@ -129,6 +148,8 @@ Score score(const Scoring& scoring, const Tensors& reference, const Tensors& act
                        row < labels.size() ? std::optional(labels[row]) : std::nullopt));
     }
   }
+  for (const size_t output : scoring.ids)
+    result.changed_ids.push_back(changed_share(reference.at(output), actual.at(output)));
   return result;
 }
 

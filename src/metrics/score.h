@@ -9,6 +9,12 @@
 
 namespace onnxtune {
 
+/// A value of at least this size that both models give exactly is a mask's filler, and no signal.
+constexpr float kMaskSize = 1e4F;
+
+/// Text, truth values and integers of over 8 bits are ids, which are only equal or not.
+bool holds_ids(const Tensor& output);
+
 /// What to compare in a model's outputs.
 struct Scoring {
   struct Output {
@@ -17,7 +23,8 @@ struct Scoring {
     size_t channel_axis = 0;
     size_t channels = 0;
   };
-  std::vector<Output> outputs;       ///< The floating-point ones.
+  std::vector<Output> outputs;       ///< Those that hold a signal: floats, and 8-bit integers.
+  std::vector<size_t> ids;           ///< The outputs that hold ids.
   std::optional<size_t> classifier;  ///< The output that holds a row of class scores per answer.
   size_t classes = 0;
 };
@@ -53,6 +60,7 @@ struct OutputScore {
   Power power;
   double cosine = 1;
   bool same_shape = true;
+  bool holds_answers = false;  ///< So that a limit on top-1 covers it.
   std::vector<Power> channels;
 };
 
@@ -68,6 +76,7 @@ struct Score {
   std::vector<Answer> answers;
   std::vector<OutputScore> outputs;  ///< As in Scoring::outputs.
   std::optional<OwnResult> own;
+  std::vector<double> changed_ids;  ///< The share of the values, for each of Scoring::ids.
 };
 
 using Scores = std::vector<Score>;

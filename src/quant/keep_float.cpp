@@ -1,3 +1,4 @@
+#include "graph/libonnx.h"
 #include "graph/patterns.h"
 #include "quant/network.h"
 
@@ -22,7 +23,15 @@ std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, C
         any = true;
       }
     });
-    if (!any) context.warn(text("--keep-float-op {} matches no node", op));
+    if (any) continue;
+    // One list may serve several models, so only a name that is no operator at all is an error.
+    if (!parameter_names(op)) {
+      throw input_error(
+          "--keep-float-op {}: neither ONNX nor this model has such an operator; `onnxtune "
+          "inspect` lists the model's",
+          op);
+    }
+    context.warn(text("--keep-float-op {} matches no node", op));
   }
   return kept;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "engine/secrets.h"
 
 namespace onnxtune {
 namespace {
@@ -36,6 +37,14 @@ class CommandLine {
   void add(std::string_view flag, const std::string& value) {
     if (!value.empty())
       line_ += text(" {}{}{}", flag, value.starts_with('-') ? '=' : ' ', shell_word(value));
+  }
+  /// One that may hold a password is left for the user to put in $ENGINE.
+  void add_engine(const std::string& spec) {
+    if (public_spec(spec) == spec) {
+      add("--engine", spec);
+    } else {
+      line_ += R"( --engine "${ENGINE:?}")";
+    }
   }
   void add_switch(std::string_view flag, bool given) { line_ += given ? text(" {}", flag) : ""; }
   void add_share(std::string_view flag, std::optional<double> share) {
@@ -84,6 +93,8 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
   command.add("--calibration-data", data.calibration_data.path);
   command.add("--holdout-data", data.holdout_data.path);
   command.add("--samples", data.samples);
+  command.add_switch("--no-labels", data.no_labels);
+  command.add_switch("--independent-samples", data.independent);
   if (data.calibration_method != DataOptions().calibration_method)
     command.add("--calibration", std::optional(data.calibration_method));
   command.add("--preprocess", data.images.preprocess);
@@ -98,7 +109,7 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
   command.add("--target", options.target.name);
   command.add_switch("--external-data", options.external_data);
   const CommonOptions usual;
-  if (options.common.engine != usual.engine) command.add("--engine", options.common.engine);
+  command.add_engine(options.common.engine);
   if (options.common.threads != usual.threads)
     command.add("--threads", std::optional(options.common.threads));
   command.add("--seed", options.common.seed);
@@ -109,7 +120,7 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
 std::string verify_command_line(const fs::path& model, const std::string& engine,
                                 std::optional<double> atol) {
   CommandLine line("run", model);
-  line.add("--engine", engine);
+  line.add_engine(engine);
   line.add("--load-ref", model.parent_path().string());
   line.add("--verify", "ref");
   line.add("--rtol", atol ? "0" : "");

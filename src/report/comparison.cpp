@@ -103,6 +103,11 @@ void add_fidelity(Comparison& comparison, const Json& first, const Json& budget)
     });
     comparison.add_interval(name + " drop", "own_score_drop", kPlain);
   }
+  const Json guards = budget.is_null() ? Json() : budget.value("guards", Json());
+  if (std::ranges::any_of(guards, [](const Json& guard) { return guard.contains("min_sqnr"); }))
+    comparison.add_interval("other outputs", "other_sqnr_db", kDecibels);
+  if (!first.value("id_agreement", Json()).is_null())
+    comparison.add_interval("ids unchanged", "id_agreement", kPercent);
   if (!limits("min_sqnr") && !budget.is_null()) return;
   comparison.add_interval("SQNR", "sqnr_db", kDecibels);
   if (first.at("worst_channel_sqnr_db").is_null()) return;

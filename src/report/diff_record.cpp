@@ -120,7 +120,7 @@ Json comparison_json(const DiffRecord& diff, size_t index, Thumbnails& thumbnail
       {"kendall_tau", rank(&RankAgreement::kendall_tau)},
       {"jaccard", rank(&RankAgreement::jaccard)},
       {"rank_biased_overlap", rank(&RankAgreement::rank_biased_overlap)},
-      {"id_agreement", interval_json(agreement.id_agreement)},
+      {"id_agreement", fidelity.at("id_agreement")},
       {"kl_divergence", agreement.ranks ? fidelity.at("kl_divergence") : Json()},
       {"cosine", fidelity.at("cosine")},
       {"sqnr_db", fidelity.at("sqnr_db")},
@@ -132,8 +132,9 @@ Json comparison_json(const DiffRecord& diff, size_t index, Thumbnails& thumbnail
       {"own_score_drop", fidelity.at("own_score_drop")},
       {"latency_ratio", interval_json(agreement.latency_ratio)},
       {"outputs", outputs_json(agreement)},
-      {"budget", pair.budget ? settled_budget_json(*pair.budget, diff.options.budget) : Json()},
-      {"verdict", pair.budget ? Json(to_string(judge(agreement.fidelity, *pair.budget))) : Json()},
+      {"budget",
+       pair.budget ? settled_budget_json(*pair.budget, diff.options.budget, agreement) : Json()},
+      {"verdict", pair.budget ? Json(to_string(agreement.verdict(*pair.budget))) : Json()},
       {"keeps_budget", pair.budget ? Json(!pair.breaks_budget()) : Json()},
       {"disagreements", disagreements_json(diff, agreement, thumbnails)}};
   json.update(layers_json(pair, diff.samples, diff.options.output / reduced_folder(index)));
@@ -150,7 +151,7 @@ std::string gate_failure(const DiffRecord& diff) {
                 others(std::ranges::count_if(diff.pairs, &PairFindings::breaks_budget)));
   }
   for (const MatrixCell& cell : diff.cells) {
-    if (is_gate(diff.options) && cell.repeatability.varying_samples > 0)
+    if (is_gate(diff.options.budget) && cell.repeatability.varying_samples > 0)
       return text("{} is not deterministic, so no budget is proved", cell.name());
   }
   return {};
@@ -166,15 +167,11 @@ std::string cell_failure(const DiffRecord& diff) {
 
 }  // namespace
 
-bool is_gate(const DiffOptions& options) {
-  return has_limit(options.budget) || options.budget.confidence;
-}
-
 fs::path reduced_folder(size_t comparison) { return text("reduced-{}", comparison + 1); }
 
 Json venue_json(const Venue& venue) {
   const EngineTraits traits = venue.engine ? venue.engine->traits() : EngineTraits();
-  return {{"spec", venue.spec},
+  return {{"spec", venue.name},
           {"description", text_or_null(traits.description)},
           {"cpu", text_or_null(traits.cpu)}};
 }
@@ -185,9 +182,11 @@ Json shared_data_json(const DataOptions& options, const SharedSamples& samples) 
           {"hash", samples.hash()}};
 }
 
-Json settled_budget_json(const Budget& settled, const Budget& given) {
+Json settled_budget_json(const Budget& settled, const Budget& given, const Agreement& agreement) {
   Json json = budget_json(settled);
   json["is_default"] = !has_limit(given);
+  json["guards"] = guards_json(settled, agreement.fidelity.tally, agreement.scoring(),
+                               agreement.paired_outputs());
   return json;
 }
 
@@ -215,9 +214,10 @@ Json diff_json(const DiffRecord& diff) {
     record["comparisons"].push_back(comparison_json(diff, i, thumbnails));
   record["thumbnails"] = std::move(thumbnails.all);
   const std::string breach = gate_failure(diff);
-  record["keeps_budget"] = is_gate(diff.options) && (!breach.empty() || cell_failure(diff).empty())
-                               ? Json(breach.empty())
-                               : Json();
+  record["keeps_budget"] =
+      is_gate(diff.options.budget) && (!breach.empty() || cell_failure(diff).empty())
+          ? Json(breach.empty())
+          : Json();
   record["failure"] = text_or_null(one_line(breach.empty() ? cell_failure(diff) : breach));
   record["warnings"] = diff.context.warnings();
   record["seconds"] = diff.context.seconds();

@@ -15,8 +15,6 @@ constexpr const char* kReducedModel = "model.onnx";
 constexpr const char* kReducedReference = "reference.onnx";
 fs::path reduced_folder(size_t comparison);
 
-bool is_gate(const DiffOptions& options);
-
 struct PairFindings {
   Agreement agreement;
   std::optional<Budget> budget;  ///< With its defaults.
@@ -39,6 +37,6 @@ Json diff_json(const DiffRecord& diff);
 
 Json venue_json(const Venue& venue);
 Json shared_data_json(const DataOptions& options, const SharedSamples& samples);
-Json settled_budget_json(const Budget& settled, const Budget& given);
+Json settled_budget_json(const Budget& settled, const Budget& given, const Agreement& agreement);
 
 }  // namespace onnxtune

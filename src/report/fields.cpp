@@ -60,10 +60,33 @@ Json data_json(const DataOptions& options, const Dataset& data) {
 Json scoring_json(const Evaluator& evaluator, const Graph& graph) {
   const std::optional<size_t> output = evaluator.classifier().output;
   const std::string& problem = evaluator.label_problem();
+  const Scoring& scoring = evaluator.scoring();
+  Json unjudged = Json::array();
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    if (!std::ranges::contains(scoring.outputs, i, &Scoring::Output::index) &&
+        !std::ranges::contains(scoring.ids, i))
+      unjudged.push_back(graph.outputs[i].name);
+  }
   return {{"outputs", graph.outputs.size()},
+          {"unjudged", unjudged},
           {"class_output", output ? Json(graph.outputs[*output].name) : Json()},
           {"labels_used", evaluator.labels() == Labels::kPresent},
           {"label_problem", text_or_null(problem)}};
+}
+
+Json guards_json(const Budget& budget, const Tally& total, const Scoring& scoring,
+                 std::span<const ValueInfo> outputs) {
+  const Guards guards = guards_for(budget, total);
+  Json list = Json::array();
+  for (const Scoring::Output& output : scoring.outputs) {
+    if (guards.min_sqnr && output.index != scoring.classifier)
+      list.push_back({{"output", outputs[output.index].name}, {"min_sqnr", *guards.min_sqnr}});
+  }
+  for (const size_t output : scoring.ids) {
+    if (guards.min_unchanged)
+      list.push_back({{"output", outputs[output].name}, {"min_unchanged", *guards.min_unchanged}});
+  }
+  return list;
 }
 
 Json ranks_json(const Context& context) {
@@ -124,6 +147,8 @@ Json fidelity_json(const Fidelity& fidelity) {
           {"worst_channel_sqnr_db",
            total.worst_channel_noise ? Json(to_db(*total.worst_channel_noise)) : Json()},
           {"cosine", interval_json(fidelity.cosine)},
+          {"other_sqnr_db", interval_json(fidelity.other_sqnr)},
+          {"id_agreement", interval_json(fidelity.id_agreement)},
           {"reference_own_score", fidelity.own ? Json(fidelity.own->reference) : Json()},
           {"own_score_drop", fidelity.own ? interval_json(fidelity.own->drop) : Json()}};
 }

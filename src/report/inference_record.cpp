@@ -132,8 +132,9 @@ Json inference_json(const InferenceRecord& record) {
   Json verification;
   if (verify.against) {
     verification = {{"against", to_string(*verify.against)},
-                    {"rtol", verify.rtol},
-                    {"atol", verify.atol},
+                    {"rtol", verify.rtol.value_or(kUsualRtol)},
+                    {"atol", verify.atol.value_or(kUsualAtol)},
+                    {"scaled", {{"rtol", !verify.rtol}, {"atol", !verify.atol}}},
                     {"softmax_axis", or_null(verify.softmax_axis)},
                     {"passed", failure.is_null()},
                     {"checks", checks}};

@@ -105,8 +105,11 @@ std::string failed_check_text(const Json& check, bool several_samples) {
 std::string verification_text(const Json& verification, size_t samples) {
   const std::string against =
       verification.at("against") == "ref" ? "the reference" : "stock ONNX Runtime";
-  const std::string tolerance = text("rtol {:g}, atol {:g}", verification.at("rtol").get<double>(),
-                                     verification.at("atol").get<double>());
+  const auto tolerance_text = [&](const char* key) {
+    return text("{} {:g}{}", key, verification.at(key).get<double>(),
+                verification.at("scaled").at(key).get<bool>() ? " scaled" : "");
+  };
+  const std::string tolerance = text("{}, {}", tolerance_text("rtol"), tolerance_text("atol"));
   std::string failures;
   size_t failed = 0;
   size_t values = 0;

@@ -73,9 +73,7 @@ Json divergence_json(const Divergence& found, const SharedSamples& samples) {
 
 Json reduction_json(const Reduction& reduction, const Agreement& agreement,
                     const fs::path& folder) {
-  const VerifyOptions usual;
-  const Closeness closeness =
-      compare_values(reduction.actual[0], reduction.expected[0], {usual.rtol, usual.atol});
+  const Closeness closeness = compare_values(reduction.actual[0], reduction.expected[0], {});
   std::optional<double> atol;
   if (closeness.passed()) atol = closeness.largest_difference / 4;
   Json operators = Json::array();

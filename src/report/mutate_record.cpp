@@ -71,7 +71,8 @@ Json manifest_json(const MutateOptions& options, const Contender& original,
   record["model"] = {{"path", options.model.string()}, {"hash", original.hash}};
   record["seed"] = options.common.seed.value_or(0);
   record["data"] = samples ? shared_data_json(options.data, *samples) : Json();
-  record["budget"] = trial ? settled_budget_json(trial->budget(), options.budget) : Json();
+  record["budget"] =
+      trial ? settled_budget_json(trial->budget(), options.budget, trial->baseline()) : Json();
   record["engines"] = Json::array();
   for (size_t i = 0; trial && i < trial->originals().size(); ++i)
     record["engines"].push_back(totals_json(trial->originals()[i], i, mutants));

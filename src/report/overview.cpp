@@ -71,10 +71,6 @@ Files draw_overview(std::span<const ListedRun> runs, const fs::path& folder) {
       {kSummaryFile, to_csv(table)}};
 }
 
-bool is_our_summary(std::string_view contents) {
-  return contents.starts_with("run,budget,smallest_size_ratio,");
-}
-
 std::string overview_text(std::span<const ListedRun> runs) {
   const bool any_ours = std::ranges::any_of(
       runs, [](const ListedRun& listed) { return !listed.run || listed.run->is_ours(); });

@@ -24,6 +24,5 @@ Json overview_json(std::span<const ListedRun> runs, const fs::path& page,
                    const std::vector<std::string>& warnings);
 
 constexpr const char* kSummaryFile = "summary.csv";
-bool is_our_summary(std::string_view contents);
 
 }  // namespace onnxtune

@@ -7,13 +7,15 @@ namespace onnxtune {
 
 Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Context& context) {
   const Plan& plan = record.conversion.plan;
-  Json output{{"path", record.output.string()}};
+  Json output{{"path", record.failure.empty() ? Json(record.output.string()) : Json()}};
   output.update(build_json(plan, record.bytes, record.file.bytes));
   output["latency"] = latency_json(record.latency);
   output["fidelity"] = record.fidelity ? fidelity_json(*record.fidelity) : Json();
   output["measured_on"] = nullptr;
   if (record.fidelity)
     output["measured_on"] = record.measured_on_calibration ? "calibration" : "held_out";
+  output["made_up_sqnr_db"] =
+      record.on_made_up ? Json(to_db(record.on_made_up->worst_noise)) : Json();
 
   Json layers = Json::array();
   for (size_t i = 0; i < plan.size(); ++i) {
@@ -38,6 +40,7 @@ Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Con
                                                     *record.network.target, *record.placed)
                                    : Json();
   json["output"] = output;
+  json["failure"] = text_or_null(record.failure);
   json["warnings"] = context.warnings();
   json["layers"] = layers;
   return json;

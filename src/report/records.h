@@ -52,6 +52,8 @@ struct QuantizeRecord {
   std::optional<Fidelity> fidelity;
   std::optional<Latency> latency;
   bool measured_on_calibration = false;
+  std::optional<Tally> on_made_up;  ///< Only without data.
+  std::string failure;
 };
 
 Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Context& context);

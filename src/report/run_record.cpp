@@ -1,5 +1,6 @@
 #include "base/cpu.h"
 #include "base/hash.h"
+#include "engine/secrets.h"
 #include "eval/score_records.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
@@ -44,7 +45,7 @@ Json options_json(const RunRecord& run) {
           {"keep_float", options.keep_float.names},
           {"keep_float_op", options.keep_float.operators},
           {"external_data", options.external_data},
-          {"engine", options.common.engine.empty() ? "ort" : options.common.engine},
+          {"engine", options.common.engine.empty() ? "ort" : public_spec(options.common.engine)},
           {"seed", options.common.seed.value_or(0)}};
 }
 
@@ -157,8 +158,8 @@ Json run_setting(const Dataset& data, const Engine& engine, const Context& conte
       {"splits", {digest(splits.calibration), digest(splits.search), digest(splits.held_out)}},
       {"named_classes", data.named_classes()},
       {"onnxtune", version()},
-      {"engine",
-       Json::array({traits.stock ? "" : context.options().engine, traits.description, traits.cpu})},
+      {"engine", Json::array({traits.stock ? "" : hash_name(hash_bytes(context.options().engine)),
+                              traits.description, traits.cpu})},
       {"cpu", Json::array({cpu_field("model name"), hash_name(hash_bytes(cpu_field("flags")))})}};
 }
 
@@ -172,7 +173,7 @@ Json stopped_json(const Context& context, const std::string& failure) {
 Json run_json(const RunRecord& run) {
   const Workbench& bench = run.bench;
   const Tally& held_out = run.findings.float_model;
-  const size_t needed = samples_needed(run.goal.budget, held_out.answers / held_out.samples);
+  const size_t needed = samples_needed(run.goal.budget, held_out);
 
   Json record = new_record(kRunFormat, kRunVersion);
   record["command"] = tune_command_line(run.options);
@@ -182,6 +183,8 @@ Json run_json(const RunRecord& run) {
   record["scoring"] = scoring_json(bench.evaluator, bench.network.model.graph);
   record["budget"] = budget_json(run.goal.budget);
   record["budget"]["is_default"] = !has_limit(run.options.budget);
+  record["budget"]["guards"] = guards_json(run.goal.budget, held_out, bench.evaluator.scoring(),
+                                           bench.network.model.graph.outputs);
   record["budget"]["held_out_needed"] = needed == SIZE_MAX ? Json() : Json(needed);
   record["target"] = target_json(*bench.network.target, run.options.target.split);
   record["options"] = options_json(run);
@@ -196,7 +199,7 @@ Json run_json(const RunRecord& run) {
   record["warnings"] = bench.context.warnings();
   record["seconds"] = bench.context.seconds();
   record["error_kind"] =
-      error_kind(run.goal.budget) == ErrorKind::kNoise ? "noise" : "kl_divergence";
+      error_kind(run.goal.budget, bench.evaluator) == ErrorKind::kNoise ? "noise" : "kl_divergence";
   record["shared_probes"] = run.findings.sensitivity && run.findings.sensitivity->shared;
   record["layers"] = layers_json(run);
   record["points"] = points_json(run);

@@ -146,6 +146,4 @@ std::string html_page(const std::string& title, const Markup& body) {
   return page.source() + "</html>\n";
 }
 
-bool is_our_page(std::string_view contents) { return contents.starts_with(kPageStart); }
-
 }  // namespace onnxtune

@@ -10,7 +10,4 @@ Markup chart_style();
 /// A whole page around `body`, with its style and script inside. It may load nothing.
 std::string html_page(const std::string& title, const Markup& body);
 
-/// Whether html_page() made this.
-bool is_our_page(std::string_view contents);
-
 }  // namespace onnxtune

@@ -1,5 +1,6 @@
 #include "report/summary.h"
 
+#include <map>
 #include <set>
 
 #include "metrics/budget.h"
@@ -15,17 +16,36 @@ std::string model_name(const Json& record) {
   return one_line(fs::path(record.at("model").at("path").get<std::string>()).filename().string());
 }
 
+/// "; default guard on the other outputs: SQNR >= 30 dB on 'boxes'", or nothing.
+std::string guards_text(const Json& guards) {
+  std::map<std::string, std::vector<std::string>> by_limit;
+  for (const Json& guard : guards) {
+    const std::string limit =
+        guard.contains("min_sqnr")
+            ? text("SQNR >= {:g} dB on", guard.at("min_sqnr").get<double>())
+            : text("{:g}% unchanged in", guard.at("min_unchanged").get<double>() * 100);
+    by_limit[limit].push_back(text("'{}'", one_line(guard.at("output").get<std::string>())));
+  }
+  std::vector<std::string> parts;
+  for (const auto& [limit, outputs] : by_limit)
+    parts.push_back(text("{} {}", limit, join_some(outputs, 3)));
+  return parts.empty() ? "" : "; default guard on the other outputs: " + join(parts, " and ");
+}
+
 std::string legend(const Json& record, const Json& model, std::string_view kind) {
   const Json& fidelity = model.at("fidelity");
   const Json& scoring = record.at("scoring");
   const Json budget = record.value("budget", Json());
   const bool for_answers = budget.is_null() || !budget.at("min_agreement").is_null() ||
                            !budget.at("max_accuracy_drop").is_null();
-  const std::string answers =
+  std::string answers =
       for_answers && scoring.at("outputs") > 1 && !scoring.at("class_output").is_null()
           ? text("Top-1 is read from the output '{}'.\n",
                  one_line(scoring.at("class_output").get<std::string>()))
           : "";
+  if (const auto unjudged = scoring.value("unjudged", std::vector<std::string>());
+      !unjudged.empty())
+    answers += text("Not judged, as no tensor: {}.\n", one_line(join_some(unjudged)));
   return answers + text(
                        "Measured on {}; each end of an interval holds with {:g}% confidence.\n"
                        "Timed on {}, with {}.\n",
@@ -124,7 +144,8 @@ std::string budget_text(const Json& json) {
   if (const Json own = json.value("own_score", Json()); !own.is_null())
     budget.own_score = {.name = own.at("name"), .max_drop = own.at("max_drop")};
   return describe(budget) +
-         (json.at("is_default").get<bool>() ? " (the default for this model)" : "");
+         (json.at("is_default").get<bool>() ? " (the default for this model)" : "") +
+         guards_text(json.value("guards", Json::array()));
 }
 
 std::string pick_notes(const Json& run) {
@@ -159,10 +180,15 @@ std::string run_summary(const Json& run, const fs::path& folder) {
 
 std::string quantize_summary(const Json& record) {
   const Json& output = record.at("output");
+  const Json& made_up = output.at("made_up_sqnr_db");
   std::string measured =
       output.at("fidelity").is_null()
-          ? "The result loads, but its accuracy is unknown; --data measures it, and rounds "
-            "better.\n"
+          ? text(
+                "The result {}, but its accuracy is unknown; --data measures it, and rounds "
+                "better.\n",
+                made_up.is_null()
+                    ? "loads"
+                    : text("keeps {:.0f} dB on made-up samples", made_up.get<double>()))
           : legend(record, output,
                    output.at("measured_on") == "held_out" ? "held-out" : "calibration");
   if (!record.at("data").is_null() && record.at("data").at("random").get<bool>()) {

@@ -48,8 +48,9 @@ void probe_groups(const Workbench& bench, const Inquiry& inquiry, const std::vec
 
 }  // namespace
 
-ErrorKind error_kind(const Budget& budget) {
-  return limits_only_answers(budget) ? ErrorKind::kDivergence : ErrorKind::kNoise;
+ErrorKind error_kind(const Budget& budget, const Evaluator& evaluator) {
+  return limits_only_answers(budget) && evaluator.gives_only_answers() ? ErrorKind::kDivergence
+                                                                       : ErrorKind::kNoise;
 }
 
 double error_of(const Tally& tally, ErrorKind kind) {

@@ -9,7 +9,7 @@ namespace onnxtune {
 /// The one number by which plans are ranked. Top-1 is too coarse for that.
 enum class ErrorKind : std::uint8_t { kDivergence, kNoise };
 
-ErrorKind error_kind(const Budget& budget);
+ErrorKind error_kind(const Budget& budget, const Evaluator& evaluator);
 double error_of(const Tally& tally, ErrorKind kind);
 
 /// A weight or an activation whose rounding is to be probed.

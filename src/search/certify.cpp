@@ -71,7 +71,9 @@ class Examiner {
     const Scores scores = bench_->score(saved_candidate(trial, 1), held_out);
     trial.fidelity = measure_fidelity(scores, bench_->evaluator.labels(),
                                       budget_.confidence.value_or(kDefaultConfidence));
-    trial.changed = most_changed(scores, held_out, bench_->evaluator, error_kind(budget_));
+    trial.changed =
+        most_changed(scores, held_out, bench_->evaluator,
+                     limits_only_answers(budget_) ? ErrorKind::kDivergence : ErrorKind::kNoise);
     trial.verdict = judge(trial.fidelity, budget_);
     return trials_[point] = std::move(trial);
   }

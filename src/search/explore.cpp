@@ -18,7 +18,9 @@ constexpr double kMinSaving = 0.01;
 
 Panel search_panel(const Workbench& bench, const Budget& budget) {
   const Samples& all = bench.splits().search;
-  if (!limits_only_answers(budget) || all.size() < kMinThinnedSplit) return Panel(all);
+  const bool by_margin = error_kind(budget, bench.evaluator) == ErrorKind::kDivergence &&
+                         bench.evaluator.scoring().ids.empty();
+  if (!by_margin || all.size() < kMinThinnedSplit) return Panel(all);
   const std::optional<Samples> ranked = bench.search_by_margin();
   return ranked ? Panel::of_close_calls(*ranked, calls_at_risk(budget, all.size())) : Panel(all);
 }
@@ -49,7 +51,7 @@ Point measure_point(const Workbench& bench, const Plan& plan, const Panel& panel
   const Tally total = tally(scores);
   return {.plan = plan,
           .bytes = serialized_size(model),
-          .error = error_of(total, error_kind(budget)),
+          .error = error_of(total, error_kind(budget, bench.evaluator)),
           .budget_use = budget_use(scores, budget, held_out),
           .tally = total,
           .samples = measured.size()};

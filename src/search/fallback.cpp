@@ -11,6 +11,12 @@ namespace {
 constexpr double kLayerDb = 25;
 /// The whole is held above the limit, since new samples will differ.
 constexpr double kWholeDb = kRuinedDb + 2;
+/// A result is of no use with a quarter as much noise as signal, or half of its answers changed.
+constexpr double kUselessDb = 6;
+constexpr double kUselessChange = 0.5;
+constexpr double kUselessMadeUpDb = 9;
+/// Who gives no samples expects no long wait, and a few show which layers are worst.
+constexpr size_t kMadeUpProbeSamples = 6;
 
 bool is_below_8_bits(Format format) { return format == Format::kW6 || format == Format::kW4; }
 
@@ -78,7 +84,8 @@ Conversion convert_all(const Network& network, const Encodings& encodings, Forma
   return conversion;
 }
 
-void rescue(Conversion& conversion, const Workbench& bench, std::span<const size_t> samples) {
+void rescue(Conversion& conversion, const Workbench& bench, std::span<const size_t> samples,
+            bool made_up) {
   Plan& plan = conversion.plan;
   samples = bench.for_probes(samples);
   // Who asks for fewer than 8 bits, or for a device with no floats, expects more error.
@@ -88,6 +95,8 @@ void rescue(Conversion& conversion, const Workbench& bench, std::span<const size
   double whole = whole_db(bench, plan, samples);
   if (whole >= kLayerDb - allowance) return;
 
+  const std::string_view source = made_up ? " on made-up samples" : "";
+  const auto probed = samples.first(made_up ? std::min(samples.size(), kMadeUpProbeSamples) : samples.size());
   const auto converted = [&] {
     std::vector<size_t> layers;
     for (size_t i = 0; i < plan.size(); ++i) {
@@ -97,7 +106,7 @@ void rescue(Conversion& conversion, const Workbench& bench, std::span<const size
   };
   std::vector<double> alone(plan.size(), kExactDb);
   for (std::vector<size_t> changed = converted(); !changed.empty();) {
-    probe_alone(bench, plan, changed, samples, alone);
+    probe_alone(bench, plan, changed, probed, alone);
     changed = converted();
     std::ranges::stable_sort(changed, {}, [&](size_t layer) { return alone[layer]; });
     size_t count =
@@ -108,14 +117,29 @@ void rescue(Conversion& conversion, const Workbench& bench, std::span<const size
 
     for (const size_t layer : changed) {
       const std::string_view format = to_string(plan[layer]);
-      fall_back(conversion, bench.network, layer,
-                alone_to_blame
-                    ? text("{} there alone leaves {:.0f} dB", format, alone[layer])
-                    : text("the model had {:.0f} dB, and {} cost most there", whole, format));
+      fall_back(
+          conversion, bench.network, layer,
+          alone_to_blame
+              ? text("{} there alone leaves {:.0f} dB{}", format, alone[layer], source)
+              : text("the model had {:.0f} dB{}, and {} cost most there", whole, source, format));
     }
     plan = settled(bench.network, plan);
     if (!changed.empty()) whole = whole_db(bench, plan, samples);
   }
+}
+
+std::string describe_ruin(const Tally& total, bool made_up) {
+  const auto percent = [](double share) { return 100 * (1 - share); };
+  if (total.changed_ids.value_or(0) > kUselessChange)
+    return text("keeps {:.0f}% of its integer outputs", percent(total.changed_ids.value_or(0)));
+  const double flips =
+      total.answers > 0 ? static_cast<double>(total.flips) / static_cast<double>(total.answers) : 0;
+  // A row of numbers need not be class scores, so changed answers alone do not condemn it. On
+  // made-up samples, most answers are close calls, and only the noise tells.
+  if (!made_up && flips > kUselessChange && to_db(total.worst_noise) < kRuinedDb)
+    return text("keeps {:.0f}% of the answers", percent(flips));
+  if (to_db(total.worst_noise) >= (made_up ? kUselessMadeUpDb : kUselessDb)) return {};
+  return text("keeps {:.0f} dB", to_db(total.worst_noise));
 }
 
 }  // namespace onnxtune

@@ -26,6 +26,10 @@ Conversion convert_all(const Network& network, const Encodings& encodings, Forma
 
 /// Moves to safer formats the layers that ruin the model alone, and then the worst of the rest
 /// while the whole is still ruined.
-void rescue(Conversion& conversion, const Workbench& bench, std::span<const size_t> samples);
+void rescue(Conversion& conversion, const Workbench& bench, std::span<const size_t> samples,
+            bool made_up);
+
+/// What is left of a model that is of no use, as in "keeps 3 dB"; empty for any other.
+std::string describe_ruin(const Tally& total, bool made_up);
 
 }  // namespace onnxtune

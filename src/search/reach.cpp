@@ -20,7 +20,53 @@ Model with_scrambled_weight(Model model, const Layer& layer) {
   return model;
 }
 
+/// Which nodes of the main graph the values of those outputs depend on, not only their shapes.
+std::vector<bool> nodes_behind(const Network& network, std::span<const size_t> outputs) {
+  const Graph& graph = network.model.graph;
+  std::vector<bool> behind(graph.nodes.size());
+  std::vector<std::string> open;
+  for (const size_t output : outputs) open.push_back(graph.outputs[output].name);
+  while (!open.empty()) {
+    const std::optional<size_t> node = network.wiring.producer(open.back());
+    open.pop_back();
+    if (!node || behind[*node] || graph.nodes[*node].named({"Shape", "Size"})) continue;
+    behind[*node] = true;
+    open.append_range(reads(graph.nodes[*node]));
+  }
+  return behind;
+}
+
+void allow_only_w16(Layer& layer, const std::string& reason) {
+  for (const Format format : kFormats) {
+    if (format != Format::kFp32 && format != Format::kW16) layer.forbid(format, reason);
+  }
+}
+
 }  // namespace
+
+void limit_unjudged_layers(Network& network, const Scoring& scoring, bool searching,
+                           Context& context) {
+  std::vector<size_t> signals;
+  for (const Scoring::Output& output : scoring.outputs) signals.push_back(output.index);
+  const std::vector<bool> behind_signals = nodes_behind(network, signals);
+  const std::vector<bool> behind_ids = nodes_behind(network, scoring.ids);
+  std::vector<std::string> unjudged;
+  for (Layer& layer : network.layers) {
+    const auto is_in = [&](const std::vector<bool>& nodes) {
+      return std::ranges::any_of(layer.readers, [&](size_t node) { return nodes[node]; });
+    };
+    if (is_in(behind_signals)) continue;
+    if (!is_in(behind_ids)) {
+      layer.keep_in_float("no output that can be judged depends on it");
+      unjudged.push_back(layer.id);
+    } else if (searching) {
+      allow_only_w16(layer, "only integer outputs depend on it");
+    }
+  }
+  if (unjudged.empty()) return;
+  context.warn(text("no output that can be judged depends on {}, left in float: {}",
+                    counted(unjudged.size(), "layer"), join_some(unjudged)));
+}
 
 void limit_unreached_layers(Network& network, const Dataset& data, const Samples& searched,
                             const Samples& tested, const Engine& engine, Context& context) {
@@ -57,10 +103,7 @@ void limit_unreached_layers(Network& network, const Dataset& data, const Samples
     Layer& layer = network.layers[i];
     (reach[i] == Reach::kNever ? never : rarely).push_back(layer.id);
     if (reach[i] == Reach::kNever) layer.keep_in_float("no sample reaches it");
-    for (const Format format : kFormats) {
-      if (format != Format::kFp32 && format != Format::kW16)
-        layer.forbid(format, "no search sample reaches it");
-    }
+    allow_only_w16(layer, "no search sample reaches it");
   }
   if (!never.empty()) {
     context.warn(text("no search or held-out sample reaches {}, left in float: {}",

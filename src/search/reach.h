@@ -3,6 +3,7 @@
 #include "base/context.h"
 #include "data/dataset.h"
 #include "engine/engine.h"
+#include "metrics/score.h"
 #include "quant/network.h"
 
 namespace onnxtune {
@@ -12,5 +13,10 @@ namespace onnxtune {
 /// w16 alone, since a search could not tell what a bolder format costs.
 void limit_unreached_layers(Network& network, const Dataset& data, const Samples& searched,
                             const Samples& tested, const Engine& engine, Context& context);
+
+/// Keeps in float, and names, the layers that no output in `scoring` depends on. With `searching`,
+/// one that only ids depend on may take w16 alone: ids change too seldom to rank formats by.
+void limit_unjudged_layers(Network& network, const Scoring& scoring, bool searching,
+                           Context& context);
 
 }  // namespace onnxtune

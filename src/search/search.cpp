@@ -29,9 +29,9 @@ Findings search(const Workbench& bench, const Goal& goal, const fs::path& stagin
     if (goal.strategy == Strategy::kStepwise) {
       explore_stepwise(bench, goal, findings.points);
       // Only the report needs this, so it comes last.
-      findings.sensitivity = measure_sensitivity(bench, error_kind(goal.budget));
+      findings.sensitivity = measure_sensitivity(bench, error_kind(goal.budget, bench.evaluator));
     } else {
-      findings.sensitivity = measure_sensitivity(bench, error_kind(goal.budget));
+      findings.sensitivity = measure_sensitivity(bench, error_kind(goal.budget, bench.evaluator));
       explore(bench, *findings.sensitivity, goal, findings.points);
     }
     bench.context.wind_down();

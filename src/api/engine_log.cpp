@@ -1,0 +1,43 @@
+#include "api/engine_log.h"
+
+#include <utility>
+
+namespace onnxtune {
+namespace {
+
+constexpr std::string_view kLogFlag = "--log-to-file";
+
+}  // namespace
+
+EngineLog::EngineLog(const RunOptions& options) : path_(options.compile.log) {
+  if (path_.empty()) return;
+  secrets_ = about("--engine", [&] { return Secrets(options.common.engine); });
+  protect(std::array{options.model, options.feed.data.source.path});
+  ledger_ = ledger_beside(path_, options.overwrite, kLogFlag);
+  ledger_->check(path_.filename());
+}
+
+void EngineLog::protect(std::span<const fs::path> inputs) {
+  if (path_.empty()) return;
+  const fs::path path = std::exchange(path_, {});
+  check_writable(path, inputs, kLogFlag);
+  // Not every input is known yet when a run fails early, and no flag lets one be replaced.
+  if (is_file(path) && read_file(path).view.substr(0, 4096).contains('\0'))
+    throw input_error("{}: is not a text file; choose another {}", path.string(), kLogFlag);
+  path_ = path;
+}
+
+std::function<void(std::string_view)> EngineLog::sink() {
+  if (path_.empty()) return nullptr;
+  return [this](std::string_view words) {
+    const std::scoped_lock lock(mutex_);
+    words_ += words;
+  };
+}
+
+void EngineLog::write(std::string_view last_line) {
+  if (path_.empty() || !ledger_) return;
+  ledger_->write(path_.filename(), text("{}{}\n", secrets_.hidden_in(words_), last_line));
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "api/subject.h"
+
+namespace onnxtune {
+
+/// The samples that `quantize` judges by, and the float model's results on them. With too few to
+/// set any aside, the calibration samples serve for everything.
+struct Evidence {
+  Dataset data;
+  Samples for_fallbacks;
+  Samples for_result;
+  Evaluator evaluator;
+
+  Evidence(const DataOptions& options, const Subject& subject, const Session& float_session,
+           Context& context);
+
+  Samples scored() const;
+};
+
+/// For when the user gave no samples. Made-up ones say little of accuracy, but they show a model
+/// that is ruined. Null if the float model does not run on them, or not twice alike.
+std::unique_ptr<Evidence> made_up_evidence(const Subject& subject, const Session& float_session,
+                                           Context& context);
+
+}  // namespace onnxtune

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/record.h"
+
+namespace onnxtune {
+
+/// A sample, shrunk to what it takes to tell whether its rows look like those of another.
+struct SampleSketch {
+  /// The cells that stand for one input.
+  struct Part {
+    size_t cells = 0;
+    bool is_table = false;  ///< Each cell is one value, perhaps in a unit of its own.
+    size_t image_side = 0;  ///< The shorter side of an image; 0 for anything else.
+
+    auto operator<=>(const Part&) const = default;
+  };
+  std::vector<Part> parts;
+  Tensor cells;   ///< float32 [rows, cells]: the means of blocks of values.
+  Tensor exact;   ///< uint64 [rows]: a hash of all of a row.
+  Tensor tokens;  ///< uint64 [rows]: a hash of its shapes and ids, which are only equal or not.
+
+  size_t rows() const { return exact.defined() ? exact.size() : 0; }
+};
+
+/// A sample has several rows if all its inputs have the same first axis, as a batch does.
+SampleSketch sketch_of(const Tensors& sample);
+
+/// For sending between ranks.
+Record to_record(const SampleSketch& sketch);
+SampleSketch sketch_from(const Record& record);
+
+}  // namespace onnxtune
