@@ -25,7 +25,7 @@ Localisation localised(const Model& first, const Model& second, bool reduce = fa
          .model = &model,
          .load = [&](const Engine& on, int threads) { return on.load(model, threads); }});
   }
-  const Venue venue{"ort", stock_engine()};
+  const Venue venue{"ort", "ort", stock_engine()};
   const SharedSamples samples({.samples = 3}, models, context);
   const MatrixCell a = run_cell(models[0], 0, venue, samples, 1, context);
   const MatrixCell b = run_cell(models[1], 1, venue, samples, 1, context);

@@ -105,7 +105,7 @@ TEST(Fallback, RescuesOnlyTheLayerWithAnOutlierChannel) {
                 random_tensor({400, 32}));
   Conversion conversion = convert_all(rig.network, rig.encodings, Format::kInt8);
   EXPECT_LT(rig.sqnr(conversion.plan), 10);
-  rescue(conversion, rig.bench, rig.data.splits().search);
+  rescue(conversion, rig.bench, rig.data.splits().search, /*made_up=*/false);
   EXPECT_THAT(conversion.plan,
               ElementsAre(Format::kInt8, testing::Ne(Format::kInt8), Format::kInt8));
   EXPECT_THAT(conversion.fallbacks, ElementsAre(testing::Field(&Fallback::layer, 1)));
