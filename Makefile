@@ -10,6 +10,9 @@ JUDGE := build/judge
 PEERS := build/peers
 EXPORT := build/export
 ENGINES := build/engines
+RUNTIMES := build/runtimes
+# The oldest ONNX Runtime for each format, as docs/formats.md states them.
+OLD_RUNTIMES := 1.6.0 1.7.0 1.8.0
 FUZZ_SECONDS := 60
 PREFIX := $(HOME)/.local
 MPI := OFF
@@ -50,7 +53,7 @@ demo: build
 	build/bin/onnxtune tune $(EXAMPLE)/model.onnx --data $(EXAMPLE)/samples.npz \
 		--preprocess unit --min-agreement 99% -o build/demo --overwrite
 
-test: build/release/build.ninja $(JUDGE)/.ready engines
+test: build/release/build.ninja $(JUDGE)/.ready $(RUNTIMES)/.ready engines
 	$(RUN) cmake --build --preset release
 	$(RUN) ctest --preset release
 	$(JUDGE)/bin/python -m pytest -q -rs -n 2 --dist loadgroup
@@ -98,6 +101,18 @@ $(READY): environment.yml
 $(ENGINES)/.ready: adapters/environment.yml adapters/requirements.txt
 	@tools/create_env.sh "$(CURDIR)/$(@D)" $<
 	$(@D)/bin/python -m pip install --quiet -r adapters/requirements.txt
+	@touch $@
+
+# Each runtime is a folder for PYTHONPATH. The old ones share an old Python; the newest takes the judge's.
+$(RUNTIMES)/.ready: tests/old_python.yml $(JUDGE)/.ready
+	@rm -rf $(@D)
+	@tools/create_env.sh "$(CURDIR)/$(@D)/python" $<
+	$(@D)/python/bin/python -m pip install --quiet numpy
+	for version in $(OLD_RUNTIMES); do \
+		$(@D)/python/bin/python -m pip install --quiet --no-deps --target $(@D)/$$version \
+			onnxruntime==$$version || exit; \
+	done
+	$(JUDGE)/bin/python -m pip install --quiet --no-deps --target $(@D)/newest onnxruntime
 	@touch $@
 
 build/prepared: | $(EXPORT)/.ready

@@ -4,6 +4,7 @@
 #include "data/sample_options.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
+#include "quant/added_nodes.h"
 #include "report/compat_record.h"
 #include "search/engine_probe.h"
 
@@ -43,6 +44,27 @@ Tensors probe_feed(const CompatOptions& options, const Subject& subject,
   return data.feed(data.splits().calibration.at(0));
 }
 
+/// Checks the nodes that each format adds. A device without floats loses a layer that cannot be
+/// written for it; any other still runs that layer, in another format.
+void check_lowered_layers(const ShapedModel& model, const Target& target, Partitioner& partitioner,
+                          Context& context) {
+  if (target.takes_everything()) return;
+  partitioner.partition();  // The float model's own reasons come first.
+  const Network network = analyse(model.model(), {}, target);
+  std::map<std::pair<Format, std::string>, std::vector<std::string>> refused;
+  for (const auto& [layer, format, reason] : refused_formats(network, model, partitioner)) {
+    if (!target.is_integer_only()) {
+      refused[{format, reason}].push_back("'" + network.layers[layer].id + "'");
+      continue;
+    }
+    for (const size_t node : network.layers[layer].readers)
+      partitioner.exclude({&node, 1}, {Stage::kFormat, "in int8, " + reason});
+  }
+  for (const auto& [why, layers] : refused)
+    context.warn(
+        text("{} cannot take {}: {}", join_some(layers), to_string(why.first), why.second));
+}
+
 /// The rules may take nodes that cannot be quantized, which a device without floats then loses.
 void warn_of_float_nodes(const ShapedModel& model, const Target& target, const Partition& placed,
                          Context& context) {
@@ -52,7 +74,7 @@ void warn_of_float_nodes(const ShapedModel& model, const Target& target, const P
   std::string first;
   for (const Incompatibility& found :
        Partitioner(network.device->partitioner).partition().incompatibilities) {
-    if (found.objection.stage != Stage::kFormat) continue;
+    if (found.objection.stage != Stage::kFormat || !placed.placements[found.node].segment) continue;
     lost += found.nodes.size();
     if (first.empty())
       first = text("'{}': {}", model.nodes()[found.node].name, found.objection.reason);
@@ -72,6 +94,7 @@ Result check_model(const CompatOptions& options, Context& context) {
   std::vector<fs::path> inputs = subject.file().paths;
   inputs.push_back(target.file);
   Partitioner partitioner(model, target);
+  check_lowered_layers(model, target, partitioner, context);
   Json probe;
   if (options.probe) {
     const Tensors feed = probe_feed(options, subject, inputs, context);

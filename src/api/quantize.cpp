@@ -5,6 +5,7 @@
 #include "graph/libonnx.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
+#include "quant/added_nodes.h"
 #include "quant/delicate.h"
 #include "quant/fusion.h"
 #include "quant/half_nodes.h"
@@ -104,8 +105,10 @@ void check_half_interface(const std::set<std::string>& names, const Grids& grids
 Model finished_model(const QuantizeOptions& options, const Network& network,
                      const Encodings& encodings, const Plan& plan) {
   Model model = lower(network, encodings, plan);
-  if (options.io_type)
+  if (options.io_type) {
     model = with_io_type(std::move(model), data_type_of(*options.io_type), encodings.grids);
+    about("--io-type", [&] { check_conversions(model, network); });
+  }
   if (options.data.random)
     set_metadata(model, "onnxtune.calibration", "random data: not fit for judging accuracy");
   return model;

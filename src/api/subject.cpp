@@ -220,7 +220,7 @@ void Subject::imitate(const Target& target) {
   engine_ = analyser_;
   context_->warn(
       text("this CPU has no VNNI, so the 8-bit weights of {} can saturate on it; results are "
-           "measured with session.x64quantprecision=1, and are worse here without it",
+           "measured on a copy with the same weights in uint8, which gives the target's sums",
            target.name));
 }
 

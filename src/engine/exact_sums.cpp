@@ -2,51 +2,70 @@
 
 #include <set>
 
-#include "engine/ort_engine.h"
 #include "graph/wiring.h"
 
 namespace onnxtune {
 namespace {
 
-bool decodes_constant(const Node& node, const Graph& graph) {
-  return node.is("DequantizeLinear") && graph.constant(node.input(0));
+/// Where a node has a quantized weight, and that weight's zero point.
+struct WeightSlots {
+  size_t codes;
+  size_t zero_point;
+};
+
+std::vector<WeightSlots> weight_slots(const Node& node) {
+  if (node.is("DequantizeLinear")) return {{0, 2}};
+  if (node.is("MatMulInteger")) return {{1, 3}};
+  if (node.op == "DynamicQuantizeLSTM") return {{1, 9}, {2, 11}};
+  return {};
 }
 
-/// Gives each reader of a decoded constant its own DequantizeLinear, as the runtime would.
-void repeat_decoders(Graph& graph, Namer& namer) {
-  std::map<std::string, Node> decoders;
-  std::set<std::string> read;
-  std::vector<Node> nodes;
-  for (Node& node : graph.nodes) {
-    for (std::string& input : node.inputs) {
-      const auto decoder = decoders.find(input);
-      if (decoder == decoders.end() || read.insert(input).second) continue;
-      Node& copy = nodes.emplace_back(decoder->second);
-      copy.name.clear();
-      copy.outputs[0] = input = namer.fresh(input);
-    }
-    if (decodes_constant(node, graph)) decoders[node.outputs[0]] = node;
-    nodes.push_back(std::move(node));
-  }
-  graph.nodes = std::move(nodes);
+Tensor unsigned_codes(const Tensor& codes) {
+  std::vector<uint8_t> moved(codes.size());
+  std::ranges::transform(codes.values<int8_t>(), moved.begin(),
+                         [](int8_t code) { return static_cast<uint8_t>(code + 128); });
+  return {codes.shape(), std::move(moved)};
 }
 
-/// The runtime makes int8 weights unsigned once for each node that reads them, and fails when it
-/// comes to a tensor for the second time. The copies share their bytes.
-Model with_weights_apart(Model model) {
-  Graph& graph = model.graph;
-  Namer namer(graph);
-  repeat_decoders(graph, namer);
-  std::set<std::string> read;
-  for (Node& node : graph.nodes) {
-    if (!decodes_constant(node, graph)) continue;
-    for (std::string& input : node.inputs) {
-      const Tensor* codes = graph.constant(input);
-      if (!codes || codes->type() != DataType::kInt8 || read.insert(input).second) continue;
-      input = namer.fresh(input);
-      graph.constants[input] = *codes;
+/// The runtime's own session.x64quantprecision is no substitute: on 1.24, dynamically quantized
+/// products stay inexact with it, and a model whose nodes share a weight does not load.
+Model with_unsigned_weights(Model model) {
+  std::map<std::string, Tensor> signed_constants;
+  std::map<std::string, std::string> transposed_from;
+  for_each_graph(model.graph, [&](const Graph& graph, const std::string&) {
+    for (const auto& [name, tensor] : graph.constants) {
+      if (tensor.type() == DataType::kInt8) signed_constants[name] = tensor;
     }
-  }
+    for (const Node& node : graph.nodes) {
+      if (node.is("Transpose")) transposed_from[node.outputs[0]] = node.input(0);
+    }
+  });
+  Namer namer(model.graph);
+  std::set<std::string> weights;
+  edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
+    for (Node& node : graph.nodes) {
+      for (const auto [slot, zero_slot] : weight_slots(node)) {
+        const auto source = transposed_from.find(node.input(slot));
+        const std::string codes =
+            source == transposed_from.end() ? node.input(slot) : source->second;
+        if (!signed_constants.contains(codes)) continue;
+        weights.insert(codes);
+        // Activations may share the old zero point, so it stays as it is.
+        node.inputs.resize(std::max(node.inputs.size(), zero_slot + 1));
+        std::string& zero = node.inputs[zero_slot];
+        Tensor moved = unsigned_codes(zero.empty() ? scalar(int8_t{0}) : signed_constants.at(zero));
+        zero = namer.fresh(codes + ".z");
+        graph.constants[zero] = std::move(moved);
+      }
+    }
+  });
+  if (weights.empty()) return model;
+  edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
+    for (auto& [name, tensor] : graph.constants) {
+      if (weights.contains(name)) tensor = unsigned_codes(tensor);
+    }
+  });
+  prune(model.graph);
   return model;
 }
 
@@ -58,27 +77,26 @@ class ExactSumsEngine final : public Engine {
     return ort_->open(package, threads);
   }
   std::unique_ptr<Session> load(const Model& model, int threads) const override {
-    return ort_->load(with_weights_apart(model), threads);
+    return ort_->load(with_unsigned_weights(model), threads);
   }
   std::unique_ptr<Session> load(const fs::path& path, int threads) const override {
     // The file itself must load as a user loads it.
-    stock_engine()->load(path, threads);
+    ort_->load(path, threads);
     return load(load_model(path).model, threads);
   }
   Bytes compile(const Package& package, int threads) const override {
     return ort_->compile(package, threads);
   }
   Model optimized(const Model& model) const override {
-    return ort_->optimized(with_weights_apart(model));
+    return ort_->optimized(with_unsigned_weights(model));
   }
   std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
                                 int threads) const override {
-    return ort_->profile(with_weights_apart(model), feed, threads);
+    return ort_->profile(with_unsigned_weights(model), feed, threads);
   }
 
  private:
-  std::shared_ptr<const Engine> ort_ =
-      ort_engine({.config = {{"session.x64quantprecision", "1"}}}, {});
+  std::shared_ptr<const Engine> ort_ = stock_engine();
 };
 
 }  // namespace

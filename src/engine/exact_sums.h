@@ -4,7 +4,8 @@
 
 namespace onnxtune {
 
-/// Stock ONNX Runtime, with slower int8 kernels where the usual ones could saturate.
+/// Stock ONNX Runtime, which runs a copy of each model whose int8 weights are uint8 with a zero
+/// point 128 higher. The sums are the same, but their kernels cannot saturate on any CPU.
 std::shared_ptr<const Engine> stock_engine_with_exact_sums();
 
 }  // namespace onnxtune

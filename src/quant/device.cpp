@@ -1,5 +1,6 @@
 #include "quant/device.h"
 
+#include "quant/added_nodes.h"
 #include "quant/delicate.h"
 
 namespace onnxtune {
@@ -93,6 +94,9 @@ Network analyse_for(ShapedModel model, std::set<std::string> kept, Target target
   Network network = analyse(model.model(), std::move(kept), std::move(target));
   const auto device = std::make_shared<Device>(std::move(model), network.target);
   device->partitioner.partition();  // The target's own reasons come first.
+  for (const auto& [layer, format, reason] :
+       refused_formats(network, device->model, device->partitioner))
+    network.layers[layer].forbid(format, reason);
   if (network.target->is_integer_only()) exclude_float_nodes(network, *device);
   const Partition widest = without_islands(network, *device, device->partitioner);
   for (Layer& layer : network.layers) {
@@ -103,7 +107,16 @@ Network analyse_for(ShapedModel model, std::set<std::string> kept, Target target
     layer.keep_in_float(widest.placements[*node].reason);
   }
   network.device = device;
+  for (Layer& layer : network.layers) {
+    if (std::ranges::any_of(layer.readers, std::bind_front(refuses_half, std::cref(network))))
+      layer.forbid(Format::kFp16, text("the target has no {} on float16", layer.op));
+  }
   return network;
+}
+
+bool refuses_half(const Network& network, size_t node) {
+  return network.device && network.device->partitioner.fits(node) &&
+         !network.device->partitioner.fits_in(node, DataType::kHalf);
 }
 
 Partition place(const Network& network, const Plan& plan, const Excuses& excuses) {

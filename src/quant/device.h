@@ -20,7 +20,8 @@ struct Device {
   Partitioner partitioner;
 };
 
-/// analyse(), with the layers that the target cannot run left in float.
+/// analyse(), with the layers that the target cannot run left in float. No layer can take a format
+/// that would add a node which the target rules out.
 Network analyse_for(ShapedModel model, std::set<std::string> kept, Target target);
 
 /// Why a layer does not take a format that it could take, by layer.
@@ -31,6 +32,9 @@ Partition place(const Network& network, const Plan& plan, const Excuses& excuses
 
 /// The plan, less the int8 layers that its float layers keep off the device, as within a block.
 Plan settled(const Network& network, Plan plan);
+
+/// Whether a node is on the device, which does not take it in half precision.
+bool refuses_half(const Network& network, size_t node);
 
 /// The float32 activations among `values`.
 std::vector<std::string> float_activations(const Device& device,

@@ -78,6 +78,18 @@ EncodedLayer encode_dynamic(const Layer& layer, const Network& network,
   return encoded;
 }
 
+/// For the formats whose arithmetic is not in integers.
+RoundedWeight round_weight(const Layer& layer, Format format, std::span<const ErrorModel> models) {
+  const WeightLayout& layout = layer.layout;
+  if (format == Format::kW16 || format == Format::kFp16)
+    return round_to_half(layer.weight, layout, models);
+  if (format == Format::kW4) return round_to_int4(layer.weight, layout, models);
+  if (format == Format::kW8)
+    return round_to_int8(layer.weight, layout, models, {.scales = scale_count(layer)});
+  return round_to_planes(layer.weight, layout, models,
+                         {format == Format::kW6 ? 31 : 511, scale_count(layer)});
+}
+
 ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_t index,
                                                    const std::optional<InputMoments>& moments,
                                                    const Grids& grids, const EncodingCache& cache) {
@@ -96,19 +108,12 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_
     EncodedLayer result;
     if (const auto& same = encoded[Format::kFp16]; format == Format::kW16 && same) {
       result.weight = same->weight;
-    } else if (format == Format::kW16 || format == Format::kFp16) {
-      result.weight = round_to_half(layer.weight, layout, models);
-    } else if (format == Format::kW4) {
-      result.weight = round_to_int4(layer.weight, layout, models);
-    } else if (format == Format::kW10 || format == Format::kW6) {
-      result.weight = round_to_planes(layer.weight, layout, models,
-                                      {format == Format::kW6 ? 31 : 511, scale_count(layer)});
     } else if (format == Format::kInt8Dynamic) {
       result = encode_dynamic(layer, network, moments, models);
+    } else if (format == Format::kInt8) {
+      result.weight = round_to_int8(layer.weight, layout, models, int8_grid(layer, network, grids));
     } else {
-      const WeightGrid grid = format == Format::kInt8 ? int8_grid(layer, network, grids)
-                                                      : WeightGrid{.scales = scale_count(layer)};
-      result.weight = round_to_int8(layer.weight, layout, models, grid);
+      result.weight = round_weight(layer, format, models);
     }
     if (moments && bias) result.bias = corrected_bias(layer, *bias, result, *moments);
     return result;
@@ -146,6 +151,15 @@ const EncodedLayer& Encodings::of(size_t layer, Format format) const {
   const std::optional<EncodedLayer>& encoded = layers.at(layer)[format];
   if (!encoded) throw std::logic_error("a plan uses a format that was not encoded");
   return *encoded;
+}
+
+EncodedLayer placeholder_encoding(const Layer& layer, Format format) {
+  if (!computes_in_integers({format})) {
+    const std::vector models(layer.layout.groups, uniform_error_model(layer.layout.columns));
+    return {round_weight(layer, format, models)};
+  }
+  return {{.codes = Tensor(layer.weight.shape(), std::vector<int8_t>(layer.weight.size())),
+           .scales = std::vector(layer.single_int8_scale ? 1 : scale_count(layer), 1.0F)}};
 }
 
 void page_out(RoundedWeight& weight) {

@@ -46,6 +46,9 @@ std::vector<Format> formats_to_encode(const Layer& layer);
 using EncodingCache = std::function<EncodedLayer(size_t layer, Format format,
                                                  const std::function<EncodedLayer()>& round)>;
 
+/// Has the types and shapes of the layer in that format, but no values that are fit to run.
+EncodedLayer placeholder_encoding(const Layer& layer, Format format);
+
 /// Moves the codes to a file, from which they are mapped.
 void page_out(RoundedWeight& weight);
 

@@ -95,6 +95,22 @@ void cancel_round_trips(Graph& graph, DataType type, const std::set<std::string>
   }
 }
 
+/// A device may take no Identity on integer codes, so the value itself gets the interface's name.
+void drop_copies(Graph& graph) {
+  const auto is_outer = [&](const std::string& name) {
+    return std::ranges::contains(graph.inputs, name, &ValueInfo::name) ||
+           std::ranges::contains(graph.outputs, name, &ValueInfo::name);
+  };
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    if (!graph.nodes[i].is("Identity")) continue;
+    const std::string from = graph.nodes[i].input(0);
+    const std::string to = graph.nodes[i].outputs[0];
+    if (is_outer(from) == is_outer(to) || graph.constant(from)) continue;
+    graph.nodes.erase(graph.nodes.begin() + static_cast<ptrdiff_t>(i));
+    is_outer(to) ? rename(graph, from, to) : rename(graph, to, from);
+  }
+}
+
 class FloatIoSession final : public Session {
  public:
   FloatIoSession(std::unique_ptr<Session> session, const Graph& original, DataType type,
@@ -172,6 +188,7 @@ Model with_io_type(Model model, DataType type, const Grids& grids) {
   writer.finish();
   cancel_round_trips(graph, type, interface);
   prune(graph);
+  if (type != DataType::kHalf) drop_copies(graph);
   return model;
 }
 

@@ -23,9 +23,12 @@ class DynamicLowering {
 
     const bool is_conv = node.is("Conv");
     const std::string sums = writer_->fresh(node.name + ".i");
+    std::vector<std::string> operands{quantized[0], codes, quantized[2]};
+    if (has_unsigned_dynamic_codes(work_->network.layers[layer]))
+      operands.push_back(writer_->zero_point({.zero_point = 128}, DataType::kUint8));
     writer_->copy({.name = node.name,
                    .op = is_conv ? "ConvInteger" : "MatMulInteger",
-                   .inputs = {quantized[0], codes, quantized[2]},
+                   .inputs = std::move(operands),
                    .outputs = {sums},
                    .attributes = is_conv ? node.attributes : decltype(node.attributes)()});
 

@@ -1,3 +1,4 @@
+#include "quant/device.h"
 #include "quant/lower_steps.h"
 #include "quant/regions.h"
 
@@ -23,7 +24,7 @@ std::map<std::string, const HalfSlots*> half_region(const Network& network, cons
     const size_t index = open.back();
     open.pop_back();
     const auto safe = network.half_nodes.find(index);
-    if (closed[index] || safe == network.half_nodes.end()) continue;
+    if (closed[index] || safe == network.half_nodes.end() || refuses_half(network, index)) continue;
     closed[index] = true;
     region[nodes[index].name] = &safe->second;
     for (const size_t slot : safe->second.inputs) {

@@ -1,3 +1,4 @@
+#include "quant/device.h"
 #include "quant/kernels.h"
 #include "quant/lower_steps.h"
 #include "quant/operators.h"
@@ -29,7 +30,8 @@ class RegionLowering {
       if (merged_clamps_.contains(index)) continue;
       Node node = std::move(nodes[index]);
       if (const auto layer = encoded_.find(index); layer != encoded_.end()) {
-        write_bias(node, *layer->second, regions_.integer[index]);
+        write_bias(node, *layer->second,
+                   regions_.integer[index] && target().bias_type == DataType::kInt32);
       }
       if (!regions_.integer[index]) {
         if (integer_only() && reads_only_shape(node) && int8_forms_.contains(node.input(0)))
@@ -46,7 +48,7 @@ class RegionLowering {
       if (regions_.results.contains(index) || integer_only()) {
         write_with_int8_result(index, std::move(node));
       } else {
-        write_with_float_result(std::move(node));
+        write_with_float_result(index, std::move(node));
       }
     }
   }
@@ -56,6 +58,13 @@ class RegionLowering {
 
   const Target& target() const { return *network_->target; }
   bool integer_only() const { return network_->fills_segments(); }
+  /// Whether a barrier may stand beside the node. One is only there for ONNX Runtime's sake.
+  bool allows_barrier(size_t node) const {
+    const bool on_device = integer_only()
+                               ? regions_.integer[node]
+                               : network_->device && network_->device->partitioner.fits(node);
+    return !on_device || target().takes_barriers();
+  }
   static bool reads_only_shape(const Node& node) { return node.is("Shape") || node.is("Size"); }
 
   /// What an integer node gives may be within the bounds already. The clamp would then only stand
@@ -95,7 +104,8 @@ class RegionLowering {
       form = writer_->fresh(tensor + ".d");
       // The runtime would move the conversion to before a MaxPool, where there are more values.
       const auto producer = network_->wiring.producer(tensor);
-      const bool guarded = producer && graph().nodes[*producer].is("MaxPool");
+      const bool guarded =
+          producer && graph().nodes[*producer].is("MaxPool") && allows_barrier(*producer);
       const std::string source = guarded ? writer_->fresh(tensor + ".p") : tensor;
       if (guarded) writer_->barrier(tensor, source);
       writer_->round_trip(tensor, source, form, grids_.at(tensor), type);
@@ -160,7 +170,8 @@ class RegionLowering {
   bool needs_barrier(const std::string& tensor) const {
     const std::span<const size_t> readers = network_->wiring.readers(tensor);
     const auto first = std::ranges::find_if(readers, [&](size_t i) {
-      return !regions_.integer[i] && !(integer_only() && reads_only_shape(graph().nodes[i]));
+      return !regions_.integer[i] && allows_barrier(i) &&
+             !(integer_only() && reads_only_shape(graph().nodes[i]));
     });
     if (first == readers.end()) return false;
     for (size_t i = *first; i < graph().nodes.size(); ++i) {
@@ -174,14 +185,15 @@ class RegionLowering {
 
   /// The runtime gives up on the integer kernel if only some readers quantize the result, if a
   /// Relu or a Clip follows, or if it can merge a MatMul and an Add into a float Gemm first.
-  void write_with_float_result(Node node) {
+  void write_with_float_result(size_t own_index, Node node) {
     const std::string result = node.outputs[0];
-    const bool guarded =
+    const bool is_at_risk =
         regions_.tensors.contains(result) ||
         std::ranges::any_of(network_->wiring.readers(result), [&](size_t index) {
           const Node& reader = graph().nodes[index];
           return traits_of(reader).role == Role::kClamp || (node.is("MatMul") && reader.is("Add"));
         });
+    const bool guarded = is_at_risk && allows_barrier(own_index);
     const std::string own = guarded ? writer_->fresh(result + ".f") : result;
     writer_->copy(std::move(node)).outputs[0] = own;
     if (guarded) writer_->barrier(own, result);

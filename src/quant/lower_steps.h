@@ -16,6 +16,10 @@ struct Lowering {
   std::map<size_t, std::string> codes;  ///< By layer: the name of its stored weight.
 };
 
+/// Whether int8-dynamic stores the layer's codes as uint8, with a zero point of 128. ONNX Runtime's
+/// ConvInteger takes int8 weights only from 1.24 on, and is several times slower with them.
+inline bool has_unsigned_dynamic_codes(const Layer& layer) { return layer.op == "Conv"; }
+
 /// Replaces each weight by its codes, and by nodes that decode them under the old name.
 void lower_weights(Lowering& work);
 

@@ -148,6 +148,8 @@ void lower_weights(Lowering& work) {
       } else {
         decode_weight(layer, weight, work.codes[i], writer);
       }
+      if (work.plan[i] == Format::kInt8Dynamic && has_unsigned_dynamic_codes(layer))
+        work.codes[i] = writer.constant(layer.weight_name + ".u", moved_up(weight.codes, 8));
     }
     for (Node& node : graph.nodes) writer.copy(std::move(node));
     writer.finish();

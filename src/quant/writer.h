@@ -38,12 +38,13 @@ class Writer {
   std::string quantized_constant(const std::string& name, const Tensor& values, const Affine& grid,
                                  DataType type);
 
+  /// A scalar constant, which the graph's nodes share.
+  const std::string& zero_point(const Affine& grid, DataType type);
+
   /// Makes what was written the graph's nodes.
   void finish() { graph_->nodes = std::exchange(nodes_, {}); }
 
  private:
-  const std::string& zero_point(const Affine& grid, DataType type);
-
   Graph* graph_;
   Namer* namer_;
   std::vector<Node> nodes_;

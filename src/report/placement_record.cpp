@@ -1,5 +1,7 @@
 #include "report/placement_record.h"
 
+#include <cmath>
+
 #include "report/diff_words.h"
 #include "report/fields.h"
 #include "report/text_table.h"
@@ -24,6 +26,10 @@ Json border_json(const std::vector<std::string>& values, const ShapedModel& mode
                                           : Json()}});
   }
   return list;
+}
+
+Json whole_or_null(std::optional<double> bound) {
+  return bound ? Json(std::llround(*bound)) : Json();
 }
 
 Json names_json(const std::vector<size_t>& nodes, const ShapedModel& model) {
@@ -76,6 +82,9 @@ Json target_json(const Target& target, const fs::path& split) {
           {"activations",
            {{"signed", target.activations.is_signed}, {"symmetric", target.activations.symmetric}}},
           {"input_type", to_string(target.input_type)},
+          {"bias_type", to_string(target.bias_type)},
+          {"opset",
+           {{"min", whole_or_null(target.opset.min)}, {"max", whole_or_null(target.opset.max)}}},
           {"split", path_json(split)}};
 }
 

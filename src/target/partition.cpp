@@ -1,5 +1,6 @@
 #include "target/partition.h"
 
+#include <ranges>
 #include <set>
 
 #include "base/indices.h"
@@ -32,6 +33,12 @@ DeviceSegment with_borders(std::vector<size_t> members, const ShapedModel& model
     }
   }
   return segment;
+}
+
+std::string chains_text(const std::vector<Chain>& chains) {
+  std::vector<std::string> names;
+  for (const Chain& chain : chains) names.push_back(join(chain, "+"));
+  return join(names, " or ");
 }
 
 }  // namespace
@@ -103,8 +110,7 @@ Partition Partitioner::partition() {
         return fits(other) && placements_[other].round == placements_[node].round;
       };
       if (fits(node) && !has_pattern(node, is_beside))
-        reject(node,
-               {Stage::kPattern, pattern_text(node) + ", and the host has to run between the two"});
+        reject(node, {Stage::kPattern, pattern_text(node) + ", all in one segment"});
     }
   } while (!rejected_.empty());
   Partition placed{.placements = placements_, .incompatibilities = incompatibilities_};
@@ -120,14 +126,26 @@ void Partitioner::leave_out(size_t node, size_t cause, const std::string& reason
 }
 
 bool Partitioner::has_pattern(size_t node, const std::function<bool(size_t)>& is_usable) const {
-  const auto has_one = [&](const std::vector<std::string>& ops,
-                           const std::vector<size_t>& neighbours) {
-    return ops.empty() || std::ranges::any_of(neighbours, [&](size_t other) {
-             return std::ranges::contains(ops, qualified_op(node_at(other))) && is_usable(other);
-           });
+  // The operators are in the order in which `links` leads to them.
+  const auto leads_through = [&](const auto& ops, const Links& links) {
+    std::set<size_t> reached{node};
+    for (const std::string& op : ops) {
+      for (const size_t from : std::exchange(reached, {})) {
+        for (const size_t other : links[from]) {
+          if ((op == "*" || op == qualified_op(node_at(other))) && is_usable(other))
+            reached.insert(other);
+        }
+      }
+    }
+    return !reached.empty();
   };
+  const auto comes_after = [&](const Chain& ops) {
+    return leads_through(std::views::reverse(ops), sources_);
+  };
+  const auto comes_before = [&](const Chain& ops) { return leads_through(ops, readers_); };
   return std::ranges::any_of(rules_[node], [&](const OperatorRule* rule) {
-    return has_one(rule->after, sources_[node]) && has_one(rule->before, readers_[node]);
+    return (rule->after.empty() || std::ranges::any_of(rule->after, comes_after)) &&
+           (rule->before.empty() || std::ranges::any_of(rule->before, comes_before));
   });
 }
 
@@ -135,14 +153,14 @@ std::string Partitioner::pattern_text(size_t node) const {
   std::vector<std::string> ways;
   for (const OperatorRule* rule : rules_[node]) {
     std::vector<std::string> needs;
-    if (!rule->after.empty()) needs.push_back("after " + join(rule->after, " or "));
-    if (!rule->before.empty()) needs.push_back("before " + join(rule->before, " or "));
+    if (!rule->after.empty()) needs.push_back("after " + chains_text(rule->after));
+    if (!rule->before.empty()) needs.push_back("before " + chains_text(rule->before));
     ways.push_back(join(needs, " and "));
   }
   return text("the target takes {} only {}", node_at(node).op, join(ways, ", or "));
 }
 
-/// Each node that is left out takes its blocks with it, and the nodes whose pattern needs it.
+/// Each node that is left out takes its blocks with it, and the neighbours whose pattern needs it.
 void Partitioner::spread() {
   for (; !rejected_.empty(); rejected_.pop_front()) {
     const size_t node = rejected_.front();

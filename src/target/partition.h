@@ -44,6 +44,11 @@ class Partitioner {
   bool fits(size_t node) const {
     return model_->computes(node) && !placements_[node].incompatibility;
   }
+  /// Whether the node would still fit if its floats were of that type.
+  bool fits_in(size_t node, DataType type) const {
+    return std::ranges::any_of(rules_[node],
+                               [&](const OperatorRule* rule) { return rule->takes(type); });
+  }
   /// Keeps nodes off the device, for a reason that the target does not know. The last is named as
   /// the cause. Those that are off already keep their reasons.
   void exclude(std::span<const size_t> nodes, Objection objection);

@@ -135,8 +135,7 @@ std::vector<PartModel> split_model(const Model& quantized, const ShapedModel& or
     models.push_back({model_of(part, quantized, describe)});
     if (!segments.contains(part.home)) continue;
     models.back().segment = segments.at(part.home);
-    if (!target.operators.contains("Sum") && !target.operators.contains("*"))
-      remove_barriers(models.back().model.graph);
+    if (!target.takes_barriers()) remove_barriers(models.back().model.graph);
   }
   return models;
 }

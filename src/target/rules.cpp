@@ -2,140 +2,71 @@
 
 #include <array>
 
-#include "graph/libonnx.h"
+#include "target/parameters.h"
 
 namespace onnxtune {
 namespace {
-
-Json attribute_json(const Attribute& attribute) {
-  const auto to_json = []<typename T>(const T& value) -> Json {
-    if constexpr (std::is_same_v<T, Tensor>) {
-      if (!value.is_plain() || value.size() > 64) return "a tensor";
-      const std::vector<double> numbers(std::from_range, numbers_of(value));
-      return value.rank() == 0 ? Json(numbers[0]) : Json(numbers);
-    } else if constexpr (std::is_same_v<T, OpaqueAttribute>) {
-      return "of another kind";
-    } else {
-      return value;
-    }
-  };
-  return std::visit(to_json, attribute);
-}
-
-std::vector<Dim> dims_of(const ShapedModel& model, const std::string& value) {
-  return model.info(value).dims.value_or(std::vector<Dim>());
-}
-
-Shape kernel_of(const Node& node, const ShapedModel& model) {
-  Shape kernel = node.attribute("kernel_shape", Shape());
-  const std::vector<Dim> weight = dims_of(model, node.input(1));
-  for (size_t axis = kernel.size() + 2; axis < weight.size(); ++axis)
-    kernel.push_back(weight[axis].size);
-  return kernel;
-}
-
-/// As auto_pad makes them; null where that depends on a size that is left open.
-Json implied_pads(const Node& node, const ShapedModel& model, const Shape& kernel) {
-  const size_t axes = kernel.size();
-  Shape pads(2 * axes);
-  const auto mode = node.attribute<std::string>("auto_pad", "");
-  if (!mode.starts_with("SAME")) return pads;
-  const std::vector<Dim> input = dims_of(model, node.input(0));
-  const Shape strides = node.attribute("strides", Shape(axes, 1));
-  const Shape dilations = node.attribute("dilations", Shape(axes, 1));
-  if (node.is("ConvTranspose") || input.size() != axes + 2 || strides.size() != axes ||
-      dilations.size() != axes)
-    return {};
-  for (size_t i = 0; i < axes; ++i) {
-    if (strides[i] < 1 || (strides[i] > 1 && !input[i + 2].fixed())) return {};
-    const int64_t last_step = strides[i] == 1 ? 1 : (input[i + 2].size - 1) % strides[i] + 1;
-    const int64_t total = std::max<int64_t>(0, (kernel[i] - 1) * dilations[i] + 1 - last_step);
-    pads[i] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
-    pads[axes + i] = total - pads[i];
-  }
-  return pads;
-}
-
-/// Of an attribute or a constant input, with the specification's default; null if it has none.
-Json parameter_of(const Node& node, const ShapedModel& model, const std::string& name) {
-  if (const auto own = node.attributes.find(name); own != node.attributes.end())
-    return attribute_json(own->second);
-  const int64_t opset = model.model().opset();
-  if (const auto slot = input_named(node, opset, name)) {
-    if (node.input(*slot).empty()) return {};
-    const Tensor* constant = model.model().graph.constant(node.input(*slot));
-    return constant ? attribute_json(*constant) : Json("computed");
-  }
-  if (const auto usual = default_attribute(node, opset, name)) return attribute_json(*usual);
-  Shape kernel = kernel_of(node, model);
-  if (kernel.empty()) return {};
-  if (name == "kernel_shape") return kernel;
-  if (name == "strides" || name == "dilations") return Shape(kernel.size(), 1);
-  if (name == "output_padding") return Shape(kernel.size(), 0);
-  return name == "pads" ? implied_pads(node, model, kernel) : Json();
-}
-
-/// Numbers are equal if they are as float32, which is how models store them.
-bool same_value(const Json& a, const Json& b) {
-  if (a.is_number() && b.is_number()) return a.get<float>() == b.get<float>();
-  if (a.is_array() && b.is_array()) return std::ranges::equal(a, b, same_value);
-  return a.is_array() && a.size() == 1 ? same_value(a[0], b) : a == b;
-}
-
-bool allows(const Allowed& allowed, const Json& value) {
-  if (allowed.values.is_array())
-    return std::ranges::any_of(allowed.values,
-                               [&](const Json& one) { return same_value(value, one); });
-  if (value.is_array())
-    return std::ranges::all_of(value, [&](const Json& one) { return allows(allowed, one); });
-  if (!value.is_number()) return false;
-  const auto number = value.get<float>();
-  return number >= static_cast<float>(allowed.min.value_or(number)) &&
-         number <= static_cast<float>(allowed.max.value_or(number));
-}
-
-std::string value_text(const std::string& name, const Json& value) {
-  if (value.is_string()) return value;
-  if (value.is_number()) return text("{:g}", value.get<double>());
-  if (!value.is_array()) return value.is_null() ? "none" : value.dump();
-  std::vector<std::string> parts;
-  for (const Json& part : value) parts.push_back(value_text(name, part));
-  const bool per_axis = name == "kernel_shape" || name == "strides" || name == "dilations";
-  return per_axis ? join(parts, "x") : text("[{}]", join(parts));
-}
-
-std::vector<std::string> choices_of(const std::string& name, const Allowed& allowed) {
-  std::vector<std::string> choices;
-  for (const Json& value : allowed.values) choices.push_back(value_text(name, value));
-  if (allowed.min && allowed.max) {
-    choices.push_back(*allowed.min == *allowed.max
-                          ? text("{:g}", *allowed.min)
-                          : text("{:g} to {:g}", *allowed.min, *allowed.max));
-  } else if (allowed.min || allowed.max) {
-    choices.push_back(text("at {} {:g}", allowed.min ? "least" : "most",
-                           allowed.min.value_or(allowed.max.value_or(0))));
-  }
-  return choices;
-}
 
 /// The first thing that one rule has against a node.
 struct Refusal {
   Stage stage = Stage::kAttribute;
   std::string found;
   std::vector<std::string> taken;  ///< What it would take instead.
-  size_t passed = SIZE_MAX;        ///< How many of its parameters were as it wants them.
+  size_t passed = 0;               ///< How many of the rule's tests came before.
 };
 
-bool is_depthwise_group(const Node& node, const ShapedModel& model, const Json& group) {
-  const std::vector<Dim> weight = dims_of(model, node.input(1));
-  return weight.size() > 2 && weight[1].size == 1 && group == weight[0].size;
+Refusal open_size(const ValueInfo& value) {
+  return {Stage::kShape,
+          text("'{}' is {}", value.name, describe(value)),
+          {"only a known size there, which --shape may give"}};
+}
+
+ValueInfo named_info(const ShapedModel& model, const std::string& value) {
+  ValueInfo info = model.info(value);
+  info.name = value;
+  return info;
+}
+
+std::optional<Refusal> check_dims(const ValueInfo& value, std::string_view side,
+                                  const AllowedDims& allowed) {
+  if (!value.dims) return open_size(value);
+  const std::vector<Dim>& dims = *value.dims;
+  if (dims.size() != allowed.size())
+    return Refusal{
+        Stage::kLimit, text("{} rank {}", side, dims.size()), {text("{}", allowed.size())}};
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    const auto holds_it = [&](const Allowed& range) { return allows(range, dims[axis].size); };
+    if (allowed[axis].empty()) continue;
+    if (!dims[axis].fixed()) return open_size(value);
+    if (std::ranges::any_of(allowed[axis], holds_it)) continue;
+    Refusal refusal{.stage = Stage::kLimit,
+                    .found = axis == 1 ? text("{} {} channels", dims[axis].size, side)
+                                       : text("{} size {} on axis {}", side, dims[axis].size, axis),
+                    .passed = axis};
+    for (const Allowed& range : allowed[axis]) refusal.taken.append_range(choices_of("", range));
+    return refusal;
+  }
+  return std::nullopt;
+}
+
+/// A type that is not known passes: inside bodies, none is.
+std::optional<Refusal> check_types(const OperatorRule& rule, const Node& node,
+                                   const ShapedModel& model) {
+  std::vector types{model.info(node.input(node.is("Where") ? 1 : 0)).type};
+  if (node.is("Cast")) types.push_back(static_cast<DataType>(node.attribute<int64_t>("to", 0)));
+  if (node.is("CastLike")) types.push_back(model.info(node.input(1)).type);
+  for (const DataType type : types) {
+    if (type == DataType::kUndefined || rule.takes(type)) continue;
+    Refusal refusal{Stage::kType, text("{} on {}", node.op, to_string(type))};
+    for (const DataType taken : rule.types) refusal.taken.push_back(to_string(taken));
+    return refusal;
+  }
+  return std::nullopt;
 }
 
 std::optional<Refusal> check_limits(const ValueInfo& value, const Limits& limits,
                                     bool static_shapes) {
-  Refusal open{Stage::kShape,
-               text("'{}' is {}", value.name, describe(value)),
-               {"only a known size there, which --shape may give"}};
+  Refusal open = open_size(value);
   if (static_shapes && !(value.dims && std::ranges::all_of(*value.dims, &Dim::fixed))) return open;
   if (!limits.rank && !limits.channels && !limits.size) return std::nullopt;
   if (!value.dims) return open;
@@ -157,31 +88,81 @@ std::optional<Refusal> check_limits(const ValueInfo& value, const Limits& limits
   return std::nullopt;
 }
 
-std::optional<Refusal> check_rule(const OperatorRule& rule, const Node& node,
-                                  const ShapedModel& model, bool static_shapes) {
+std::optional<Refusal> check_parameters(const OperatorRule& rule, const Node& node,
+                                        const ShapedModel& model) {
   for (size_t i = 0; i < rule.parameters.size(); ++i) {
     const auto& [name, allowed] = rule.parameters[i];
     const Json value = parameter_of(node, model, name);
-    if (allows(allowed, value) ||
-        (name == "group" && allows(allowed, "depthwise") && is_depthwise_group(node, model, value)))
-      continue;
+    if (allows(allowed, value) || allows_by_name(allowed, name, value, node, model)) continue;
     return Refusal{Stage::kAttribute,
                    text("{} {}", name == "kernel_shape" ? "kernel" : name, value_text(name, value)),
                    choices_of(name, allowed), i};
   }
+  return std::nullopt;
+}
+
+std::optional<Refusal> check_slots(const OperatorRule& rule, const Node& node,
+                                   const ShapedModel& model) {
   for (const size_t slot : rule.constant_inputs) {
     if (model.flow().is_activation(node.input(slot)))
       return Refusal{Stage::kAttribute, text("input {} is computed", slot), {"only a constant"}};
   }
+  for (size_t slot = rule.max_outputs.value_or(SIZE_MAX); slot < node.outputs.size(); ++slot) {
+    if (!node.outputs[slot].empty())
+      return Refusal{Stage::kAttribute,
+                     text("it gives output {}", slot),
+                     {text("only the first {}", counted(*rule.max_outputs, "output"))}};
+  }
+  return std::nullopt;
+}
+
+std::optional<Refusal> check_activations(const OperatorRule& rule, const Node& node,
+                                         const ShapedModel& model, bool static_shapes) {
   std::vector<std::string> values = model.activations(node);
   values.append_range(node.outputs);
   std::erase(values, "");
   for (const std::string& value : values) {
-    ValueInfo info = model.info(value);
-    info.name = value;
-    if (auto refusal = check_limits(info, rule.limits, static_shapes)) return refusal;
+    if (!model.flow().is_activation(value)) continue;
+    if (auto refusal = check_limits(named_info(model, value), rule.limits, static_shapes))
+      return refusal;
   }
   return std::nullopt;
+}
+
+std::optional<Refusal> check_rule(const OperatorRule& rule, const Node& node,
+                                  const ShapedModel& model, bool static_shapes) {
+  constexpr size_t kTestsInACheck = 1000;
+  const auto dims = [&](const std::optional<AllowedDims>& allowed, std::string_view side,
+                        const std::vector<std::string>& values) -> std::optional<Refusal> {
+    if (!allowed || values.empty()) return std::nullopt;
+    return check_dims(named_info(model, values.front()), side, *allowed);
+  };
+  std::array checks{check_parameters(rule, node, model),
+                    check_slots(rule, node, model),
+                    check_types(rule, node, model),
+                    dims(rule.input_dims, "input", node.inputs),
+                    dims(rule.output_dims, "output", node.outputs),
+                    check_activations(rule, node, model, static_shapes)};
+  size_t passed = 0;
+  for (std::optional<Refusal>& refusal : checks) {
+    if (refusal) {
+      refusal->passed += passed;
+      return refusal;
+    }
+    passed += kTestsInACheck;
+  }
+  return std::nullopt;
+}
+
+/// Whether the node stands where a rule wants it that is only for a model's first or last ones.
+bool is_in_place(const OperatorRule& rule, const Node& node, const ShapedModel& model) {
+  const Wiring& wiring = model.wiring();
+  const auto is_made = [&](const std::string& value) { return wiring.producer(value).has_value(); };
+  const auto only_leaves = [&](const std::string& value) {
+    return wiring.is_output(value) && wiring.readers(value).empty();
+  };
+  return !(rule.first && std::ranges::any_of(model.activations(node), is_made)) &&
+         (!rule.last || std::ranges::all_of(node.outputs, only_leaves));
 }
 
 /// That of the rule which got furthest, with the choices of all that stopped at the same thing.
@@ -201,8 +182,8 @@ Objection nearest_of(const std::vector<Refusal>& refusals) {
 }  // namespace
 
 std::string_view to_string(Stage stage) {
-  return std::array{"operator", "attribute", "shape",  "limit",
-                    "pattern",  "format",    "island", "probe"}
+  return std::array{"opset", "operator", "attribute", "type",   "shape",
+                    "limit", "pattern",  "format",    "island", "probe"}
       .at(std::to_underlying(stage));
 }
 
@@ -211,18 +192,20 @@ std::string qualified_op(const Node& node) {
 }
 
 Admission admit(const Node& node, const ShapedModel& model, const Target& target) {
-  auto rules = target.operators.find(qualified_op(node));
-  if (rules == target.operators.end()) rules = target.operators.find("*");
-  if (rules == target.operators.end())
+  if (const int64_t opset = model.model().opset();
+      node.domain.empty() && !allows(target.opset, opset)) {
+    return {.objection = {Stage::kOpset, text("it is written in opset {}; the target takes {}",
+                                              opset, join(choices_of("", target.opset)))}};
+  }
+  const std::span<const OperatorRule> rules = target.rules_for(qualified_op(node));
+  if (rules.empty())
     return {.objection = {Stage::kOperator, text("the target has no {}", qualified_op(node))}};
   Admission admission{
-      .objection = {Stage::kPattern, text("the target takes {} only as the first layer", node.op)}};
+      .objection = {Stage::kPattern, text("the target takes {} only as the {} layer", node.op,
+                                          rules.front().first ? "first" : "last")}};
   std::vector<Refusal> refusals;
-  const bool is_first = std::ranges::none_of(
-      model.activations(node),
-      [&](const std::string& value) { return model.wiring().producer(value).has_value(); });
-  for (const OperatorRule& rule : rules->second) {
-    if (rule.first && !is_first) continue;
+  for (const OperatorRule& rule : rules) {
+    if (!is_in_place(rule, node, model)) continue;
     if (const auto refusal = check_rule(rule, node, model, target.static_shapes)) {
       refusals.push_back(*refusal);
     } else {
@@ -240,6 +223,33 @@ Admission admit(const Node& node, const ShapedModel& model, const Target& target
     }
   }
   return admission;
+}
+
+std::optional<Objection> objection_to_added(const Node& node, const ShapedModel& model,
+                                            const Target& target) {
+  const bool converts = node.named({"QuantizeLinear", "DequantizeLinear", "Cast"});
+  const bool is_folded =
+      model.flow().of(node) == Dependence::kConstants && !node.is("DequantizeLinear");
+  const std::span<const OperatorRule> rules = target.rules_for(qualified_op(node));
+  if (rules.empty() && (converts || is_folded)) return std::nullopt;
+  if (rules.empty())
+    return Objection{Stage::kOperator,
+                     text("{}, which the target does not have", qualified_op(node))};
+  std::vector<Refusal> refusals;
+  for (const OperatorRule& rule : rules) {
+    // Where the node will stand is not known yet.
+    if (rule.needs_neighbours() && !(is_folded && rule.types.empty())) continue;
+    const auto refusal = is_folded ? check_types(rule, node, model)
+                                   : check_rule(rule, node, model, target.static_shapes);
+    if (!refusal) return std::nullopt;
+    refusals.push_back(*refusal);
+  }
+  if (refusals.empty())
+    return Objection{Stage::kPattern,
+                     text("{}, which the target takes only in other places", node.op)};
+  Objection nearest = nearest_of(refusals);
+  if (nearest.stage != Stage::kType) nearest.reason = text("{} with {}", node.op, nearest.reason);
+  return nearest;
 }
 
 }  // namespace onnxtune

@@ -7,8 +7,10 @@ namespace onnxtune {
 
 /// The test that a node failed, in the order in which they are made.
 enum class Stage : std::uint8_t {
+  kOpset,
   kOperator,
   kAttribute,
+  kType,
   kShape,
   kLimit,
   kPattern,
@@ -35,5 +37,14 @@ struct Admission {
 };
 
 Admission admit(const Node& node, const ShapedModel& model, const Target& target);
+
+/// Why the target does not take a node that the quantizer adds, in words that start with its
+/// operator; nothing if it does.
+///
+/// A format in the target's list stands for its conversions (QuantizeLinear, DequantizeLinear and
+/// Cast), and for the nodes that decode its weights ahead of time. So those need no rule, but must
+/// keep to one that is there. Of the decoders, only the types are checked.
+std::optional<Objection> objection_to_added(const Node& node, const ShapedModel& model,
+                                            const Target& target);
 
 }  // namespace onnxtune

@@ -45,6 +45,13 @@ struct Field {
     for (const Json& item : json) items.push_back({item, text("{}[{}]", path, items.size())});
     return items;
   }
+  /// Its items if it is a list, and otherwise itself.
+  std::vector<Field> one_or_more() const {
+    if (json.is_array()) return list();
+    std::vector<Field> items;
+    items.push_back(*this);
+    return items;
+  }
   std::string string() const {
     require(json.is_string(), "text");
     return json;
@@ -102,6 +109,48 @@ Limits read_limits(const Field& field, Limits limits) {
   return limits;
 }
 
+Allowed read_range(const Field& field) {
+  Allowed range;
+  field.read({{"min", [&](const Field& f) { range.min = f.number(); }},
+              {"max", [&](const Field& f) { range.max = f.number(); }}});
+  return range;
+}
+
+AllowedDims read_dims(const Field& field) {
+  AllowedDims dims;
+  for (const Field& axis : field.list()) {
+    std::vector<Allowed>& ranges = dims.emplace_back();
+    if (axis.json.is_null()) continue;
+    for (const Field& size : axis.one_or_more()) {
+      ranges.push_back(size.json.is_object() ? read_range(size)
+                                             : Allowed{.min = size.whole(0), .max = size.whole(0)});
+    }
+    axis.require(!ranges.empty(), "null, a size, a range, or a list of sizes and ranges");
+  }
+  return dims;
+}
+
+std::vector<DataType> read_types(const Field& field) {
+  std::vector<DataType> types;
+  for (const Field& item : field.list()) {
+    types.push_back(data_type_named(item.string()).value_or(DataType::kUndefined));
+    item.require(types.back() != DataType::kUndefined,
+                 "a type as NumPy names it, such as float32, int8 or bool");
+  }
+  field.require(!types.empty(), "a list of at least one type");
+  return types;
+}
+
+std::vector<Chain> read_chains(const Field& field) {
+  std::vector<Chain> chains;
+  for (const Field& item : field.list()) {
+    Chain& chain = chains.emplace_back();
+    for (const Field& op : item.one_or_more()) parameters_of(chain.emplace_back(op.string()), op);
+    item.require(!chain.empty(), "an operator, or a list of at least one");
+  }
+  return chains;
+}
+
 Allowed read_allowed(const Field& field) {
   field.require(field.json.is_structured() && !field.json.empty(),
                 "a list of the values allowed, or an object with min and max");
@@ -109,28 +158,24 @@ Allowed read_allowed(const Field& field) {
     field.require(!value.is_string() || !parse_number<double>(trim(value.get<std::string>())),
                   "written with no quotes around numbers");
   }
-  if (field.json.is_array()) return {field.json};
-  Allowed range;
-  field.read({{"min", [&](const Field& f) { range.min = f.number(); }},
-              {"max", [&](const Field& f) { range.max = f.number(); }}});
-  return range;
+  return field.json.is_array() ? Allowed{field.json} : read_range(field);
 }
 
-OperatorRule read_rule(const std::string& op, const Field& field, const Limits& limits) {
-  OperatorRule rule{.limits = limits};
-  const auto operators = [](const Field& list) {
-    std::vector<std::string> names;
-    for (const Field& item : list.list()) parameters_of(names.emplace_back(item.string()), item);
-    return names;
-  };
-  Field::Readers readers{{"after", [&](const Field& f) { rule.after = operators(f); }},
-                         {"first", [&](const Field& f) { rule.first = f.flag(); }},
-                         {"before", [&](const Field& f) { rule.before = operators(f); }},
-                         {"limits", [&](const Field& f) { rule.limits = read_limits(f, limits); }},
-                         {"constant_inputs", [&](const Field& f) {
-                            for (const Field& index : f.list())
-                              rule.constant_inputs.push_back(index.whole(0));
-                          }}};
+/// `rule` holds what the target says of all its operators.
+OperatorRule read_rule(const std::string& op, const Field& field, OperatorRule rule) {
+  Field::Readers readers{
+      {"after", [&](const Field& f) { rule.after = read_chains(f); }},
+      {"first", [&](const Field& f) { rule.first = f.flag(); }},
+      {"before", [&](const Field& f) { rule.before = read_chains(f); }},
+      {"last", [&](const Field& f) { rule.last = f.flag(); }},
+      {"types", [&](const Field& f) { rule.types = read_types(f); }},
+      {"input_dims", [&](const Field& f) { rule.input_dims = read_dims(f); }},
+      {"output_dims", [&](const Field& f) { rule.output_dims = read_dims(f); }},
+      {"max_outputs", [&](const Field& f) { rule.max_outputs = f.whole(1); }},
+      {"limits", [&](const Field& f) { rule.limits = read_limits(f, rule.limits); }},
+      {"constant_inputs", [&](const Field& f) {
+         for (const Field& index : f.list()) rule.constant_inputs.push_back(index.whole(0));
+       }}};
   std::set<std::string> names = parameters_of(op, field);
   // What another domain's operator has, we cannot know.
   for (const auto& item : field.json.items()) {
@@ -143,14 +188,14 @@ OperatorRule read_rule(const std::string& op, const Field& field, const Limits& 
   return rule;
 }
 
-void read_operators(const Field& field, const Limits& limits, Target& target) {
+void read_operators(const Field& field, const OperatorRule& common, Target& target) {
   field.require(field.json.is_object(), "an object");
   for (const auto& item : field.json.items()) {
     const Field rules = field.child(item.key());
     rules.require(rules.json.is_object() || (rules.json.is_array() && !rules.json.empty()),
                   "a rule such as {}, or a list of rules");
-    for (const Field& rule : rules.json.is_array() ? rules.list() : std::vector{rules})
-      target.operators[item.key()].push_back(read_rule(item.key(), rule, limits));
+    for (const Field& rule : rules.one_or_more())
+      target.operators[item.key()].push_back(read_rule(item.key(), rule, common));
   }
 }
 
@@ -186,17 +231,34 @@ DataType read_input_type(const Field& field) {
   return type;
 }
 
+DataType read_bias_type(const Field& field) {
+  const DataType type = data_type_named(field.string()).value_or(DataType::kUndefined);
+  field.require(type == DataType::kInt32 || type == DataType::kFloat, "int32 or float32");
+  return type;
+}
+
 }  // namespace
+
+std::span<const OperatorRule> Target::rules_for(const std::string& op) const {
+  auto found = operators.find(op);
+  if (found == operators.end()) found = operators.find("*");
+  return found == operators.end() ? std::span<const OperatorRule>() : found->second;
+}
+
+bool Target::takes_barriers() const {
+  return std::ranges::any_of(rules_for("Sum"), [](const OperatorRule& rule) {
+    return rule.is_plain() && rule.takes(DataType::kFloat);
+  });
+}
 
 bool Target::takes_everything() const {
   const auto is_open = [](const OperatorRule& rule) {
     const Limits& limits = rule.limits;
-    return rule.parameters.empty() && rule.after.empty() && rule.before.empty() &&
-           rule.constant_inputs.empty() && !rule.first && !limits.rank && !limits.channels &&
+    return rule.is_plain() && rule.types.empty() && !limits.rank && !limits.channels &&
            !limits.size;
   };
-  return !is_integer_only() && !static_shapes && operators.contains("*") &&
-         std::ranges::all_of(operators, [&](const auto& entry) {
+  return !is_integer_only() && !static_shapes && !opset.min && !opset.max &&
+         operators.contains("*") && std::ranges::all_of(operators, [&](const auto& entry) {
            return std::ranges::any_of(entry.second, is_open);
          });
 }
@@ -210,7 +272,7 @@ Target parse_target(const std::string& contents) {
   checked_document(header, kTargetFormat, kTargetVersion);
 
   Target target;
-  Limits limits;
+  OperatorRule common;
   const auto elsewhere = [](const Field&) {};
   file.read({{"format", elsewhere},
              {"format_version", elsewhere},
@@ -228,11 +290,14 @@ Target parse_target(const std::string& contents) {
              {"input_type", [&](const Field& f) { target.input_type = read_input_type(f); }},
              {"static_shapes", [&](const Field& f) { target.static_shapes = f.flag(); }},
              {"whole_blocks", [&](const Field& f) { target.whole_blocks = f.flag(); }},
-             {"limits", [&](const Field& f) { limits = read_limits(f, {}); }}});
+             {"bias_type", [&](const Field& f) { target.bias_type = read_bias_type(f); }},
+             {"opset", [&](const Field& f) { target.opset = read_range(f); }},
+             {"types", [&](const Field& f) { common.types = read_types(f); }},
+             {"limits", [&](const Field& f) { common.limits = read_limits(f, {}); }}});
   for (const char* key : {"name", "operators"}) {
     if (!json.contains(key)) throw input_error("the key '{}' is missing", key);
   }
-  read_operators(file.child("operators"), limits, target);
+  read_operators(file.child("operators"), common, target);
   return target;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "base/files.h"
 #include "base/json.h"
@@ -24,14 +25,34 @@ struct Allowed {
   std::optional<double> max;
 };
 
+/// For each axis of a value, the ranges that its size may lie in; any size, if there are none.
+using AllowedDims = std::vector<std::vector<Allowed>>;
+
+/// Operators that follow each other in a model, in that order; "*" stands for any.
+using Chain = std::vector<std::string>;
+
 /// One way in which a device takes an operator.
 struct OperatorRule {
   std::vector<std::pair<std::string, Allowed>> parameters;
-  std::vector<std::string> after;
-  std::vector<std::string> before;
+  std::vector<Chain> after;
+  std::vector<Chain> before;
   std::vector<size_t> constant_inputs;
-  bool first = false;  ///< Only for a node that reads nothing but the model's inputs.
-  Limits limits;       ///< With the target's filled in.
+  bool first = false;           ///< Only for a node that reads nothing but the model's inputs.
+  bool last = false;            ///< Only for a node whose results no other node reads.
+  Limits limits;                ///< With the target's filled in, as are the types.
+  std::vector<DataType> types;  ///< Of the data that it works on; any, if there are none.
+  std::optional<AllowedDims> input_dims;   ///< Of its first input.
+  std::optional<AllowedDims> output_dims;  ///< Of its first output.
+  std::optional<size_t> max_outputs;
+
+  bool takes(DataType type) const { return types.empty() || std::ranges::contains(types, type); }
+  /// Whether it asks anything of the nodes before and after.
+  bool needs_neighbours() const { return first || last || !after.empty() || !before.empty(); }
+  /// Whether it asks nothing but types and limits.
+  bool is_plain() const {
+    return !needs_neighbours() && parameters.empty() && constant_inputs.empty() && !input_dims &&
+           !output_dims && !max_outputs;
+  }
 };
 
 /// Weights always get the middle code as their zero point, which an asymmetric device takes too.
@@ -59,6 +80,8 @@ struct Target {
   WeightScheme weights;
   ActivationScheme activations;
   DataType input_type = DataType::kFloat;  ///< Of the first segment.
+  DataType bias_type = DataType::kInt32;   ///< Of an int8 layer; or else float.
+  Allowed opset;                           ///< A range, for the standard operators.
   bool static_shapes = false;
   bool whole_blocks = false;
   /// Alternatives, by "Op" or "domain.Op"; "*" stands for any other.
@@ -71,6 +94,10 @@ struct Target {
   }
   /// Such a device has no float arithmetic, so all that it runs is quantized.
   bool is_integer_only() const { return formats == std::vector{Format::kInt8}; }
+  /// Those for "Op" or "domain.Op", or else for "*"; or none.
+  std::span<const OperatorRule> rules_for(const std::string& op) const;
+  /// Whether it takes the Sum of one input that keeps ONNX Runtime from fusing nodes.
+  bool takes_barriers() const;
   /// Whether it runs any graph, as a CPU does.
   bool takes_everything() const;
 };

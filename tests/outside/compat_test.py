@@ -64,6 +64,26 @@ def test_the_least_target_gives_shares_segments_borders_and_reasons(tool):
         ({"Clip": {"min": [0], "max": [1]}}, {"c": "max 6; the target takes 1"}),
         ({"Clip": {"after": ["Gemm"]}}, {"c": "the target takes Clip only after Gemm"}),
         ({"Add": {"limits": {"channels": 3}}}, {"s": "4 channels; the target takes at most 3"}),
+        ({"Conv": {"pads": ["same"]}}, {}),
+        (
+            {"Conv": [{"pads": ["valid"]}, {"first": True}]},
+            {"b": "pads [2, 2, 2, 2]; the target takes valid"},
+        ),
+        (
+            {"Conv": [{"last": True}, {"first": True}]},
+            {"b": "the target takes Conv only as the last layer"},
+        ),
+        ({"Add": {"types": ["int32"]}}, {"s": "Add on float32; the target takes int32"}),
+        ({"Add": {"after": [["Conv", "Clip"]], "before": ["*"]}}, {}),
+        (
+            {"Add": {"after": [["Clip", "Conv"]]}},
+            {"s": "the target takes Add only after Clip+Conv"},
+        ),
+        (
+            {"Add": {"input_dims": [None, [1, {"min": 5}], 8, 8]}},
+            {"s": "4 input channels; the target takes 1, at least 5"},
+        ),
+        ({"Add": {"output_dims": [None, 4]}}, {"s": "output rank 4; the target takes 2"}),
         ({"Add": {"limits": {"rank": 2}}}, {"s": "rank 4; the target takes at most 2"}),
         ({"Add": {"limits": {"size": 7}}}, {"s": "size 8 on axis 2; the target takes at most 7"}),
         (
@@ -143,6 +163,10 @@ def test_the_page_and_the_annotated_model_say_the_same(tool, page):
         ({"operators": {"Conv": {"strides": [["1", "1"]]}}}, "no quotes around numbers"),
         ({"weights": {"bits": 9}}, "'weights.bits' must be a whole number from 2 to 8"),
         ({"weights": {"bits": 4.5}}, "'weights.bits' must be a whole number"),
+        ({"types": ["FP32"]}, "'types[0]' must be a type as NumPy names it"),
+        ({"bias_type": "int8"}, "'bias_type' must be int32 or float32"),
+        ({"opset": 13}, "'opset' must be an object"),
+        ({"operators": {"Relu": {"input_dims": [[]]}}}, "'operators.Relu.input_dims[0]' must be"),
         ({"formats": ["int7"]}, "'formats[0]'"),
         ({"format_version": 2}, "upgrade onnxtune"),
     ],

@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 from compat_test import LEAST, reasons, residual
 from judge import EXAMPLE, formats, make, normal, operators, run, samples, sqnr, weight
+from layer_models import LAYER_MODELS
 from onnx.numpy_helper import to_array
 from random_graphs import random_graph, random_target
 
@@ -227,7 +228,7 @@ def test_a_part_for_a_device_with_floats_holds_only_its_operators(tool):
     target = {"name": "npu", "operators": rules, "formats": ["int8", "fp16"]}
     model, feeds = make(graph, w=weight(8, 8), b=weight(8), v=weight(8, 8)), samples(1, 4, 8)
     quantize_for(tool, target, model, feeds, "--split", "parts")
-    assert "Sum" in operators("out.onnx")
+    assert "Sum" not in operators("out.onnx")
     (part,) = Path("parts").glob("*_device.onnx")
     assert set(operators(part)) <= {"QuantizeLinear", "DequantizeLinear", *rules}
     check_chain("out.onnx", "parts", feeds[0])
@@ -285,3 +286,14 @@ def test_nodes_may_share_weights_and_zero_points_that_could_saturate(tool):
     assert Path("out.onnx").stat().st_size < 2 * 64 * 64
     results = [list(run_as_written("out.onnx", feed).values()) for feed in feeds]
     assert sqnr(run("model.onnx", feeds), results) > 10
+
+
+@pytest.mark.parametrize("to", ["int8", "int8-dynamic"])
+@pytest.mark.parametrize("build", LAYER_MODELS)
+def test_8_bit_weights_are_judged_by_exact_sums_on_any_cpu(tool, build, to):
+    """They gain on the 7-bit ones of x86, unless their sums saturate."""
+    model, feeds = build()
+    seven, eight = (tool.quantize(model, feeds, to, "--target", name) for name in ("x86", "arm64"))
+    assert formats(eight) == formats(seven)
+    decibels = [record["output"]["fidelity"]["sqnr_db"]["estimate"] for record in (seven, eight)]
+    assert decibels[1] > decibels[0] - 0.5

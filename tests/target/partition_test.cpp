@@ -33,8 +33,8 @@ Target random_target(Random& random) {
     const size_t kind = random.below(8);
     if (kind == 0) continue;
     OperatorRule& rule = target.operators[op].emplace_back();
-    if (kind == 1) rule.after = {"Relu", "Add"};
-    if (kind == 2) rule.before = {"Tanh", "Mul"};
+    if (kind == 1) rule.after = {{"Relu"}, {"Add"}};
+    if (kind == 2) rule.before = {{"Tanh"}, {"Mul"}};
   }
   return target;
 }
@@ -122,7 +122,7 @@ TEST(Partition, KeepsToRandomTargetsAndGivesEveryOtherNodeAReason) {
       const auto is_partner = [&](const std::string& value) {
         const auto source = model.wiring().producer(value);
         return source && placed.placements[*source].segment == place.segment &&
-               std::ranges::contains(rule.after, model.nodes()[*source].op);
+               std::ranges::contains(rule.after, Chain{model.nodes()[*source].op});
       };
       EXPECT_TRUE(!place.segment || rule.after.empty() ||
                   std::ranges::any_of(node.inputs, is_partner))

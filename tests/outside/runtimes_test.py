@@ -1,0 +1,68 @@
+"""Each format on the oldest ONNX Runtime that the manual names for it, and on the newest."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from judge import ROOT, formats, make, run, samples, sqnr, weight
+from layer_models import LAYER_MODELS
+
+RUNTIMES = ROOT / "build/runtimes"
+MANUAL = (ROOT / "docs/formats.md").read_text()
+OLDEST = dict(re.findall(r"^\| `([\w-]+)` \|.*\| (1\.\d+) \|$", MANUAL, re.MULTILINE))
+FORMATS = ["fp32", "int8", "int8-dynamic", "fp16", "w16", "w10", "w8", "w6", "w4"]
+RUN_EACH = """
+import sys, numpy, onnxruntime
+for name in sys.argv[1:]:
+    session = onnxruntime.InferenceSession(name + ".onnx", providers=["CPUExecutionProvider"])
+    numpy.save(name + ".npy", session.run(None, dict(numpy.load(name + ".npz")))[0])
+print(onnxruntime.__version__)
+"""
+
+
+def run_on(runtime, names):
+    """Runs NAME.onnx on NAME.npz, and returns the results."""
+    python = sys.executable if runtime == "newest" else RUNTIMES / "python/bin/python"
+    # The old wheels ask for an executable stack, which glibc 2.41 no longer gives unasked.
+    more = {"PYTHONPATH": str(RUNTIMES / runtime), "GLIBC_TUNABLES": "glibc.rtld.execstack=2"}
+    done = subprocess.run(
+        [python, "-c", RUN_EACH, *names], env=os.environ | more, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert (RUNTIMES / runtime / f"onnxruntime-{done.stdout.strip()}.dist-info").exists()
+    return [np.load(f"{name}.npy") for name in names]
+
+
+@pytest.mark.parametrize("to", FORMATS)
+def test_a_format_runs_on_its_oldest_runtime_and_on_the_newest(tool, to):
+    names, expected = [], []
+    for build in LAYER_MODELS:
+        model, feeds = build()
+        record = tool.quantize(model, feeds if to == "int8" else [], to)
+        # An LSTM has no int8 form, and a table no integer one.
+        fallen = {name for name, got in formats(record).items() if got != to}
+        assert fallen <= ({"y.W", "y.R", "e"} if to == "int8" else {"e"} if "int8" in to else set())
+        written = onnx.load("out.onnx")
+        assert (written.ir_version, written.opset_import[0].version) == (7, 13)
+        expected.append(run("out.onnx", feeds[:1])[0][0])
+        names.append(build.__name__)
+        Path("out.onnx").rename(f"{names[-1]}.onnx")
+        np.savez(f"{names[-1]}.npz", **feeds[0])
+    for runtime in (f"{OLDEST[to]}.0", "newest"):
+        for name, want, got in zip(names, expected, run_on(runtime, names), strict=True):
+            assert sqnr([[want]], [[got]]) > 35, (runtime, name)
+
+
+@pytest.mark.parametrize(("given", "written"), [((6, 11), (7, 13)), ((8, 17), (8, 17))])
+def test_versions_are_raised_only_to_what_scales_per_channel_need(tool, given, written):
+    graph = "(float[1, 64] x) => (float[1, 64] y) { y = MatMul(x, w) }"
+    model = make(graph, given[1], w=weight(64, 64))
+    model.ir_version = given[0]
+    tool.quantize(model, samples(1, 64, count=8), "int8")
+    result = onnx.load("out.onnx")
+    assert (result.ir_version, *(opset.version for opset in result.opset_import)) == written
