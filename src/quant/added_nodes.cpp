@@ -3,6 +3,7 @@
 #include "base/indices.h"
 #include "quant/lower.h"
 #include "quant/regions.h"
+#include "quant/writer.h"
 
 namespace onnxtune {
 namespace {
@@ -63,7 +64,16 @@ Network weight_alone(Layer layer, const Network& whole) {
           .target = whole.target};
 }
 
-/// Empty if the target takes all that the plan adds.
+/// Empty if the target takes all that was added to `original`.
+std::string obstacle_among(Model lowered, const Graph& original, const Target& target) {
+  const ShapedModel shaped(std::move(lowered));
+  for (const Node* node : added_nodes(shaped.model().graph, original)) {
+    if (const auto objection = objection_to_added(*node, shaped, target))
+      return "it needs " + objection->reason;
+  }
+  return {};
+}
+
 std::string obstacle_in(const Network& part, const Plan& plan) {
   Encodings encodings;
   encodings.layers.resize(plan.size());
@@ -73,12 +83,18 @@ std::string obstacle_in(const Network& part, const Plan& plan) {
   }
   for (const std::string& tensor : find_regions(part, plan).tensors)
     encodings.grids[tensor] = Affine::covering(-1, 2, part.target->activations.symmetric);
-  const ShapedModel lowered(lower(part, encodings, plan));
-  for (const Node* node : added_nodes(lowered.model().graph, part.model.graph)) {
-    if (const auto objection = objection_to_added(*node, lowered, *part.target))
-      return "it needs " + objection->reason;
-  }
-  return {};
+  return obstacle_among(lower(part, encodings, plan), part.model.graph, *part.target);
+}
+
+/// Half precision is entered and left through a Cast.
+std::string half_border_obstacle(const Network& network) {
+  Model model{.ir_version = network.model.ir_version, .opsets = network.model.opsets};
+  model.graph.inputs = {{"x", DataType::kFloat, fixed_dims(Shape{1})}};
+  Namer namer(model.graph);
+  Writer writer(model.graph, namer);
+  model.graph.outputs = {{writer.cast(writer.cast("x", DataType::kHalf), DataType::kFloat)}};
+  writer.finish();
+  return obstacle_among(std::move(model), {}, *network.target);
 }
 
 std::string integer_obstacle(const Layer& layer, Format format, const Network& network,
@@ -104,8 +120,10 @@ std::vector<RefusedFormat> refused_formats(const Network& network, const ShapedM
     if (computes_in_integers({format})) return integer_obstacle(layer, format, network, model);
     const auto [known, is_new] =
         decoder_obstacles.try_emplace({format, layer.layout.transposed, layer.layout.taps > 1});
-    if (is_new) known->second = obstacle_in(weight_alone(layer, network), {format});
-    return known->second;
+    std::string& obstacle = known->second;
+    if (is_new && format == Format::kFp16) obstacle = half_border_obstacle(network);
+    if (is_new && obstacle.empty()) obstacle = obstacle_in(weight_alone(layer, network), {format});
+    return obstacle;
   };
   const auto is_on_host = [&](size_t node) {
     return model.computes(node) && !partitioner.fits(node);

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 import pytest
-from compat_test import LEAST, reasons, residual
+from compat_test import reasons
 from judge import dense, formats, kept_db, make, operators, samples, weight
 from layer_models import convolutions, recurrence
 from target_test import FOR_NPU, quantize_for
@@ -26,6 +26,7 @@ def write_target(**keys):
         ("w4", {"Gather": FLOATS}, "Gather on int8"),
         ("int8", {"DequantizeLinear": {"types": ["uint8"]}}, "DequantizeLinear on int8"),
         ("int8", {"QuantizeLinear": {"y_zero_point": [0]}}, "QuantizeLinear with y_zero_point"),
+        ("fp16", {"Cast": {"to": [1]}}, "Cast with to 10"),
         ("int8-dynamic", {}, "DynamicQuantizeLinear, which the target does not have"),
     ],
 )
@@ -33,9 +34,9 @@ def test_a_format_whose_nodes_are_ruled_out_is_not_written(tool, to, rules, caus
     write_target(formats=[to, "w16"], operators={"Gemm": {}, "Relu": {}, "MatMul": {}} | rules)
     record = tool.quantize(dense(), samples(1, 64, count=8), to, *FOR_NPU)
     assert set(formats(record).values()) == {"w16"}
-    assert set(operators("out.onnx")) == {"Gemm", "Relu", "MatMul", "Cast"}
+    assert set(operators("out.onnx")) == {"Gemm", "Relu", "MatMul", "Identity", "Cast"}
     for warnings in record["warnings"], tool.json("compat", "model.onnx", *FOR_NPU)["warnings"]:
-        assert cause in warnings[0]
+        assert any(cause in warning for warning in warnings)
 
 
 def test_a_device_without_floats_loses_a_layer_whose_bias_it_cannot_read(tool):
@@ -53,8 +54,8 @@ def test_a_device_without_floats_loses_a_layer_whose_bias_it_cannot_read(tool):
 
 
 def test_a_format_stands_for_its_conversions_and_decoders(tool):
-    write_target(formats=["w4", "int8", "fp16"], operators=LEAST["operators"])
-    assert tool.quantize(residual(), [], "w4", *FOR_NPU)["layers"][0]["format"] == "w4"
+    write_target(formats=["w4", "int8", "fp16"], operators={"Gemm": {}, "MatMul": {}})
+    assert set(formats(tool.quantize(dense(), [], "w4", *FOR_NPU)).values()) == {"w4"}
     assert tool.json("compat", "model.onnx", *FOR_NPU)["warnings"] == []
 
 

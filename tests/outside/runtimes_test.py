@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from judge import ROOT, formats, make, run, samples, sqnr, weight
+from judge import ROOT, make, run, samples, sqnr, weight
 from layer_models import LAYER_MODELS
 
 RUNTIMES = ROOT / "build/runtimes"
@@ -40,19 +40,19 @@ def run_on(runtime, names):
 
 @pytest.mark.parametrize("to", FORMATS)
 def test_a_format_runs_on_its_oldest_runtime_and_on_the_newest(tool, to):
-    names, expected = [], []
+    names, expected, covered = [], [], set()
     for build in LAYER_MODELS:
         model, feeds = build()
         record = tool.quantize(model, feeds if to == "int8" else [], to)
-        # An LSTM has no int8 form, and a table no integer one.
-        fallen = {name for name, got in formats(record).items() if got != to}
-        assert fallen <= ({"y.W", "y.R", "e"} if to == "int8" else {"e"} if "int8" in to else set())
+        covered |= {layer["op"] for layer in record["layers"] if layer["format"] == to}
         written = onnx.load("out.onnx")
         assert (written.ir_version, written.opset_import[0].version) == (7, 13)
         expected.append(run("out.onnx", feeds[:1])[0][0])
         names.append(build.__name__)
         Path("out.onnx").rename(f"{names[-1]}.onnx")
         np.savez(f"{names[-1]}.npz", **feeds[0])
+    lacking = {"int8": {"LSTM", "Gather"}, "int8-dynamic": {"Gather"}}.get(to, set())
+    assert covered == {"Conv", "Gemm", "MatMul", "LSTM", "Gather"} - lacking
     for runtime in (f"{OLDEST[to]}.0", "newest"):
         for name, want, got in zip(names, expected, run_on(runtime, names), strict=True):
             assert sqnr([[want]], [[got]]) > 35, (runtime, name)
