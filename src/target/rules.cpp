@@ -107,11 +107,12 @@ std::optional<Refusal> check_slots(const OperatorRule& rule, const Node& node,
     if (model.flow().is_activation(node.input(slot)))
       return Refusal{Stage::kAttribute, text("input {} is computed", slot), {"only a constant"}};
   }
-  for (size_t slot = rule.max_outputs.value_or(SIZE_MAX); slot < node.outputs.size(); ++slot) {
+  const size_t most = rule.max_outputs.value_or(SIZE_MAX);
+  for (size_t slot = most; slot < node.outputs.size(); ++slot) {
     if (!node.outputs[slot].empty())
       return Refusal{Stage::kAttribute,
                      text("it gives output {}", slot),
-                     {text("only the first {}", counted(*rule.max_outputs, "output"))}};
+                     {text("only the first {}", counted(most, "output"))}};
   }
   return std::nullopt;
 }

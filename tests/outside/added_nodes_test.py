@@ -7,7 +7,7 @@ import onnx
 import pytest
 from compat_test import reasons
 from judge import dense, formats, kept_db, make, operators, samples, weight
-from layer_models import convolutions, recurrence
+from layer_models import LAYER_MODELS, convolutions, recurrence
 from target_test import FOR_NPU, quantize_for
 
 FLOATS = {"types": ["float32", "float16"]}
@@ -57,6 +57,16 @@ def test_a_format_stands_for_its_conversions_and_decoders(tool):
     write_target(formats=["w4", "int8", "fp16"], operators={"Gemm": {}, "MatMul": {}})
     assert set(formats(tool.quantize(dense(), [], "w4", *FOR_NPU)).values()) == {"w4"}
     assert tool.json("compat", "model.onnx", *FOR_NPU)["warnings"] == []
+
+
+@pytest.mark.parametrize("build", LAYER_MODELS)
+def test_limits_that_a_layer_keeps_hold_for_what_it_adds(tool, build):
+    limits = {"rank": 4, "channels": 72, "size": 32}
+    every = ["int8", "int8-dynamic", "fp16", "w16", "w10", "w8", "w6", "w4"]
+    write_target(formats=every, operators={"*": {}}, static_shapes=True, limits=limits)
+    tool.save(build()[0])
+    record = tool.json("compat", "model.onnx", *FOR_NPU)
+    assert record["incompatible"] == record["warnings"] == []
 
 
 def test_openvino_gets_no_operator_of_onnx_runtimes_own(tool):
