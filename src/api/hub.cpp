@@ -1,104 +1,159 @@
 #include "api/hub.h"
 
-#include <fcntl.h>
-#include <openssl/evp.h>
 #include <unistd.h>
 
-#include <chrono>
-#include <cstdlib>
-#include <thread>
+#include <array>
 
-#include "base/http.h"
+#include "api/hub_transfer.h"
+
+// Warnings are stored in reports, and HF_ENDPOINT and the hub's redirects may hold secrets. So
+// messages and the cache's paths are made of the file's address alone.
 
 namespace onnxtune {
 namespace {
 
-constexpr int kAttempts = 4;
+/// A path from the environment, where a leading "~" is the home folder.
+fs::path path_setting(const char* name, const fs::path& fallback) {
+  const std::string value = from_environment(name, fallback);
+  return value.starts_with("~/") ? from_environment("HOME", ".") + value.substr(1) : value;
+}
 
-fs::path cache_folder() {
-  const fs::path home =
-      from_environment("XDG_CACHE_HOME", from_environment("HOME", ".") + "/.cache");
-  return from_environment("ONNXTUNE_CACHE", home / "onnxtune");
+fs::path user_cache() { return path_setting("XDG_CACHE_HOME", "~/.cache"); }
+
+fs::path hub_cache() { return path_setting("ONNXTUNE_CACHE", user_cache() / "onnxtune") / "hub"; }
+
+bool means_yes(const std::string& value) {
+  return std::ranges::contains(std::array{"1", "on", "yes", "true"}, lower_case(value));
+}
+
+bool is_offline() {
+  return means_yes(from_environment("HF_HUB_OFFLINE", from_environment("TRANSFORMERS_OFFLINE")));
+}
+
+/// From where huggingface_hub looks, in its order.
+std::string hub_token() {
+  if (means_yes(from_environment("HF_HUB_DISABLE_IMPLICIT_TOKEN"))) return "";
+  std::string token = from_environment("HF_TOKEN", from_environment("HUGGING_FACE_HUB_TOKEN"));
+  const fs::path home = path_setting("HF_HOME", user_cache() / "huggingface");
+  const fs::path file = path_setting("HF_TOKEN_PATH", home / "token");
+  if (token.empty() && is_file(file)) token = trim(read_text(file));
+  std::erase_if(token, [](char c) { return c == '\r' || c == '\n'; });
+  return token;
+}
+
+/// As one part of a path.
+std::string escaped_revision(const HubFile& file) {
+  std::string escaped = escape_url_path(file.revision);
+  for (size_t at = escaped.find('/'); at != std::string::npos; at = escaped.find('/', at))
+    escaped.replace(at, 1, "%2F");
+  return escaped;
+}
+
+/// OWNER/REPO[@REVISION]/PATH.
+std::string hub_name(const HubFile& file) {
+  return text("{}{}/{}", file.repository,
+              file.revision == "main" ? "" : "@" + escaped_revision(file), file.path.string());
 }
 
 HttpRequest request_for(const HubFile& file) {
-  std::string endpoint = from_environment("HF_ENDPOINT", "https://huggingface.co");
+  std::string endpoint = from_environment("HF_ENDPOINT", std::string(kPublicHub));
   while (endpoint.ends_with('/')) endpoint.pop_back();
-  return {.url = endpoint +
-                 escape_url_path(text("/{}/resolve/main/{}", file.repository, file.path.string())),
-          .token = from_environment("HF_TOKEN")};
+  return {.url = text("{}/{}/resolve/{}/{}", endpoint, escape_url_path(file.repository),
+                      escaped_revision(file), escape_url_path(file.path.string())),
+          .token = hub_token()};
 }
 
-bool is_refusal(const HttpReply& reply) {
-  return reply.status >= 400 && reply.status < 500 && reply.status != 429;
+/// A mirror may give no reason for a 404.
+bool says_no_such_file(const HttpReply& reply) {
+  const std::string code = reply.header("x-error-code");
+  return reply.status == 404 && (code.empty() || code == "EntryNotFound");
 }
 
-/// Calls `attempt` until it succeeds or the hub says no.
-HttpReply with_retries(int attempts, const std::function<HttpReply()>& attempt) {
-  HttpReply reply = attempt();
-  for (int i = 1; i < attempts && !reply.failure.empty() && !is_refusal(reply); ++i) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(200 * i * i));
-    reply = attempt();
+std::string advice_for(const HttpReply& reply, const HubFile& file) {
+  const std::string code = reply.header("x-error-code");
+  const std::string log_in = "run `hf auth login` or set HF_TOKEN";
+  const bool has_token = !hub_token().empty();
+  if (reply.header("x-error-message").starts_with("Invalid credentials"))
+    return "the hub does not accept the token; " + log_in;
+  if (code == "GatedRepo") {
+    return has_token ? "the repository is gated, and the token has no access; ask for it on the "
+                       "repository's page"
+                     : "the repository is gated; ask for access on its page, then " + log_in;
   }
-  return reply;
-}
-
-/// The hub tags a large file with its SHA-256, and a small one with its Git hash.
-std::string checksum_in(HttpReply reply) {
-  std::string tag =
-      reply.headers[reply.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag"];
-  if (tag.starts_with("W/")) tag.erase(0, 2);
-  std::erase(tag, '"');
-  const bool hexadecimal = tag.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return hexadecimal && (tag.size() == 64 || tag.size() == 40) ? tag : "";
-}
-
-bool matches(const fs::path& path, const std::string& checksum) {
-  const Bytes file = read_file(path);
-  const bool git = checksum.size() == 40;
-  const std::string prefix = git ? text("blob {}", file.view.size()) + '\0' : "";
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> state(EVP_MD_CTX_new(),
-                                                                      &EVP_MD_CTX_free);
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  EVP_DigestInit_ex(state.get(), git ? EVP_sha1() : EVP_sha256(), nullptr);
-  EVP_DigestUpdate(state.get(), prefix.data(), prefix.size());
-  EVP_DigestUpdate(state.get(), file.view.data(), file.view.size());
-  EVP_DigestFinal_ex(state.get(), digest.data(), &size);
-  std::string hexadecimal;
-  for (const unsigned char byte : std::span(digest).first(size))
-    hexadecimal += text("{:02x}", byte);
-  return hexadecimal == checksum;
-}
-
-HttpReply download(HttpRequest request, const fs::path& target, HttpReply announced,
-                   Context& context) {
-  const TempFolder folder(target.parent_path());
-  const fs::path partial = folder.path() / "download";
-  const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-  constexpr size_t kMegabyte = 1'000'000;
-  context.begin_stage(
-      "downloading, in MB",
-      parse_number<size_t>(announced.headers["content-length"]).value_or(0) / kMegabyte);
-  size_t size = 0;
-  std::string write_failure;
-  request.on_body = [&](std::string_view piece) {
-    if (!file.write_at(size, piece)) write_failure = system_error_text();
-    if ((size + piece.size()) / kMegabyte > size / kMegabyte) context.step();
-    size += piece.size();
-    return write_failure.empty() && !context.must_hurry();
-  };
-  HttpReply reply = http_exchange(request);
-  const std::string checksum = checksum_in(std::move(announced));
-  if (reply.failure.empty() && !checksum.empty() && !matches(partial, checksum)) {
-    reply.failure = "the download does not match its checksum";
+  if (code == "RevisionNotFound") return text("the repository has no revision '{}'", file.revision);
+  if (says_no_such_file(reply)) return "there is no such file; check its name";
+  if (is_refusal(reply)) {
+    return has_token ? "check its name, and that the token (HF_TOKEN, or that of `hf auth login`) "
+                       "may read it"
+                     : "check its name; if it is private, " + log_in;
   }
-  if (reply.failure.empty() &&
-      (fsync(file.get()) != 0 || rename(partial.c_str(), target.c_str()) != 0)) {
-    write_failure = system_error_text();
+  if (reply.status == 429) {
+    const std::optional<size_t> wait = requested_wait(reply);
+    return "the hub limits requests; try again " + (wait ? text("in {} s", *wait) : "later");
   }
-  if (!write_failure.empty()) throw write_error(target, write_failure);
-  return reply;
+  return reply.status >= 500 ? "the hub is failing; try again later"
+                             : "check the network and HF_ENDPOINT, and try again";
+}
+
+enum class IfAbsent : std::uint8_t { kFail, kGiveNothing };
+
+std::optional<fs::path> fetch_file(const HubFile& file, IfAbsent if_absent, Context& context) {
+  const std::string address = "hf://" + hub_name(file);
+  fs::path target = hub_cache() / hub_name(file);
+  // An empty file there says that the hub had none when it was last reached.
+  const fs::path absence = hub_cache() / ".absent" / hub_name(file);
+  const bool optional = if_absent == IfAbsent::kGiveNothing;
+  const bool absent = optional && is_file(absence);
+  const bool known = absent || is_file(target);
+  const auto from_cache = [&] { return known && !absent ? std::optional(target) : std::nullopt; };
+  if (is_offline()) {
+    const std::string problem = address + ": is not in the cache, and HF_HUB_OFFLINE is set";
+    if (!known && !optional) throw input_error("{}", problem);
+    if (!known) context.warn(problem);
+    return from_cache();
+  }
+
+  const HttpRequest request = request_for(file);
+  HttpReply reply = ask_about(request, known ? Patience::kAskOnce : Patience::kKeepTrying, context);
+  if (optional && says_no_such_file(reply)) {
+    std::error_code ignored;  // A cache that cannot be written still serves.
+    fs::create_directories(absence.parent_path(), ignored);
+    if (!absent && access(absence.parent_path().c_str(), W_OK) == 0) write_atomically(absence, "");
+    return std::nullopt;
+  }
+  if (reply.failure.empty()) {
+    unlink(absence.c_str());
+    const std::string checksum = checksum_in(reply);
+    if (checksum.empty())
+      context.warn(text("{}: the hub gives no checksum, so it is not verified", address));
+    if (is_file(target) && !checksum.empty() && has_checksum(target, checksum)) return target;
+    reply = download(request, target, reply, context);
+    if (reply.failure.empty()) return target;
+  } else if (known && !is_refusal(reply)) {
+    if (!absent) {
+      context.warn(text("{}: using the cached copy, since the hub cannot be reached ({})", address,
+                        reply.failure));
+    }
+    return from_cache();
+  }
+  throw input_error("{}: cannot be downloaded: {}; {}", address, reply.failure,
+                    advice_for(reply, file));
+}
+
+/// Takes "@REVISION" out of OWNER/REPO@REVISION/PATH. As in huggingface_hub, a slash in it is
+/// written %2F, except in refs/pr/N and refs/convert/NAME.
+std::string take_revision(std::string& name) {
+  const size_t repository = name.find('/');
+  const size_t at = name.find_first_of("@/", repository + 1);
+  if (repository == std::string::npos || at == std::string::npos || name[at] != '@') return "main";
+  size_t end = at;
+  for (const std::string_view special : {"@refs/pr/", "@refs/convert/"}) {
+    if (name.substr(at).starts_with(special)) end += special.size();
+  }
+  end = std::min(name.find('/', end), name.size());
+  std::string revision = unescape_url(name.substr(at + 1, end - at - 1));
+  name.erase(at, end - at);
+  return revision;
 }
 
 }  // namespace
@@ -106,49 +161,33 @@ HttpReply download(HttpRequest request, const fs::path& target, HttpReply announ
 std::optional<HubFile> HubFile::parse(const std::string& address) {
   std::string rest;
   if (address.starts_with("zoo:")) {
-    rest = text("onnxmodelzoo/{0}/{0}.onnx", address.substr(4));
+    const std::string name = address.substr(4);
+    rest = text("onnxmodelzoo/{}/{}.onnx", name, name.substr(0, name.find('@')));
   } else if (address.starts_with("hf://")) {
     rest = address.substr(5);
   } else {
     return std::nullopt;
   }
+  const std::string revision = take_revision(rest);
   const fs::path whole(rest);
   const auto odd = [](const fs::path& part) {
     return part.empty() || part == "/" || part == "." || part == "..";
   };
   if (std::distance(whole.begin(), whole.end()) < 3 || std::ranges::any_of(whole, odd) ||
-      rest.contains("//")) {
-    throw input_error("{}: is not of the form hf://OWNER/REPO/PATH or zoo:NAME", address);
+      odd(revision) || rest.contains("//")) {
+    throw input_error("{}: is not of the form hf://OWNER/REPO[@REVISION]/PATH or zoo:NAME",
+                      address);
   }
   const size_t end = rest.find('/', rest.find('/') + 1);
-  return HubFile{rest.substr(0, end), rest.substr(end + 1)};
+  return HubFile{rest.substr(0, end), rest.substr(end + 1), revision};
 }
 
 fs::path fetch(const HubFile& file, Context& context) {
-  const std::string address = text("hf://{}/{}", file.repository, file.path.string());
-  fs::path target = cache_folder() / "hub" / file.repository / file.path;
-  const HttpRequest request = request_for(file);
-  HttpReply reply =
-      with_retries(is_file(target) ? 1 : kAttempts, [&] { return http_exchange(request); });
-  if (reply.failure.empty()) {
-    const std::string checksum = checksum_in(reply);
-    if (checksum.empty())
-      context.warn(text("{}: the hub gives no checksum, so it is not verified", address));
-    if (is_file(target) && !checksum.empty() && matches(target, checksum)) return target;
-    reply = with_retries(kAttempts, [&, announced = reply] {
-      return download(request, target, announced, context);
-    });
-    if (reply.failure.empty()) return target;
-  } else if (is_file(target) && !is_refusal(reply)) {
-    context.warn(text("{}: using the cached copy, since the hub cannot be reached ({})", address,
-                      reply.failure));
-    return target;
-  }
-  std::string advice = "check the network and HF_ENDPOINT, and try again";
-  if (is_refusal(reply))
-    advice = reply.status == 404 ? "check its name"
-                                 : "check its name, and set HF_TOKEN if it is private";
-  throw input_error("{}: cannot be downloaded: {}; {}", address, reply.failure, advice);
+  return fetch_file(file, IfAbsent::kFail, context).value_or(fs::path());
+}
+
+std::optional<fs::path> fetch_if_present(const HubFile& file, Context& context) {
+  return fetch_file(file, IfAbsent::kGiveNothing, context);
 }
 
 fs::path local_unless_onnx(const fs::path& model, Context& context) {

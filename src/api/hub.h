@@ -11,19 +11,24 @@ namespace onnxtune {
 struct HubFile {
   std::string repository;  ///< OWNER/REPO.
   fs::path path;
+  std::string revision = "main";  ///< A branch, a tag or a commit.
 
-  /// For hf://OWNER/REPO/PATH and zoo:NAME; nothing for a local path. Throws InputError for a
-  /// malformed address.
+  /// For hf://OWNER/REPO[@REVISION]/PATH and zoo:NAME[@REVISION]; nothing for a local path. Throws
+  /// InputError for a malformed address.
   static std::optional<HubFile> parse(const std::string& address);
 
   HubFile beside(const fs::path& name) const {
-    return {repository, (path.parent_path() / name).lexically_normal()};
+    return {repository, (path.parent_path() / name).lexically_normal(), revision};
   }
 };
 
 /// Returns the file's place in the cache, after downloading it if the hub has another version.
 /// A cached file is used when the hub cannot be reached. Throws InputError.
 fs::path fetch(const HubFile& file, Context& context);
+
+/// The same, but nothing if the hub says that the repository has no such file, or said so when it
+/// was last reached. A failure to ask throws InputError; under HF_HUB_OFFLINE it is a warning.
+std::optional<fs::path> fetch_if_present(const HubFile& file, Context& context);
 
 /// Fetches a .tflite or .pt2 file. An ONNX model stays an address, since it may have more files
 /// on the hub.
