@@ -110,11 +110,7 @@ DataOptions Subject::data_options(DataOptions options) const {
   const bool in_onnx_folder = file_.paths.front().parent_path().filename() == "onnx";
   for (const char* place : {"preprocessor_config.json", "../preprocessor_config.json"}) {
     images.config = (file_.paths.front().parent_path() / place).lexically_normal();
-    try {
-      if (remote_) images.config = fetch(remote_->beside(place), *context_);
-    } catch (const InputError&) {
-      images.config.clear();  // Most repositories have none.
-    }
+    if (remote_) images.config = fetch_if_present(remote_->beside(place), *context_).value_or("");
     if (is_file(images.config)) return options;
     if (!in_onnx_folder || (remote_ && !remote_->path.has_parent_path())) break;
   }
