@@ -1,5 +1,6 @@
 // The user-facing names of the public enums, in the enums' order.
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -59,8 +60,10 @@ std::string_view to_string(Mutation mutation) { return name_of(mutation); }
 template <typename Enum>
 Enum from_string(std::string_view name) {
   constexpr auto kNames = names(Enum{});
+  std::string plain = lower_case(trim(name));
+  std::ranges::replace(plain, '_', '-');
   for (size_t i = 0; i < kNames.size(); ++i) {
-    if (name == kNames[i]) return static_cast<Enum>(i);
+    if (plain == kNames[i]) return static_cast<Enum>(i);
   }
   throw input_error("'{}' is not one of {}", name, join({kNames.begin(), kNames.end()}));
 }

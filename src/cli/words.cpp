@@ -1,9 +1,18 @@
 #include "cli/words.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 namespace onnxtune::cli {
+
+std::string without_fraction(std::string_view word) {
+  constexpr double kLargestExact = 0x1p53;
+  const auto value = parse_number<double>(word);
+  const bool whole = value && std::abs(*value) < kLargestExact && *value == std::trunc(*value);
+  // In much of the world, 1.000 is a thousand.
+  return whole && !word.ends_with(".000") ? text("{:.0f}", *value) : std::string(word);
+}
 
 /// Is 0.98 a share or a percentage? We do not guess.
 double percentage(std::string_view word) {

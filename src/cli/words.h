@@ -11,9 +11,12 @@
 
 namespace onnxtune::cli {
 
+/// "30.0" and "3e1" give "30". Any other word is left as it is.
+std::string without_fraction(std::string_view word);
+
 template <typename Number>
 Number number(std::string_view word) {
-  const auto parsed = parse_number<Number>(trim(word));
+  const auto parsed = parse_number<Number>(without_fraction(trim(word)));
   if (!parsed) {
     throw input_error("'{}' is not a {}", word,
                       std::is_integral_v<Number> ? "whole number in range" : "number");
