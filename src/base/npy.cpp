@@ -1,7 +1,5 @@
 #include "base/npy.h"
 
-#include <zip.h>
-
 #include <array>
 #include <bit>
 #include <cstring>
@@ -14,17 +12,6 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxRank = 32;
-/// Deflate cannot expand further than this, so a larger claim is damage.
-constexpr size_t kMaxInflation = 1040;
-/// An archive's arrays are unpacked into memory.
-constexpr size_t kMaxUnpacked = size_t{8} << 30U;
-
-struct Header {
-  std::string_view type_code;  ///< Such as "<f4".
-  bool fortran_order = false;
-  Shape shape;
-  size_t data_offset = 0;
-};
 
 InputError damaged() { return input_error("the NumPy header is damaged or cut short"); }
 
@@ -49,24 +36,6 @@ Shape parse_shape(std::string_view tuple) {
     rest.remove_prefix(std::min(comma + 1, rest.size()));
   }
   return shape;
-}
-
-Header parse_header(std::string_view file) {
-  if (!looks_like_npy(file)) throw input_error("is not a NumPy array");
-  if (file.size() < 12) throw damaged();
-  const size_t length_bytes = file[6] == 1 ? 2 : 4;
-  uint32_t length = 0;
-  std::memcpy(&length, &file[8], length_bytes);
-  const size_t start = 8 + length_bytes;
-  if (length > file.size() - start) throw damaged();
-
-  const std::string_view dictionary = file.substr(start, length);
-  const std::string_view descr = value_of(dictionary, "descr");
-  if (descr.empty()) throw damaged();
-  return {.type_code = descr.substr(1, descr.find_first_of("'\"", 1) - 1),
-          .fortran_order = value_of(dictionary, "fortran_order").starts_with("True"),
-          .shape = parse_shape(value_of(dictionary, "shape")),
-          .data_offset = start + length};
 }
 
 DataType type_of(std::string_view code) {
@@ -120,7 +89,7 @@ size_t text_width(std::string_view code) {
 }
 
 /// NumPy pads each string with zeros, and holds Unicode as UTF-32.
-Tensor text_array(std::string_view bytes, const Header& header) {
+Tensor text_array(std::string_view bytes, const NpyHeader& header) {
   const size_t width = text_width(header.type_code);
   std::vector<std::string> strings;
   for (size_t start = 0; start < bytes.size(); start += width) {
@@ -136,21 +105,6 @@ Tensor text_array(std::string_view bytes, const Header& header) {
   return string_tensor(header.shape, strings);
 }
 
-Bytes read_member(zip_t* archive, const zip_stat_t& member, size_t archive_size) {
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> stream(
-      zip_fopen_index(archive, member.index, 0), &zip_fclose);
-  if (!stream || member.size / kMaxInflation > archive_size) throw input_error("is damaged");
-  // One byte more than is there, since the checksum is only compared at the end of the stream.
-  std::string bytes(member.size + 1, '\0');
-  char extra = 0;
-  if (zip_fread(stream.get(), bytes.data(), bytes.size()) != static_cast<int64_t>(member.size) ||
-      zip_fread(stream.get(), &extra, 1) != 0) {
-    throw input_error("is damaged or cut short");
-  }
-  bytes.pop_back();
-  return Bytes::own(std::move(bytes));
-}
-
 }  // namespace
 
 bool looks_like_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
@@ -159,61 +113,59 @@ bool looks_like_npz(std::string_view bytes) {
   return bytes.starts_with("PK\x03\x04") || bytes.starts_with("PK\x05\x06");
 }
 
-Tensor parse_npy(const Bytes& file) {
-  const Header header = parse_header(file.view);
-  const DataType type = type_of(header.type_code);
-  const bool is_text = text_width(header.type_code) > 0;
+NpyHeader parse_npy_header(std::string_view start) {
+  if (!looks_like_npy(start)) throw input_error("is not a NumPy array");
+  if (start.size() < 12) throw damaged();
+  const size_t length_bytes = start[6] == 1 ? 2 : 4;
+  uint32_t length = 0;
+  std::memcpy(&length, &start[8], length_bytes);
+  const size_t offset = 8 + length_bytes;
+  if (length > start.size() - offset) throw damaged();
+
+  const std::string_view dictionary = start.substr(offset, length);
+  const std::string_view descr = value_of(dictionary, "descr");
+  if (descr.empty()) throw damaged();
+  const std::string_view code = descr.substr(1, descr.find_first_of("'\"", 1) - 1);
+  const bool is_text = text_width(code) > 0;
+  return {.type_code = std::string(code),
+          .type = is_text ? DataType::kString : type_of(code),
+          .width = is_text ? text_width(code) : element_size(type_of(code)),
+          .fortran_order = value_of(dictionary, "fortran_order").starts_with("True"),
+          .shape = parse_shape(value_of(dictionary, "shape")),
+          .data_offset = offset + length};
+}
+
+size_t npy_data_size(const NpyHeader& header, size_t file_size) {
   if (header.type_code.contains('O')) {
     throw input_error("holds pickled objects, which are never loaded; save a numeric array");
   }
-  if (type == DataType::kUndefined && !is_text) {
+  if (header.type == DataType::kUndefined) {
     throw input_error("holds '{}' values; save a numeric array", header.type_code.substr(0, 16));
   }
-  const size_t width = is_text ? text_width(header.type_code) : element_size(type);
-  const size_t present = file.view.size() - header.data_offset;
-  const std::optional<size_t> needed = checked_byte_size(header.shape, width);
+  const size_t present = file_size - std::min(file_size, header.data_offset);
+  const std::optional<size_t> needed = checked_byte_size(header.shape, header.width);
   if (!needed || *needed > present) {
     throw input_error("is cut short: {} bytes are too few for {} {}", present,
-                      to_string(is_text ? DataType::kString : type), to_string(header.shape));
+                      to_string(header.type), to_string(header.shape));
   }
-  Bytes data = file.slice(header.data_offset, *needed);
-  if (header.type_code.starts_with('>'))
-    data = swap_bytes(data.view, is_text ? 1 + 3 * size_t{header.type_code[1] == 'U'} : width);
-  if (header.fortran_order) data = to_row_major(data.view, header.shape, width);
-  return is_text ? text_array(data.view, header) : Tensor(type, header.shape, std::move(data));
+  return *needed;
 }
 
-std::map<std::string, Tensor> parse_npz(const Bytes& file) {
-  zip_source_t* source = zip_source_buffer_create(file.view.data(), file.view.size(), 0, nullptr);
-  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
-      zip_open_from_source(source, ZIP_RDONLY, nullptr), &zip_discard);
-  if (!archive) {
-    zip_source_free(source);
-    throw input_error("is not a whole .npz archive");
+Tensor decode_npy(const NpyHeader& header, Bytes data) {
+  const bool is_text = header.type == DataType::kString;
+  if (header.type_code.starts_with('>')) {
+    data =
+        swap_bytes(data.view, is_text ? 1 + 3 * size_t{header.type_code[1] == 'U'} : header.width);
   }
-  std::map<std::string, Tensor> arrays;
-  size_t unpacked = 0;
-  for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
-    zip_stat_t member;
-    if (zip_stat_index(archive.get(), index, ZIP_FL_ENC_RAW, &member) != 0) {
-      throw input_error("is damaged");
-    }
-    std::string name = member.name;
-    if (!name.ends_with(".npy")) continue;
-    name.resize(name.size() - 4);
-    if (member.size > kMaxUnpacked - unpacked)
-      throw input_error("unpacks to more than 8 GiB; save a .npy, or a file for each sample");
-    unpacked += member.size;
-    arrays[name] = about(text("array '{}'", name), [&] {
-      const Bytes bytes = read_member(archive.get(), member, file.view.size());
-      const std::string_view code = parse_header(bytes.view).type_code;
-      const bool known = type_of(code) != DataType::kUndefined || text_width(code) > 0;
-      return known ? parse_npy(bytes) : Tensor();
-    });
-  }
-  if (arrays.empty())
-    throw input_error("holds no NumPy arrays; if it is a zip of images, unpack it");
-  return arrays;
+  if (header.fortran_order) data = to_row_major(data.view, header.shape, header.width);
+  return is_text ? text_array(data.view, header)
+                 : Tensor(header.type, header.shape, std::move(data));
+}
+
+Tensor parse_npy(const Bytes& file) {
+  const NpyHeader header = parse_npy_header(file.view);
+  return decode_npy(header,
+                    file.slice(header.data_offset, npy_data_size(header, file.view.size())));
 }
 
 }  // namespace onnxtune

@@ -1,22 +1,36 @@
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "base/tensor.h"
 
-// NumPy's files. Errors do not name the file: callers add that.
+// NumPy's .npy format. Errors do not name the file: callers add that.
 
 namespace onnxtune {
 
 bool looks_like_npy(std::string_view bytes);
 bool looks_like_npz(std::string_view bytes);
 
-/// Takes either byte order, and C or Fortran order. Pickled arrays are refused.
-Tensor parse_npy(const Bytes& file);
+struct NpyHeader {
+  std::string type_code;                 ///< Such as "<f4".
+  DataType type = DataType::kUndefined;  ///< Undefined for objects, records and the like.
+  size_t width = 0;                      ///< Of one element, in bytes.
+  bool fortran_order = false;
+  Shape shape;
+  size_t data_offset = 0;
+};
 
-/// The arrays of an archive, compressed or not, by name. One that holds objects is there
-/// as an undefined tensor, so that file names saved beside the data do no harm.
-std::map<std::string, Tensor> parse_npz(const Bytes& file);
+/// From the first bytes of a file.
+NpyHeader parse_npy_header(std::string_view start);
+
+/// The bytes that the elements take. Throws InputError if the file is too short for them, or their
+/// type is undefined.
+size_t npy_data_size(const NpyHeader& header, size_t file_size);
+
+/// From exactly those bytes, in either byte order, and in C or Fortran order.
+Tensor decode_npy(const NpyHeader& header, Bytes data);
+
+/// All three steps.
+Tensor parse_npy(const Bytes& file);
 
 }  // namespace onnxtune

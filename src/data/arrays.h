@@ -1,23 +1,31 @@
 #pragma once
 
-#include "data/source.h"
+#include "base/stored_array.h"
+#include "base/value_info.h"
+
+// Which array goes to which input. Each of these throws InputError.
 
 namespace onnxtune {
 
-/// One .npy or .npz whose first axis counts samples.
-Source stacked_arrays(const SourceRequest& request, Context& context);
+using ArrayTypes = std::map<std::string, DataType>;
 
-/// A .npy or .npz that holds one feed.
-Entry feed_file(const fs::path& path, std::span<const ValueInfo> inputs);
+/// The name of each input's array.
+std::vector<std::string> keys_of_inputs(ArrayTypes types, std::span<const ValueInfo> inputs);
 
-/// The samples that the calling program reads. Each is named by `kind` and its index.
-Source own_source(const DataSource& source, std::string_view kind,
-                  std::span<const ValueInfo> inputs);
+struct MatchedArrays {
+  std::vector<StoredArray> for_inputs;
+  std::optional<StoredArray> labels;  ///< Called labels, label or y.
+};
 
-/// An array of classes, or of one-hot rows, as the text that a label file would hold.
-std::vector<std::string> labels_from(const Tensor& array);
+/// Of a .npy or .npz file, which its errors name.
+MatchedArrays match_arrays(const fs::path& path, std::span<const ValueInfo> inputs);
 
-/// How many whole batches `items` make. Warns of a remainder, and throws InputError for none.
-size_t count_batches(size_t items, size_t batch, const SourceRequest& request, Context& context);
+/// Such an array holds a regression's targets, not classes.
+bool has_fractional_values(const Tensor& array);
+
+/// Adds the batch axis if that is all that is missing, and converts the type.
+Tensor as_input(Tensor array, const ValueInfo& input);
+
+InputError wrong_shape(const ValueInfo& input, const Shape& shape);
 
 }  // namespace onnxtune

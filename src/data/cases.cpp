@@ -52,8 +52,9 @@ void add_archive(Cases& cases, const fs::path& path) {
 }
 
 void add_samples(Cases& cases, const DataOptions& options, Context& context) {
-  Source source = open_source(options.source, cases.signature->inputs, options.images, context);
-  if (options.samples) keep_subset(source.entries, *options.samples, context.seed());
+  Source source =
+      take_samples(list_samples(options.source, cases.signature->inputs, options.images, context),
+                   options.samples, context);
   for (Entry& entry : source.entries) {
     cases.all.push_back({entry.name, [read = std::move(entry.read), steps = source.preprocessor] {
                            return steps ? Tensors{steps->to_input(read().front())} : read();

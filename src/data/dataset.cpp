@@ -28,13 +28,13 @@ void check_options(const DataOptions& options, std::span<const ValueInfo> inputs
   }
 }
 
-Source random_source(std::span<const ValueInfo> inputs, uint64_t seed) {
+Listing random_source(std::span<const ValueInfo> inputs, uint64_t seed) {
   for (const ValueInfo& input : inputs) {
     if (input.dims && std::ranges::all_of(std::views::drop(*input.dims, 1), &Dim::fixed)) continue;
     throw input_error("--random-data needs the size of input '{}', which is {}; give --shape",
                       input.name, describe(input));
   }
-  return made_up_source(inputs, 64, seed, 1);
+  return made_up_samples(inputs, 64, seed, 1);
 }
 
 uint64_t hash_of(const Tensors& stored, const Preprocessor* preprocessor) {
@@ -42,14 +42,6 @@ uint64_t hash_of(const Tensors& stored, const Preprocessor* preprocessor) {
   for (const Tensor& tensor : stored)
     hash = hash_bytes(tensor.bytes(), hash_bytes(to_string(tensor.shape()), hash));
   return hash;
-}
-
-std::vector<Entry*> entries_of(std::span<Source> sources) {
-  std::vector<Entry*> entries;
-  for (Source& source : sources) {
-    for (Entry& entry : source.entries) entries.push_back(&entry);
-  }
-  return entries;
 }
 
 }  // namespace
@@ -61,27 +53,26 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
   const std::array origins{&options.source, &options.holdout_data, &options.calibration_data};
   constexpr std::array kKinds{"sample", "held-out sample", "calibration sample"};
   const std::array roles{&given.search, &given.held_out, &given.calibration};
-  std::array<Source, 3> sources;
-  if (options.random) sources[0] = random_source(inputs, context.seed());
-  for (size_t i = 0; i < sources.size(); ++i) {
+  const uint64_t seed = context.seed();
+  std::array<Listing, 3> listings;
+  if (options.random) listings[0] = random_source(inputs, seed);
+  for (size_t i = 0; i < listings.size(); ++i) {
     if (!origins[i]->empty())
-      sources[i] = open_source(*origins[i], inputs, options.images, context, kKinds[i]);
-    files_.insert(files_.end(), sources[i].files.begin(), sources[i].files.end());
+      listings[i] = list_samples(*origins[i], inputs, options.images, context, kKinds[i]);
   }
-
   // Calibration needs no labels.
-  const std::vector<Entry*> scored = entries_of(std::span(sources).first(2));
-  for (Entry& entry : sources[2].entries) entry.labels.clear();
-  if (!options.labels.empty() && !scored.empty()) {
-    apply_label_file(options.labels, scored);
-    files_.push_back(options.labels);
-  }
-  const ClassIndex classes(scored);
+  const ClassIndex classes = assign_labels(std::span(listings).first(2), options.labels, context);
   named_classes_ = classes.named_classes();
 
-  const uint64_t seed = context.seed();
-  if (options.samples) keep_subset(sources[0].entries, *options.samples, seed);
-  context.begin_stage("reading samples", entries_of(sources).size());
+  std::array<Source, 3> sources;
+  size_t count = 0;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    sources[i] = take_samples(listings[i], i == 0 ? options.samples : std::nullopt, context);
+    files_.append_range(sources[i].files);
+    count += sources[i].entries.size();
+  }
+  if (!options.labels.empty()) files_.push_back(options.labels);
+  context.begin_stage("reading samples", count);
   uint64_t hash = 0;
   for (size_t i = 0; i < sources.size(); ++i) {
     for (const Entry& entry : sources[i].entries) {

@@ -1,12 +1,9 @@
 #include "data/labels.h"
 
 #include <cmath>
-#include <map>
 #include <set>
 
-#include "base/npy.h"
-#include "data/arrays.h"
-#include "data/table.h"
+#include "data/label_file.h"
 
 namespace onnxtune {
 namespace {
@@ -20,97 +17,66 @@ std::optional<int64_t> class_number(std::string label) {
   return static_cast<int64_t>(*value);
 }
 
-/// "a/b/c.jpg" gives that, "b/c.jpg", "c.jpg" and "c": the ways to name a file, closest first.
-std::vector<std::string> names_for(std::string name) {
-  std::ranges::replace(name, '\\', '/');
-  name = fs::path(name).lexically_normal();
-  std::vector<std::string> names{name};
-  for (size_t at = name.find('/'); at != std::string::npos; at = name.find('/', at + 1)) {
-    names.push_back(name.substr(at + 1));
+/// The names of the first `count` rows that have this label.
+std::vector<std::string> rows_labelled(const Listing& listing, std::string_view label,
+                                       size_t count) {
+  std::vector<std::string> names;
+  for (size_t row = 0; row < listing.rows && names.size() < count; ++row) {
+    if (listing.labels[row] == label) names.push_back(listing.row_name(row));
   }
-  if (sample_kind(name) != SampleKind::kNone) names.push_back(fs::path(name).stem());
   return names;
 }
 
-void apply_in_order(const std::vector<std::string>& labels, std::span<Entry* const> entries) {
-  if (!labels.empty() && !std::ranges::all_of(entries, &Entry::has_order)) {
-    throw input_error(
-        "holds classes without file names, and a folder's files have no order; put a name on each "
-        "row");
+/// Accuracy is a share of all the samples that are scored, so those without a label are left out.
+/// Where that would be half of them or more, the samples matter more than the labels.
+void report_unlabelled(Listing& listing, const fs::path& file, Context& context) {
+  const size_t missing = listing.labels.missing();
+  if (missing == 0) return;
+  const std::vector<std::string> names = rows_labelled(listing, "", 3);
+  if (missing * 2 < listing.rows) {
+    context.warn(text("skipped {} without a label: {}{}", counted(missing, "sample"), join(names),
+                      missing > names.size() ? text(" and {} more", missing - names.size()) : ""));
+    return;
   }
-  if (labels.empty() || labels.size() % entries.size() != 0) {
-    throw input_error("holds {} for {}", counted(labels.size(), "label"),
-                      counted(entries.size(), "sample"));
+  if (!file.empty()) {
+    throw input_error("{}: has no label for {} ({} of the {} samples have none)", file.string(),
+                      names.front(), missing, listing.rows);
   }
-  const size_t each = labels.size() / entries.size();
-  for (size_t i = 0; i < entries.size(); ++i) {
-    const auto own = std::span(labels).subspan(i * each, each);
-    entries[i]->labels.assign(own.begin(), own.end());
+  if (missing < listing.rows) {
+    context.warn(text("the labels are not used: {} of the {} samples have none, such as {}",
+                      missing, listing.rows, names.front()));
   }
-}
-
-void apply_by_name(const std::vector<TableRow>& rows, std::span<Entry* const> entries) {
-  std::map<std::string, std::vector<const TableRow*>> rows_by_name;
-  for (const TableRow& row : rows) {
-    if (row.label.empty()) continue;
-    for (const std::string& name : names_for(row.name)) rows_by_name[name].push_back(&row);
-  }
-  std::map<const TableRow*, std::string> owners;
-  for (Entry* entry : entries) {
-    std::vector<std::string> names = names_for(entry->name);
-    if (entry->name.ends_with(']')) {  // A row of an array goes by its index.
-      const size_t open = entry->name.rfind('[');
-      names = {entry->name.substr(open + 1, entry->name.size() - open - 2)};
-    }
-    const auto name =
-        std::ranges::find_if(names, [&](auto& key) { return rows_by_name.contains(key); });
-    if (name == names.end()) throw input_error("has no label for {}", entry->name);
-    const TableRow* row = rows_by_name[*name].front();
-    for (const TableRow* other : rows_by_name[*name]) {
-      if (other->label != row->label) throw input_error("gives '{}' more than one class", *name);
-    }
-    if (const std::string& owner = owners.emplace(row, entry->name).first->second;
-        owner != entry->name) {
-      throw input_error("line {} fits both {} and {}; give each its own row", row->line, owner,
-                        entry->name);
-    }
-    entry->labels = {row->label};
-  }
+  listing.labels = {};
 }
 
 }  // namespace
 
-void apply_label_file(const fs::path& path, std::span<Entry* const> entries) {
-  const Bytes file = read_file(path);
-  about(path.string(), [&] {
-    if (looks_like_npy(file.view)) {
-      apply_in_order(labels_from(parse_npy(file)), entries);
-      return;
-    }
-    const std::vector<TableRow> rows = parse_table(read_text(path));
-    if (!rows.empty() && !rows.front().name.empty()) {
-      apply_by_name(rows, entries);
-      return;
-    }
-    std::vector<std::string> labels;
-    for (const TableRow& row : rows) labels.push_back(row.label);
-    apply_in_order(labels, entries);
-  });
+ClassIndex assign_labels(std::span<Listing> listings, const fs::path& file, Context& context) {
+  if (!file.empty() && std::ranges::any_of(listings, &Listing::rows))
+    apply_label_file(file, listings);
+  for (Listing& listing : listings) {
+    if (file.empty() && listing.own_labels) listing.labels = listing.own_labels();
+    report_unlabelled(listing, file, context);
+  }
+  return ClassIndex(listings);
 }
 
-ClassIndex::ClassIndex(std::span<Entry* const> entries) {
+ClassIndex::ClassIndex(std::span<const Listing> listings) {
   std::set<std::string> distinct;
   size_t numbers = 0;
   size_t total = 0;
   std::string odd_one;
-  for (const Entry* entry : entries) {
-    for (const std::string& label : entry->labels) {
-      distinct.insert(label);
-      ++total;
-      if (class_number(label)) {
-        ++numbers;
-      } else if (odd_one.empty()) {
-        odd_one = text("{}: the label '{}' is not a class number", entry->name, label);
+  for (const Listing& listing : listings) {
+    for (const auto& [row, count] : listing.labels.counts()) {
+      for (const std::string& label : split_labels(row)) {
+        distinct.insert(label);
+        total += count;
+        if (class_number(label)) {
+          numbers += count;
+        } else if (odd_one.empty()) {
+          odd_one = text("{}: the label '{}' is not a class number",
+                         rows_labelled(listing, row, 1).front(), label);
+        }
       }
     }
   }

@@ -3,19 +3,15 @@
 #include <span>
 #include <vector>
 
-#include "data/source.h"
+#include "data/listing.h"
 
 namespace onnxtune {
-
-/// Gives every entry its labels from a file: rows of a name and a class, or classes alone in the
-/// entries' order, as text or .npy. Throws InputError if an entry is left without.
-void apply_label_file(const fs::path& path, std::span<Entry* const> entries);
 
 /// Turns labels as written into class indices.
 class ClassIndex {
  public:
   /// Throws InputError if a few labels among numbers are not numbers.
-  explicit ClassIndex(std::span<Entry* const> entries);
+  explicit ClassIndex(std::span<const Listing> listings);
 
   std::vector<int64_t> of(const Entry& entry) const;
   /// How many class names there are, or 0 if the labels are numbers. Names count in sorted order.
@@ -24,5 +20,9 @@ class ClassIndex {
  private:
   std::vector<std::string> names_;
 };
+
+/// Gives the listings their labels: those of `file`, or without one their own. Warns of the rows
+/// that have none. Throws InputError if the file does not fit them.
+ClassIndex assign_labels(std::span<Listing> listings, const fs::path& file, Context& context);
 
 }  // namespace onnxtune

@@ -7,11 +7,15 @@
 #include <span>
 
 #include "base/error.h"
+#include "data/json_table.h"
 
 namespace onnxtune {
 namespace {
 
 using Fields = std::vector<std::string>;
+
+/// The separator and the columns are found from this many lines.
+constexpr size_t kHeadLines = 200;
 
 struct Line {
   size_t number;
@@ -29,20 +33,29 @@ std::string clean(std::string_view field) {
   return std::string(field);
 }
 
-std::vector<Line> split_lines(std::string_view contents) {
-  std::vector<Line> lines;
-  for (size_t number = 1; !contents.empty(); ++number) {
-    const size_t end = std::min(contents.find_first_of("\r\n\x1a"), contents.size());
-    const std::string_view line = contents.substr(0, end);
-    const bool comment = trim(line).starts_with("# ");
-    if (!comment && line.find_first_not_of(" \t,;|\"") != std::string_view::npos) {
-      lines.push_back({number, line, {}});
+/// Gives the lines that are neither empty nor comments, without their fields.
+class LineReader {
+ public:
+  explicit LineReader(std::string_view contents) : rest_(contents) {}
+
+  std::optional<Line> next() {
+    while (!rest_.empty()) {
+      const size_t end = std::min(rest_.find_first_of("\r\n\x1a"), rest_.size());
+      const std::string_view line = rest_.substr(0, end);
+      const size_t break_size = rest_.substr(end).starts_with("\r\n") ? 2 : 1;
+      rest_.remove_prefix(std::min(end + break_size, rest_.size()));
+      ++number_;
+      const bool comment = trim(line).starts_with("# ");
+      if (!comment && line.find_first_not_of(" \t,;|\"") != std::string_view::npos)
+        return Line{number_, line, {}};
     }
-    const size_t break_size = contents.substr(end).starts_with("\r\n") ? 2 : 1;
-    contents.remove_prefix(std::min(end + break_size, contents.size()));
+    return std::nullopt;
   }
-  return lines;
-}
+
+ private:
+  std::string_view rest_;
+  size_t number_ = 0;
+};
 
 Fields split_at(std::string_view line, char separator) {
   Fields fields(1);
@@ -98,28 +111,9 @@ size_t lines_split_by(char separator, std::span<const Line> lines) {
 }
 
 std::optional<char> find_separator(std::span<const Line> lines) {
-  lines = lines.first(std::min<size_t>(lines.size(), 200));
   const auto score = [&](char separator) { return lines_split_by(separator, lines); };
   const char best = std::ranges::max({'\t', ';', ',', '|'}, {}, score);
   return score(best) > 0 ? std::optional(best) : std::nullopt;
-}
-
-std::optional<size_t> named_label_column(const Fields& header) {
-  // Numbers before names, where a file has both.
-  constexpr std::array<std::string_view, 11> kTitles{"classid", "classindex", "classidx", "labelid",
-                                                     "label",   "labels",     "target",   "class",
-                                                     "y",       "category",   "classname"};
-  Fields titles;
-  for (const std::string& field : header) {
-    std::string title = lower_case(field);
-    std::erase_if(title, [](char c) { return c < 'a' || c > 'z'; });
-    titles.push_back(std::move(title));
-  }
-  for (const std::string_view title : kTitles) {
-    const auto found = std::ranges::find(titles, title);
-    if (found != titles.end()) return found - titles.begin();
-  }
-  return std::nullopt;
 }
 
 size_t filled(const Fields& fields) { return fields.size() - std::ranges::count(fields, ""); }
@@ -133,7 +127,10 @@ struct Columns {
 /// For a table in which no field has a file's extension: bare classes, or ids and classes.
 Columns columns_without_files(std::span<const Line> lines) {
   Columns columns;
-  const bool bare = filled(lines.back().fields) == 1;
+  // Not from the first line, which may be a title; nor from one alone, whose class may be missing.
+  const auto below = lines.subspan(lines.size() / 2);
+  const bool bare =
+      std::ranges::all_of(below, [](const Line& line) { return filled(line.fields) == 1; });
   for (size_t row = 0; row < std::min<size_t>(lines.size(), 10) && !columns.label; ++row) {
     columns.label = named_label_column(lines[row].fields);
     if (columns.label) columns.first_row = row + 1;
@@ -179,22 +176,51 @@ SampleKind sample_kind(std::string_view name) {
   return std::ranges::contains(kImages, extension) ? SampleKind::kImage : SampleKind::kNone;
 }
 
-std::vector<TableRow> parse_table(std::string_view contents) {
-  std::vector<Line> lines = split_lines(contents);
-  if (lines.empty()) return {};
-  const std::optional<char> separator = find_separator(lines);
-  for (Line& line : lines) {
-    line.fields = separator ? split_at(line.contents, *separator) : split_words(line.contents);
+std::optional<size_t> named_label_column(std::span<const std::string> header) {
+  // Numbers before names, where a file has both.
+  constexpr std::array<std::string_view, 11> kTitles{"classid", "classindex", "classidx", "labelid",
+                                                     "label",   "labels",     "target",   "class",
+                                                     "y",       "category",   "classname"};
+  Fields titles;
+  for (const std::string& field : header) {
+    std::string title = lower_case(field);
+    std::erase_if(title, [](char c) { return c < 'a' || c > 'z'; });
+    titles.push_back(std::move(title));
   }
-  const Columns columns = find_columns(lines);
-  std::vector<TableRow> rows;
-  for (const Line& line : std::span(lines).subspan(columns.first_row)) {
+  for (const std::string_view title : kTitles) {
+    const auto found = std::ranges::find(titles, title);
+    if (found != titles.end()) return found - titles.begin();
+  }
+  return std::nullopt;
+}
+
+void for_each_row(std::string_view contents, const TakeRow& take) {
+  if (looks_like_json(contents)) {
+    for_each_json_row(contents, take);
+    return;
+  }
+  LineReader reader(contents);
+  std::vector<Line> head;
+  for (std::optional<Line> line; head.size() < kHeadLines && (line = reader.next());)
+    head.push_back(*line);
+  if (head.empty()) return;
+  const std::optional<char> separator = find_separator(head);
+  const auto split = [&](Line& line) {
+    line.fields = separator ? split_at(line.contents, *separator) : split_words(line.contents);
+  };
+  std::ranges::for_each(head, split);
+  const Columns columns = find_columns(head);
+  const auto give = [&](const Line& line) {
     const auto field = [&](std::optional<size_t> column) {
       return column && *column < line.fields.size() ? line.fields[*column] : "";
     };
-    rows.push_back({line.number, field(columns.name), field(columns.label)});
+    take({line.number, field(columns.name), field(columns.label)});
+  };
+  std::ranges::for_each(std::span(head).subspan(columns.first_row), give);
+  while (std::optional<Line> line = reader.next()) {
+    split(*line);
+    give(*line);
   }
-  return rows;
 }
 
 }  // namespace onnxtune

@@ -1,23 +1,30 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace onnxtune {
 
 /// A row of a list file or a label file. Either field is empty if the file has no such column.
 struct TableRow {
-  size_t line = 0;
+  size_t line = 0;  ///< From 1. In JSON, the number of the entry.
   std::string name;
   std::string label;
 };
 
+using TakeRow = std::function<void(const TableRow&)>;
+
 /// Reads rows of a file name and a class, as people save them: separated by commas, semicolons,
 /// tabs, bars or spaces; quoted or not; below a title or a header; among empty rows and comments.
-/// Throws InputError if it is not clear which column holds the class.
-std::vector<TableRow> parse_table(std::string_view contents);
+/// Also reads JSON. Throws InputError if it is not clear which column holds the class.
+void for_each_row(std::string_view contents, const TakeRow& take);
+
+/// The column whose title says that it holds the class.
+std::optional<size_t> named_label_column(std::span<const std::string> header);
 
 enum class SampleKind : std::uint8_t { kNone, kImage, kArrays };
 

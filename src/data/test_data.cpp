@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "base/npy.h"
+#include "base/stored_array.h"
 #include "base/tensor_proto.h"
 
 namespace onnxtune {
@@ -92,7 +92,8 @@ TestArchive::TestArchive(fs::path path) : path_(std::move(path)) {
         "input_N and output_N",
         path_.string());
   }
-  arrays_ = about(path_.string(), [&] { return parse_npz(file); });
+  for (const auto& [name, array] : open_arrays(path_))
+    arrays_[name] = array.type() == DataType::kUndefined ? Tensor() : array.read();
 }
 
 Tensor TestArchive::array(std::string_view role, size_t index, const ValueInfo& value) const {

@@ -20,11 +20,11 @@ std::span<const ValueInfo> inputs_of(const Contender& model) {
   return model.signature ? std::span(model.signature->inputs) : std::span<const ValueInfo>();
 }
 
-Source in_place_of_data(std::span<const ValueInfo> inputs, const DataOptions& options,
-                        Context& context) {
+Listing in_place_of_data(std::span<const ValueInfo> inputs, const DataOptions& options,
+                         Context& context) {
   context.warn("the samples are random, and may miss what real ones show; give --data");
-  return made_up_source(inputs, std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp),
-                        context.seed(), kMadeUpSize);
+  return made_up_samples(inputs, std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp),
+                         context.seed(), kMadeUpSize);
 }
 
 bool prepares_alike(const ImageOptions& first, const ImageOptions& second) {
@@ -46,28 +46,21 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
   if (given.empty())
     refuse_without_samples({.labels = options.labels, .images = first.options.images});
   check_sample_options({.samples = options.samples, .images = first.options.images});
-  Source& source = suppliers_[anchor_].source;
-  source = given.empty() ? in_place_of_data(inputs_of(first), options, context)
-                         : open_source(given, inputs_of(first), first.options.images, context);
-  files_ = source.files;
-  found_ = source.entries.size();
-
-  std::vector<Entry*> entries;
-  for (Entry& entry : source.entries) entries.push_back(&entry);
-  if (!options.labels.empty()) {
-    apply_label_file(options.labels, entries);
-    files_.push_back(options.labels);
-  }
-  const ClassIndex classes(entries);
+  Listing listing = given.empty()
+                        ? in_place_of_data(inputs_of(first), options, context)
+                        : list_samples(given, inputs_of(first), first.options.images, context);
+  const ClassIndex classes = assign_labels({&listing, 1}, options.labels, context);
   named_classes_ = classes.named_classes();
-  keep_subset(source.entries, options.samples.value_or(found_), context.seed());
+  Source& source = suppliers_[anchor_].source;
+  source = take_samples(listing, options.samples, context);
+  files_ = source.files;
+  if (!options.labels.empty()) files_.push_back(options.labels);
 
   const Tensors example = any_usable();
   size_t unfed = 0;
   for (size_t model = anchor_ + 1; model < models.size(); ++model) {
     try {
-      if (models[model].signature)
-        supply(model, models, example, {.source = given, .samples = options.samples}, context);
+      if (models[model].signature) supply(model, models, example, {.source = given}, context);
     } catch (const InputError& error) {
       if (++unfed + 1 == models.size())
         throw input_error("{}: {}", models[model].name, error.what());
@@ -110,13 +103,10 @@ void SharedSamples::supply(size_t model, std::span<const Contender> models, cons
   const DataSource& given = own.data.empty() ? options.source : own.data;
   if (given.empty()) throw input_error("its own options about images need samples; give --data");
   check_sample_options({.images = own.images});
-  supplier.source = open_source(given, inputs_of(models[model]), own.images, context);
-  if (supplier.source.entries.size() != found_) {
-    throw input_error("{} gives it {}, and the first model has {}", source_name(given),
-                      counted(supplier.source.entries.size(), "sample"), found_);
-  }
+  supplier.source =
+      take_same_samples(list_samples(given, inputs_of(models[model]), own.images, context),
+                        suppliers_[anchor_].source);
   files_.append_range(supplier.source.files);
-  keep_subset(supplier.source.entries, options.samples.value_or(found_), context.seed());
   supplier.notes = {own.data.empty()
                         ? text("images are prepared for it alone, as {}",
                                describe(inputs_of(models[model]).front()))

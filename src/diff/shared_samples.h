@@ -56,7 +56,6 @@ class SharedSamples {
                    Context& context);
 
   size_t anchor_ = 0;  ///< The first model that has a signature.
-  size_t found_ = 0;   ///< Before a subset was chosen.
   std::vector<Supplier> suppliers_;
   std::vector<LabelledSample> samples_;
   std::vector<size_t> entries_;  ///< Of the samples.

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "base/npy.h"
+#include "base/stored_array.h"
 #include "support/files.h"
 #include "support/models.h"
 
@@ -74,9 +74,11 @@ TEST(Npy, EveryTruncationIsRefused) {
   const TempFolder folder;
   write_npz(folder.path() / "a.npz", {{"x", random_tensor({4})}});
   const std::string archive(read_file(folder.path() / "a.npz").view);
-  EXPECT_EQ(parse_npz(Bytes::own(archive)).at("x").bytes(), random_tensor({4}).bytes());
-  for (size_t size = 0; size < archive.size(); ++size) {
-    EXPECT_NE(refusal([&] { parse_npz(Bytes::own(archive.substr(0, size))); }), "no error");
+  const auto read = [&] { return open_arrays(folder.path() / "a.npz").at("x").read(); };
+  EXPECT_EQ(read().bytes(), random_tensor({4}).bytes());
+  for (size_t size = archive.size(); size-- > 0;) {
+    fs::resize_file(folder.path() / "a.npz", size);
+    EXPECT_NE(refusal(read), "no error");
   }
   const std::string array = npy_bytes(random_tensor({4}));
   for (size_t size = 0; size < array.size(); ++size) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/indices.h"
+#include "base/random.h"
 #include "support/files.h"
 #include "support/models.h"
 
@@ -36,6 +37,19 @@ TEST(Splits, AreDisjointCompleteAndSeeded) {
   EXPECT_EQ(held_out(1), held_out(1));
   EXPECT_NE(held_out(1), held_out(2));
   EXPECT_EQ(held_out(1).size(), 400U);
+}
+
+TEST(Subsets, AreTheStartOfAShuffle) {
+  for (const size_t total : {1, 7, 1000}) {
+    for (const size_t count : {1, 5, 999}) {
+      std::vector<size_t> expected = indices(total);
+      shuffle(expected, ~uint64_t{3});
+      expected.resize(std::min(count, total));
+      std::ranges::sort(expected);
+      EXPECT_EQ(choose_subset(total, count, 3), expected);
+    }
+  }
+  EXPECT_THAT(choose_subset(size_t{1} << 40U, 9, 3), testing::SizeIs(9));
 }
 
 class Data : public testing::Test {
@@ -108,7 +122,7 @@ TEST_F(Data, ASampleNeverBorrowsAnothersLabel) {
   image("img/b/0.png", 2);
   const DataOptions options{.source = {at("img")}, .labels = at("labels.csv")};
   write_atomically(options.labels, "a/0.png,4\n");
-  EXPECT_THAT(refusal([&] { open_images(options); }), HasSubstr("line 1 fits both"));
+  EXPECT_THAT(refusal([&] { open_images(options); }), HasSubstr("one row fits both"));
   write_atomically(options.labels, "4\n5\n");
   EXPECT_THAT(refusal([&] { open_images(options); }), HasSubstr("no order"));
 }
@@ -122,6 +136,27 @@ TEST_F(Data, StackedArraysAreSlicedToTheModelsBatch) {
   EXPECT_THAT(elements<int64_t>(pairs.feed(1)[1]), ElementsAre(8));
   EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("1 sample unused")));
   EXPECT_EQ(contents(open("float[1] x, int64 rate", {.source = {at("a.npz")}})).size(), 5U);
+}
+
+TEST_F(Data, RowsWithoutALabelAreLeftOutBeforeBatchesAreMade) {
+  write_npz(at("a.npz"), {{"x", Tensor({5, 1}, std::vector<float>{1, 2, 3, 4, 5})},
+                          {"y", vector_tensor<float>({9, NAN, 7, 6, 5})}});
+  const Dataset pairs = open("float[2, 1] x", {.source = {at("a.npz")}});
+  EXPECT_THAT(elements<float>(pairs.feed(0)[0]), ElementsAre(1, 3));
+  EXPECT_THAT(std::vector(std::from_range, pairs.labels(0)), ElementsAre(9, 7));
+  EXPECT_THAT(contents(pairs), ElementsAre("1:9", "4:6"));
+  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("a.npz[1]")));
+}
+
+TEST_F(Data, TheCallersPixelsNeedPreprocessingToo) {
+  const auto pixels = [](size_t index) {
+    return Arrays{{"x", Array{{1, 2, 2}, std::vector<uint8_t>(4, index == 0 ? 255 : 0)}}};
+  };
+  DataOptions options{.source = {.size = 2, .read = pixels}};
+  EXPECT_THAT(refusal([&] { open("float[N, 1, 2, 2] x", options); }), HasSubstr("--preprocess"));
+  EXPECT_THAT(contents(open_images(options)), ElementsAre("255:-1", "0:-1"));
+  options.images.preprocess = Preprocess::kUnit;
+  EXPECT_THAT(contents(open("float[N, 1, 2, 2] x", options)), ElementsAre("1:-1", "0:-1"));
 }
 
 TEST_F(Data, WrongArraysAreNamed) {

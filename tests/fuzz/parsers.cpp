@@ -1,10 +1,10 @@
 #include "fuzz/parsers.h"
 
+#include "api/hub.h"
 #include "base/error.h"
 #include "base/npy.h"
 #include "base/process.h"
 #include "base/tensor_proto.h"
-#include "data/arrays.h"
 #include "data/bmp.h"
 #include "data/exif.h"
 #include "data/image_config.h"
@@ -19,12 +19,21 @@ namespace onnxtune::test {
 namespace {
 
 void parse_labels(std::string_view contents) {
-  std::vector<Entry> entries;
-  for (const TableRow& row : parse_table(contents)) entries.push_back({row.name, {row.label}});
-  std::vector<Entry*> pointers;
-  for (Entry& entry : entries) pointers.push_back(&entry);
-  const ClassIndex classes(pointers);
-  for (const Entry& entry : entries) classes.of(entry);
+  Listing listing{.row_name = [](size_t) { return ""; }};
+  for_each_row(contents, [&](const TableRow& row) { listing.labels.add(row.label); });
+  listing.rows = listing.labels.size();
+  listing.labels.decode_one_hot();
+  const ClassIndex classes({&listing, 1});
+  for (size_t row = 0; row < listing.rows; ++row)
+    classes.of({.labels = split_labels(listing.labels[row])});
+}
+
+void parse_label_array(const std::string& contents) {
+  const Tensor array = parse_npy(Bytes::own(contents));
+  if (array.size() == 0) return;
+  LabelColumn labels;
+  labels.add_rows(array);
+  labels.decode_one_hot();
 }
 
 void parse_reply(std::string_view stream) {
@@ -49,7 +58,7 @@ bool parse_any(std::string_view input) {
   const std::string contents(input.substr(1));
   try {
     switch (input.front()) {
-      case 'N': labels_from(parse_npy(Bytes::own(contents))); break;
+      case 'N': parse_label_array(contents); break;
       case 'T': parse_labels(input.substr(1)); break;
       case 'E': upright(blank_image(3, 2, 3), exif_orientation(input.substr(1))); break;
       case 'B': decode_bmp(input.substr(1)); break;
@@ -58,6 +67,7 @@ bool parse_any(std::string_view input) {
       case 'C': parse_image_config(contents); break;
       case 'O': parse_tensor_proto(contents); break;
       case 'W': parse_reply(input.substr(1)); break;
+      case 'H': HubFile::parse(contents); break;
       case 'S': spec_for_loading(parse_engine_spec(contents)); break;
       default: return false;
     }

@@ -1,0 +1,151 @@
+#include "data/array_files.h"
+
+#include "base/own_arrays.h"
+#include "data/arrays.h"
+#include "data/pixel_arrays.h"
+#include "data/row_listing.h"
+
+namespace onnxtune {
+namespace {
+
+/// Its `read` gives an array for each input, as it was stored.
+using OpenArrays = std::function<SeparateRow(size_t row)>;
+
+std::vector<Tensors> first_readable(size_t rows, const OpenArrays& open) {
+  std::vector<Tensors> samples;
+  for (size_t row = 0; row < rows && samples.size() < kProbedSamples; ++row) {
+    try {
+      samples.push_back(open(row).read());
+    } catch (const InputError&) {
+      continue;  // It is reported when the samples are read.
+    }
+    const auto is_float = [](const Tensor& array) { return is_floating(array.type()); };
+    if (std::ranges::all_of(samples.back(), is_float)) break;
+  }
+  return samples;
+}
+
+Tensors as_feed(Tensors arrays, const SourceRequest& request) {
+  refuse_pixels(arrays, request);
+  for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = as_input(arrays[i], request.inputs[i]);
+  return arrays;
+}
+
+/// `images` is how many each row must hold, unless the model's batch is free.
+Tensors as_pixels(const Tensor& array, const Preprocessor& preprocessor, size_t images,
+                  const ValueInfo& input) {
+  Tensor pixels = pixels_from(array, preprocessor);
+  const bool free = input.dims && input.dims->size() == 4 && !input.dims->front().fixed();
+  if (!free && pixels.dim(0) != images) throw wrong_shape(input, array.shape());
+  return {std::move(pixels)};
+}
+
+Listing list_arrays(size_t rows, const OpenArrays& open, const SourceRequest& request,
+                    Context& context) {
+  const std::vector<Tensors> probed = first_readable(rows, open);
+  Listing listing{.rows = rows, .preprocessor = preprocessor_for(probed, request, context)};
+  const std::shared_ptr<const Preprocessor> with = listing.preprocessor;
+  if (with && count_images(probed.front().front().shape()) == 1) listing.batch = with->batch();
+  const size_t images = with ? with->batch() / listing.batch : 0;
+  const auto shared = std::make_shared<const SourceRequest>(request);
+  open_row_by_row(listing, [=](size_t index) {
+    SeparateRow row = open(index);
+    row.read = [shared, with, images, name = row.name, read = std::move(row.read)] {
+      const Tensors arrays = read();
+      return about(name, [&] {
+        return with ? as_pixels(arrays.front(), *with, images, shared->inputs.front())
+                    : as_feed(arrays, *shared);
+      });
+    };
+    return row;
+  });
+  return listing;
+}
+
+/// Undefined if the file has no labels.
+Tensor labels_in(const fs::path& path, std::span<const ValueInfo> inputs) {
+  try {
+    const std::optional<StoredArray> labels = match_arrays(path, inputs).labels;
+    return labels ? labels->read() : Tensor();
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+/// A list's classes come before those in the files, and those before the names of folders.
+LabelColumn labels_of(const SampleFiles& files, std::span<const ValueInfo> inputs) {
+  if (!files.list.empty() && files.labels.missing() < files.names.size()) return files.labels;
+  LabelColumn labels;
+  for (size_t file = 0; file < files.names.size(); ++file) {
+    const bool is_archive = lower_case(files.names[file]).ends_with(".npz");
+    const Tensor array = is_archive ? labels_in(files.locate(file), inputs) : Tensor();
+    if (has_fractional_values(array)) return files.labels;
+    if (array.defined()) {
+      labels.add_rows(array.reshaped({1, static_cast<int64_t>(array.size())}));
+    } else {
+      labels.add("");
+    }
+  }
+  labels.decode_one_hot();
+  return labels.missing() < labels.size() ? labels : files.labels;
+}
+
+Tensors own_tensors(Arrays arrays, std::span<const ValueInfo> inputs) {
+  std::map<std::string, Tensor> named;
+  ArrayTypes types;
+  for (auto& array : arrays) {
+    named[array.first] =
+        about(text("'{}'", array.first), [&] { return to_tensor(std::move(array.second)); });
+    types[array.first] = named[array.first].type();
+  }
+  Tensors tensors;
+  for (const std::string& key : keys_of_inputs(types, inputs)) tensors.push_back(named[key]);
+  return tensors;
+}
+
+}  // namespace
+
+Listing array_files(const std::shared_ptr<const SampleFiles>& files, const SourceRequest& request,
+                    Context& context) {
+  const std::span<const ValueInfo> inputs = request.inputs;
+  const auto open = [files, inputs](size_t row) {
+    const fs::path path = files->locate(row);
+    const auto read = [path, inputs] {
+      Tensors arrays;
+      for (const StoredArray& array : match_arrays(path, inputs).for_inputs)
+        arrays.push_back(array.read());
+      return arrays;
+    };
+    return SeparateRow{path, read, path};
+  };
+  Listing listing = list_arrays(files->names.size(), open, request, context);
+  listing.own_labels = [files, inputs] { return labels_of(*files, inputs); };
+  return listing;
+}
+
+Listing own_samples(const DataSource& source, std::string_view kind, const SourceRequest& request,
+                    Context& context) {
+  if (!source.path.empty()) throw input_error("a data source has a path or `read`, not both");
+  if (source.size == 0) throw input_error("the data source has no samples; set its size");
+  if (!source.labels.empty() && source.labels.size() != source.size) {
+    throw input_error("the data source has {} for {}", counted(source.labels.size(), "label"),
+                      counted(source.size, "sample"));
+  }
+  const auto name = [kind = std::string(kind)](size_t row) { return text("{} {}", kind, row); };
+  const auto read = std::make_shared<const decltype(source.read)>(source.read);
+  const auto open = [name, read, inputs = request.inputs](size_t row) {
+    return SeparateRow{name(row), [=] {
+                         return about(name(row), [&] { return own_tensors((*read)(row), inputs); });
+                       }};
+  };
+  Listing listing = list_arrays(source.size, open, request, context);
+  listing.row_name = name;
+  listing.own_labels = [classes = source.labels] {
+    LabelColumn labels;
+    for (const int64_t label : classes) labels.add(std::to_string(label));
+    return labels;
+  };
+  return listing;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,105 @@
+#include "data/listing.h"
+
+#include <ranges>
+#include <unordered_set>
+
+#include "base/indices.h"
+#include "base/random.h"
+
+namespace onnxtune {
+namespace {
+
+/// Undoing a shuffle of this many takes a few seconds.
+constexpr size_t kMostShuffled = size_t{1} << 28U;
+/// What Random adds to its state for each number.
+constexpr uint64_t kRandomStep = 0x9e3779b97f4a7c15;
+
+Source open_rows(const Listing& listing, std::vector<size_t> rows) {
+  Source source = listing.open(rows);
+  for (size_t i = 0; i < source.entries.size(); ++i) {
+    Entry& entry = source.entries[i];
+    const auto own = std::span(rows).subspan(i * listing.batch, listing.batch);
+    entry.index = own.front() / listing.batch;
+    if (listing.labels.size() == 0) continue;
+    for (const size_t row : own) entry.labels.append_range(split_labels(listing.labels[row]));
+  }
+  source.preprocessor = listing.preprocessor;
+  source.files.append_range(listing.files);
+  source.rows = std::move(rows);
+  source.found = listing.rows / listing.batch;
+  return source;
+}
+
+std::vector<size_t> rows_of_batches(std::span<const size_t> samples, size_t batch) {
+  std::vector<size_t> rows;
+  for (const size_t sample : samples)
+    rows.append_range(std::views::iota(sample * batch, (sample + 1) * batch));
+  return rows;
+}
+
+/// Turns ascending places among the labelled rows into places among all.
+void pass_over_unlabelled(const LabelColumn& labels, std::span<size_t> places) {
+  auto next = places.begin();
+  for (size_t row = 0, labelled = 0; next != places.end(); ++row) {
+    if (!labels[row].empty() && labelled++ == *next) *next++ = row;
+  }
+}
+
+}  // namespace
+
+std::vector<size_t> choose_subset(size_t total, size_t count, uint64_t seed) {
+  if (count >= total) return indices(total);
+  seed = ~seed;  // Not the order in which they are split later.
+  std::unordered_set<size_t> chosen;
+  if (total > kMostShuffled) {
+    for (Random random(seed); chosen.size() < count;) chosen.insert(random.below(total));
+  } else {
+    // What shuffle() leaves in the first places, found by undoing its swaps from the last.
+    for (size_t i = 0; i < count; ++i) chosen.insert(i);
+    for (size_t size = count + 1; size <= total; ++size) {
+      if (chosen.erase(Random(seed + (total - size) * kRandomStep).below(size)) > 0)
+        chosen.insert(size - 1);
+    }
+  }
+  std::vector<size_t> ascending(chosen.begin(), chosen.end());
+  std::ranges::sort(ascending);
+  return ascending;
+}
+
+Source take_samples(const Listing& listing, std::optional<size_t> count, Context& context) {
+  if (!listing.open) return {};
+  const size_t usable = listing.rows - listing.labels.missing();
+  const size_t batch = listing.batch;
+  if (usable < batch) {
+    throw input_error("{}: holds {}, and the model takes {} at a time", listing.name,
+                      counted(usable, "sample"), batch);
+  }
+  if (usable % batch != 0) {
+    context.warn(text("{}: the model takes batches of {}, which leaves {} unused", listing.name,
+                      batch, counted(usable % batch, "sample")));
+  }
+  std::vector<size_t> rows = rows_of_batches(
+      choose_subset(usable / batch, count.value_or(SIZE_MAX), context.seed()), batch);
+  if (usable < listing.rows) pass_over_unlabelled(listing.labels, rows);
+  return open_rows(listing, std::move(rows));
+}
+
+Source take_same_samples(const Listing& listing, const Source& first) {
+  const size_t found = listing.rows / listing.batch;
+  if (found != first.found) {
+    throw input_error("{} gives it {}, and the first model has {}", listing.name,
+                      counted(found, "sample"), first.found);
+  }
+  const size_t batch = first.rows.size() / first.entries.size();
+  if (batch == listing.batch && first.rows.back() < listing.rows)
+    return open_rows(listing, first.rows);
+  const std::vector<size_t> samples(std::from_range,
+                                    std::views::transform(first.entries, &Entry::index));
+  if (rows_of_batches(samples, batch) != first.rows) {
+    throw input_error("{} has whole batches, and the first model's leave out rows without a label",
+                      listing.name);
+  }
+  return open_rows(listing, rows_of_batches(samples, listing.batch));
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,142 @@
+#include "data/sample_files.h"
+
+#include <array>
+#include <ranges>
+#include <set>
+
+#include "base/unicode.h"
+#include "data/table.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kMaxFolderDepth = 32;
+
+/// Follows links, but enters no folder twice.
+void find_samples(const fs::path& folder, size_t depth, std::set<fs::path>& entered,
+                  std::vector<std::string>& found) {
+  if (depth > kMaxFolderDepth) {
+    throw input_error("{}: folders are nested more than {} deep", folder.string(), kMaxFolderDepth);
+  }
+  std::error_code error;
+  if (!entered.insert(fs::canonical(folder, error)).second) return;
+  // Sorted by composed names, so that a copy made on a Mac is split in the same way.
+  std::set<std::pair<std::string, std::string>> children;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    const std::string name = it->path().filename();
+    children.emplace(composed(name), name);
+  }
+  if (error) throw input_error("{}: {}", folder.string(), lower_case(error.message()));
+
+  for (const std::string& name : std::views::values(children)) {
+    if (name.starts_with('.') || name == "__MACOSX") continue;
+    if (is_folder(folder / name)) {
+      find_samples(folder / name, depth + 1, entered, found);
+    } else if (sample_kind(name) != SampleKind::kNone) {
+      found.push_back(folder / name);
+    }
+  }
+}
+
+/// Such as "val", "train2017" or "test_set".
+bool names_a_split(std::string_view folder) {
+  constexpr std::array<std::string_view, 16> kSplits{
+      "train", "training",   "trainval", "val",   "valid",       "validation", "test",  "testing",
+      "eval",  "evaluation", "dev",      "calib", "calibration", "holdout",    "split", "fold"};
+  std::string words = lower_case(folder);
+  std::ranges::replace_if(words, [](char c) { return c < 'a' || c > 'z'; }, ' ');
+  return std::ranges::any_of(std::views::split(words, ' '), [&](const auto& word) {
+    return std::ranges::contains(kSplits, std::string_view(word));
+  });
+}
+
+/// The class is the first level of folders that differ in something other than the split.
+LabelColumn label_by_folder(std::span<const std::string> paths) {
+  std::vector<std::string_view> rest(paths.begin(), paths.end());
+  while (true) {
+    LabelColumn level;
+    for (std::string_view& path : rest) {
+      const size_t slash = path.find('/', 1);
+      level.add(std::string(slash == std::string_view::npos ? "" : path.substr(0, slash)));
+      path.remove_prefix(slash == std::string_view::npos ? path.size() : slash + 1);
+    }
+    const auto counts = level.counts();
+    if (counts.empty()) return {};
+    if (counts.size() > 1 && !std::ranges::all_of(std::views::keys(counts), names_a_split))
+      return level;
+  }
+}
+
+/// Each part of the path with its accents as the disk has them.
+fs::path as_on_disk(const fs::path& path) {
+  fs::path found;
+  for (const fs::path& part : path) {
+    const std::array forms{part.string(), composed(part.string()), decomposed(part.string())};
+    const auto* const form = std::ranges::find_if(
+        forms, [&](auto& name) { return is_file(found / name) || is_folder(found / name); });
+    found /= form == forms.end() ? forms.front() : *form;
+  }
+  return found;
+}
+
+}  // namespace
+
+std::string SampleFiles::name(size_t file) const {
+  return list.empty() ? names[file] : (list.parent_path() / names[file]).string();
+}
+
+/// Relative to the list; failing that, with Windows separators, or relative to where we run.
+fs::path SampleFiles::locate(size_t file) const {
+  const fs::path written = name(file);
+  if (list.empty()) return names[file];
+  fs::path tidy = written.lexically_normal();
+  if (is_file(written)) return is_file(tidy) ? tidy : written;
+  std::string with_slashes = names[file];
+  std::ranges::replace(with_slashes, '\\', '/');
+  for (const fs::path& other : {list.parent_path() / with_slashes, fs::path(with_slashes)}) {
+    if (fs::path found = as_on_disk(other); is_file(found)) return found;
+  }
+  return tidy;
+}
+
+SampleFiles list_folder(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::set<fs::path> entered;
+  find_samples(folder, 0, entered, names);
+  const auto is_array = [](const auto& name) { return sample_kind(name) == SampleKind::kArrays; };
+  // Where both kinds are there, the rarer is something else: previews, or a file of labels.
+  const bool arrays =
+      2 * static_cast<size_t>(std::ranges::count_if(names, is_array)) > names.size();
+  std::erase_if(names, [&](const auto& name) { return is_array(name) != arrays; });
+  if (names.empty()) {
+    throw input_error("{}: the folder holds no images, .npy or .npz files", folder.string());
+  }
+  LabelColumn labels = label_by_folder(names);
+  return {std::move(names), std::move(labels)};
+}
+
+SampleFiles read_list(const fs::path& list, Context& context) {
+  const std::string contents = read_text(list);
+  SampleFiles files{.list = list};
+  const auto take = [&](const TableRow& row) {
+    // A JSON list of names reads as one of classes.
+    const bool alone = row.name.empty() && sample_kind(row.label) != SampleKind::kNone;
+    if (!alone && sample_kind(row.name) == SampleKind::kNone) {
+      if (!files.names.empty())
+        context.warn(text("{}: line {} names no sample, and is skipped", list.string(), row.line));
+      return;
+    }
+    files.names.push_back(alone ? row.label : row.name);
+    files.labels.add(alone ? "" : row.label);
+    if (!is_utf8(row.name) && !is_file(files.locate(files.names.size() - 1)))
+      require_utf8(contents);
+  };
+  about(list.string(), [&] { for_each_row(contents, take); });
+  if (files.names.empty()) {
+    throw input_error("{}: is not a list of image or array files in UTF-8, nor a .npy or .npz file",
+                      list.string());
+  }
+  return files;
+}
+
+}  // namespace onnxtune

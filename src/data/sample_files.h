@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/context.h"
+#include "base/files.h"
+#include "data/label_column.h"
+
+namespace onnxtune {
+
+/// The files of a folder or of a list, at least one.
+struct SampleFiles {
+  std::vector<std::string> names;  ///< Paths; or with `list`, as it gives them.
+  LabelColumn labels;              ///< From class folders or the list's class column; or no rows.
+  fs::path list;
+
+  /// For matching and for messages. It does not look at the disk.
+  std::string name(size_t file) const;
+  /// Where the file is, even if the list writes its separators or accents in another way.
+  fs::path locate(size_t file) const;
+};
+
+/// Both throw InputError.
+SampleFiles list_folder(const fs::path& folder);
+SampleFiles read_list(const fs::path& list, Context& context);
+
+}  // namespace onnxtune

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "data/source.h"
+
+namespace onnxtune {
+
+/// One .npy or .npz whose first axis counts samples.
+Listing stacked_arrays(const SourceRequest& request, Context& context);
+
+}  // namespace onnxtune
