@@ -72,6 +72,14 @@ Tensor labels_in(const fs::path& path, std::span<const ValueInfo> inputs) {
   }
 }
 
+/// The labels of a file's batch. Whether a lone row is one-hot only shows among all files.
+std::string as_one_row(const Tensor& array) {
+  LabelColumn rows;
+  rows.add_rows(array);
+  if (rows.size() > 1) rows.decode_one_hot();
+  return rows.grouped(0, 1, rows.size())[0];
+}
+
 /// A list's classes come before those in the files, and those before the names of folders.
 LabelColumn labels_of(const SampleFiles& files, std::span<const ValueInfo> inputs) {
   if (!files.list.empty() && files.labels.missing() < files.names.size()) return files.labels;
@@ -79,12 +87,8 @@ LabelColumn labels_of(const SampleFiles& files, std::span<const ValueInfo> input
   for (size_t file = 0; file < files.names.size(); ++file) {
     const bool is_archive = lower_case(files.names[file]).ends_with(".npz");
     const Tensor array = is_archive ? labels_in(files.locate(file), inputs) : Tensor();
-    if (has_fractional_values(array)) return files.labels;
-    if (array.defined()) {
-      labels.add_rows(array.reshaped({1, static_cast<int64_t>(array.size())}));
-    } else {
-      labels.add("");
-    }
+    if (array.defined() && !may_be_classes(array, 1)) return files.labels;
+    labels.add(array.defined() && array.size() > 0 ? as_one_row(array) : "");
   }
   labels.decode_one_hot();
   return labels.missing() < labels.size() ? labels : files.labels;

@@ -54,11 +54,17 @@ MatchedArrays match_arrays(const fs::path& path, std::span<const ValueInfo> inpu
   return matched;
 }
 
-bool has_fractional_values(const Tensor& array) {
-  if (!is_floating(array.type())) return false;
-  return std::ranges::any_of(numbers_of(array), [](long double value) {
-    return !std::isnan(value) && value != std::trunc(value);
-  });
+bool may_be_classes(const Tensor& array, size_t samples) {
+  constexpr size_t kMostAnswers = 4096;
+  if (array.type() == DataType::kString) return true;
+  const std::vector<long double> values = numbers_of(array);
+  if (values.size() > kMostAnswers * samples) {  // Only one-hot rows are that long.
+    const auto rows = std::ssize(values) / array.shape().back();
+    return std::ranges::count(values, 1) == rows &&
+           std::ranges::count(values, 0) == std::ssize(values) - rows;
+  }
+  return std::ranges::all_of(
+      values, [](long double value) { return std::isnan(value) || value == std::trunc(value); });
 }
 
 InputError wrong_shape(const ValueInfo& input, const Shape& shape) {

@@ -20,8 +20,8 @@ struct MatchedArrays {
 /// Of a .npy or .npz file, which its errors name.
 MatchedArrays match_arrays(const fs::path& path, std::span<const ValueInfo> inputs);
 
-/// Such an array holds a regression's targets, not classes.
-bool has_fractional_values(const Tensor& array);
+/// False for other targets of that many samples, such as a regression's, masks or sounds.
+bool may_be_classes(const Tensor& array, size_t samples);
 
 /// Adds the batch axis if that is all that is missing, and converts the type.
 Tensor as_input(Tensor array, const ValueInfo& input);

@@ -71,9 +71,10 @@ class NameMatcher {
         match.place = static_cast<uint32_t>(place);
       if (!row.label.empty() && labels_[match.place] != labels_[place]) match.disputed = true;
     };
-    if (const auto index = parse_number<size_t>(row.name); index && !by_index_.empty()) {
-      if (*index < by_index_.size()) offer(by_index_[*index]);
-      last_index_ = std::max(last_index_, *index);
+    if (const int64_t index = whole_number(row.name).value_or(-1);
+        index >= 0 && !by_index_.empty()) {
+      if (index < std::ssize(by_index_)) offer(by_index_[index]);
+      last_index_ = std::max(last_index_, index);
     }
     if (by_name_.empty()) return;
     for (const std::string& name : names_for(row.name)) {
@@ -125,7 +126,7 @@ class NameMatcher {
   LabelColumn labels_;  ///< Of the rows that were kept.
   std::unordered_map<uint64_t, Match> by_name_;
   std::vector<Match> by_index_;
-  size_t last_index_ = 0;
+  int64_t last_index_ = 0;
 };
 
 void apply_table(std::string_view contents, std::span<Listing> listings) {

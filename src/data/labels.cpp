@@ -1,20 +1,29 @@
 #include "data/labels.h"
 
-#include <cmath>
+#include <array>
+#include <ranges>
 #include <set>
 
 #include "data/label_file.h"
+#include "data/table.h"
 
 namespace onnxtune {
 namespace {
 
-/// Also takes "7.0" and "7,0", which spreadsheets and NumPy write.
-std::optional<int64_t> class_number(std::string label) {
-  std::ranges::replace(label, ',', '.');
-  if (label.starts_with('+')) label.erase(0, 1);
-  const auto value = parse_number<double>(label);
-  if (!value || std::abs(*value) > 1e15 || *value != std::trunc(*value)) return std::nullopt;
-  return static_cast<int64_t>(*value);
+/// Among numbers, these are how R, NumPy and spreadsheets write that there is none.
+void clear_placeholders(LabelColumn& labels) {
+  constexpr std::array<std::string_view, 6> kNone{"na", "nan", "n/a", "#n/a", "null", "none"};
+  const auto is_none = [&](std::string_view label) {
+    return std::ranges::contains(kNone, lower_case(label));
+  };
+  const auto counts = labels.counts();
+  const auto written = std::views::keys(counts);
+  const auto is_name = [&](auto label) { return !is_none(label) && !whole_number(label); };
+  if (std::ranges::none_of(written, is_none) || std::ranges::any_of(written, is_name)) return;
+  LabelColumn cleared;
+  for (size_t row = 0; row < labels.size(); ++row)
+    cleared.add(is_none(labels[row]) ? "" : labels[row]);
+  labels = std::move(cleared);
 }
 
 /// The names of the first `count` rows that have this label.
@@ -56,6 +65,7 @@ ClassIndex assign_labels(std::span<Listing> listings, const fs::path& file, Cont
     apply_label_file(file, listings);
   for (Listing& listing : listings) {
     if (file.empty() && listing.own_labels) listing.labels = listing.own_labels();
+    clear_placeholders(listing.labels);
     report_unlabelled(listing, file, context);
   }
   return ClassIndex(listings);
@@ -71,7 +81,7 @@ ClassIndex::ClassIndex(std::span<const Listing> listings) {
       for (const std::string& label : split_labels(row)) {
         distinct.insert(label);
         total += count;
-        if (class_number(label)) {
+        if (whole_number(label)) {
           numbers += count;
         } else if (odd_one.empty()) {
           odd_one = text("{}: the label '{}' is not a class number",
@@ -88,7 +98,7 @@ ClassIndex::ClassIndex(std::span<const Listing> listings) {
 std::vector<int64_t> ClassIndex::of(const Entry& entry) const {
   std::vector<int64_t> classes;
   for (const std::string& label : entry.labels) {
-    classes.push_back(names_.empty() ? class_number(label).value_or(-1)
+    classes.push_back(names_.empty() ? whole_number(label).value_or(-1)
                                      : std::ranges::lower_bound(names_, label) - names_.begin());
   }
   return classes;

@@ -138,7 +138,7 @@ LabelColumn stacked_labels(const StoredArray& stored, const StoredArray& first, 
   LabelColumn labels;
   bool are_classes = true;
   const auto take = [&](const Tensor& block) {
-    are_classes = !has_fractional_values(block);
+    are_classes = may_be_classes(block, block.rank() == 0 ? 1 : block.dim(0));
     if (are_classes) labels.add_rows(block);
     return are_classes;
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 #include <ranges>
 #include <span>
@@ -136,7 +137,15 @@ Columns columns_without_files(std::span<const Line> lines) {
     if (columns.label) columns.first_row = row + 1;
   }
   if (!columns.label) columns.label = bare ? 0 : 1;
-  if (!bare) columns.name = *columns.label == 0 ? 1 : 0;
+  if (bare) return columns;
+  const size_t name = *columns.label == 0 ? 1 : 0;
+  columns.name = name;
+  // A row of units, or the header that pandas writes above an index.
+  const auto has_name = [&](const Line& line) {
+    return name < line.fields.size() && !line.fields[name].empty();
+  };
+  columns.first_row =
+      std::ranges::find_if(lines.subspan(columns.first_row), has_name) - lines.begin();
   return columns;
 }
 
@@ -151,7 +160,11 @@ Columns find_columns(std::span<const Line> lines) {
   Columns columns{.first_row = static_cast<size_t>(first - lines.begin()), .name = name};
   const bool has_header =
       first != lines.begin() && std::prev(first)->fields.size() == fields.size();
-  if (has_header) columns.label = named_label_column(std::prev(first)->fields);
+  // A row of units may stand between the titles and the data.
+  for (auto line = first; line != lines.begin() && !columns.label;) {
+    if ((--line)->fields.size() != fields.size()) break;
+    columns.label = named_label_column(line->fields);
+  }
   if (columns.label && columns.label != name) return columns;
 
   columns.label = name + 1;
@@ -174,6 +187,14 @@ SampleKind sample_kind(std::string_view name) {
   const std::string extension = lower_case(name.substr(dot));
   if (extension == ".npy" || extension == ".npz") return SampleKind::kArrays;
   return std::ranges::contains(kImages, extension) ? SampleKind::kImage : SampleKind::kNone;
+}
+
+std::optional<int64_t> whole_number(std::string_view field) {
+  std::string digits(field.substr(field.starts_with('+') ? 1 : 0));
+  std::ranges::replace(digits, ',', '.');
+  const auto value = parse_number<double>(digits);
+  if (!value || std::abs(*value) > 1e15 || *value != std::trunc(*value)) return std::nullopt;
+  return static_cast<int64_t>(*value);
 }
 
 std::optional<size_t> named_label_column(std::span<const std::string> header) {

@@ -23,6 +23,9 @@ using TakeRow = std::function<void(const TableRow&)>;
 /// Also reads JSON. Throws InputError if it is not clear which column holds the class.
 void for_each_row(std::string_view contents, const TakeRow& take);
 
+/// Also takes "7.0" and "7,0", which spreadsheets and NumPy write.
+std::optional<int64_t> whole_number(std::string_view field);
+
 /// The column whose title says that it holds the class.
 std::optional<size_t> named_label_column(std::span<const std::string> header);
 

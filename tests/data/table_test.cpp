@@ -29,6 +29,7 @@ TEST(Table, ReadsListsAsPeopleSaveThem) {
            "Validation set, March\n\nfile;class\na b.jpg;1\nc.PNG;20\n",
            "sep=;\nfile;label\na b.jpg;1\nc.PNG;20\n",
            ",path,width,label\n0,a b.jpg,640,1\n1,c.PNG,480,20\n",
+           "file,width,label\n,px,\na b.jpg,640,1\nc.PNG,480,20\n",
            "Label|File\n1|a b.jpg\n20|c.PNG\n",
            "a b.jpg,1\xc2\xa0\nc.PNG,20\n\x1a",
            R"({"a b.jpg": 1, "c.PNG": "20"})",
@@ -53,6 +54,7 @@ TEST(Table, ReadsLabelsWithoutFileNames) {
   EXPECT_THAT(rows("label\n3\n4\n"), ElementsAre("=3", "=4"));
   EXPECT_THAT(rows("id,label\nx1,3\nx2,4\n"), ElementsAre("x1=3", "x2=4"));
   EXPECT_THAT(rows("id,label\nx1,3\nx2,\n"), ElementsAre("x1=3", "x2="));
+  EXPECT_THAT(rows(",0\n0,3\n1,4\n"), ElementsAre("0=3", "1=4"));
   EXPECT_THAT(rows("[3, null, 4]"), ElementsAre("=3", "=", "=4"));
 }
 

@@ -70,7 +70,7 @@ def test_a_fixed_batch_gets_the_label_of_each_row(tool):
     np.savetxt("classes.txt", CLASSES)
     Path("list.txt").write_text("\n".join(names))
     Path("by_name.csv").write_text(table(names[::-1], CLASSES[::-1]))
-    Path("by_index.csv").write_text("id,label\n" + table(range(44)))
+    Path("by_index.csv").write_text("id,label\n" + table(np.arange(44.0)))
     for data, labels in [
         ("images", "by_name.csv"),
         ("list.txt", "classes.txt"),
@@ -89,16 +89,27 @@ def test_each_archive_may_hold_its_label(tool, label):
     assert count == 43 and "1 sample without a label: npz/0.npz" in warnings
 
 
+def test_an_archive_may_hold_a_batch_or_other_targets(tool):
+    Path("npz").mkdir()
+    for i in range(0, 44, 4):
+        np.savez(f"npz/{i}.npz", x=feeds()[i : i + 4], y=np.eye(4)[CLASSES[i : i + 4]])
+    assert scored(tool, "npz") == (11, "")
+    for target in [np.ones((80, 80), np.uint8), np.float32(0.5)]:
+        for index, x in enumerate(feeds()):
+            np.savez(f"npz/{index}.npz", x=x, y=target)
+        assert tool.json(*words("npz"))["warnings"] == []
+
+
 def test_a_sample_without_a_label_costs_only_itself(tool):
     names = save_images()
     classes = [*CLASSES[:5], "", *CLASSES[6:]]
     Path("list.csv").write_text(table(names, classes))
-    Path("short.csv").write_text(table(names[1:], CLASSES[1:]))
+    Path("short.csv").write_text(table(names[2:], ["NA", *CLASSES[3:]]))
     Path("classes.txt").write_text("\n".join(map(str, classes)))
     np.save("x.npy", feeds())
     assert scored(tool, "list.csv") == (43, "skipped 1 sample without a label: images/05.png")
     assert scored(tool, "images", "--labels", "list.csv")[0] == 43
-    assert scored(tool, "images", "--labels", "short.csv")[0] == 43
+    assert scored(tool, "images", "--labels", "short.csv")[0] == 41
     assert scored(tool, "x.npy", "--labels", "classes.txt")[0] == 43
     assert scored(tool, "list.csv", "--samples", "20", "--for", "2:mean=1")[0] == 20
 
