@@ -68,7 +68,7 @@ class JsonRows : public nlohmann::json_sax<Json> {
     if (!label && is_pair && name < 2) label = 1 - name;
     if (label && is_pair) name = 1 - *label;
     const bool has_name = name < fields_.size() && name_.empty();
-    if (!label && !(has_name && fields_.size() == 1)) throw not_a_json_table();
+    if (!label && (!has_name || fields_.size() > 1)) throw not_a_json_table();
     (*take_)({++count_, has_name ? fields_[name] : name_, label ? fields_[*label] : ""});
     titles_.clear();
     fields_.clear();
