@@ -10,13 +10,20 @@
 namespace onnxtune {
 namespace {
 
-/// A preset of its own drops the refinements of the shared one.
+/// A preset of its own drops the scaling of the shared one, and keeps what was said of resizing.
 ImageOptions images_for(const ComparedModel& model, ImageOptions shared) {
   const ImageOptions& own = model.images;
-  if (own.preprocess) shared = {.preprocess = own.preprocess, .resize = shared.resize};
+  if (own.preprocess) {
+    shared = {.preprocess = own.preprocess,
+              .resize = shared.resize,
+              .crop_share = shared.crop_share,
+              .interpolation = shared.interpolation};
+  }
   if (!own.mean.empty()) shared.mean = own.mean;
   if (!own.deviation.empty()) shared.deviation = own.deviation;
   if (own.resize) shared.resize = own.resize;
+  if (own.crop_share) shared.crop_share = own.crop_share;
+  if (own.interpolation) shared.interpolation = own.interpolation;
   if (!own.config.empty()) shared.config = own.config;
   shared.bgr = shared.bgr || own.bgr;
   return shared;

@@ -3,7 +3,9 @@
 #include <ranges>
 #include <set>
 
+#include "api/find_image_config.h"
 #include "base/cpu.h"
+#include "data/preprocess.h"
 #include "data/random_feed.h"
 #include "engine/exact_sums.h"
 #include "graph/flow.h"
@@ -104,21 +106,10 @@ void Subject::complete_outputs() {
 
 DataOptions Subject::data_options(DataOptions options) const {
   ImageOptions& images = options.images;
-  const bool takes_image =
-      inputs().size() == 1 && inputs()[0].dims.value_or(std::vector<Dim>{}).size() == 4;
-  if (images.preprocess || !images.config.empty() || !takes_image) return options;
-  const bool in_onnx_folder = file_.paths.front().parent_path().filename() == "onnx";
-  for (const char* place : {"preprocessor_config.json", "../preprocessor_config.json"}) {
-    images.config = (file_.paths.front().parent_path() / place).lexically_normal();
-    try {
-      if (remote_) images.config = fetch(remote_->beside(place), *context_);
-    } catch (const InputError&) {
-      images.config.clear();  // Most repositories have none.
-    }
-    if (is_file(images.config)) return options;
-    if (!in_onnx_folder || (remote_ && !remote_->path.has_parent_path())) break;
-  }
-  images.config.clear();
+  const ValueInfo* input = image_input(inputs());
+  const bool takes_image = input && input->dims && input->dims->size() == 4;
+  if (takes_image && !images.preprocess && images.config.empty())
+    images.config = find_image_config(file_.paths.front(), remote_, *context_);
   return options;
 }
 

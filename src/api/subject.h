@@ -18,8 +18,7 @@ class Subject {
   Subject(const fs::path& path, const InterfaceOptions& interface, Context& context,
           std::shared_ptr<const Engine> engine = nullptr);
 
-  /// Adds the preprocessor_config.json beside the model, or above its onnx/ folder, if it is
-  /// needed.
+  /// Adds the config that says how the model takes images, if there is one and it is needed.
   DataOptions data_options(DataOptions options) const;
   bool is_remote() const { return remote_.has_value(); }
   const ModelFile& file() const { return file_; }

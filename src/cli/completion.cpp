@@ -22,6 +22,7 @@ std::string values_of(const FlagFacts& flag) {
       {"--objectives", names_of<Objective>()},
       {"--pick", names_of<Pick>()},
       {"--preprocess", names_of<Preprocess>()},
+      {"--interpolation", names_of<Interpolation>()},
       {"--resize", names_of<Resize>()},
       {"--strategy", names_of<Strategy>()},
       {"--target", shipped_targets()},

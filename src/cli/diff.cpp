@@ -15,6 +15,8 @@ void set_own_option(ComparedModel& model, const std::string& key, const std::str
       {"std", [&] { model.images.deviation = numbers(word); }},
       {"bgr", [&] { model.images.bgr = true; }},
       {"resize", [&] { model.images.resize = from_string<Resize>(word); }},
+      {"crop-share", [&] { model.images.crop_share = share(word); }},
+      {"interpolation", [&] { model.images.interpolation = from_string<Interpolation>(word); }},
       {"shape", [&] { model.interface.shapes.push_back(named_shape(word)); }},
       {"inputs", [&] { model.inputs = items(word); }},
       {"outputs", [&] { model.interface.outputs = items(word); }},
@@ -88,7 +90,8 @@ Command diff_command() {
         flags.repeated(
             "--for", "MODEL:KEY=VALUE",
             "An option for one model, by its number or name: data, preprocess, mean, std, "
-            "bgr, resize, shape, inputs, outputs, cut-at, scores or background",
+            "bgr, resize, crop-share, interpolation, shape, inputs, outputs, cut-at, scores or "
+            "background",
             [=](const auto& word) { settings->push_back(word); });
         flags.interface(options->interface);
         declare_layers(flags, options->layers);

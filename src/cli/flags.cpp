@@ -60,6 +60,11 @@ void Flags::images(ImageOptions& images) {
   toggle("--bgr", "The model takes blue first", images.bgr);
   value("--resize", "HOW", "crop (the default), stretch or letterbox",
         [&images](const auto& word) { images.resize = from_string<Resize>(word); });
+  value("--crop-share", "0.875", "Of the resized image, that the centre crop keeps",
+        [&images](const auto& word) { images.crop_share = share(word); });
+  value("--interpolation", "NAME",
+        "bilinear (the default), bicubic, lanczos, nearest, box or hamming",
+        [&images](const auto& word) { images.interpolation = from_string<Interpolation>(word); });
 }
 
 void Flags::budget(Budget& budget) {

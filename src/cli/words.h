@@ -23,6 +23,10 @@ Number number(std::string_view word) {
 
 /// "98%" gives 0.98.
 double percentage(std::string_view word);
+/// "0.875" or "87.5%".
+inline double share(std::string_view word) {
+  return word.ends_with('%') ? percentage(word) : number<double>(word);
+}
 /// "90s", "5m" or "2h".
 double seconds(std::string_view word);
 

@@ -56,7 +56,7 @@ void add_samples(Cases& cases, const DataOptions& options, Context& context) {
   if (options.samples) keep_subset(source.entries, *options.samples, context.seed());
   for (Entry& entry : source.entries) {
     cases.all.push_back({entry.name, [read = std::move(entry.read), steps = source.preprocessor] {
-                           return steps ? Tensors{steps->to_input(read().front())} : read();
+                           return steps ? steps->to_feed(read().front()) : read();
                          }});
   }
   cases.files = std::move(source.files);

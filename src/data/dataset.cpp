@@ -175,7 +175,7 @@ std::optional<Image> Dataset::picture(size_t sample) const {
 Tensors Dataset::feed(size_t sample) const {
   Tensors tensors = stored(sample);
   const auto& preprocessor = samples_.at(sample).preprocessor;
-  return preprocessor ? Tensors{preprocessor->to_input(tensors.front())} : tensors;
+  return preprocessor ? preprocessor->to_feed(tensors.front()) : tensors;
 }
 
 }  // namespace onnxtune

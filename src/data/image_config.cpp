@@ -3,73 +3,101 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "data/image_processors.h"
+#include "data/image_settings.h"
 
 namespace onnxtune {
 namespace {
 
-std::vector<float> channel_values(const Json& value) {
-  return value.is_array() ? value.get<std::vector<float>>() : std::vector{value.get<float>()};
+ConfigKind kind_of_config(const Json& config) {
+  // The first files of timm had its keys at the top.
+  if (config.contains("pretrained_cfg") ||
+      (config.contains("architecture") && config.contains("input_size")))
+    return ConfigKind::kTimm;
+  if (config.contains("sampling_rate") || config.contains("feature_size"))
+    return ConfigKind::kAudioProcessor;
+  return config.is_object() && processor_name(config).empty() ? ConfigKind::kOther
+                                                              : ConfigKind::kNamedProcessor;
 }
 
-/// A number, {"shortest_edge": N} or {"height": H, "width": W}, as height and width.
-std::pair<double, double> sides_of(const Json& size) {
-  if (size.is_number()) return {size, size};
-  if (size.contains("height")) return {size.at("height"), size.at("width")};
-  return {size.at("shortest_edge"), size.at("shortest_edge")};
+template <typename Value>
+Value timm_choice(const ImageSettings& settings, const char* key,
+                  std::initializer_list<std::pair<std::string_view, Value>> choices) {
+  for (const auto& [name, value] : choices) {
+    if (settings.at(key) == name) return value;
+  }
+  settings.refuse(key);
 }
 
-void read_sizes(const Json& json, ImageConfig& config) {
-  if (!json.value("do_resize", true) || !json.contains("size")) return;
-  auto [height, width] = sides_of(json["size"]);
-  config.options.resize = Resize::kCrop;
-  if (json.value("do_center_crop", json.contains("crop_size")) && json.contains("crop_size")) {
-    const double resized = height;
-    std::tie(height, width) = sides_of(json["crop_size"]);
-    config.crop_share = height / resized;
-  } else if (json.contains("crop_pct") && height < 384) {  // From 384 on, these models stretch.
-    config.crop_share = json["crop_pct"];
-  } else if (json["size"].contains("longest_edge")) {
-    return;  // Each image keeps its own proportions.
-  } else {
-    config.options.resize = Resize::kStretch;
+/// These are all the keys that timm's evaluation reads; its others describe the weights.
+ImageRecipe timm_recipe(const Json& config) {
+  const Json& own = config.contains("pretrained_cfg") ? config["pretrained_cfg"] : config;
+  if (!own.is_object()) ImageSettings(config).refuse("pretrained_cfg");
+  Json values = parse_json(R"({"input_size": [3, 224, 224], "interpolation": "bicubic",
+      "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225],
+      "crop_pct": 0.875, "crop_mode": "center"})");
+  for (const auto& [key, value] : own.items()) {
+    if (!value.is_null()) values[key] = value;
   }
-  if (std::min(height, width) < 1 || std::max(height, width) > 10'000 || config.crop_share < 0.1 ||
-      config.crop_share > 1) {
-    throw input_error("has a size or a crop that makes no sense; give --preprocess");
+  const ImageSettings settings(std::move(values));
+
+  ImageRecipe recipe{{255, settings.per_channel("mean", -1e6), settings.per_channel("std", 1e-6)}};
+  std::tie(recipe.channels, recipe.framing.sides) = settings.input_size("input_size");
+  recipe.fit.crop_share = settings.number("crop_pct", 0.1, 2);
+  recipe.fit.how = timm_choice<Resize>(
+      settings, "crop_mode",
+      {{"center", Resize::kCrop}, {"squash", Resize::kStretch}, {"border", Resize::kLetterbox}});
+  for (size_t i = 0; i < recipe.fit.letterbox.size(); ++i) {
+    const double mean = recipe.scaling.mean[i % recipe.scaling.mean.size()];
+    recipe.fit.letterbox[i] = static_cast<uint8_t>(std::rint(255 * std::clamp(mean, 0.0, 1.0)));
   }
-  config.height = static_cast<size_t>(height);
-  config.width = static_cast<size_t>(width);
+  using enum Interpolation;
+  recipe.filter = timm_choice<Interpolation>(settings, "interpolation",
+                                             {{"nearest", kNearest},
+                                              {"box", kBox},
+                                              {"bilinear", kBilinear},
+                                              {"hamming", kHamming},
+                                              {"bicubic", kBicubic},
+                                              {"lanczos", kLanczos}});
+  if (settings.has("test_input_size")) {
+    recipe.test_size = {
+        settings.input_size("test_input_size").second,
+        settings.number(settings.has("test_crop_pct") ? "test_crop_pct" : "crop_pct", 0.1, 2)};
+  }
+  return recipe;
 }
 
 }  // namespace
 
-ImageConfig parse_image_config(const std::string& contents) {
-  Json json = Json::object();
-  json.merge_patch(parse_json(contents));  // This drops the keys that are null.
+ConfigKind config_kind(const fs::path& path) {
   try {
-    ImageConfig config;
-    ImageOptions& options = config.options;
-    options.preprocess = Preprocess::kUnit;
-    options.mean = {0};
-    options.deviation = {1};
-    if (json.value("do_normalize", json.contains("image_mean"))) {
-      options.mean = channel_values(json.at("image_mean"));
-      options.deviation = channel_values(json.at("image_std"));
-    }
-    options.bgr = json.value("do_flip_channel_order", false);
-    const double factor =
-        json.value("do_rescale", true) ? json.value("rescale_factor", 1.0 / 255) : 1;
-    if (factor == 1) options.preprocess = Preprocess::kRaw;
-    if ((factor != 1 && std::abs(factor * 255 - 1) > 1e-3) || json.value("include_top", false) ||
-        options.mean.empty() || options.deviation.empty()) {
-      throw input_error("scales pixels in a way that is not supported; give --preprocess");
-    }
-    read_sizes(json, config);
-    return config;
-  } catch (const Json::exception& error) {
-    throw input_error("is not an image preprocessor's configuration ({}); give --preprocess",
-                      error.what());
+    return kind_of_config(parse_json(read_text(path)));
+  } catch (const InputError&) {
+    return ConfigKind::kNamedProcessor;  // It only matters if the samples are images.
+  }
+}
+
+ImageRecipe parse_image_config(const std::string& contents, const std::string& model) {
+  const Json config = parse_json(contents);
+  const ConfigKind kind = kind_of_config(config);
+  if (!config.is_object() || kind == ConfigKind::kAudioProcessor)
+    throw input_error("is not the config of an image processor");
+  if (kind == ConfigKind::kTimm) return timm_recipe(config);
+  return processor_recipe(config, about("config.json", [&] { return parse_json(model); }));
+}
+
+ImageRecipe read_image_config(const fs::path& path) {
+  const std::string contents = read_text(path);
+  const fs::path model = path.parent_path() / "config.json";
+  const bool asks_model = config_kind(path) == ConfigKind::kOther && is_file(model);
+  try {
+    return asks_model ? parse_image_config(contents, read_text(model))
+                      : parse_image_config(contents);
+  } catch (const InputError& error) {
+    throw input_error(
+        "{}: {}; give --preprocess and the options that refine it, or prepared .npy or .npz "
+        "samples",
+        path.string(), error.what());
   }
 }
 

@@ -2,19 +2,28 @@
 
 #include <string>
 
-#include "onnxtune/options.h"
+#include "base/files.h"
+#include "data/image_recipe.h"
+
+// The files in which a model says how it takes images: the preprocessor_config.json of
+// transformers, and the config.json of timm.
 
 namespace onnxtune {
 
-/// What a Hugging Face preprocessor_config.json asks for.
-struct ImageConfig {
-  ImageOptions options;
-  size_t width = 0;  ///< Both 0 if it names no one size.
-  size_t height = 0;
-  double crop_share = 1;  ///< Of the resized image, that the centre crop keeps.
+enum class ConfigKind : std::uint8_t {
+  kNamedProcessor,  ///< It names its class; or it is no JSON object, which reading it will say.
+  kAudioProcessor,
+  kTimm,
+  kOther,  ///< A processor that names no class, or the config.json of transformers.
 };
 
-/// Throws InputError, without the file's name.
-ImageConfig parse_image_config(const std::string& contents);
+ConfigKind config_kind(const fs::path& path);
+
+/// `model` is the config.json beside a processor that names no class, if there is one. Throws
+/// InputError, without the file's name.
+ImageRecipe parse_image_config(const std::string& contents, const std::string& model = "null");
+
+/// Throws InputError, which says what to do instead.
+ImageRecipe read_image_config(const fs::path& path);
 
 }  // namespace onnxtune

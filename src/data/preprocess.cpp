@@ -2,113 +2,53 @@
 
 #include <cmath>
 
-#include "base/files.h"
+#include "base/error.h"
 #include "base/hash.h"
-#include "data/image_config.h"
-#include "data/resize.h"
 
 namespace onnxtune {
 namespace {
 
-/// input = (pixel / divisor - mean) / deviation, with the channels in the model's order.
-struct Preset {
-  float divisor;
-  std::vector<float> mean;
-  std::vector<float> deviation;
-  bool bgr = false;
-};
-
-Preset preset(Preprocess name) {
-  switch (name) {
-    case Preprocess::kImagenet: return {255, {0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}};
-    case Preprocess::kInception: return {255, {0.5F}, {0.5F}};
-    case Preprocess::kCaffe: return {1, {104, 117, 123}, {1}, true};
-    case Preprocess::kUnit: return {255, {0}, {1}};
-    case Preprocess::kRaw: break;
-  }
-  return {1, {0}, {1}};
-}
-
-Preset refined_preset(const ImageOptions& options, Context& context) {
-  if (!options.preprocess) {
-    throw input_error(
-        "images need --preprocess imagenet, inception, caffe, unit or raw, as the model was "
-        "trained; it is never guessed");
-  }
-  Preset chosen = preset(*options.preprocess);
-  if (options.bgr && !chosen.bgr) {
-    chosen.bgr = true;
-    std::ranges::reverse(chosen.mean);
-    std::ranges::reverse(chosen.deviation);
-  }
-  if (!options.mean.empty()) chosen.mean = options.mean;
-  if (!options.deviation.empty()) chosen.deviation = options.deviation;
-
-  const auto finite = [](float value) { return std::isfinite(value); };
-  if (!std::ranges::all_of(chosen.mean, finite) || !std::ranges::all_of(chosen.deviation, finite) ||
-      std::ranges::min(chosen.deviation) <= 0) {
-    throw input_error("--mean must be finite, and --std finite and above 0");
-  }
-  const std::string_view name = to_string(*options.preprocess);
-  if (chosen.divisor > 1 &&
-      (std::ranges::max(chosen.mean) > 1 || std::ranges::max(chosen.deviation) > 2)) {
-    throw input_error(
-        "--preprocess {} scales pixels to 0..1, but --mean or --std is for 0..255; use "
-        "--preprocess raw with them",
-        name);
-  }
-  if (chosen.divisor == 1 && std::ranges::max(chosen.deviation) < 1) {
-    context.warn(
-        text("--preprocess {} leaves pixels at 0..255, but --std looks meant for 0..1; "
-             "--preprocess unit scales them first",
-             name));
-  }
-  return chosen;
-}
-
-/// The options as given if they name a preset; else those of the configuration file, refined.
-ImageConfig with_config(const ImageOptions& given, Context& context) {
-  if (given.preprocess || given.config.empty()) return {given};
-  const std::string contents = read_text(given.config);
-  ImageConfig config = about(given.config.string(), [&] { return parse_image_config(contents); });
-  context.warn(
-      text("images are prepared as {} says; --preprocess overrides it", given.config.string()));
-  if (!given.mean.empty()) config.options.mean = given.mean;
-  if (!given.deviation.empty()) config.options.deviation = given.deviation;
-  if (given.resize) config.options.resize = given.resize;
-  config.options.bgr = config.options.bgr || given.bgr;
-  return config;
-}
-
 bool is_channel_count(const Dim& dim) { return dim.size == 1 || dim.size == 3; }
+
+bool is_pixel_mask(const ValueInfo& input) {
+  return input.name == "pixel_mask" && input.dims && input.dims->size() == 3;
+}
 
 }  // namespace
 
+const ValueInfo* image_input(std::span<const ValueInfo> inputs) {
+  if (inputs.size() == 1) return inputs.data();
+  if (inputs.size() != 2 || is_pixel_mask(inputs[0]) == is_pixel_mask(inputs[1])) return nullptr;
+  return &inputs[is_pixel_mask(inputs[0]) ? 1 : 0];
+}
+
 Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& given,
                            Context& context) {
-  if (inputs.size() != 1) {
-    throw input_error("images can feed one input, and the model has {}; use .npz samples",
-                      inputs.size());
+  const ValueInfo* declared = image_input(inputs);
+  if (!declared) {
+    throw input_error(
+        "images can feed one input and a pixel_mask, and the model has {}; use .npz samples",
+        counted(inputs.size(), "input"));
   }
-  const ImageConfig config = with_config(given, context);
-  ValueInfo input = inputs[0];
-  // Hugging Face's exports leave even the channels symbolic, and always put them first.
-  const bool configured = !given.preprocess && !given.config.empty();
-  if (configured && input.dims && input.dims->size() == 4 &&
-      std::ranges::none_of(*input.dims, &Dim::fixed))
-    (*input.dims)[1].size = 3;
+  if (inputs.size() == 2) {
+    mask_first_ = declared != inputs.data();
+    mask_ = inputs[mask_first_ ? 0 : 1];
+  }
+  if (!given.preprocess) config_ = given.config.string();
+  ValueInfo input = *declared;
+  if (!config_.empty()) {
+    recipe_ = image_recipe(given);
+    // Hugging Face's exports leave even the channels symbolic, and always put them first.
+    if (input.dims && input.dims->size() == 4 && !(*input.dims)[1].fixed() &&
+        !is_channel_count(input.dims->back()))
+      (*input.dims)[1].size = static_cast<int64_t>(recipe_.channels);
+  }
   read_layout(input);
-  resize_ = config.options.resize.value_or(Resize::kCrop);
-  crop_share_ = config.crop_share;
-  if (!height_.fixed() && config.height > 0) height_.size = static_cast<int64_t>(config.height);
-  if (!width_.fixed() && config.width > 0) width_.size = static_cast<int64_t>(config.width);
-  build_tables(config.options, context);
-  if (!height_.fixed() || !width_.fixed()) {
-    context.warn(
-        text("input '{}' is {}, so images keep their own size; give --shape if the model expects "
-             "one size",
-             inputs[0].name, describe(inputs[0])));
-  }
+  if (config_.empty()) recipe_ = image_recipe(given);
+  build_tables();
+  choose_size(*declared, given, context);
+  if (!config_.empty())
+    context.warn(text("images are prepared as {} says; --preprocess overrides it", config_));
 }
 
 void Preprocessor::read_layout(const ValueInfo& input) {
@@ -136,9 +76,8 @@ void Preprocessor::read_layout(const ValueInfo& input) {
   }
 }
 
-void Preprocessor::build_tables(const ImageOptions& options, Context& context) {
-  const Preset chosen = refined_preset(options, context);
-  bgr_ = chosen.bgr;
+void Preprocessor::build_tables() {
+  const Scaling& chosen = recipe_.scaling;
   for (const auto* values : {&chosen.mean, &chosen.deviation}) {
     if (values->size() != 1 && values->size() != channels_) {
       throw input_error(
@@ -160,45 +99,136 @@ void Preprocessor::build_tables(const ImageOptions& options, Context& context) {
   }
 }
 
+void Preprocessor::choose_size(const ValueInfo& input, const ImageOptions& given,
+                               Context& context) {
+  const bool refitted = given.resize || given.crop_share;
+  const bool is_free = !width_.fixed() && !height_.fixed();
+  std::optional<Sides> sides = recipe_.framing.sides;
+  if (sides && !takes(*sides) && recipe_.test_size && takes(recipe_.test_size->first))
+    std::tie(sides, recipe_.fit.crop_share) = *recipe_.test_size;
+  if (sides && !takes(*sides) && !config_.empty() && !refitted) {
+    throw input_error(
+        "{} makes images {}x{}, but input '{}' is {}; give --resize, and --crop-share for a "
+        "margin, to fit them to the model",
+        config_, sides->width, sides->height, input.name, describe(input));
+  }
+  if (sides && (is_free || !config_.empty())) {
+    if (!width_.fixed()) width_.size = static_cast<int64_t>(sides->width);
+    if (!height_.fixed()) height_.size = static_cast<int64_t>(sides->height);
+  }
+  if (!is_free || recipe_.framing.apply || (sides && !config_.empty())) return;
+  if (!sides && (given.crop_share || !config_.empty())) {
+    throw input_error("input '{}' is {}, so {} has no size to fit images to; give --shape",
+                      input.name, describe(input), given.crop_share ? "--crop-share" : "--resize");
+  }
+  context.warn(text("input '{}' is {}, so images {}; give --shape to choose a size", input.name,
+                    describe(input),
+                    sides ? text("become ImageNet's {}x{}", sides->width, sides->height)
+                          : "keep their own size"));
+}
+
+bool Preprocessor::takes(Sides sides) const {
+  return width_.allows(static_cast<int64_t>(sides.width)) &&
+         height_.allows(static_cast<int64_t>(sides.height));
+}
+
+Image Preprocessor::framed(const Image& image) const {
+  if (recipe_.framing.apply) {
+    Image result = recipe_.framing.apply(image, recipe_.filter);
+    if (takes(sides_of(result))) return result;
+    throw input_error(
+        "{} makes it {}x{}, which the model does not take; give --resize to fit images to the "
+        "model",
+        config_, result.width, result.height);
+  }
+  // A symbolic side follows the fixed one in proportion.
+  const auto side = [](const Dim& dim, size_t own, const Dim& other, size_t other_own) -> size_t {
+    if (dim.fixed()) return dim.size;
+    return other.fixed() ? std::max<size_t>(1, (own * other.size + other_own / 2) / other_own)
+                         : own;
+  };
+  return fit(image,
+             {side(width_, image.width, height_, image.height),
+              side(height_, image.height, width_, image.width)},
+             recipe_.fit, recipe_.filter);
+}
+
 Tensor Preprocessor::to_pixels(Image image) const {
-  const size_t width = width_.fixed() ? width_.size : image.width;
-  const size_t height = height_.fixed() ? height_.size : image.height;
-  Image fitted =
-      fit(with_channels(std::move(image), channels_), width, height, resize_, crop_share_);
-  return {Shape{1, static_cast<int64_t>(height), static_cast<int64_t>(width),
-                static_cast<int64_t>(channels_)},
-          std::move(fitted.pixels)};
+  image = with_channels(std::move(image), channels_);
+  image = about(text("a {}x{} image", image.width, image.height), [&] { return framed(image); });
+  return {Shape{1, static_cast<int64_t>(image.height), static_cast<int64_t>(image.width),
+                static_cast<int64_t>(image.channels)},
+          std::move(image.pixels)};
 }
 
 Tensor Preprocessor::to_input(const Tensor& pixels) const {
   const std::span<const uint8_t> levels = pixels.values<uint8_t>();
   const size_t area = pixels.dim(1) * pixels.dim(2);
+  const size_t stored = pixels.dim(3);
   const size_t stride = channels_first_ ? 1 : channels_;
-  std::vector<float> values(levels.size());
-  for (size_t start = 0; start < levels.size(); start += area * channels_) {
+  std::vector<float> values(pixels.dim(0) * area * channels_);
+  for (size_t image = 0; image * area * stored < levels.size(); ++image) {
+    const uint8_t* start = &levels[image * area * stored];
     for (size_t channel = 0; channel < channels_; ++channel) {
       const std::array<float, 256>& table = tables_[channel];
-      const uint8_t* in = &levels[start + (bgr_ ? channels_ - 1 - channel : channel)];
-      float* out = &values[start + (channels_first_ ? channel * area : channel)];
-      for (size_t i = 0; i < area; ++i) out[i * stride] = table[in[i * channels_]];
+      const uint8_t* in = start + (recipe_.scaling.bgr ? channels_ - 1 - channel : channel);
+      float* out = &values[image * area * channels_ + (channels_first_ ? channel * area : channel)];
+      for (size_t i = 0; i < area; ++i) out[i * stride] = table[in[i * stored]];
+      if (recipe_.framing.extra == ExtraChannels::kFractions) {
+        const float step = (table[255] - table[0]) / (255 * 256);
+        for (size_t i = 0; i < area; ++i)
+          out[i * stride] += step * static_cast<float>(in[i * stored + channels_]);
+      } else if (recipe_.framing.extra == ExtraChannels::kMask) {
+        for (size_t i = 0; i < area; ++i)
+          out[i * stride] = start[i * stored + channels_] == 0 ? 0 : out[i * stride];
+      }
     }
   }
   Shape shape = pixels.shape();
+  shape.back() = static_cast<int64_t>(channels_);
   if (channels_first_) std::rotate(shape.begin() + 1, shape.begin() + 3, shape.end());
   if (!has_batch_axis_) shape.erase(shape.begin());
   return convert(Tensor(std::move(shape), std::move(values)), type_);
 }
 
+Tensor Preprocessor::to_mask(const Tensor& pixels, const ValueInfo& mask) const {
+  // Some exports fix the mask at a size of its own: DETR scales it to its features anyway.
+  Shape shape = pixels.shape();
+  shape.pop_back();
+  for (size_t axis = 1; mask.dims && axis < shape.size(); ++axis) {
+    if ((*mask.dims)[axis].fixed()) shape[axis] = (*mask.dims)[axis].size;
+  }
+  const std::span<const uint8_t> levels = pixels.values<uint8_t>();
+  const bool padded = recipe_.framing.extra == ExtraChannels::kMask;
+  std::vector<float> values;
+  for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
+    const size_t first = row * pixels.dim(1) / shape[1] * pixels.dim(2);
+    for (int64_t x = 0; x < shape[2]; ++x) {
+      const size_t at = (first + x * pixels.dim(2) / shape[2]) * pixels.dim(3) + channels_;
+      values.push_back(padded && levels[at] == 0 ? 0 : 1);
+    }
+  }
+  return convert(Tensor(std::move(shape), std::move(values)), mask.type);
+}
+
+Tensors Preprocessor::to_feed(const Tensor& pixels) const {
+  Tensors feed{to_input(pixels)};
+  if (mask_) feed.insert(mask_first_ ? feed.begin() : feed.end(), to_mask(pixels, *mask_));
+  return feed;
+}
+
 Image first_image(const Tensor& pixels) {
-  return {pixels.dim(2),
-          pixels.dim(1),
-          pixels.dim(3),
-          {std::from_range, pixels.rows(0, 1).values<uint8_t>()}};
+  const size_t stored = pixels.dim(3);
+  Image image = blank_image(pixels.dim(2), pixels.dim(1), stored < 3 ? 1 : 3);
+  const std::span<const uint8_t> levels = pixels.values<uint8_t>();
+  for (size_t i = 0; i < image.width * image.height; ++i)
+    std::copy_n(&levels[i * stored], image.channels, &image.pixels[i * image.channels]);
+  return image;
 }
 
 uint64_t Preprocessor::hash() const {
   return hash_bytes({reinterpret_cast<const char*>(tables_.data()), channels_ * sizeof(tables_[0])},
-                    bgr_ ? 1 : 0);
+                    (recipe_.scaling.bgr ? 1 : 0) + 2 * static_cast<int>(recipe_.framing.extra));
 }
 
 }  // namespace onnxtune

@@ -1,16 +1,61 @@
 #pragma once
 
+#include <array>
+
 #include "data/image.h"
 #include "onnxtune/options.h"
 
+// Resizing gives Pillow's pixels: the filter is widened when shrinking, so that nothing aliases.
+
 namespace onnxtune {
 
-/// Bilinear, with the filter widened when shrinking so that nothing aliases, as Pillow does.
-Image resize(const Image& image, size_t width, size_t height);
+struct Sides {
+  size_t width = 0;
+  size_t height = 0;
 
-/// Brings an image to a size: by scaling to cover and cropping the centre, by stretching, or by
-/// scaling to fit and padding with grey. A crop keeps `crop_share` of the side that just covers.
-Image fit(const Image& image, size_t width, size_t height, Resize how, double crop_share = 1);
+  bool operator==(const Sides&) const = default;
+};
+
+inline Sides sides_of(const Image& image) { return {image.width, image.height}; }
+
+/// Drops the fractions. Throws InputError if that leaves no pixel, or a side past all use.
+Sides whole_sides(double width, double height);
+
+/// The shorter side becomes `edge`, and the longer is truncated, as in torchvision and
+/// transformers.
+Sides with_shortest_edge(Sides sides, double edge);
+
+using Colour = std::array<uint8_t, 3>;
+
+/// Where a resized image lies on a canvas. What overhangs is cropped, and the rest is padding.
+struct CanvasLayout {
+  Sides scaled;
+  Sides canvas;
+  int64_t left = 0;  ///< Of the image's corner on the canvas; negative for a crop.
+  int64_t top = 0;
+  Colour fill{};
+  bool masked = false;  ///< Adds a last channel, which is 0 on the padding and 255 elsewhere.
+};
+
+Image onto_canvas(const Image& image, const CanvasLayout& layout, Interpolation filter);
+
+Image resize(const Image& image, size_t width, size_t height,
+             Interpolation filter = Interpolation::kBilinear);
+
+/// Averages blocks first, while that leaves twice the size: Pillow's `reducing_gap=2`.
+Image reduce_and_resize(const Image& image, Sides sides, Interpolation filter);
+
+/// How an image of any size is brought to one size.
+struct Fit {
+  Resize how = Resize::kCrop;
+  /// The image is fitted to the size divided by this, and then its centre is kept.
+  double crop_share = 1;
+  Colour letterbox{114, 114, 114};  ///< The grey that YOLO models are trained with.
+};
+
+/// Rounds as the evaluation transforms of torchvision and timm do.
+Image fit(const Image& image, Sides sides, const Fit& rule,
+          Interpolation filter = Interpolation::kBilinear);
 
 /// Grey to RGB, or RGB to ITU-R 601 luma.
 Image with_channels(Image image, size_t channels);

@@ -1,5 +1,7 @@
 #include "data/sample_options.h"
 
+#include <cmath>
+
 #include "base/error.h"
 
 namespace onnxtune {
@@ -17,7 +19,9 @@ const char* image_refinement(const ImageOptions& images) {
   return first_given({{!images.mean.empty(), "--mean"},
                       {!images.deviation.empty(), "--std"},
                       {images.bgr, "--bgr"},
-                      {images.resize.has_value(), "--resize"}});
+                      {images.resize.has_value(), "--resize"},
+                      {images.crop_share.has_value(), "--crop-share"},
+                      {images.interpolation.has_value(), "--interpolation"}});
 }
 
 const char* calibration_flag(const DataOptions& options) {
@@ -32,7 +36,10 @@ const char* calibration_flag(const DataOptions& options) {
 void check_sample_options(const DataOptions& options) {
   const ImageOptions& images = options.images;
   if (!images.preprocess && images.config.empty() && image_refinement(images))
-    throw input_error("--mean, --std, --bgr and --resize refine --preprocess; give that too");
+    throw input_error("{} refines --preprocess; give that too", image_refinement(images));
+  const double share = images.crop_share.value_or(1);
+  if (std::isnan(share) || share < 0.1 || share > 1)
+    throw input_error("--crop-share must be from 0.1 to 1, as in 0.875 or 87.5%");
   if (options.samples == 0U) throw input_error("--samples must be at least 1");
 }
 

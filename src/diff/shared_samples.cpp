@@ -30,7 +30,7 @@ Source in_place_of_data(std::span<const ValueInfo> inputs, const DataOptions& op
 bool prepares_alike(const ImageOptions& first, const ImageOptions& second) {
   const auto fields = [](const ImageOptions& images) {
     return std::tie(images.preprocess, images.mean, images.deviation, images.bgr, images.resize,
-                    images.config);
+                    images.config, images.crop_share, images.interpolation);
   };
   return fields(first) == fields(second);
 }
@@ -131,7 +131,7 @@ Tensors SharedSamples::read(size_t model, size_t entry) const {
                  [&] { return (*supplier.bridge)(feed); });
   }
   Tensors feed = supplier.source.entries[entry].read();
-  if (supplier.source.preprocessor) return {supplier.source.preprocessor->to_input(feed.front())};
+  if (supplier.source.preprocessor) return supplier.source.preprocessor->to_feed(feed.front());
   for (Tensor& tensor : feed) {
     const Tensor mapped = std::exchange(tensor, tensor.detached());
     mapped.release_pages();

@@ -91,6 +91,8 @@ void add_shared_options(CommandLine& command, const TuneOptions& options) {
   command.add("--std", data.images.deviation);
   command.add_switch("--bgr", data.images.bgr);
   command.add("--resize", data.images.resize);
+  command.add("--crop-share", data.images.crop_share);
+  command.add("--interpolation", data.images.interpolation);
   for (const auto& [name, shape] : options.interface.shapes)
     command.add("--shape", (name.empty() ? "" : name + ":") + CommandLine::listed(shape, "x"));
   command.add("--outputs", options.interface.outputs);

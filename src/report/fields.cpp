@@ -1,6 +1,7 @@
 #include "report/fields.h"
 
 #include "base/team.h"
+#include "data/image_recipe.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
@@ -35,11 +36,14 @@ Json data_json(const DataOptions& options, const Dataset& data) {
   const ImageOptions& images = options.images;
   Json preprocess;
   if (images.preprocess) {
+    const ImageRecipe recipe = image_recipe(images);
     preprocess = {{"name", to_string(*images.preprocess)},
                   {"mean", images.mean.empty() ? Json() : Json(images.mean)},
                   {"std", images.deviation.empty() ? Json() : Json(images.deviation)},
                   {"bgr", images.bgr},
-                  {"resize", to_string(images.resize.value_or(Resize::kCrop))}};
+                  {"resize", to_string(recipe.fit.how)},
+                  {"crop_share", recipe.fit.crop_share},
+                  {"interpolation", to_string(recipe.filter)}};
   }
   const Splits& splits = data.splits();
   return {{"path", path_json(options.source.path)},

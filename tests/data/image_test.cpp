@@ -75,8 +75,8 @@ TEST(Resize, MatchesPillow) {
 
 TEST(Resize, CropsTheCentreOrPads) {
   const Image wide{4, 2, 1, {1, 2, 3, 4, 5, 6, 7, 8}};
-  EXPECT_THAT(fit(wide, 2, 2, Resize::kCrop).pixels, ElementsAre(2, 3, 6, 7));
-  EXPECT_THAT(fit(wide, 4, 4, Resize::kLetterbox).pixels,
+  EXPECT_THAT(fit(wide, {2, 2}, {Resize::kCrop}).pixels, ElementsAre(2, 3, 6, 7));
+  EXPECT_THAT(fit(wide, {4, 4}, {Resize::kLetterbox}).pixels,
               ElementsAre(114, 114, 114, 114, 1, 2, 3, 4, 5, 6, 7, 8, 114, 114, 114, 114));
 }
 
@@ -112,12 +112,21 @@ TEST(Preprocess, TakesTheLayoutFromTheModel) {
   EXPECT_THAT(elements(grey), testing::Each(106));
 }
 
+TEST(Preprocess, PicturesHaveOnlyTheirColours) {
+  const Tensor masked(Shape{1, 1, 2, 4}, std::vector<uint8_t>{1, 2, 3, 255, 4, 5, 6, 0});
+  EXPECT_THAT(first_image(masked).pixels, ElementsAre(1, 2, 3, 4, 5, 6));
+  const Tensor grey(Shape{2, 1, 2, 2}, std::vector<uint8_t>{1, 2, 3, 4, 5, 6, 7, 8});
+  EXPECT_THAT(first_image(grey).pixels, ElementsAre(1, 3));
+}
+
 TEST(Preprocess, NeverGuesses) {
   EXPECT_THAT(refusal([] { preprocess("float[1, 3, 8, 8]", {}); }), HasSubstr("need --preprocess"));
   EXPECT_THAT(refusal([] { preprocess("float[1, 3, 8, 3]", {Preprocess::kRaw}); }),
               HasSubstr("not clearly an image"));
   EXPECT_THAT(refusal([] { preprocess("float[1, 3, 8, 8]", {Preprocess::kUnit, {123}}); }),
               HasSubstr("0..255"));
+  EXPECT_THAT(refusal([] { preprocess("float[1, 3, 8, 8]", {Preprocess::kRaw, {}, {0.25F}}); }),
+              HasSubstr("--preprocess unit"));
   EXPECT_THAT(refusal([] { preprocess("float[1, 1, 8, 8]", {Preprocess::kImagenet}); }),
               HasSubstr("1 channel"));
   EXPECT_THAT(refusal([] { preprocess("uint8[1, 3, 8, 8]", {Preprocess::kUnit}); }),

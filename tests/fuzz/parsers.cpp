@@ -42,6 +42,18 @@ void parse_reply(std::string_view stream) {
   }
 }
 
+void prepare_as_configured(const std::string& contents) {
+  const ImageRecipe recipe = parse_image_config(contents);
+  const Sides sides = recipe.framing.sides.value_or(Sides());
+  if (sides.width * sides.height > 100'000) return;  // It would only be slow.
+  const Image image = blank_image(7, 5, 3);
+  if (!recipe.framing.apply) {
+    fit(image, sides, recipe.fit, recipe.filter);
+  } else if (recipe.framing.sides) {
+    ensure(sides_of(recipe.framing.apply(image, recipe.filter)) == sides, "the promised sides");
+  }
+}
+
 }  // namespace
 
 bool parse_any(std::string_view input) {
@@ -55,7 +67,7 @@ bool parse_any(std::string_view input) {
       case 'B': decode_bmp(input.substr(1)); break;
       case 'P': parse_plan(contents); break;
       case 'D': parse_target(contents); break;
-      case 'C': parse_image_config(contents); break;
+      case 'C': prepare_as_configured(contents); break;
       case 'O': parse_tensor_proto(contents); break;
       case 'W': parse_reply(input.substr(1)); break;
       case 'S': spec_for_loading(parse_engine_spec(contents)); break;
