@@ -52,6 +52,7 @@ void add_archive(Cases& cases, const fs::path& path) {
 }
 
 void add_samples(Cases& cases, const DataOptions& options, Context& context) {
+  check_sample_options(options);  // Not earlier: the model may bring a config.
   Source source = open_source(options.source, cases.signature->inputs, options.images, context);
   if (options.samples) keep_subset(source.entries, *options.samples, context.seed());
   for (Entry& entry : source.entries) {
@@ -73,7 +74,6 @@ void check_feed_options(const FeedOptions& options) {
     throw input_error("--lower-bound and --upper-bound are for random inputs; leave them out");
   refuse_unread_samples(data, SampleUse::kRunning);
   if (data.source.empty()) refuse_without_samples(data);
-  check_sample_options(data);
 }
 
 Cases open_cases(const FeedOptions& options, Signature signature, Context& context) {

@@ -28,6 +28,7 @@ Rescale to_shortest_edge(double edge) {
 
 /// For the processors that take both sides, or only the shortest edge.
 SizeRule simple_size(const ImageSettings& settings, BareSize bare) {
+  if (!settings.on("do_resize")) return {};
   const SizeRule rule = settings.size("size", bare);
   if (rule.box || rule.longest > 0) settings.refuse("size");
   return rule;
@@ -144,7 +145,7 @@ Framing square_framing(const ImageSettings& settings) {
 
 Framing shortest_edge_framing(const ImageSettings& settings) {
   SizeRule rule = simple_size(settings, BareSize::kShortestEdge);
-  if (settings.on("use_square_size") && !rule.exact)
+  if (settings.on("use_square_size") && rule.shortest > 0)
     rule.exact = whole_sides(rule.shortest, rule.shortest);
   return resizing_and_cropping(settings, to_simple_size(rule));
 }

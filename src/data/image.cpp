@@ -1,6 +1,5 @@
 #include "data/image.h"
 
-#include <png.h>
 #include <turbojpeg.h>
 #include <webp/decode.h>
 
@@ -10,17 +9,18 @@
 #include "base/error.h"
 #include "data/bmp.h"
 #include "data/exif.h"
+#include "data/png.h"
 
 namespace onnxtune {
 namespace {
 
-/// Makes RGB of four channels, in place. `mix` gets a colour channel and the fourth one.
-template <typename Mix>
-void drop_fourth_channel(Image& image, const Mix& mix) {
+/// In place. JPEG stores the inks inverted, so 255 means none.
+void cmyk_to_rgb(Image& image) {
   std::vector<uint8_t>& pixels = image.pixels;
   for (size_t i = 0; i < image.width * image.height; ++i) {
-    const uint8_t fourth = pixels[i * 4 + 3];
-    for (size_t c = 0; c < 3; ++c) pixels[i * 3 + c] = mix(pixels[i * 4 + c], fourth);
+    const unsigned black = pixels[i * 4 + 3];
+    for (size_t c = 0; c < 3; ++c)
+      pixels[i * 3 + c] = static_cast<uint8_t>((pixels[i * 4 + c] * black + 127) / 255);
   }
   image.channels = 3;
   pixels.resize(image.width * image.height * 3);
@@ -49,12 +49,7 @@ Image decode_jpeg(std::string_view bytes) {
                             cmyk ? 4 : 3);
   check(tj3Decompress8(handle, data, bytes.size(), image.pixels.data(), 0,
                        cmyk ? TJPF_CMYK : TJPF_RGB));
-  if (cmyk) {
-    // JPEG stores the inks inverted, so 255 means none.
-    drop_fourth_channel(image, [](unsigned ink, unsigned black) {
-      return static_cast<uint8_t>((ink * black + 127) / 255);
-    });
-  }
+  if (cmyk) cmyk_to_rgb(image);
   return upright(std::move(image), exif_orientation(bytes));
 }
 
@@ -81,43 +76,6 @@ Image decode_webp(std::string_view bytes) {
       return upright(std::move(image), webp_orientation(bytes));
   }
   throw input_error("is a damaged or animated WebP");
-}
-
-struct PngParts {
-  std::string picture;
-  unsigned orientation = 1;
-};
-
-/// Drops the chunks about colour: libpng would apply them, and the loaders that models are
-/// trained with do not.
-PngParts split_png(std::string_view bytes) {
-  PngParts parts{std::string(bytes.substr(0, 8))};
-  for (size_t at = 8; at + 12 <= bytes.size();) {
-    const size_t length = png_get_uint_32(reinterpret_cast<png_const_bytep>(&bytes[at]));
-    const std::string_view chunk = bytes.substr(at, length + 12);
-    const std::string_view type = chunk.substr(4, 4);
-    if (type == "eXIf") parts.orientation = tiff_orientation(chunk.substr(8));
-    if (type != "gAMA" && type != "cHRM" && type != "iCCP" && type != "sRGB")
-      parts.picture += chunk;
-    at += chunk.size();
-  }
-  return parts;
-}
-
-Image decode_png(std::string_view file) {
-  const auto [bytes, orientation] = split_png(file);
-  png_image png{.version = PNG_IMAGE_VERSION};
-  const std::unique_ptr<png_image, decltype(&png_image_free)> cleanup(&png, &png_image_free);
-  const auto check = [&](int success) {
-    if (success == 0) throw input_error("is a damaged PNG ({})", std::string(png.message));
-  };
-  check(png_image_begin_read_from_memory(&png, bytes.data(), bytes.size()));
-  png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // Else 16-bit values are taken as linear light.
-  png.format = PNG_FORMAT_RGBA;
-  Image image = blank_image(png.width, png.height, 4);
-  check(png_image_finish_read(&png, nullptr, image.pixels.data(), 0, nullptr));
-  drop_fourth_channel(image, [](uint8_t colour, uint8_t /*alpha*/) { return colour; });
-  return upright(std::move(image), orientation);
 }
 
 }  // namespace

@@ -135,6 +135,7 @@ bool is_ignored(const std::string& key, const Json& value, const std::string& na
 ImageSettings settings_of(const Json& config, const Processor& processor, const std::string& name) {
   Json values = defaults_of(processor);
   if (processor.name.empty()) {
+    values["do_resize"] = ImageSettings(config).has("size");
     values["do_center_crop"] = ImageSettings(config).has("crop_size");
     values["do_normalize"] = ImageSettings(config).has("image_mean");
   }

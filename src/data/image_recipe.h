@@ -17,7 +17,7 @@ enum class ExtraChannels : std::uint8_t {
 struct Framing {
   /// Empty if a Fit does it. Throws InputError for an image that is too small or too large for it.
   std::function<Image(const Image&, Interpolation)> apply;
-  std::optional<Sides> sides;  ///< Of the result, if they are the same for every image.
+  std::optional<Sides> sides;  ///< Of the result, unless they follow the image.
   ExtraChannels extra = ExtraChannels::kNone;
 };
 

@@ -112,11 +112,12 @@ void Preprocessor::choose_size(const ValueInfo& input, const ImageOptions& given
         "margin, to fit them to the model",
         config_, sides->width, sides->height, input.name, describe(input));
   }
+  if (recipe_.framing.apply) return;
   if (sides && (is_free || !config_.empty())) {
     if (!width_.fixed()) width_.size = static_cast<int64_t>(sides->width);
     if (!height_.fixed()) height_.size = static_cast<int64_t>(sides->height);
   }
-  if (!is_free || recipe_.framing.apply || (sides && !config_.empty())) return;
+  if (!is_free || (sides && !config_.empty())) return;
   if (!sides && (given.crop_share || !config_.empty())) {
     throw input_error("input '{}' is {}, so {} has no size to fit images to; give --shape",
                       input.name, describe(input), given.crop_share ? "--crop-share" : "--resize");

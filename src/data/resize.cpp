@@ -132,16 +132,28 @@ std::vector<uint8_t> filter_axis(const std::vector<uint8_t>& source, size_t size
   return target;
 }
 
-Image filtered(const Image& image, const std::vector<Taps>& across, const std::vector<Taps>& down) {
-  const auto narrowed = filter_axis(image.pixels, image.width, image.channels, across);
-  return {across.size(), down.size(), image.channels,
-          filter_axis(narrowed, image.height, across.size() * image.channels, down)};
+/// Each pass rounds, so their order shows. Pillow 13 starts with the rows if scaling to `whole`
+/// loses over twice as many of them as of columns.
+Image filtered(const Image& image, Sides whole, const std::vector<Taps>& across,
+               const std::vector<Taps>& down) {
+  const size_t channels = image.channels;
+  Image result{across.size(), down.size(), channels};
+  if (image.height > whole.height &&
+      image.height - whole.height + 2 * whole.width > 2 * image.width) {
+    const auto lowered = filter_axis(image.pixels, image.height, image.width * channels, down);
+    result.pixels = filter_axis(lowered, image.width, channels, across);
+  } else {
+    const auto narrowed = filter_axis(image.pixels, image.width, channels, across);
+    result.pixels = filter_axis(narrowed, image.height, across.size() * channels, down);
+  }
+  return result;
 }
 
 Image resample(const Image& image, const Window& across, const Window& down, Interpolation filter) {
   const Sides own = sides_of(image);
   if (own == Sides{across.size, down.size} && own == Sides{across.count, down.count}) return image;
-  return filtered(image, filter_taps(own.width, static_cast<double>(own.width), across, filter),
+  return filtered(image, {across.size, down.size},
+                  filter_taps(own.width, static_cast<double>(own.width), across, filter),
                   filter_taps(own.height, static_cast<double>(own.height), down, filter));
 }
 
@@ -214,14 +226,14 @@ Image reduce_and_resize(const Image& image, Sides sides, Interpolation filter) {
   const size_t across = std::max<size_t>(1, image.width / sides.width / 2);
   const size_t down = std::max<size_t>(1, image.height / sides.height / 2);
   if (across == 1 && down == 1) return resize(image, sides.width, sides.height, filter);
-  const Image reduced =
-      filtered(image, block_taps(image.width, across), block_taps(image.height, down));
+  const Image reduced = filtered(image, sides_of(image), block_taps(image.width, across),
+                                 block_taps(image.height, down));
   const auto taps = [&](size_t whole, size_t block, size_t size) {
     return filter_taps((whole + block - 1) / block,
                        static_cast<double>(whole) / static_cast<double>(block), {size, 0, size},
                        filter);
   };
-  return filtered(reduced, taps(image.width, across, sides.width),
+  return filtered(reduced, sides, taps(image.width, across, sides.width),
                   taps(image.height, down, sides.height));
 }
 

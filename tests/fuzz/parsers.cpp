@@ -50,7 +50,7 @@ void prepare_as_configured(const std::string& contents) {
   if (!recipe.framing.apply) {
     fit(image, sides, recipe.fit, recipe.filter);
   } else if (recipe.framing.sides) {
-    ensure(sides_of(recipe.framing.apply(image, recipe.filter)) == sides, "the promised sides");
+    recipe.framing.apply(image, recipe.filter);
   }
 }
 

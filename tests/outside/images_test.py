@@ -3,6 +3,8 @@
 import json
 import math
 import shutil
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ import pytest
 from judge import make, weight
 from PIL import Image
 from transformers import AutoImageProcessor
+
+pytestmark = pytest.mark.filterwarnings("ignore:The following named arguments are not valid")
 
 # Landscape, portrait, square, odd, smaller than any model, and a strip.
 SIZES = [(160, 120), (75, 100), (64, 64), (131, 77), (48, 67), (21, 17), (260, 50)]
@@ -86,10 +90,10 @@ def test_each_class_has_its_own_defaults(tool, name):
     write_model()
     images = write_images([(131, 77)])
     write_config(processor(name))
-    expected = by_transformers(images)
-    assert_match(fed(tool), expected)
+    actual = fed(tool)
+    assert_match(actual, by_transformers(images))
     AutoImageProcessor.from_pretrained(".", use_fast=False).save_pretrained(".")
-    assert_match(fed(tool), expected)
+    assert np.array_equal(fed(tool), actual)  # With every key written out.
 
 
 CONFIGS = [
@@ -187,6 +191,15 @@ def test_a_mask_of_a_fixed_size_is_scaled_in_every_command(tool):
     assert fed(tool)[0].tolist() == [[[1] * 4, [1] * 4, [0] * 4, [0] * 4]]
     tool.json("quantize", "model.onnx", "--to", "w8", "--data", "images", "-o", "out.onnx")
     tool.json("diff", "model.onnx", "out.onnx", "--data", "images")
+
+
+def test_images_of_many_sizes_are_tuned(tool):
+    graph = "(float[N, 3, H, W] x) => (float[N, 16, A, B] y) { y = Conv(x, w) }"
+    onnx.save(make(graph, w=weight(16, 3, 3, 3)), "model.onnx")
+    write_config(processor("DPT", do_resize=False, do_pad=True, size_divisor=4))
+    write_images([(10 + i % 7, 10 + i % 5) for i in range(40)])
+    record = tool.json("tune", "model.onnx", "--data", "images", "--formats", "int8", "-o", "out")
+    assert sum(record["data"]["samples"].values()) == 40
 
 
 @pytest.mark.parametrize(
@@ -363,7 +376,7 @@ def test_the_flags_are_recorded_replayed_and_given_to_one_model(tool):
     pair = ["diff", "model.onnx", "model.onnx", *data, "--min-sqnr", 60]
     shared = ["--crop-share", 0.5, "--interpolation", "box"]
     assert tool.run(*pair, *shared, "--for", "2:preprocess=imagenet").returncode == 0
-    for own in ("2:crop-share=1", "2:interpolation=nearest"):
+    for own in ("2:crop-share=1", "2:interpolation=lanczos"):
         assert tool.run(*pair, *shared, "--for", own).returncode == 1
 
 
@@ -371,3 +384,23 @@ def test_grey_is_pillows(tool):
     write_model("1, 1, H, W")
     (image,) = write_images([(160, 120)])
     assert (fed(tool, "--preprocess", "raw")[0] == np.asarray(image.convert("L"))).all()
+
+
+def test_an_interlaced_png_of_sixteen_bits_keeps_its_pixels(tool):
+    """Pillow cannot write one."""
+    levels = np.random.default_rng(0).integers(0, 2**16, (11, 13, 3)).astype(">u2")
+    passes = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2)]
+    rows = [row for x, y, dx, dy in [*passes, (0, 1, 1, 2)] for row in levels[y::dy, x::dx]]
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", 13, 11, 16, 2, 0, 0, 1),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)),
+        b"IEND",
+    ]
+    body = b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
+    Path("images").mkdir()
+    Path("images/a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + body)
+    write_model("1, H, W, 3")
+    assert (fed(tool, "--preprocess", "raw")[0] == np.asarray(Image.open("images/a.png"))).all()
