@@ -7,9 +7,9 @@
 namespace onnxtune {
 
 const Json& ImageSettings::at(const std::string& key) const {
-  static const Json kAbsent;
+  static const Json absent;
   const auto found = values_.find(key);
-  return found == values_.end() ? kAbsent : *found;
+  return found == values_.end() ? absent : *found;
 }
 
 void ImageSettings::refuse(const std::string& key) const {
