@@ -80,12 +80,13 @@ void add_archive(Cases& cases, const fs::path& path) {
 }
 
 void add_samples(Cases& cases, const DataOptions& options, Context& context) {
+  check_sample_options(options);  // Not earlier: the model may bring a config.
   Source source =
       take_samples(list_samples(options.source, cases.signature->inputs, options.images, context),
                    options.samples, context);
   for (Entry& entry : source.entries) {
     cases.all.push_back({entry.name, [read = std::move(entry.read), steps = source.preprocessor] {
-                           return steps ? Tensors{steps->to_input(read().front())} : read();
+                           return steps ? steps->to_feed(read().front()) : read();
                          }});
   }
   cases.files = std::move(source.files);
@@ -102,7 +103,6 @@ void check_feed_options(const FeedOptions& options) {
     throw input_error("--lower-bound and --upper-bound are for random inputs; leave them out");
   refuse_unread_samples(data, SampleUse::kRunning);
   if (data.source.empty()) refuse_without_samples(data);
-  check_sample_options(data);
 }
 
 Cases open_cases(const FeedOptions& options, Signature signature, Context& context) {
