@@ -8,19 +8,10 @@
 
 // Warnings are stored in reports, and HF_ENDPOINT and the hub's redirects may hold secrets. So
 // messages and the cache's paths are made of the file's address alone.
+#include "base/user_folders.h"
 
 namespace onnxtune {
 namespace {
-
-/// A path from the environment, where a leading "~" is the home folder.
-fs::path path_setting(const char* name, const fs::path& fallback) {
-  const std::string value = from_environment(name, fallback);
-  return value.starts_with("~/") ? from_environment("HOME", ".") + value.substr(1) : value;
-}
-
-fs::path user_cache() { return path_setting("XDG_CACHE_HOME", "~/.cache"); }
-
-fs::path hub_cache() { return path_setting("ONNXTUNE_CACHE", user_cache() / "onnxtune") / "hub"; }
 
 bool means_yes(const std::string& value) {
   return std::ranges::contains(std::array{"1", "on", "yes", "true"}, lower_case(value));
@@ -99,9 +90,9 @@ enum class IfAbsent : std::uint8_t { kFail, kGiveNothing };
 
 std::optional<fs::path> fetch_file(const HubFile& file, IfAbsent if_absent, Context& context) {
   const std::string address = "hf://" + hub_name(file);
-  fs::path target = hub_cache() / hub_name(file);
+  fs::path target = onnxtune_cache() / "hub" / hub_name(file);
   // An empty file there says that the hub had none when it was last reached.
-  const fs::path absence = hub_cache() / ".absent" / hub_name(file);
+  const fs::path absence = onnxtune_cache() / "hub" / ".absent" / hub_name(file);
   const bool optional = if_absent == IfAbsent::kGiveNothing;
   const bool absent = optional && is_file(absence);
   const bool known = absent || is_file(target);

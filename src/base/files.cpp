@@ -222,10 +222,4 @@ TempFolder::TempFolder(const fs::path& parent) {
   if (flock(lock_->get(), LOCK_EX) == 0) fs::rename(unnamed, path() / kLockFile, ignored);
 }
 
-fs::path user_cache_folder() {
-  const fs::path home =
-      from_environment("XDG_CACHE_HOME", from_environment("HOME", ".") + "/.cache");
-  return from_environment("ONNXTUNE_CACHE", home / "onnxtune");
-}
-
 }  // namespace onnxtune

@@ -91,9 +91,6 @@ class TempFolder {
   std::unique_ptr<Descriptor> lock_;  ///< Closed first: NFS cannot remove a file that is open.
 };
 
-/// For downloads, and all else that onnxtune keeps between commands.
-fs::path user_cache_folder();
-
 /// The text of errno.
 std::string system_error_text();
 

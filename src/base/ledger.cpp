@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/json.h"
+#include "base/user_folders.h"
 
 namespace onnxtune {
 namespace {
@@ -37,7 +38,7 @@ fs::path ledger_file(const fs::path& folder, Ledger::Storage storage) {
   if (storage == Ledger::Storage::kInFolder) return folder / ".onnxtune-written";
   std::error_code ignored;
   const fs::path place = fs::weakly_canonical(fs::absolute(folder), ignored) / "";
-  return user_cache_folder() / text("written/{:016x}.json", hash_bytes(place.string()));
+  return onnxtune_cache() / text("written/{:016x}.json", hash_bytes(place.string()));
 }
 
 /// A ledger may come with a folder from elsewhere, and must not lead out of it.

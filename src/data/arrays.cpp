@@ -80,7 +80,8 @@ Tensor as_input(Tensor array, const ValueInfo& input) {
     if (!input.allows(shape)) throw wrong_shape(input, array.shape());
     array = array.reshaped(shape);
   }
-  array = about(text("input '{}'", input.name), [&] { return convert(array, input.type); });
+  array = about(text("input '{}'", input.name),
+                [&] { return convert(quantized_for(input, array), input.type); });
   if (!all_finite(array)) throw input_error("input '{}' holds NaN or infinity", input.name);
   return array;
 }

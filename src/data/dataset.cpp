@@ -61,7 +61,7 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
       listings[i] = list_samples(*origins[i], inputs, options.images, context, kKinds[i]);
   }
   // Calibration needs no labels.
-  const ClassIndex classes = assign_labels(std::span(listings).first(2), options.labels, context);
+  const ClassIndex classes = assign_labels(std::span(listings).first(2), options, context);
   named_classes_ = classes.named_classes();
 
   std::array<Source, 3> sources;

@@ -21,8 +21,8 @@ class ClassIndex {
   std::vector<std::string> names_;
 };
 
-/// Gives the listings their labels: those of `file`, or without one their own. Warns of the rows
-/// that have none. Throws InputError if the file does not fit them.
-ClassIndex assign_labels(std::span<Listing> listings, const fs::path& file, Context& context);
+/// Gives the listings their labels: those of the options' file, or without one their own. Warns of
+/// the rows that have none. Throws InputError if the file does not fit them.
+ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options, Context& context);
 
 }  // namespace onnxtune

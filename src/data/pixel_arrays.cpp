@@ -106,8 +106,7 @@ bool holds_images(const Tensor& array) {
 InputError not_images(const Tensor& array) {
   return input_error(
       "holds {} {}, but only images with levels from 0 to 255 can be preprocessed; --preprocess "
-      "raw "
-      "feeds an array as it is",
+      "raw feeds an array as it is",
       to_string(array.type()), to_string(array.shape()));
 }
 
@@ -146,7 +145,8 @@ std::shared_ptr<const Preprocessor> choose_preprocessor(std::span<const Tensors>
 }  // namespace
 
 bool may_be_pixels(DataType type, const ValueInfo& input) {
-  return is_integer_array(type) && is_floating(input.type);
+  return is_integer_array(type) &&
+         (is_floating(input.type) || (input.quantization && type != input.type));
 }
 
 std::shared_ptr<const Preprocessor> preprocessor_for(std::span<const Tensors> samples,

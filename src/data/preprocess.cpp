@@ -53,17 +53,22 @@ Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions
 
 void Preprocessor::read_layout(const ValueInfo& input) {
   const std::vector<Dim> dims = input.dims.value_or(std::vector<Dim>{});
-  type_ = input.type;
+  input_ = input;
   has_batch_axis_ = dims.size() == 4;
   const size_t first = has_batch_axis_ ? 1 : 0;
   if ((dims.size() != 3 && dims.size() != 4) ||
-      (!is_floating(type_) && type_ != DataType::kUint8) ||
       is_channel_count(dims[first]) == is_channel_count(dims.back()) ||
       std::ranges::contains(dims, 0, &Dim::size)) {
     throw input_error(
         "input '{}' is {}, which is not clearly an image of 1 or 3 channels; give --shape, or use "
         ".npy or .npz samples",
         input.name, describe(input));
+  }
+  if (!is_floating(input.type) && input.type != DataType::kUint8 && !input.quantization) {
+    throw input_error(
+        "input '{}' is {}, and the model gives no scale to turn pixels into those; use .npy or "
+        ".npz samples of that type",
+        input.name, to_string(input.type));
   }
   channels_first_ = is_channel_count(dims[first]);
   channels_ = (channels_first_ ? dims[first] : dims.back()).size;
@@ -85,14 +90,22 @@ void Preprocessor::build_tables() {
           counted(channels_, "channel"), counted(values->size(), "value"));
     }
   }
+  const auto is_always = [](const std::vector<float>& values, float value) {
+    return std::ranges::count(values, value) == std::ssize(values);
+  };
+  if (input_.type == DataType::kUint8) {
+    // Pixels that are not scaled are the codes themselves.
+    if (chosen.divisor == 1 && is_always(chosen.mean, 0) && is_always(chosen.deviation, 1)) {
+      input_.quantization.reset();
+    } else if (!input_.quantization) {
+      throw input_error(
+          "the model takes uint8 pixels, which cannot be scaled; use --preprocess raw");
+    }
+  }
   tables_.resize(channels_);
   for (size_t channel = 0; channel < channels_; ++channel) {
     const float mean = chosen.mean[channel % chosen.mean.size()];
     const float deviation = chosen.deviation[channel % chosen.deviation.size()];
-    if (type_ == DataType::kUint8 && (chosen.divisor != 1 || mean != 0 || deviation != 1)) {
-      throw input_error(
-          "the model takes uint8 pixels, which cannot be scaled; use --preprocess raw");
-    }
     for (size_t level = 0; level < 256; ++level) {
       tables_[channel][level] = (static_cast<float>(level) / chosen.divisor - mean) / deviation;
     }
@@ -189,7 +202,7 @@ Tensor Preprocessor::to_input(const Tensor& pixels) const {
   shape.back() = static_cast<int64_t>(channels_);
   if (channels_first_) std::rotate(shape.begin() + 1, shape.begin() + 3, shape.end());
   if (!has_batch_axis_) shape.erase(shape.begin());
-  return convert(Tensor(std::move(shape), std::move(values)), type_);
+  return convert(quantized_for(input_, Tensor(std::move(shape), std::move(values))), input_.type);
 }
 
 Tensor Preprocessor::to_mask(const Tensor& pixels, const ValueInfo& mask) const {

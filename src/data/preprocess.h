@@ -43,7 +43,7 @@ class Preprocessor {
 
   ImageRecipe recipe_;
   std::string config_;  ///< The file that the recipe is from; empty for a preset.
-  DataType type_ = DataType::kFloat;
+  ValueInfo input_;
   bool has_batch_axis_ = true;
   bool channels_first_ = true;
   size_t batch_ = 1;

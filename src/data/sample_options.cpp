@@ -45,6 +45,8 @@ void check_sample_options(const DataOptions& options) {
 
 void refuse_without_samples(const DataOptions& options) {
   const char* own = first_given({{!options.labels.empty(), "--labels"},
+                                 {options.no_labels, "--no-labels"},
+                                 {options.independent, "--independent-samples"},
                                  {options.samples.has_value(), "--samples"},
                                  {options.images.preprocess.has_value(), "--preprocess"}});
   for (const char* flag : {own, image_refinement(options.images), calibration_flag(options)}) {

@@ -49,7 +49,7 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
   Listing listing = given.empty()
                         ? in_place_of_data(inputs_of(first), options, context)
                         : list_samples(given, inputs_of(first), first.options.images, context);
-  const ClassIndex classes = assign_labels({&listing, 1}, options.labels, context);
+  const ClassIndex classes = assign_labels({&listing, 1}, options, context);
   named_classes_ = classes.named_classes();
   Source& source = suppliers_[anchor_].source;
   source = take_samples(listing, options.samples, context);

@@ -19,6 +19,7 @@ from engines import (
     write_set,
 )
 from judge import ROOT, dense, make, normal, samples, weight
+from PIL import Image
 
 W, B = weight(16, 8), normal(8)
 WORKER = f"{shlex.quote(str(PROGRAM))} worker"
@@ -173,3 +174,16 @@ def test_is_chosen_by_the_kind_of_file(tool, name, engine):
     assert f"use --engine {name}" in tool.error("run", FILES[name], "--engine", "ort")
     assert "is an ONNX model" in tool.error("run", "model.onnx", *engine)
     assert "needs an ONNX file" in tool.error("run", FILES[name], "--verify", "onnxruntime")
+
+
+def test_an_int8_tflite_takes_images_and_is_compared_by_its_scales(tool, foreign):
+    graph = "(float[1, 1, 4, 4] x) => (float[1, 8] y) { f = Flatten(x)  y = Gemm(f, w, b) }"
+    tool.save(make(graph, w=W, b=B))
+    pixels = np.random.default_rng(0).integers(0, 256, (8, 4, 4), np.uint8)
+    for number, image in enumerate(pixels):
+        Image.fromarray(image).save(f"data/{number}.png")
+    quantized, images = foreign / "int8.tflite", ("--preprocess", "unit")
+    first = tool.json("run", quantized, "--data", "data", *images, "--print-input")["samples"][0]
+    assert first["inputs"][0]["values"] == [int(level) - 128 for level in pixels[0].flat]
+    for pair in (["model.onnx", quantized], [quantized, "model.onnx"]):
+        assert tool.diff(*pair, *images, "--min-sqnr", 25)["largest_error"] < 0.031

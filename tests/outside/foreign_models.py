@@ -1,5 +1,7 @@
 """Writes y = relu(x @ w + b), z = k + k as model.tflite and model.pt2, from weights.npz.
 
+int8.tflite is the same layer on a 4x4 grey image, with int8 at both ends.
+
 It runs in the engines' Python, in the folder that holds the weights.
 """
 
@@ -44,10 +46,42 @@ def tflite(w, b):
         table("Operator", opcodeIndex=1, inputs=[1, 1], outputs=[5]),
     ]
     graph = table("SubGraph", tensors=tensors, inputs=[0, 1], outputs=[4, 5], operators=operators)
-    codes = [
-        table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code)
-        for code in (schema.BuiltinOperator.FULLY_CONNECTED, schema.BuiltinOperator.ADD)
+    return packed(graph, ["FULLY_CONNECTED", "ADD"], w, b)
+
+
+def int8_tflite(w, b):
+    def tensor(name, shape, buffer=0, scale=None, zero_point=0):
+        if scale is None:
+            return table("Tensor", name=name, shape=shape, buffer=buffer)
+        grid = table("QuantizationParameters", scale=[scale], zeroPoint=[zero_point])
+        return table(
+            "Tensor", name=name, shape=shape, type=schema.TensorType.INT8, quantization=grid
+        )
+
+    tensors = [
+        tensor("x", [1, 4, 4, 1], scale=1 / 255, zero_point=-128),
+        tensor("levels", [1, 4, 4, 1]),
+        tensor("w", list(w.T.shape), buffer=1),
+        tensor("b", list(b.shape), buffer=2),
+        tensor("sums", [1, len(b)]),
+        tensor("y", [1, len(b)], scale=0.06, zero_point=10),
     ]
+    options = {
+        "builtinOptionsType": schema.BuiltinOptions.FullyConnectedOptions,
+        "builtinOptions": table("FullyConnectedOptions"),
+    }
+    operators = [
+        table("Operator", opcodeIndex=0, inputs=[0], outputs=[1]),
+        table("Operator", opcodeIndex=1, inputs=[1, 2, 3], outputs=[4], **options),
+        table("Operator", opcodeIndex=2, inputs=[4], outputs=[5]),
+    ]
+    graph = table("SubGraph", tensors=tensors, inputs=[0], outputs=[5], operators=operators)
+    return packed(graph, ["DEQUANTIZE", "FULLY_CONNECTED", "QUANTIZE"], w, b)
+
+
+def packed(graph, operators, w, b):
+    numbers = [getattr(schema.BuiltinOperator, name) for name in operators]
+    codes = [table("OperatorCode", builtinCode=n, deprecatedBuiltinCode=n) for n in numbers]
     stored = [table("Buffer", data=np.frombuffer(array.tobytes(), np.uint8)) for array in (w.T, b)]
     buffers = [table("Buffer"), *stored]
     model = table("Model", version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers)
@@ -72,6 +106,7 @@ class Dense(torch.nn.Module):
 
 weights = np.load("weights.npz")
 Path("model.tflite").write_bytes(tflite(**weights))
+Path("int8.tflite").write_bytes(int8_tflite(**weights))
 program = torch.export.export(
     Dense(**weights),
     (torch.zeros(2, len(weights["w"])), 2),
