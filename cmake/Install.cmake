@@ -6,7 +6,7 @@ install(TARGETS onnxtune LIBRARY DESTINATION lib)
 install(DIRECTORY include/onnxtune DESTINATION include)
 install(DIRECTORY adapters targets DESTINATION share/onnxtune PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs examples DESTINATION share/onnxtune REGEX "/(__pycache__|out)$" EXCLUDE)
-install(FILES README.md LICENSE DESTINATION share/onnxtune)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/onnxtune)
 
 if(ONNXTUNE_MPI)
   set_target_properties(onnxtune_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
