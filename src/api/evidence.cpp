@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/own_arrays.h"
+#include "base/random.h"
 #include "data/random_feed.h"
 
 namespace onnxtune {
@@ -16,10 +17,33 @@ Samples or_calibration(const Samples& samples, const Splits& splits) {
   return samples.empty() ? splits.calibration : samples;
 }
 
-DataSource lifelike_samples(std::span<const ValueInfo> inputs, size_t first, size_t count) {
-  return {.size = count, .read = [inputs, first](size_t index) {
-            return to_arrays(inputs, lifelike_feed(inputs, first + index));
-          }};
+/// How many rows the smallest table has that an input picks from; 0 if it picks from none.
+size_t table_rows(const std::string& input, const Graph& graph) {
+  size_t rows = 0;
+  for (const Node& node : graph.nodes) {
+    if (!node.is("Gather") || node.input(1) != input || node.attribute<int64_t>("axis", 0) != 0)
+      continue;
+    const Tensor* table = graph.constant(node.input(0));
+    if (table && table->rank() > 0)
+      rows = rows == 0 ? table->dim(0) : std::min(rows, table->dim(0));
+  }
+  return rows;
+}
+
+DataSource lifelike_samples(const Graph& graph, size_t first, size_t count) {
+  const auto read = [&graph, first](size_t index) {
+    Tensors feed = lifelike_feed(graph.inputs, first + index);
+    Random random(first + index);
+    for (size_t i = 0; i < feed.size(); ++i) {
+      const size_t rows = table_rows(graph.inputs[i].name, graph);
+      if (rows == 0) continue;
+      std::vector<int64_t> ids(feed[i].size());
+      for (int64_t& id : ids) id = static_cast<int64_t>(random.below(rows));
+      feed[i] = Tensor(feed[i].shape(), std::move(ids));
+    }
+    return to_arrays(graph.inputs, feed);
+  };
+  return {.size = count, .read = read};
 }
 
 }  // namespace
@@ -42,10 +66,10 @@ Samples Evidence::scored() const {
 
 std::unique_ptr<Evidence> made_up_evidence(const Subject& subject, const Session& float_session,
                                            Context& context) {
-  const std::span<const ValueInfo> inputs = subject.inputs();
-  const DataOptions options{.source = lifelike_samples(inputs, 1, kMadeUpForEach),
-                            .calibration_data = lifelike_samples(inputs, 0, 1),
-                            .holdout_data = lifelike_samples(inputs, 1000, kMadeUpForEach),
+  const Graph& graph = subject.tidied().graph;
+  const DataOptions options{.source = lifelike_samples(graph, 1, kMadeUpForEach),
+                            .calibration_data = lifelike_samples(graph, 0, 1),
+                            .holdout_data = lifelike_samples(graph, 1000, kMadeUpForEach),
                             .independent = true};
   // What is wrong with these samples is nothing that the user can mend.
   const Context::Silence silence(context);

@@ -33,6 +33,22 @@ Plan plan_for(PlanFile file, const Network& network, const std::set<std::string>
   return about(path.string(), [&] { return resolve(file, network); });
 }
 
+/// A shipped target may have lost a format, or a layer, since the plan was made for it.
+void migrate_plan(PlanFile& file, const Network& network, Context& context) {
+  const Target& target = *network.target;
+  if (!target.file.empty() || target.name != file.target || target.takes_everything()) return;
+  std::vector<std::string> moved;
+  for (const Layer& layer : network.layers) {
+    const auto entry = file.layers.find(as_stored(layer.id));
+    if (entry == file.layers.end() || layer.kept || layer.can_take(entry->second)) continue;
+    entry->second = layer.can_take(Format::kW16) ? Format::kW16 : Format::kFp32;
+    moved.push_back(text("'{}' ({})", layer.id, to_string(entry->second)));
+  }
+  if (moved.empty()) return;
+  context.warn(text("{} does not take the plan's format for {}, which get a safer one: {}",
+                    target.name, counted(moved.size(), "layer"), join_some(moved)));
+}
+
 /// Leaves each layer what it was asked to take, and what it may fall back to.
 void keep_needed_formats(Network& network, const QuantizeOptions& options, const Plan& plan,
                          bool checked) {
@@ -186,7 +202,7 @@ struct Converted {
 
 /// `evidence` may be null, or made up.
 Converted round_layers(const QuantizeOptions& options, const Subject& subject, const Target& target,
-                       const std::optional<PlanFile>& plan_file, const Evidence* evidence,
+                       std::optional<PlanFile> plan_file, const Evidence* evidence,
                        Context& context) {
   const Engine& analyser = subject.analyser();
   const Dataset* data = evidence && has_data(options.data) ? &evidence->data : nullptr;
@@ -198,6 +214,7 @@ Converted round_layers(const QuantizeOptions& options, const Subject& subject, c
       subject.network(std::move(model), std::move(kept), target, !options.target.split.empty());
   Conversion conversion;
   if (plan_file) {
+    migrate_plan(*plan_file, network, context);
     conversion.plan = plan_for(*plan_file, network, kept_by_options, options.plan);
   } else if (evidence && !options.data.random) {
     if (data) limit_unreached_layers(network, *data, evidence->scored(), {}, analyser, context);

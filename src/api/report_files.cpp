@@ -20,6 +20,14 @@ std::vector<fs::path> figures_in(const fs::path& folder) {
   return figures;
 }
 
+std::optional<std::string> other_record_in(const fs::path& folder, const fs::path& own) {
+  if (!is_file(folder / kPageFile)) return std::nullopt;
+  for (const char* record : {kRunFile, kDiffFile, kCompatFile, kSummaryFile}) {
+    if (record != own && is_file(folder / record) && !is_file(folder / own)) return record;
+  }
+  return std::nullopt;
+}
+
 void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files,
                        bool overwrite) {
   std::error_code ignored;

@@ -7,6 +7,9 @@ namespace onnxtune {
 /// The names in `folder` that the charts and tables of a run have.
 std::vector<fs::path> figures_in(const fs::path& folder);
 
+/// The record in `folder` of a command that has a report.html too, other than `own`; or nothing.
+std::optional<std::string> other_record_in(const fs::path& folder, const fs::path& own);
+
 /// Throws InputError if `folder` holds another run than `source`, or if write_report() would.
 void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files,
                        bool overwrite);

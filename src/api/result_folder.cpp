@@ -1,5 +1,6 @@
 #include "api/result_folder.h"
 
+#include "api/report_files.h"
 #include "base/journal.h"
 #include "onnxtune/onnxtune.h"
 
@@ -70,6 +71,9 @@ void ResultFolder::check_same(const Json& identity, std::string_view kind) const
 void ResultFolder::check_free(const fs::path& name) const {
   check_writable(request_.path / name, request_.inputs, request_.flag);
   ledger_.check(name);
+  if (name != kPageFile) return;
+  if (const auto other = other_record_in(request_.path, request_.record_file))
+    refuse(text("the report.html of another command's {}", *other));
 }
 
 void ResultFolder::commit(Json& record, const Files& files) {
@@ -80,8 +84,7 @@ void ResultFolder::commit(Json& record, const Files& files) {
     if (is_file(entry.path())) names.push_back(entry.path().lexically_relative(staging()));
   }
   std::ranges::sort(names);
-  for (const fs::path& name : names)
-    check_writable(request_.path / name, request_.inputs, request_.flag);
+  for (const fs::path& name : names) check_free(name);
   record["identity"] = request_.identity;
   record["files"] = names;
   write_atomically(staging() / request_.record_file, to_text(record));

@@ -111,6 +111,8 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
     }
   }
   if (!stored_.is_null()) check_same(identity);
+  if (const auto other = other_record_in(path_, kRunFile))
+    refuse(text("the report.html of another command's {}", *other));
   const std::vector<fs::path> written = ledger_.names();
   std::vector<fs::path> at_risk = result_files(path_);
   for (const Pick pick : kPicks) {

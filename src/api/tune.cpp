@@ -31,11 +31,16 @@ std::string settle_failure(Findings& findings, const TuneOptions& options, const
     const char* advice = goal.strategy == Strategy::kStepwise
                              ? "loosen it, or try --strategy guided, which mixes formats"
                              : "loosen it";
+    const Guards guards = guards_for(goal.budget, findings.float_model);
+    std::string limits = describe(goal.budget);
+    if (guards.min_sqnr)
+      limits += text("; by default --min-sqnr {:g} on the other outputs", *guards.min_sqnr);
+    if (guards.min_unchanged && !goal.budget.min_agreement)
+      limits += text("; by default --min-agreement {:g}% on ids", 100 * *guards.min_unchanged);
     if (std::ranges::any_of(findings.points, reshaped))
       advice = "its outputs change shape with small errors, so tune it without its final selection";
     return subject + text("no {} model keeps the budget ({}){}; {}",
-                          picked.pick == Pick::kFastest ? "faster" : "smaller",
-                          describe(goal.budget),
+                          picked.pick == Pick::kFastest ? "faster" : "smaller", limits,
                           picked.trials.empty() ? "" : " on the held-out samples", advice);
   }
   for (const Picked& picked : findings.picks) {

@@ -52,8 +52,9 @@ void check_tune_options(const TuneOptions& options) {
 Goal settle_goal(const TuneOptions& options, const Evaluator& evaluator, size_t float_bytes,
                  Context& context) {
   const std::string& problem = evaluator.label_problem();
-  const Budget budget = settle_budget(options.budget, evaluator.classifier(), evaluator.labels(),
-                                      problem, options.model);
+  const Budget budget =
+      settle_budget(options.budget, evaluator.classifier(), !evaluator.scoring().ids.empty(),
+                    evaluator.labels(), problem, options.model);
   if (!problem.empty()) context.warn("the labels are not used: " + problem);
   return {.budget = budget,
           .picks = settle_picks(options.picks),

@@ -167,40 +167,23 @@ void Dataset::split_near_copies(Splits given, Context& context) {
   // A few of all the samples may be all of those that are held out.
   const RowGroups groups =
       group_near_copies(sketches, given.held_out.empty() ? kNegligibleCopies : 0);
-  DistinctSplits found = split_groups(std::move(given), groups, context.seed());
+  GroupedSplits found = split_groups(std::move(given), groups, context.seed());
   splits_ = std::move(found.splits);
-  counted_rows_ = std::move(found.counted_rows);
-  for (const auto& [sample, rows] : counted_rows_) {
-    std::vector<int64_t>& labels = samples_[sample].labels;
-    if (labels.size() != rows.size()) continue;
-    for (size_t row = rows.size(); row-- > 0;) {
-      if (!rows[row]) labels.erase(labels.begin() + static_cast<ptrdiff_t>(row));
-    }
-  }
+  new_rows_ = std::move(found.new_rows);
   if (!found.near_copies.empty()) {
     context.warn(text(
-        "{} of the {} are near-copies of others, such as {}, and each group counts once; if they "
-        "were drawn independently, give --independent-samples",
+        "{} of the {} are near-copies of others, such as {}, and each group counts once towards a "
+        "certificate; if they were drawn independently, give --independent-samples",
         found.near_copies.size(), counted(all.size(), "sample"), name(found.near_copies.front())));
+  } else if (!new_rows_.empty()) {
+    context.warn(
+        "rows inside the batches repeat others, and each counts once towards a certificate");
   }
-  if (found.uncounted_rows > 0)
-    context.warn(text("{} inside batches repeat others, and are not counted",
-                      counted(found.uncounted_rows, "row")));
 }
 
-Tensors Dataset::counted_rows(size_t sample, Tensors outputs) const {
-  const auto found = counted_rows_.find(sample);
-  if (found == counted_rows_.end()) return outputs;
-  const std::vector<bool>& counts = found->second;
-  for (Tensor& output : outputs) {
-    if (!output.is_plain() || output.rank() == 0 || output.dim(0) != counts.size()) continue;
-    Tensors rows;
-    for (size_t row = 0; row < counts.size(); ++row) {
-      if (counts[row]) rows.push_back(output.rows(row, 1));
-    }
-    output = concatenate(rows);
-  }
-  return outputs;
+std::vector<bool> Dataset::new_rows(size_t sample) const {
+  const auto found = new_rows_.find(sample);
+  return found == new_rows_.end() ? std::vector<bool>() : found->second;
 }
 
 Tensors Dataset::stored(size_t sample) const {

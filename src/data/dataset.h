@@ -26,9 +26,9 @@ class Dataset {
   /// Its place in its source.
   size_t index(size_t sample) const { return samples_.at(sample).index; }
   bool from_holdout(size_t sample) const { return samples_.at(sample).from_holdout; }
-  /// Leaves out of a model's outputs the rows that repeat others, so that each counts once.
-  Tensors counted_rows(size_t sample, Tensors outputs) const;
-  /// One class for each row that counts, or none.
+  /// Which rows of a search or held-out sample have no near-copy before them; empty if all.
+  std::vector<bool> new_rows(size_t sample) const;
+  /// One class per row of the sample's batch, or none.
   std::span<const int64_t> labels(size_t sample) const { return samples_.at(sample).labels; }
   /// See ClassIndex.
   size_t named_classes() const { return named_classes_; }
@@ -56,7 +56,7 @@ class Dataset {
   std::vector<Sample> samples_;
   std::unique_ptr<TensorStore> store_;
   Splits splits_;
-  std::map<size_t, std::vector<bool>> counted_rows_;  ///< See DistinctSplits.
+  std::map<size_t, std::vector<bool>> new_rows_;
   size_t named_classes_ = 0;
   std::string hash_;
   std::vector<fs::path> files_;

@@ -17,9 +17,9 @@ namespace {
 // 2,000 Fashion-MNIST images, two are nearer than 0.02.
 constexpr double kNearInLargeImages = 0.05;
 constexpr double kNearInSmallImages = 0.02;
-constexpr double kNearOtherwise = 0.01;
-/// For images that follow each other, where most are this near to the next.
-constexpr double kNearInVideo = 0.25;
+constexpr double kNearOtherwise = 0.03;
+/// For rows that follow each other, as frames do, where most are this near to the next.
+constexpr double kNearInSeries = 0.25;
 /// Against an image's own contrast, for when no unrelated image is there to compare with.
 constexpr double kSameImage = 5e-4;
 constexpr size_t kLargeImageSide = 64;
@@ -70,10 +70,11 @@ class RowSpace {
     const double by_chance =
         std::pow(0.01 / static_cast<double>(rows_.size()), 2 / dimensions) / std::numbers::e;
     near_ = std::min(image_side_ > 0 ? in_images : kNearOtherwise, by_chance);
+    near_in_series_ = image_side_ > 0 ? kNearInSeries : std::min(kNearInSeries, 10 * by_chance);
   }
 
   void unite_near_copies(DisjointSets& sets) const {
-    unite_video_frames(sets);
+    unite_series(sets);
     Random random(0);
     std::vector<size_t> order = indices(rows_.size());
     for (size_t tree = 0; tree < kProjectionTrees; ++tree) unite_within(order, random, sets);
@@ -81,6 +82,13 @@ class RowSpace {
 
  private:
   std::span<const float> point(size_t row) const { return {&points_[row * width_], width_}; }
+
+  /// Unrelated rows often agree in a column of 0 and 1, so it does not keep them apart.
+  bool is_flag(size_t cell) const {
+    return std::ranges::all_of(rows_, [&](const SketchedRow& row) {
+      return row.cells[cell] == 0 || row.cells[cell] == 1;
+    });
+  }
 
   /// Fills points_ and own_. Returns about how many cells vary.
   double scale(const std::vector<SampleSketch::Part>& parts) {
@@ -96,6 +104,7 @@ class RowSpace {
         variances[k] += (row.cells[k] - means[k]) * (row.cells[k] - means[k]) / count;
     }
     std::vector<double> factors;
+    double total_scaled = 0;
     double sum = 0;
     double squares = 0;
     for (const SampleSketch::Part& part : parts) {
@@ -105,11 +114,13 @@ class RowSpace {
         const double unit = part.is_table ? variance * static_cast<double>(part.cells) : total;
         factors.push_back(unit > 0 ? 1 / std::sqrt(unit) : 0);
         const double scaled = variance * factors.back() * factors.back();
+        total_scaled += scaled;
+        if (part.is_table && is_flag(factors.size() - 1)) continue;
         sum += scaled;
         squares += scaled * scaled;
       }
     }
-    typical_ = 2 * sum;
+    typical_ = 2 * total_scaled;
     for (const SketchedRow& row : rows_) {
       const double level = image_side_ > 0
                                ? std::accumulate(row.cells.begin(), row.cells.end(), 0.0) /
@@ -154,11 +165,11 @@ class RowSpace {
     return rows_[first].tokens == rows_[second].tokens && distance(first, second, limit) < limit;
   }
 
-  void unite_video_frames(DisjointSets& sets) const {
+  void unite_series(DisjointSets& sets) const {
     std::vector<size_t> followers;
     for (size_t row = 1; row < rows_.size(); ++row) {
       if (is_near(row - 1, row, near_)) sets.unite(rows_[row - 1].number, rows_[row].number);
-      if (image_side_ > 0 && is_near(row - 1, row, kNearInVideo)) followers.push_back(row);
+      if (is_near(row - 1, row, near_in_series_)) followers.push_back(row);
     }
     if (followers.size() * 3 < rows_.size() * 2) return;
     for (const size_t row : followers) sets.unite(rows_[row - 1].number, rows_[row].number);
@@ -200,6 +211,7 @@ class RowSpace {
   std::vector<double> own_;  ///< The distance to an unrelated row of the same size.
   double typical_ = 0;
   double near_ = 0;
+  double near_in_series_ = 0;
 };
 
 }  // namespace

@@ -31,7 +31,10 @@ bool has_picture_shape(const Tensor& array, const ValueInfo& input) {
   axes.insert(axes.begin(), 3, 1);
   const auto [first, second, last] = std::tuple(axes.end()[-3], axes.end()[-2], axes.back());
   const size_t rank = input.dims ? input.dims->size() : array.rank();
-  if (rank <= 2) return array.type() == DataType::kUint8 && is_flat_picture(last);
+  if (rank <= 2) return is_flat_picture(last);
+  // Bytes on a grid are levels, whatever the number of bands or frames.
+  if (array.type() == DataType::kUint8 && second >= 8 && last >= 8) return true;
+  if (array.type() == DataType::kUint8 && rank >= 4 && first >= 8 && second >= 8) return true;
   const bool takes_images = rank >= 4;
   const int64_t side = takes_images ? 2 : 8;
   if (first >= side && second >= side && (is_colour_axis(last) || last == 4)) return true;

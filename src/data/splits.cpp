@@ -1,6 +1,8 @@
 #include "data/splits.h"
 
 #include <algorithm>
+#include <ranges>
+#include <unordered_map>
 #include <utility>
 
 #include "base/random.h"
@@ -34,6 +36,46 @@ Samples take_copies(Samples& samples, const RowGroups& groups, std::unordered_se
   return copies;
 }
 
+/// Takes out of `samples` those of the groups that are far larger than the rest.
+Samples take_recurring(Samples& samples, const RowGroups& groups) {
+  constexpr size_t kTimesTheMedian = 10;
+  std::unordered_map<size_t, size_t> sizes;
+  for (const size_t sample : samples) {
+    for (const size_t group : groups[sample]) ++sizes[group];
+  }
+  if (sizes.empty()) return {};
+  std::vector<size_t> sorted(std::from_range, std::views::values(sizes));
+  std::ranges::sort(sorted);
+  const size_t least = std::max(kTimesTheMedian * sorted[sorted.size() / 2], samples.size() / 200);
+  const auto recurs = [&](size_t group) { return sizes.at(group) > least; };
+  Samples recurring;
+  for (const size_t sample : std::exchange(samples, {}))
+    (std::ranges::all_of(groups[sample], recurs) ? recurring : samples).push_back(sample);
+  return recurring;
+}
+
+struct OwnSplits {
+  bool calibration = false;
+  bool held_out = false;
+};
+
+/// Gives each split that the user did not make the same share of them.
+void add_recurring(Splits& splits, Samples recurring, OwnSplits own, uint64_t seed) {
+  shuffle(recurring, seed);
+  std::vector<Samples*> open{&splits.search};
+  if (!own.calibration) open.push_back(&splits.calibration);
+  if (!own.held_out) open.push_back(&splits.held_out);
+  size_t others = 0;
+  for (const Samples* samples : open) others += samples->size();
+  const size_t count = recurring.size();
+  for (Samples* samples : open) {
+    size_t share = others == 0 ? count : (count * samples->size() + others - 1) / others;
+    if (samples != &splits.held_out)
+      share = std::min(share, samples == &splits.search ? kMaxSearch : kMaxCalibration);
+    samples->append_range(take(recurring, share));
+  }
+}
+
 }  // namespace
 
 Splits split(Splits given, uint64_t seed) {
@@ -53,37 +95,54 @@ Splits split(Splits given, uint64_t seed) {
   return splits;
 }
 
-DistinctSplits split_groups(Splits given, const RowGroups& groups, uint64_t seed) {
+GroupedSplits split_groups(Splits given, const RowGroups& groups, uint64_t seed) {
   const bool own_calibration = !given.calibration.empty();
-  const size_t room =
-      own_calibration ? given.calibration.size() : calibration_share(given.search.size());
+  const bool own_held_out = !given.held_out.empty();
+  const size_t pool = given.search.size();
+  const Samples recurring = take_recurring(given.search, groups);
+
   std::unordered_set<size_t> seen;
-  DistinctSplits result{.near_copies = take_copies(given.held_out, groups, seen)};
+  const Samples of_held_out = take_copies(given.held_out, groups, seen);
   const Samples of_calibration = take_copies(given.calibration, groups, seen);
-  const Samples of_pool = take_copies(given.search, groups, seen);
-  result.near_copies.append_range(of_calibration);
-  result.near_copies.append_range(of_pool);
-  Splits& splits = result.splits = split(std::move(given), seed);
+  Samples of_pool = take_copies(given.search, groups, seen);
+  GroupedSplits result{.splits = split(std::move(given), seed)};
+  Splits& splits = result.splits;
+
+  // Each copy follows the first of its group. Those of the user's own splits stay out of the
+  // others.
+  std::unordered_map<size_t, Samples*> homes;
+  for (Samples* samples : {&splits.calibration, &splits.search, &splits.held_out}) {
+    for (const size_t sample : *samples) {
+      for (const size_t group : groups[sample]) homes.emplace(group, samples);
+    }
+  }
+  const auto home_of = [&](size_t sample) { return homes.at(groups[sample].front()); };
+  splits.held_out.append_range(of_held_out);
+  for (const size_t sample : of_calibration) {
+    if (home_of(sample) == &splits.calibration) splits.calibration.push_back(sample);
+  }
+  shuffle(of_pool, seed);
+  for (const size_t sample : of_pool) {
+    Samples* home = home_of(sample);
+    size_t room = kMaxSearch;
+    if (home == &splits.calibration) room = own_calibration ? 0 : calibration_share(pool);
+    if (home == &splits.held_out) room = own_held_out ? 0 : SIZE_MAX;
+    if (home->size() < room) home->push_back(sample);
+  }
+  add_recurring(splits, recurring, {own_calibration, own_held_out}, seed);
+  for (const Samples& more : {of_held_out, of_calibration, of_pool, recurring})
+    result.near_copies.append_range(more);
+  if (!result.near_copies.empty()) {
+    for (Samples* samples : {&splits.calibration, &splits.search, &splits.held_out})
+      shuffle(*samples, seed);
+  }
 
   seen.clear();
   for (const size_t sample : splits.calibration) seen.insert_range(groups[sample]);
-  Samples spares = own_calibration ? of_calibration : of_pool;
-  shuffle(spares, seed);
-  const auto calibrates = [&](size_t group) { return seen.contains(group); };
-  for (const size_t sample : spares) {
-    if (splits.calibration.size() < room && std::ranges::all_of(groups[sample], calibrates))
-      splits.calibration.push_back(sample);
-  }
-
-  // Batches may still share some of their rows.
-  for (Samples* samples : {&splits.search, &splits.held_out}) {
-    for (const size_t sample : std::exchange(*samples, {})) {
-      std::vector<bool> counted = new_rows(groups[sample], seen);
-      const size_t repeated = std::ranges::count(counted, false);
-      (repeated < counted.size() ? *samples : result.near_copies).push_back(sample);
-      if (repeated == 0 || repeated == counted.size()) continue;
-      result.uncounted_rows += repeated;
-      result.counted_rows[sample] = std::move(counted);
+  for (const Samples* samples : {&splits.search, &splits.held_out}) {
+    for (const size_t sample : *samples) {
+      std::vector<bool> fresh = new_rows(groups[sample], seen);
+      if (std::ranges::contains(fresh, false)) result.new_rows[sample] = std::move(fresh);
     }
   }
   return result;

@@ -23,16 +23,16 @@ struct Splits {
 /// are splits to fill, the held-out split stays empty, and then the search split.
 Splits split(Splits given, uint64_t seed);
 
-struct DistinctSplits {
+struct GroupedSplits {
   Splits splits;
-  /// Of the search and held-out samples that have rows which do not count: those that do.
-  std::map<size_t, std::vector<bool>> counted_rows;
-  Samples near_copies;  ///< In no split, or only there to calibrate.
-  size_t uncounted_rows = 0;
+  /// For each search and held-out sample that has near-copies before it: which rows are new.
+  std::map<size_t, std::vector<bool>> new_rows;
+  Samples near_copies;  ///< The samples that have no new row, in whichever split.
 };
 
-/// The same, such that each group counts once, and in one split. Only calibration may get several
-/// rows of a group, since no interval rests on it.
-DistinctSplits split_groups(Splits given, const RowGroups& groups, uint64_t seed);
+/// The same, with each group of near-copies in one split. A group that is far larger than the rest
+/// is a state that keeps coming back, such as a blank frame. No split may lack that, so it is
+/// spread over all, and none of it is new in the held-out one.
+GroupedSplits split_groups(Splits given, const RowGroups& groups, uint64_t seed);
 
 }  // namespace onnxtune

@@ -111,8 +111,8 @@ void apply_labels(Agreement& pair, Scores& scores, const SharedSamples& samples,
       labelled = std::move(shifted);
   }
   mark_correct(scores, labelled);
-  pair.label_problem = find_label_problem(labelled, scores, pair.classifier.classes,
-                                          samples.named_classes(), at_chance);
+  pair.label_problem =
+      find_label_problem(labelled, scores, pair.classifier, samples.named_classes(), at_chance);
   if (pair.label_problem.empty()) pair.labels = Labels::kPresent;
 }
 
@@ -139,42 +139,10 @@ SampleAgreement judge_sample(const Score& score, std::span<const Difference> out
   return sample;
 }
 
-/// Leaves out the samples and the answers that are near-copies of others.
-Scores distinct_scores(const Scores& scores, const SharedSamples& samples) {
-  Scores distinct;
-  for (size_t i = 0; i < scores.size(); ++i) {
-    const std::vector<bool>& counted = samples.counted_rows(i);
-    if (!std::ranges::contains(counted, true)) continue;
-    std::vector<Answer>& answers = distinct.emplace_back(scores[i]).answers;
-    if (answers.size() != counted.size()) continue;
-    for (size_t row = counted.size(); row-- > 0;) {
-      if (!counted[row]) answers.erase(answers.begin() + static_cast<ptrdiff_t>(row));
-    }
-  }
-  return distinct;
-}
-
-void widen(Interval& interval, const Interval& other) {
-  interval = {interval.estimate, std::min(interval.low, other.low),
-              std::max(interval.high, other.high)};
-}
-
-void measure_pair(Agreement& pair, const Scores& scores, const SharedSamples& samples,
+void measure_pair(Agreement& pair, Scores& scores, const SharedSamples& samples,
                   double confidence) {
+  for (size_t i = 0; i < scores.size(); ++i) mark_copies(scores[i], samples.new_rows(i));
   Fidelity& all = pair.fidelity = measure_fidelity(scores, pair.labels, confidence);
-  const Scores counted = distinct_scores(scores, samples);
-  pair.distinct = tally(counted);
-  if (pair.distinct.samples < all.tally.samples || pair.distinct.answers < all.tally.answers) {
-    const Fidelity few = measure_fidelity(counted, pair.labels, confidence);
-    widen(all.sqnr, few.sqnr);
-    widen(all.cosine, few.cosine);
-    if (all.own && few.own) widen(all.own->drop, few.own->drop);
-    for (const auto figure : {&Fidelity::agreement, &Fidelity::accuracy_drop, &Fidelity::other_sqnr,
-                              &Fidelity::id_agreement}) {
-      std::optional<Interval>& interval = all.*figure;
-      if (interval) widen(*interval, (few.*figure).value_or(*interval));
-    }
-  }
   if (!pair.classifier.output) all.agreement = all.id_agreement;
   if (all.tally.reshaped == 0) return;
   all.sqnr = {-kExactDb, -kExactDb, -kExactDb};
@@ -209,15 +177,12 @@ size_t Agreement::worst_sample() const {
 double Agreement::worst_noise() const { return samples[worst_sample()].noise; }
 
 Budget Agreement::settled(const Budget& budget) const {
-  const bool by_ids = !classifier.output && fidelity.id_agreement;
-  return settle_budget(budget, by_ids ? Classifier{.output = 0} : classifier, labels, label_problem,
+  return settle_budget(budget, classifier, fidelity.id_agreement.has_value(), labels, label_problem,
                        first->model->name);
 }
 
 Verdict Agreement::verdict(const Budget& budget) const {
-  if (!bridge.mismatches().empty()) return Verdict::kFailed;
-  const bool enough = distinct.samples >= samples_needed(budget, distinct);
-  return std::max(judge(fidelity, budget), enough ? Verdict::kCertified : Verdict::kInsufficient);
+  return bridge.mismatches().empty() ? judge(fidelity, budget) : Verdict::kFailed;
 }
 
 std::string Agreement::breach(const Budget& budget) const {

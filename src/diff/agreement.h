@@ -32,9 +32,7 @@ struct Agreement {
   Classifier classifier;  ///< Its output counts among the bridge's pairs.
   Labels labels = Labels::kAbsent;
   std::string label_problem;
-  /// Its estimates are of all samples, and its intervals count each group of near-copies once.
   Fidelity fidelity;
-  Tally distinct;  ///< Of the samples and rows that count.
   std::optional<RankAgreement> ranks;
   std::vector<Difference> outputs;  ///< For each pair.
   std::vector<SampleAgreement> samples;

@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <ranges>
+#include <set>
 
 #include "base/indices.h"
 #include "diff/layout.h"
@@ -140,21 +141,28 @@ std::vector<OutputPair> pair_outputs(const Outputs& first, const Outputs& second
   return by_shape ? pairs : in_order;
 }
 
-/// Whether something after the last weighted layer has turned the logits into other scores.
-bool is_squashed(const Outputs& side, size_t index) {
-  if (!side.model.model) return false;
+/// The operators after the last weighted layer that turn logits into other scores.
+std::multiset<std::string_view> final_activations(const Outputs& side, size_t index) {
+  if (!side.model.model) return {};
   const Graph& graph = side.model.model->graph;
   const Wiring wiring(graph);
+  std::multiset<std::string_view> found;
   std::unordered_set<size_t> seen;
   for (std::vector open{side.names[index]}; !open.empty();) {
     const auto producer = wiring.producer(open.back());
     open.pop_back();
     if (!producer || !seen.insert(*producer).second) continue;
     const Node& node = graph.nodes[*producer];
-    if (node.named({"Softmax", "LogSoftmax"})) return true;
+    const std::string_view op = base_operator(node);
+    if (op == "Softmax" || op == "LogSoftmax" || op == "Sigmoid") found.insert(op);
     if (!is_weighted(node)) open.append_range(node.inputs);
   }
-  return false;
+  return found;
+}
+
+bool is_squashed(const Outputs& side, size_t index) {
+  const auto found = final_activations(side, index);
+  return found.contains("Softmax") || found.contains("LogSoftmax");
 }
 
 Tensor matches(const Tensor& reference, const Tensor& actual) {
@@ -267,6 +275,20 @@ std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outp
   if (pair.second_view.holds_probabilities && !lies_in_unit_range(a))
     return text("gives probabilities in '{}', and the reference does not; {}", name,
                 advice(first, "scores=logits"));
+  // Any rising function keeps top-1. The values must show it too, since a graph may spell it out.
+  if (!pair.first_view.softmax && !pair.second_view.softmax && is_floating(a.type()) &&
+      a.shape() == b.shape()) {
+    const double noise = difference_of(a, b).ratio();
+    const bool both_graphs = first.model.model && second.model.model;
+    if (both_graphs ? noise > 0.01 && final_activations(first, pair.first) !=
+                                          final_activations(second, pair.second)
+                    : noise > 0.25 && lies_in_unit_range(a) != lies_in_unit_range(b)) {
+      return text(
+          "ends '{}' in another Softmax, LogSoftmax or Sigmoid than the reference, or in "
+          "none; if that is meant, cut those off with --for MODEL:cut-at=OPTYPE",
+          name);
+    }
+  }
   // A framework has its own layout for the inputs too.
   const auto how = find_relayout(b.shape(), fixed_dims(a.shape()));
   if ((how == Relayout::kChannelsFirst || how == Relayout::kChannelsLast) && b.rank() != 3 &&

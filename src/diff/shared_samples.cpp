@@ -69,7 +69,7 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
   }
   const std::vector<SampleSketch> sketches = keep_usable(
       models, given, example.empty() ? 0 : hash_bytes(example.front().bytes()), context);
-  count_rows(sketches, options.independent, context);
+  count_rows(sketches, options.independent || given.empty(), context);
   for (const size_t entry : entries_)
     samples_.push_back({source.entries[entry].name, classes.of(source.entries[entry])});
 }
@@ -192,7 +192,7 @@ void SharedSamples::count_rows(std::span<const SampleSketch> sketches, bool inde
   std::unordered_set<size_t> seen;
   size_t rows = 0;
   for (const size_t entry : entries_) {
-    counted_rows_.push_back(new_rows(groups[entry], seen));
+    new_rows_.push_back(onnxtune::new_rows(groups[entry], seen));
     rows += groups[entry].size();
   }
   if (seen.size() == rows) return;

@@ -23,7 +23,7 @@ class SharedSamples {
     return suppliers_[anchor_].source.entries[entries_[sample]].index;
   }
   /// Which of its rows are the first of their group of near-copies.
-  const std::vector<bool>& counted_rows(size_t sample) const { return counted_rows_[sample]; }
+  const std::vector<bool>& new_rows(size_t sample) const { return new_rows_[sample]; }
   size_t named_classes() const { return named_classes_; }
   Tensors feed(size_t model, size_t sample) const;
   /// Nothing for arrays.
@@ -64,7 +64,7 @@ class SharedSamples {
   std::vector<Supplier> suppliers_;
   std::vector<LabelledSample> samples_;
   std::vector<size_t> entries_;  ///< Of the samples.
-  std::vector<std::vector<bool>> counted_rows_;
+  std::vector<std::vector<bool>> new_rows_;
   size_t named_classes_ = 0;
   std::vector<fs::path> files_;
 };

@@ -58,7 +58,7 @@ EngineSpec parse_engine_spec(std::string_view spec) {
   if (!engine_keys().contains(parsed.name)) {
     throw input_error(
         "'{}' is not one of ort, openvino, tvm, reference, litert, torch and exec:COMMAND",
-        spec.substr(0, colon));
+        trim(spec).substr(0, trim(spec).find_first_of(": =")));  // The rest may hold a password.
   }
   const std::string_view rest = trim(spec.substr(std::min(colon + 1, spec.size())));
   if (parsed.name == "exec") {

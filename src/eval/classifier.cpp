@@ -36,12 +36,46 @@ struct Evidence {
   bool plausible() const { return classes >= 2 && (probabilities || (!sorted && !flat)); }
 };
 
-bool is_at_chance(size_t right, size_t answers, size_t classes) {
-  const double chance = 1 / static_cast<double>(classes);
-  const Interval accuracy = proportion_interval(right, answers, 0.95);
+/// Whether the model is right no more often than if its answers had nothing to do with the samples.
+bool is_at_chance(std::span<const LabelledSample> samples, const Scores& scores, size_t classes) {
+  std::map<int64_t, double> labels;
+  std::map<int64_t, double> answers;
+  size_t right = 0;
+  size_t count = 0;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    for (const auto [label, answer] : std::views::zip(samples[i].labels, scores[i].answers)) {
+      ++labels[label];
+      ++answers[answer.float_class];
+      right += answer.float_correct ? 1 : 0;
+      ++count;
+    }
+  }
+  if (count == 0) return false;
+  const auto total = static_cast<double>(count);
+  double chance = 1 / static_cast<double>(classes);
+  // Always answering the commonest class is chance too, as in Cohen's kappa. That takes enough
+  // samples of the other classes to show.
+  if (total - std::ranges::max(std::views::values(labels)) >= 10) {
+    double coincidence = 0;
+    for (const auto& [label, times] : labels) coincidence += times * answers[label] / total / total;
+    chance = std::max(chance, coincidence);
+  }
+  const Interval accuracy = proportion_interval(right, count, 0.95);
+  const auto kappa = [&](double share) { return (share - chance) / (1 - chance); };
   // On few answers, a model that is merely weak must be ruled out too.
-  return accuracy.low < chance + 0.02 && accuracy.estimate < chance + 0.1 &&
-         (answers >= 30 || accuracy.high < chance + 0.25);
+  return kappa(accuracy.low) < 0.03 && kappa(accuracy.estimate) < 0.12 &&
+         (count >= 30 || kappa(accuracy.high) < 0.25);
+}
+
+/// Labels that fill only the start of a row of numbers suggest that the row is an embedding.
+bool could_be_class_scores(std::span<const LabelledSample> samples, const Classifier& classifier) {
+  const auto reaches_far = [&](int64_t label) {
+    return std::cmp_greater(2 * (label + 1), classifier.classes);
+  };
+  return classifier.gives_probabilities || classifier.classes <= 2 ||
+         std::ranges::any_of(samples, [&](const LabelledSample& sample) {
+           return std::ranges::any_of(sample.labels, reaches_far);
+         });
 }
 
 std::string cause_of_chance(std::span<const LabelledSample> samples, const Scores& scores) {
@@ -102,11 +136,15 @@ Classifier find_classifier(std::span<const ValueInfo> outputs, const TensorStore
 }
 
 std::string find_label_problem(std::span<const LabelledSample> samples, const Scores& scores,
-                               size_t classes, size_t named_classes, AtChance at_chance) {
+                               const Classifier& classifier, size_t named_classes,
+                               AtChance at_chance) {
+  const size_t classes = classifier.classes;
   if (named_classes > 0 && named_classes != classes)
     return text("they name {} classes, and the model has {}", named_classes, classes);
   const Tally total = tally(scores);
-  if (total.answers > 0 && is_at_chance(total.float_correct, total.answers, classes)) {
+  if (is_at_chance(samples, scores, classes)) {
+    if (!could_be_class_scores(samples, classifier))
+      return text("the {} values of the output do not seem to be scores of those classes", classes);
     std::string problem =
         text("the model gets {} of {} right, which is near chance; {}", total.float_correct,
              counted(total.answers, "label"), cause_of_chance(samples, scores));
@@ -127,10 +165,10 @@ std::string find_label_problem(std::span<const LabelledSample> samples, const Sc
   return {};
 }
 
-Budget settle_budget(Budget budget, const Classifier& classifier, Labels labels,
+Budget settle_budget(Budget budget, const Classifier& classifier, bool has_ids, Labels labels,
                      const std::string& label_problem, const std::string& model) {
   const bool labelled = labels == Labels::kPresent;
-  if ((budget.min_agreement || budget.max_accuracy_drop) && !classifier.output) {
+  if (((budget.min_agreement && !has_ids) || budget.max_accuracy_drop) && !classifier.output) {
     throw input_error(
         "{}: {}, so there is no top-1 to keep; use --min-sqnr or --min-cosine, or name the class "
         "scores with --outputs",

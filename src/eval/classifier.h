@@ -34,11 +34,12 @@ enum class AtChance : std::uint8_t { kReported, kRefused };
 /// Why the labels cannot be those of this model; empty if they can. `scores` are the samples',
 /// made with those labels. `named_classes` is as in ClassIndex.
 std::string find_label_problem(std::span<const LabelledSample> samples, const Scores& scores,
-                               size_t classes, size_t named_classes, AtChance at_chance);
+                               const Classifier& classifier, size_t named_classes,
+                               AtChance at_chance);
 
 /// The budget, with the default limit if it has none. Throws InputError for a limit that cannot be
 /// measured on `model`.
-Budget settle_budget(Budget budget, const Classifier& classifier, Labels labels,
+Budget settle_budget(Budget budget, const Classifier& classifier, bool has_ids, Labels labels,
                      const std::string& label_problem, const std::string& model);
 
 }  // namespace onnxtune

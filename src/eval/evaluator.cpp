@@ -114,16 +114,17 @@ void Evaluator::check_labels(const Samples& samples) {
   for (const size_t sample : samples)
     labelled.push_back({data_->name(sample), {std::from_range, data_->labels(sample)}});
   labels_ = Labels::kPresent;
-  label_problem_ = find_label_problem(labelled, float_scores(samples), scoring_.classes,
+  label_problem_ = find_label_problem(labelled, float_scores(samples), classifier_,
                                       data_->named_classes(), AtChance::kRefused);
   if (!label_problem_.empty()) labels_ = Labels::kAbsent;
 }
 
 Score Evaluator::score(size_t sample, const Tensors& outputs) const {
-  return onnxtune::score(
-      scoring_, data_->counted_rows(sample, reference_->get(sample)),
-      data_->counted_rows(sample, outputs),
+  Score result = onnxtune::score(
+      scoring_, reference_->get(sample), outputs,
       labels_ == Labels::kPresent ? data_->labels(sample) : std::span<const int64_t>());
+  mark_copies(result, data_->new_rows(sample));
+  return result;
 }
 
 Scores Evaluator::score(const Session& session, std::span<const size_t> samples,

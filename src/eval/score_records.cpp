@@ -19,7 +19,7 @@ void read_fields(const Json& json, const std::tuple<Fields&...>& fields) {
 auto answer_fields(auto& answer) {
   return std::tie(answer.agrees, answer.float_correct, answer.correct, answer.divergence,
                   answer.margin, answer.shift, answer.dissimilarity, answer.float_class,
-                  answer.top_class);
+                  answer.top_class, answer.is_copy);
 }
 
 auto output_fields(auto& output) {
@@ -46,7 +46,7 @@ auto latency_fields(auto& latency) {
 }  // namespace
 
 Record to_record(const Score& score) {
-  Record record{Json::array({Json::array(), Json::array(), score.changed_ids})};
+  Record record{Json::array({Json::array(), Json::array(), score.changed_ids, score.is_copy})};
   for (const Answer& answer : score.answers)
     record.fields[0].push_back(write_fields(answer_fields(answer)));
   for (const OutputScore& output : score.outputs) {
@@ -72,7 +72,8 @@ Score score_from(const Record& record) {
       output.channels.push_back({powers[i], powers[i + 1]});
   }
   record.fields.at(2).get_to(score.changed_ids);
-  if (record.fields.size() > 3) read_fields(record.fields[3], own_fields(score.own.emplace()));
+  score.is_copy = record.fields.at(3);
+  if (record.fields.size() > 4) read_fields(record.fields[4], own_fields(score.own.emplace()));
   return score;
 }
 

@@ -80,7 +80,10 @@ Verdict judge(const Fidelity& fidelity, const Budget& budget) {
     if (measured.estimate < least - kRoundingSlack) verdict = Verdict::kFailed;
   };
   constexpr Interval kUnmeasured{-INFINITY, -INFINITY, -INFINITY};
-  if (budget.min_agreement) test(fidelity.agreement.value_or(kUnmeasured), *budget.min_agreement);
+  if (budget.min_agreement) {
+    test(fidelity.agreement.value_or(fidelity.id_agreement.value_or(kUnmeasured)),
+         *budget.min_agreement);
+  }
   if (budget.max_accuracy_drop) {
     test(fidelity.accuracy_drop ? negated(*fidelity.accuracy_drop) : kUnmeasured,
          -*budget.max_accuracy_drop);
@@ -95,7 +98,8 @@ Verdict judge(const Fidelity& fidelity, const Budget& budget) {
   if (guards.min_sqnr) test(fidelity.other_sqnr.value_or(kUnmeasured), *guards.min_sqnr);
   if (guards.min_unchanged)
     test(fidelity.id_agreement.value_or(kUnmeasured), *guards.min_unchanged);
-  if (total.samples < samples_needed(budget, total)) {
+  const Tally& distinct = fidelity.distinct;
+  if (distinct.samples == 0 || distinct.samples < samples_needed(budget, distinct)) {
     verdict = std::max(verdict, Verdict::kInsufficient);
   }
   return verdict;

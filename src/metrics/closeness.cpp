@@ -58,8 +58,8 @@ class Allowance {
     const long double rounding = element_bits(type) >= 32 ? 1e-5 : 4e-3;
     const long double size = extent.range > 0 ? extent.deviation : extent.largest;
     absolute_ = given.absolute.value_or(
-        size > 0 ? std::max(kUsualAtol * std::min(size, 1.0L), rounding * extent.typical)
-                 : kNearZero);
+        std::max(kUsualAtol * std::min(size, 1.0L), rounding * extent.typical));
+    at_zero_ = given.absolute ? 0 : kCancelled;
     if (!given.relative && extent.range > 0) largest_ = extent.range;
     if (has_fractions(type) || element_bits(type) <= 8) return;
     // Wider integers are classes, tokens or indices, and the next one is not nearly right.
@@ -67,14 +67,16 @@ class Allowance {
     absolute_ = given.absolute.value_or(0);
   }
 
-  long double operator()(long double expected) const {
-    return absolute_ + relative_ * std::min(std::abs(expected), largest_);
+  long double operator()(long double actual, long double expected) const {
+    const long double allowed = absolute_ + relative_ * std::min(std::abs(expected), largest_);
+    return actual == 0 || expected == 0 ? std::max(allowed, at_zero_) : allowed;
   }
 
  private:
-  /// For a reference that is all zero, and so has no scale.
-  static constexpr long double kNearZero = 1e-6;
+  /// What may be left on one side where terms cancel to zero on the other.
+  static constexpr long double kCancelled = 1e-6;
 
+  long double at_zero_ = 0;
   long double relative_;
   long double absolute_ = 0;
   /// An offset that all values share must not widen the tolerance until it hides their differences.
@@ -99,7 +101,7 @@ std::vector<double> excesses(const Tensor& actual, const Tensor& expected,
       excess[i] = (ours[i] != 0) == (theirs[i] != 0) ? 0 : INFINITY;
     } else if (std::isfinite(ours[i]) && std::isfinite(theirs[i])) {
       const long double difference = std::abs(ours[i] - theirs[i]);
-      const long double allowed = allowance(theirs[i]);
+      const long double allowed = allowance(ours[i], theirs[i]);
       largest_difference = std::max(largest_difference, static_cast<double>(difference));
       if (difference > allowed)
         excess[i] = static_cast<double>(difference / std::max(allowed, 1e-200L));

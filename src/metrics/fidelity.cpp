@@ -94,7 +94,9 @@ std::vector<double> own_drops(const Scores& scores) {
   return drops;
 }
 
-Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence) {
+namespace {
+
+Fidelity as_independent(const Scores& scores, Labels labels, double confidence) {
   Fidelity fidelity{.tally = tally(scores),
                     .confidence = confidence,
                     .sqnr = {kExactDb, kExactDb, kExactDb},
@@ -137,6 +139,33 @@ Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence
     keep_worse(fidelity.cosine, {1 - gap.estimate, std::max(-1.0, 1 - gap.high), 1 - gap.low});
   }
   return fidelity;
+}
+
+/// For a figure where less is better.
+void keep_larger(Interval& worst, const Interval& other) {
+  worst = {std::max(worst.estimate, other.estimate), std::min(worst.low, other.low),
+           std::max(worst.high, other.high)};
+}
+
+}  // namespace
+
+Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence) {
+  Fidelity all = as_independent(scores, labels, confidence);
+  all.distinct = all.tally;
+  if (!has_copies(scores)) return all;
+  const Scores distinct = without_copies(scores);
+  all.distinct = {};
+  if (distinct.empty()) return all;
+  const Fidelity few = as_independent(distinct, labels, confidence);
+  all.distinct = few.tally;
+  keep_worse(all.sqnr, few.sqnr);
+  keep_worse(all.cosine, few.cosine);
+  if (all.agreement && few.agreement) keep_worse(*all.agreement, *few.agreement);
+  if (all.other_sqnr && few.other_sqnr) keep_worse(*all.other_sqnr, *few.other_sqnr);
+  if (all.id_agreement && few.id_agreement) keep_worse(*all.id_agreement, *few.id_agreement);
+  if (all.accuracy_drop && few.accuracy_drop) keep_larger(*all.accuracy_drop, *few.accuracy_drop);
+  if (all.own && few.own) keep_larger(all.own->drop, few.own->drop);
+  return all;
 }
 
 }  // namespace onnxtune

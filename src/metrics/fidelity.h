@@ -57,6 +57,7 @@ std::vector<double> own_drops(const Scores& scores);
 /// end of its interval is that of the worst.
 struct Fidelity {
   Tally tally;
+  Tally distinct;  ///< Without the near-copies. It has no samples if those are all there is.
   double confidence = 0;
   std::optional<Interval> agreement;      ///< For classifiers.
   std::optional<Interval> accuracy_drop;  ///< For classifiers with labels.
@@ -69,6 +70,7 @@ struct Fidelity {
 
 enum class Labels : std::uint8_t { kAbsent, kPresent };
 
+/// Where there are near-copies, each figure is the worse of those with and without them.
 Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence);
 
 }  // namespace onnxtune

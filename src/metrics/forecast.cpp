@@ -147,6 +147,12 @@ double budget_use(const Scores& scores, const Budget& budget, size_t held_out) {
   const size_t answers = std::max<size_t>(1, total.answers * held_out / total.samples);
   const double flip_rate = expected_flip_rate(scores);
   double use = guard_use(scores, total, budget, held_out);
+  if (const Scores distinct = has_copies(scores) ? without_copies(scores) : Scores();
+      !distinct.empty()) {
+    const size_t distinct_held_out =
+        std::max<size_t>(1, held_out * distinct.size() / scores.size());
+    use = std::max(use, budget_use(distinct, budget, distinct_held_out));
+  }
   if (budget.min_agreement)
     use = std::max(use, flip_rate / safe_flip_rate(1 - *budget.min_agreement, budget, answers));
   if (budget.max_accuracy_drop)

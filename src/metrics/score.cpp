@@ -2,7 +2,9 @@
 #include "metrics/ranking.h"
 
 #include <cmath>
+#include <functional>
 #include <numeric>
+#include <set>
 
 namespace onnxtune {
 namespace {
@@ -103,6 +105,20 @@ OutputScore compare_outputs(const Scoring::Output& output, const Tensor& referen
   return result;
 }
 
+/// For rows of distinct ids, as TopK gives them: near ties swap places, so only the first place and
+/// the set count. Nothing if a row repeats an id, as a map of classes does.
+std::optional<double> changed_rankings(std::span<const long double> expected,
+                                       std::span<const long double> got, size_t length) {
+  double changed = 0;
+  for (size_t start = 0; start < expected.size(); start += length) {
+    std::set<long double> ids(std::from_range, expected.subspan(start, length));
+    if (ids.size() < length) return std::nullopt;
+    for (const long double id : got.subspan(start, length)) ids.erase(id);
+    changed += static_cast<double>(expected[start] == got[start] ? ids.size() : length);
+  }
+  return changed / static_cast<double>(expected.size());
+}
+
 double changed_share(const Tensor& reference, const Tensor& actual) {
   if (reference.shape() != actual.shape() || reference.type() != actual.type()) return 1;
   if (reference.bytes() == actual.bytes()) return 0;
@@ -111,8 +127,12 @@ double changed_share(const Tensor& reference, const Tensor& actual) {
     for (size_t i = 0; i < expected.size(); ++i) changed += expected[i] == got[i] ? 0 : 1;
     return static_cast<double>(changed) / static_cast<double>(expected.size());
   };
-  return reference.type() == DataType::kString ? share(strings_of(reference), strings_of(actual))
-                                               : share(numbers_of(reference), numbers_of(actual));
+  if (reference.type() == DataType::kString)
+    return share(strings_of(reference), strings_of(actual));
+  const std::vector<long double> expected = numbers_of(reference);
+  const std::vector<long double> got = numbers_of(actual);
+  const size_t length = reference.rank() > 1 ? reference.shape().back() : 1;
+  return changed_rankings(expected, got, length).value_or(share(expected, got));
 }
 
 }  // namespace
@@ -120,6 +140,24 @@ double changed_share(const Tensor& reference, const Tensor& actual) {
 bool holds_ids(const Tensor& output) {
   return output.type() == DataType::kBool || output.type() == DataType::kString ||
          (!is_floating(output.type()) && element_size(output.type()) > 1);
+}
+
+void mark_copies(Score& score, const std::vector<bool>& new_rows) {
+  score.is_copy = !new_rows.empty() && !std::ranges::contains(new_rows, true);
+  for (size_t row = 0; row < new_rows.size() && score.answers.size() == new_rows.size(); ++row)
+    score.answers[row].is_copy = !new_rows[row];
+}
+
+bool has_copies(const Scores& scores) {
+  return std::ranges::any_of(scores, [](const Score& score) {
+    return score.is_copy || std::ranges::any_of(score.answers, &Answer::is_copy);
+  });
+}
+
+Scores without_copies(Scores scores) {
+  std::erase_if(scores, std::mem_fn(&Score::is_copy));
+  for (Score& score : scores) std::erase_if(score.answers, std::mem_fn(&Answer::is_copy));
+  return scores;
 }
 
 bool is_distribution(std::span<const float> row) {

@@ -40,6 +40,7 @@ struct Answer {
   float dissimilarity = 0;  ///< See ranking.h.
   int64_t float_class = 0;
   int64_t top_class = -1;  ///< Negative if the scores are unusable.
+  bool is_copy = false;    ///< See mark_copies().
 };
 
 /// Sums of squares: of the float model's values, and of the differences from them.
@@ -77,9 +78,17 @@ struct Score {
   std::vector<OutputScore> outputs;  ///< As in Scoring::outputs.
   std::optional<OwnResult> own;
   std::vector<double> changed_ids;  ///< The share of the values, for each of Scoring::ids.
+  bool is_copy = false;
 };
 
 using Scores = std::vector<Score>;
+
+/// Marks the sample, or some of its answers, as near-copies of others. Those keep their weight in
+/// an estimate, but do not narrow its interval. `new_rows` may be empty for a sample that is all
+/// new.
+void mark_copies(Score& score, const std::vector<bool>& new_rows);
+bool has_copies(const Scores& scores);
+Scores without_copies(Scores scores);
 
 /// Whether a row holds probabilities, and not logits.
 bool is_distribution(std::span<const float> row);

@@ -46,6 +46,12 @@ Json data_json(const DataOptions& options, const Dataset& data) {
                   {"interpolation", to_string(recipe.filter)}};
   }
   const Splits& splits = data.splits();
+  const auto distinct = [&](const Samples& samples) {
+    return std::ranges::count_if(samples, [&](size_t sample) {
+      const std::vector<bool> rows = data.new_rows(sample);
+      return rows.empty() || std::ranges::contains(rows, true);
+    });
+  };
   return {{"path", path_json(options.source.path)},
           {"labels", path_json(options.labels)},
           {"calibration_data", path_json(options.calibration_data.path)},
@@ -57,8 +63,8 @@ Json data_json(const DataOptions& options, const Dataset& data) {
           {"hash", data.hash()},
           {"samples",
            {{"calibration", splits.calibration.size()},
-            {"search", splits.search.size()},
-            {"held_out", splits.held_out.size()}}}};
+            {"search", distinct(splits.search)},
+            {"held_out", distinct(splits.held_out)}}}};
 }
 
 Json scoring_json(const Evaluator& evaluator, const Graph& graph) {
@@ -139,7 +145,8 @@ Json fidelity_json(const Fidelity& fidelity) {
     if (!fidelity.accuracy_drop) return Json();
     return Json(static_cast<double>(count) / static_cast<double>(total.answers));
   };
-  return {{"samples", total.samples},
+  return {{"samples", fidelity.distinct.samples},
+          {"near_copies", total.samples - fidelity.distinct.samples},
           {"confidence", fidelity.confidence},
           {"agreement", interval_json(fidelity.agreement)},
           {"accuracy", share(total.float_correct + total.gained - total.lost)},

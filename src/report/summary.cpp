@@ -34,6 +34,7 @@ std::string guards_text(const Json& guards) {
 
 std::string legend(const Json& record, const Json& model, std::string_view kind) {
   const Json& fidelity = model.at("fidelity");
+  const size_t copies = fidelity.value("near_copies", size_t{0});
   const Json& scoring = record.at("scoring");
   const Json budget = record.value("budget", Json());
   const bool for_answers = budget.is_null() || !budget.at("min_agreement").is_null() ||
@@ -46,13 +47,15 @@ std::string legend(const Json& record, const Json& model, std::string_view kind)
   if (const auto unjudged = scoring.value("unjudged", std::vector<std::string>());
       !unjudged.empty())
     answers += text("Not judged, as no tensor: {}.\n", one_line(join_some(unjudged)));
-  return answers + text(
-                       "Measured on {}; each end of an interval holds with {:g}% confidence.\n"
-                       "Timed on {}, with {}.\n",
-                       counted(fidelity.at("samples"), text("{} sample", kind)),
-                       fidelity.at("confidence").get<double>() * 100,
-                       record.at("machine").at("engine").get<std::string>(),
-                       counted(record.at("machine").at("threads"), "thread"));
+  return answers +
+         text(
+             "Measured on {}; each end of an interval holds with {:g}% confidence.\n"
+             "Timed on {}, with {}.\n",
+             counted(fidelity.at("samples"), text("{} sample", kind)) +
+                 (copies > 0 ? text(" and {} near-cop{}", copies, copies == 1 ? "y" : "ies") : ""),
+             fidelity.at("confidence").get<double>() * 100,
+             record.at("machine").at("engine").get<std::string>(),
+             counted(record.at("machine").at("threads"), "thread"));
 }
 
 std::string notes(const Json& run, const std::vector<Column>& columns) {

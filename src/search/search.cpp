@@ -40,7 +40,9 @@ Findings search(const Workbench& bench, const Goal& goal, const fs::path& stagin
     salvage(bench, goal, findings.points);
   }
   findings.picks = certify(bench, findings.points, goal, staging);
-  findings.float_model = tally(bench.evaluator.float_scores(bench.splits().held_out));
+  const Scores scores = bench.evaluator.float_scores(bench.splits().held_out);
+  const Scores distinct = without_copies(scores);
+  findings.float_model = tally(distinct.empty() ? scores : distinct);
   if (bench.context.team().leads()) explain_picks(bench, findings);
   return findings;
 }

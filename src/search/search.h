@@ -9,7 +9,7 @@ struct Findings {
   std::optional<Sensitivity> sensitivity;  ///< Missing after an early stop.
   std::vector<Point> points;
   std::vector<Picked> picks;
-  Tally float_model;  ///< On the held-out split.
+  Tally float_model;  ///< On the held-out split, without its near-copies unless those are all.
   /// By point, for the float model and for those that are shipped.
   std::map<size_t, std::vector<LayerFacts>> layers;
 };

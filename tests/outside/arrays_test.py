@@ -77,7 +77,7 @@ def test_pixels_that_cannot_be_preprocessed_can_still_be_fed(tool, shape, dtype)
     ("shape", "dtype", "low", "high"),
     [
         ([128], np.uint8, 0, 255),
-        ([50, 12], np.uint8, 0, 255),
+        ([50, 6], np.uint8, 0, 255),
         ([3, 8, 8], np.uint8, 0, 2),
         ([1, 8, 8], np.int64, 0, 12),
         ([1, 8, 8], np.int16, -900, 900),
@@ -88,6 +88,18 @@ def test_other_integers_are_fed_as_they_are(tool, shape, dtype, low, high):
     array = np.random.default_rng(0).integers(low, high, (3, *shape), dtype)
     np.save("x.npy", array)
     assert np.array_equal(fed(tool, "x.npy"), array)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [([6, 32, 32], np.uint8), ([32, 100], np.uint8), ([3, 8, 16, 16], np.uint8), ([784], np.int64)],
+)
+def test_bands_frames_and_flat_pictures_are_pixels_too(tool, shape, dtype):
+    save_model([1, *shape])
+    array = np.random.default_rng(0).integers(0, 256, (3, *shape), dtype)
+    np.save("x.npy", array)
+    assert "--preprocess" in tool.error("run", "model.onnx", "--data", "x.npy")
+    assert np.array_equal(fed(tool, "x.npy", "--preprocess", "raw"), array)
 
 
 def test_a_seed_chooses_the_same_rows_however_they_are_stored(tool):

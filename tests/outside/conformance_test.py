@@ -123,6 +123,9 @@ def test_takes_external_weights_and_shows_every_node(tool, name, engine):
     write_case(save_as_external_data=True, location="weights.bin", size_threshold=0)
     tool.json("run", "model.onnx", *engine, "--load-ref", "ref", *EXACT)
     more = ("--shape-info", "0:3x16", "--verify", "onnxruntime", "--verify-all-ops")
+    if name == "ort":
+        assert "against itself" in tool.error("run", "model.onnx", *engine, *more)
+        return
     checks = tool.json("run", "model.onnx", *engine, *more)["verification"]["checks"]
     assert [check["node"] for check in checks] == ["h", "s", "y", "z"]
 

@@ -180,7 +180,7 @@ def test_mobilenet_agrees_across_frameworks_and_engines(tool):
     models = [SHARED / f"models/mobilenet_v1_025.{kind}" for kind in ("onnx", "tflite")]
     engines = [f"--engine={name}" for name in ("ort", "openvino", "tvm", "litert")]
     data = ["--data", SHARED / "imagenet-val/dataset.txt", "--samples", 10]
-    words = ["--preprocess", "inception", "--min-sqnr", 90, "--jobs", 1]
+    words = ["--preprocess", "inception", "--min-sqnr", 90, "--for", "1:scores=logits", "--jobs", 1]
     record = tool.json("diff", *models, *engines, *data, *words)
     ran = [(cell["model"], cell["engine"]) for cell in record["cells"] if cell["status"] == "ran"]
     assert ran == [(0, 0), (0, 1), (0, 2), (1, 3)]

@@ -132,3 +132,11 @@ def test_a_journal_that_is_a_link_is_not_written_through(tool):
     Path("out/run.journal").symlink_to("../mine")
     assert "run.journal" in tool.error(*TUNE.split())
     assert Path("mine").read_bytes() == b""
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [(TUNE, DIFF), (DIFF, "compat model.onnx -o out"), (DIFF, TUNE)]
+)
+def test_one_command_does_not_replace_another_s_report(tool, first, second):
+    tool.json(*first.split())
+    assert_kept_until_overwritten(tool, second.split(), Path("out/report.html"))

@@ -211,7 +211,7 @@ def test_a_rerun_says_what_became_of_the_earlier_models(tool, whole):
     assert "earlier run in the folder is left" in line
     assert Path("out/run.json").read_bytes() == (whole / "run.json").read_bytes()
     record = tool.json(*TUNE, "--min-sqnr", 45, "--pick", "fastest", "-o", "out")
-    assert "smallest.onnx is removed" in record["warnings"][-1]
+    assert "smallest.onnx is left as it is" in record["warnings"][-1]
 
 
 def test_a_stop_spares_a_finished_run_that_was_not_certified(tool):

@@ -192,9 +192,9 @@ def test_all_ops_names_the_first_node_that_differs(tool):
     assert "the first node to fail is 'r'" in tool.error(*REF, "--verify-all-ops", status=1)
 
 
-def test_verifying_the_runtime_against_itself_is_pointed_out(tool):
+def test_verifying_the_runtime_against_itself_is_refused(tool):
     tool.save(dense())
-    assert "against itself" in tool.json(*ONE, "--verify", "onnxruntime")["warnings"][0]
+    assert "against itself" in tool.error(*ONE, "--verify", "onnxruntime")
     assert tool.json(*ONE, "--verify", "onnxruntime", "-c", "-O0")["warnings"] == []
 
 

@@ -197,7 +197,10 @@ def test_split_replaces_its_own_files_and_no_others(tool):
     quantize_for(tool, LEAST, residual(), FEEDS, "--split", "parts")
     Path("parts/notes.txt").write_text("mine")
     tool.quantize(residual(), [], "fp16", "--split", "parts")
-    assert {file.name for file in Path("parts").glob("*.[ot]*")} == {"01_device.onnx", "notes.txt"}
+    assert {file.name for file in Path("parts").glob("[!.]*.[ot]*")} == {
+        "01_device.onnx",
+        "notes.txt",
+    }
     check_chain("out.onnx", "parts", FEEDS[0])
     Path("parts/02_host.onnx").write_text("mine")
     words = ["quantize", "model.onnx", *FOR_NPU, "--data", "data", "--split", "parts"]

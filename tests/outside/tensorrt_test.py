@@ -1,12 +1,13 @@
 """What is written for `--target tensorrt`, judged by the types that its documentation lists."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from compat_test import reasons
-from judge import formats, make, run, sqnr, weight
+from judge import dense, formats, make, run, sqnr, weight
 from layer_models import LAYER_MODELS, convolutions, products
 from onnx.numpy_helper import to_array
 from target_test import run_as_written
@@ -82,3 +83,12 @@ def test_the_models_own_types_and_opset_are_checked(tool):
     assert reasons(tool.json("compat", "model.onnx", *FOR_TENSORRT)) == {
         "y": "it is written in opset 25; the target takes 9 to 24"
     }
+
+
+def test_a_plan_in_a_format_that_the_target_lost_still_builds(tool):
+    tool.save(dense())
+    plan = {"format": "onnxtune-plan", "format_version": 1, "target": "tensorrt", "float_nodes": []}
+    plan |= {"model_hash": tool.json("inspect", "model.onnx")["model"]["hash"]}
+    Path("plan.json").write_text(json.dumps(plan | {"layers": {"h": "w8", "z": "w4"}}))
+    record = tool.json("quantize", "model.onnx", "--plan", "plan.json", "-o", "out.onnx")
+    assert record["output"]["formats"] == {"w16": 2} and "safer one" in record["warnings"][-1]

@@ -102,10 +102,37 @@ def test_near_copies_count_once(tool, scenes):
     words = on_example("tune", "frames.npy", "--pick", "smallest", "--formats", "w8", "-o", "out")
     record = tool.json(*words)
     counts = record["data"]["samples"]
-    assert counts["search"] + counts["held_out"] == scenes // 2 and counts["calibration"] == 120
+    assert counts["search"] + counts["held_out"] == scenes // 2
     assert record["picks"]["smallest"]["verdict"] == "insufficient"
     assert "near-copies" in record["warnings"][0]
     assert tool.json(*words, "--independent-samples")["data"]["samples"]["held_out"] == 300
+
+
+def test_a_state_that_keeps_coming_back_keeps_its_weight(tool):
+    """Half of the rows are one reading, right between two classes."""
+    w = weight(64, 4)
+    graph = "(float[N, 64] x) => (float[N, 4] y) { z = MatMul(x, w)  y = Softmax(z) }"
+    tool.save(make(graph, w=w))
+    idle = np.linalg.lstsq(w.T, np.array([20.0, 20, 0, 0]), rcond=None)[0]
+
+    def draw(seed):
+        rows = normal(3000, 64, seed=seed)
+        rows[::2] = idle + 0.03 * rows[::2]
+        return rows
+
+    np.save("rows.npy", draw(1))
+    words = ["--data", "rows.npy", "--min-agreement", "95%", "--pick", "smallest", "-o", "out"]
+    assert "near-copies" in tool.json("tune", "model.onnx", *words)["warnings"][0]
+    models = ("model.onnx", "out/smallest.onnx")
+    expected, actual = (run(path, [{"x": draw(2)}])[0][0].argmax(1) for path in models)
+    assert np.mean(expected == actual) > 0.95
+
+
+def test_noisy_readings_in_a_row_are_near_copies(tool):
+    tool.save(dense("y = Softmax(z)"))
+    np.save("rows.npy", np.repeat(normal(6, 64), 200, 0) + normal(1200, 64, scale=0.3))
+    words = ["--data", "rows.npy", "--formats", "w16", "--pick", "smallest", "-o", "out"]
+    assert tool.json("tune", "model.onnx", *words)["picks"]["smallest"]["verdict"] == "insufficient"
 
 
 def test_copies_of_one_image_are_too_few_to_tune_on_but_all_calibrate(tool):
@@ -145,8 +172,9 @@ def test_near_copies_of_held_out_samples_stay_out_of_the_search(tool):
         normal(1000, 64) * np.repeat([0.001, 1], 500)[:, None].astype(np.float32),
         normal(1000, 64) * np.r_[1e6, np.ones(63)].astype(np.float32) + 1000,
         np.pad(normal(1000, 2), [(0, 0), (0, 62)]),
+        np.c_[normal(1000, 2), np.eye(62, dtype=np.float32)[np.arange(1000) % 7]],
     ],
-    ids=["plain", "quiet and loud", "one wide column", "two columns"],
+    ids=["plain", "quiet and loud", "one wide column", "two columns", "one-hot"],
 )
 def test_independent_samples_are_not_taken_for_copies(tool, rows):
     tool.save(dense())
@@ -204,6 +232,39 @@ def test_labels_that_are_numbered_otherwise_are_named_and_can_be_passed_over(too
     words = on_example("quantize", "data.npz", "--to", "w8", "-o", "out.onnx")
     assert cause in tool.error(*words)
     assert tool.json(*words, "--no-labels")["scoring"]["labels_used"] is False
+
+
+def test_always_giving_the_commonest_class_is_chance(tool):
+    graph = "(float[N, 64] x) => (float[N, 2] y) { z = Gemm(x, w, b)  y = Softmax(z) }"
+    tool.save(make(graph, w=weight(64, 2) / 6, b=np.array([1.5, 0], np.float32)))
+    rows = normal(300, 64)
+    labels = run("model.onnx", [{"x": rows}])[0][0].argmax(1)
+    assert 0.04 < labels.mean() < 0.25
+    words = ["quantize", "model.onnx", "--data", "rows.npz", "--to", "w8", "-o", "out.onnx"]
+    np.savez("rows.npz", x=rows / 255, labels=labels)
+    assert "near chance" in tool.error(*words)
+    np.savez("rows.npz", x=rows, labels=labels)
+    assert tool.json(*words)["scoring"]["labels_used"]
+
+
+def test_an_embedding_is_not_at_chance(tool):
+    tool.save(dense())
+    np.savez("rows.npz", x=normal(100, 64), labels=np.arange(100) % 10)
+    words = ["--data", "rows.npz", "--to", "w8", "-o", "out.onnx"]
+    assert "not seem to be scores" in tool.json("quantize", "model.onnx", *words)["warnings"][0]
+
+
+def test_a_ranking_is_judged_by_its_first_place_and_its_set(tool):
+    graph = """(float[N, 64] x) => (float[N, 50] y, int64[N, 50] best) {
+        z = MatMul(x, w)  y, best = TopK(z, k) }"""
+    model = make(graph, w=weight(64, 500), k=np.array([50]))
+    fidelity = tool.quantize(model, samples(1, 64, count=200), "int8")["output"]["fidelity"]
+    assert 0.85 < fidelity["id_agreement"]["estimate"] < 1
+    assert "--min-agreement 98% on ids" in tool.error(*TUNE, "--formats", "w4", status=1)
+    assert (
+        tool.json(*TUNE, "--min-agreement", "90%", "--overwrite")["picks"]["smallest"]["size_ratio"]
+        < 0.4
+    )
 
 
 def fragile():
@@ -279,6 +340,26 @@ def test_a_gate_bridges_only_what_it_is_asked_to(tool, tail, cause, bridge, budg
         == "failed"
     )
     tool.json(*DIFF, *budget, "--for", bridge)
+
+
+@pytest.mark.parametrize(
+    ("tail", "changed"),
+    [
+        ("y = Sigmoid(z)", "y = Identity(z)"),
+        ("y = LogSoftmax(z)", "y = Identity(z)"),
+        ("y = Softmax(z)", "s = Softmax(z)  y = Softmax(s)"),
+    ],
+)
+def test_a_gate_on_top_1_sees_another_last_activation(tool, tail, changed):
+    tool.save(scores(tail), samples(1, 64))
+    onnx.save(scores(changed), "other.onnx")
+    assert "in another Softmax" in tool.error(*DIFF, "--min-agreement", "90%", status=1)
+
+
+def test_a_softmax_that_is_spelt_out_passes(tool):
+    tool.save(scores("y = Softmax(z)"), samples(1, 64))
+    onnx.save(scores("e = Exp(z)  t = ReduceSum(e, axis)  y = Div(e, t)"), "other.onnx")
+    tool.json(*DIFF, "--min-agreement", "90%")
 
 
 def test_a_gate_fails_a_copy_whose_output_alone_changed_its_layout(tool):

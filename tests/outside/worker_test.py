@@ -126,6 +126,7 @@ def test_an_adapter_that_is_killed_is_replaced(tool, mark):
     ("spec", "status", "words"),
     [
         ("tensorrt", 2, "is not one of ort, openvino"),
+        ("env PASSWORD=1 worker", 2, "'env' is not one of"),
         ("exec:", 2, "needs a command"),
         ("ort:opt=9", 2, "is not one of none, basic"),
         ("ort:level=1", 2, "'level' is not an option of ort, which takes opt="),
@@ -244,10 +245,10 @@ def test_tune_measures_on_the_engine_and_drops_what_it_cannot_load(tool):
 
 
 def test_an_engine_that_computes_differently_is_charged_for_it(tool):
-    """In halves, x + 2048 - 2048 rounds x to a whole number. ONNX Runtime does not round there."""
-    tail = """a = Cast<to = 10>(z)  big = Constant<value = float16 {26624}>()
+    """In halves, x + 256 - 256 rounds x to a quarter. ONNX Runtime does not round there."""
+    tail = """a = Cast<to = 10>(z)  big = Constant<value = float16 {23552}>()
         b = Add(a, big)  c = Sub(b, big)  y = Cast<to = 1>(c)"""
     more = ("--engine", "reference")
-    record = tool.quantize(dense(tail), samples(1, 64), "fp32", *more)
+    record = tool.quantize(dense(tail), samples(1, 64, scale=0.7), "fp32", *more)
     assert any("even the float model differs" in warning for warning in record["warnings"])
     assert record["output"]["fidelity"]["sqnr_db"]["estimate"] < 20

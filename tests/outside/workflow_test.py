@@ -137,7 +137,7 @@ def test_report_draws_a_run_again_from_run_json_alone(tool):
     assert Path("other/report/size-latency.svg").is_file()
     assert not Path("other/report/error-size.svg").exists()
     Path("other/report.html").write_text("mine")
-    assert "is not a report of onnxtune" in tool.error("report", "out", "-o", "other")
+    assert "report.html that is not from a run" in tool.error("report", "out", "-o", "other")
 
 
 def test_report_replaces_nothing_but_reports(tool):
@@ -151,7 +151,7 @@ def test_report_replaces_nothing_but_reports(tool):
     tool.json("report", "runs")
     tool.json("report", "runs")
     Path("runs/summary.csv").write_text("mine")
-    assert "summary.csv: is not a report" in tool.error("report", "runs")
+    assert "summary.csv that is not from a run" in tool.error("report", "runs")
     assert "summary.csv" in tool.error("tune", ".", "--data", "data", "-o", "runs")
     assert Path("runs/summary.csv").read_text() == "mine"
 
