@@ -63,13 +63,13 @@ def test_a_layer_that_no_judged_output_depends_on_is_not_rounded(tool, second, t
 
 
 def test_a_mask_adds_no_signal(tool):
-    hidden = np.arange(32) < 8
-    model = dense("y = Where(hidden, filler, z)")
-    for name, value in (("hidden", hidden), ("filler", np.array(-1e9, np.float32))):
-        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
-    tool.save(model, samples(2, 64, count=100))
+    graph = """(float[N, 64] x) => (float[N, 64] y) <float zero = {0}, float filler = {-1e9}> {
+        z = MatMul(x, w)  hidden = Less(x, zero)  y = Where(hidden, filler, z) }"""
+    tool.save(make(graph, w=weight(64, 64)), samples(2, 64, count=100))
     tool.json(*TUNE, "--min-sqnr", 30)
-    assert sqnr(run("model.onnx", NEW), run("out/smallest.onnx", NEW), slice(8, None)) > 29.5
+    shown = NEW[0]["x"] >= 0
+    expected, actual = (run(p, NEW)[0][0][shown] for p in ("model.onnx", "out/smallest.onnx"))
+    assert sqnr([[expected]], [[actual]]) > 29.5
 
 
 def test_the_gate_and_mutants_are_guarded_too(tool):
