@@ -145,7 +145,12 @@ void Dataset::drop_repeats(Splits& given, Context& context) const {
     }
     samples = std::move(kept);
   };
+  // A sample that keeps coming back, such as a blank frame, must keep its weight.
+  RowGroups by_hash;
+  for (const Sample& sample : samples_) by_hash.push_back({sample.hash});
+  const Samples recurring = take_recurring(given.search, by_hash);
   for (Samples* samples : {&given.held_out, &given.calibration, &given.search}) drop_from(*samples);
+  given.search.append_range(recurring);
   if (!repeats.empty()) {
     context.warn(text("skipped {} that repeat others: {}", counted(repeats.size(), "sample"),
                       join_some(repeats, 3)));

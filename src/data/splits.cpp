@@ -36,24 +36,6 @@ Samples take_copies(Samples& samples, const RowGroups& groups, std::unordered_se
   return copies;
 }
 
-/// Takes out of `samples` those of the groups that are far larger than the rest.
-Samples take_recurring(Samples& samples, const RowGroups& groups) {
-  constexpr size_t kTimesTheMedian = 10;
-  std::unordered_map<size_t, size_t> sizes;
-  for (const size_t sample : samples) {
-    for (const size_t group : groups[sample]) ++sizes[group];
-  }
-  if (sizes.empty()) return {};
-  std::vector<size_t> sorted(std::from_range, std::views::values(sizes));
-  std::ranges::sort(sorted);
-  const size_t least = std::max(kTimesTheMedian * sorted[sorted.size() / 2], samples.size() / 200);
-  const auto recurs = [&](size_t group) { return sizes.at(group) > least; };
-  Samples recurring;
-  for (const size_t sample : std::exchange(samples, {}))
-    (std::ranges::all_of(groups[sample], recurs) ? recurring : samples).push_back(sample);
-  return recurring;
-}
-
 struct OwnSplits {
   bool calibration = false;
   bool held_out = false;
@@ -93,6 +75,23 @@ Splits split(Splits given, uint64_t seed) {
     splits.search = std::move(pool);
   }
   return splits;
+}
+
+Samples take_recurring(Samples& samples, const RowGroups& groups) {
+  constexpr size_t kTimesTheMedian = 10;
+  std::unordered_map<size_t, size_t> sizes;
+  for (const size_t sample : samples) {
+    for (const size_t group : groups[sample]) ++sizes[group];
+  }
+  if (sizes.empty()) return {};
+  std::vector<size_t> sorted(std::from_range, std::views::values(sizes));
+  std::ranges::sort(sorted);
+  const size_t least = std::max(kTimesTheMedian * sorted[sorted.size() / 2], samples.size() / 200);
+  const auto recurs = [&](size_t group) { return sizes.at(group) > least; };
+  Samples recurring;
+  for (const size_t sample : std::exchange(samples, {}))
+    (std::ranges::all_of(groups[sample], recurs) ? recurring : samples).push_back(sample);
+  return recurring;
 }
 
 GroupedSplits split_groups(Splits given, const RowGroups& groups, uint64_t seed) {

@@ -23,6 +23,9 @@ struct Splits {
 /// are splits to fill, the held-out split stays empty, and then the search split.
 Splits split(Splits given, uint64_t seed);
 
+/// Takes out of `samples` those of the groups that are far larger than the rest.
+Samples take_recurring(Samples& samples, const RowGroups& groups);
+
 struct GroupedSplits {
   Splits splits;
   /// For each search and held-out sample that has near-copies before it: which rows are new.

@@ -1,17 +1,9 @@
 #pragma once
 
+#include "diff/class_view.h"
 #include "diff/contender.h"
 
 namespace onnxtune {
-
-/// What is done to an output's last axis before it is compared.
-struct ClassView {
-  bool softmax = false;
-  Background dropped = Background::kNone;
-  bool holds_probabilities = false;  ///< Then they are scaled back to a sum of 1 after a drop.
-
-  bool changes_values() const { return softmax || dropped != Background::kNone; }
-};
 
 struct OutputPair {
   size_t first = 0;

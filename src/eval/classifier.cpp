@@ -6,6 +6,8 @@
 namespace onnxtune {
 namespace {
 
+constexpr std::string_view kMayBeEmbedding = "the model is near chance on them";
+
 /// Of [N, C], with any further axes of size 1; or of [C]. Otherwise 0.
 size_t class_count(const Tensor& output) {
   if (!is_floating(output.type()) || output.rank() == 0 || output.size() == 0) return 0;
@@ -143,8 +145,10 @@ std::string find_label_problem(std::span<const LabelledSample> samples, const Sc
     return text("they name {} classes, and the model has {}", named_classes, classes);
   const Tally total = tally(scores);
   if (is_at_chance(samples, scores, classes)) {
-    if (!could_be_class_scores(samples, classifier))
-      return text("the {} values of the output do not seem to be scores of those classes", classes);
+    if (!could_be_class_scores(samples, classifier)) {
+      return text("{}, so its {} values do not seem to be scores of those classes", kMayBeEmbedding,
+                  classes);
+    }
     std::string problem =
         text("the model gets {} of {} right, which is near chance; {}", total.float_correct,
              counted(total.answers, "label"), cause_of_chance(samples, scores));
@@ -177,6 +181,13 @@ Budget settle_budget(Budget budget, const Classifier& classifier, bool has_ids, 
   if (budget.max_accuracy_drop && !labelled) {
     if (label_problem.empty()) throw input_error("--max-accuracy-drop needs labels; give --labels");
     throw input_error("--max-accuracy-drop cannot use these labels: {}", label_problem);
+  }
+  // A limit on top-1 says that the output does hold class scores.
+  if (budget.min_agreement && label_problem.starts_with(kMayBeEmbedding)) {
+    throw input_error(
+        "{}: is near chance on the labels; check the preprocessing and the class numbers, or give "
+        "--no-labels",
+        model);
   }
   if (has_limit(budget)) return budget;
   if (labelled || classifier.gives_probabilities) {

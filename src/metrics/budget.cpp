@@ -98,7 +98,7 @@ Verdict judge(const Fidelity& fidelity, const Budget& budget) {
   if (guards.min_sqnr) test(fidelity.other_sqnr.value_or(kUnmeasured), *guards.min_sqnr);
   if (guards.min_unchanged)
     test(fidelity.id_agreement.value_or(kUnmeasured), *guards.min_unchanged);
-  const Tally& distinct = fidelity.distinct;
+  const Tally distinct = fidelity.distinct.value_or(total);
   if (distinct.samples == 0 || distinct.samples < samples_needed(budget, distinct)) {
     verdict = std::max(verdict, Verdict::kInsufficient);
   }

@@ -151,10 +151,9 @@ void keep_larger(Interval& worst, const Interval& other) {
 
 Fidelity measure_fidelity(const Scores& scores, Labels labels, double confidence) {
   Fidelity all = as_independent(scores, labels, confidence);
-  all.distinct = all.tally;
   if (!has_copies(scores)) return all;
   const Scores distinct = without_copies(scores);
-  all.distinct = {};
+  all.distinct = Tally();
   if (distinct.empty()) return all;
   const Fidelity few = as_independent(distinct, labels, confidence);
   all.distinct = few.tally;

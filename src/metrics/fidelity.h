@@ -57,7 +57,8 @@ std::vector<double> own_drops(const Scores& scores);
 /// end of its interval is that of the worst.
 struct Fidelity {
   Tally tally;
-  Tally distinct;  ///< Without the near-copies. It has no samples if those are all there is.
+  /// The same without the near-copies, if there are any. It has no samples if those are all.
+  std::optional<Tally> distinct;
   double confidence = 0;
   std::optional<Interval> agreement;      ///< For classifiers.
   std::optional<Interval> accuracy_drop;  ///< For classifiers with labels.

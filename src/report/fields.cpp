@@ -145,8 +145,9 @@ Json fidelity_json(const Fidelity& fidelity) {
     if (!fidelity.accuracy_drop) return Json();
     return Json(static_cast<double>(count) / static_cast<double>(total.answers));
   };
-  return {{"samples", fidelity.distinct.samples},
-          {"near_copies", total.samples - fidelity.distinct.samples},
+  const size_t distinct = fidelity.distinct.value_or(total).samples;
+  return {{"samples", distinct},
+          {"near_copies", total.samples - distinct},
           {"confidence", fidelity.confidence},
           {"agreement", interval_json(fidelity.agreement)},
           {"accuracy", share(total.float_correct + total.gained - total.lost)},

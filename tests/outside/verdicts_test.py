@@ -108,6 +108,14 @@ def test_near_copies_count_once(tool, scenes):
     assert tool.json(*words, "--independent-samples")["data"]["samples"]["held_out"] == 300
 
 
+def test_an_exact_repeat_that_keeps_coming_back_keeps_its_weight(tool):
+    tool.save(dense())
+    np.save("rows.npy", np.where(np.arange(1000)[:, None] % 2, normal(1000, 64), np.float32(0)))
+    record = tool.json("quantize", "model.onnx", "--data", "rows.npy", "--to", "w8", "-o", "o.onnx")
+    fidelity = record["output"]["fidelity"]
+    assert (fidelity["samples"], fidelity["near_copies"]) == (250, 250)
+
+
 def test_a_state_that_keeps_coming_back_keeps_its_weight(tool):
     """Half of the rows are one reading, right between two classes."""
     w = weight(64, 4)
@@ -252,6 +260,8 @@ def test_an_embedding_is_not_at_chance(tool):
     np.savez("rows.npz", x=normal(100, 64), labels=np.arange(100) % 10)
     words = ["--data", "rows.npz", "--to", "w8", "-o", "out.onnx"]
     assert "not seem to be scores" in tool.json("quantize", "model.onnx", *words)["warnings"][0]
+    top_1 = ["--data", "rows.npz", "--min-agreement", "98%", "-o", "out"]
+    assert "near chance" in tool.error("tune", "model.onnx", *top_1)
 
 
 def test_a_ranking_is_judged_by_its_first_place_and_its_set(tool):
