@@ -96,7 +96,8 @@ void rescue(Conversion& conversion, const Workbench& bench, std::span<const size
   if (whole >= kLayerDb - allowance) return;
 
   const std::string_view source = made_up ? " on made-up samples" : "";
-  const auto probed = samples.first(made_up ? std::min(samples.size(), kMadeUpProbeSamples) : samples.size());
+  const auto probed =
+      samples.first(made_up ? std::min(samples.size(), kMadeUpProbeSamples) : samples.size());
   const auto converted = [&] {
     std::vector<size_t> layers;
     for (size_t i = 0; i < plan.size(); ++i) {
