@@ -17,9 +17,8 @@ Json values_json(const std::vector<ValueInfo>& values) {
         {{"name", value.name},
          {"type", value.type == DataType::kUndefined ? Json() : Json(to_string(value.type))},
          {"shape", shape}});
-    if (value.quantization)
-      list.back().update(
-          {{"scale", value.quantization->scale}, {"zero_point", value.quantization->zero_point}});
+    if (const std::optional<Quantization>& codes = value.quantization)
+      list.back().update({{"scale", codes->scale}, {"zero_point", codes->zero_point}});
   }
   return list;
 }

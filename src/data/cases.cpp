@@ -40,14 +40,16 @@ void assume_batch_of_one(std::vector<ValueInfo>& inputs, Context& context) {
   }
   std::vector<std::string> changed;
   for (ValueInfo& input : inputs) {
+    std::vector<Dim> dims = input.dims.value_or(std::vector<Dim>());
     bool any = false;
-    for (size_t axis = 0; input.dims && axis < input.dims->size(); ++axis) {
-      Dim& dim = (*input.dims)[axis];
-      if (dim.fixed() || (axis > 0 && !batch_symbols.contains(dim.symbol))) continue;
-      dim.size = 1;
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      if (dims[axis].fixed() || (axis > 0 && !batch_symbols.contains(dims[axis].symbol))) continue;
+      dims[axis].size = 1;
       any = true;
     }
-    if (any) changed.push_back(text("'{}'", input.name));
+    if (!any) continue;
+    input.dims = std::move(dims);
+    changed.push_back(text("'{}'", input.name));
   }
   const auto is_fixed = [](const ValueInfo& input) {
     return input.dims && std::ranges::all_of(*input.dims, &Dim::fixed);

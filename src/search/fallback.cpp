@@ -139,8 +139,11 @@ std::string describe_ruin(const Tally& total, bool made_up) {
   // made-up samples, most answers are close calls, and only the noise tells.
   if (!made_up && flips > kUselessChange && to_db(total.worst_noise) < kRuinedDb)
     return text("keeps {:.0f}% of the answers", percent(flips));
-  if (to_db(total.worst_noise) >= (made_up ? kUselessMadeUpDb : kUselessDb)) return {};
-  return text("keeps {:.0f} dB", to_db(total.worst_noise));
+  // Class scores that keep most answers are of use, however noisy.
+  const double decibels = to_db(
+      made_up ? total.worst_noise : std::min(total.worst_noise, total.other_noise.value_or(0)));
+  if (decibels >= (made_up ? kUselessMadeUpDb : kUselessDb)) return {};
+  return text("keeps {:.0f} dB", decibels);
 }
 
 }  // namespace onnxtune

@@ -36,8 +36,7 @@ TEST(Table, ReadsListsAsPeopleSaveThem) {
            R"({"a b.jpg": {"box": [0, 1], "label": 1}, "c.PNG": {"class": 20}})",
            R"([["a b.jpg", 1], ["c.PNG", 20]])",
            R"([{"width": 640, "file": "a b.jpg", "label": 1}, {"label": 20, "file": "c.PNG"}])",
-           "{\"file_name\": \"a b.jpg\", \"label\": 1}\r\n{\"file_name\": \"c.PNG\", \"label\": "
-           "20}",
+           "{\"file\": \"a b.jpg\", \"label\": 1}\r\n{\"file\": \"c.PNG\", \"label\": 20}",
        }) {
     EXPECT_THAT(rows(contents), ElementsAre("a b.jpg=1", "c.PNG=20")) << contents;
   }
