@@ -5,10 +5,10 @@
 #include <array>
 
 #include "api/hub_transfer.h"
+#include "base/user_folders.h"
 
 // Warnings are stored in reports, and HF_ENDPOINT and the hub's redirects may hold secrets. So
 // messages and the cache's paths are made of the file's address alone.
-#include "base/user_folders.h"
 
 namespace onnxtune {
 namespace {

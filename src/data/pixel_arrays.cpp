@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "data/sample_options.h"
+
 namespace onnxtune {
 namespace {
 
@@ -77,13 +79,8 @@ InputError unprepared_pixels(const Tensor& array, const ValueInfo& input) {
       to_string(array.type()), input.name, to_string(input.type));
 }
 
-bool refines_preprocessing(const ImageOptions& images) {
-  return !images.mean.empty() || !images.deviation.empty() || images.bgr || images.resize ||
-         images.crop_share || images.interpolation;
-}
-
 bool asks_for_nothing(const ImageOptions& images) {
-  return images.preprocess == Preprocess::kRaw && !refines_preprocessing(images);
+  return images.preprocess == Preprocess::kRaw && !image_refinement(images);
 }
 
 /// As [N, H, W, C] or [N, C, H, W]; empty if it is neither.
@@ -131,7 +128,7 @@ std::shared_ptr<const Preprocessor> choose_preprocessor(std::span<const Tensors>
                                                         Context& context) {
   const ImageOptions& images = request.images;
   const std::optional<size_t> pixels = input_given_pixels(samples, request.inputs);
-  if (!images.preprocess && !pixels && !refines_preprocessing(images)) return nullptr;
+  if (!images.preprocess && !pixels && !image_refinement(images)) return nullptr;
   const auto odd = std::ranges::find_if_not(
       samples, [](const Tensors& sample) { return holds_images(sample.front()); });
   if (!images.preprocess && pixels && (images.config.empty() || odd != samples.end()))
@@ -170,7 +167,7 @@ void refuse_pixels(const Tensors& arrays, const SourceRequest& request) {
 
 void refuse_preprocessing(const SourceRequest& request) {
   const ImageOptions& images = request.images;
-  if (asks_for_nothing(images) || (!images.preprocess && !refines_preprocessing(images))) return;
+  if (asks_for_nothing(images) || (!images.preprocess && !image_refinement(images))) return;
   throw input_error("{}: holds ready feeds, which --preprocess does not apply to; leave it out",
                     request.path.string());
 }

@@ -15,15 +15,6 @@ const char* first_given(std::initializer_list<std::pair<bool, const char*>> flag
   return nullptr;
 }
 
-const char* image_refinement(const ImageOptions& images) {
-  return first_given({{!images.mean.empty(), "--mean"},
-                      {!images.deviation.empty(), "--std"},
-                      {images.bgr, "--bgr"},
-                      {images.resize.has_value(), "--resize"},
-                      {images.crop_share.has_value(), "--crop-share"},
-                      {images.interpolation.has_value(), "--interpolation"}});
-}
-
 const char* calibration_flag(const DataOptions& options) {
   return first_given({{!options.calibration_data.empty(), "--calibration-data"},
                       {!options.holdout_data.empty(), "--holdout-data"},
@@ -32,6 +23,15 @@ const char* calibration_flag(const DataOptions& options) {
 }
 
 }  // namespace
+
+const char* image_refinement(const ImageOptions& images) {
+  return first_given({{!images.mean.empty(), "--mean"},
+                      {!images.deviation.empty(), "--std"},
+                      {images.bgr, "--bgr"},
+                      {images.resize.has_value(), "--resize"},
+                      {images.crop_share.has_value(), "--crop-share"},
+                      {images.interpolation.has_value(), "--interpolation"}});
+}
 
 void check_sample_options(const DataOptions& options) {
   const ImageOptions& images = options.images;

@@ -4,8 +4,8 @@
 
 #include "onnxtune/options.h"
 
-// Options about samples mean the same in every command, and none is ignored in silence. Each of
-// these throws InputError.
+// Options about samples mean the same in every command, and none is ignored in silence. Each check
+// throws InputError.
 
 namespace onnxtune {
 
@@ -19,5 +19,8 @@ enum class SampleUse : std::uint8_t { kRunning, kScoring };
 
 /// For a command that does not calibrate: refuses what it would not read.
 void refuse_unread_samples(const DataOptions& options, SampleUse use);
+
+/// The first given flag of those that refine --preprocess; null if there is none.
+const char* image_refinement(const ImageOptions& images);
 
 }  // namespace onnxtune

@@ -31,9 +31,9 @@ class MutantTrial {
   MutantTrial(const Contender& original, std::span<const Venue> venues,
               const SharedSamples& samples, const Budget& budget, Context& context);
 
-  /// With its defaults.
   /// The original against itself.
   const Agreement& baseline() const { return *baseline_; }
+  /// With its defaults.
   const Budget& budget() const { return budget_; }
   const std::vector<MatrixCell>& originals() const { return originals_; }
 

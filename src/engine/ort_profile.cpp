@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "base/http.h"
 #include "base/json.h"
 
 namespace onnxtune {
@@ -16,19 +17,6 @@ std::string percent_encoded(std::string_view name) {
     plain += safe ? std::string(1, static_cast<char>(c)) : text("%{:02x}", c);
   }
   return plain;
-}
-
-std::string percent_decoded(std::string_view plain) {
-  std::string name;
-  for (size_t at = 0; at < plain.size(); ++at) {
-    auto byte = static_cast<unsigned char>(plain[at]);
-    if (byte == '%' && at + 2 < plain.size()) {
-      std::from_chars(&plain[at + 1], &plain[at + 2] + 1, byte, 16);
-      at += 2;
-    }
-    name += static_cast<char>(byte);
-  }
-  return name;
 }
 
 }  // namespace
@@ -77,7 +65,7 @@ std::vector<NodeTime> read_profile(const fs::path& path) {
   // The runtime stops recording after a million events, perhaps within the first run.
   for (NodeTime& node : nodes) {
     if (std::isinf(node.seconds)) node.seconds = this_run[node.name];
-    node.name = percent_decoded(node.name);
+    node.name = unescape_url(node.name);
   }
   return nodes;
 }

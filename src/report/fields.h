@@ -27,10 +27,10 @@ Json new_record(std::string_view format, int version);
 Json model_json(const ModelFile& file);
 Json interface_json(const InterfaceOptions& options);
 Json data_json(const DataOptions& options, const Dataset& data);
-/// Which output holds the answers, and whether labels were used.
 /// The default limit of each output that the budget does not cover.
 Json guards_json(const Budget& budget, const Tally& total, const Scoring& scoring,
                  std::span<const ValueInfo> outputs);
+/// Which output holds the answers, and whether labels were used.
 Json scoring_json(const Evaluator& evaluator, const Graph& graph);
 /// Null for one rank.
 Json ranks_json(const Context& context);
