@@ -43,7 +43,7 @@ foreach(target test_support unit_tests cli_tests)
 endforeach()
 # A folder of tests is small beside GoogleTest's headers, so two files hold them all.
 foreach(source IN LISTS unit_sources)
-  if(source MATCHES "/(api|quant|search|eval|diff|target)/[^/]*$")
+  if(source MATCHES "/(api|quant|formats|tune|eval|diff|target)/[^/]*$")
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP upper)
   else()
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP lower)

@@ -8,11 +8,12 @@ from pathlib import Path
 # From the bottom up, as in docs/architecture.md.
 ROWS = [
     ["base"],
+    ["exec", "stats"],
     ["graph", "data", "mpi"],
-    ["engine", "metrics", "target"],
+    ["engine", "tasks", "target"],
     ["quant"],
     ["eval"],
-    ["search", "diff"],
+    ["tune", "diff"],
     ["report"],
     ["api"],
     ["cli"],

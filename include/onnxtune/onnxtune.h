@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "onnxtune/error.h"
+#include "onnxtune/metric.h"
 #include "onnxtune/options.h"
 
 // See docs/library.md. Every function may throw the errors of error.h.

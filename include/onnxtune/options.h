@@ -111,6 +111,8 @@ struct Budget {
   std::optional<double> min_cosine;
   std::optional<double> confidence;  ///< Test the interval's bad end, not the estimate.
   std::optional<OwnScore> own_score;
+  /// Limits that have no field above, by the id of their option. See metric.h.
+  std::map<std::string, double, std::less<>> limits;
 };
 
 /// Changes to the model's inputs and outputs, made before anything else.

@@ -1,7 +1,7 @@
 #include "api/alike_ranks.h"
 
 #include "base/cpu.h"
-#include "base/team.h"
+#include "exec/team.h"
 #include "graph/load.h"
 #include "onnxtune/onnxtune.h"
 
@@ -36,7 +36,7 @@ std::string int8_sum_on(const Engine& engine) {
 
 void require_alike_ranks(Context& context, const Json& models,
                          std::span<const Engine* const> engines) {
-  Team& team = context.team();
+  Team& team = context.executor.team();
   if (team.size() == 1) return;
   std::vector<std::string> descriptions;
   std::vector<std::string> sums;

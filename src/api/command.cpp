@@ -1,18 +1,32 @@
 #include "api/command.h"
 
+#include <cmath>
+
 #include "report/records.h"
 
 namespace onnxtune {
 namespace {
 
+constexpr int kMaxThreads = 1024;
+
+void check_common_options(const CommonOptions& options) {
+  if (options.jobs < 0 || options.jobs > kMaxThreads)
+    throw input_error("--jobs must be from 1 to {}, or 0 for all cores", kMaxThreads);
+  if (options.threads < 1 || options.threads > kMaxThreads)
+    throw input_error("--threads must be from 1 to {}", kMaxThreads);
+  const double timeout = options.engine_timeout.value_or(1);
+  if (timeout <= 0 || std::isnan(timeout)) throw input_error("--engine-timeout must be above 0");
+}
+
 Result result_of_work(const std::function<Result(Context&)>& work, std::string_view when_stopped,
                       Context& context) {
-  check_common_options(context.options());
+  check_common_options(context.options);
   try {
     Result result = work(context);
     if (!result.failure.empty() && result.outcome == Outcome::kDone) {
-      result.outcome =
-          context.stop_reason() == StopReason::kNone ? Outcome::kCheckFailed : Outcome::kStopped;
+      result.outcome = context.executor.deadline().stop_reason() == StopReason::kNone
+                           ? Outcome::kCheckFailed
+                           : Outcome::kStopped;
     }
     return result;
   } catch (const Stopped&) {
@@ -40,7 +54,7 @@ Result stopped_result(const Context& context, const std::string& failure) {
 Result carry_out(const CommonOptions& options, const CommandTraits& traits,
                  const std::function<Result(Context&)>& work) {
   Context context(options, traits.mpi ? launcher_wire() : nullptr);
-  Team& team = context.team();
+  Team& team = context.executor.team();
   Result result;
   const std::exception_ptr error = team.run([&] {
     result = with_leaders_outcome(result_of_work(work, traits.when_stopped, context), team);

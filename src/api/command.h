@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/team.h"
+#include "exec/team.h"
 #include "onnxtune/onnxtune.h"
 
 // What every public function does around its work.

@@ -1,12 +1,12 @@
 #include "api/command.h"
 #include "api/result_folder.h"
-#include "api/subject.h"
+#include "api/source_model.h"
 #include "data/sample_options.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/added_nodes.h"
 #include "report/compat_record.h"
-#include "search/engine_probe.h"
+#include "tune/engine_probe.h"
 
 namespace onnxtune {
 namespace {
@@ -27,7 +27,7 @@ Model annotated(Model model, const ShapedModel& checked, const Partition& placed
   return model;
 }
 
-Tensors probe_feed(const CompatOptions& options, const Subject& subject,
+Tensors probe_feed(const CompatOptions& options, const SourceModel& subject,
                    std::vector<fs::path>& inputs, Context& context) {
   if (options.data.source.empty()) {
     const std::vector<Tensors> feeds = subject.made_up_feeds();
@@ -61,7 +61,7 @@ void check_lowered_layers(const ShapedModel& model, const Target& target, Partit
       partitioner.exclude({&node, 1}, {Stage::kFormat, "in int8, " + reason});
   }
   for (const auto& [why, layers] : refused)
-    context.warn(
+    context.warnings.warn(
         text("{} cannot take {}: {}", join_some(layers), to_string(why.first), why.second));
 }
 
@@ -80,13 +80,13 @@ void warn_of_float_nodes(const ShapedModel& model, const Target& target, const P
       first = text("'{}': {}", model.nodes()[found.node].name, found.objection.reason);
   }
   if (lost > 0)
-    context.warn(text("quantize would keep {} off the device too, starting with {}",
-                      counted(lost, "more node"), first));
+    context.warnings.warn(text("quantize would keep {} off the device too, starting with {}",
+                               counted(lost, "more node"), first));
 }
 
 Result check_model(const CompatOptions& options, Context& context) {
   const Target target = open_target(options.target);
-  const Subject subject(options.model, options.interface, context);
+  const SourceModel subject(options.model, options.interface, context);
   subject.require_float();
   const Model normalized = subject.normalized();
   const ShapedModel model = about(

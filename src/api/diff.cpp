@@ -56,7 +56,7 @@ std::vector<PairFindings> compare_matrix(const std::vector<MatrixCell>& cells,
           compare_cells(cells[first], cells[second], samples, options.budget, context));
       if (is_gate(options.budget)) pair.budget = pair.agreement.settled(options.budget);
       if (const std::string& problem = pair.agreement.label_problem; !problem.empty())
-        context.warn("the labels are not used: " + problem);
+        context.warnings.warn("the labels are not used: " + problem);
     }
   }
   return pairs;
@@ -87,7 +87,7 @@ Result diff_models(const DiffOptions& options, Context& context) {
         "or --repeat");
   const SharedSamples samples(options.data, lineup.models(), context);
   std::optional<ResultFolder> folder;
-  if (!options.output.empty() && context.team().leads()) {
+  if (!options.output.empty() && context.executor.team().leads()) {
     std::vector<fs::path> inputs = lineup.files();
     inputs.append_range(samples.files());
     folder.emplace(ResultFolder::Request{options.output,
@@ -114,7 +114,7 @@ Result diff_models(const DiffOptions& options, Context& context) {
     }
   }
 
-  if (!context.team().leads()) return {};
+  if (!context.executor.team().leads()) return {};
   Json record =
       diff_json({options, lineup.models(), lineup.venues(), samples, cells, pairs, context});
   if (folder) folder->commit(record, draw_diff(Json::parse(to_text(record))));

@@ -48,14 +48,14 @@ DataSource lifelike_samples(const Graph& graph, size_t first, size_t count) {
 
 }  // namespace
 
-Evidence::Evidence(const DataOptions& options, const Subject& subject, const Session& float_session,
-                   Context& context)
+Evidence::Evidence(const DataOptions& options, const SourceModel& subject,
+                   const Session& float_session, Context& context)
     : data(options, subject.inputs(), context),
       for_fallbacks(or_calibration(data.splits().search, data.splits())),
       for_result(or_calibration(data.splits().held_out, data.splits())),
       evaluator(subject.evaluator(float_session, data, scored())) {
   if (!evaluator.label_problem().empty())
-    context.warn("the labels are not used: " + evaluator.label_problem());
+    context.warnings.warn("the labels are not used: " + evaluator.label_problem());
 }
 
 Samples Evidence::scored() const {
@@ -64,7 +64,7 @@ Samples Evidence::scored() const {
   return {all.begin(), all.end()};
 }
 
-std::unique_ptr<Evidence> made_up_evidence(const Subject& subject, const Session& float_session,
+std::unique_ptr<Evidence> made_up_evidence(const SourceModel& subject, const Session& float_session,
                                            Context& context) {
   const Graph& graph = subject.tidied().graph;
   const DataOptions options{.source = lifelike_samples(graph, 1, kMadeUpForEach),
@@ -72,7 +72,7 @@ std::unique_ptr<Evidence> made_up_evidence(const Subject& subject, const Session
                             .holdout_data = lifelike_samples(graph, 1000, kMadeUpForEach),
                             .independent = true};
   // What is wrong with these samples is nothing that the user can mend.
-  const Context::Silence silence(context);
+
   try {
     auto evidence = std::make_unique<Evidence>(options, subject, float_session, context);
     const auto few = std::span(evidence->for_result).first(1);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/subject.h"
+#include "api/source_model.h"
 
 namespace onnxtune {
 
@@ -12,7 +12,7 @@ struct Evidence {
   Samples for_result;
   Evaluator evaluator;
 
-  Evidence(const DataOptions& options, const Subject& subject, const Session& float_session,
+  Evidence(const DataOptions& options, const SourceModel& subject, const Session& float_session,
            Context& context);
 
   Samples scored() const;
@@ -20,7 +20,7 @@ struct Evidence {
 
 /// For when the user gave no samples. Made-up ones say little of accuracy, but they show a model
 /// that is ruined. Null if the float model does not run on them, or not twice alike.
-std::unique_ptr<Evidence> made_up_evidence(const Subject& subject, const Session& float_session,
+std::unique_ptr<Evidence> made_up_evidence(const SourceModel& subject, const Session& float_session,
                                            Context& context);
 
 }  // namespace onnxtune

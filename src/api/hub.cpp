@@ -100,7 +100,7 @@ std::optional<fs::path> fetch_file(const HubFile& file, IfAbsent if_absent, Cont
   if (is_offline()) {
     const std::string problem = address + ": is not in the cache, and HF_HUB_OFFLINE is set";
     if (!known && !optional) throw input_error("{}", problem);
-    if (!known) context.warn(problem);
+    if (!known) context.warnings.warn(problem);
     return from_cache();
   }
 
@@ -116,14 +116,14 @@ std::optional<fs::path> fetch_file(const HubFile& file, IfAbsent if_absent, Cont
     unlink(absence.c_str());
     const std::string checksum = checksum_in(reply);
     if (checksum.empty())
-      context.warn(text("{}: the hub gives no checksum, so it is not verified", address));
+      context.warnings.warn(text("{}: the hub gives no checksum, so it is not verified", address));
     if (is_file(target) && !checksum.empty() && has_checksum(target, checksum)) return target;
     reply = download(request, target, reply, context);
     if (reply.failure.empty()) return target;
   } else if (known && !is_refusal(reply)) {
     if (!absent) {
-      context.warn(text("{}: using the cached copy, since the hub cannot be reached ({})", address,
-                        reply.failure));
+      context.warnings.warn(text("{}: using the cached copy, since the hub cannot be reached ({})",
+                                 address, reply.failure));
     }
     return from_cache();
   }

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "base/context.h"
 #include "base/files.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 

@@ -28,10 +28,11 @@ bool wait_to_retry(const HttpReply& reply, int failures, Context& context) {
   milliseconds wait((limited && !asked ? 1000 : 200) * failures * failures);
   wait += std::chrono::seconds(asked.value_or(0));
   if (limited || asked)
-    context.begin_stage(text("waiting {} s for the hub", wait.count() / 1000), 0);
+    context.executor.begin_stage(text("waiting {} s for the hub", wait.count() / 1000), 0);
   constexpr milliseconds kNap(50);
-  for (; wait.count() > 0 && !context.must_hurry(); wait -= kNap) std::this_thread::sleep_for(kNap);
-  return !context.must_hurry();
+  for (; wait.count() > 0 && !context.executor.deadline().must_hurry(); wait -= kNap)
+    std::this_thread::sleep_for(kNap);
+  return !context.executor.deadline().must_hurry();
 }
 
 /// Follows the hub's own redirects, as for a renamed repository or from a mirror.
@@ -118,13 +119,13 @@ HttpReply download(HttpRequest request, const fs::path& target, const HttpReply&
   request.on_body = [&](size_t offset, std::string_view piece) {
     if (!file.write_at(offset, piece)) write_failure = system_error_text();
     size = offset + piece.size();
-    if (size / kMegabyte > offset / kMegabyte) context.step();
-    return write_failure.empty() && !context.must_hurry();
+    if (size / kMegabyte > offset / kMegabyte) context.executor.step();
+    return write_failure.empty() && !context.executor.deadline().must_hurry();
   };
   size_t furthest = 0;
   for (int failures = 1;; ++failures) {
     const size_t total = std::max(size, announced_size(announced));
-    context.begin_stage("downloading, in MB", (total - size) / kMegabyte);
+    context.executor.begin_stage("downloading, in MB", (total - size) / kMegabyte);
     request.first_byte = size;
     HttpReply reply = http_exchange(request);
     if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) write_failure = system_error_text();

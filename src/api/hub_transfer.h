@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/context.h"
 #include "base/files.h"
 #include "base/http.h"
+#include "exec/context.h"
 
 // The exchanges with the hub for one file. Each reports a failure in its reply.
 

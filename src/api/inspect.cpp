@@ -1,5 +1,5 @@
 #include "api/command.h"
-#include "api/subject.h"
+#include "api/source_model.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/half_nodes.h"
 #include "report/records.h"
@@ -9,7 +9,7 @@ namespace onnxtune {
 
 Result inspect(const InspectOptions& options) {
   return carry_out(options.common, {}, [&](Context& context) -> Result {
-    const Subject subject(options.model, {}, context);
+    const SourceModel subject(options.model, {}, context);
     Network network = analyse(subject.normalized());
     choose_half_nodes(network, nullptr, subject.analyser(), context);
     const Json record = inspect_json(subject.file(), network, context);

@@ -111,7 +111,7 @@ void Lineup::open(const ComparedModel& given, const DiffOptions& options, Contex
   const Bytes file = HubFile::parse(path) ? Bytes() : read_file(path);
   model.kind = kind_of_model(file.view);
   if (model.kind == ModelKind::kOnnx) {
-    const Subject& subject = subjects_.emplace_back(path, interface, context, stock_engine());
+    const SourceModel& subject = subjects_.emplace_back(path, interface, context, stock_engine());
     files_.append_range(subject.file().paths);
     if (!options.data.source.empty() || !given.data.empty())
       model.options.images = subject.data_options({.images = model.options.images}).images;
@@ -127,7 +127,8 @@ void Lineup::open(const ComparedModel& given, const DiffOptions& options, Contex
     if (!given.interface.shapes.empty() || !given.interface.cut_at.empty())
       throw input_error("{}: shape= and cut-at= need an ONNX model", model.name);
     if (given.interface.outputs.empty() && changes_interface(options.interface))
-      context.warn(text("{}: --shape, --outputs and --cut-at only change ONNX models", model.name));
+      context.warnings.warn(
+          text("{}: --shape, --outputs and --cut-at only change ONNX models", model.name));
     interface = given.interface;
     files_.push_back(path);
     model.hash = hash_name(hash_bytes(file.view));

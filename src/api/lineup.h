@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "api/subject.h"
+#include "api/source_model.h"
 #include "diff/contender.h"
 #include "onnxtune/onnxtune.h"
 
@@ -27,7 +27,7 @@ class Lineup {
   /// Returns why no engine could.
   std::string read_signature(Contender& model) const;
 
-  std::deque<Subject> subjects_;
+  std::deque<SourceModel> subjects_;
   std::vector<Contender> models_;
   std::vector<Venue> venues_;
   std::vector<fs::path> files_;

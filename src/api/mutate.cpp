@@ -53,7 +53,7 @@ Result mutate_model(const MutateOptions& options, Context& context) {
 
   Result result;
   Json mutants = Json::array();
-  context.begin_stage("mutating", options.count);
+  context.executor.begin_stage("mutating", options.count);
   make_mutants(
       *original.model, validity_feed(*original.model), options, context, [&](const Mutant& mutant) {
         const std::string file = text("{:03}-{}.onnx", mutants.size() + 1, to_string(mutant.kind));
@@ -62,12 +62,12 @@ Result mutate_model(const MutateOptions& options, Context& context) {
         result.models.push_back(options.output / file);
         mutants.push_back(
             mutant_json(mutant, file, trial ? trial->judge(mutant.model) : MutantVerdict()));
-        context.step();
+        context.executor.step();
       });
   if (mutants.empty())
     throw input_error("{}: no valid mutant of those kinds exists at those nodes", original.name);
   if (mutants.size() < options.count && options.at.empty())
-    context.warn(
+    context.warnings.warn(
         text("the model has only {} of those kinds", counted(mutants.size(), "valid mutant")));
 
   Json record = manifest_json(options, original, samples ? &*samples : nullptr,

@@ -1,8 +1,8 @@
 #include "api/command.h"
 #include "api/quantize_layers.h"
 #include "api/quantize_request.h"
+#include "api/source_model.h"
 #include "api/split_folder.h"
-#include "api/subject.h"
 #include "graph/libonnx.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
@@ -13,7 +13,7 @@
 #include "quant/plan_file.h"
 #include "report/records.h"
 #include "report/summary.h"
-#include "search/support.h"
+#include "tune/support.h"
 
 namespace onnxtune {
 namespace {
@@ -45,7 +45,7 @@ void measure_result(QuantizeRecord& record, const Workbench& bench, const Eviden
                          data_type_of(*options.io_type), bench.encodings.grids);
   };
   if (!has_data(options.data)) {
-    bench.context.begin_stage("checking the result", evidence.for_result.size());
+    bench.context.executor.begin_stage("checking the result", evidence.for_result.size());
     record.on_made_up = tally(evidence.evaluator.score(*load(1), evidence.for_result));
     return;
   }
@@ -53,7 +53,7 @@ void measure_result(QuantizeRecord& record, const Workbench& bench, const Eviden
   record.evaluator = &evidence.evaluator;
   record.measured_on_calibration = evidence.data.splits().held_out.empty();
   if (!options.data.random) {
-    bench.context.begin_stage("measuring the result", evidence.for_result.size());
+    bench.context.executor.begin_stage("measuring the result", evidence.for_result.size());
     record.fidelity = measure_fidelity(evidence.evaluator.score(*load(1), evidence.for_result),
                                        evidence.evaluator.labels(), kDefaultConfidence);
   }
@@ -69,9 +69,9 @@ void warn_of_fallbacks(const Conversion& conversion, const Network& network, Con
     groups[{reason, conversion.plan[layer]}].push_back("'" + network.layers[layer].id + "'");
   }
   for (const auto& [why, names] : groups) {
-    context.warn(text("{} {} to {}: {}", join_some(names, 8),
-                      names.size() == 1 ? "falls back" : "fall back", to_string(why.second),
-                      why.first));
+    context.warnings.warn(text("{} {} to {}: {}", join_some(names, 8),
+                               names.size() == 1 ? "falls back" : "fall back",
+                               to_string(why.second), why.first));
   }
 }
 
@@ -86,7 +86,7 @@ Partition place_conversion(const Network& network, Conversion& conversion, Conte
       conversion.fallbacks.push_back({i, placed.placements[network.layers[i].position].reason});
   }
   if (placed.segments.empty())
-    context.warn(
+    context.warnings.warn(
         text("{} runs no layer of this model, so all stays in float", network.target->name));
   return placed;
 }
@@ -97,17 +97,18 @@ std::optional<Tally> measured(const QuantizeRecord& record) {
 
 void warn_of_result(const QuantizeRecord& record, Context& context) {
   if (const auto total = measured(record); total && to_db(total->guarded_noise()) < kRuinedDb) {
-    context.warn(
+    context.warnings.warn(
         "the result is far from the float model; `onnxtune tune` finds one within a budget");
   }
   // This machine's time says nothing of a device's.
   if (record.latency && record.latency->significant_ratio() > 1.1 &&
       !record.network.fills_segments()) {
-    context.warn(text("the result takes {:.2f}x as long as the float model on this machine",
-                      record.latency->ratio));
+    context.warnings.warn(
+        text("the result takes {:.2f}x as long as the float model on this machine",
+             record.latency->ratio));
   }
   if (record.bytes >= record.file.bytes && record.options.format != Format::kFp32) {
-    context.warn("the result is no smaller than the float model");
+    context.warnings.warn("the result is no smaller than the float model");
   }
 }
 
@@ -123,8 +124,9 @@ std::string ruin_of(const QuantizeRecord& record) {
                       : "give --data, which also rounds better"));
 }
 
-Result convert_model(const QuantizeOptions& options, const Subject& subject, const Target& target,
-                     const std::optional<PlanFile>& plan_file, Context& context) {
+Result convert_model(const QuantizeOptions& options, const SourceModel& subject,
+                     const Target& target, const std::optional<PlanFile>& plan_file,
+                     Context& context) {
   const Engine& engine = subject.engine();
   const Engine& analyser = subject.analyser();
   std::unique_ptr<Evidence> evidence;
@@ -185,7 +187,7 @@ Result convert_model(const QuantizeOptions& options, const Subject& subject, con
 Result quantize(const QuantizeOptions& options) {
   check_quantize_options(options);
   return carry_out(options.common, {}, [&](Context& context) {
-    Subject subject(options.model, options.interface, context);
+    SourceModel subject(options.model, options.interface, context);
     subject.require_float();
     const std::optional<PlanFile> plan_file = read_plan(options, subject.file());
     const Target target = target_for(options, plan_file);

@@ -5,7 +5,7 @@
 #include "quant/fusion.h"
 #include "quant/half_nodes.h"
 #include "quant/io_type.h"
-#include "search/reach.h"
+#include "tune/reach.h"
 
 namespace onnxtune {
 namespace {
@@ -34,8 +34,8 @@ void migrate_plan(PlanFile& file, const Network& network, Context& context) {
     moved.push_back(text("'{}' ({})", layer.id, to_string(entry->second)));
   }
   if (moved.empty()) return;
-  context.warn(text("{} does not take the plan's format for {}, which get a safer one: {}",
-                    target.name, counted(moved.size(), "layer"), join_some(moved)));
+  context.warnings.warn(text("{} does not take the plan's format for {}, which get a safer one: {}",
+                             target.name, counted(moved.size(), "layer"), join_some(moved)));
 }
 
 /// Leaves each layer what it was asked to take, and what it may fall back to.
@@ -79,9 +79,9 @@ void check_half_interface(const std::set<std::string>& names, const Grids& grids
 
 }  // namespace
 
-Converted round_layers(const QuantizeOptions& options, const Subject& subject, const Target& target,
-                       std::optional<PlanFile> plan_file, const Evidence* evidence,
-                       Context& context) {
+Converted round_layers(const QuantizeOptions& options, const SourceModel& subject,
+                       const Target& target, std::optional<PlanFile> plan_file,
+                       const Evidence* evidence, Context& context) {
   const Engine& analyser = subject.analyser();
   const Dataset* data = evidence && has_data(options.data) ? &evidence->data : nullptr;
   Model model = subject.checked_normal_form(data);

@@ -2,7 +2,7 @@
 
 #include "api/evidence.h"
 #include "quant/plan_file.h"
-#include "search/fallback.h"
+#include "tune/fallback.h"
 
 namespace onnxtune {
 
@@ -15,8 +15,8 @@ struct Converted {
 
 /// Rounds each layer to the format that was asked for, and to those that it may fall back to.
 /// `evidence` may be null, or made up.
-Converted round_layers(const QuantizeOptions& options, const Subject& subject, const Target& target,
-                       std::optional<PlanFile> plan_file, const Evidence* evidence,
-                       Context& context);
+Converted round_layers(const QuantizeOptions& options, const SourceModel& subject,
+                       const Target& target, std::optional<PlanFile> plan_file,
+                       const Evidence* evidence, Context& context);
 
 }  // namespace onnxtune

@@ -57,7 +57,7 @@ void settle_format(QuantizeOptions& options, const Target& target) {
                     join(names));
 }
 
-fs::path quantized_path(const QuantizeOptions& options, const Subject& subject) {
+fs::path quantized_path(const QuantizeOptions& options, const SourceModel& subject) {
   if (!options.output.empty()) return options.output;
   const fs::path& model = subject.file().paths.front();
   return (subject.is_remote() ? fs::path() : model.parent_path()) /

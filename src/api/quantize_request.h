@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/subject.h"
+#include "api/source_model.h"
 #include "quant/plan_file.h"
 
 // Checks what `quantize` is asked for, and fills in what was left out.
@@ -22,6 +22,6 @@ void settle_format(QuantizeOptions& options, const Target& target);
 /// Throws InputError if the request needs samples and has none.
 void check_sample_needs(const QuantizeOptions& options, const std::optional<PlanFile>& plan);
 
-fs::path quantized_path(const QuantizeOptions& options, const Subject& subject);
+fs::path quantized_path(const QuantizeOptions& options, const SourceModel& subject);
 
 }  // namespace onnxtune

@@ -74,7 +74,7 @@ std::vector<FoundRun> read_runs(const ReportOptions& options, Context& context) 
         if (run && seen.insert(fs::canonical(file)).second) runs.push_back(std::move(*run));
       } catch (const InputError& error) {
         if (single) throw;
-        context.warn(text("skipped {}", error.what()));
+        context.warnings.warn(text("skipped {}", error.what()));
       }
     }
     if (!any)
@@ -149,7 +149,7 @@ Result report_runs(const ReportOptions& options, Context& context) {
     runs.push_back(std::move(run.listed));
   }
   if (runs.size() > 1) write_report(folder, draw_overview(runs, folder), options.overwrite);
-  return {to_text(overview_json(runs, folder / kPageFile, context.warnings())),
+  return {to_text(overview_json(runs, folder / kPageFile, context.warnings.all())),
           text("{}\nWrote {}\n", overview_text(runs), one_line((folder / kPageFile).string()))};
 }
 

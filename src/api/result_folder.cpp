@@ -1,7 +1,7 @@
 #include "api/result_folder.h"
 
 #include "api/report_files.h"
-#include "base/journal.h"
+#include "exec/journal.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
@@ -38,18 +38,20 @@ ResultFolder::ResultFolder(Request request, Context& context)
     refuse(text("a {} that is not from a run there", journal_.filename().string()));
 
   const auto journal = std::make_shared<Journal>(
-      journal_, [&context](const std::string& message) { context.warn(message); });
+      journal_, [&context](const std::string& message) { context.warnings.warn(message); });
   if (stored.is_null() && journal->subject().contains("identity"))
     check_same(journal->subject().at("identity"), "an unfinished run");
   journal->start({{"identity", request_.identity}, {"onnxtune", version()}});
-  context.set_journal(journal);
+  context.executor.set_journal(journal);
   staging_ = std::make_unique<TemporaryPath>(request_.path / ".onnxtune-staging");
   fs::remove_all(staging(), ignored);
 }
 
 ResultFolder::~ResultFolder() {
   staging_.reset();
-  if (std::uncaught_exceptions() == 0 || context_->stop_reason() != StopReason::kNone) return;
+  if (std::uncaught_exceptions() == 0 ||
+      context_->executor.deadline().stop_reason() != StopReason::kNone)
+    return;
   std::error_code ignored;
   if (made_journal_) fs::remove(journal_, ignored);
   if (made_folder_) fs::remove(request_.path, ignored);

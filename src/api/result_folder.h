@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "base/context.h"
 #include "base/json.h"
 #include "base/ledger.h"
+#include "exec/context.h"
 #include "report/page_parts.h"
 
 namespace onnxtune {

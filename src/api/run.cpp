@@ -61,7 +61,7 @@ std::optional<Tensors> read_feed(const Case& sample, bool may_skip, Context& con
     return sample.feed();
   } catch (const InputError& error) {
     if (!may_skip) throw;
-    context.warn(text("skipped {}", error.what()));
+    context.warnings.warn(text("skipped {}", error.what()));
     return std::nullopt;
   }
 }
@@ -94,11 +94,11 @@ void run_cases(const Cases& cases, const Runnable& runnable, const Session& sess
   Verification verification(options.verify, signature.outputs, context);
 
   const bool may_skip = !options.feed.data.source.empty() && cases.all.size() > 1;
-  context.begin_stage("running", cases.all.size());
+  context.executor.begin_stage("running", cases.all.size());
   for (const Case& sample : cases.all) {
-    context.throw_if_stopped();
+    context.executor.deadline().throw_if_stopped();
     const std::optional<Tensors> feed = read_feed(sample, may_skip, context);
-    context.step();
+    context.executor.step();
     if (!feed) continue;
     check_fixed_shapes(sample, *feed, signature);
     Tensors expected;
@@ -157,7 +157,7 @@ Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
     PendingModel(runnable.model(), path, /*external_data=*/false).commit(ledger, /*named=*/false);
   }
 
-  context.begin_stage("loading", 1);
+  context.executor.begin_stage("loading", 1);
   const Session& session = runnable.load(inputs);
   InferenceRecord record{.options = options,
                          .context = context,

@@ -1,7 +1,7 @@
 #include "api/run_folder.h"
 
 #include "api/report_files.h"
-#include "base/journal.h"
+#include "exec/journal.h"
 #include "graph/pending_model.h"
 #include "quant/plan_file.h"
 #include "quant/prepare.h"
@@ -128,8 +128,9 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
     refuse("a run.journal that is not from a run there");
 
   auto journal = std::make_shared<Journal>(
-      path_ / kJournalFile, [&context](const std::string& message) { context.warn(message); });
-  context.set_journal(journal);
+      path_ / kJournalFile,
+      [&context](const std::string& message) { context.warnings.warn(message); });
+  context.executor.set_journal(journal);
   if (stored_.is_null() && !journal->subject().is_null()) {
     if (const std::string part = differing_part(journal->subject(), identity); !part.empty())
       refuse("an unfinished run with another " + part);
@@ -155,13 +156,13 @@ void RunFolder::check_same(const Json& identity) {
 
 void RunFolder::claim_budget(const Budget& budget) {
   const Json limits = budget_json(budget);
-  const std::optional<Record> earlier = context_->journal().find("budget");
+  const std::optional<Record> earlier = context_->executor.journal().find("budget");
   if (!stored_.is_null()) {
     check_same({{"budget", limits}});
   } else if (earlier && earlier->fields != limits) {
     refuse("an unfinished run with another budget");
   }
-  if (!earlier || earlier->fields != limits) context_->journal().put("budget", {limits});
+  if (!earlier || earlier->fields != limits) context_->executor.journal().put("budget", {limits});
 }
 
 void RunFolder::abandon() {
@@ -207,17 +208,18 @@ void RunFolder::warn_of_earlier_picks(const Findings& findings) const {
   for (const Pick pick : kPicks) {
     if (ships(findings, pick) || !std::ranges::contains(earlier, fs::path(model_file_name(pick))))
       continue;
-    context_->warn(text("an earlier run's {} is {}", model_file_name(pick),
-                        overwrite_ ? "removed, since this run has no such pick"
-                                   : "left as it is; this run has no such pick, so run.json and "
-                                     "the report no longer describe it"));
+    context_->warnings.warn(text("an earlier run's {} is {}", model_file_name(pick),
+                                 overwrite_
+                                     ? "removed, since this run has no such pick"
+                                     : "left as it is; this run has no such pick, so run.json and "
+                                       "the report no longer describe it"));
   }
 }
 
 void RunFolder::write(const RunRecord& run, const Json& record) {
   // Every file is complete on disk before the first one replaces anything. run.json goes first and
   // comes last, so that it never describes files other than its own.
-  context_->journal().forget(kMomentsPrefix);
+  context_->executor.journal().forget(kMomentsPrefix);
   std::error_code ignored;
   fs::remove_all(staging(), ignored);
   const std::vector<fs::path> names = stage_files(run, record, staging());

@@ -46,15 +46,15 @@ Runnable::Runnable(const RunOptions& options, Context& context,
   if (kind != ModelKind::kOnnx) {
     if (saved_) throw input_error("--load-model takes an ONNX file as the MODEL, or none");
     files_ = {path};
-    const double start = context.seconds();
+    const double start = context.executor.deadline().seconds();
     session_ = about(name(), [&] {
       require_kind(engine_->traits(), kind);
       return engine_->open(package_of(kind, file), options.common.threads);
     });
-    load_seconds_ = context.seconds() - start;
+    load_seconds_ = context.executor.deadline().seconds() - start;
     signature_ = session_->signature().value_or(Signature());
   } else if (!path.empty()) {
-    const Subject& subject = subject_.emplace(path, options.interface, context, engine_);
+    const SourceModel& subject = subject_.emplace(path, options.interface, context, engine_);
     files_.insert_range(files_.begin(), subject.file().paths);
     if (options.verify.all_ops)
       changed_ = about(name(), [&] { return expose_every_node(subject.tidied()); });
@@ -66,7 +66,7 @@ Runnable::Runnable(const RunOptions& options, Context& context,
   }
 }
 
-const Subject& Runnable::onnx() const {
+const SourceModel& Runnable::onnx() const {
   if (!subject_) throw std::logic_error("expected an ONNX model");
   return *subject_;
 }
@@ -97,9 +97,11 @@ void Runnable::check_saved() const {
   }
   const bool chosen = !options_->common.engine.empty() || !options_->compile.args.empty();
   if (chosen && now.description != then.description)
-    context_->warn(text("the model was compiled by {}, and those settings hold", then.description));
+    context_->warnings.warn(
+        text("the model was compiled by {}, and those settings hold", then.description));
   if (!now.cpu.empty() && !then.cpu.empty() && now.cpu != then.cpu)
-    context_->warn(text("the model was compiled on {}, and may not suit {}", then.cpu, now.cpu));
+    context_->warnings.warn(
+        text("the model was compiled on {}, and may not suit {}", then.cpu, now.cpu));
 }
 
 std::string Runnable::model_hash() const {
@@ -162,7 +164,7 @@ CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
       origin_ = "cached";
       return read_compiled(path);
     } catch (const InputError&) {
-      context_->warn(text("{} is damaged, and is compiled again", path.string()));
+      context_->warnings.warn(text("{} is damaged, and is compiled again", path.string()));
     }
   }
   return compile_to(path, inputs);
@@ -170,7 +172,7 @@ CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
 
 const Session& Runnable::load(std::span<const fs::path> inputs) {
   const CompileOptions& compile = options_->compile;
-  const double start = context_->seconds();
+  const double start = context_->executor.deadline().seconds();
   if (saved_) origin_ = "loaded";
   if (!compile.save.empty()) saved_ = compile_to(compile.save / kSavedName, inputs);
   if (!compile.cache.empty()) saved_ = from_cache(inputs);
@@ -181,7 +183,7 @@ const Session& Runnable::load(std::span<const fs::path> inputs) {
     });
   }
   if (!session_) session_ = load_on(*engine_);
-  load_seconds_ += context_->seconds() - start;
+  load_seconds_ += context_->executor.deadline().seconds() - start;
   return *session_;
 }
 

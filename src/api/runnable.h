@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/subject.h"
+#include "api/source_model.h"
 #include "engine/compiled_file.h"
 
 namespace onnxtune {
@@ -16,7 +16,7 @@ class Runnable {
   const std::vector<fs::path>& files() const { return files_; }
   const Signature& signature() const { return signature_; }
   /// Null unless an ONNX file was given.
-  const Subject* subject() const { return subject_ ? &*subject_ : nullptr; }
+  const SourceModel* subject() const { return subject_ ? &*subject_ : nullptr; }
   /// The ONNX model that runs.
   const Model& model() const { return changed_ ? *changed_ : onnx().tidied(); }
 
@@ -38,7 +38,7 @@ class Runnable {
   std::unique_ptr<Session> load_reference() const;
 
  private:
-  const Subject& onnx() const;
+  const SourceModel& onnx() const;
   void read_saved();
   void check_saved() const;
   std::unique_ptr<Session> load_on(const Engine& engine) const;
@@ -51,7 +51,7 @@ class Runnable {
   std::vector<fs::path> files_;
   std::optional<CompiledModel> saved_;
   std::shared_ptr<const Engine> engine_;
-  std::optional<Subject> subject_;
+  std::optional<SourceModel> subject_;
   std::optional<Model> changed_;
   Signature signature_;
   std::unique_ptr<Session> session_;

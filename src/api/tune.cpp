@@ -1,16 +1,16 @@
 #include "api/alike_ranks.h"
 #include "api/command.h"
 #include "api/run_folder.h"
+#include "api/source_model.h"
 #include "api/split_folder.h"
-#include "api/subject.h"
 #include "api/tune_request.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/fusion.h"
 #include "quant/half_nodes.h"
 #include "quant/prepare.h"
 #include "report/summary.h"
-#include "search/reach.h"
-#include "search/support.h"
+#include "tune/reach.h"
+#include "tune/support.h"
 
 namespace onnxtune {
 namespace {
@@ -62,7 +62,7 @@ std::string settle_failure(Findings& findings, const TuneOptions& options, const
 }
 
 Result cut_short(const TuneOptions& options, const Context& context, std::string_view outcome) {
-  const bool timed = context.stop_reason() == StopReason::kTimeLimit;
+  const bool timed = context.executor.deadline().stop_reason() == StopReason::kTimeLimit;
   return stopped_result(context,
                         one_line(text("{}: {} {}", options.model.string(),
                                       timed ? "the time limit came" : "interrupted", outcome)));
@@ -79,10 +79,10 @@ void split_picks(SplitFolder& split, const Workbench& bench, const Findings& fin
   split.commit();
 }
 
-Result finish(const Subject& subject, const Workbench& bench, const Goal& goal,
+Result finish(const SourceModel& subject, const Workbench& bench, const Goal& goal,
               const TuneOptions& options, RunFolder& folder, std::optional<SplitFolder>& split) {
   Findings findings = search(bench, goal, folder.staging());
-  const bool stopped = bench.context.stop_reason() != StopReason::kNone;
+  const bool stopped = bench.context.executor.deadline().stop_reason() != StopReason::kNone;
   if (stopped && folder.holds_finished_run())
     return cut_short(options, bench.context,
                      "before the end, so the finished run in the folder is left as it is; "
@@ -108,7 +108,7 @@ Result finish(const Subject& subject, const Workbench& bench, const Goal& goal,
 /// Throws Stopped if that comes before there is a plan to measure.
 Result tune_model(const TuneOptions& options, Context& context) {
   const Target target = open_target(options.target.name);
-  Subject subject(options.model, options.interface, context);
+  SourceModel subject(options.model, options.interface, context);
   subject.require_float();
   subject.imitate(target);
   require_alike_ranks(context, subject.file().hash, std::array{&subject.engine()});
@@ -121,7 +121,7 @@ Result tune_model(const TuneOptions& options, Context& context) {
   const Samples scored = scored_samples(splits, options);
   std::vector<fs::path> inputs = subject.files_read(&data);
   inputs.push_back(target.file);
-  const bool leads = context.team().leads();
+  const bool leads = context.executor.team().leads();
   std::optional<RunFolder> folder;
   if (leads) {
     folder.emplace(options, run_identity(subject.file(), options.interface, data, target),
@@ -161,7 +161,7 @@ Result tune_model(const TuneOptions& options, Context& context) {
     drop_unsupported_formats(network, bench);
 
     searching = true;
-    context.reserve_time(reserve);
+    context.executor.deadline().reserve_time(reserve);
     if (folder) return finish(subject, bench, goal, options, *folder, split);
     search(bench, goal, TempFolder().path());
     return {};
@@ -178,7 +178,7 @@ Result tune_model(const TuneOptions& options, Context& context) {
 Result tune(const TuneOptions& options) {
   return carry_out(options.common, {options.mpi}, [&](Context& context) {
     check_tune_options(options);
-    context.limit_time(options.time_limit);
+    context.executor.deadline().limit_time(options.time_limit);
     try {
       return tune_model(options, context);
     } catch (const Stopped&) {

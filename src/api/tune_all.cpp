@@ -63,12 +63,13 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
   if (!options.model.empty()) throw input_error("tune_all has its own models; leave `model` empty");
   const std::vector<fs::path> files = models_in(models);
   const std::vector<std::string> names = distinct_names(files);
-  Team& team = context.team();
+  Team& team = context.executor.team();
   if (team.leads()) {
     check_writable(options.output / kPageFile, files);
     check_overview_folder(options.output, options.overwrite);
   }
-  context.wind_down();  // Each run stops by itself, and the summary is still written.
+  context.executor.deadline()
+      .wind_down();  // Each run stops by itself, and the summary is still written.
 
   Result all;
   Json record = new_record("onnxtune-runs", 1);
@@ -81,7 +82,7 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
     Result result{.json = "null", .failure = "not started, since the run was stopped"};
     team.gather(text("model {} of {}", i, files.size()), {});
     try {
-      if (!context.must_hurry()) result = tune(own);
+      if (!context.executor.deadline().must_hurry()) result = tune(own);
     } catch (const Error& error) {
       result.failure = error.what();
       errors.push_back(std::current_exception());

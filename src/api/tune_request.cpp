@@ -1,6 +1,6 @@
 #include "api/tune_request.h"
 
-#include "metrics/budget.h"
+#include "tasks/budget.h"
 
 namespace onnxtune {
 namespace {
@@ -55,7 +55,7 @@ Goal settle_goal(const TuneOptions& options, const Evaluator& evaluator, size_t 
   const Budget budget =
       settle_budget(options.budget, evaluator.classifier(), !evaluator.scoring().ids.empty(),
                     evaluator.labels(), problem, options.model);
-  if (!problem.empty()) context.warn("the labels are not used: " + problem);
+  if (!problem.empty()) context.warnings.warn("the labels are not used: " + problem);
   return {.budget = budget,
           .picks = settle_picks(options.picks),
           .float_bytes = float_bytes,

@@ -37,7 +37,7 @@ void check_bounds(const std::map<std::string, double>& bounds, std::string_view 
   }
 }
 
-ValueRange range_for(DataType type, const Bounds& bounds) {
+ValueRange range_for(DataType type, const TypeBounds& bounds) {
   const std::string name = to_string(type);
   ValueRange range = default_range(type);
   if (bounds.lower.contains(name)) range.lowest = bounds.lower.at(name);
@@ -89,7 +89,7 @@ Tensor draw(DataType type, const Shape& shape, const ValueRange& range, Random& 
 
 }  // namespace
 
-Tensors bounded_feed(std::span<const ValueInfo> inputs, const Bounds& bounds, uint64_t seed) {
+Tensors bounded_feed(std::span<const ValueInfo> inputs, const TypeBounds& bounds, uint64_t seed) {
   check_bounds(bounds.lower, "--lower-bound");
   check_bounds(bounds.upper, "--upper-bound");
   require_known_sizes(inputs);

@@ -55,8 +55,9 @@ void assume_batch_of_one(std::vector<ValueInfo>& inputs, Context& context) {
     return input.dims && std::ranges::all_of(*input.dims, &Dim::fixed);
   };
   if (changed.empty() || !std::ranges::all_of(inputs, is_fixed)) return;
-  context.warn(text("the batch size of {} is open, and is taken as 1; --shape-info sets another",
-                    join_some(changed)));
+  context.warnings.warn(
+      text("the batch size of {} is open, and is taken as 1; --shape-info sets another",
+           join_some(changed)));
 }
 
 void add_test_sets(Cases& cases, const fs::path& folder) {

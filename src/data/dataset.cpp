@@ -5,9 +5,9 @@
 #include <unordered_set>
 
 #include "base/hash.h"
-#include "base/shared_loop.h"
 #include "data/labels.h"
 #include "data/sample_options.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 namespace {
@@ -72,13 +72,13 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
     count += sources[i].entries.size();
   }
   if (!options.labels.empty()) files_.push_back(options.labels);
-  context.begin_stage("reading samples", count);
+  context.executor.begin_stage("reading samples", count);
   uint64_t hash = 0;
   for (size_t i = 0; i < sources.size(); ++i) {
     for (const Entry& entry : sources[i].entries) {
       samples_.push_back({entry.name, classes.of(entry), sources[i].preprocessor, entry.index,
                           origins[i] == &options.holdout_data});
-      if (context.team().size() > 1) samples_.back().read = entry.read;
+      if (context.executor.processes() > 1) samples_.back().read = entry.read;
     }
     *roles[i] = decode(sources[i], *origins[i], context);
     for (const size_t sample : *roles[i]) {
@@ -118,7 +118,8 @@ Samples Dataset::decode(const Source& source, const DataSource& given, Context& 
     }
   };
   const Samples all(std::from_range, std::views::iota(first, first + count));
-  share_out({text("reading {}", hash_of({}, source.preprocessor.get())), all, read, take}, context);
+  context.executor.map(
+      {text("reading {}", hash_of({}, source.preprocessor.get())), all, read, take});
 
   Samples usable;
   for (size_t i = 0; i < count; ++i) {
@@ -152,8 +153,8 @@ void Dataset::drop_repeats(Splits& given, Context& context) const {
   for (Samples* samples : {&given.held_out, &given.calibration, &given.search}) drop_from(*samples);
   given.search.append_range(recurring);
   if (!repeats.empty()) {
-    context.warn(text("skipped {} that repeat others: {}", counted(repeats.size(), "sample"),
-                      join_some(repeats, 3)));
+    context.warnings.warn(text("skipped {} that repeat others: {}",
+                               counted(repeats.size(), "sample"), join_some(repeats, 3)));
   }
 }
 
@@ -162,13 +163,12 @@ void Dataset::split_near_copies(Splits given, Context& context) {
   all.append_range(given.held_out);
   all.append_range(given.calibration);
   std::vector<SampleSketch> sketches(samples_.size());
-  share_out(
-      {.subject = "sketching " + hash_,
+  context.executor.map(
+      {.name = "sketching " + hash_,
        .items = all,
        .compute = [&](size_t i) { return to_record(sketch_of(stored(all[i]))); },
        .take = [&](size_t i, const Record& record) { sketches[all[i]] = sketch_from(record); },
-       .counts_steps = false},
-      context);
+       .counts_steps = false});
   // A few of all the samples may be all of those that are held out.
   const RowGroups groups =
       group_near_copies(sketches, given.held_out.empty() ? kNegligibleCopies : 0);
@@ -176,12 +176,12 @@ void Dataset::split_near_copies(Splits given, Context& context) {
   splits_ = std::move(found.splits);
   new_rows_ = std::move(found.new_rows);
   if (!found.near_copies.empty()) {
-    context.warn(text(
+    context.warnings.warn(text(
         "{} of the {} are near-copies of others, such as {}, and each group counts once towards a "
         "certificate; if they were drawn independently, give --independent-samples",
         found.near_copies.size(), counted(all.size(), "sample"), name(found.near_copies.front())));
   } else if (!new_rows_.empty()) {
-    context.warn(
+    context.warnings.warn(
         "rows inside the batches repeat others, and each counts once towards a certificate");
   }
 }

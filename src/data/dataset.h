@@ -3,10 +3,11 @@
 #include <memory>
 #include <span>
 
-#include "base/context.h"
 #include "base/tensor_store.h"
+#include "data/example.h"
 #include "data/source.h"
 #include "data/splits.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 
@@ -20,6 +21,10 @@ class Dataset {
 
   const Splits& splits() const { return splits_; }
   Tensors feed(size_t sample) const;
+  Example example(size_t sample) const {
+    return {name(sample), index(sample), from_holdout(sample),
+            class_truth(samples_.at(sample).labels), new_rows(sample)};
+  }
   /// The first image of a sample, as the model gets it but for scaling; nothing for arrays.
   std::optional<Image> picture(size_t sample) const;
   const std::string& name(size_t sample) const { return samples_.at(sample).name; }

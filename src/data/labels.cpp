@@ -43,8 +43,9 @@ void report_unlabelled(Listing& listing, const fs::path& file, Context& context)
   if (missing == 0) return;
   const std::vector<std::string> names = rows_labelled(listing, "", 3);
   if (missing * 2 < listing.rows) {
-    context.warn(text("skipped {} without a label: {}{}", counted(missing, "sample"), join(names),
-                      missing > names.size() ? text(" and {} more", missing - names.size()) : ""));
+    context.warnings.warn(
+        text("skipped {} without a label: {}{}", counted(missing, "sample"), join(names),
+             missing > names.size() ? text(" and {} more", missing - names.size()) : ""));
     return;
   }
   if (!file.empty()) {
@@ -52,8 +53,9 @@ void report_unlabelled(Listing& listing, const fs::path& file, Context& context)
                       names.front(), missing, listing.rows);
   }
   if (missing < listing.rows) {
-    context.warn(text("the labels are not used: {} of the {} samples have none, such as {}",
-                      missing, listing.rows, names.front()));
+    context.warnings.warn(
+        text("the labels are not used: {} of the {} samples have none, such as {}", missing,
+             listing.rows, names.front()));
   }
   listing.labels = {};
 }

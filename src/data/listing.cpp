@@ -75,8 +75,8 @@ Source take_samples(const Listing& listing, std::optional<size_t> count, Context
                       counted(usable, "sample"), batch);
   }
   if (usable % batch != 0) {
-    context.warn(text("{}: the model takes batches of {}, which leaves {} unused", listing.name,
-                      batch, counted(usable % batch, "sample")));
+    context.warnings.warn(text("{}: the model takes batches of {}, which leaves {} unused",
+                               listing.name, batch, counted(usable % batch, "sample")));
   }
   std::vector<size_t> rows = rows_of_batches(
       choose_subset(usable / batch, count.value_or(SIZE_MAX), context.seed()), batch);

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "base/context.h"
 #include "base/files.h"
 #include "data/label_column.h"
 #include "data/preprocess.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 

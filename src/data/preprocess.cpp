@@ -48,7 +48,8 @@ Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions
   build_tables();
   choose_size(*declared, given, context);
   if (!config_.empty())
-    context.warn(text("images are prepared as {} says; --preprocess overrides it", config_));
+    context.warnings.warn(
+        text("images are prepared as {} says; --preprocess overrides it", config_));
 }
 
 void Preprocessor::read_layout(const ValueInfo& input) {
@@ -135,10 +136,10 @@ void Preprocessor::choose_size(const ValueInfo& input, const ImageOptions& given
     throw input_error("input '{}' is {}, so {} has no size to fit images to; give --shape",
                       input.name, describe(input), given.crop_share ? "--crop-share" : "--resize");
   }
-  context.warn(text("input '{}' is {}, so images {}; give --shape to choose a size", input.name,
-                    describe(input),
-                    sides ? text("become ImageNet's {}x{}", sides->width, sides->height)
-                          : "keep their own size"));
+  context.warnings.warn(text("input '{}' is {}, so images {}; give --shape to choose a size",
+                             input.name, describe(input),
+                             sides ? text("become ImageNet's {}x{}", sides->width, sides->height)
+                                   : "keep their own size"));
 }
 
 bool Preprocessor::takes(Sides sides) const {

@@ -3,9 +3,9 @@
 #include <array>
 #include <span>
 
-#include "base/context.h"
 #include "base/value_info.h"
 #include "data/image_recipe.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 

@@ -123,7 +123,8 @@ SampleFiles read_list(const fs::path& list, Context& context) {
     const bool alone = row.name.empty() && sample_kind(row.label) != SampleKind::kNone;
     if (!alone && sample_kind(row.name) == SampleKind::kNone) {
       if (!files.names.empty())
-        context.warn(text("{}: line {} names no sample, and is skipped", list.string(), row.line));
+        context.warnings.warn(
+            text("{}: line {} names no sample, and is skipped", list.string(), row.line));
       return;
     }
     files.names.push_back(alone ? row.label : row.name);

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "base/context.h"
 #include "base/files.h"
 #include "data/label_column.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/record.h"
+#include "exec/record.h"
 
 namespace onnxtune {
 

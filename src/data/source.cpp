@@ -91,10 +91,11 @@ void report_skipped(const std::vector<std::string>& failures, size_t total,
                       total);
   }
   for (size_t i = 0; i < std::min(failures.size(), kNamedSkips); ++i) {
-    context.warn(text("skipped {}", failures[i]));
+    context.warnings.warn(text("skipped {}", failures[i]));
   }
   if (failures.size() > kNamedSkips) {
-    context.warn(text("skipped {} more in {}", failures.size() - kNamedSkips, source_name(source)));
+    context.warnings.warn(
+        text("skipped {} more in {}", failures.size() - kNamedSkips, source_name(source)));
   }
 }
 

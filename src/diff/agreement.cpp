@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "base/indices.h"
-#include "metrics/own_score.h"
-#include "metrics/ranking.h"
+#include "stats/ranking.h"
+#include "tasks/own_score.h"
 
 namespace onnxtune {
 namespace {
@@ -218,8 +218,8 @@ Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
     throw input_error("{}: has no output that can be compared", second.model->name);
   pair.classifier = classifier_of(pair, samples.size());
   std::vector<SampleScores> scored(samples.size());
-  context.begin_stage("comparing", samples.size());
-  context.run_steps(samples.size(), [&](size_t i) {
+  context.executor.begin_stage("comparing", samples.size());
+  context.executor.run_steps(samples.size(), [&](size_t i) {
     scored[i] = score_sample(pair, i);
     if (budget.own_score) scored[i].score.own = own_result(*budget.own_score, pair, samples, i);
   });

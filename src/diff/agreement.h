@@ -2,7 +2,7 @@
 
 #include "diff/matrix.h"
 #include "diff/output_bridge.h"
-#include "metrics/difference.h"
+#include "tasks/difference.h"
 
 namespace onnxtune {
 

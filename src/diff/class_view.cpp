@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "metrics/closeness.h"
-#include "metrics/score.h"
+#include "tasks/closeness.h"
+#include "tasks/score.h"
 
 namespace onnxtune {
 namespace {

@@ -1,6 +1,6 @@
 #include "diff/faults.h"
 
-#include "metrics/spread.h"
+#include "stats/spread.h"
 
 namespace onnxtune {
 namespace {

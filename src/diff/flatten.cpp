@@ -4,7 +4,7 @@
 
 #include "graph/branches.h"
 #include "graph/libonnx.h"
-#include "graph/passes.h"
+#include "graph/rewrite/passes.h"
 
 namespace onnxtune {
 namespace {

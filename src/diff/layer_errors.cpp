@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "base/indices.h"
-#include "base/shared_loop.h"
 #include "diff/layout.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 namespace {
@@ -130,16 +130,15 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
   const auto take = [&](size_t i, const Record& record) {
     if (has_run(record)) by_sample[i] = errors_from(record);
   };
-  context.begin_stage("comparing layers", samples.size());
+  context.executor.begin_stage("comparing layers", samples.size());
   const size_t each = 2 * (bytes_in(models.first_seen) + 2 * bytes_in(models.second_seen));
-  share_out({.subject = text("the links {}", linking),
-             .items = samples,
-             .compute = measure,
-             .take = take,
-             .key = [&](size_t i) { return prefix + std::to_string(samples[i]); },
-             .is_kept = has_run,
-             .width = std::max<size_t>(1, kBytesInFlight / each)},
-            context);
+  context.executor.map({.name = text("the links {}", linking),
+                        .items = samples,
+                        .compute = measure,
+                        .take = take,
+                        .key = [&](size_t i) { return prefix + std::to_string(samples[i]); },
+                        .is_kept = has_run,
+                        .width = std::max<size_t>(1, kBytesInFlight / each)});
 
   measured.by_link.resize(models.links.size());
   for (size_t i = 0; i < samples.size(); ++i) {

@@ -211,7 +211,7 @@ Localisation localise(const Agreement& agreement, const SharedSamples& samples,
     return chosen;
   };
   try {
-    context.begin_stage("matching layers", 1);
+    context.executor.begin_stage("matching layers", 1);
     const WatchedModel first(a, samples, watching(&OutputPair::first));
     const WatchedModel second(b, samples, watching(&OutputPair::second));
     LinkedModels models = link_models(first, second, sample, agreement.bridge);

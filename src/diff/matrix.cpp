@@ -5,8 +5,10 @@
 #include "base/cpu.h"
 #include "base/hash.h"
 #include "base/indices.h"
-#include "base/shared_loop.h"
-#include "metrics/difference.h"
+#include "exec/context.h"
+#include "exec/journal.h"
+#include "exec/team.h"
+#include "tasks/difference.h"
 
 namespace onnxtune {
 namespace {
@@ -41,19 +43,18 @@ void load_everywhere(const MatrixCell& cell, Context& context) {
     cell.session->load();
     return Record();
   };
-  share_out({.subject = "loading",
-             .items = indices(context.team().size()),
-             .compute = load,
-             .take = [](size_t, const Record&) {},
-             .pinned = true,
-             .counts_steps = false},
-            context);
+  context.executor.map({.name = "loading",
+                        .items = indices(context.executor.team().size()),
+                        .compute = load,
+                        .take = [](size_t, const Record&) {},
+                        .pinned = true,
+                        .counts_steps = false});
 }
 
 void run_samples(MatrixCell& cell, const SharedSamples& samples, size_t repeat, Context& context) {
   const std::string prefix = text("outputs/{}/{}/", cell.key(samples), repeat);
   const auto key = [&](size_t sample) { return prefix + std::to_string(sample); };
-  context.begin_stage(cell.venue->name.substr(0, 22), samples.size());
+  context.executor.begin_stage(cell.venue->name.substr(0, 22), samples.size());
   std::vector<Json> repeats(samples.size());
   auto outputs = std::make_unique<TensorStore>(kOutputsInMemory);
   std::atomic<size_t> bytes = 0;
@@ -67,16 +68,19 @@ void run_samples(MatrixCell& cell, const SharedSamples& samples, size_t repeat, 
     outputs->put(sample, record.tensors);
     repeats[sample] = record.fields;
   };
-  const auto is_new = [&] { return Json(!context.journal().has(key(samples.size() - 1))); };
-  if (context.team().from_leader("a cell", is_new).get<bool>()) load_everywhere(cell, context);
-  share_out({.subject = text("{} on {}, {} times", cell.model->hash, cell.venue->name, repeat),
-             .items = indices(samples.size()),
-             .compute = run_one,
-             .take = take,
-             .key = key,
-             .is_kept = [&](const Record&) { return bytes <= kOutputsInJournal; },
-             .width = std::max<size_t>(1, context.jobs() / context.options().threads)},
-            context);
+  const auto is_new = [&] {
+    return Json(!context.executor.journal().has(key(samples.size() - 1)));
+  };
+  if (context.executor.team().from_leader("a cell", is_new).get<bool>())
+    load_everywhere(cell, context);
+  context.executor.map(
+      {.name = text("{} on {}, {} times", cell.model->hash, cell.venue->name, repeat),
+       .items = indices(samples.size()),
+       .compute = run_one,
+       .take = take,
+       .key = key,
+       .is_kept = [&](const Record&) { return bytes <= kOutputsInJournal; },
+       .width = std::max<size_t>(1, context.executor.jobs() / context.options.threads)});
   for (const Json& fields : repeats) {
     cell.repeatability.varying_samples += fields[0].get<bool>() ? 1 : 0;
     cell.repeatability.largest = std::max(cell.repeatability.largest, fields[1].get<double>());
@@ -93,11 +97,11 @@ Json time_in_rounds(std::span<MatrixCell* const> cells, const SharedSamples& sam
   for (const MatrixCell* cell : cells) feeds.push_back(samples.feed(cell->feed, 0));
   double spent = 0;
   const double allowed = kSecondsPerCell * static_cast<double>(cells.size());
-  context.begin_stage("timing", kLeastRounds);
+  context.executor.begin_stage("timing", kLeastRounds);
   for (size_t round = 0; round < kMostRounds && (round < kLeastRounds || spent < allowed);
        ++round) {
     for (size_t turn = 0; turn < cells.size(); ++turn) {
-      context.throw_if_stopped();
+      context.executor.deadline().throw_if_stopped();
       const size_t i = (round + turn) % cells.size();
       if (round > seconds[i].size()) continue;
       try {
@@ -109,11 +113,11 @@ Json time_in_rounds(std::span<MatrixCell* const> cells, const SharedSamples& sam
         seconds[i].push_back(session.time(feeds[i], turns[i]));
         spent += seconds[i].back() * static_cast<double>(turns[i]);
       } catch (const EngineError& error) {
-        context.warn(text("{} could not be timed: {}", cells[i]->name(), error.what()));
+        context.warnings.warn(text("{} could not be timed: {}", cells[i]->name(), error.what()));
         seconds[i].clear();
       }
     }
-    context.step();
+    context.executor.step();
   }
   return seconds;
 }
@@ -149,7 +153,7 @@ MatrixCell run_cell(const Contender& model, size_t feed, const Venue& venue,
   cell.error = samples.problem(feed);
   if (!cell.error.empty()) return cell;
   cell.session = std::make_unique<DeferredSession>(
-      [&, threads = context.options().threads] { return model.load(*venue.engine, threads); });
+      [&, threads = context.options.threads] { return model.load(*venue.engine, threads); });
   try {
     if (!model.signature) {
       cell.session->load();
@@ -171,8 +175,9 @@ void time_cells(std::span<MatrixCell> cells, const SharedSamples& samples, Conte
     timed.push_back(&cell);
     key += "/" + cell.key(samples);
   }
-  const Json seconds = context.team().from_leader("timing", [&] {
-    return context.journal().remember(key, [&] { return time_in_rounds(timed, samples, context); });
+  const Json seconds = context.executor.team().from_leader("timing", [&] {
+    return context.executor.journal().remember(
+        key, [&] { return time_in_rounds(timed, samples, context); });
   });
   for (size_t i = 0; i < timed.size(); ++i) {
     seconds[i].get_to(timed[i]->seconds);

@@ -24,14 +24,14 @@ MutantTrial::MutantTrial(const Contender& original, std::span<const Venue> venue
     }
   }
   if (originals_.empty()) throw engine_error("{}", failures.front());
-  for (const std::string& failure : failures) context.warn("left out " + failure);
+  for (const std::string& failure : failures) context.warnings.warn("left out " + failure);
 
   budget_ = compare_cells(originals_[0], originals_[0], samples, budget, context).settled(budget);
   baseline_ = std::make_unique<Agreement>(
       compare_cells(originals_[0], originals_[0], samples, budget_, context));
   const Agreement& itself = *baseline_;
   if (!itself.label_problem.empty())
-    context.warn("the labels are not used: " + itself.label_problem);
+    context.warnings.warn("the labels are not used: " + itself.label_problem);
   if (!itself.keeps(budget_)) {
     throw input_error(
         "{} cannot prove that even the original keeps the budget; give more, or leave out "

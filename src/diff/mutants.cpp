@@ -7,8 +7,8 @@
 #include "diff/operator_kin.h"
 #include "graph/interface.h"
 #include "graph/libonnx.h"
-#include "graph/passes.h"
 #include "graph/patterns.h"
+#include "graph/rewrite/passes.h"
 
 namespace onnxtune {
 namespace {
@@ -167,7 +167,7 @@ void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
       auto& [kind, queue] = queues[turn];
       std::optional<Mutant> mutant;
       for (; !mutant && !queue.empty() && made < options.count; queue.pop_back()) {
-        context.throw_if_stopped();
+        context.executor.deadline().throw_if_stopped();
         mutant = breeder.breed(kind, places[queue.back()], random);
       }
       if (!mutant) continue;

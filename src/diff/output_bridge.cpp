@@ -8,8 +8,8 @@
 #include "diff/layout.h"
 #include "diff/operator_kin.h"
 #include "graph/wiring.h"
-#include "metrics/difference.h"
-#include "metrics/score.h"
+#include "tasks/difference.h"
+#include "tasks/score.h"
 
 namespace onnxtune {
 namespace {

@@ -5,10 +5,10 @@
 #include "base/hash.h"
 #include "base/indices.h"
 #include "base/random.h"
-#include "base/shared_loop.h"
 #include "data/labels.h"
 #include "data/random_feed.h"
 #include "data/sample_options.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 namespace {
@@ -22,7 +22,7 @@ std::span<const ValueInfo> inputs_of(const Contender& model) {
 
 Listing in_place_of_data(std::span<const ValueInfo> inputs, const DataOptions& options,
                          Context& context) {
-  context.warn("the samples are random, and may miss what real ones show; give --data");
+  context.warnings.warn("the samples are random, and may miss what real ones show; give --data");
   return made_up_samples(inputs, std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp),
                          context.seed(), kMadeUpSize);
 }
@@ -168,8 +168,8 @@ std::vector<SampleSketch> SharedSamples::keep_usable(std::span<const Contender> 
     }
   };
   entries_ = indices(count);
-  context.begin_stage("reading samples", count);
-  share_out({text("reading {}", example), entries_, digest, take}, context);
+  context.executor.begin_stage("reading samples", count);
+  context.executor.map({text("reading {}", example), entries_, digest, take});
   std::erase_if(entries_, [&](size_t entry) { return !failures[entry].empty(); });
   std::erase(failures, "");
   report_skipped(failures, count, given, context);
@@ -196,9 +196,9 @@ void SharedSamples::count_rows(std::span<const SampleSketch> sketches, bool inde
     rows += groups[entry].size();
   }
   if (seen.size() == rows) return;
-  context.warn(text("{} of the {} are copies or near-copies, so the intervals rest on {}",
-                    rows - seen.size(), counted(rows, rows > entries_.size() ? "row" : "sample"),
-                    seen.size()));
+  context.warnings.warn(text(
+      "{} of the {} are copies or near-copies, so the intervals rest on {}", rows - seen.size(),
+      counted(rows, rows > entries_.size() ? "row" : "sample"), seen.size()));
 }
 
 Tensors SharedSamples::feed(size_t model, size_t sample) const {

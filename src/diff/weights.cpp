@@ -4,7 +4,7 @@
 
 #include "diff/layout.h"
 #include "engine/engine.h"
-#include "graph/passes.h"
+#include "graph/rewrite/passes.h"
 
 namespace onnxtune {
 namespace {

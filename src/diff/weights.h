@@ -1,7 +1,7 @@
 #pragma once
 
 #include "diff/outline.h"
-#include "metrics/difference.h"
+#include "tasks/difference.h"
 
 namespace onnxtune {
 

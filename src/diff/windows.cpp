@@ -35,10 +35,10 @@ struct Window {
 
 Window run_window(const LinkedModels& models, size_t start, const std::vector<size_t>& outputs,
                   Context& context) {
-  context.throw_if_stopped();
+  context.executor.deadline().throw_if_stopped();
   Window window{run_part(models, {false, start, outputs}),
                 run_part(models, {true, start, outputs})};
-  context.step();
+  context.executor.step();
   return window;
 }
 
@@ -72,7 +72,7 @@ Model with_shapes(const PartRun& run) {
 }  // namespace
 
 std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound, Context& context) {
-  context.begin_stage("bisecting", std::bit_width(models.links.size()) + 1);
+  context.executor.begin_stage("bisecting", std::bit_width(models.links.size()) + 1);
   Onset onset = try_prefix(models, models.links.size() - 1, context);
   if (onset.difference.ratio() <= bound) return std::nullopt;
   double noise_before = 0;
@@ -91,7 +91,7 @@ std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound, C
 
 std::optional<Reduction> reduce_to(const LinkedModels& models, size_t link, double bound,
                                    Context& context) {
-  context.begin_stage("reducing", 2 * std::bit_width(link) + 1);
+  context.executor.begin_stage("reducing", 2 * std::bit_width(link) + 1);
   // Lengths double until one disagrees, and are then bisected.
   std::optional<Window> best;
   size_t too_short = 0;

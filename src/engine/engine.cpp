@@ -33,7 +33,8 @@ std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context&
     return worker_engine(std::move(launch), context);
   }
   if (const auto unused = add_compile_args(spec, request.compile_args); !unused.empty())
-    context.warn(text("--compile-args: {} has no use for {}", spec.name, join(unused, " ")));
+    context.warnings.warn(
+        text("--compile-args: {} has no use for {}", spec.name, join(unused, " ")));
   if (spec.name == "ort") {
     return about("--engine", [&] {
       const OrtSettings settings = ort_settings(spec);

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/context.h"
 #include "engine/package.h"
+#include "exec/context.h"
 
 // Everything here throws EngineError, with the engine's reason, when the engine refuses.
 

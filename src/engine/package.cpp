@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "graph/io_scales.h"
-#include "graph/passes.h"
 #include "graph/pending_model.h"
+#include "graph/rewrite/passes.h"
 #include "graph/save.h"
 
 namespace onnxtune {

@@ -40,7 +40,7 @@ Message Server::answer(const Message& request) {
   } catch (const Json::exception& error) {
     reply = refusal("input", text("the client broke the protocol: {}", error.what()));
   }
-  const std::vector<std::string> notes = context_.warnings();
+  const std::vector<std::string> notes = context_.warnings.all();
   for (; notes_sent_ < notes.size(); ++notes_sent_)
     reply.header["notes"].push_back(notes[notes_sent_]);
   return reply;
@@ -50,11 +50,12 @@ Message Server::hello(const Json& request) {
   if (request.at("protocol").get<int>() < kProtocolVersion)
     throw engine_error("this worker needs version {} of the protocol", kProtocolVersion);
   sessions_.clear();
-  engine_ = make_engine({context_.options().engine, request.value("compile_args", ""),
+  engine_ = make_engine({context_.options.engine, request.value("compile_args", ""),
                          request.value("verbose", false) ? log_ : nullptr},
                         context_);
-  Message reply{.header = {{"protocol", kProtocolVersion},
-                           {"parallel", std::min(context_.jobs(), engine_->traits().parallel)}}};
+  Message reply{
+      .header = {{"protocol", kProtocolVersion},
+                 {"parallel", std::min(context_.executor.jobs(), engine_->traits().parallel)}}};
   reply.header.update(traits_json(engine_->traits()));
   return reply;
 }

@@ -4,8 +4,8 @@
 
 #include "base/tensor_store.h"
 #include "base/value_info.h"
-#include "metrics/budget.h"
-#include "metrics/score.h"
+#include "tasks/budget.h"
+#include "tasks/score.h"
 
 namespace onnxtune {
 

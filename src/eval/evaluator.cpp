@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "base/shared_loop.h"
 #include "eval/score_records.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 namespace {
@@ -55,7 +55,7 @@ Scoring scoring_for(const Tensors& outputs) {
 Evaluator::Evaluator(const Session& reference, std::span<const ValueInfo> outputs,
                      const Dataset& data, const Samples& samples, Context& context)
     : data_(&data), context_(&context), reference_(std::make_unique<TensorStore>(kMemoryLimit)) {
-  context.begin_stage("running the float model", samples.size());
+  context.executor.begin_stage("running the float model", samples.size());
   std::vector<uint8_t> has_nan(samples.size());
   std::atomic<size_t> bytes = 0;
   const auto run = [&](size_t i) -> Record {
@@ -67,13 +67,12 @@ Evaluator::Evaluator(const Session& reference, std::span<const ValueInfo> output
     has_nan[i] = std::ranges::any_of(record.tensors, holds_nan) ? 1 : 0;
     reference_->put(samples[i], record.tensors);
   };
-  share_out({.subject = text("the float model on {} of {}", digest(samples), data.hash()),
-             .items = samples,
-             .compute = run,
-             .take = take,
-             .key = [&](size_t i) { return text("float/{}", samples[i]); },
-             .is_kept = [&](const Record&) { return bytes <= kJournalLimit; }},
-            context);
+  context.executor.map({.name = text("the float model on {} of {}", digest(samples), data.hash()),
+                        .items = samples,
+                        .compute = run,
+                        .take = take,
+                        .key = [&](size_t i) { return text("float/{}", samples[i]); },
+                        .is_kept = [&](const Record&) { return bytes <= kJournalLimit; }});
   scoring_ = scoring_for(reference_->get(samples.at(0)));
   if (const auto odd = std::ranges::find(has_nan, 1); odd != has_nan.end()) {
     const size_t count = std::ranges::count(has_nan, 1);
@@ -81,7 +80,7 @@ Evaluator::Evaluator(const Session& reference, std::span<const ValueInfo> output
         text("the float model gives NaN on {}, such as {}", counted(count, "sample"),
              data.name(samples[odd - has_nan.begin()]));
     if (2 * count > samples.size()) throw input_error("{}; check the samples' scale", message);
-    context.warn(message);
+    context.warnings.warn(message);
   }
   classifier_ = find_classifier(outputs, *reference_, samples);
   scoring_.classifier = classifier_.output;
@@ -103,8 +102,8 @@ void Evaluator::add_own_score(const OwnScore& own, std::vector<ValueInfo> output
   const auto take = [&](size_t i, const Record& record) {
     own_reference_[samples[i]] = record.fields;
   };
-  context_->begin_stage("scoring the float model", samples.size());
-  share_out({"own scores", samples, measure, take}, *context_);
+  context_->executor.begin_stage("scoring the float model", samples.size());
+  context_->executor.map({"own scores", samples, measure, take});
 }
 
 void Evaluator::check_labels(const Samples& samples) {
@@ -139,18 +138,18 @@ Scores Evaluator::score(const Session& session, std::span<const size_t> samples,
     return to_record(result);
   };
   Scores scores(samples.size());
-  SharedLoop loop{text("scoring {} on {}", fingerprint, digest(samples)), samples, measure,
-                  [&](size_t i, const Record& record) { scores[i] = score_from(record); }};
+  Loop loop{text("scoring {} on {}", fingerprint, digest(samples)), samples, measure,
+            [&](size_t i, const Record& record) { scores[i] = score_from(record); }};
   // Nothing shows whether the caller's function is still the one that an earlier run had.
   if (!fingerprint.empty() && !own_)
     loop.key = [&](size_t i) { return text("score/{}/{}", fingerprint, samples[i]); };
-  share_out(loop, *context_);
+  context_->executor.map(loop);
   return scores;
 }
 
 Scores Evaluator::float_scores(std::span<const size_t> samples) const {
   Scores scores(samples.size());
-  context_->parallel_for(samples.size(), [&](size_t i) {
+  context_->executor.parallel_for(samples.size(), [&](size_t i) {
     scores[i] = score(samples[i], reference_->get(samples[i]));
     if (own_) scores[i].own = own_->unchanged(own_reference_[samples[i]]);
   });

@@ -5,8 +5,8 @@
 #include "data/dataset.h"
 #include "engine/engine.h"
 #include "eval/classifier.h"
-#include "metrics/fidelity.h"
-#include "metrics/own_score.h"
+#include "tasks/fidelity.h"
+#include "tasks/own_score.h"
 
 namespace onnxtune {
 

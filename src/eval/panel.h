@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data/splits.h"
-#include "metrics/score.h"
+#include "tasks/score.h"
 
 namespace onnxtune {
 

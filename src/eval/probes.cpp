@@ -3,8 +3,9 @@
 #include <set>
 
 #include "base/indices.h"
-#include "base/shared_loop.h"
 #include "eval/score_records.h"
+#include "exec/context.h"
+#include "exec/team.h"
 #include "graph/save.h"
 #include "graph/wiring.h"
 
@@ -111,12 +112,12 @@ std::vector<Cut> find_cuts(const Model& model, std::span<const size_t> positions
 std::vector<std::string> journal_keys(std::span<const Probe> probes,
                                       std::span<const size_t> samples, Context& context) {
   std::vector<std::string> keys(probes.size());
-  if (!context.journal().enabled()) return keys;
+  if (!context.executor.journal().enabled()) return keys;
   // A probe's result depends, in its last digits, on every cut that the float model has crossed.
   std::vector<size_t> setting(samples.begin(), samples.end());
   for (const Probe& probe : probes) setting.push_back(probe.position);
   const std::string cuts = digest(setting);
-  context.parallel_for(probes.size(), [&](size_t i) {
+  context.executor.parallel_for(probes.size(), [&](size_t i) {
     keys[i] = text("probe/{}/{}", fingerprint(probes[i].build()), cuts);
   });
   return keys;
@@ -124,10 +125,10 @@ std::vector<std::string> journal_keys(std::span<const Probe> probes,
 
 /// Those in the journal; the others have no samples.
 std::vector<Tally> known_tallies(std::span<const std::string> keys, Context& context) {
-  const Json known = context.team().from_leader(text("{} probes", keys.size()), [&] {
+  const Json known = context.executor.team().from_leader(text("{} probes", keys.size()), [&] {
     Json all = Json::array();
     for (const std::string& key : keys)
-      all.push_back(context.journal().find(key).value_or(Record()).fields);
+      all.push_back(context.executor.journal().find(key).value_or(Record()).fields);
     return all;
   });
   std::vector<Tally> tallies;
@@ -166,13 +167,12 @@ std::vector<Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> 
       if (legs[k].tail) scores[k][i] = score_from(records.at(next++));
     }
   };
-  share_out({.subject = "probing " + digest(samples),
-             .items = indices(samples.size()),
-             .compute = run,
-             .take = take,
-             .pinned = true,
-             .counts_steps = false},
-            context);
+  context.executor.map({.name = "probing " + digest(samples),
+                        .items = indices(samples.size()),
+                        .compute = run,
+                        .take = take,
+                        .pinned = true,
+                        .counts_steps = false});
   return scores;
 }
 
@@ -181,7 +181,7 @@ std::vector<Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> 
 std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
                               std::span<const size_t> samples, const Evaluator& evaluator,
                               const Engine& engine, Context& context) {
-  Journal& journal = context.journal();
+  Journal& journal = context.executor.journal();
   const std::vector<std::string> keys = journal_keys(probes, samples, context);
   std::vector<Tally> tallies = known_tallies(keys, context);
   if (!std::ranges::contains(tallies, 0U, &Tally::samples)) return tallies;
@@ -200,7 +200,7 @@ std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
   for (size_t first = 0; first < order.size(); first += wave) {
     const size_t count = std::min(wave, order.size() - first);
     std::vector<Leg> legs(count);
-    context.parallel_for(count, [&](size_t k) {
+    context.executor.parallel_for(count, [&](size_t k) {
       const Cut& cut = cuts[first + k + 1];
       legs[k].advance = std::make_unique<Part>(model, cuts[first + k], names_of(cut), engine);
       if (tallies[order[first + k]].samples > 0) return;
@@ -209,7 +209,7 @@ std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
     const std::vector<Scores> scores =
         run_legs(legs, samples, states, model.graph, evaluator, context);
     for (size_t k = 0; k < count; ++k) {
-      context.step();
+      context.executor.step();
       if (!legs[k].tail) continue;
       const size_t probe = order[first + k];
       tallies[probe] = tally(scores[k]);

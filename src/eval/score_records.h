@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/journal.h"
 #include "eval/timing.h"
-#include "metrics/fidelity.h"
+#include "exec/journal.h"
+#include "tasks/fidelity.h"
 
 // Measurements as the journal holds them. Fields go by position, so new ones go at the end.
 

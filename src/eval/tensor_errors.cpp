@@ -1,12 +1,12 @@
 #include "eval/tensor_errors.h"
 
-#include "base/journal.h"
+#include "exec/journal.h"
 #include "graph/save.h"
-#include "metrics/fidelity.h"
 #include "quant/kernels.h"
 #include "quant/lower.h"
 #include "quant/operators.h"
 #include "quant/regions.h"
+#include "tasks/fidelity.h"
 
 namespace onnxtune {
 namespace {
@@ -17,7 +17,7 @@ constexpr size_t kMaxComparedWeights = 200'000;
 
 /// How a tensor is rounded: to a fixed grid, to each sample's own range, or not at all.
 struct Watch {
-  std::optional<Affine> grid;
+  std::optional<QuantParams> grid;
   bool dynamic = false;
   std::vector<float> smoothing;
 };
@@ -49,7 +49,7 @@ Power local_power(const Watch& watch, std::span<const float> values) {
   std::vector<float> scaled(values.begin(), values.end());
   for (size_t i = 0; i < scaled.size() && !watch.smoothing.empty(); ++i) scaled[i] *= factor(i);
   const auto [low, high] = finite_range(scaled);
-  const Affine grid = watch.grid.value_or(Affine::covering(low, high));
+  const QuantParams grid = watch.grid.value_or(QuantParams::covering(low, high));
   Power power;
   for (size_t i = 0; i < values.size(); ++i) {
     if (!std::isfinite(scaled[i])) continue;
@@ -65,8 +65,8 @@ Json measure_errors(const std::map<std::string, Watch>& watches, const Session& 
   const size_t count = std::min(kWatchedSamples, all.size());
   // By sample, then tensor: the local and the accumulated power.
   std::vector<std::vector<std::pair<Power, Power>>> powers(count);
-  context.begin_stage("comparing tensors", count);
-  context.run_steps(count, [&](size_t sample) {
+  context.executor.begin_stage("comparing tensors", count);
+  context.executor.run_steps(count, [&](size_t sample) {
     const Tensors feed = data.feed(all[sample]);
     const Tensors expected = reference.run(feed);
     const Tensors actual = candidate.run(feed);
@@ -110,7 +110,7 @@ std::map<std::string, TensorError> tensor_errors(const Network& network, const E
   const auto keys = std::views::keys(watches);
   const std::vector<std::string> names(keys.begin(), keys.end());
   const Model lowered = lower_exposing(network, encodings, plan, names);
-  const Json measured = context.journal().remember("tensors/" + fingerprint(lowered), [&] {
+  const Json measured = context.executor.journal().remember("tensors/" + fingerprint(lowered), [&] {
     return measure_errors(watches, *engine.load(expose(network.model, names), 1),
                           *engine.load(lowered, 1), data, context);
   });

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/context.h"
 #include "base/value_info.h"
-#include "metrics/closeness.h"
+#include "exec/context.h"
+#include "tasks/closeness.h"
 
 namespace onnxtune {
 

@@ -1,7 +1,7 @@
 #include "graph/interface.h"
 
 #include "graph/libonnx.h"
-#include "graph/passes.h"
+#include "graph/rewrite/passes.h"
 #include "graph/wiring.h"
 
 namespace onnxtune {

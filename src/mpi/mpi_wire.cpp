@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <thread>
 
-#include "base/wire.h"
+#include "exec/wire.h"
 
 namespace onnxtune {
 namespace {

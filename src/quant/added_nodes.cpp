@@ -82,7 +82,7 @@ std::string obstacle_in(const Network& part, const Plan& plan) {
       encodings.layers[i][plan[i]] = placeholder_encoding(part.layers[i], plan[i]);
   }
   for (const std::string& tensor : find_regions(part, plan).tensors)
-    encodings.grids[tensor] = Affine::covering(-1, 2, part.target->activations.symmetric);
+    encodings.grids[tensor] = QuantParams::covering(-1, 2, part.target->activations.symmetric);
   return obstacle_among(lower(part, encodings, plan), part.model.graph, *part.target);
 }
 

@@ -13,12 +13,12 @@ struct Bounds {
 
 /// An activation's uint8 grid: value = (code - zero_point) * scale. As int8, its codes are 128
 /// less.
-struct Affine {
+struct QuantParams {
   float scale = 1;
   uint8_t zero_point = 0;
 
   /// The grid over a range, widened to hold zero exactly. An empty range gets one of width 1.
-  static Affine covering(float low, float high) {
+  static QuantParams covering(float low, float high) {
     const double bottom = std::min(low, 0.0F);
     const double width = std::max(high, 0.0F) - bottom;
     const double step = width < 1e-15 ? 1.0 / 255 : width / 255;
@@ -26,12 +26,12 @@ struct Affine {
   }
 
   /// The same, with zero at the middle code.
-  static Affine centred(float low, float high) {
+  static QuantParams centred(float low, float high) {
     const double reach = std::max({-low, high, 0.0F});
     return {static_cast<float>(reach < 1e-15 ? 1.0 / 255 : reach / 127), 128};
   }
 
-  static Affine covering(float low, float high, bool symmetric) {
+  static QuantParams covering(float low, float high, bool symmetric) {
     return symmetric ? centred(low, high) : covering(low, high);
   }
 
@@ -44,7 +44,7 @@ struct Affine {
   /// DequantizeLinear.
   float dequantize(uint8_t code) const { return static_cast<float>(code - zero_point) * scale; }
 
-  bool operator==(const Affine&) const = default;
+  bool operator==(const QuantParams&) const = default;
 };
 
 }  // namespace onnxtune

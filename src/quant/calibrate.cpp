@@ -3,7 +3,8 @@
 #include <mutex>
 
 #include "base/indices.h"
-#include "base/shared_loop.h"
+#include "exec/context.h"
+#include "exec/team.h"
 #include "quant/patches.h"
 #include "quant/ranges.h"
 #include "quant/regions.h"
@@ -38,7 +39,7 @@ size_t gram_width(const Network& network) {
     }
     return total;
   };
-  size_t width = InputMoments::kMaxBlockWidth;
+  size_t width = Hessian::kMaxBlockWidth;
   while (width > 64 && values(width) > size_t{1} << 27U) width /= 2;
   return width;
 }
@@ -65,12 +66,12 @@ std::vector<size_t> holders_of(const Network& network, size_t ranks) {
 /// sample counts as a step.
 std::vector<size_t> run_own_share(std::span<const size_t> samples,
                                   const std::function<void(size_t)>& work, Context& context) {
-  const Team& team = context.team();
+  const Team& team = context.executor.team();
   const std::vector<size_t> ranks = assign_ranks(samples, team.size());
   std::vector<size_t> own = indices(samples.size());
   std::erase_if(own, [&](size_t i) { return ranks[i] != team.rank(); });
-  context.run_steps(own.size(), [&](size_t i) { work(own[i]); });
-  for (size_t i = own.size(); i < samples.size(); ++i) context.step();
+  context.executor.run_steps(own.size(), [&](size_t i) { work(own[i]); });
+  for (size_t i = own.size(); i < samples.size(); ++i) context.executor.step();
   return own;
 }
 
@@ -135,14 +136,14 @@ class Calibrator {
 
   void add_wave(std::span<const size_t> samples, Context& context) {
     std::vector<std::vector<Patches>> patches(samples.size());
-    Team& team = context.team();
+    Team& team = context.executor.team();
     const std::vector<size_t> own =
         run_own_share(samples, [&](size_t i) { patches[i] = observe(samples[i]); }, context);
     deal_patches(patches, own, statistics_.holders, team);
-    context.parallel_for(network_->layers.size(), [&](size_t i) {
+    context.executor.parallel_for(network_->layers.size(), [&](size_t i) {
       // Later layers are the wider ones, so they start first.
       const size_t layer = network_->layers.size() - 1 - i;
-      std::optional<InputMoments>& moments = statistics_.moments[layer];
+      std::optional<Hessian>& moments = statistics_.moments[layer];
       if (!moments) return;
       std::vector<float> rows;
       for (std::vector<Patches>& of_sample : patches) {
@@ -156,7 +157,7 @@ class Calibrator {
   }
 
   Statistics finish(Calibration method, Context& context) && {
-    if (context.team().size() > 1) merge_watched(context.team());
+    if (context.executor.team().size() > 1) merge_watched(context.executor.team());
     for (const auto& [name, tensor] : watched_) {
       statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
@@ -166,7 +167,7 @@ class Calibrator {
       if (tensor.histogram->all_zero()) statistics_.dead.push_back(name);
     }
     warn_of_dead_tensors(statistics_, context);
-    for (std::optional<InputMoments>& moments : statistics_.moments) {
+    for (std::optional<Hessian>& moments : statistics_.moments) {
       if (moments && !moments->usable()) moments.reset();
     }
     return std::move(statistics_);
@@ -263,11 +264,12 @@ class Calibrator {
 
 void warn_of_dead_tensors(const Statistics& statistics, Context& context) {
   for (const std::string& name : statistics.dead)
-    context.warn(text("'{}' is zero on every calibration sample, so its range is unknown", name));
+    context.warnings.warn(
+        text("'{}' is zero on every calibration sample, so its range is unknown", name));
 }
 
 Statistics no_statistics(const Network& network) {
-  return {.moments = std::vector<std::optional<InputMoments>>(network.layers.size()),
+  return {.moments = std::vector<std::optional<Hessian>>(network.layers.size()),
           .workload = {.multiplies = std::vector<double>(network.layers.size())},
           .holders = std::vector<size_t>(network.layers.size())};
 }
@@ -275,9 +277,9 @@ Statistics no_statistics(const Network& network) {
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
                      Context& context, const CalibrationOptions& options) {
   const std::span<const size_t> samples = data.splits().calibration;
-  Calibrator calibrator(network, data, engine, options, context.team().size());
+  Calibrator calibrator(network, data, engine, options, context.executor.team().size());
   const size_t count = calibrator.moment_samples();
-  context.begin_stage("calibrating", options.ranges ? samples.size() : count);
+  context.executor.begin_stage("calibrating", options.ranges ? samples.size() : count);
   for (size_t first = 0; first < count; first += kWave)
     calibrator.add_wave(samples.subspan(first, std::min(kWave, count - first)), context);
   if (options.ranges) calibrator.add_ranges(samples.subspan(count), context);

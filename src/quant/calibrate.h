@@ -12,7 +12,7 @@
 namespace onnxtune {
 
 /// The uint8 grid of every activation that some plan may quantize.
-using Grids = std::map<std::string, Affine>;
+using Grids = std::map<std::string, QuantParams>;
 
 /// What the model does for one sample, on average.
 struct Workload {
@@ -22,7 +22,7 @@ struct Workload {
 
 struct Statistics {
   Grids grids;
-  std::vector<std::optional<InputMoments>> moments;  ///< By layer.
+  std::vector<std::optional<Hessian>> moments;  ///< By layer.
   Workload workload;
   std::vector<std::string> dead;  ///< The tensors that were zero on every sample.
   /// By layer, the rank that has its moments, and so rounds it. All else is the same on every rank.

@@ -1,7 +1,7 @@
 #include "quant/encode.h"
 
 #include "base/indices.h"
-#include "base/team.h"
+#include "exec/team.h"
 #include "quant/smoothing.h"
 
 namespace onnxtune {
@@ -40,7 +40,7 @@ WeightGrid int8_grid(const Layer& layer, const Network& network, const Grids& gr
 }
 
 std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias,
-                                  const EncodedLayer& encoded, const InputMoments& moments) {
+                                  const EncodedLayer& encoded, const Hessian& moments) {
   const WeightLayout& layout = layer.layout;
   const std::span<const float> weight = layer.weight.values<float>();
   std::vector<double> means(layout.columns);
@@ -60,7 +60,7 @@ std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias,
 }
 
 EncodedLayer encode_dynamic(const Layer& layer, const Network& network,
-                            const std::optional<InputMoments>& moments,
+                            const std::optional<Hessian>& moments,
                             std::span<const ErrorModel> models) {
   const WeightLayout& layout = layer.layout;
   const Graph& graph = network.model.graph;
@@ -91,7 +91,7 @@ RoundedWeight round_weight(const Layer& layer, Format format, std::span<const Er
 }
 
 ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, size_t index,
-                                                   const std::optional<InputMoments>& moments,
+                                                   const std::optional<Hessian>& moments,
                                                    const Grids& grids, const EncodingCache& cache) {
   const Layer& layer = network.layers[index];
   const Graph& graph = network.model.graph;
@@ -175,12 +175,13 @@ Encodings encode(const Network& network, Statistics statistics, Context& context
   encodings.layers.resize(network.layers.size());
   // The largest first, so that no thread is left with one at the end.
   std::vector<size_t> order = indices(network.layers.size());
-  std::erase_if(order, [&](size_t i) { return statistics.holders[i] != context.team().rank(); });
+  std::erase_if(order,
+                [&](size_t i) { return statistics.holders[i] != context.executor.team().rank(); });
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t i) { return network.layers[i].weight.size(); });
   const bool large = is_large(network.model);
-  context.begin_stage("rounding weights", order.size());
-  context.run_steps(order.size(), [&](size_t step) {
+  context.executor.begin_stage("rounding weights", order.size());
+  context.executor.run_steps(order.size(), [&](size_t step) {
     const size_t i = order[step];
     encodings.layers[i] = encode_layer(network, i, statistics.moments[i], encodings.grids, cache);
     statistics.moments[i].reset();

@@ -22,7 +22,7 @@ ErrorFactor unrelated(std::span<const float> loudness, size_t first) {
   return factor;
 }
 
-ErrorFactor factorise(const InputMoments& moments, size_t group, size_t block, bool centred,
+ErrorFactor factorise(const Hessian& moments, size_t group, size_t block, bool centred,
                       std::span<const float> loudness) {
   const auto [first, width] = moments.blocks()[block];
   std::vector<size_t> order = indices(width);
@@ -62,7 +62,7 @@ ErrorModel uniform_error_model(size_t columns) {
   return {loudness, {unrelated(loudness, 0)}};
 }
 
-ErrorModel error_model(const InputMoments& moments, size_t group, bool centred) {
+ErrorModel error_model(const Hessian& moments, size_t group, bool centred) {
   ErrorModel model;
   double total = 0;
   for (size_t block = 0; block < moments.blocks().size(); ++block) {

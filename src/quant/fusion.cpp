@@ -38,11 +38,12 @@ void warn_of_unfused(const Network& network, const Encodings& encodings, const P
   for (size_t i = 0; i < plan.size(); ++i) {
     if (plan[i] != Format::kInt8Dynamic || plan[network.layers[i].partner.value_or(i)] == plan[i])
       continue;
-    context.warn(text("'{}' runs in float, since its LSTM's other weight is not int8-dynamic",
-                      network.layers[i].id));
+    context.warnings.warn(
+        text("'{}' runs in float, since its LSTM's other weight is not int8-dynamic",
+             network.layers[i].id));
   }
   for (const size_t layer : unfused_layers(network, encodings, plan, engine)) {
-    context.warn(
+    context.warnings.warn(
         text("the engine runs '{}' in float, though it is int8", network.layers[layer].id));
   }
 }

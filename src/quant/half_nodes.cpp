@@ -3,7 +3,7 @@
 #include <mutex>
 #include <ranges>
 
-#include "base/shared_loop.h"
+#include "exec/context.h"
 #include "graph/libonnx.h"
 #include "quant/delicate.h"
 #include "quant/operators.h"
@@ -110,7 +110,7 @@ Peaks measure_peaks(const Network& network, const std::map<size_t, HalfSlots>& f
   const auto session = engine.load(expose(network.model, names), 1);
   const Samples& samples = data.splits().calibration;
   std::mutex mutex;
-  context.begin_stage("measuring ranges", samples.size());
+  context.executor.begin_stage("measuring ranges", samples.size());
   const auto measure = [&](size_t i) -> Record {
     std::vector<float> found;
     for (const Tensor& value : session->run(data.feed(samples[i]))) found.push_back(peak_of(value));
@@ -121,7 +121,7 @@ Peaks measure_peaks(const Network& network, const std::map<size_t, HalfSlots>& f
     for (size_t i = 0; i < names.size(); ++i)
       peaks[names[i]] = std::max(peaks[names[i]], record.tensors.at(0).values<float>()[i]);
   };
-  share_out({text("{} peaks", names.size()), samples, measure, take}, context);
+  context.executor.map({text("{} peaks", names.size()), samples, measure, take});
   return peaks;
 }
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/journal.h"
+#include "exec/journal.h"
 #include "quant/kernels.h"
 
 namespace onnxtune {

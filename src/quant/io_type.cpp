@@ -6,7 +6,7 @@
 namespace onnxtune {
 namespace {
 
-Tensor from_codes(const Tensor& codes, const Affine& grid) {
+Tensor from_codes(const Tensor& codes, const QuantParams& grid) {
   std::vector<float> values;
   for (const char byte : codes.bytes()) {
     values.push_back(
@@ -37,7 +37,7 @@ class InterfaceWriter {
                     is_input ? DataType::kFloat : type_);
       return;
     }
-    const Affine& grid = grids_->at(name);
+    const QuantParams& grid = grids_->at(name);
     const std::string scale = writer_->constant(name + ".scale", scalar(grid.scale));
     const std::string zero =
         writer_->constant(name + ".zero_point", to_codes(scalar(0.0F), type_, grid));

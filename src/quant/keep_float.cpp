@@ -31,7 +31,7 @@ std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, C
           "inspect` lists the model's",
           op);
     }
-    context.warn(text("--keep-float-op {} matches no node", op));
+    context.warnings.warn(text("--keep-float-op {} matches no node", op));
   }
   return kept;
 }

@@ -29,7 +29,7 @@ Model lower_exposing(const Network& network, const Encodings& encodings, const P
   return expose(lower_unpruned(network, encodings, plan), values);
 }
 
-void round_activation(Graph& graph, const std::string& tensor, const Affine& grid) {
+void round_activation(Graph& graph, const std::string& tensor, const QuantParams& grid) {
   const Wiring wiring(graph);
   Namer namer(graph);
   Writer writer(graph, namer);

@@ -14,7 +14,7 @@ Model lower_exposing(const Network& network, const Encodings& encodings, const P
                      const std::vector<std::string>& values);
 
 /// Makes a float graph round one activation to a grid and back.
-void round_activation(Graph& graph, const std::string& tensor, const Affine& grid);
+void round_activation(Graph& graph, const std::string& tensor, const QuantParams& grid);
 
 /// About how many bytes of the file a layer takes in a format.
 size_t layer_bytes(const Network& network, const Encodings& encodings, size_t layer, Format format);

@@ -88,7 +88,7 @@ class RegionLowering {
                  !encoded_.contains(index) && is_operand(node, slot)) {
         const auto [low, high] = finite_range(constant->values<float>());
         input = writer_->quantized_constant(
-            input, *constant, Affine::covering(low, high, target().activations.symmetric),
+            input, *constant, QuantParams::covering(low, high, target().activations.symmetric),
             target().activations.type());
       }
     }

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/journal.h"
+#include "exec/journal.h"
 #include "quant/kernels.h"
 
 namespace onnxtune {
@@ -13,7 +13,7 @@ constexpr size_t kStrip = 192;
 
 }  // namespace
 
-InputMoments::InputMoments(const WeightLayout& layout, size_t block_width)
+Hessian::Hessian(const WeightLayout& layout, size_t block_width)
     : columns_(layout.columns),
       groups_(layout.groups),
       sums_(groups_ * columns_),
@@ -25,7 +25,7 @@ InputMoments::InputMoments(const WeightLayout& layout, size_t block_width)
   }
 }
 
-InputMoments::InputMoments(const WeightLayout& layout, const Record& record)
+Hessian::Hessian(const WeightLayout& layout, const Record& record)
     : columns_(layout.columns),
       groups_(layout.groups),
       rows_(record.fields.at("rows")),
@@ -38,7 +38,7 @@ InputMoments::InputMoments(const WeightLayout& layout, const Record& record)
     grams_.push_back(copied<float>(gram));
 }
 
-Record InputMoments::record() const {
+Record Hessian::record() const {
   Record record{{{"rows", rows_}}, {borrowed(origin_), borrowed(sums_), borrowed(peaks_)}};
   for (const Block& block : blocks_)
     record.fields["blocks"].push_back(Json::array({block.first, block.width}));
@@ -46,7 +46,7 @@ Record InputMoments::record() const {
   return record;
 }
 
-void InputMoments::add(std::vector<float> patches) {
+void Hessian::add(std::vector<float> patches) {
   const size_t width = groups_ * columns_;
   const MatrixView<float> rows{patches.data(), patches.size() / width, width, width};
   if (rows.rows == 0) return;
@@ -81,18 +81,18 @@ void InputMoments::add(std::vector<float> patches) {
   }
 }
 
-bool InputMoments::usable() const {
+bool Hessian::usable() const {
   return rows_ > 0 && std::ranges::all_of(grams_, [](const std::vector<float>& gram) {
            return std::ranges::all_of(gram, [](float value) { return std::isfinite(value); });
          });
 }
 
-double InputMoments::mean(size_t group, size_t column) const {
+double Hessian::mean(size_t group, size_t column) const {
   const size_t at = group * columns_ + column;
   return origin_[at] + sums_[at] / static_cast<double>(rows_);
 }
 
-double InputMoments::product(size_t group, size_t block, size_t i, size_t j, bool centred) const {
+double Hessian::product(size_t group, size_t block, size_t i, size_t j, bool centred) const {
   const auto [first, width] = blocks_[block];
   const double per_row = 1 / static_cast<double>(rows_);
   const double* sums = &sums_[group * columns_ + first];

@@ -11,7 +11,7 @@ struct Record;
 
 /// The means and the Gram matrices of a layer's input patches, gathered as they stream by.
 /// Each group has its own matrix, and one wider than 4,096 keeps only blocks on its diagonal.
-class InputMoments {
+class Hessian {
  public:
   struct Block {
     size_t first;  ///< Column within the group.
@@ -20,9 +20,9 @@ class InputMoments {
 
   static constexpr size_t kMaxBlockWidth = 4096;
 
-  explicit InputMoments(const WeightLayout& layout, size_t block_width = kMaxBlockWidth);
+  explicit Hessian(const WeightLayout& layout, size_t block_width = kMaxBlockWidth);
 
-  InputMoments(const WeightLayout& layout, const Record& record);
+  Hessian(const WeightLayout& layout, const Record& record);
   /// For the journal. It points into this object.
   Record record() const;
 

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "graph/normalize.h"
+#include "graph/rewrite/normalize.h"
 #include "quant/device.h"
 #include "quant/operators.h"
 

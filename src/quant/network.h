@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/context.h"
+#include "exec/context.h"
 #include "graph/weight_layout.h"
 #include "graph/wiring.h"
 #include "target/target.h"

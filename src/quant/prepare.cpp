@@ -1,7 +1,7 @@
 #include "quant/prepare.h"
 
 #include "base/hash.h"
-#include "base/shared_loop.h"
+#include "exec/context.h"
 #include "graph/save.h"
 #include "quant/regions.h"
 
@@ -80,7 +80,7 @@ class Preparation {
   void store(const Statistics& statistics, bool with_ranges, const Team& team) {
     journal_->put((with_ranges ? "ranges/" : "workload/") + name_, {ranges_fields(statistics)});
     for (size_t i = 0; i < statistics.moments.size() && team.size() == 1; ++i) {
-      const std::optional<InputMoments>& moments = statistics.moments[i];
+      const std::optional<Hessian>& moments = statistics.moments[i];
       if (!journal_->has(moments_key(i)))
         journal_->put(moments_key(i), moments ? moments->record() : Record());
     }
@@ -110,19 +110,18 @@ class Preparation {
     };
     const auto take = [&](size_t i, const Record& record) {
       const auto [layer, format] = items[i];
-      if (homes[i] == context.team().rank()) return;
+      if (homes[i] == context.executor.team().rank()) return;
       journal_->put(weight_key(layer, format), record);
       RoundedWeight& weight = encodings.layers[layer][format].emplace(encoded_from(record)).weight;
       if (large) page_out(weight);
     };
-    share_out({.subject = "weights of " + name_,
-               .items = homes,
-               .compute = send,
-               .take = take,
-               .pinned = true,
-               .counts_steps = false,
-               .round = large ? 1U : 16U},
-              context);
+    context.executor.map({.name = "weights of " + name_,
+                          .items = homes,
+                          .compute = send,
+                          .take = take,
+                          .pinned = true,
+                          .counts_steps = false,
+                          .round = large ? 1U : 16U});
   }
 
  private:
@@ -141,9 +140,9 @@ class Preparation {
 
 Encodings prepare(const Network& unrestricted, const Network& restricted, const Dataset& data,
                   Calibration method, const Engine& engine, Context& context) {
-  Preparation preparation(unrestricted, method, context.journal());
+  Preparation preparation(unrestricted, method, context.executor.journal());
   std::optional<Statistics> statistics = preparation.stored_statistics(restricted);
-  Team& team = context.team();
+  Team& team = context.executor.team();
   const Json stored =
       team.from_leader("ranges", [&] { return statistics ? ranges_fields(*statistics) : Json(); });
   if (!stored.is_null() && !statistics) statistics = ranges_from(stored, restricted);

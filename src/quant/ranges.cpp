@@ -15,7 +15,7 @@ struct Mass {
   double count;
 };
 
-double squared_error(std::span<const Mass> bins, const Affine& grid) {
+double squared_error(std::span<const Mass> bins, const QuantParams& grid) {
   const double low = grid.dequantize(0);
   const double high = grid.dequantize(255);
   const double rounding = double{grid.scale} * grid.scale / 12;
@@ -58,9 +58,9 @@ Bounds least_squares_range(const Histogram& histogram, const Bounds& bounds, boo
 
   float low = lowest;
   float high = highest;
-  double least = squared_error(bins, Affine::covering(low, high, symmetric));
+  double least = squared_error(bins, QuantParams::covering(low, high, symmetric));
   const auto try_range = [&](float new_low, float new_high) {
-    const double error = squared_error(bins, Affine::covering(new_low, new_high, symmetric));
+    const double error = squared_error(bins, QuantParams::covering(new_low, new_high, symmetric));
     if (error >= least) return;
     least = error;
     low = new_low;
@@ -153,8 +153,8 @@ Bounds entropy_range(const Histogram& histogram, bool symmetric) {
 
 }  // namespace
 
-Affine choose_grid(const Histogram& histogram, Calibration method, const Bounds& bounds,
-                   bool symmetric) {
+QuantParams choose_grid(const Histogram& histogram, Calibration method, const Bounds& bounds,
+                        bool symmetric) {
   const auto [low, high] = [&] {
     switch (method) {
       case Calibration::kMinMax: return whole_range(histogram);
@@ -164,7 +164,7 @@ Affine choose_grid(const Histogram& histogram, Calibration method, const Bounds&
     }
     return least_squares_range(histogram, bounds, symmetric);
   }();
-  return Affine::covering(low, high, symmetric);
+  return QuantParams::covering(low, high, symmetric);
 }
 
 }  // namespace onnxtune

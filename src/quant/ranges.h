@@ -8,7 +8,7 @@ namespace onnxtune {
 
 /// An activation's grid, by one of the methods in docs/formats.md. Samples to come can go further
 /// than any so far, but never past `bounds`.
-Affine choose_grid(const Histogram& histogram, Calibration method, const Bounds& bounds = {},
-                   bool symmetric = false);
+QuantParams choose_grid(const Histogram& histogram, Calibration method, const Bounds& bounds = {},
+                        bool symmetric = false);
 
 }  // namespace onnxtune

@@ -168,7 +168,7 @@ Grids assign_grids(const Network& network, const Regions& regions, const Grids& 
     if (!reader || !regions.results.contains(*reader)) continue;
     const Role role = traits_of(graph.nodes[*reader]).role;
     if (role != Role::kMove && role != Role::kJoin) continue;
-    const Affine shared = grids.at(regions.results.find(*reader)->second);
+    const QuantParams shared = grids.at(regions.results.find(*reader)->second);
     const auto clamp = regions.clamps.find(node);
     // No symmetric range stands in for a Relu, so there is none to lose.
     if (clamp == regions.clamps.end() || network.target->activations.symmetric ||
@@ -195,7 +195,7 @@ Bounds known_bounds(const Network& network, const std::string& tensor) {
   return bounds_of(node, network.model.graph).value_or(Bounds{});
 }
 
-bool enforces(const Affine& grid, const Node& clamp, const Graph& graph) {
+bool enforces(const QuantParams& grid, const Node& clamp, const Graph& graph) {
   const std::optional<Bounds> bounds = bounds_of(clamp, graph);
   return bounds && grid.quantize(bounds->low) == 0 && grid.quantize(bounds->high) == 255;
 }

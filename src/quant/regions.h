@@ -47,6 +47,6 @@ Grids assign_grids(const Network& network, const Regions& regions, const Grids& 
 Bounds known_bounds(const Network& network, const std::string& tensor);
 
 /// Whether quantizing to `grid` does all that the Relu or Clip would.
-bool enforces(const Affine& grid, const Node& clamp, const Graph& graph);
+bool enforces(const QuantParams& grid, const Node& clamp, const Graph& graph);
 
 }  // namespace onnxtune

@@ -9,7 +9,7 @@ namespace {
 
 /// The squared error in the output from rounding the input and the weight, to nearest.
 double rounding_error(std::span<const float> weight, const WeightLayout& layout,
-                      const InputMoments& moments, const ErrorModel& model,
+                      const Hessian& moments, const ErrorModel& model,
                       std::span<const float> factors) {
   double reach = 0;
   double loudness = 0;
@@ -34,7 +34,7 @@ double rounding_error(std::span<const float> weight, const WeightLayout& layout,
 }  // namespace
 
 std::vector<float> smoothing_factors(const Tensor& weight, const WeightLayout& layout,
-                                     const InputMoments& moments, const ErrorModel& model) {
+                                     const Hessian& moments, const ErrorModel& model) {
   const std::span<const float> values = weight.values<float>();
   float loudest = 0;
   for (size_t column = 0; column < layout.columns; ++column)

@@ -37,7 +37,7 @@ std::string Writer::reshape(const std::string& input, Shape shape) {
               {input, constant(text("s{}", namer_->size()), vector_tensor(std::move(shape)))});
 }
 
-const std::string& Writer::zero_point(const Affine& grid, DataType type) {
+const std::string& Writer::zero_point(const QuantParams& grid, DataType type) {
   std::string& zero = zero_points_[{grid.zero_point, type}];
   if (zero.empty())
     zero = constant(text("zero{}", grid.zero_point), to_codes(scalar(0.0F), type, grid));
@@ -45,7 +45,7 @@ const std::string& Writer::zero_point(const Affine& grid, DataType type) {
 }
 
 void Writer::round_trip(const std::string& name, const std::string& input,
-                        const std::string& output, const Affine& grid, DataType type) {
+                        const std::string& output, const QuantParams& grid, DataType type) {
   const std::string scale = constant(name + ".s", scalar(grid.scale));
   const std::string& zero = zero_point(grid, type);
   const std::string codes = fresh(name + ".q");
@@ -54,13 +54,13 @@ void Writer::round_trip(const std::string& name, const std::string& input,
 }
 
 std::string Writer::quantized_constant(const std::string& name, const Tensor& values,
-                                       const Affine& grid, DataType type) {
+                                       const QuantParams& grid, DataType type) {
   return step("DequantizeLinear",
               {constant(name + ".q", to_codes(values, type, grid)),
                constant(name + ".s", scalar(grid.scale)), zero_point(grid, type)});
 }
 
-Tensor to_codes(const Tensor& values, DataType type, const Affine& grid) {
+Tensor to_codes(const Tensor& values, DataType type, const QuantParams& grid) {
   std::string bytes;
   for (const float value : values.values<float>()) {
     bytes += static_cast<char>(grid.quantize(value) ^ (type == DataType::kInt8 ? 128U : 0U));

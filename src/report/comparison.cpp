@@ -4,27 +4,27 @@
 #include <functional>
 
 #include "base/text.h"
-#include "metrics/fidelity.h"
 #include "report/text_table.h"
+#include "tasks/fidelity.h"
 
 namespace onnxtune {
 namespace {
 
-struct Unit {
+struct Measure {
   double factor;
   int decimals;
   std::string_view suffix;
 };
 
-constexpr Unit kPercent{100, 1, "%"};
-constexpr Unit kDecibels{1, 1, " dB"};
-constexpr Unit kPlain{1, 5, ""};
+constexpr Measure kPercent{100, 1, "%"};
+constexpr Measure kDecibels{1, 1, " dB"};
+constexpr Measure kPlain{1, 5, ""};
 
-std::string number_text(const Json& value, const Unit& unit) {
+std::string number_text(const Json& value, const Measure& unit) {
   return text("{:.{}f}{}", value.get<double>() * unit.factor, unit.decimals, unit.suffix);
 }
 
-std::string interval_text(const Json& interval, const Unit& unit) {
+std::string interval_text(const Json& interval, const Measure& unit) {
   if (interval.at("estimate") == kExactDb) return "exact";
   const auto end = [&](const char* key) {
     const bool open = std::abs(interval.at(key).get<double>()) == kExactDb;
@@ -54,7 +54,7 @@ class Comparison {
     for (const Column& column : *columns_) rows_.back().push_back(cell(column.second));
   }
 
-  void add_interval(std::string title, const char* key, const Unit& unit) {
+  void add_interval(std::string title, const char* key, const Measure& unit) {
     add(std::move(title), "",
         [&](const Json& model) { return interval_text(model.at("fidelity").at(key), unit); });
   }

@@ -38,7 +38,7 @@ Json compat_json(const ModelFile& file, const ShapedModel& model, const Target& 
   Json record = new_record(kCompatFormat, kCompatVersion);
   record.update({{"model", model_json(file)}, {"target", target_json(target)}});
   record.update(placement_json(model, target, placed));
-  record.update({{"nodes", nodes}, {"warnings", context.warnings()}});
+  record.update({{"nodes", nodes}, {"warnings", context.warnings.all()}});
   return record;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/context.h"
 #include "engine/engine.h"
+#include "exec/context.h"
 #include "graph/load.h"
 #include "report/page_parts.h"
 #include "target/partition.h"

@@ -219,8 +219,8 @@ Json diff_json(const DiffRecord& diff) {
           ? Json(breach.empty())
           : Json();
   record["failure"] = text_or_null(one_line(breach.empty() ? cell_failure(diff) : breach));
-  record["warnings"] = diff.context.warnings();
-  record["seconds"] = diff.context.seconds();
+  record["warnings"] = diff.context.warnings.all();
+  record["seconds"] = diff.context.executor.deadline().seconds();
   return record;
 }
 

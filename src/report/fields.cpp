@@ -1,7 +1,7 @@
 #include "report/fields.h"
 
-#include "base/team.h"
 #include "data/image_recipe.h"
+#include "exec/team.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
@@ -101,7 +101,7 @@ Json guards_json(const Budget& budget, const Tally& total, const Scoring& scorin
 
 Json ranks_json(const Context& context) {
   Json ranks;
-  for (const RankWork& work : context.team().work()) {
+  for (const RankWork& work : context.executor.team().work()) {
     ranks.push_back({{"host", work.host},
                      {"jobs", work.jobs},
                      {"cpu_seconds", work.cpu_seconds},
@@ -115,8 +115,8 @@ Json machine_json(const Engine& engine, const Context& context) {
   return {{"engine", traits.description},
           {"cpu", text_or_null(traits.cpu)},
           {"true_halves", traits.true_halves},
-          {"jobs", context.jobs()},
-          {"threads", context.options().threads}};
+          {"jobs", context.executor.jobs()},
+          {"threads", context.options.threads}};
 }
 
 Json layer_json(const Layer& layer) {

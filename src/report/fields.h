@@ -4,8 +4,8 @@
 #include "eval/evaluator.h"
 #include "eval/timing.h"
 #include "graph/load.h"
-#include "metrics/fidelity.h"
 #include "quant/network.h"
+#include "tasks/fidelity.h"
 
 // The parts that several commands' JSON has in common.
 

@@ -5,8 +5,8 @@
 
 #include "base/value_json.h"
 #include "graph/wiring.h"
-#include "metrics/spread.h"
 #include "report/fields.h"
+#include "stats/spread.h"
 
 namespace onnxtune {
 namespace {
@@ -152,7 +152,7 @@ Json inference_json(const InferenceRecord& record) {
                {"verification", verification},
                {"saved_ref", path_json(record.options.save_ref)},
                {"failure", failure},
-               {"warnings", record.context.warnings()}});
+               {"warnings", record.context.warnings.all()}});
   json["machine"]["engine"] = record.settings;
   return json;
 }

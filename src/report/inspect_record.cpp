@@ -28,7 +28,7 @@ Json inspect_json(const ModelFile& file, const Network& network, const Context& 
   json["outputs"] = values_json(network.model.graph.outputs);
   json["operators"] = operators;
   json["weight_bytes"] = weight_bytes;
-  json["warnings"] = context.warnings();
+  json["warnings"] = context.warnings.all();
   json["layers"] = Json::array();
   for (const Layer& layer : network.layers) json["layers"].push_back(layer_json(layer));
   return json;

@@ -1,9 +1,9 @@
 #include "report/layers_record.h"
 
-#include "metrics/closeness.h"
-#include "metrics/spread.h"
 #include "report/commands.h"
 #include "report/fields.h"
+#include "stats/spread.h"
+#include "tasks/closeness.h"
 
 namespace onnxtune {
 namespace {

@@ -77,7 +77,7 @@ Json manifest_json(const MutateOptions& options, const Contender& original,
   for (size_t i = 0; trial && i < trial->originals().size(); ++i)
     record["engines"].push_back(totals_json(trial->originals()[i], i, mutants));
   record["mutants"] = std::move(mutants);
-  record["warnings"] = context.warnings();
+  record["warnings"] = context.warnings.all();
   return record;
 }
 

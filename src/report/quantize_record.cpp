@@ -41,7 +41,7 @@ Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Con
                                    : Json();
   json["output"] = output;
   json["failure"] = text_or_null(record.failure);
-  json["warnings"] = context.warnings();
+  json["warnings"] = context.warnings.all();
   json["layers"] = layers;
   return json;
 }

@@ -2,9 +2,9 @@
 
 #include "base/json.h"
 #include "graph/load.h"
-#include "search/fallback.h"
-#include "search/search.h"
 #include "target/partition.h"
+#include "tune/fallback.h"
+#include "tune/search.h"
 
 // The JSON that each command gives. docs/files.md describes every field.
 

@@ -22,8 +22,9 @@ Json names_json(const std::vector<Enum>& values) {
 }
 
 Json stop_json(const Context& context) {
-  if (context.stop_reason() == StopReason::kNone) return {};
-  return context.stop_reason() == StopReason::kTimeLimit ? "time_limit" : "interrupt";
+  if (context.executor.deadline().stop_reason() == StopReason::kNone) return {};
+  return context.executor.deadline().stop_reason() == StopReason::kTimeLimit ? "time_limit"
+                                                                             : "interrupt";
 }
 
 Json step_json(const RunRecord& run, size_t index) {
@@ -158,15 +159,16 @@ Json run_setting(const Dataset& data, const Engine& engine, const Context& conte
       {"splits", {digest(splits.calibration), digest(splits.search), digest(splits.held_out)}},
       {"named_classes", data.named_classes()},
       {"onnxtune", version()},
-      {"engine", Json::array({traits.stock ? "" : hash_name(hash_bytes(context.options().engine)),
+      {"engine", Json::array({traits.stock ? "" : hash_name(hash_bytes(context.options.engine)),
                               traits.description, traits.cpu})},
       {"cpu", Json::array({cpu_field("model name"), hash_name(hash_bytes(cpu_field("flags")))})}};
 }
 
 Json stopped_json(const Context& context, const std::string& failure) {
   Json record = new_record("onnxtune-stopped", 1);
-  record.update(
-      {{"stopped", stop_json(context)}, {"failure", failure}, {"warnings", context.warnings()}});
+  record.update({{"stopped", stop_json(context)},
+                 {"failure", failure},
+                 {"warnings", context.warnings.all()}});
   return record;
 }
 
@@ -196,8 +198,8 @@ Json run_json(const RunRecord& run) {
   }
   record["failure"] = run.failure.empty() ? Json() : Json(run.failure);
   record["stopped"] = stop_json(bench.context);
-  record["warnings"] = bench.context.warnings();
-  record["seconds"] = bench.context.seconds();
+  record["warnings"] = bench.context.warnings.all();
+  record["seconds"] = bench.context.executor.deadline().seconds();
   record["error_kind"] =
       error_kind(run.goal.budget, bench.evaluator) == ErrorKind::kNoise ? "noise" : "kl_divergence";
   record["shared_probes"] = run.findings.sensitivity && run.findings.sensitivity->shared;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "metrics/fidelity.h"
 #include "report/comparison.h"
 #include "report/fields.h"
 #include "report/run_charts.h"
+#include "tasks/fidelity.h"
 
 namespace onnxtune {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "eval/timing.h"
-#include "metrics/pareto.h"
 #include "report/records.h"
+#include "stats/pareto.h"
 
 namespace onnxtune {
 namespace {

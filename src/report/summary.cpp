@@ -3,11 +3,11 @@
 #include <map>
 #include <set>
 
-#include "metrics/budget.h"
 #include "quant/network.h"
 #include "report/comparison.h"
 #include "report/placement_record.h"
 #include "report/text_table.h"
+#include "tasks/budget.h"
 
 namespace onnxtune {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/flow.h"
-#include "graph/passes.h"
+#include "graph/rewrite/passes.h"
 #include "graph/wiring.h"
 
 namespace onnxtune {

@@ -4,8 +4,8 @@
 
 #include <atomic>
 
-#include "base/context.h"
 #include "base/tensor_store.h"
+#include "exec/context.h"
 #include "support/files.h"
 #include "support/models.h"
 
@@ -44,12 +44,12 @@ TEST(TensorStore, GivesBackWhatItSpilled) {
 TEST(Context, RunsEveryIndexOnceAndReportsTheFirstFailure) {
   const Context context({.jobs = 4});
   std::atomic<size_t> sum = 0;
-  context.parallel_for(1000, [&](size_t i) { sum += i; });
+  context.executor.parallel_for(1000, [&](size_t i) { sum += i; });
   EXPECT_EQ(sum, 499500U);
   const auto fail_from_seven = [](size_t i) {
     if (i >= 7) throw input_error("{}", i);
   };
-  EXPECT_EQ(refusal([&] { context.parallel_for(100, fail_from_seven); }), "7");
+  EXPECT_EQ(refusal([&] { context.executor.parallel_for(100, fail_from_seven); }), "7");
 }
 
 TEST(Text, MessagesStayOnOneLine) {

@@ -92,7 +92,7 @@ TEST_F(Data, ClassFoldersGiveLabelsAndStrayFilesAreIgnored) {
   }
   fs::create_directory_symlink(at("set"), at("set/val/loop"));
   EXPECT_THAT(contents(open_images({.source = {at("set")}})), ElementsAre("2:0", "1:1"));
-  EXPECT_THAT(context.warnings(), ElementsAre());
+  EXPECT_THAT(context.warnings.all(), ElementsAre());
 }
 
 TEST_F(Data, AListNamesFilesRelativeToItself) {
@@ -100,7 +100,7 @@ TEST_F(Data, AListNamesFilesRelativeToItself) {
   image("img/b.png", 2);
   write_atomically(at("list.txt"), "img\\b.png 7.0\n./img/a.png 3\nimg/gone.png 1\n");
   EXPECT_THAT(contents(open_images({.source = {at("list.txt")}})), ElementsAre("2:7", "1:3"));
-  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("gone.png: no such file")));
+  EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("gone.png: no such file")));
 }
 
 TEST_F(Data, ALabelFileIsMatchedByName) {
@@ -134,7 +134,7 @@ TEST_F(Data, StackedArraysAreSlicedToTheModelsBatch) {
   const Dataset pairs = open("float[2, 1] x, int64 rate", {.source = {at("a.npz")}});
   EXPECT_THAT(contents(pairs), ElementsAre("1:9", "3:7"));
   EXPECT_THAT(elements<int64_t>(pairs.feed(1)[1]), ElementsAre(8));
-  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("1 sample unused")));
+  EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("1 sample unused")));
   EXPECT_EQ(contents(open("float[1] x, int64 rate", {.source = {at("a.npz")}})).size(), 5U);
 }
 
@@ -145,7 +145,7 @@ TEST_F(Data, RowsWithoutALabelAreLeftOutBeforeBatchesAreMade) {
   EXPECT_THAT(elements<float>(pairs.feed(0)[0]), ElementsAre(1, 3));
   EXPECT_THAT(std::vector(std::from_range, pairs.labels(0)), ElementsAre(9, 7));
   EXPECT_THAT(contents(pairs), ElementsAre("1:9", "4:6"));
-  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("a.npz[1]")));
+  EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("a.npz[1]")));
 }
 
 TEST_F(Data, TheCallersPixelsNeedPreprocessingToo) {
@@ -171,7 +171,7 @@ TEST_F(Data, NonFiniteSamplesAreNamedAndSkipped) {
   write_atomically(at("a.npy"), npy_bytes(Tensor({3, 1}, std::vector<float>{1, NAN, 3})));
   EXPECT_THAT(contents(open("float[N, 1] x", {.source = {at("a.npy")}})),
               ElementsAre("1:-1", "3:-1"));
-  EXPECT_THAT(context.warnings(), Contains(HasSubstr("a.npy[1]: input 'x' holds NaN")));
+  EXPECT_THAT(context.warnings.all(), Contains(HasSubstr("a.npy[1]: input 'x' holds NaN")));
 }
 
 TEST_F(Data, HeldOutSamplesAreKeptFromTheOtherSplits) {
@@ -180,7 +180,7 @@ TEST_F(Data, HeldOutSamplesAreKeptFromTheOtherSplits) {
   const Dataset data = open_images({.source = {at("all")}, .holdout_data = {at("test")}});
   EXPECT_EQ(data.splits().held_out.size(), 1U);
   EXPECT_EQ(data.splits().calibration.size() + data.splits().search.size(), 7U);
-  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("3.png")));
+  EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("3.png")));
 }
 
 TEST_F(Data, TheHashFollowsWhatTheModelIsFed) {

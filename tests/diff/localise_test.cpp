@@ -5,7 +5,7 @@
 #include <array>
 
 #include "diff/mutants.h"
-#include "graph/normalize.h"
+#include "graph/rewrite/normalize.h"
 #include "graph/save.h"
 #include "support/models.h"
 

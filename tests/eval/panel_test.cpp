@@ -4,8 +4,8 @@
 
 #include "base/indices.h"
 #include "base/random.h"
-#include "metrics/forecast.h"
 #include "support/models.h"
+#include "tasks/forecast.h"
 
 namespace onnxtune::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "graph/normalize.h"
+#include "graph/rewrite/normalize.h"
 
 #include <gmock/gmock.h>
 
@@ -135,7 +135,7 @@ TEST(Tidy, NamesNodesAndFixesWeightsThatAreInputs) {
   EXPECT_EQ(graph.inputs.size(), 1U);
   EXPECT_THAT((std::vector{graph.nodes[0].name, graph.nodes[1].name, graph.nodes[2].name}),
               ElementsAre("twin", "twin_1", "Gemm_2"));
-  EXPECT_THAT(context.warnings(), ElementsAre(HasSubstr("now fixed"), HasSubstr("(twin)")));
+  EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("now fixed"), HasSubstr("(twin)")));
 }
 
 TEST(Tidy, NamesWhatIsMalformed) {

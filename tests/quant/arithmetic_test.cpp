@@ -22,7 +22,8 @@ TEST(Arithmetic, ActivationsRoundAsInTheRuntime) {
                                      1);
   expect_property([&] {
     const float high = draw_magnitude();
-    const Affine grid = Affine::covering(-high * static_cast<float>(draw(0, 20)) / 10, high);
+    const QuantParams grid =
+        QuantParams::covering(-high * static_cast<float>(draw(0, 20)) / 10, high);
     std::vector<float> values = elements(random_tensor({draw(1, 99)}, draw(0, 1000), high));
     for (int half_steps = -600; half_steps <= 600; ++half_steps) {
       values.push_back(static_cast<float>(half_steps) / 2 * grid.scale);

@@ -162,7 +162,7 @@ TEST(Lower, ABiasSurvivesTinyWeightsAndDeadInputs) {
   dead.graph.constants["b1"] = random_tensor({48}, 1, 1, -100);
   const Rig rig(dead, rows());
   EXPECT_GT(rig.sqnr({Format::kInt8, Format::kInt8}), 60);
-  EXPECT_THAT(rig.context.warnings(), ElementsAre(HasSubstr("'r' is zero on every")));
+  EXPECT_THAT(rig.context.warnings.all(), ElementsAre(HasSubstr("'r' is zero on every")));
 }
 
 TEST(Lower, AClipWhoseRangeExcludesZeroIsKept) {

@@ -21,7 +21,7 @@ TEST(Ranges, LeastSquaresClipsATailOnlyWhenThatLowersTheError) {
       edited(random_tensor({2'000'000}), [](size_t, float v) { return v * v * v; });
   const Histogram histogram = histogram_of(values);
   const auto quality = [&](Calibration method) {
-    const Affine grid = choose_grid(histogram, method);
+    const QuantParams grid = choose_grid(histogram, method);
     return sqnr_db(
         values, edited(values, [&](size_t, float v) { return grid.dequantize(grid.quantize(v)); }));
   };
@@ -29,14 +29,14 @@ TEST(Ranges, LeastSquaresClipsATailOnlyWhenThatLowersTheError) {
 
   Histogram bounded;
   bounded.add(std::vector<float>{0, 1, 2, 5, 6, INFINITY, NAN});
-  EXPECT_EQ(choose_grid(bounded, kMse), Affine::covering(0, 6));
+  EXPECT_EQ(choose_grid(bounded, kMse), QuantParams::covering(0, 6));
 }
 
 TEST(Ranges, LeastSquaresLeavesHeadroomAfterFewValuesButNotPastABound) {
   Histogram histogram;
   for (const float peak : {1.0F, 1.5F, 2.0F, 3.0F}) histogram.add(std::vector{0.5F, peak});
   EXPECT_GT(choose_grid(histogram, kMse).dequantize(255), 5);
-  EXPECT_EQ(choose_grid(histogram, kMse, {0, 4}), Affine::covering(0, 4));
+  EXPECT_EQ(choose_grid(histogram, kMse, {0, 4}), QuantParams::covering(0, 4));
 }
 
 TEST(Ranges, MinMaxKeepsAnOutlierThatPercentileAndEntropyClip) {
@@ -44,7 +44,7 @@ TEST(Ranges, MinMaxKeepsAnOutlierThatPercentileAndEntropyClip) {
       edited(random_tensor({1'000'000}), [](size_t i, float v) { return i == 7 ? 25 : v; });
   const Histogram histogram = histogram_of(values);
   EXPECT_EQ(choose_grid(histogram, kMinMax),
-            Affine::covering(std::ranges::min(values.values<float>()), 25));
+            QuantParams::covering(std::ranges::min(values.values<float>()), 25));
   // One normal value in 100,000 lies past 4.26.
   EXPECT_NEAR(choose_grid(histogram, kPercentile).dequantize(255), 4.26, 0.3);
   EXPECT_NEAR(choose_grid(histogram, kPercentile).dequantize(0), -4.26, 0.3);
@@ -73,7 +73,7 @@ TEST(Ranges, NoMethodClipsValuesWithoutATail) {
       EXPECT_NEAR(choose_grid(histogram_of(values), method).scale * 255, 996, 35)
           << to_string(method);
     const Tensor zeros = edited(even, [](size_t, float) { return 0.0F; });
-    EXPECT_EQ(choose_grid(histogram_of(zeros), method), Affine::covering(0, 0));
+    EXPECT_EQ(choose_grid(histogram_of(zeros), method), QuantParams::covering(0, 0));
   }
 }
 

@@ -23,7 +23,7 @@ Model one_layer(const Tensor& weight) {
 
 TEST(Moments, MatchADirectSumEvenFarFromZero) {
   const Tensor rows = correlated_rows(500, 1, 1000);
-  InputMoments moments({.rows = 1, .columns = 64});
+  Hessian moments({.rows = 1, .columns = 64});
   moments.add(elements(rows.rows(0, 100)));
   moments.add(elements(rows.rows(100, 400)));
   double first = 0;
@@ -43,7 +43,7 @@ TEST(Moments, MatchADirectSumEvenFarFromZero) {
 TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
   const WeightLayout layout{.rows = 24, .columns = 64};
   const Tensor weight = random_weight({24, 64});
-  InputMoments moments(layout);
+  Hessian moments(layout);
   moments.add(elements(correlated_rows(1000, 1)));
   const Tensors unseen{correlated_rows(200, 7)};
   const auto quality = [&](const ErrorModel& model) {
@@ -65,7 +65,7 @@ TEST(Rounding, TheBiasAbsorbsTheMeanError) {
 
 TEST(Rounding, AWideLayerIsRoundedInBlocks) {
   const WeightLayout layout{.rows = 2, .columns = 4100};
-  InputMoments moments(layout);
+  Hessian moments(layout);
   moments.add(elements(random_tensor({8, 4100})));
   ASSERT_EQ(moments.blocks().size(), 2U);
   const Tensor weight = random_weight({2, 4100});

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "graph/load.h"
-#include "graph/normalize.h"
+#include "graph/rewrite/normalize.h"
 
 namespace onnxtune::test {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "search/workbench.h"
 #include "support/models.h"
+#include "tune/workbench.h"
 
 namespace onnxtune::test {
 

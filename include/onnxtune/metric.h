@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxtune/options.h"
+
+// The metrics by which a model is compared with its reference. See docs/tuning.md.
+
+namespace onnxtune {
+
+enum class Unit : std::uint8_t { kShare, kDecibels, kNumber };
+enum class Better : std::uint8_t { kHigher, kLower };
+
+struct MetricInfo {
+  std::string name;   ///< Its key in results: "sqnr_db".
+  std::string label;  ///< For people: "SQNR".
+  Unit unit = Unit::kNumber;
+  Better better = Better::kHigher;
+
+  /// The id of the option that limits it, such as "min-sqnr"; empty if there is none. Results store
+  /// the limit under the same words, joined by '_'.
+  std::string option;
+  std::string example;  ///< Of a limit, as it is typed.
+  std::string help;
+  double largest_limit = 1;  ///< The least is 0.
+};
+
+/// Every built-in metric.
+const std::vector<MetricInfo>& metric_infos();
+
+/// A budget's limit by the id of its option, whether a field holds it or `Budget::limits`.
+std::optional<double> limit_of(const Budget& budget, std::string_view option);
+void set_limit(Budget& budget, std::string_view option, double value);
+
+}  // namespace onnxtune

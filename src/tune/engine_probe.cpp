@@ -1,0 +1,156 @@
+#include "tune/engine_probe.h"
+
+#include "base/indices.h"
+#include "quant/half_nodes.h"
+#include "quant/kernels.h"
+#include "quant/lower.h"
+#include "quant/regions.h"
+#include "target/parts.h"
+
+namespace onnxtune {
+namespace {
+
+Tensors values_in(const Model& model, const std::vector<std::string>& names,
+                  const ProbeRequest& request) {
+  if (names.empty()) return {};
+  Tensors values = request.analyser.load(expose(model, names), 1)->run(request.feed);
+  for (Tensor& value : values) {
+    if (value.defined()) value = value.detached();
+  }
+  return values;
+}
+
+Model quantized_model(const ProbeRequest& request, Context& context) {
+  Network network = request.network;
+  for (Layer& layer : network.layers) layer.allow_only({&request.format, 1});
+  choose_half_nodes(network, nullptr, request.analyser, context);
+  Statistics statistics = no_statistics(network);
+  const std::vector<std::string> names(std::from_range, quantizable_tensors(network));
+  const Tensors values = values_in(network.model, names, request);
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto [low, high] = finite_range(values[i].values<float>());
+    statistics.grids[names[i]] =
+        QuantParams::covering(low, high, network.target->activations.symmetric);
+  }
+  return lower(network, encode(network, std::move(statistics), context),
+               network.uniform_plan(request.format));
+}
+
+/// Tries stretches of the computing nodes, in an order in which each segment is one stretch.
+class Prober {
+ public:
+  Prober(const ProbeRequest& request, const Partition& placed, Context& context)
+      : request_(&request), context_(&context), quantized_(quantized_model(request, context)) {
+    order_ = indices(placed.placements.size());
+    std::erase_if(order_,
+                  [&](size_t node) { return !request.network.device->model.computes(node); });
+    std::ranges::stable_sort(order_, {}, [&](size_t node) {
+      return std::pair(placed.placements[node].round, placed.placements[node].segment);
+    });
+  }
+
+  size_t trials() const { return failures_.size(); }
+
+  void search(const DeviceSegment& segment, Partitioner& partitioner) {
+    size_t start = std::ranges::find(order_, segment.nodes.front()) - order_.begin();
+    const size_t stop = start + segment.nodes.size();
+    while (start < stop && fails(start, stop)) {
+      const size_t end =
+          start + least(stop - start, [&](size_t count) { return fails(start, start + count); });
+      const size_t first =
+          end - least(end - start, [&](size_t count) { return fails(end - count, end); });
+      const std::string together = end - first > 1 ? text("together with the {} before it, ",
+                                                          counted(end - first - 1, "node"))
+                                                   : "";
+      partitioner.exclude(std::span(order_).subspan(first, end - first),
+                          {Stage::kProbe, together + failures_.at({first, end})});
+      start = end;
+    }
+  }
+
+ private:
+  /// The least count that fails, given that `most` does. It doubles, and then halves.
+  static size_t least(size_t most, const std::function<bool(size_t)>& is_failing) {
+    size_t passing = 0;
+    while (passing + 1 < most) {
+      const size_t next = std::min(2 * passing + 1, (passing + most) / 2);
+      (is_failing(next) ? most : passing) = next;
+    }
+    return most;
+  }
+
+  bool fails(size_t first, size_t end) {
+    const auto [known, is_new] = failures_.try_emplace({first, end});
+    if (is_new) known->second = failure_of(first, end);
+    return !known->second.empty();
+  }
+
+  /// Empty if the engine runs the stretch, with the values that it has in the whole model.
+  std::string failure_of(size_t first, size_t end) const {
+    context_->executor.begin_stage(text("probing {}", counted(end - first, "node")), 1);
+    Homes homes;
+    for (size_t i = 0; i < order_.size(); ++i)
+      homes[request_->network.model.graph.nodes[order_[i]].name] =
+          (i >= first ? 1 : 0) + (i >= end ? 1 : 0);
+    const std::vector<GraphPart> parts = cut(quantized_.graph, homes);
+    const auto part = std::ranges::find(parts, size_t{1}, &GraphPart::home);
+    if (part == parts.end()) return {};  // A quantized range stands in for it.
+    std::vector<std::string> names = part->inputs;
+    names.append_range(part->outputs);
+    const Tensors values = values_in(quantized_, names, *request_);
+    // No engine can be handed a sequence, so only a longer stretch tries these nodes.
+    if (!std::ranges::all_of(values, &Tensor::defined)) return {};
+    const auto value_of = [&](const std::string& name) -> const Tensor& {
+      return values[std::ranges::find(names, name) - names.begin()];
+    };
+    const Model model = model_of(*part, quantized_, [&](const std::string& name) {
+      return ValueInfo{name, value_of(name).type(), fixed_dims(value_of(name).shape())};
+    });
+    Tensors feed;
+    for (const ValueInfo& input : model.graph.inputs) feed.push_back(value_of(input.name));
+    const Engine& engine = request_->engine;
+    try {
+      engine.load(model, 1)->run(feed);
+      return {};
+    } catch (const EngineDown& error) {
+      require_answer();
+      return error.what();
+    } catch (const EngineError& error) {
+      return error.what();
+    }
+  }
+
+  /// A model is only to blame for a silence if the engine answers about another.
+  void require_answer() const {
+    const ValueInfo input{"x", DataType::kFloat, fixed_dims(Shape{1})};
+    Model trivial{.graph = {.name = "trivial", .inputs = {input}, .outputs = {input}},
+                  .ir_version = quantized_.ir_version,
+                  .opsets = quantized_.opsets};
+    trivial.graph.outputs[0].name = "y";
+    trivial.graph.nodes.push_back({"copy", "Identity", {"x"}, {"y"}});
+    try {
+      request_->engine.load(trivial, 1)->run({vector_tensor(std::vector{0.0F})});
+    } catch (const EngineDown&) {
+      throw;
+    } catch (const EngineError&) {
+      return;  // A refusal is an answer.
+    }
+  }
+
+  const ProbeRequest* request_;
+  Context* context_;
+  Model quantized_;
+  std::vector<size_t> order_;
+  std::map<std::pair<size_t, size_t>, std::string> failures_;  ///< By stretch; empty for a pass.
+};
+
+}  // namespace
+
+size_t probe_engine(const ProbeRequest& request, Partitioner& partitioner, Context& context) {
+  const Partition placed = partitioner.partition();
+  Prober prober(request, placed, context);
+  for (const DeviceSegment& segment : placed.segments) prober.search(segment, partitioner);
+  return prober.trials();
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,118 @@
+#include "tune/reach.h"
+
+#include "base/indices.h"
+#include "exec/context.h"
+#include "graph/save.h"
+
+namespace onnxtune {
+namespace {
+
+enum class Reach : std::uint8_t { kSearched, kOnlyTested, kNever };
+
+Model with_scrambled_weight(Model model, const Layer& layer) {
+  const std::span<const float> weight = layer.weight.values<float>();
+  std::vector<float> scrambled(weight.rbegin(), weight.rend());
+  for (float& value : scrambled) value = 0.25F - value;
+  edit_each_graph(model.graph, [&](Graph& graph, const std::string& scope) {
+    if (scope != layer.scope) return;
+    graph.constants[layer.weight_name] = Tensor(layer.weight.shape(), scrambled);
+  });
+  return model;
+}
+
+/// Which nodes of the main graph the values of those outputs depend on, not only their shapes.
+std::vector<bool> nodes_behind(const Network& network, std::span<const size_t> outputs) {
+  const Graph& graph = network.model.graph;
+  std::vector<bool> behind(graph.nodes.size());
+  std::vector<std::string> open;
+  for (const size_t output : outputs) open.push_back(graph.outputs[output].name);
+  while (!open.empty()) {
+    const std::optional<size_t> node = network.wiring.producer(open.back());
+    open.pop_back();
+    if (!node || behind[*node] || graph.nodes[*node].named({"Shape", "Size"})) continue;
+    behind[*node] = true;
+    open.append_range(reads(graph.nodes[*node]));
+  }
+  return behind;
+}
+
+void allow_only_w16(Layer& layer, const std::string& reason) {
+  for (const Format format : kFormats) {
+    if (format != Format::kFp32 && format != Format::kW16) layer.forbid(format, reason);
+  }
+}
+
+}  // namespace
+
+void limit_unjudged_layers(Network& network, const Scoring& scoring, bool searching,
+                           Context& context) {
+  std::vector<size_t> signals;
+  for (const Scoring::Output& output : scoring.outputs) signals.push_back(output.index);
+  const std::vector<bool> behind_signals = nodes_behind(network, signals);
+  const std::vector<bool> behind_ids = nodes_behind(network, scoring.ids);
+  std::vector<std::string> unjudged;
+  for (Layer& layer : network.layers) {
+    const auto is_in = [&](const std::vector<bool>& nodes) {
+      return std::ranges::any_of(layer.readers, [&](size_t node) { return nodes[node]; });
+    };
+    if (is_in(behind_signals)) continue;
+    if (!is_in(behind_ids)) {
+      layer.keep_in_float("no output that can be judged depends on it");
+      unjudged.push_back(layer.id);
+    } else if (searching) {
+      allow_only_w16(layer, "only integer outputs depend on it");
+    }
+  }
+  if (unjudged.empty()) return;
+  context.warnings.warn(text("no output that can be judged depends on {}, left in float: {}",
+                             counted(unjudged.size(), "layer"), join_some(unjudged)));
+}
+
+void limit_unreached_layers(Network& network, const Dataset& data, const Samples& searched,
+                            const Samples& tested, const Engine& engine, Context& context) {
+  if (!network.has_branches()) return;
+  const DeferredSession intact([&] { return engine.load(network.model, 1); });
+  std::vector<Reach> reach(network.layers.size(), Reach::kSearched);
+  std::vector<size_t> in_bodies = indices(network.layers.size());
+  std::erase_if(in_bodies, [&](size_t layer) { return !network.layers[layer].in_body; });
+  const auto scrambled_at = [&](size_t i) {
+    return with_scrambled_weight(network.model, network.layers[in_bodies[i]]);
+  };
+  const auto check = [&](size_t i) -> Record {
+    const Model model = scrambled_at(i);
+    const DeferredSession scrambled([&] { return engine.load(model, 1); });
+    const auto reaches = [&](size_t sample) {
+      context.executor.deadline().throw_if_stopped();
+      const Tensors feed = data.feed(sample);
+      return !std::ranges::equal(intact.run(feed), scrambled.run(feed), {}, &Tensor::bytes,
+                                 &Tensor::bytes);
+    };
+    if (std::ranges::any_of(searched, reaches)) return {Reach::kSearched};
+    return {std::ranges::any_of(tested, reaches) ? Reach::kOnlyTested : Reach::kNever};
+  };
+  context.executor.begin_stage("checking branches", in_bodies.size());
+  context.executor.map(
+      {"branches", in_bodies, check,
+       [&](size_t i, const Record& record) { reach[in_bodies[i]] = record.fields; },
+       [&](size_t i) { return "reach/" + fingerprint(scrambled_at(i)); }});
+
+  std::vector<std::string> never;
+  std::vector<std::string> rarely;
+  for (size_t i = 0; i < reach.size(); ++i) {
+    if (reach[i] == Reach::kSearched) continue;
+    Layer& layer = network.layers[i];
+    (reach[i] == Reach::kNever ? never : rarely).push_back(layer.id);
+    if (reach[i] == Reach::kNever) layer.keep_in_float("no sample reaches it");
+    allow_only_w16(layer, "no search sample reaches it");
+  }
+  if (!never.empty()) {
+    context.warnings.warn(text("no search or held-out sample reaches {}, left in float: {}",
+                               counted(never.size(), "layer"), join_some(never)));
+  }
+  if (!rarely.empty()) {
+    context.warnings.warn(text("only held-out samples reach {}, limited to w16: {}",
+                               counted(rarely.size(), "layer"), join_some(rarely)));
+  }
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,115 @@
+#include "tune/stepwise.h"
+
+#include "base/indices.h"
+#include "quant/device.h"
+
+namespace onnxtune {
+namespace {
+
+/// 1 for the lowest SQNR, and 0 for the highest. A tensor with no error at all is 0 too, and does
+/// not stretch the scale.
+std::vector<double> scaled_damage(std::vector<double> decibels) {
+  double low = kExactDb;
+  double high = -kExactDb;
+  for (const double value : decibels) {
+    low = std::min(low, value);
+    if (value < kExactDb) high = std::max(high, value);
+  }
+  for (double& value : decibels)
+    value = high > low ? std::max(0.0, high - value) / (high - low) : 0;
+  return decibels;
+}
+
+/// The layer to blame for a rounded tensor. Static int8 rounds what a layer gives. What no layer
+/// gives, and all that int8-dynamic rounds, is rounded for the next layers that read it.
+std::vector<size_t> layers_behind(const Network& network, const Plan& plan,
+                                  const std::string& tensor) {
+  std::multimap<size_t, size_t> layers_by_node;
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (plan[i] == Format::kInt8 && result_of(network, i) == tensor) return {i};
+    if (plan[i] != Format::kFp32) layers_by_node.emplace(network.layers[i].position, i);
+  }
+  const std::span<const size_t> first = network.wiring.readers(tensor);
+  for (std::set<size_t> open(first.begin(), first.end()); !open.empty();) {
+    std::vector<size_t> layers;
+    for (const auto& [node, layer] : layers_by_node) {
+      if (open.contains(node)) layers.push_back(layer);
+    }
+    if (!layers.empty()) return layers;
+    const size_t node = open.extract(open.begin()).value();
+    for (const std::string& output : network.model.graph.nodes[node].outputs) {
+      open.insert_range(network.wiring.readers(output));
+    }
+  }
+  return {};
+}
+
+/// Every layer of the plan, in the order in which they return to float.
+std::vector<Restored> restoring_order(const Workbench& bench, const Plan& plan) {
+  const Network& network = bench.network;
+  std::vector<Restored> order;
+  const auto errors = tensor_errors(network, bench.encodings, plan, bench.evaluator.data(),
+                                    bench.analyser, bench.context);
+  for (const auto& [tensor, score] : rank_activations(errors)) {
+    for (const size_t layer : layers_behind(network, plan, tensor))
+      order.push_back({layer, tensor, score});
+  }
+
+  std::vector<double> decibels;
+  for (size_t i = 0; i < plan.size(); ++i)
+    decibels.push_back(weight_db(network, bench.encodings, i, plan[i]));
+  const std::vector<double> damage = scaled_damage(decibels);
+  std::vector<size_t> layers = indices(plan.size());
+  std::ranges::stable_sort(layers, {}, [&](size_t i) { return decibels[i]; });
+  for (const size_t i : layers) order.push_back({i, network.layers[i].weight_name, damage[i]});
+  return order;
+}
+
+}  // namespace
+
+std::vector<RankedTensor> rank_activations(const std::map<std::string, TensorError>& errors) {
+  std::vector<RankedTensor> ranked;
+  std::vector<double> local;
+  std::vector<double> accumulated;
+  for (const auto& [name, error] : errors) {
+    if (!error.local) continue;
+    ranked.push_back({name});
+    local.push_back(*error.local);
+    accumulated.push_back(error.accumulated);
+  }
+  local = scaled_damage(std::move(local));
+  accumulated = scaled_damage(std::move(accumulated));
+  for (size_t i = 0; i < ranked.size(); ++i) ranked[i].score = (local[i] + accumulated[i]) / 2;
+  std::ranges::stable_sort(ranked, std::greater(), &RankedTensor::score);
+  return ranked;
+}
+
+void explore_stepwise(const Workbench& bench, const Goal& goal, std::vector<Point>& points) {
+  Plan plan;
+  for (const Layer& layer : bench.network.layers) {
+    const auto formats = std::span(kFormats).subspan(1);
+    const auto own = std::ranges::find_if(formats, [&](Format f) { return layer.can_take(f); });
+    plan.push_back(own == formats.end() ? Format::kFp32 : *own);
+  }
+  const auto meets_budget = [&](std::optional<Restored> restored) {
+    plan = settled(bench.network, plan);
+    if (plan == points.front().plan) return true;
+    Point& point =
+        points.emplace_back(measure_point(bench, plan, Panel(bench.splits().search), goal.budget,
+                                          text("step {}", points.size() - 1)));
+    point.origin = Origin::kStep;
+    point.restored = std::move(restored);
+    point.latency = bench.time(plan);
+    return point.budget_use <= kSafeTarget;
+  };
+
+  if (meets_budget(std::nullopt)) return;
+  for (const Restored& next : restoring_order(bench, plan)) {
+    if (plan[next.layer] == Format::kFp32) continue;
+    plan[next.layer] = plan[bench.network.layers[next.layer].partner.value_or(next.layer)] =
+        Format::kFp32;
+    if (meets_budget(next)) return;
+  }
+}
+
+}  // namespace onnxtune

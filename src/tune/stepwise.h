@@ -1,0 +1,22 @@
+#pragma once
+
+#include "eval/tensor_errors.h"
+#include "tune/explore.h"
+
+// SeQTO's method (arXiv:2507.12196): quantize everything, then return layers to float one by one.
+
+namespace onnxtune {
+
+struct RankedTensor {
+  std::string name;
+  double score = 0;  ///< From 0 to 1, for the most damaged.
+};
+
+/// Rounded activations, worst first, by half their local and half their accumulated error, each in
+/// dB and min-max scaled.
+std::vector<RankedTensor> rank_activations(const std::map<std::string, TensorError>& errors);
+
+/// Adds a point for each step, until one meets the budget or no layer is left.
+void explore_stepwise(const Workbench& bench, const Goal& goal, std::vector<Point>& points);
+
+}  // namespace onnxtune
