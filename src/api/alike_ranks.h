@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "engine/engine.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 

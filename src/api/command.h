@@ -1,5 +1,6 @@
 #pragma once
 
+#include "exec/context.h"
 #include "exec/team.h"
 #include "onnxtune/onnxtune.h"
 

@@ -39,7 +39,7 @@ Tensors probe_feed(const CompatOptions& options, const SourceModel& subject,
   constexpr size_t kCandidates = 8;  // Some may be unreadable.
   DataOptions few = subject.data_options(options.data);
   few.samples = few.samples.value_or(kCandidates);
-  const Dataset data(few, subject.inputs(), context);
+  const Dataset data(few, subject.inputs(), context.seed(), context.executor, context.warnings);
   inputs.append_range(data.files());
   return data.feed(data.splits().calibration.at(0));
 }

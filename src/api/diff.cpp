@@ -2,7 +2,7 @@
 
 #include "api/alike_ranks.h"
 #include "api/command.h"
-#include "api/lineup.h"
+#include "api/diff_setup.h"
 #include "api/result_folder.h"
 #include "data/sample_options.h"
 #include "data/test_data.h"
@@ -33,28 +33,29 @@ void check_diff_options(const DiffOptions& options) {
     throw input_error("--reduce needs a folder for the sub-model; give -o");
 }
 
-std::vector<MatrixCell> run_matrix(const Lineup& lineup, const SharedSamples& samples,
+std::vector<MatrixCell> run_matrix(const DiffSetup& setup, const BridgedDataset& samples,
                                    size_t repeat, Context& context) {
   std::vector<MatrixCell> cells;
-  for (size_t model = 0; model < lineup.models().size(); ++model) {
-    for (const Venue& venue : lineup.venues())
-      cells.push_back(run_cell(lineup.models()[model], model, venue, samples, repeat, context));
+  for (size_t model = 0; model < setup.models().size(); ++model) {
+    for (const DiffEngine& engine : setup.engines())
+      cells.push_back(
+          run_cell(setup.models()[model], model, engine, samples, repeat, context.executor));
   }
-  time_cells(cells, samples, context);
+  time_cells(cells, samples, context.executor, context.warnings);
   return cells;
 }
 
 /// Each cell that ran against the first of them, or against all before it.
 std::vector<PairFindings> compare_matrix(const std::vector<MatrixCell>& cells,
-                                         const SharedSamples& samples, const DiffOptions& options,
+                                         const BridgedDataset& samples, const DiffOptions& options,
                                          Context& context) {
   std::vector<PairFindings> pairs;
   for (size_t first = 0; first < cells.size() && (options.all_pairs || pairs.empty()); ++first) {
     for (size_t second = first + 1; second < cells.size() && cells[first].ran(); ++second) {
       if (!cells[second].ran()) continue;
       PairFindings& pair = pairs.emplace_back(
-          compare_cells(cells[first], cells[second], samples, options.budget, context));
-      if (is_gate(options.budget)) pair.budget = pair.agreement.settled(options.budget);
+          compare_cells(cells[first], cells[second], samples, options.budget, context.executor));
+      if (is_gate(options.budget)) pair.budget = pair.agreement.with_defaults(options.budget);
       if (const std::string& problem = pair.agreement.label_problem; !problem.empty())
         context.warnings.warn("the labels are not used: " + problem);
     }
@@ -71,24 +72,25 @@ void write_reduction(const Reduction& reduction, bool one_model, const fs::path&
 
 Result diff_models(const DiffOptions& options, Context& context) {
   check_diff_options(options);
-  const Lineup lineup(options, context);
+  const DiffSetup setup(options, context);
   Json models;
-  for (const Contender& model : lineup.models()) models.push_back(model.hash);
+  for (const DiffModel& model : setup.models()) models.push_back(model.hash);
   std::vector<const Engine*> engines;
-  for (const Venue& venue : lineup.venues()) engines.push_back(venue.engine.get());
+  for (const DiffEngine& engine : setup.engines()) engines.push_back(engine.instance.get());
   require_alike_ranks(context, models, engines);
-  const auto takes_first = [&](const Venue& venue) {
-    return venue.may_take(lineup.models().front());
+  const auto takes_first = [&](const DiffEngine& engine) {
+    return engine.may_take(setup.models().front());
   };
   if (options.models.size() == 1 && options.repeat == 1 &&
-      std::ranges::count_if(lineup.venues(), takes_first) < 2)
+      std::ranges::count_if(setup.engines(), takes_first) < 2)
     throw input_error(
         "there is nothing to compare; give a second model, a second --engine that takes this one, "
         "or --repeat");
-  const SharedSamples samples(options.data, lineup.models(), context);
+  const BridgedDataset samples(options.data, setup.models(), context.seed(), context.executor,
+                               context.warnings);
   std::optional<ResultFolder> folder;
   if (!options.output.empty() && context.executor.team().leads()) {
-    std::vector<fs::path> inputs = lineup.files();
+    std::vector<fs::path> inputs = setup.files();
     inputs.append_range(samples.files());
     folder.emplace(ResultFolder::Request{options.output,
                                          kDiffFile,
@@ -101,12 +103,12 @@ Result diff_models(const DiffOptions& options, Context& context) {
     folder->check_free(kPageFile);
   }
 
-  const std::vector<MatrixCell> cells = run_matrix(lineup, samples, options.repeat, context);
+  const std::vector<MatrixCell> cells = run_matrix(setup, samples, options.repeat, context);
   std::vector<PairFindings> pairs = compare_matrix(cells, samples, options, context);
   for (size_t i = 0; i < pairs.size() && (options.layers.enabled || options.layers.reduce); ++i) {
     const Agreement& agreement = pairs[i].agreement;
     const Localisation& found =
-        pairs[i].layers.emplace(localise(agreement, samples, options.layers, context));
+        pairs[i].layers.emplace(localise(agreement, samples, options.layers, context.executor));
     if (found.reduction && folder) {
       write_reduction(*found.reduction,
                       agreement.first->model->hash == agreement.second->model->hash,
@@ -116,7 +118,7 @@ Result diff_models(const DiffOptions& options, Context& context) {
 
   if (!context.executor.team().leads()) return {};
   Json record =
-      diff_json({options, lineup.models(), lineup.venues(), samples, cells, pairs, context});
+      diff_json({options, setup.models(), setup.engines(), samples, cells, pairs, context});
   if (folder) folder->commit(record, draw_diff(Json::parse(to_text(record))));
   const Json& failure = record.at("failure");
   const bool cell_failed = !failure.is_null() && record.at("keeps_budget").is_null();

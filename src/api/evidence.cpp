@@ -50,7 +50,7 @@ DataSource lifelike_samples(const Graph& graph, size_t first, size_t count) {
 
 Evidence::Evidence(const DataOptions& options, const SourceModel& subject,
                    const Session& float_session, Context& context)
-    : data(options, subject.inputs(), context),
+    : data(options, subject.inputs(), context.seed(), context.executor, context.warnings),
       for_fallbacks(or_calibration(data.splits().search, data.splits())),
       for_result(or_calibration(data.splits().held_out, data.splits())),
       evaluator(subject.evaluator(float_session, data, scored())) {

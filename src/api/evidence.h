@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/source_model.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 

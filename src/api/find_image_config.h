@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/hub.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 

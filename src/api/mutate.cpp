@@ -1,5 +1,5 @@
 #include "api/command.h"
-#include "api/lineup.h"
+#include "api/diff_setup.h"
 #include "api/result_folder.h"
 #include "data/random_feed.h"
 #include "data/sample_options.h"
@@ -30,32 +30,38 @@ std::optional<Tensors> validity_feed(const Model& model) {
 }
 
 Result mutate_model(const MutateOptions& options, Context& context) {
-  const Lineup lineup({.models = {{.path = options.model}},
-                       .engines = options.engines,
-                       .data = options.data,
-                       .interface = options.interface,
-                       .common = options.common},
-                      context);
-  const Contender& original = lineup.models().front();
+  const DiffSetup setup({.models = {{.path = options.model}},
+                         .engines = options.engines,
+                         .data = options.data,
+                         .interface = options.interface,
+                         .common = options.common},
+                        context);
+  const DiffModel& original = setup.models().front();
   if (!original.model) {
     throw input_error("{}: is {}, and only ONNX can be mutated", original.name,
                       describe(original.kind));
   }
-  std::vector<fs::path> inputs = lineup.files();
-  std::optional<SharedSamples> samples;
+  std::vector<fs::path> inputs = setup.files();
+  std::optional<BridgedDataset> samples;
   if (!options.data.source.empty())
-    inputs.append_range(samples.emplace(options.data, lineup.models(), context).files());
+    inputs.append_range(samples
+                            .emplace(options.data, setup.models(), context.seed(), context.executor,
+                                     context.warnings)
+                            .files());
   ResultFolder folder({options.output, kManifestFile, kManifestFormat, kManifestVersion,
                        mutate_identity(options, original), std::move(inputs), options.overwrite},
                       context);
   std::optional<MutantTrial> trial;
-  if (samples) trial.emplace(original, lineup.venues(), *samples, options.budget, context);
+  if (samples)
+    trial.emplace(original, setup.engines(), *samples, options.budget, context.executor,
+                  context.warnings);
 
   Result result;
   Json mutants = Json::array();
   context.executor.begin_stage("mutating", options.count);
   make_mutants(
-      *original.model, validity_feed(*original.model), options, context, [&](const Mutant& mutant) {
+      *original.model, validity_feed(*original.model), options, context.seed(),
+      context.executor.deadline(), [&](const Mutant& mutant) {
         const std::string file = text("{:03}-{}.onnx", mutants.size() + 1, to_string(mutant.kind));
         folder.check_free(file);
         PendingModel(mutant.model, folder.staging() / file, /*external_data=*/false).commit();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/evidence.h"
+#include "exec/context.h"
 #include "quant/plan_file.h"
 #include "tune/fallback.h"
 

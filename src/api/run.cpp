@@ -144,7 +144,7 @@ Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
   if (!options.compile.only || options.compile.for_input_shapes) {
     FeedOptions feed = options.feed;
     if (runnable.subject()) feed.data = runnable.subject()->data_options(feed.data);
-    cases = open_cases(feed, runnable.signature(), context);
+    cases = open_cases(feed, runnable.signature(), context.seed(), context.warnings);
   }
   std::vector<fs::path> inputs = runnable.files();
   inputs.append_range(cases.files);

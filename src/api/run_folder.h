@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/ledger.h"
+#include "exec/context.h"
 #include "report/records.h"
 #include "report/run_page.h"
 

@@ -41,7 +41,9 @@ Runnable::Runnable(const RunOptions& options, Context& context,
 
   std::string spec = options.common.engine;
   if (spec.empty()) spec = saved_ ? saved_->spec : usual_engine(kind);
-  engine_ = make_engine({spec, options.compile.args, std::move(log)}, context);
+  engine_ =
+      make_engine({spec, options.compile.args, std::move(log)},
+                  {context.executor.jobs(), context.options.engine_timeout}, context.warnings);
 
   if (kind != ModelKind::kOnnx) {
     if (saved_) throw input_error("--load-model takes an ONNX file as the MODEL, or none");

@@ -2,6 +2,7 @@
 
 #include "api/source_model.h"
 #include "engine/compiled_file.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 

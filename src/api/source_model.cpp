@@ -66,8 +66,12 @@ SourceModel::SourceModel(const fs::path& path, const InterfaceOptions& interface
       remote_(HubFile::parse(path)),
       edited_(changes_interface(interface)),
       file_(open_model(path, remote_, context)),
-      tidy_(about(name(), [&] { return edit_interface(tidy(file_.model, context), interface); })),
-      engine_(engine ? std::move(engine) : make_engine({context.options.engine}, context)) {
+      tidy_(about(name(),
+                  [&] { return edit_interface(tidy(file_.model, context.warnings), interface); })),
+      engine_(engine ? std::move(engine)
+                     : make_engine({context.options.engine},
+                                   {context.executor.jobs(), context.options.engine_timeout},
+                                   context.warnings)) {
   about(name(), [&] { require_kind(engine_->traits(), ModelKind::kOnnx); });
   if (!edited_) return;
   about(name(), [&] { complete_outputs(); });
@@ -162,7 +166,7 @@ Evaluate SourceModel::evaluate() const {
 }
 
 Model SourceModel::normalized() const {
-  return about(name(), [&] { return normalize(tidy_, evaluate(), *context_); });
+  return about(name(), [&] { return normalize(tidy_, evaluate(), context_->warnings); });
 }
 
 std::vector<Tensors> SourceModel::made_up_feeds() const {

@@ -4,6 +4,7 @@
 
 #include "api/hub.h"
 #include "eval/evaluator.h"
+#include "exec/context.h"
 #include "graph/load.h"
 #include "graph/rewrite/passes.h"
 #include "quant/network.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/result_folder.h"
+#include "exec/context.h"
 #include "quant/device.h"
 
 namespace onnxtune {

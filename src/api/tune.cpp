@@ -116,7 +116,8 @@ Result tune_model(const TuneOptions& options, Context& context) {
   const Engine& analyser = subject.analyser();
   std::unique_ptr<Session> float_session = subject.load(analyser, 1);
   const DeferredSession timed_float([&] { return subject.load(engine, options.common.threads); });
-  const Dataset data(subject.data_options(options.data), subject.inputs(), context);
+  const Dataset data(subject.data_options(options.data), subject.inputs(), context.seed(),
+                     context.executor, context.warnings);
   const Splits& splits = data.splits();
   const Samples scored = scored_samples(splits, options);
   std::vector<fs::path> inputs = subject.files_read(&data);

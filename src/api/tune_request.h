@@ -1,5 +1,6 @@
 #pragma once
 
+#include "exec/context.h"
 #include "tune/explore.h"
 
 // From what the user asked of `tune` to what the search is to do. These throw InputError.

@@ -41,9 +41,9 @@ Tensors as_pixels(const Tensor& array, const Preprocessor& preprocessor, size_t 
 }
 
 Listing list_arrays(size_t rows, const OpenArrays& open, const SourceRequest& request,
-                    Context& context) {
+                    Warnings& warnings) {
   const std::vector<Tensors> probed = first_readable(rows, open);
-  Listing listing{.rows = rows, .preprocessor = preprocessor_for(probed, request, context)};
+  Listing listing{.rows = rows, .preprocessor = preprocessor_for(probed, request, warnings)};
   const std::shared_ptr<const Preprocessor> with = listing.preprocessor;
   if (with && count_images(probed.front().front().shape()) == 1) listing.batch = with->batch();
   const size_t images = with ? with->batch() / listing.batch : 0;
@@ -110,7 +110,7 @@ Tensors own_tensors(Arrays arrays, std::span<const ValueInfo> inputs) {
 }  // namespace
 
 Listing array_files(const std::shared_ptr<const SampleFiles>& files, const SourceRequest& request,
-                    Context& context) {
+                    Warnings& warnings) {
   const std::span<const ValueInfo> inputs = request.inputs;
   const auto open = [files, inputs](size_t row) {
     const fs::path path = files->locate(row);
@@ -122,13 +122,13 @@ Listing array_files(const std::shared_ptr<const SampleFiles>& files, const Sourc
     };
     return SeparateRow{path, read, path};
   };
-  Listing listing = list_arrays(files->names.size(), open, request, context);
+  Listing listing = list_arrays(files->names.size(), open, request, warnings);
   listing.own_labels = [files, inputs] { return labels_of(*files, inputs); };
   return listing;
 }
 
 Listing own_samples(const DataSource& source, std::string_view kind, const SourceRequest& request,
-                    Context& context) {
+                    Warnings& warnings) {
   if (!source.path.empty()) throw input_error("a data source has a path or `read`, not both");
   if (source.size == 0) throw input_error("the data source has no samples; set its size");
   if (!source.labels.empty() && source.labels.size() != source.size) {
@@ -142,7 +142,7 @@ Listing own_samples(const DataSource& source, std::string_view kind, const Sourc
                          return about(name(row), [&] { return own_tensors((*read)(row), inputs); });
                        }};
   };
-  Listing listing = list_arrays(source.size, open, request, context);
+  Listing listing = list_arrays(source.size, open, request, warnings);
   listing.row_name = name;
   listing.own_labels = [classes = source.labels] {
     LabelColumn labels;

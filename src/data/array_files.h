@@ -9,10 +9,10 @@ namespace onnxtune {
 
 /// Each .npy or .npz holds one feed, or pixels. The caller names and counts the rows.
 Listing array_files(const std::shared_ptr<const SampleFiles>& files, const SourceRequest& request,
-                    Context& context);
+                    Warnings& warnings);
 
 /// The samples that the calling program reads. Each is named by `kind` and its index.
 Listing own_samples(const DataSource& source, std::string_view kind, const SourceRequest& request,
-                    Context& context);
+                    Warnings& warnings);
 
 }  // namespace onnxtune

@@ -32,7 +32,7 @@ void apply_shapes(const FeedOptions& options, std::vector<ValueInfo>& inputs) {
 }
 
 /// A first axis that the model leaves open is the batch, and so is any other of the same name.
-void assume_batch_of_one(std::vector<ValueInfo>& inputs, Context& context) {
+void assume_batch_of_one(std::vector<ValueInfo>& inputs, Warnings& warnings) {
   std::set<std::string> batch_symbols;
   for (const ValueInfo& input : inputs) {
     if (input.dims && !input.dims->empty() && !input.dims->front().symbol.empty())
@@ -55,9 +55,8 @@ void assume_batch_of_one(std::vector<ValueInfo>& inputs, Context& context) {
     return input.dims && std::ranges::all_of(*input.dims, &Dim::fixed);
   };
   if (changed.empty() || !std::ranges::all_of(inputs, is_fixed)) return;
-  context.warnings.warn(
-      text("the batch size of {} is open, and is taken as 1; --shape-info sets another",
-           join_some(changed)));
+  warnings.warn(text("the batch size of {} is open, and is taken as 1; --shape-info sets another",
+                     join_some(changed)));
 }
 
 void add_test_sets(Cases& cases, const fs::path& folder) {
@@ -82,11 +81,11 @@ void add_archive(Cases& cases, const fs::path& path) {
   cases.files.push_back(path);
 }
 
-void add_samples(Cases& cases, const DataOptions& options, Context& context) {
+void add_samples(Cases& cases, const DataOptions& options, uint64_t seed, Warnings& warnings) {
   check_sample_options(options);  // Not earlier: the model may bring a config.
   Source source =
-      take_samples(list_samples(options.source, cases.signature->inputs, options.images, context),
-                   options.samples, context);
+      take_samples(list_samples(options.source, cases.signature->inputs, options.images, warnings),
+                   options.samples, seed, warnings);
   for (Entry& entry : source.entries) {
     cases.all.push_back({entry.name, [read = std::move(entry.read), steps = source.preprocessor] {
                            return steps ? steps->to_feed(read().front()) : read();
@@ -108,7 +107,8 @@ void check_feed_options(const FeedOptions& options) {
   if (data.source.empty()) refuse_without_samples(data);
 }
 
-Cases open_cases(const FeedOptions& options, Signature signature, Context& context) {
+Cases open_cases(const FeedOptions& options, Signature signature, uint64_t seed,
+                 Warnings& warnings) {
   for (const ValueInfo& input : signature.inputs) {
     if (element_bits(input.type) > 0 || input.type == DataType::kString) continue;
     throw input_error("input '{}' is {}, and only tensors of real numbers or text can be fed",
@@ -121,11 +121,10 @@ Cases open_cases(const FeedOptions& options, Signature signature, Context& conte
   } else if (!options.load_npz.empty()) {
     add_archive(cases, options.load_npz);
   } else if (!options.data.source.empty()) {
-    add_samples(cases, options.data, context);
+    add_samples(cases, options.data, seed, warnings);
   } else {
-    const uint64_t seed = context.seed();
     std::vector<ValueInfo> inputs = cases.signature->inputs;
-    assume_batch_of_one(inputs, context);
+    assume_batch_of_one(inputs, warnings);
     const Tensors feed = bounded_feed(inputs, {options.lower_bounds, options.upper_bounds}, seed);
     cases.all.push_back({text("random inputs of seed {}", seed), [feed] { return Tensors(feed); }});
   }

@@ -23,6 +23,7 @@ struct Cases {
 void check_feed_options(const FeedOptions& options);
 
 /// Throws InputError, also for an input that is no tensor.
-Cases open_cases(const FeedOptions& options, Signature signature, Context& context);
+Cases open_cases(const FeedOptions& options, Signature signature, uint64_t seed,
+                 Warnings& warnings);
 
 }  // namespace onnxtune

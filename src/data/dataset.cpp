@@ -7,7 +7,8 @@
 #include "base/hash.h"
 #include "data/labels.h"
 #include "data/sample_options.h"
-#include "exec/context.h"
+#include "exec/executor.h"
+#include "exec/warnings.h"
 
 namespace onnxtune {
 namespace {
@@ -46,57 +47,58 @@ uint64_t hash_of(const Tensors& stored, const Preprocessor* preprocessor) {
 
 }  // namespace
 
-Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, Context& context)
+Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
+                 Executor& executor, Warnings& warnings)
     : store_(std::make_unique<TensorStore>(kMemoryLimit)) {
   check_options(options, inputs);
   Splits given;
   const std::array origins{&options.source, &options.holdout_data, &options.calibration_data};
   constexpr std::array kKinds{"sample", "held-out sample", "calibration sample"};
   const std::array roles{&given.search, &given.held_out, &given.calibration};
-  const uint64_t seed = context.seed();
   std::array<Listing, 3> listings;
   if (options.random) listings[0] = random_source(inputs, seed);
   for (size_t i = 0; i < listings.size(); ++i) {
     if (!origins[i]->empty())
-      listings[i] = list_samples(*origins[i], inputs, options.images, context, kKinds[i]);
+      listings[i] = list_samples(*origins[i], inputs, options.images, warnings, kKinds[i]);
   }
   // Calibration needs no labels.
-  const ClassIndex classes = assign_labels(std::span(listings).first(2), options, context);
+  const ClassIndex classes = assign_labels(std::span(listings).first(2), options, warnings);
   named_classes_ = classes.named_classes();
 
   std::array<Source, 3> sources;
   size_t count = 0;
   for (size_t i = 0; i < sources.size(); ++i) {
-    sources[i] = take_samples(listings[i], i == 0 ? options.samples : std::nullopt, context);
+    sources[i] = take_samples(listings[i], i == 0 ? options.samples : std::nullopt, seed, warnings);
     files_.append_range(sources[i].files);
     count += sources[i].entries.size();
   }
   if (!options.labels.empty()) files_.push_back(options.labels);
-  context.executor.begin_stage("reading samples", count);
+  executor.begin_stage("reading samples", count);
   uint64_t hash = 0;
   for (size_t i = 0; i < sources.size(); ++i) {
     for (const Entry& entry : sources[i].entries) {
       samples_.push_back({entry.name, classes.of(entry), sources[i].preprocessor, entry.index,
                           origins[i] == &options.holdout_data});
-      if (context.executor.processes() > 1) samples_.back().read = entry.read;
+      if (executor.processes() > 1) samples_.back().read = entry.read;
     }
-    *roles[i] = decode(sources[i], *origins[i], context);
+    *roles[i] = decode(sources[i], *origins[i], executor, warnings);
     for (const size_t sample : *roles[i]) {
       const Sample& known = samples_[sample];
       hash = hash_bytes(text("{} {} {}", i, known.hash, to_string(known.labels)), hash);
     }
   }
   hash_ = hash_name(hash);
-  drop_repeats(given, context);
+  drop_repeats(given, warnings);
   if (options.independent || options.random) {
     splits_ = split(std::move(given), seed);
   } else {
-    split_near_copies(std::move(given), context);
+    split_near_copies(std::move(given), seed, executor, warnings);
   }
 }
 
 /// Fills in the last samples, which are the source's. Returns those that can be used.
-Samples Dataset::decode(const Source& source, const DataSource& given, Context& context) {
+Samples Dataset::decode(const Source& source, const DataSource& given, Executor& executor,
+                        Warnings& warnings) {
   const size_t count = source.entries.size();
   const size_t first = samples_.size() - count;
   std::vector<std::string> failures(count);
@@ -118,21 +120,20 @@ Samples Dataset::decode(const Source& source, const DataSource& given, Context& 
     }
   };
   const Samples all(std::from_range, std::views::iota(first, first + count));
-  context.executor.map(
-      {text("reading {}", hash_of({}, source.preprocessor.get())), all, read, take});
+  executor.map({text("reading {}", hash_of({}, source.preprocessor.get())), all, read, take});
 
   Samples usable;
   for (size_t i = 0; i < count; ++i) {
     if (failures[i].empty()) usable.push_back(first + i);
   }
   std::erase(failures, "");
-  report_skipped(failures, count, given, context);
+  report_skipped(failures, count, given, warnings);
   return usable;
 }
 
 /// A copy of a held-out sample would let the search see it, and copies among the held-out
 /// samples would make the intervals too narrow.
-void Dataset::drop_repeats(Splits& given, Context& context) const {
+void Dataset::drop_repeats(Splits& given, Warnings& warnings) const {
   std::unordered_set<uint64_t> seen;
   std::vector<std::string> repeats;
   const auto drop_from = [&](Samples& samples) {
@@ -153,17 +154,18 @@ void Dataset::drop_repeats(Splits& given, Context& context) const {
   for (Samples* samples : {&given.held_out, &given.calibration, &given.search}) drop_from(*samples);
   given.search.append_range(recurring);
   if (!repeats.empty()) {
-    context.warnings.warn(text("skipped {} that repeat others: {}",
-                               counted(repeats.size(), "sample"), join_some(repeats, 3)));
+    warnings.warn(text("skipped {} that repeat others: {}", counted(repeats.size(), "sample"),
+                       join_some(repeats, 3)));
   }
 }
 
-void Dataset::split_near_copies(Splits given, Context& context) {
+void Dataset::split_near_copies(Splits given, uint64_t seed, Executor& executor,
+                                Warnings& warnings) {
   Samples all = given.search;
   all.append_range(given.held_out);
   all.append_range(given.calibration);
   std::vector<SampleSketch> sketches(samples_.size());
-  context.executor.map(
+  executor.map(
       {.name = "sketching " + hash_,
        .items = all,
        .compute = [&](size_t i) { return to_record(sketch_of(stored(all[i]))); },
@@ -172,16 +174,16 @@ void Dataset::split_near_copies(Splits given, Context& context) {
   // A few of all the samples may be all of those that are held out.
   const RowGroups groups =
       group_near_copies(sketches, given.held_out.empty() ? kNegligibleCopies : 0);
-  GroupedSplits found = split_groups(std::move(given), groups, context.seed());
+  GroupedSplits found = split_groups(std::move(given), groups, seed);
   splits_ = std::move(found.splits);
   new_rows_ = std::move(found.new_rows);
   if (!found.near_copies.empty()) {
-    context.warnings.warn(text(
+    warnings.warn(text(
         "{} of the {} are near-copies of others, such as {}, and each group counts once towards a "
         "certificate; if they were drawn independently, give --independent-samples",
         found.near_copies.size(), counted(all.size(), "sample"), name(found.near_copies.front())));
   } else if (!new_rows_.empty()) {
-    context.warnings.warn(
+    warnings.warn(
         "rows inside the batches repeat others, and each counts once towards a certificate");
   }
 }

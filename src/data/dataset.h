@@ -7,7 +7,8 @@
 #include "data/example.h"
 #include "data/source.h"
 #include "data/splits.h"
-#include "exec/context.h"
+#include "exec/executor.h"
+#include "exec/warnings.h"
 
 namespace onnxtune {
 
@@ -17,7 +18,8 @@ class Dataset {
  public:
   /// A sample that cannot be used is named in a warning and skipped. Throws InputError if that
   /// holds for most of a source.
-  Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, Context& context);
+  Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
+          Executor& executor, Warnings& warnings);
 
   const Splits& splits() const { return splits_; }
   Tensors feed(size_t sample) const;
@@ -53,10 +55,11 @@ class Dataset {
     std::function<Tensors()> read;  ///< Only kept where another rank may have decoded it.
   };
 
-  Samples decode(const Source& source, const DataSource& given, Context& context);
+  Samples decode(const Source& source, const DataSource& given, Executor& executor,
+                 Warnings& warnings);
   Tensors stored(size_t sample) const;
-  void drop_repeats(Splits& given, Context& context) const;
-  void split_near_copies(Splits given, Context& context);
+  void drop_repeats(Splits& given, Warnings& warnings) const;
+  void split_near_copies(Splits given, uint64_t seed, Executor& executor, Warnings& warnings);
 
   std::vector<Sample> samples_;
   std::unique_ptr<TensorStore> store_;

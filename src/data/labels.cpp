@@ -38,14 +38,13 @@ std::vector<std::string> rows_labelled(const Listing& listing, std::string_view 
 
 /// Accuracy is a share of all the samples that are scored, so those without a label are left out.
 /// Where that would be half of them or more, the samples matter more than the labels.
-void report_unlabelled(Listing& listing, const fs::path& file, Context& context) {
+void report_unlabelled(Listing& listing, const fs::path& file, Warnings& warnings) {
   const size_t missing = listing.labels.missing();
   if (missing == 0) return;
   const std::vector<std::string> names = rows_labelled(listing, "", 3);
   if (missing * 2 < listing.rows) {
-    context.warnings.warn(
-        text("skipped {} without a label: {}{}", counted(missing, "sample"), join(names),
-             missing > names.size() ? text(" and {} more", missing - names.size()) : ""));
+    warnings.warn(text("skipped {} without a label: {}{}", counted(missing, "sample"), join(names),
+                       missing > names.size() ? text(" and {} more", missing - names.size()) : ""));
     return;
   }
   if (!file.empty()) {
@@ -53,9 +52,8 @@ void report_unlabelled(Listing& listing, const fs::path& file, Context& context)
                       names.front(), missing, listing.rows);
   }
   if (missing < listing.rows) {
-    context.warnings.warn(
-        text("the labels are not used: {} of the {} samples have none, such as {}", missing,
-             listing.rows, names.front()));
+    warnings.warn(text("the labels are not used: {} of the {} samples have none, such as {}",
+                       missing, listing.rows, names.front()));
   }
   listing.labels = {};
 }
@@ -63,7 +61,7 @@ void report_unlabelled(Listing& listing, const fs::path& file, Context& context)
 }  // namespace
 
 ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options,
-                         Context& context) {
+                         Warnings& warnings) {
   const fs::path& file = options.labels;
   if (options.no_labels && !file.empty())
     throw input_error("give --labels or --no-labels, not both");
@@ -73,7 +71,7 @@ ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options
   for (Listing& listing : listings) {
     if (file.empty() && listing.own_labels) listing.labels = listing.own_labels();
     clear_placeholders(listing.labels);
-    report_unlabelled(listing, file, context);
+    report_unlabelled(listing, file, warnings);
   }
   return ClassIndex(listings);
 }

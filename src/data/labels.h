@@ -23,6 +23,7 @@ class ClassIndex {
 
 /// Gives the listings their labels: those of the options' file, or without one their own. Warns of
 /// the rows that have none. Throws InputError if the file does not fit them.
-ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options, Context& context);
+ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options,
+                         Warnings& warnings);
 
 }  // namespace onnxtune

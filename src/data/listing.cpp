@@ -66,7 +66,8 @@ std::vector<size_t> choose_subset(size_t total, size_t count, uint64_t seed) {
   return ascending;
 }
 
-Source take_samples(const Listing& listing, std::optional<size_t> count, Context& context) {
+Source take_samples(const Listing& listing, std::optional<size_t> count, uint64_t seed,
+                    Warnings& warnings) {
   if (!listing.open) return {};
   const size_t usable = listing.rows - listing.labels.missing();
   const size_t batch = listing.batch;
@@ -75,11 +76,11 @@ Source take_samples(const Listing& listing, std::optional<size_t> count, Context
                       counted(usable, "sample"), batch);
   }
   if (usable % batch != 0) {
-    context.warnings.warn(text("{}: the model takes batches of {}, which leaves {} unused",
-                               listing.name, batch, counted(usable % batch, "sample")));
+    warnings.warn(text("{}: the model takes batches of {}, which leaves {} unused", listing.name,
+                       batch, counted(usable % batch, "sample")));
   }
-  std::vector<size_t> rows = rows_of_batches(
-      choose_subset(usable / batch, count.value_or(SIZE_MAX), context.seed()), batch);
+  std::vector<size_t> rows =
+      rows_of_batches(choose_subset(usable / batch, count.value_or(SIZE_MAX), seed), batch);
   if (usable < listing.rows) pass_over_unlabelled(listing.labels, rows);
   return open_rows(listing, std::move(rows));
 }

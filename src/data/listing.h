@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "data/label_column.h"
 #include "data/preprocess.h"
-#include "exec/context.h"
+#include "exec/warnings.h"
 
 namespace onnxtune {
 
@@ -52,7 +52,8 @@ struct Listing {
 
 /// A seeded choice of at most `count` samples, in their order. Where there are labels, rows without
 /// one are left out. Warns of rows that fill no batch, and throws InputError if that is all.
-Source take_samples(const Listing& listing, std::optional<size_t> count, Context& context);
+Source take_samples(const Listing& listing, std::optional<size_t> count, uint64_t seed,
+                    Warnings& warnings);
 
 /// Those at the places of `first`'s. Throws InputError unless both listings have as many.
 Source take_same_samples(const Listing& listing, const Source& first);

@@ -125,7 +125,7 @@ Image image_at(const Tensor& array, size_t index) {
 
 std::shared_ptr<const Preprocessor> choose_preprocessor(std::span<const Tensors> samples,
                                                         const SourceRequest& request,
-                                                        Context& context) {
+                                                        Warnings& warnings) {
   const ImageOptions& images = request.images;
   const std::optional<size_t> pixels = input_given_pixels(samples, request.inputs);
   if (!images.preprocess && !pixels && !image_refinement(images)) return nullptr;
@@ -135,7 +135,7 @@ std::shared_ptr<const Preprocessor> choose_preprocessor(std::span<const Tensors>
     throw unprepared_pixels(samples.front()[*pixels], request.inputs[*pixels]);
   try {
     if (odd != samples.end()) throw not_images(odd->front());
-    return std::make_shared<const Preprocessor>(request.inputs, images, context);
+    return std::make_shared<const Preprocessor>(request.inputs, images, warnings);
   } catch (const InputError&) {
     if (asks_for_nothing(images)) return nullptr;
     throw;
@@ -151,10 +151,10 @@ bool may_be_pixels(DataType type, const ValueInfo& input) {
 
 std::shared_ptr<const Preprocessor> preprocessor_for(std::span<const Tensors> samples,
                                                      const SourceRequest& request,
-                                                     Context& context) {
+                                                     Warnings& warnings) {
   if (samples.empty() || request.inputs.empty()) return nullptr;
   return about(request.path.string(),
-               [&] { return choose_preprocessor(samples, request, context); });
+               [&] { return choose_preprocessor(samples, request, warnings); });
 }
 
 void refuse_pixels(const Tensors& arrays, const SourceRequest& request) {

@@ -17,7 +17,7 @@ bool may_be_pixels(DataType type, const ValueInfo& input);
 /// for options about images without images.
 std::shared_ptr<const Preprocessor> preprocessor_for(std::span<const Tensors> samples,
                                                      const SourceRequest& request,
-                                                     Context& context);
+                                                     Warnings& warnings);
 
 /// Throws InputError if one sample's arrays are pixels that would reach a float input unasked.
 void refuse_pixels(const Tensors& arrays, const SourceRequest& request);

@@ -23,7 +23,7 @@ const ValueInfo* image_input(std::span<const ValueInfo> inputs) {
 }
 
 Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& given,
-                           Context& context) {
+                           Warnings& warnings) {
   const ValueInfo* declared = image_input(inputs);
   if (!declared) {
     throw input_error(
@@ -46,10 +46,9 @@ Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions
   read_layout(input);
   if (config_.empty()) recipe_ = image_recipe(given);
   build_tables();
-  choose_size(*declared, given, context);
+  choose_size(*declared, given, warnings);
   if (!config_.empty())
-    context.warnings.warn(
-        text("images are prepared as {} says; --preprocess overrides it", config_));
+    warnings.warn(text("images are prepared as {} says; --preprocess overrides it", config_));
 }
 
 void Preprocessor::read_layout(const ValueInfo& input) {
@@ -114,7 +113,7 @@ void Preprocessor::build_tables() {
 }
 
 void Preprocessor::choose_size(const ValueInfo& input, const ImageOptions& given,
-                               Context& context) {
+                               Warnings& warnings) {
   const bool refitted = given.resize || given.crop_share;
   const bool is_free = !width_.fixed() && !height_.fixed();
   std::optional<Sides> sides = recipe_.framing.sides;
@@ -136,10 +135,10 @@ void Preprocessor::choose_size(const ValueInfo& input, const ImageOptions& given
     throw input_error("input '{}' is {}, so {} has no size to fit images to; give --shape",
                       input.name, describe(input), given.crop_share ? "--crop-share" : "--resize");
   }
-  context.warnings.warn(text("input '{}' is {}, so images {}; give --shape to choose a size",
-                             input.name, describe(input),
-                             sides ? text("become ImageNet's {}x{}", sides->width, sides->height)
-                                   : "keep their own size"));
+  warnings.warn(text("input '{}' is {}, so images {}; give --shape to choose a size", input.name,
+                     describe(input),
+                     sides ? text("become ImageNet's {}x{}", sides->width, sides->height)
+                           : "keep their own size"));
 }
 
 bool Preprocessor::takes(Sides sides) const {

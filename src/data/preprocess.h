@@ -5,7 +5,7 @@
 
 #include "base/value_info.h"
 #include "data/image_recipe.h"
-#include "exec/context.h"
+#include "exec/warnings.h"
 
 namespace onnxtune {
 
@@ -17,7 +17,7 @@ class Preprocessor {
  public:
   /// Throws InputError unless the model has an `image_input` that can take an image, and the
   /// options say how.
-  Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& given, Context& context);
+  Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& given, Warnings& warnings);
 
   /// How many images the model takes at once.
   size_t batch() const { return batch_; }
@@ -36,7 +36,7 @@ class Preprocessor {
  private:
   void read_layout(const ValueInfo& input);
   void build_tables();
-  void choose_size(const ValueInfo& input, const ImageOptions& given, Context& context);
+  void choose_size(const ValueInfo& input, const ImageOptions& given, Warnings& warnings);
   bool takes(Sides sides) const;
   Image framed(const Image& image) const;
   Tensor to_mask(const Tensor& pixels, const ValueInfo& mask) const;

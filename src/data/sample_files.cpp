@@ -115,7 +115,7 @@ SampleFiles list_folder(const fs::path& folder) {
   return {std::move(names), std::move(labels)};
 }
 
-SampleFiles read_list(const fs::path& list, Context& context) {
+SampleFiles read_list(const fs::path& list, Warnings& warnings) {
   const std::string contents = read_text(list);
   SampleFiles files{.list = list};
   const auto take = [&](const TableRow& row) {
@@ -123,8 +123,7 @@ SampleFiles read_list(const fs::path& list, Context& context) {
     const bool alone = row.name.empty() && sample_kind(row.label) != SampleKind::kNone;
     if (!alone && sample_kind(row.name) == SampleKind::kNone) {
       if (!files.names.empty())
-        context.warnings.warn(
-            text("{}: line {} names no sample, and is skipped", list.string(), row.line));
+        warnings.warn(text("{}: line {} names no sample, and is skipped", list.string(), row.line));
       return;
     }
     files.names.push_back(alone ? row.label : row.name);

@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "data/label_column.h"
-#include "exec/context.h"
+#include "exec/warnings.h"
 
 namespace onnxtune {
 
@@ -23,6 +23,6 @@ struct SampleFiles {
 
 /// Both throw InputError.
 SampleFiles list_folder(const fs::path& folder);
-SampleFiles read_list(const fs::path& list, Context& context);
+SampleFiles read_list(const fs::path& list, Warnings& warnings);
 
 }  // namespace onnxtune

@@ -17,10 +17,10 @@ namespace {
 constexpr size_t kNamedSkips = 10;
 
 Listing image_files(const std::shared_ptr<const SampleFiles>& files, const SourceRequest& request,
-                    Context& context) {
+                    Warnings& warnings) {
   Listing listing{.own_labels = [files] { return files->labels; }};
   listing.preprocessor = about(request.path.string(), [&] {
-    return std::make_shared<const Preprocessor>(request.inputs, request.images, context);
+    return std::make_shared<const Preprocessor>(request.inputs, request.images, warnings);
   });
   listing.batch = listing.preprocessor->batch();
   open_row_by_row(listing, [files, with = listing.preprocessor](size_t row) {
@@ -35,11 +35,11 @@ Listing image_files(const std::shared_ptr<const SampleFiles>& files, const Sourc
   return listing;
 }
 
-Listing from_files(SampleFiles found, const SourceRequest& request, Context& context) {
+Listing from_files(SampleFiles found, const SourceRequest& request, Warnings& warnings) {
   const auto files = std::make_shared<const SampleFiles>(std::move(found));
   Listing listing = sample_kind(files->names.front()) == SampleKind::kImage
-                        ? image_files(files, request, context)
-                        : array_files(files, request, context);
+                        ? image_files(files, request, warnings)
+                        : array_files(files, request, warnings);
   listing.rows = files->names.size();
   listing.row_name = [files](size_t row) { return files->name(row); };
   listing.has_file_names = true;
@@ -59,11 +59,11 @@ Listing from_test_sets(const std::vector<fs::path>& sets, const SourceRequest& r
   return listing;
 }
 
-Listing list_path(const SourceRequest& request, Context& context) {
+Listing list_path(const SourceRequest& request, Warnings& warnings) {
   const fs::path& path = request.path;
   if (const auto sets = find_test_sets(path); !sets.empty()) return from_test_sets(sets, request);
   if (is_folder(path)) {
-    Listing listing = from_files(list_folder(path), request, context);
+    Listing listing = from_files(list_folder(path), request, warnings);
     listing.has_order = false;
     return listing;
   }
@@ -71,11 +71,11 @@ Listing list_path(const SourceRequest& request, Context& context) {
   const SampleKind kind = sample_kind(path.string());
   Listing listing;
   if (is_array_file(path) || kind == SampleKind::kArrays) {
-    listing = stacked_arrays(request, context);
+    listing = stacked_arrays(request, warnings);
   } else if (kind == SampleKind::kImage) {
-    listing = from_files({.names = {path}}, request, context);
+    listing = from_files({.names = {path}}, request, warnings);
   } else {
-    listing = from_files(read_list(path, context), request, context);
+    listing = from_files(read_list(path, warnings), request, warnings);
   }
   listing.files.push_back(path);
   return listing;
@@ -84,28 +84,28 @@ Listing list_path(const SourceRequest& request, Context& context) {
 }  // namespace
 
 void report_skipped(const std::vector<std::string>& failures, size_t total,
-                    const DataSource& source, Context& context) {
+                    const DataSource& source, Warnings& warnings) {
   if (failures.size() * 2 > total) {
     if (total == 1) throw input_error("{}", failures.front());
     throw input_error("{} ({} of the {} samples cannot be used)", failures.front(), failures.size(),
                       total);
   }
   for (size_t i = 0; i < std::min(failures.size(), kNamedSkips); ++i) {
-    context.warnings.warn(text("skipped {}", failures[i]));
+    warnings.warn(text("skipped {}", failures[i]));
   }
   if (failures.size() > kNamedSkips) {
-    context.warnings.warn(
+    warnings.warn(
         text("skipped {} more in {}", failures.size() - kNamedSkips, source_name(source)));
   }
 }
 
 Listing list_samples(const DataSource& source, std::span<const ValueInfo> inputs,
-                     const ImageOptions& images, Context& context, std::string_view kind) {
+                     const ImageOptions& images, Warnings& warnings, std::string_view kind) {
   const SourceRequest request{source_name(source), inputs, images};
   if (!source.read && (source.size != 0 || !source.labels.empty()))
     throw input_error("a data source's `size` and `labels` go with `read`, not with a path");
   Listing listing =
-      source.read ? own_samples(source, kind, request, context) : list_path(request, context);
+      source.read ? own_samples(source, kind, request, warnings) : list_path(request, warnings);
   listing.name = request.path;
   return listing;
 }

@@ -14,7 +14,7 @@ struct SourceRequest {
 /// Lists a folder, a list file, one .npy or .npz, or the caller's samples, which are then named
 /// after `kind`. Throws InputError if it has no samples.
 Listing list_samples(const DataSource& source, std::span<const ValueInfo> inputs,
-                     const ImageOptions& images, Context& context,
+                     const ImageOptions& images, Warnings& warnings,
                      std::string_view kind = "sample");
 
 /// Samples of random values. See random_feed().
@@ -26,6 +26,6 @@ std::string source_name(const DataSource& source);
 
 /// Warns of the samples that cannot be used. Throws InputError if that is most of them.
 void report_skipped(const std::vector<std::string>& failures, size_t total,
-                    const DataSource& source, Context& context);
+                    const DataSource& source, Warnings& warnings);
 
 }  // namespace onnxtune

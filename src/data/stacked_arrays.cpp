@@ -159,11 +159,11 @@ LabelColumn stacked_labels(const StoredArray& stored, const StoredArray& first, 
 
 }  // namespace
 
-Listing stacked_arrays(const SourceRequest& request, Context& context) {
+Listing stacked_arrays(const SourceRequest& request, Warnings& warnings) {
   const std::string file = request.path.string();
   const MatchedArrays arrays = match_arrays(request.path, request.inputs);
   const auto with =
-      preprocessor_for(first_rows(arrays.for_inputs, request.inputs), request, context);
+      preprocessor_for(first_rows(arrays.for_inputs, request.inputs), request, warnings);
   Listing listing = with ? slice_images(arrays.for_inputs.front(), with, file)
                          : slice_feeds(arrays.for_inputs, request);
   listing.row_name = [file](size_t row) { return text("{}[{}]", file, row); };

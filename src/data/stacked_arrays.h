@@ -5,6 +5,6 @@
 namespace onnxtune {
 
 /// One .npy or .npz whose first axis counts samples.
-Listing stacked_arrays(const SourceRequest& request, Context& context);
+Listing stacked_arrays(const SourceRequest& request, Warnings& warnings);
 
 }  // namespace onnxtune

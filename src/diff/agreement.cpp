@@ -31,11 +31,11 @@ Classifier classifier_of(const Agreement& pair, size_t samples) {
   return find_classifier(pair.paired_outputs(), results, judged);
 }
 
-OwnResult own_result(const OwnScore& own, const Agreement& pair, const SharedSamples& samples,
+OwnResult own_result(const OwnScore& own, const Agreement& pair, const BridgedDataset& samples,
                      size_t sample) {
   const auto [first, second] = bridged(pair, sample);
   const OwnScorer scorer(own, pair.paired_outputs());
-  const SampleId id{samples.all()[sample].name, samples.index(sample)};
+  const SampleId id{samples.example(sample).name, samples.example(sample).index};
   return scorer.compare(id, first, scorer.of_reference(id, first), second);
 }
 
@@ -94,9 +94,13 @@ size_t mark_correct(Scores& scores, std::span<const LabelledSample> samples) {
   return tally(scores).float_correct;
 }
 
-void apply_labels(Agreement& pair, Scores& scores, const SharedSamples& samples,
+void apply_labels(Agreement& pair, Scores& scores, const BridgedDataset& samples,
                   AtChance at_chance) {
-  std::vector<LabelledSample> labelled = samples.all();
+  std::vector<LabelledSample> labelled;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const Example& example = samples.example(i);
+    labelled.push_back({example.name, {std::from_range, classes_of(example.truth)}});
+  }
   const auto has_labels = [](const LabelledSample& sample) { return !sample.labels.empty(); };
   if (!pair.classifier.output || std::ranges::none_of(labelled, has_labels)) return;
   const OutputPair& output = pair.bridge.pairs()[*pair.classifier.output];
@@ -139,9 +143,9 @@ SampleAgreement judge_sample(const Score& score, std::span<const Difference> out
   return sample;
 }
 
-void measure_pair(Agreement& pair, Scores& scores, const SharedSamples& samples,
+void measure_pair(Agreement& pair, Scores& scores, const BridgedDataset& samples,
                   double confidence) {
-  for (size_t i = 0; i < scores.size(); ++i) mark_copies(scores[i], samples.new_rows(i));
+  for (size_t i = 0; i < scores.size(); ++i) mark_copies(scores[i], samples.example(i).new_rows);
   Fidelity& all = pair.fidelity = measure_fidelity(scores, pair.labels, confidence);
   if (!pair.classifier.output) all.agreement = all.id_agreement;
   if (all.tally.reshaped == 0) return;
@@ -176,7 +180,7 @@ size_t Agreement::worst_sample() const {
 
 double Agreement::worst_noise() const { return samples[worst_sample()].noise; }
 
-Budget Agreement::settled(const Budget& budget) const {
+Budget Agreement::with_defaults(const Budget& budget) const {
   return settle_budget(budget, classifier, fidelity.id_agreement.has_value(), labels, label_problem,
                        first->model->name);
 }
@@ -208,7 +212,7 @@ std::string Agreement::breach(const Budget& budget) const {
 }
 
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
-                        const SharedSamples& samples, const Budget& budget, Context& context) {
+                        const BridgedDataset& samples, const Budget& budget, Executor& executor) {
   const bool gate = is_gate(budget);
   Agreement pair{
       &first, &second,
@@ -218,8 +222,8 @@ Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
     throw input_error("{}: has no output that can be compared", second.model->name);
   pair.classifier = classifier_of(pair, samples.size());
   std::vector<SampleScores> scored(samples.size());
-  context.executor.begin_stage("comparing", samples.size());
-  context.executor.run_steps(samples.size(), [&](size_t i) {
+  executor.begin_stage("comparing", samples.size());
+  executor.run_steps(samples.size(), [&](size_t i) {
     scored[i] = score_sample(pair, i);
     if (budget.own_score) scored[i].score.own = own_result(*budget.own_score, pair, samples, i);
   });

@@ -2,6 +2,8 @@
 
 #include "diff/matrix.h"
 #include "diff/output_bridge.h"
+#include "eval/classifier.h"
+#include "exec/executor.h"
 #include "tasks/difference.h"
 
 namespace onnxtune {
@@ -42,7 +44,7 @@ struct Agreement {
   size_t worst_sample() const;
   double worst_noise() const;
   /// The budget with its defaults. Throws InputError if it cannot be measured here.
-  Budget settled(const Budget& budget) const;
+  Budget with_defaults(const Budget& budget) const;
   /// As the first model declares them, for each pair.
   std::vector<ValueInfo> paired_outputs() const;
   Scoring scoring() const;
@@ -56,6 +58,6 @@ struct Agreement {
 /// breaks the budget's SQNR or cosine; with neither, 30 dB, unless the answers are the only output.
 /// Throws InputError if no output can be compared. A budget that is not empty makes it a gate.
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
-                        const SharedSamples& samples, const Budget& budget, Context& context);
+                        const BridgedDataset& samples, const Budget& budget, Executor& executor);
 
 }  // namespace onnxtune

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "diff/contender.h"
+#include "diff/diff_model.h"
 
 namespace onnxtune {
 

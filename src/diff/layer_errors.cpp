@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/indices.h"
 #include "diff/layout.h"
-#include "exec/context.h"
+#include "exec/executor.h"
 
 namespace onnxtune {
 namespace {
@@ -105,7 +105,7 @@ std::vector<LayerError> errors_from(const Record& record) {
 }  // namespace
 
 LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples,
-                           const std::string& key, Context& context) {
+                           const std::string& key, Executor& executor) {
   LayerErrors measured;
   const Apart apart = take_apart(models, measured.problem);
   uint64_t linking = hash_bytes(text("{} {}", models.sample, measured.problem.empty()));
@@ -130,15 +130,15 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
   const auto take = [&](size_t i, const Record& record) {
     if (has_run(record)) by_sample[i] = errors_from(record);
   };
-  context.executor.begin_stage("comparing layers", samples.size());
+  executor.begin_stage("comparing layers", samples.size());
   const size_t each = 2 * (bytes_in(models.first_seen) + 2 * bytes_in(models.second_seen));
-  context.executor.map({.name = text("the links {}", linking),
-                        .items = samples,
-                        .compute = measure,
-                        .take = take,
-                        .key = [&](size_t i) { return prefix + std::to_string(samples[i]); },
-                        .is_kept = has_run,
-                        .width = std::max<size_t>(1, kBytesInFlight / each)});
+  executor.map({.name = text("the links {}", linking),
+                .items = samples,
+                .compute = measure,
+                .take = take,
+                .key = [&](size_t i) { return prefix + std::to_string(samples[i]); },
+                .is_kept = has_run,
+                .width = std::max<size_t>(1, kBytesInFlight / each)});
 
   measured.by_link.resize(models.links.size());
   for (size_t i = 0; i < samples.size(); ++i) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "diff/parts.h"
+#include "exec/executor.h"
 
 namespace onnxtune {
 
@@ -21,6 +22,6 @@ struct LayerErrors {
 /// Holds the tensors of a few samples at a time. First it joins links that turn out to hold one
 /// thing in two forms. `key` is for the journal.
 LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples,
-                           const std::string& key, Context& context);
+                           const std::string& key, Executor& executor);
 
 }  // namespace onnxtune

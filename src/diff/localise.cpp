@@ -53,14 +53,14 @@ std::string cause_of(const Definition& definition, double noise) {
       to_db(weights));
 }
 
-class Inquest {
+class Localiser {
  public:
-  Inquest(const Agreement& agreement, LinkedModels models, const LayerOptions& options,
-          Context& context)
+  Localiser(const Agreement& agreement, LinkedModels models, const LayerOptions& options,
+            Executor& executor)
       : agreement_(&agreement),
         models_(std::move(models)),
         options_(&options),
-        context_(&context) {}
+        executor_(&executor) {}
 
   Localisation run(const std::string& key) && {
     const std::string& refusal =
@@ -93,7 +93,7 @@ class Inquest {
  private:
   void measure(const std::string& key) {
     const std::vector<size_t> chosen = choose_samples(*agreement_, options_->samples);
-    LayerErrors errors = measure_layers(models_, chosen, key, *context_);
+    LayerErrors errors = measure_layers(models_, chosen, key, *executor_);
     if (errors.samples.empty()) throw engine_error("no sample could be watched");
     if (errors.samples.size() < chosen.size()) {
       result_.notes.push_back(
@@ -153,7 +153,7 @@ class Inquest {
 
   /// `jump` is how many times the noise must grow at the layer found.
   void bisect(double bound, double jump) {
-    const std::optional<Onset> onset = bisect_prefixes(models_, bound, *context_);
+    const std::optional<Onset> onset = bisect_prefixes(models_, bound, *executor_);
     if (!onset) return;
     const double noise = onset->difference.ratio();
     const Definition& definition = result_.layers[onset->worst].definition;
@@ -177,7 +177,7 @@ class Inquest {
   void reduce(size_t link, double bound) {
     std::string problem = "no part disagrees when it runs alone";
     try {
-      result_.reduction = reduce_to(models_, link, bound, *context_);
+      result_.reduction = reduce_to(models_, link, bound, *executor_);
     } catch (const EngineError& error) {
       problem = error.what();
     }
@@ -187,7 +187,7 @@ class Inquest {
   const Agreement* agreement_;
   LinkedModels models_;
   const LayerOptions* options_;
-  Context* context_;
+  Executor* executor_;
   Localisation result_;
   std::vector<OwnError> own_;
   std::vector<size_t> faults_;
@@ -196,11 +196,11 @@ class Inquest {
 
 }  // namespace
 
-Localisation localise(const Agreement& agreement, const SharedSamples& samples,
-                      const LayerOptions& options, Context& context) {
+Localisation localise(const Agreement& agreement, const BridgedDataset& samples,
+                      const LayerOptions& options, Executor& executor) {
   const MatrixCell& a = *agreement.first;
   const MatrixCell& b = *agreement.second;
-  for (const Contender* model : {a.model, b.model}) {
+  for (const DiffModel* model : {a.model, b.model}) {
     if (!model->model)
       return {text("{} is {}, and only ONNX shows its layers", model->name, describe(model->kind))};
   }
@@ -211,12 +211,12 @@ Localisation localise(const Agreement& agreement, const SharedSamples& samples,
     return chosen;
   };
   try {
-    context.executor.begin_stage("matching layers", 1);
+    executor.begin_stage("matching layers", 1);
     const WatchedModel first(a, samples, watching(&OutputPair::first));
     const WatchedModel second(b, samples, watching(&OutputPair::second));
     LinkedModels models = link_models(first, second, sample, agreement.bridge);
     if (models.links.empty()) return {"the two have no layer in common"};
-    return Inquest(agreement, std::move(models), options, context)
+    return Localiser(agreement, std::move(models), options, executor)
         .run(a.key(samples) + b.key(samples));
   } catch (const Error& error) {
     return {error.what()};

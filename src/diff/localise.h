@@ -4,6 +4,7 @@
 #include "diff/definitions.h"
 #include "diff/layer_errors.h"
 #include "diff/windows.h"
+#include "exec/executor.h"
 
 namespace onnxtune {
 
@@ -44,7 +45,7 @@ struct Localisation {
 
 /// Compares two cells layer by layer, and names the first layer at fault. What goes wrong with an
 /// engine is kept in the result.
-Localisation localise(const Agreement& agreement, const SharedSamples& samples,
-                      const LayerOptions& options, Context& context);
+Localisation localise(const Agreement& agreement, const BridgedDataset& samples,
+                      const LayerOptions& options, Executor& executor);
 
 }  // namespace onnxtune

@@ -1,13 +1,12 @@
 #include "diff/matrix.h"
 
+#include <array>
+#include <atomic>
 #include <cmath>
 
 #include "base/cpu.h"
 #include "base/hash.h"
 #include "base/indices.h"
-#include "exec/context.h"
-#include "exec/journal.h"
-#include "exec/team.h"
 #include "tasks/difference.h"
 
 namespace onnxtune {
@@ -38,28 +37,29 @@ Record run_sample(const Session& session, const Tensors& feed, size_t repeat) {
 }
 
 /// If one rank cannot, the cell fails on all.
-void load_everywhere(const MatrixCell& cell, Context& context) {
+void load_everywhere(const MatrixCell& cell, Executor& executor) {
   const auto load = [&](size_t) {
     cell.session->load();
     return Record();
   };
-  context.executor.map({.name = "loading",
-                        .items = indices(context.executor.team().size()),
-                        .compute = load,
-                        .take = [](size_t, const Record&) {},
-                        .pinned = true,
-                        .counts_steps = false});
+  executor.map({.name = "loading",
+                .items = indices(executor.processes()),
+                .compute = load,
+                .take = [](size_t, const Record&) {},
+                .pinned = true,
+                .counts_steps = false});
 }
 
-void run_samples(MatrixCell& cell, const SharedSamples& samples, size_t repeat, Context& context) {
+void run_samples(MatrixCell& cell, const BridgedDataset& samples, size_t repeat,
+                 Executor& executor) {
   const std::string prefix = text("outputs/{}/{}/", cell.key(samples), repeat);
   const auto key = [&](size_t sample) { return prefix + std::to_string(sample); };
-  context.executor.begin_stage(cell.venue->name.substr(0, 22), samples.size());
+  executor.begin_stage(cell.engine->name.substr(0, 22), samples.size());
   std::vector<Json> repeats(samples.size());
   auto outputs = std::make_unique<TensorStore>(kOutputsInMemory);
   std::atomic<size_t> bytes = 0;
   const auto run_one = [&](size_t sample) {
-    return about(samples.all()[sample].name, [&] {
+    return about(samples.example(sample).name, [&] {
       return run_sample(*cell.session, samples.feed(cell.feed, sample), repeat);
     });
   };
@@ -68,19 +68,15 @@ void run_samples(MatrixCell& cell, const SharedSamples& samples, size_t repeat, 
     outputs->put(sample, record.tensors);
     repeats[sample] = record.fields;
   };
-  const auto is_new = [&] {
-    return Json(!context.executor.journal().has(key(samples.size() - 1)));
-  };
-  if (context.executor.team().from_leader("a cell", is_new).get<bool>())
-    load_everywhere(cell, context);
-  context.executor.map(
-      {.name = text("{} on {}, {} times", cell.model->hash, cell.venue->name, repeat),
-       .items = indices(samples.size()),
-       .compute = run_one,
-       .take = take,
-       .key = key,
-       .is_kept = [&](const Record&) { return bytes <= kOutputsInJournal; },
-       .width = std::max<size_t>(1, context.executor.jobs() / context.options.threads)});
+  const std::array last{key(samples.size() - 1)};
+  if (executor.recall(last).front().is_null()) load_everywhere(cell, executor);
+  executor.map({.name = text("{} on {}, {} times", cell.model->hash, cell.engine->name, repeat),
+                .items = indices(samples.size()),
+                .compute = run_one,
+                .take = take,
+                .key = key,
+                .is_kept = [&](const Record&) { return bytes <= kOutputsInJournal; },
+                .width = std::max<size_t>(1, executor.jobs() / cell.engine->threads)});
   for (const Json& fields : repeats) {
     cell.repeatability.varying_samples += fields[0].get<bool>() ? 1 : 0;
     cell.repeatability.largest = std::max(cell.repeatability.largest, fields[1].get<double>());
@@ -89,19 +85,19 @@ void run_samples(MatrixCell& cell, const SharedSamples& samples, size_t repeat, 
 }
 
 /// The seconds of each cell in each round; none for one that failed on the way.
-Json time_in_rounds(std::span<MatrixCell* const> cells, const SharedSamples& samples,
-                    Context& context) {
+Json time_in_rounds(std::span<MatrixCell* const> cells, const BridgedDataset& samples,
+                    Executor& executor, Warnings& warnings) {
   std::vector<std::vector<double>> seconds(cells.size());
   std::vector<size_t> turns(cells.size());
   std::vector<Tensors> feeds;
   for (const MatrixCell* cell : cells) feeds.push_back(samples.feed(cell->feed, 0));
   double spent = 0;
   const double allowed = kSecondsPerCell * static_cast<double>(cells.size());
-  context.executor.begin_stage("timing", kLeastRounds);
+  executor.begin_stage("timing", kLeastRounds);
   for (size_t round = 0; round < kMostRounds && (round < kLeastRounds || spent < allowed);
        ++round) {
     for (size_t turn = 0; turn < cells.size(); ++turn) {
-      context.executor.deadline().throw_if_stopped();
+      executor.deadline().throw_if_stopped();
       const size_t i = (round + turn) % cells.size();
       if (round > seconds[i].size()) continue;
       try {
@@ -113,11 +109,11 @@ Json time_in_rounds(std::span<MatrixCell* const> cells, const SharedSamples& sam
         seconds[i].push_back(session.time(feeds[i], turns[i]));
         spent += seconds[i].back() * static_cast<double>(turns[i]);
       } catch (const EngineError& error) {
-        context.warnings.warn(text("{} could not be timed: {}", cells[i]->name(), error.what()));
+        warnings.warn(text("{} could not be timed: {}", cells[i]->name(), error.what()));
         seconds[i].clear();
       }
     }
-    context.executor.step();
+    executor.step();
   }
   return seconds;
 }
@@ -136,30 +132,30 @@ Tensors as_numbers(Tensors outputs) {
   return outputs;
 }
 
-std::string MatrixCell::key(const SharedSamples& samples) const {
-  const EngineTraits& traits = venue->engine->traits();
-  return hash_name(hash_bytes(join({model->hash, samples.hash(feed), venue->spec,
+std::string MatrixCell::key(const BridgedDataset& samples) const {
+  const EngineTraits& traits = engine->instance->traits();
+  return hash_name(hash_bytes(join({model->hash, samples.hash(feed), engine->spec,
                                     traits.description, traits.cpu, cpu_field("flags")})));
 }
 
-MatrixCell run_cell(const Contender& model, size_t feed, const Venue& venue,
-                    const SharedSamples& samples, size_t repeat, Context& context) {
-  MatrixCell cell{.model = &model, .feed = feed, .venue = &venue, .error = venue.error};
-  if (!venue.engine) return cell;
-  if (!venue.engine->traits().can_take(model.kind)) {
+MatrixCell run_cell(const DiffModel& model, size_t feed, const DiffEngine& engine,
+                    const BridgedDataset& samples, size_t repeat, Executor& executor) {
+  MatrixCell cell{.model = &model, .feed = feed, .engine = &engine, .error = engine.error};
+  if (!engine.instance) return cell;
+  if (!engine.instance->traits().can_take(model.kind)) {
     cell.skipped = text("it does not take {}", describe(model.kind));
     return cell;
   }
   cell.error = samples.problem(feed);
   if (!cell.error.empty()) return cell;
   cell.session = std::make_unique<DeferredSession>(
-      [&, threads = context.options.threads] { return model.load(*venue.engine, threads); });
+      [&] { return model.load(*engine.instance, engine.threads); });
   try {
     if (!model.signature) {
       cell.session->load();
       throw engine_error("it loads only now and then");
     }
-    run_samples(cell, samples, repeat, context);
+    run_samples(cell, samples, repeat, executor);
   } catch (const EngineError& error) {
     cell.error = error.what();
     cell.session.reset();
@@ -167,7 +163,8 @@ MatrixCell run_cell(const Contender& model, size_t feed, const Venue& venue,
   return cell;
 }
 
-void time_cells(std::span<MatrixCell> cells, const SharedSamples& samples, Context& context) {
+void time_cells(std::span<MatrixCell> cells, const BridgedDataset& samples, Executor& executor,
+                Warnings& warnings) {
   std::vector<MatrixCell*> timed;
   std::string key = "timing";
   for (MatrixCell& cell : cells) {
@@ -175,10 +172,17 @@ void time_cells(std::span<MatrixCell> cells, const SharedSamples& samples, Conte
     timed.push_back(&cell);
     key += "/" + cell.key(samples);
   }
-  const Json seconds = context.executor.team().from_leader("timing", [&] {
-    return context.executor.journal().remember(
-        key, [&] { return time_in_rounds(timed, samples, context); });
-  });
+  // Not Executor::once(), since the key names the CPU, and so may differ between ranks.
+  Json seconds;
+  executor.map(
+      {.name = "timing",
+       .items = indices(1),
+       .compute =
+           [&](size_t) { return Record{time_in_rounds(timed, samples, executor, warnings)}; },
+       .take = [&](size_t, const Record& record) { seconds = record.fields; },
+       .key = [&](size_t) { return key; },
+       .pinned = true,
+       .counts_steps = false});
   for (size_t i = 0; i < timed.size(); ++i) {
     seconds[i].get_to(timed[i]->seconds);
     timed[i]->session.reset();

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "base/tensor_store.h"
-#include "diff/shared_samples.h"
+#include "diff/bridged_dataset.h"
+#include "exec/executor.h"
+#include "exec/warnings.h"
 
 namespace onnxtune {
 
@@ -13,9 +15,9 @@ struct Repeatability {
 
 /// One model on one engine.
 struct MatrixCell {
-  const Contender* model = nullptr;
+  const DiffModel* model = nullptr;
   size_t feed = 0;  ///< Which model of the samples it is.
-  const Venue* venue = nullptr;
+  const DiffEngine* engine = nullptr;
   std::string skipped;  ///< Why the engine is not for such a model.
   std::string error;    ///< Why it failed.
   /// By sample, through as_numbers(). Null unless it ran.
@@ -25,20 +27,21 @@ struct MatrixCell {
   std::vector<double> seconds;  ///< In each round of timing.
 
   bool ran() const { return outputs != nullptr; }
-  std::string name() const { return text("{} on {}", model->name, venue->name); }
+  std::string name() const { return text("{} on {}", model->name, engine->name); }
   /// Of all that its results depend on.
-  std::string key(const SharedSamples& samples) const;
+  std::string key(const BridgedDataset& samples) const;
 };
 
 /// A string becomes a hash of itself, and a narrow type float32.
 Tensors as_numbers(Tensors outputs);
 
 /// Runs each sample `repeat` times. What goes wrong with the engine is kept in the cell.
-MatrixCell run_cell(const Contender& model, size_t feed, const Venue& venue,
-                    const SharedSamples& samples, size_t repeat, Context& context);
+MatrixCell run_cell(const DiffModel& model, size_t feed, const DiffEngine& engine,
+                    const BridgedDataset& samples, size_t repeat, Executor& executor);
 
 /// Times the cells that ran in turn, round after round, so that a machine that speeds up or slows
 /// down affects all alike. Frees their sessions.
-void time_cells(std::span<MatrixCell> cells, const SharedSamples& samples, Context& context);
+void time_cells(std::span<MatrixCell> cells, const BridgedDataset& samples, Executor& executor,
+                Warnings& warnings);
 
 }  // namespace onnxtune

@@ -10,12 +10,13 @@ std::string_view to_string(Fate fate) {
   return std::array{"caught", "survived", "crashed"}.at(std::to_underlying(fate));
 }
 
-MutantTrial::MutantTrial(const Contender& original, std::span<const Venue> venues,
-                         const SharedSamples& samples, const Budget& budget, Context& context)
-    : samples_(&samples), context_(&context), budget_(budget) {
+MutantTrial::MutantTrial(const DiffModel& original, std::span<const DiffEngine> engines,
+                         const BridgedDataset& samples, const Budget& budget, Executor& executor,
+                         Warnings& warnings)
+    : samples_(&samples), executor_(&executor), budget_(budget) {
   std::vector<std::string> failures;
-  for (const Venue& venue : venues) {
-    MatrixCell cell = run_cell(original, 0, venue, samples, 1, context);
+  for (const DiffEngine& engine : engines) {
+    MatrixCell cell = run_cell(original, 0, engine, samples, 1, executor);
     cell.session.reset();
     if (cell.ran()) {
       originals_.push_back(std::move(cell));
@@ -24,14 +25,15 @@ MutantTrial::MutantTrial(const Contender& original, std::span<const Venue> venue
     }
   }
   if (originals_.empty()) throw engine_error("{}", failures.front());
-  for (const std::string& failure : failures) context.warnings.warn("left out " + failure);
+  for (const std::string& failure : failures) warnings.warn("left out " + failure);
 
-  budget_ = compare_cells(originals_[0], originals_[0], samples, budget, context).settled(budget);
+  budget_ =
+      compare_cells(originals_[0], originals_[0], samples, budget, executor).with_defaults(budget);
   baseline_ = std::make_unique<Agreement>(
-      compare_cells(originals_[0], originals_[0], samples, budget_, context));
+      compare_cells(originals_[0], originals_[0], samples, budget_, executor));
   const Agreement& itself = *baseline_;
   if (!itself.label_problem.empty())
-    context.warnings.warn("the labels are not used: " + itself.label_problem);
+    warnings.warn("the labels are not used: " + itself.label_problem);
   if (!itself.keeps(budget_)) {
     throw input_error(
         "{} cannot prove that even the original keeps the budget; give more, or leave out "
@@ -44,25 +46,25 @@ MutantTrial::MutantTrial(const Contender& original, std::span<const Venue> venue
 
 bool MutantTrial::agree(const MatrixCell& first, const MatrixCell& second) const {
   return &first == &second ||
-         compare_cells(first, second, *samples_, budget_, *context_).keeps(budget_);
+         compare_cells(first, second, *samples_, budget_, *executor_).keeps(budget_);
 }
 
 MutantVerdict MutantTrial::judge(const Model& mutant) const {
-  Contender contender = *originals_.front().model;
-  contender.hash = fingerprint(mutant);
-  contender.model = &mutant;
-  contender.load = [&](const Engine& engine, int threads) { return engine.load(mutant, threads); };
-  contender.is_mutant = true;
+  DiffModel model = *originals_.front().model;
+  model.hash = fingerprint(mutant);
+  model.model = &mutant;
+  model.load = [&](const Engine& on, int threads) { return on.load(mutant, threads); };
+  model.is_mutant = true;
 
   MutantVerdict verdict;
   std::vector<MatrixCell> cells;
   for (const MatrixCell& original : originals_) {
     MatrixCell& cell =
-        cells.emplace_back(run_cell(contender, 0, *original.venue, *samples_, 1, *context_));
+        cells.emplace_back(run_cell(model, 0, *original.engine, *samples_, 1, *executor_));
     cell.session.reset();
-    MutantRun& run = verdict.runs.emplace_back(original.venue->name, Fate::kCrashed, cell.error);
+    MutantRun& run = verdict.runs.emplace_back(original.engine->name, Fate::kCrashed, cell.error);
     if (cell.ran()) {
-      const Agreement agreement = compare_cells(original, cell, *samples_, budget_, *context_);
+      const Agreement agreement = compare_cells(original, cell, *samples_, budget_, *executor_);
       run.fate = agreement.keeps(budget_) ? Fate::kSurvived : Fate::kCaught;
       run.changes_output = agreement.worst_noise() > kSameNoise;
       run.fidelity = agreement.fidelity;

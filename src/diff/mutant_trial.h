@@ -1,6 +1,8 @@
 #pragma once
 
 #include "diff/agreement.h"
+#include "exec/executor.h"
+#include "exec/warnings.h"
 
 namespace onnxtune {
 
@@ -28,8 +30,9 @@ class MutantTrial {
  public:
   /// An engine that cannot run the original is left out, with a warning. Throws EngineError if that
   /// leaves none. The arguments must outlive it.
-  MutantTrial(const Contender& original, std::span<const Venue> venues,
-              const SharedSamples& samples, const Budget& budget, Context& context);
+  MutantTrial(const DiffModel& original, std::span<const DiffEngine> engines,
+              const BridgedDataset& samples, const Budget& budget, Executor& executor,
+              Warnings& warnings);
 
   /// The original against itself.
   const Agreement& baseline() const { return *baseline_; }
@@ -42,8 +45,8 @@ class MutantTrial {
  private:
   bool agree(const MatrixCell& first, const MatrixCell& second) const;
 
-  const SharedSamples* samples_;
-  Context* context_;
+  const BridgedDataset* samples_;
+  Executor* executor_;
   Budget budget_;
   std::unique_ptr<Agreement> baseline_;
   std::vector<MatrixCell> originals_;

@@ -50,9 +50,9 @@ struct Place {
   bool follows_one_node;  ///< Its input has no other reader, so "before it" is "after that".
 };
 
-class Breeder {
+class MutantGenerator {
  public:
-  Breeder(Model model, const std::optional<Tensors>& feed)
+  MutantGenerator(Model model, const std::optional<Tensors>& feed)
       : model_(std::move(model)),
         flow_(model_.graph),
         namer_(model_.graph),
@@ -94,7 +94,7 @@ class Breeder {
     return all;
   }
 
-  std::optional<Mutant> breed(Mutation kind, const Place& place, Random& random) {
+  std::optional<Mutant> generate(Mutation kind, const Place& place, Random& random) {
     const Node& node = place.graph->nodes[place.node];
     for (int draw = 0; draw < kDraws; ++draw) {
       std::optional<Patch> patch = make_patch(kind, site_of(place), namer_, random);
@@ -141,14 +141,14 @@ class Breeder {
 }  // namespace
 
 void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
-                  const MutateOptions& options, Context& context,
+                  const MutateOptions& options, uint64_t seed, const Deadline& deadline,
                   const std::function<void(const Mutant&)>& take) {
   Model model = tidy;
   lift_constants(model.graph);
-  Breeder breeder(std::move(model), feed);
-  const std::vector<Place> places = breeder.places(options.at);
+  MutantGenerator generator(std::move(model), feed);
+  const std::vector<Place> places = generator.places(options.at);
 
-  Random random(hash_bytes("mutants", context.seed()));
+  Random random(hash_bytes("mutants", seed));
   std::vector<std::pair<Mutation, std::vector<size_t>>> queues;
   for (const size_t number : indices(kMutationKinds)) {
     const auto kind = static_cast<Mutation>(number);
@@ -167,8 +167,8 @@ void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
       auto& [kind, queue] = queues[turn];
       std::optional<Mutant> mutant;
       for (; !mutant && !queue.empty() && made < options.count; queue.pop_back()) {
-        context.executor.deadline().throw_if_stopped();
-        mutant = breeder.breed(kind, places[queue.back()], random);
+        deadline.throw_if_stopped();
+        mutant = generator.generate(kind, places[queue.back()], random);
       }
       if (!mutant) continue;
       take(*mutant);

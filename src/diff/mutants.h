@@ -2,6 +2,7 @@
 
 #include "diff/mutations.h"
 #include "engine/engine.h"
+#include "exec/deadline.h"
 
 namespace onnxtune {
 
@@ -19,7 +20,7 @@ struct Mutant {
 /// does: ONNX's checker, loading in stock ONNX Runtime, and running on `feed`, with outputs of the
 /// same shapes. Throws InputError for a pattern that matches no node.
 void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
-                  const MutateOptions& options, Context& context,
+                  const MutateOptions& options, uint64_t seed, const Deadline& deadline,
                   const std::function<void(const Mutant&)>& take);
 
 }  // namespace onnxtune

@@ -15,13 +15,13 @@ namespace onnxtune {
 namespace {
 
 struct Outputs {
-  const Contender& model;
+  const DiffModel& model;
   Tensors tensors;
   std::vector<std::string> names;
   std::vector<std::optional<Quantization>> scales;
 
-  Outputs(const Contender& contender, Tensors results)
-      : model(contender), tensors(std::move(results)) {
+  Outputs(const DiffModel& compared, Tensors results)
+      : model(compared), tensors(std::move(results)) {
     for (const ValueInfo& output : model.signature.value_or(Signature()).outputs) {
       names.push_back(output.name);
       scales.push_back(output.quantization);
@@ -140,9 +140,9 @@ bool needs_softmax(const Outputs& side, size_t index, ClassView view, const Tens
   return error() < before;
 }
 
-void settle_views(OutputPair& pair, const Outputs& first, const Outputs& second, Bridging bridging,
+void choose_views(OutputPair& pair, const Outputs& first, const Outputs& second, Bridging bridging,
                   std::vector<std::string>& notes) {
-  const auto settle_background = [&](const Outputs& side, size_t index, const Tensor& other) {
+  const auto find_background = [&](const Outputs& side, size_t index, const Tensor& other) {
     if (!has_extra_class(side.tensors[index], other)) return Background::kNone;
     const Background where = side.model.options.background.value_or(
         bridging == Bridging::kAssumed ? Background::kFirst : Background::kNone);
@@ -154,8 +154,8 @@ void settle_views(OutputPair& pair, const Outputs& first, const Outputs& second,
   };
   const Tensor& a = first.tensors[pair.first];
   const Tensor& b = second.tensors[pair.second];
-  pair.first_view.dropped = settle_background(first, pair.first, b);
-  pair.second_view.dropped = settle_background(second, pair.second, a);
+  pair.first_view.dropped = find_background(first, pair.first, b);
+  pair.second_view.dropped = find_background(second, pair.second, a);
   pair.first_view.holds_probabilities = gives_probabilities(first, pair.first);
   pair.second_view.holds_probabilities = gives_probabilities(second, pair.second);
   pair.first_view.softmax =
@@ -189,8 +189,8 @@ std::optional<Quantization> apply_scale(Outputs& side, size_t index, const Outpu
   return side.scales[index];
 }
 
-bool takes_same_shapes(const Contender& first, const Contender& second) {
-  const auto sizes = [](const Contender& model) {
+bool takes_same_shapes(const DiffModel& first, const DiffModel& second) {
+  const auto sizes = [](const DiffModel& model) {
     std::vector<int64_t> all;
     for (const ValueInfo& input : model.signature.value_or(Signature()).inputs) {
       for (const Dim& dim : std::views::drop(input.dims.value_or(std::vector<Dim>()), 1))
@@ -246,8 +246,8 @@ std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outp
 
 }  // namespace
 
-OutputBridge::OutputBridge(const Contender& first, const Tensors& first_outputs,
-                           const Contender& second, const Tensors& second_outputs,
+OutputBridge::OutputBridge(const DiffModel& first, const Tensors& first_outputs,
+                           const DiffModel& second, const Tensors& second_outputs,
                            Bridging bridging)
     : same_model_(first.hash == second.hash || second.is_mutant) {
   Outputs a(first, first_outputs);
@@ -279,7 +279,7 @@ OutputBridge::OutputBridge(const Contender& first, const Tensors& first_outputs,
     constexpr const char* kScaledNote = " is read by its scale and zero point";
     if (pair.first_scale) notes_.push_back(a.title(pair.first) + kScaledNote);
     if (pair.second_scale) notes_.push_back(b.title(pair.second) + kScaledNote);
-    settle_views(pair, a, b, bridging, notes_);
+    choose_views(pair, a, b, bridging, notes_);
     if (std::string mismatch = mismatch_in(pair, a, b); !mismatch.empty())
       mismatches_.push_back(std::move(mismatch));
   }

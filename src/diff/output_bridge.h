@@ -1,7 +1,7 @@
 #pragma once
 
 #include "diff/class_view.h"
-#include "diff/contender.h"
+#include "diff/diff_model.h"
 
 namespace onnxtune {
 
@@ -26,7 +26,7 @@ enum class Bridging : std::uint8_t { kAssumed, kAskedOnly };
 class OutputBridge {
  public:
   /// The tensors are the models' outputs for one sample.
-  OutputBridge(const Contender& first, const Tensors& first_outputs, const Contender& second,
+  OutputBridge(const DiffModel& first, const Tensors& first_outputs, const DiffModel& second,
                const Tensors& second_outputs, Bridging bridging);
 
   const std::vector<OutputPair>& pairs() const { return pairs_; }

@@ -12,9 +12,9 @@ bool gives_no_tensor(const Node& node) {
 
 }  // namespace
 
-WatchedModel::WatchedModel(const MatrixCell& cell, const SharedSamples& samples,
+WatchedModel::WatchedModel(const MatrixCell& cell, const BridgedDataset& samples,
                            const Options& options)
-    : cell_(&cell), samples_(&samples), engine_(cell.venue->engine.get()) {
+    : cell_(&cell), samples_(&samples), engine_(cell.engine->instance.get()) {
   try {
     load(*engine_, options);
   } catch (const EngineError& error) {

@@ -23,7 +23,7 @@ class WatchedModel {
   };
 
   /// `cell` and `samples` must outlive it.
-  WatchedModel(const MatrixCell& cell, const SharedSamples& samples, const Options& options);
+  WatchedModel(const MatrixCell& cell, const BridgedDataset& samples, const Options& options);
   WatchedModel(const WatchedModel&) = delete;
   WatchedModel& operator=(const WatchedModel&) = delete;
 
@@ -46,7 +46,7 @@ class WatchedModel {
   void load(const Engine& engine, const Options& options);
 
   const MatrixCell* cell_;
-  const SharedSamples* samples_;
+  const BridgedDataset* samples_;
   const Engine* engine_;
   FlatModel flat_;
   std::unique_ptr<Outline> outline_;

@@ -34,16 +34,16 @@ struct Window {
 };
 
 Window run_window(const LinkedModels& models, size_t start, const std::vector<size_t>& outputs,
-                  Context& context) {
-  context.executor.deadline().throw_if_stopped();
+                  Executor& executor) {
+  executor.deadline().throw_if_stopped();
   Window window{run_part(models, {false, start, outputs}),
                 run_part(models, {true, start, outputs})};
-  context.executor.step();
+  executor.step();
   return window;
 }
 
 /// Of the prefix that ends in `last`. Only what later links need, or none, is exposed.
-Onset try_prefix(const LinkedModels& models, size_t last, Context& context) {
+Onset try_prefix(const LinkedModels& models, size_t last, Executor& executor) {
   std::vector<std::optional<size_t>> last_reader(models.links.size());
   for (size_t link = 0; link < models.links.size(); ++link) {
     for (const size_t source : models.links[link].sources) last_reader[source] = link;
@@ -52,7 +52,7 @@ Onset try_prefix(const LinkedModels& models, size_t last, Context& context) {
   for (size_t link = 0; link <= last; ++link) {
     if (last_reader[link].value_or(SIZE_MAX) > last || link == last) outputs.push_back(link);
   }
-  const Window window = run_window(models, 0, outputs, context);
+  const Window window = run_window(models, 0, outputs, executor);
   Onset onset{last, last};
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Difference difference = window.difference(i);
@@ -71,13 +71,13 @@ Model with_shapes(const PartRun& run) {
 
 }  // namespace
 
-std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound, Context& context) {
-  context.executor.begin_stage("bisecting", std::bit_width(models.links.size()) + 1);
-  Onset onset = try_prefix(models, models.links.size() - 1, context);
+std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound, Executor& executor) {
+  executor.begin_stage("bisecting", std::bit_width(models.links.size()) + 1);
+  Onset onset = try_prefix(models, models.links.size() - 1, executor);
   if (onset.difference.ratio() <= bound) return std::nullopt;
   double noise_before = 0;
   for (size_t agreeing = 0; agreeing < onset.last;) {
-    const Onset middle = try_prefix(models, (agreeing + onset.last) / 2, context);
+    const Onset middle = try_prefix(models, (agreeing + onset.last) / 2, executor);
     if (middle.difference.ratio() > bound) {
       onset = middle;
     } else {
@@ -90,8 +90,8 @@ std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound, C
 }
 
 std::optional<Reduction> reduce_to(const LinkedModels& models, size_t link, double bound,
-                                   Context& context) {
-  context.executor.begin_stage("reducing", 2 * std::bit_width(link) + 1);
+                                   Executor& executor) {
+  executor.begin_stage("reducing", 2 * std::bit_width(link) + 1);
   // Lengths double until one disagrees, and are then bisected.
   std::optional<Window> best;
   size_t too_short = 0;
@@ -99,7 +99,7 @@ std::optional<Reduction> reduce_to(const LinkedModels& models, size_t link, doub
   while (too_short + 1 < enough) {
     const size_t length =
         best ? (too_short + enough) / 2 : std::clamp<size_t>(2 * too_short, 1, link + 1);
-    Window window = run_window(models, link + 1 - length, {link}, context);
+    Window window = run_window(models, link + 1 - length, {link}, executor);
     if (window.difference(0).ratio() > bound) {
       best = std::move(window);
       enough = length;

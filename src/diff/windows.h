@@ -1,6 +1,7 @@
 #pragma once
 
 #include "diff/parts.h"
+#include "exec/executor.h"
 
 // Runs of consecutive links, loaded as they are with nothing inside them exposed. All is on the
 // linked models' one sample.
@@ -16,7 +17,7 @@ struct Onset {
 };
 
 /// By bisection, for a noise above `bound`. Nothing if even the whole models stay below that.
-std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound, Context& context);
+std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound, Executor& executor);
 
 /// Sub-models of both sides that disagree.
 struct Reduction {
@@ -30,6 +31,6 @@ struct Reduction {
 
 /// The fewest links that end in `link` and have a noise above `bound` there.
 std::optional<Reduction> reduce_to(const LinkedModels& models, size_t link, double bound,
-                                   Context& context);
+                                   Executor& executor);
 
 }  // namespace onnxtune

@@ -21,20 +21,20 @@ void require_kind(const EngineTraits& traits, ModelKind kind) {
                     traits.description, usual_engine(kind));
 }
 
-std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context& context) {
+std::shared_ptr<const Engine> make_engine(const EngineRequest& request, const WorkerLimits& limits,
+                                          Warnings& warnings) {
   EngineSpec spec = about("--engine", [&] { return parse_engine_spec(request.spec); });
-  WorkerLaunch launch{.log = request.log, .secrets = Secrets(request.spec)};
+  WorkerLaunch launch{.log = request.log, .secrets = Secrets(request.spec), .limits = limits};
   if (spec.name == "exec") {
     launch.name = text("the worker `{}`", public_spec(request.spec));
     launch.command = [spec](const fs::path&) {
       return std::vector<std::string>{"/bin/sh", "-c", spec.command};
     };
     launch.compile_args = request.compile_args;
-    return worker_engine(std::move(launch), context);
+    return worker_engine(std::move(launch), warnings);
   }
   if (const auto unused = add_compile_args(spec, request.compile_args); !unused.empty())
-    context.warnings.warn(
-        text("--compile-args: {} has no use for {}", spec.name, join(unused, " ")));
+    warnings.warn(text("--compile-args: {} has no use for {}", spec.name, join(unused, " ")));
   if (spec.name == "ort") {
     return about("--engine", [&] {
       const OrtSettings settings = ort_settings(spec);
@@ -43,7 +43,7 @@ std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context&
     });
   }
   prepare_adapter(spec, launch);
-  return worker_engine(std::move(launch), context);
+  return worker_engine(std::move(launch), warnings);
 }
 
 std::shared_ptr<const Engine> stock_engine() { return ort_engine({}, {}); }

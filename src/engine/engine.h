@@ -1,12 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "engine/package.h"
-#include "exec/context.h"
+#include "exec/warnings.h"
+#include "onnxtune/options.h"
 
 // Everything here throws EngineError, with the engine's reason, when the engine refuses.
 
@@ -116,8 +119,15 @@ struct EngineRequest {
   std::function<void(std::string_view)> log;
 };
 
-/// Throws InputError for a bad spec. `context` must outlive the engine and its sessions.
-std::shared_ptr<const Engine> make_engine(const EngineRequest& request, Context& context);
+/// For an engine that runs in worker processes.
+struct WorkerLimits {
+  size_t count = 1;
+  std::optional<double> timeout;  ///< As CommonOptions::engine_timeout.
+};
+
+/// Throws InputError for a bad spec. `warnings` must outlive the engine and its sessions.
+std::shared_ptr<const Engine> make_engine(const EngineRequest& request, const WorkerLimits& limits,
+                                          Warnings& warnings);
 
 /// ONNX Runtime with default options.
 std::shared_ptr<const Engine> stock_engine();

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/process.h"
+#include "exec/executor.h"
 
 namespace onnxtune {
 namespace {
@@ -23,8 +24,11 @@ Message profile_reply(const Engine& engine, const Message& request) {
 
 }  // namespace
 
-Server::Server(CommonOptions options, std::function<void(std::string_view)> log)
-    : context_(std::move(options)), log_(std::move(log)) {}
+Server::Server(const CommonOptions& options, std::function<void(std::string_view)> log)
+    : spec_(options.engine),
+      warnings_(options.on_warning),
+      limits_{Executor(options, warnings_).jobs(), options.engine_timeout},
+      log_(std::move(log)) {}
 
 Message Server::answer(const Message& request) {
   Message reply;
@@ -40,7 +44,7 @@ Message Server::answer(const Message& request) {
   } catch (const Json::exception& error) {
     reply = refusal("input", text("the client broke the protocol: {}", error.what()));
   }
-  const std::vector<std::string> notes = context_.warnings.all();
+  const std::vector<std::string> notes = warnings_.all();
   for (; notes_sent_ < notes.size(); ++notes_sent_)
     reply.header["notes"].push_back(notes[notes_sent_]);
   return reply;
@@ -50,12 +54,11 @@ Message Server::hello(const Json& request) {
   if (request.at("protocol").get<int>() < kProtocolVersion)
     throw engine_error("this worker needs version {} of the protocol", kProtocolVersion);
   sessions_.clear();
-  engine_ = make_engine({context_.options.engine, request.value("compile_args", ""),
-                         request.value("verbose", false) ? log_ : nullptr},
-                        context_);
-  Message reply{
-      .header = {{"protocol", kProtocolVersion},
-                 {"parallel", std::min(context_.executor.jobs(), engine_->traits().parallel)}}};
+  engine_ = make_engine(
+      {spec_, request.value("compile_args", ""), request.value("verbose", false) ? log_ : nullptr},
+      limits_, warnings_);
+  Message reply{.header = {{"protocol", kProtocolVersion},
+                           {"parallel", std::min(limits_.count, engine_->traits().parallel)}}};
   reply.header.update(traits_json(engine_->traits()));
   return reply;
 }

@@ -8,7 +8,7 @@ namespace onnxtune {
 class Server {
  public:
   /// `log` gets what the engine says, if the client asks for that.
-  Server(CommonOptions options, std::function<void(std::string_view)> log);
+  Server(const CommonOptions& options, std::function<void(std::string_view)> log);
 
   /// A request that fails gets a reply that says why.
   Message answer(const Message& request);
@@ -18,7 +18,9 @@ class Server {
   Message dispatch(const Message& request);
   const Session& session(const Json& request) const;
 
-  Context context_;
+  std::string spec_;
+  Warnings warnings_;
+  WorkerLimits limits_;
   std::function<void(std::string_view)> log_;
   std::shared_ptr<const Engine> engine_;
   std::map<size_t, std::unique_ptr<Session>> sessions_;

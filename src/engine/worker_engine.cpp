@@ -84,8 +84,8 @@ class WorkerSession final : public Session {
 
 class WorkerEngine final : public Engine {
  public:
-  WorkerEngine(WorkerLaunch launch, Context& context)
-      : pool_(std::make_shared<WorkerPool>(std::move(launch), context)) {}
+  WorkerEngine(WorkerLaunch launch, Warnings& warnings)
+      : pool_(std::make_shared<WorkerPool>(std::move(launch), warnings)) {}
 
   const EngineTraits& traits() const override { return pool_->traits(); }
 
@@ -126,8 +126,8 @@ class WorkerEngine final : public Engine {
 
 }  // namespace
 
-std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, Context& context) {
-  return std::make_shared<WorkerEngine>(std::move(launch), context);
+std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, Warnings& warnings) {
+  return std::make_shared<WorkerEngine>(std::move(launch), warnings);
 }
 
 }  // namespace onnxtune

@@ -5,6 +5,6 @@
 namespace onnxtune {
 
 /// An engine in child processes. The first is started now.
-std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, Context& context);
+std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, Warnings& warnings);
 
 }  // namespace onnxtune

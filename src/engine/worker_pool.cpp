@@ -18,8 +18,8 @@ std::string stderr_note(std::string_view words) {
 
 }  // namespace
 
-WorkerPool::WorkerPool(WorkerLaunch launch, Context& context)
-    : launch_(std::move(launch)), context_(&context) {
+WorkerPool::WorkerPool(WorkerLaunch launch, Warnings& warnings)
+    : launch_(std::move(launch)), warnings_(&warnings) {
   with_worker(0, [](Worker&, double) {});
 }
 
@@ -110,7 +110,7 @@ void WorkerPool::start(Worker& worker, double stretch) {
                          traits.cpu);
     }
     if (traits_.description.empty()) traits_ = std::move(traits);
-    limit_ = std::clamp<size_t>(traits_.parallel, 1, context_->executor.jobs());
+    limit_ = std::clamp<size_t>(traits_.parallel, 1, launch_.limits.count);
   } catch (const Error&) {
     worker.process.reset();
     throw;
@@ -135,7 +135,7 @@ Message WorkerPool::load_in(Worker& worker, const std::shared_ptr<const WorkerMo
 }
 
 Message WorkerPool::exchange(Worker& worker, const Message& request, double patience) const {
-  patience = context_->options.engine_timeout.value_or(patience);
+  patience = launch_.limits.timeout.value_or(patience);
   if (!worker.process) throw PeerFailure("is not running");
   ChildProcess& process = *worker.process;
   write_message(request, [&](std::string_view bytes) { process.write(bytes, patience); });
@@ -143,7 +143,7 @@ Message WorkerPool::exchange(Worker& worker, const Message& request, double pati
       worker.reader.next([&](std::span<char> buffer) { return process.read(buffer, patience); });
   const bool ok = reply.header.at("ok");
   for (const std::string& note : reply.header.value("notes", std::vector<std::string>()))
-    context_->warnings.warn(launch_.secrets.hidden_in(note));
+    warnings_->warn(launch_.secrets.hidden_in(note));
   if (ok) return reply;
   const std::string cause = launch_.secrets.hidden_in(reply.header.at("error").get<std::string>());
   if (reply.header.value("blame", "") == "input") throw input_error("{}", cause);
@@ -163,8 +163,7 @@ void WorkerPool::replace(Worker& worker, const std::string& how, int attempt) {
     throw EngineDown(
         one_line(text("{} {}, {}; {}", launch_.name, failure, count, stderr_note(words))));
   }
-  context_->warnings.warn(
-      text("{} {}; restarting it (restart {})", launch_.name, failure, ++restarts_));
+  warnings_->warn(text("{} {}; restarting it (restart {})", launch_.name, failure, ++restarts_));
 }
 
 }  // namespace onnxtune

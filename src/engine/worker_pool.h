@@ -18,6 +18,7 @@ struct WorkerLaunch {
   Secrets secrets;  ///< Taken out of all that it says.
   /// Seconds to wait for its first answer.
   double start_patience = 10;
+  WorkerLimits limits;
 };
 
 /// A model that workers load when they first need it, and unload once this is gone.
@@ -35,7 +36,7 @@ class WorkerPool {
   using Accept = std::function<void(const Message&)>;
 
   /// Starts the first worker.
-  WorkerPool(WorkerLaunch launch, Context& context);
+  WorkerPool(WorkerLaunch launch, Warnings& warnings);
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();
@@ -73,7 +74,7 @@ class WorkerPool {
   void replace(Worker& worker, const std::string& how, int attempt);
 
   WorkerLaunch launch_;
-  Context* context_;
+  Warnings* warnings_;
   EngineTraits traits_;
   std::mutex mutex_;
   std::condition_variable released_;

@@ -5,6 +5,7 @@
 #include "data/dataset.h"
 #include "engine/engine.h"
 #include "eval/classifier.h"
+#include "exec/context.h"
 #include "tasks/fidelity.h"
 #include "tasks/own_score.h"
 

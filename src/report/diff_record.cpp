@@ -28,7 +28,7 @@ Json cell_json(const DiffRecord& diff, const MatrixCell& cell) {
   const char* unrun = cell.skipped.empty() ? "failed" : "skipped";
   return {{"name", cell.name()},
           {"model", cell.model - diff.models.data()},
-          {"engine", cell.venue - diff.venues.data()},
+          {"engine", cell.engine - diff.engines.data()},
           {"status", cell.ran() ? "ran" : unrun},
           {"reason", text_or_null(cell.error + cell.skipped)},
           {"latency_ms", interval_json(latency)},
@@ -37,7 +37,7 @@ Json cell_json(const DiffRecord& diff, const MatrixCell& cell) {
 
 class Thumbnails {
  public:
-  Json index_of(size_t sample, const SharedSamples& samples) {
+  Json index_of(size_t sample, const BridgedDataset& samples) {
     if (const auto known = indices_.find(sample); known != indices_.end()) return known->second;
     const std::optional<Image> picture = samples.picture(sample);
     if (!picture) return {};
@@ -61,7 +61,8 @@ Json disagreements_json(const DiffRecord& diff, const Agreement& agreement,
   Json list = Json::array();
   for (const size_t i : order) {
     const SampleAgreement& sample = agreement.samples[i];
-    const auto& [name, labels] = diff.samples.all()[i];
+    const std::string& name = diff.samples.example(i).name;
+    const std::span<const int64_t> labels = classes_of(diff.samples.example(i).truth);
     const std::optional<Answer>& answer = sample.answer;
     const bool shown = list.size() < kPicturesShown && !diff.options.output.empty();
     list.push_back({{"name", name},
@@ -133,7 +134,7 @@ Json comparison_json(const DiffRecord& diff, size_t index, Thumbnails& thumbnail
       {"latency_ratio", interval_json(agreement.latency_ratio)},
       {"outputs", outputs_json(agreement)},
       {"budget",
-       pair.budget ? settled_budget_json(*pair.budget, diff.options.budget, agreement) : Json()},
+       pair.budget ? applied_budget_json(*pair.budget, diff.options.budget, agreement) : Json()},
       {"verdict", pair.budget ? Json(to_string(agreement.verdict(*pair.budget))) : Json()},
       {"keeps_budget", pair.budget ? Json(!pair.breaks_budget()) : Json()},
       {"disagreements", disagreements_json(diff, agreement, thumbnails)}};
@@ -169,36 +170,37 @@ std::string cell_failure(const DiffRecord& diff) {
 
 fs::path reduced_folder(size_t comparison) { return text("reduced-{}", comparison + 1); }
 
-Json venue_json(const Venue& venue) {
-  const EngineTraits traits = venue.engine ? venue.engine->traits() : EngineTraits();
-  return {{"spec", venue.name},
+Json diff_engine_json(const DiffEngine& engine) {
+  const EngineTraits traits = engine.instance ? engine.instance->traits() : EngineTraits();
+  return {{"spec", engine.name},
           {"description", text_or_null(traits.description)},
           {"cpu", text_or_null(traits.cpu)}};
 }
 
-Json shared_data_json(const DataOptions& options, const SharedSamples& samples) {
+Json shared_data_json(const DataOptions& options, const BridgedDataset& samples) {
   return {{"path", path_json(options.source.path)},
           {"samples", samples.size()},
           {"hash", samples.hash()}};
 }
 
-Json settled_budget_json(const Budget& settled, const Budget& given, const Agreement& agreement) {
-  Json json = budget_json(settled);
+Json applied_budget_json(const Budget& applied, const Budget& given, const Agreement& agreement) {
+  Json json = budget_json(applied);
   json["is_default"] = !has_limit(given);
-  json["guards"] = guards_json(settled, agreement.fidelity.tally, agreement.scoring(),
+  json["guards"] = guards_json(applied, agreement.fidelity.tally, agreement.scoring(),
                                agreement.paired_outputs());
   return json;
 }
 
 Json diff_json(const DiffRecord& diff) {
   Json record = new_record(kDiffFormat, kDiffVersion);
-  for (const Contender& model : diff.models) {
+  for (const DiffModel& model : diff.models) {
     record["models"].push_back({{"name", model.name},
                                 {"path", model.options.path.string()},
                                 {"kind", to_string(model.kind)},
                                 {"hash", model.hash}});
   }
-  for (const Venue& venue : diff.venues) record["engines"].push_back(venue_json(venue));
+  for (const DiffEngine& engine : diff.engines)
+    record["engines"].push_back(diff_engine_json(engine));
   record["data"] = shared_data_json(diff.options.data, diff.samples);
   record["confidence"] = diff.options.budget.confidence.value_or(kDefaultConfidence);
   record["threads"] = diff.options.common.threads;

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "diff/localise.h"
+#include "exec/context.h"
 
 // The JSON of `diff`. docs/files.md describes every field.
 
@@ -25,9 +26,9 @@ struct PairFindings {
 
 struct DiffRecord {
   const DiffOptions& options;
-  std::span<const Contender> models;
-  std::span<const Venue> venues;
-  const SharedSamples& samples;
+  std::span<const DiffModel> models;
+  std::span<const DiffEngine> engines;
+  const BridgedDataset& samples;
   std::span<const MatrixCell> cells;
   std::span<const PairFindings> pairs;
   const Context& context;
@@ -35,8 +36,8 @@ struct DiffRecord {
 
 Json diff_json(const DiffRecord& diff);
 
-Json venue_json(const Venue& venue);
-Json shared_data_json(const DataOptions& options, const SharedSamples& samples);
-Json settled_budget_json(const Budget& settled, const Budget& given, const Agreement& agreement);
+Json diff_engine_json(const DiffEngine& engine);
+Json shared_data_json(const DataOptions& options, const BridgedDataset& samples);
+Json applied_budget_json(const Budget& applied, const Budget& given, const Agreement& agreement);
 
 }  // namespace onnxtune

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "eval/evaluator.h"
 #include "eval/timing.h"
+#include "exec/context.h"
 #include "graph/load.h"
 #include "quant/network.h"
 #include "tasks/fidelity.h"

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "engine/engine.h"
 #include "eval/verification.h"
+#include "exec/context.h"
 
 namespace onnxtune {
 

@@ -58,7 +58,7 @@ Json compared_layer_json(const ComparedLayer& layer, const Localisation& found,
           {"per_sample", each}};
 }
 
-Json divergence_json(const Divergence& found, const SharedSamples& samples) {
+Json divergence_json(const Divergence& found, const BridgedDataset& samples) {
   return {{"node", found.node},
           {"path", found.path},
           {"op", found.op},
@@ -67,7 +67,7 @@ Json divergence_json(const Divergence& found, const SharedSamples& samples) {
           {"before", text_or_null(found.before)},
           {"nodes", found.nodes},
           {"method", found.bisected ? "bisection" : "same input"},
-          {"sample", samples.all()[found.sample].name},
+          {"sample", samples.example(found.sample).name},
           {"sqnr_db", to_db(found.noise)}};
 }
 
@@ -85,12 +85,12 @@ Json reduction_json(const Reduction& reduction, const Agreement& agreement,
       {"reference", one_model ? Json() : Json((folder.filename() / kReducedReference).string())},
       {"operators", operators},
       {"command",
-       verify_command_line(folder / kReducedModel, agreement.second->venue->spec, atol)}};
+       verify_command_line(folder / kReducedModel, agreement.second->engine->spec, atol)}};
 }
 
 }  // namespace
 
-Json layers_json(const PairFindings& pair, const SharedSamples& samples, const fs::path& reduced) {
+Json layers_json(const PairFindings& pair, const BridgedDataset& samples, const fs::path& reduced) {
   Json json = {{"first_divergence", {}},
                {"reduced", {}},
                {"layers_problem", {}},
@@ -105,8 +105,8 @@ Json layers_json(const PairFindings& pair, const SharedSamples& samples, const f
   if (found.divergence) json["first_divergence"] = divergence_json(*found.divergence, samples);
   if (found.reduction) json["reduced"] = reduction_json(*found.reduction, pair.agreement, reduced);
   for (const size_t sample : found.samples) {
-    json["layer_samples"].push_back(
-        {{"name", samples.all()[sample].name}, {"agrees", pair.agreement.samples[sample].agrees}});
+    json["layer_samples"].push_back({{"name", samples.example(sample).name},
+                                     {"agrees", pair.agreement.samples[sample].agrees}});
   }
   std::vector<size_t> ranking;
   Json& layers = json["layers"];

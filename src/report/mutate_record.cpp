@@ -14,7 +14,7 @@ namespace {
 constexpr std::array kFates{Fate::kCaught, Fate::kSurvived, Fate::kCrashed};
 
 Json totals_json(const MatrixCell& original, size_t engine, const Json& mutants) {
-  Json totals = venue_json(*original.venue);
+  Json totals = diff_engine_json(*original.engine);
   for (const Fate fate : kFates) {
     totals[to_string(fate)] = std::ranges::count_if(mutants, [&](const Json& mutant) {
       return mutant.at("runs").at(engine).at("result") == to_string(fate);
@@ -34,7 +34,7 @@ std::string fate_text(const Json& run) {
 
 }  // namespace
 
-Json mutate_identity(const MutateOptions& options, const Contender& original) {
+Json mutate_identity(const MutateOptions& options, const DiffModel& original) {
   Json kinds = Json::array();
   for (const Mutation kind : options.kinds) kinds.push_back(to_string(kind));
   return {{"models", Json::array({original.hash})},
@@ -64,15 +64,15 @@ Json mutant_json(const Mutant& mutant, const std::string& file, const MutantVerd
           {"runs", runs},        {"engines_differ", verdict.engines_differ}};
 }
 
-Json manifest_json(const MutateOptions& options, const Contender& original,
-                   const SharedSamples* samples, const MutantTrial* trial, Json mutants,
+Json manifest_json(const MutateOptions& options, const DiffModel& original,
+                   const BridgedDataset* samples, const MutantTrial* trial, Json mutants,
                    const Context& context) {
   Json record = new_record(kManifestFormat, kManifestVersion);
   record["model"] = {{"path", options.model.string()}, {"hash", original.hash}};
   record["seed"] = options.common.seed.value_or(0);
   record["data"] = samples ? shared_data_json(options.data, *samples) : Json();
   record["budget"] =
-      trial ? settled_budget_json(trial->budget(), options.budget, trial->baseline()) : Json();
+      trial ? applied_budget_json(trial->budget(), options.budget, trial->baseline()) : Json();
   record["engines"] = Json::array();
   for (size_t i = 0; trial && i < trial->originals().size(); ++i)
     record["engines"].push_back(totals_json(trial->originals()[i], i, mutants));

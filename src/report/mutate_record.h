@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "diff/mutant_trial.h"
 #include "diff/mutants.h"
+#include "exec/context.h"
 
 // The manifest of `mutate`, and what is drawn from it. docs/comparing.md describes every field.
 
@@ -13,13 +14,13 @@ constexpr std::string_view kManifestFormat = "onnxtune-mutants";
 constexpr int kManifestVersion = 1;
 
 /// What decides the mutants' bytes.
-Json mutate_identity(const MutateOptions& options, const Contender& original);
+Json mutate_identity(const MutateOptions& options, const DiffModel& original);
 
 Json mutant_json(const Mutant& mutant, const std::string& file, const MutantVerdict& verdict);
 
 /// `samples` and `trial` are null without data.
-Json manifest_json(const MutateOptions& options, const Contender& original,
-                   const SharedSamples* samples, const MutantTrial* trial, Json mutants,
+Json manifest_json(const MutateOptions& options, const DiffModel& original,
+                   const BridgedDataset* samples, const MutantTrial* trial, Json mutants,
                    const Context& context);
 
 std::string manifest_csv(const Json& manifest);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "exec/context.h"
 #include "graph/load.h"
 #include "target/partition.h"
 #include "tune/fallback.h"

@@ -7,15 +7,15 @@ namespace onnxtune {
 namespace {
 
 /// Where each node of the quantized graph runs; nothing for one that goes to its readers.
-std::vector<std::optional<size_t>> settle_homes(const Graph& graph, const Wiring& wiring,
-                                                const Homes& homes) {
+std::vector<std::optional<size_t>> place_nodes(const Graph& graph, const Wiring& wiring,
+                                               const PartIndex& part_index) {
   const Flow flow(graph);
-  std::vector<std::optional<size_t>> settled(graph.nodes.size());
+  std::vector<std::optional<size_t>> placed(graph.nodes.size());
   std::vector<size_t> earliest(graph.nodes.size());
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    if (const auto own = homes.find(node.name); own != homes.end()) {
-      settled[i] = earliest[i] = own->second;
+    if (const auto own = part_index.find(node.name); own != part_index.end()) {
+      placed[i] = earliest[i] = own->second;
       continue;
     }
     for (const std::string& value : reads(node)) {
@@ -24,10 +24,10 @@ std::vector<std::optional<size_t>> settle_homes(const Graph& graph, const Wiring
     }
     const auto source = wiring.producer(node.input(0));
     const bool decodes =
-        node.is("DequantizeLinear") || (node.is("Sum") && source && !settled[*source]);
-    if (flow.of(node) == Dependence::kSamples && !decodes) settled[i] = earliest[i];
+        node.is("DequantizeLinear") || (node.is("Sum") && source && !placed[*source]);
+    if (flow.of(node) == Dependence::kSamples && !decodes) placed[i] = earliest[i];
   }
-  return settled;
+  return placed;
 }
 
 /// A Sum of one input only keeps ONNX Runtime from fusing nodes.
@@ -40,21 +40,21 @@ void remove_barriers(Graph& graph) {
 
 }  // namespace
 
-std::vector<GraphPart> cut(const Graph& quantized, const Homes& homes,
+std::vector<GraphPart> cut(const Graph& quantized, const PartIndex& part_index,
                            std::optional<size_t> converts_inputs) {
   const Wiring wiring(quantized);
-  const std::vector<std::optional<size_t>> settled = settle_homes(quantized, wiring, homes);
+  const std::vector<std::optional<size_t>> placed = place_nodes(quantized, wiring, part_index);
   std::set<std::string> given;
   for (const ValueInfo& input : quantized.inputs) given.insert(input.name);
   std::map<size_t, GraphPart> open;
-  const auto want = [&](size_t home, const std::string& value) {
-    std::vector<std::string>& outputs = open[home].outputs;
+  const auto want = [&](size_t index, const std::string& value) {
+    std::vector<std::string>& outputs = open[index].outputs;
     if (!std::ranges::contains(outputs, value)) outputs.push_back(value);
   };
   for (const ValueInfo& output : quantized.outputs) {
     const auto producer = wiring.producer(output.name);
     if (!given.contains(output.name))
-      want(producer ? settled[*producer].value_or(SIZE_MAX) : SIZE_MAX, output.name);
+      want(producer ? placed[*producer].value_or(SIZE_MAX) : SIZE_MAX, output.name);
   }
 
   // From the last part back, since what a part gives is what later ones ask of it.
@@ -62,7 +62,7 @@ std::vector<GraphPart> cut(const Graph& quantized, const Homes& homes,
   while (!open.empty()) {
     auto last = open.extract(std::prev(open.end()));
     GraphPart& part = parts.emplace_back(std::move(last.mapped()));
-    part.home = last.key();
+    part.index = last.key();
     std::unordered_set<std::string> seen;
     for (std::vector<std::string> values = part.outputs; !values.empty();) {
       const std::string value = std::move(values.back());
@@ -72,13 +72,14 @@ std::vector<GraphPart> cut(const Graph& quantized, const Homes& homes,
       const auto producer = wiring.producer(value);
       if (!producer) continue;
       const Node& node = quantized.nodes[*producer];
-      const size_t home = settled[*producer].value_or(part.home);
-      ensure(home <= part.home, "that no part needs a later one");
-      if (home == part.home || (part.home == converts_inputs && !homes.contains(node.name))) {
+      const size_t index = placed[*producer].value_or(part.index);
+      ensure(index <= part.index, "that no part needs a later one");
+      if (index == part.index ||
+          (part.index == converts_inputs && !part_index.contains(node.name))) {
         values.append_range(std::views::reverse(reads(node)));
       } else {
         part.inputs.push_back(value);
-        want(home, value);
+        want(index, value);
       }
     }
   }
@@ -100,21 +101,21 @@ std::vector<PartModel> split_model(const Model& quantized, const ShapedModel& or
   // The host's first round shares a part with the conversion of the inputs, and its last with that
   // of the outputs.
   const size_t stride = placed.segments.size() + 1;
-  const auto home_of = [&](const Placement& place) {
+  const auto index_of = [&](const Placement& place) {
     return place.round * stride + place.segment.value_or(0);
   };
   size_t last = 0;
   for (size_t i = 0; i < original.nodes().size(); ++i) {
     if (original.computes(i)) last = std::max(last, placed.placements[i].round);
   }
-  Homes homes;
+  PartIndex part_index;
   std::map<size_t, size_t> segments;
   for (size_t i = 0; i < original.nodes().size(); ++i) {
     const Placement& place = placed.placements[i];
     if (!original.computes(i)) continue;
-    homes[original.nodes()[i].name] =
-        !place.segment && place.round == last ? SIZE_MAX : home_of(place);
-    if (place.segment) segments[home_of(place)] = *place.segment;
+    part_index[original.nodes()[i].name] =
+        !place.segment && place.round == last ? SIZE_MAX : index_of(place);
+    if (place.segment) segments[index_of(place)] = *place.segment;
   }
   std::optional<size_t> converts_inputs;
   if (!segments.empty() && target.input_type == DataType::kFloat)
@@ -131,10 +132,10 @@ std::vector<PartModel> split_model(const Model& quantized, const ShapedModel& or
     return info;
   };
   std::vector<PartModel> models;
-  for (const GraphPart& part : cut(quantized.graph, homes, converts_inputs)) {
+  for (const GraphPart& part : cut(quantized.graph, part_index, converts_inputs)) {
     models.push_back({model_of(part, quantized, describe)});
-    if (!segments.contains(part.home)) continue;
-    models.back().segment = segments.at(part.home);
+    if (!segments.contains(part.index)) continue;
+    models.back().segment = segments.at(part.index);
     if (!target.takes_barriers()) remove_barriers(models.back().model.graph);
   }
   return models;

@@ -8,10 +8,10 @@ namespace onnxtune {
 
 /// The part that each computing node of the float model belongs to, by the node's name. No part
 /// needs one with a higher number.
-using Homes = std::unordered_map<std::string, size_t>;
+using PartIndex = std::unordered_map<std::string, size_t>;
 
 struct GraphPart {
-  size_t home = 0;  ///< Inputs are converted in part 0, and outputs in part SIZE_MAX.
+  size_t index = 0;  ///< Inputs are converted in part 0, and outputs in part SIZE_MAX.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
 };
@@ -19,7 +19,7 @@ struct GraphPart {
 /// A node that the quantizer added goes with the latest of its sources, so that what crosses a
 /// border is quantized. Decoders, and arithmetic on shapes and constants, go to each part that
 /// needs them. `converts_inputs` names a part that quantizes its own inputs.
-std::vector<GraphPart> cut(const Graph& quantized, const Homes& homes,
+std::vector<GraphPart> cut(const Graph& quantized, const PartIndex& part_index,
                            std::optional<size_t> converts_inputs = {});
 
 /// Names its inputs and outputs as the whole does.

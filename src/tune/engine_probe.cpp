@@ -88,12 +88,12 @@ class Prober {
   /// Empty if the engine runs the stretch, with the values that it has in the whole model.
   std::string failure_of(size_t first, size_t end) const {
     context_->executor.begin_stage(text("probing {}", counted(end - first, "node")), 1);
-    Homes homes;
+    PartIndex part_index;
     for (size_t i = 0; i < order_.size(); ++i)
-      homes[request_->network.model.graph.nodes[order_[i]].name] =
+      part_index[request_->network.model.graph.nodes[order_[i]].name] =
           (i >= first ? 1 : 0) + (i >= end ? 1 : 0);
-    const std::vector<GraphPart> parts = cut(quantized_.graph, homes);
-    const auto part = std::ranges::find(parts, size_t{1}, &GraphPart::home);
+    const std::vector<GraphPart> parts = cut(quantized_.graph, part_index);
+    const auto part = std::ranges::find(parts, size_t{1}, &GraphPart::index);
     if (part == parts.end()) return {};  // A quantized range stands in for it.
     std::vector<std::string> names = part->inputs;
     names.append_range(part->outputs);

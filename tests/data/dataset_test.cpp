@@ -6,6 +6,7 @@
 
 #include "base/indices.h"
 #include "base/random.h"
+#include "exec/context.h"
 #include "support/files.h"
 #include "support/models.h"
 
@@ -62,7 +63,7 @@ class Data : public testing::Test {
 
   Dataset open(const std::string& inputs, const DataOptions& options) {
     const Model model = make_model(text("({}) => (float y) {{ y = Identity(x) }}", inputs));
-    return {options, model.graph.inputs, context};
+    return {options, model.graph.inputs, context.seed(), context.executor, context.warnings};
   }
 
   Dataset open_images(DataOptions options) {

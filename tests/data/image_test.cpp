@@ -81,9 +81,9 @@ TEST(Resize, CropsTheCentreOrPads) {
 }
 
 Tensor preprocess(const std::string& input, const ImageOptions& options) {
-  Context context;
+  Warnings warnings;
   const Model model = make_model(text("({} x) => (float y) {{ y = Identity(x) }}", input));
-  const Preprocessor preprocessor(model.graph.inputs, options, context);
+  const Preprocessor preprocessor(model.graph.inputs, options, warnings);
   return preprocessor.to_input(preprocessor.to_pixels(flat_image(4, 4, {255, 51, 0})));
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "diff/mutants.h"
+#include "exec/context.h"
 #include "graph/rewrite/normalize.h"
 #include "graph/save.h"
 #include "support/models.h"
@@ -15,8 +16,8 @@ namespace {
 /// On made-up samples, in stock ONNX Runtime.
 Localisation localised(const Model& first, const Model& second, bool reduce = false) {
   Context context({.jobs = 1});
-  const std::array tidied{tidy(first, context), tidy(second, context)};
-  std::vector<Contender> models;
+  const std::array tidied{tidy(first, context.warnings), tidy(second, context.warnings)};
+  std::vector<DiffModel> models;
   for (const Model& model : tidied) {
     models.push_back(
         {.name = "model",
@@ -25,12 +26,14 @@ Localisation localised(const Model& first, const Model& second, bool reduce = fa
          .model = &model,
          .load = [&](const Engine& on, int threads) { return on.load(model, threads); }});
   }
-  const Venue venue{"ort", "ort", stock_engine()};
-  const SharedSamples samples({.samples = 3}, models, context);
-  const MatrixCell a = run_cell(models[0], 0, venue, samples, 1, context);
-  const MatrixCell b = run_cell(models[1], 1, venue, samples, 1, context);
+  const DiffEngine engine{"ort", "ort", stock_engine()};
+  const BridgedDataset samples({.samples = 3}, models, context.seed(), context.executor,
+                               context.warnings);
+  const MatrixCell a = run_cell(models[0], 0, engine, samples, 1, context.executor);
+  const MatrixCell b = run_cell(models[1], 1, engine, samples, 1, context.executor);
   ensure(a.ran() && b.ran(), "models that run");
-  return localise(compare_cells(a, b, samples, {}, context), samples, {.reduce = reduce}, context);
+  return localise(compare_cells(a, b, samples, {}, context.executor), samples, {.reduce = reduce},
+                  context.executor);
 }
 
 std::string blamed(const Model& first, const Model& second) {
@@ -51,10 +54,10 @@ Model chain(const std::string& nodes) {
 
 TEST(Localise, NamesEachMutatedNode) {
   Context context;
-  const Model model = tidy(residual_model(), context);
+  const Model model = tidy(residual_model(), context.warnings);
   size_t named = 0;
-  make_mutants(model, Tensors{random_tensor({1, 8, 12, 12})}, {.count = 16}, context,
-               [&](const Mutant& mutant) {
+  make_mutants(model, Tensors{random_tensor({1, 8, 12, 12})}, {.count = 16}, context.seed(),
+               context.executor.deadline(), [&](const Mutant& mutant) {
                  const Localisation found = localised(model, mutant.model);
                  if (!found.divergence) return;
                  EXPECT_EQ(found.divergence->node, mutant.node) << mutant.description;

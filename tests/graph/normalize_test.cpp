@@ -130,12 +130,12 @@ TEST(Tidy, NamesNodesAndFixesWeightsThatAreInputs) {
   model.graph.inputs.push_back({.name = "w1", .type = DataType::kFloat});
   model.graph.nodes[0].name = model.graph.nodes[1].name = "twin";
   model.graph.nodes[2].name.clear();
-  Context context;
-  const Graph graph = tidy(model, context).graph;
+  Warnings warnings;
+  const Graph graph = tidy(model, warnings).graph;
   EXPECT_EQ(graph.inputs.size(), 1U);
   EXPECT_THAT((std::vector{graph.nodes[0].name, graph.nodes[1].name, graph.nodes[2].name}),
               ElementsAre("twin", "twin_1", "Gemm_2"));
-  EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("now fixed"), HasSubstr("(twin)")));
+  EXPECT_THAT(warnings.all(), ElementsAre(HasSubstr("now fixed"), HasSubstr("(twin)")));
 }
 
 TEST(Tidy, NamesWhatIsMalformed) {

@@ -115,7 +115,9 @@ std::map<std::string, int> operator_counts(const Model& model) {
 
 Model normalized(const Model& model) {
   Context context;
-  return normalize(tidy(model, context), [](const Model& part) { return run(part, {}); }, context);
+  return normalize(
+      tidy(model, context.warnings), [](const Model& part) { return run(part, {}); },
+      context.warnings);
 }
 
 }  // namespace onnxtune::test

@@ -20,7 +20,8 @@ Samples every_sample(const Splits& splits) {
 Rig::Rig(const Model& model, const Tensor& samples, const KeepFloat& keep)
     : context({.should_stop = [this] { return should_stop && should_stop(); }}),
       network(analyse(normalized(model), nodes_to_keep(model.graph, keep, context))),
-      data(saved(samples, folder), network.model.graph.inputs, context),
+      data(saved(samples, folder), network.model.graph.inputs, context.seed(), context.executor,
+           context.warnings),
       float_session([model] { return engine().load(model, 1); }),
       evaluator(float_session, model.graph.outputs, data, every_sample(data.splits()), context),
       encodings(encode(network, calibrate(network, data, engine(), context), context)),

@@ -12,42 +12,41 @@ constexpr int64_t kMaxOpset = 25;
 /// Before IR 4, every constant had to be an input too. Opset 13 came with IR 7.
 constexpr int64_t kMinIrVersion = 7;
 
-Model with_usable_opset(Model model, Context& context) {
+Model with_usable_opset(Model model, Warnings& warnings) {
   const int64_t opset = std::clamp(model.opset(), kPerChannelOpset, kMaxOpset);
   if (model.opset() == opset || model.opset() == 0) return model;
   try {
     return convert_opset(model, opset);
   } catch (const InputError& error) {
-    context.warnings.warn(text("the model stays at opset {}, since converting it to {} failed: {}",
-                               model.opset(), opset, error.what()));
+    warnings.warn(text("the model stays at opset {}, since converting it to {} failed: {}",
+                       model.opset(), opset, error.what()));
     return model;
   }
 }
 
 }  // namespace
 
-Model tidy(Model model, Context& context) {
+Model tidy(Model model, Warnings& warnings) {
   const bool overridable = model.ir_version >= 4;
   if (const size_t fixed = fix_stored_inputs(model.graph); fixed > 0 && overridable) {
-    context.warnings.warn(
+    warnings.warn(
         text("the model lists {} as inputs; they are now fixed", counted(fixed, "weight")));
   }
   model.ir_version = std::clamp(model.ir_version, kMinIrVersion, kMaxIrVersion);
   sort_nodes(model.graph);
   if (const auto repeated = name_nodes(model.graph); !repeated.empty()) {
-    context.warnings.warn(
-        text("several nodes share a name ({}); they were renamed", join_some(repeated)));
+    warnings.warn(text("several nodes share a name ({}); they were renamed", join_some(repeated)));
   }
   // Runtimes cannot load a newer opset at all, so there is no original to compare with.
-  if (model.opset() > kMaxOpset) return with_usable_opset(std::move(model), context);
+  if (model.opset() > kMaxOpset) return with_usable_opset(std::move(model), warnings);
   return model;
 }
 
-Model normalize(Model model, const Evaluate& evaluate, Context& context) {
+Model normalize(Model model, const Evaluate& evaluate, Warnings& warnings) {
   model = inline_functions(model);
   name_nodes(model.graph);
   lift_constants(model.graph);
-  model = with_usable_opset(std::move(model), context);
+  model = with_usable_opset(std::move(model), warnings);
   name_nodes(model.graph);
   lift_constants(model.graph);  // The converter turns attributes into Constant nodes.
   remove_no_ops(model.graph);

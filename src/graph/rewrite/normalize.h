@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exec/context.h"
+#include "exec/warnings.h"
 #include "graph/graph.h"
 #include "graph/rewrite/passes.h"
 
@@ -11,10 +11,10 @@ constexpr int64_t kPerChannelOpset = 13;
 
 /// The least that makes a model loadable and its nodes addressable. No operator changes.
 /// Throws InputError if the graph is malformed.
-Model tidy(Model model, Context& context);
+Model tidy(Model model, Warnings& warnings);
 
 /// Rewrites a tidy model into the form that the quantizer expects. If the opset cannot be raised,
 /// it stays, with a warning.
-Model normalize(Model model, const Evaluate& evaluate, Context& context);
+Model normalize(Model model, const Evaluate& evaluate, Warnings& warnings);
 
 }  // namespace onnxtune

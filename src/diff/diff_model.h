@@ -5,7 +5,7 @@
 namespace onnxtune {
 
 /// A model that takes part in a comparison.
-struct Contender {
+struct DiffModel {
   std::string name;
   std::string hash;  ///< Of its files, and of the changes to its interface.
   ModelKind kind = ModelKind::kOnnx;
@@ -18,14 +18,15 @@ struct Contender {
 };
 
 /// An engine that was asked for.
-struct Venue {
-  std::string spec;                      ///< As given, so it may hold a password.
-  std::string name;                      ///< For messages and files.
-  std::shared_ptr<const Engine> engine;  ///< Null if it did not start.
+struct DiffEngine {
+  std::string spec;                        ///< As given, so it may hold a password.
+  std::string name;                        ///< For messages and files.
+  std::shared_ptr<const Engine> instance;  ///< Null if it did not start.
   std::string error;
+  int threads = 1;  ///< Of each session.
 
-  bool may_take(const Contender& model) const {
-    return !engine || engine->traits().can_take(model.kind);
+  bool may_take(const DiffModel& model) const {
+    return !instance || instance->traits().can_take(model.kind);
   }
 };
 

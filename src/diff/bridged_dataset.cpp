@@ -1,5 +1,6 @@
-#include "diff/shared_samples.h"
+#include "diff/bridged_dataset.h"
 
+#include <ranges>
 #include <utility>
 
 #include "base/hash.h"
@@ -8,7 +9,6 @@
 #include "data/labels.h"
 #include "data/random_feed.h"
 #include "data/sample_options.h"
-#include "exec/context.h"
 
 namespace onnxtune {
 namespace {
@@ -16,15 +16,15 @@ namespace {
 constexpr size_t kMadeUpSamples = 16;
 constexpr size_t kMostMadeUp = 1'000'000;
 
-std::span<const ValueInfo> inputs_of(const Contender& model) {
+std::span<const ValueInfo> inputs_of(const DiffModel& model) {
   return model.signature ? std::span(model.signature->inputs) : std::span<const ValueInfo>();
 }
 
 Listing in_place_of_data(std::span<const ValueInfo> inputs, const DataOptions& options,
-                         Context& context) {
-  context.warnings.warn("the samples are random, and may miss what real ones show; give --data");
+                         uint64_t seed, Warnings& warnings) {
+  warnings.warn("the samples are random, and may miss what real ones show; give --data");
   return made_up_samples(inputs, std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp),
-                         context.seed(), kMadeUpSize);
+                         seed, kMadeUpSize);
 }
 
 bool prepares_alike(const ImageOptions& first, const ImageOptions& second) {
@@ -37,22 +37,22 @@ bool prepares_alike(const ImageOptions& first, const ImageOptions& second) {
 
 }  // namespace
 
-SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contender> models,
-                             Context& context)
+BridgedDataset::BridgedDataset(const DataOptions& options, std::span<const DiffModel> models,
+                               uint64_t seed, Executor& executor, Warnings& warnings)
     : suppliers_(models.size()) {
   while (!models[anchor_].signature) ++anchor_;
-  const Contender& first = models[anchor_];
+  const DiffModel& first = models[anchor_];
   const DataSource& given = first.options.data.empty() ? options.source : first.options.data;
   if (given.empty())
     refuse_without_samples({.labels = options.labels, .images = first.options.images});
   check_sample_options({.samples = options.samples, .images = first.options.images});
   Listing listing = given.empty()
-                        ? in_place_of_data(inputs_of(first), options, context)
-                        : list_samples(given, inputs_of(first), first.options.images, context);
-  const ClassIndex classes = assign_labels({&listing, 1}, options, context);
+                        ? in_place_of_data(inputs_of(first), options, seed, warnings)
+                        : list_samples(given, inputs_of(first), first.options.images, warnings);
+  const ClassIndex classes = assign_labels({&listing, 1}, options, warnings);
   named_classes_ = classes.named_classes();
   Source& source = suppliers_[anchor_].source;
-  source = take_samples(listing, options.samples, context);
+  source = take_samples(listing, options.samples, seed, warnings);
   files_ = source.files;
   if (!options.labels.empty()) files_.push_back(options.labels);
 
@@ -60,7 +60,7 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
   size_t unfed = 0;
   for (size_t model = anchor_ + 1; model < models.size(); ++model) {
     try {
-      if (models[model].signature) supply(model, models, example, {.source = given}, context);
+      if (models[model].signature) supply(model, models, example, {.source = given}, warnings);
     } catch (const InputError& error) {
       if (++unfed + 1 == models.size())
         throw input_error("{}: {}", models[model].name, error.what());
@@ -68,13 +68,15 @@ SharedSamples::SharedSamples(const DataOptions& options, std::span<const Contend
     }
   }
   const std::vector<SampleSketch> sketches = keep_usable(
-      models, given, example.empty() ? 0 : hash_bytes(example.front().bytes()), context);
-  count_rows(sketches, options.independent || given.empty(), context);
-  for (const size_t entry : entries_)
-    samples_.push_back({source.entries[entry].name, classes.of(source.entries[entry])});
+      models, given, example.empty() ? 0 : hash_bytes(example.front().bytes()), executor, warnings);
+  for (const size_t entry : entries_) {
+    const Entry& taken = source.entries[entry];
+    examples_.push_back({taken.name, taken.index, false, class_truth(classes.of(taken))});
+  }
+  count_rows(sketches, options.independent || given.empty(), warnings);
 }
 
-Tensors SharedSamples::any_usable() const {
+Tensors BridgedDataset::any_usable() const {
   for (size_t entry = suppliers_[anchor_].source.entries.size(); entry-- > 1;) {
     try {
       return read(anchor_, entry);
@@ -85,8 +87,8 @@ Tensors SharedSamples::any_usable() const {
   return read(anchor_, 0);
 }
 
-void SharedSamples::supply(size_t model, std::span<const Contender> models, const Tensors& example,
-                           const DataOptions& options, Context& context) {
+void BridgedDataset::supply(size_t model, std::span<const DiffModel> models, const Tensors& example,
+                            const DataOptions& options, Warnings& warnings) {
   const ComparedModel& own = models[model].options;
   Supplier& supplier = suppliers_[model];
   const bool alike = prepares_alike(own.images, models[anchor_].options.images);
@@ -106,7 +108,7 @@ void SharedSamples::supply(size_t model, std::span<const Contender> models, cons
   if (given.empty()) throw input_error("its own options about images need samples; give --data");
   check_sample_options({.images = own.images});
   supplier.source =
-      take_same_samples(list_samples(given, inputs_of(models[model]), own.images, context),
+      take_same_samples(list_samples(given, inputs_of(models[model]), own.images, warnings),
                         suppliers_[anchor_].source);
   files_.append_range(supplier.source.files);
   supplier.notes = {own.data.empty()
@@ -115,7 +117,7 @@ void SharedSamples::supply(size_t model, std::span<const Contender> models, cons
                         : text("its samples are those of {}, in order", source_name(given))};
 }
 
-Tensors SharedSamples::read(size_t model, size_t entry) const {
+Tensors BridgedDataset::read(size_t model, size_t entry) const {
   const Supplier& supplier = suppliers_[model];
   if (supplier.bridge) {
     const Tensors feed = read(anchor_, entry);
@@ -132,9 +134,9 @@ Tensors SharedSamples::read(size_t model, size_t entry) const {
 }
 
 /// `example` is a hash of one sample, by which ranks see that they read the same.
-std::vector<SampleSketch> SharedSamples::keep_usable(std::span<const Contender> models,
-                                                     const DataSource& given, uint64_t example,
-                                                     Context& context) {
+std::vector<SampleSketch> BridgedDataset::keep_usable(std::span<const DiffModel> models,
+                                                      const DataSource& given, uint64_t example,
+                                                      Executor& executor, Warnings& warnings) {
   using Digest = std::pair<uint64_t, uint64_t>;  // Of the shapes, and of the values.
   const size_t count = suppliers_[anchor_].source.entries.size();
   const auto digest = [&](size_t entry) -> Record {
@@ -168,11 +170,11 @@ std::vector<SampleSketch> SharedSamples::keep_usable(std::span<const Contender> 
     }
   };
   entries_ = indices(count);
-  context.executor.begin_stage("reading samples", count);
-  context.executor.map({text("reading {}", example), entries_, digest, take});
+  executor.begin_stage("reading samples", count);
+  executor.map({text("reading {}", example), entries_, digest, take});
   std::erase_if(entries_, [&](size_t entry) { return !failures[entry].empty(); });
   std::erase(failures, "");
-  report_skipped(failures, count, given, context);
+  report_skipped(failures, count, given, warnings);
 
   for (size_t model = 0; model < models.size(); ++model) {
     uint64_t hash = 0;
@@ -186,34 +188,35 @@ std::vector<SampleSketch> SharedSamples::keep_usable(std::span<const Contender> 
   return sketches;
 }
 
-void SharedSamples::count_rows(std::span<const SampleSketch> sketches, bool independent,
-                               Context& context) {
+void BridgedDataset::count_rows(std::span<const SampleSketch> sketches, bool independent,
+                                Warnings& warnings) {
   const RowGroups groups = group_near_copies(sketches, independent ? 1 : kNegligibleCopies);
   std::unordered_set<size_t> seen;
   size_t rows = 0;
-  for (const size_t entry : entries_) {
-    new_rows_.push_back(onnxtune::new_rows(groups[entry], seen));
+  for (auto [entry, example] : std::views::zip(entries_, examples_)) {
+    example.new_rows = new_rows(groups[entry], seen);
     rows += groups[entry].size();
   }
   if (seen.size() == rows) return;
-  context.warnings.warn(text(
-      "{} of the {} are copies or near-copies, so the intervals rest on {}", rows - seen.size(),
-      counted(rows, rows > entries_.size() ? "row" : "sample"), seen.size()));
+  warnings.warn(text("{} of the {} are copies or near-copies, so the intervals rest on {}",
+                     rows - seen.size(), counted(rows, rows > entries_.size() ? "row" : "sample"),
+                     seen.size()));
 }
 
-Tensors SharedSamples::feed(size_t model, size_t sample) const {
+Tensors BridgedDataset::feed(size_t model, size_t sample) const {
   return read(model, entries_[sample]);
 }
 
-std::optional<Image> SharedSamples::picture(size_t sample) const {
+std::optional<Image> BridgedDataset::picture(size_t sample) const {
   const Source& source = suppliers_[anchor_].source;
   if (!source.preprocessor) return std::nullopt;
   return first_image(source.entries[entries_[sample]].read().front());
 }
 
-std::string SharedSamples::hash() const {
+std::string BridgedDataset::hash() const {
   uint64_t hash = hash_bytes(suppliers_[anchor_].hash);
-  for (const LabelledSample& sample : samples_) hash = hash_bytes(to_string(sample.labels), hash);
+  for (const Example& example : examples_)
+    hash = hash_bytes(to_string(Shape(std::from_range, classes_of(example.truth))), hash);
   return hash_name(hash);
 }
 

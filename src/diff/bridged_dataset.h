@@ -1,29 +1,26 @@
 #pragma once
 
+#include "data/example.h"
 #include "data/near_copies.h"
 #include "data/source.h"
 #include "diff/input_bridge.h"
-#include "eval/classifier.h"
+#include "exec/executor.h"
+#include "exec/warnings.h"
 
 namespace onnxtune {
 
 /// The same samples for several models, each in that model's form. They are read again whenever
 /// they are needed, so memory does not grow with their number. Reading is thread-safe.
-class SharedSamples {
+class BridgedDataset {
  public:
   /// With no path, samples are made up. One that any model cannot use is skipped, with a warning.
   /// `models` must outlive it, and at least one must have a signature. Throws InputError if
   /// there are others, and none of them can be fed.
-  SharedSamples(const DataOptions& options, std::span<const Contender> models, Context& context);
+  BridgedDataset(const DataOptions& options, std::span<const DiffModel> models, uint64_t seed,
+                 Executor& executor, Warnings& warnings);
 
-  size_t size() const { return samples_.size(); }
-  const std::vector<LabelledSample>& all() const { return samples_; }
-  /// Its place in its source.
-  size_t index(size_t sample) const {
-    return suppliers_[anchor_].source.entries[entries_[sample]].index;
-  }
-  /// Which of its rows are the first of their group of near-copies.
-  const std::vector<bool>& new_rows(size_t sample) const { return new_rows_[sample]; }
+  size_t size() const { return examples_.size(); }
+  const Example& example(size_t sample) const { return examples_[sample]; }
   size_t named_classes() const { return named_classes_; }
   Tensors feed(size_t model, size_t sample) const;
   /// Nothing for arrays.
@@ -51,20 +48,20 @@ class SharedSamples {
     bool one_shape = true;
   };
 
-  void supply(size_t model, std::span<const Contender> models, const Tensors& example,
-              const DataOptions& options, Context& context);
+  void supply(size_t model, std::span<const DiffModel> models, const Tensors& example,
+              const DataOptions& options, Warnings& warnings);
   Tensors read(size_t model, size_t entry) const;
   Tensors any_usable() const;
   /// Returns a sketch of each entry, as the first model gets it.
-  std::vector<SampleSketch> keep_usable(std::span<const Contender> models, const DataSource& given,
-                                        uint64_t example, Context& context);
-  void count_rows(std::span<const SampleSketch> sketches, bool independent, Context& context);
+  std::vector<SampleSketch> keep_usable(std::span<const DiffModel> models, const DataSource& given,
+                                        uint64_t example, Executor& executor, Warnings& warnings);
+  void count_rows(std::span<const SampleSketch> sketches, bool independent, Warnings& warnings);
 
   size_t anchor_ = 0;  ///< The first model that has a signature.
   std::vector<Supplier> suppliers_;
-  std::vector<LabelledSample> samples_;
+  std::vector<Example> examples_;
   std::vector<size_t> entries_;  ///< Of the samples.
-  std::vector<std::vector<bool>> new_rows_;
+
   size_t named_classes_ = 0;
   std::vector<fs::path> files_;
 };

@@ -1,4 +1,4 @@
-#include "api/lineup.h"
+#include "api/diff_setup.h"
 
 #include <ranges>
 
@@ -81,28 +81,28 @@ std::string title_of(size_t index, std::span<const ComparedModel> models) {
 
 }  // namespace
 
-Lineup::Lineup(const DiffOptions& options, Context& context) {
+DiffSetup::DiffSetup(const DiffOptions& options, Context& context) {
   if (!options.engines.empty() && !options.common.engine.empty())
     throw input_error("give `engines` or `common.engine`, not both");
   for (const ComparedModel& model : options.models) open(model, options, context);
   std::vector<std::string> specs = options.engines;
   if (specs.empty() && !options.common.engine.empty()) specs = {options.common.engine};
   const bool chosen = !specs.empty();
-  for (const Contender& model : models_) {
+  for (const DiffModel& model : models_) {
     const std::string usual(usual_engine(model.kind));
     if (!chosen && !std::ranges::contains(specs, usual)) specs.push_back(usual);
   }
   start_engines(std::move(specs), context);
   std::string failure;
-  for (Contender& model : models_)
+  for (DiffModel& model : models_)
     failure = about(model.name, [&] { return read_signature(model); });
   if (std::ranges::none_of(models_,
-                           [](const Contender& model) { return model.signature.has_value(); }))
+                           [](const DiffModel& model) { return model.signature.has_value(); }))
     throw engine_error("{}: {}", models_.back().name, failure);
 }
 
-void Lineup::open(const ComparedModel& given, const DiffOptions& options, Context& context) {
-  Contender& model = models_.emplace_back(title_of(models_.size(), options.models));
+void DiffSetup::open(const ComparedModel& given, const DiffOptions& options, Context& context) {
+  DiffModel& model = models_.emplace_back(title_of(models_.size(), options.models));
   model.options = given;
   model.options.images =
       images_for(given, given.data.empty() ? options.data.images : ImageOptions());
@@ -111,17 +111,17 @@ void Lineup::open(const ComparedModel& given, const DiffOptions& options, Contex
   const Bytes file = HubFile::parse(path) ? Bytes() : read_file(path);
   model.kind = kind_of_model(file.view);
   if (model.kind == ModelKind::kOnnx) {
-    const SourceModel& subject = subjects_.emplace_back(path, interface, context, stock_engine());
-    files_.append_range(subject.file().paths);
+    const SourceModel& source = sources_.emplace_back(path, interface, context, stock_engine());
+    files_.append_range(source.file().paths);
     if (!options.data.source.empty() || !given.data.empty())
-      model.options.images = subject.data_options({.images = model.options.images}).images;
-    model.hash = subject.file().hash;
-    model.signature = signature_of(subject.tidied());
-    model.model = &subject.tidied();
+      model.options.images = source.data_options({.images = model.options.images}).images;
+    model.hash = source.file().hash;
+    model.signature = signature_of(source.tidied());
+    model.model = &source.tidied();
     const bool on_trial =
         is_gate(options.budget) && (models_.size() > 1 || options.models.size() == 1);
-    model.load = [&subject, on_trial](const Engine& engine, int threads) {
-      return subject.load(engine, threads, on_trial ? Tidying::kRefused : Tidying::kAllowed);
+    model.load = [&source, on_trial](const Engine& engine, int threads) {
+      return source.load(engine, threads, on_trial ? Tidying::kRefused : Tidying::kAllowed);
     };
   } else {
     if (!given.interface.shapes.empty() || !given.interface.cut_at.empty())
@@ -142,35 +142,38 @@ void Lineup::open(const ComparedModel& given, const DiffOptions& options, Contex
     model.hash = hash_name(hash_bytes(model.hash + to_text(interface_json(interface))));
 }
 
-void Lineup::start_engines(std::vector<std::string> specs, Context& context) {
+void DiffSetup::start_engines(std::vector<std::string> specs, Context& context) {
   for (std::string& spec : specs) {
     std::string name = about("--engine", [&] { return public_spec(spec); });
-    if (std::ranges::contains(venues_, spec, &Venue::spec))
+    if (std::ranges::contains(engines_, spec, &DiffEngine::spec))
       throw input_error("--engine {} is given twice; --repeat 2 compares an engine with itself",
                         name);
-    if (std::ranges::contains(venues_, name, &Venue::name))
-      name += text(" ({})", venues_.size() + 1);
-    Venue& venue = venues_.emplace_back(std::move(spec), std::move(name));
+    if (std::ranges::contains(engines_, name, &DiffEngine::name))
+      name += text(" ({})", engines_.size() + 1);
+    DiffEngine& engine = engines_.emplace_back(std::move(spec), std::move(name));
+    engine.threads = context.options.threads;
     try {
-      venue.engine = make_engine({venue.spec}, context);
+      engine.instance =
+          make_engine({engine.spec}, {context.executor.jobs(), context.options.engine_timeout},
+                      context.warnings);
     } catch (const EngineError& error) {
-      venue.error = error.what();
+      engine.error = error.what();
     }
   }
 }
 
-std::string Lineup::read_signature(Contender& model) const {
-  const auto may_take = [&](const Venue& venue) { return venue.may_take(model); };
-  if (std::ranges::none_of(venues_, may_take)) {
+std::string DiffSetup::read_signature(DiffModel& model) const {
+  const auto may_take = [&](const DiffEngine& engine) { return engine.may_take(model); };
+  if (std::ranges::none_of(engines_, may_take)) {
     throw input_error("is {}, which none of these engines loads; add --engine {}",
                       describe(model.kind), usual_engine(model.kind));
   }
   std::string failure;
-  for (const Venue& venue : venues_) {
-    if (model.signature || !may_take(venue)) continue;
-    failure = venue.error;
+  for (const DiffEngine& engine : engines_) {
+    if (model.signature || !may_take(engine)) continue;
+    failure = engine.error;
     try {
-      if (venue.engine) model.signature = model.load(*venue.engine, 1)->signature();
+      if (engine.instance) model.signature = model.load(*engine.instance, 1)->signature();
     } catch (const EngineError& error) {
       failure = error.what();
     }

@@ -3,33 +3,34 @@
 #include <deque>
 
 #include "api/source_model.h"
-#include "diff/contender.h"
+#include "diff/diff_model.h"
+#include "exec/context.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
 
 /// The models and the engines of a `diff` or a `mutate`, opened. An engine that does not start is
 /// kept with its error. Throws InputError for a model that no engine is for.
-class Lineup {
+class DiffSetup {
  public:
   /// Reads the models, the engines, the interface and the images' options.
-  Lineup(const DiffOptions& options, Context& context);
-  Lineup(const Lineup&) = delete;
-  Lineup& operator=(const Lineup&) = delete;
+  DiffSetup(const DiffOptions& options, Context& context);
+  DiffSetup(const DiffSetup&) = delete;
+  DiffSetup& operator=(const DiffSetup&) = delete;
 
-  const std::vector<Contender>& models() const { return models_; }
-  const std::vector<Venue>& venues() const { return venues_; }
+  const std::vector<DiffModel>& models() const { return models_; }
+  const std::vector<DiffEngine>& engines() const { return engines_; }
   const std::vector<fs::path>& files() const { return files_; }
 
  private:
   void open(const ComparedModel& given, const DiffOptions& options, Context& context);
   void start_engines(std::vector<std::string> specs, Context& context);
   /// Returns why no engine could.
-  std::string read_signature(Contender& model) const;
+  std::string read_signature(DiffModel& model) const;
 
-  std::deque<SourceModel> subjects_;
-  std::vector<Contender> models_;
-  std::vector<Venue> venues_;
+  std::deque<SourceModel> sources_;
+  std::vector<DiffModel> models_;
+  std::vector<DiffEngine> engines_;
   std::vector<fs::path> files_;
 };
 
