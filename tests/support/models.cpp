@@ -114,10 +114,9 @@ std::map<std::string, int> operator_counts(const Model& model) {
 }
 
 Model normalized(const Model& model) {
-  Context context;
+  Warnings warnings;
   return normalize(
-      tidy(model, context.warnings), [](const Model& part) { return run(part, {}); },
-      context.warnings);
+      tidy(model, warnings), [](const Model& part) { return run(part, {}); }, warnings);
 }
 
 }  // namespace onnxtune::test
