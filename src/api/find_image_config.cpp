@@ -1,7 +1,7 @@
 #include "api/find_image_config.h"
 
 #include "base/error.h"
-#include "data/image_config.h"
+#include "data/image/config.h"
 
 namespace onnxtune {
 

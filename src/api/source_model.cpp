@@ -5,7 +5,7 @@
 
 #include "api/find_image_config.h"
 #include "base/cpu.h"
-#include "data/preprocess.h"
+#include "data/image/image_processor.h"
 #include "data/random_feed.h"
 #include "engine/exact_sums.h"
 #include "graph/flow.h"

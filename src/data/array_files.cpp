@@ -2,7 +2,7 @@
 
 #include "base/own_arrays.h"
 #include "data/arrays.h"
-#include "data/pixel_arrays.h"
+#include "data/image/pixel_arrays.h"
 #include "data/row_listing.h"
 
 namespace onnxtune {

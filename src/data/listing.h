@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/files.h"
+#include "data/image/image_processor.h"
 #include "data/label_column.h"
-#include "data/preprocess.h"
 #include "exec/warnings.h"
 
 namespace onnxtune {

@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "base/stored_array.h"
 #include "data/array_files.h"
-#include "data/pixel_arrays.h"
+#include "data/image/pixel_arrays.h"
 #include "data/random_feed.h"
 #include "data/row_listing.h"
 #include "data/sample_files.h"

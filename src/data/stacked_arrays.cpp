@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "data/arrays.h"
-#include "data/pixel_arrays.h"
+#include "data/image/pixel_arrays.h"
 
 namespace onnxtune {
 namespace {

@@ -1,6 +1,6 @@
 #include "report/fields.h"
 
-#include "data/image_recipe.h"
+#include "data/image/recipe.h"
 #include "exec/team.h"
 #include "onnxtune/onnxtune.h"
 

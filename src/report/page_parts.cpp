@@ -2,7 +2,7 @@
 
 #include <openssl/evp.h>
 
-#include "data/resize.h"
+#include "data/image/resize.h"
 #include "report/style.h"
 
 namespace onnxtune {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/files.h"
-#include "data/image.h"
+#include "data/image/image.h"
 #include "report/chart.h"
 #include "report/data_table.h"
 

@@ -1,10 +1,10 @@
-#include "data/image.h"
+#include "data/image/image.h"
 
 #include <gmock/gmock.h>
 
-#include "data/exif.h"
-#include "data/preprocess.h"
-#include "data/resize.h"
+#include "data/image/exif.h"
+#include "data/image/image_processor.h"
+#include "data/image/resize.h"
 #include "support/files.h"
 #include "support/models.h"
 

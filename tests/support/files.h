@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "data/image.h"
+#include "data/image/image.h"
 
 namespace onnxtune::test {
 

@@ -21,7 +21,7 @@ class CheckLayers(unittest.TestCase):
         self.assertTrue(passes("src/graph/a.cpp", "<onnx/onnx_pb.h>"))
 
     def test_refuses_rows_above_and_beside(self):
-        for include in ('"quant/lower.h"', '"data/image.h"', '"../cli/flags.h"', "<api/subject.h>"):
+        for include in ('"quant/lower.h"', '"data/image/image.h"', '"../cli/flags.h"', "<api/subject.h>"):
             self.assertFalse(passes("src/graph/a.h", include), include)
 
     def test_keeps_the_command_line_to_the_public_headers(self):

@@ -1,4 +1,4 @@
-#include "data/bmp.h"
+#include "data/image/decoders.h"
 
 #include <array>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "data/gaussian_zoom.h"
+#include "data/image/gaussian_zoom.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,10 +1,10 @@
-#include "data/framings.h"
+#include "data/image/framings.h"
 
 #include <cmath>
 
 #include "base/error.h"
-#include "data/exif.h"
-#include "data/gaussian_zoom.h"
+#include "data/image/exif.h"
+#include "data/image/gaussian_zoom.h"
 
 namespace onnxtune {
 namespace {

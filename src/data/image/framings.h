@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/image_recipe.h"
-#include "data/image_settings.h"
+#include "data/image/recipe.h"
+#include "data/image/settings.h"
 
 // How the image processors of transformers 4.57 resize, crop and pad. Their rounding is followed
 // exactly: a picture that is one pixel off agrees to about 20 dB.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/resize.h"
+#include "data/image/resize.h"
 
 namespace onnxtune {
 

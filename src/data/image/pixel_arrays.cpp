@@ -1,4 +1,4 @@
-#include "data/pixel_arrays.h"
+#include "data/image/pixel_arrays.h"
 
 #include <bit>
 #include <cmath>

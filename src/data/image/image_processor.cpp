@@ -1,4 +1,4 @@
-#include "data/preprocess.h"
+#include "data/image/image_processor.h"
 
 #include <cmath>
 

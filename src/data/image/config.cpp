@@ -1,10 +1,10 @@
-#include "data/image_config.h"
+#include "data/image/config.h"
 
 #include <cmath>
 
 #include "base/error.h"
-#include "data/image_processors.h"
-#include "data/image_settings.h"
+#include "data/image/settings.h"
+#include "data/image/transformers.h"
 
 namespace onnxtune {
 namespace {
@@ -77,22 +77,21 @@ ConfigKind config_kind(const fs::path& path) {
   }
 }
 
-ImageRecipe parse_image_config(const std::string& contents, const std::string& model) {
+ImageRecipe parse_image_config(const std::string& contents, const fs::path& model_config) {
   const Json config = parse_json(contents);
   const ConfigKind kind = kind_of_config(config);
   if (!config.is_object() || kind == ConfigKind::kAudioProcessor)
     throw input_error("is not the config of an image processor");
   if (kind == ConfigKind::kTimm) return timm_recipe(config);
+  if (kind != ConfigKind::kOther || !is_file(model_config)) return processor_recipe(config, {});
+  const std::string model = read_text(model_config);
   return processor_recipe(config, about("config.json", [&] { return parse_json(model); }));
 }
 
 ImageRecipe read_image_config(const fs::path& path) {
   const std::string contents = read_text(path);
-  const fs::path model = path.parent_path() / "config.json";
-  const bool asks_model = config_kind(path) == ConfigKind::kOther && is_file(model);
   try {
-    return asks_model ? parse_image_config(contents, read_text(model))
-                      : parse_image_config(contents);
+    return parse_image_config(contents, path.parent_path() / "config.json");
   } catch (const InputError& error) {
     throw input_error(
         "{}: {}; give --preprocess and the options that refine it, or prepared .npy or .npz "

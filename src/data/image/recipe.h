@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "data/resize.h"
+#include "data/image/resize.h"
 
 namespace onnxtune {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "data/image_recipe.h"
+#include "data/image/recipe.h"
 
 namespace onnxtune {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "data/resize.h"
+#include "data/image/resize.h"
 
 namespace onnxtune {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "data/image.h"
+#include "data/image/image.h"
 #include "onnxtune/options.h"
 
 // Resizing gives Pillow's pixels: the filter is widened when shrinking, so that nothing aliases.

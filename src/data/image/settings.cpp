@@ -1,4 +1,4 @@
-#include "data/image_settings.h"
+#include "data/image/settings.h"
 
 #include <cmath>
 

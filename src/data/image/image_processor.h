@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/value_info.h"
-#include "data/image_recipe.h"
+#include "data/image/recipe.h"
 #include "exec/warnings.h"
 
 namespace onnxtune {

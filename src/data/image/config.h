@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "data/image_recipe.h"
+#include "data/image/recipe.h"
 
 // The files in which a model says how it takes images: the preprocessor_config.json of
 // transformers, and the config.json of timm.
@@ -19,9 +19,9 @@ enum class ConfigKind : std::uint8_t {
 
 ConfigKind config_kind(const fs::path& path);
 
-/// `model` is the config.json beside a processor that names no class, if there is one. Throws
+/// `model_config` is only read for a processor that names no class, and need not exist. Throws
 /// InputError, without the file's name.
-ImageRecipe parse_image_config(const std::string& contents, const std::string& model = "null");
+ImageRecipe parse_image_config(const std::string& contents, const fs::path& model_config = {});
 
 /// Throws InputError, which says what to do instead.
 ImageRecipe read_image_config(const fs::path& path);

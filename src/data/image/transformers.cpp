@@ -1,7 +1,7 @@
-#include "data/image_processors.h"
+#include "data/image/transformers.h"
 
 #include "base/error.h"
-#include "data/framings.h"
+#include "data/image/framings.h"
 
 namespace onnxtune {
 namespace {

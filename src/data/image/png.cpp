@@ -1,11 +1,11 @@
-#include "data/png.h"
+#include "data/image/decoders.h"
 
 #include <png.h>
 
 #include <csetjmp>
 
 #include "base/error.h"
-#include "data/exif.h"
+#include "data/image/exif.h"
 
 namespace onnxtune {
 namespace {

@@ -1,10 +1,10 @@
-#include "data/image_recipe.h"
+#include "data/image/recipe.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
-#include "data/image_config.h"
+#include "data/image/config.h"
 
 namespace onnxtune {
 namespace {

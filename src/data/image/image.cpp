@@ -1,4 +1,4 @@
-#include "data/image.h"
+#include "data/image/image.h"
 
 #include <turbojpeg.h>
 #include <webp/decode.h>
@@ -7,9 +7,8 @@
 #include <memory>
 
 #include "base/error.h"
-#include "data/bmp.h"
-#include "data/exif.h"
-#include "data/png.h"
+#include "data/image/decoders.h"
+#include "data/image/exif.h"
 
 namespace onnxtune {
 namespace {
