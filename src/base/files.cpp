@@ -64,6 +64,17 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
+bool stays_in_folder(const fs::path& name) {
+  const fs::path normal = name.lexically_normal();
+  return !normal.empty() && !normal.is_absolute() && *normal.begin() != "..";
+}
+
+bool lies_in(const fs::path& folder, const fs::path& path) {
+  std::error_code ignored;
+  return stays_in_folder(fs::weakly_canonical(path, ignored)
+                             .lexically_relative(fs::weakly_canonical(folder, ignored)));
+}
+
 Descriptor::~Descriptor() {
   if (descriptor_ >= 0) close(descriptor_);
 }
@@ -125,6 +136,12 @@ std::unique_ptr<Descriptor> lock_folder(const fs::path& path) {
                       path.string());
   }
   return lock;
+}
+
+std::unique_ptr<Descriptor> unnamed_file() {
+  const TempFolder folder;
+  return std::make_unique<Descriptor>(
+      open((folder.path() / "file").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
 }
 
 Tensor paged_out(const Tensor& tensor) {

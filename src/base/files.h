@@ -54,6 +54,11 @@ void check_writable(const fs::path& path, std::span<const fs::path> inputs,
 bool is_folder(const fs::path& path);
 bool is_file(const fs::path& path);
 
+/// Whether a relative name stays inside its folder, by its text alone.
+bool stays_in_folder(const fs::path& name);
+/// Whether `path` is `folder` or inside it, once the links in both are followed.
+bool lies_in(const fs::path& folder, const fs::path& path);
+
 /// An open file, closed with the object.
 class Descriptor {
  public:
@@ -71,6 +76,9 @@ class Descriptor {
  private:
   int descriptor_;
 };
+
+/// A file under $TMPDIR that is gone once it is closed, however the process ends.
+std::unique_ptr<Descriptor> unnamed_file();
 
 /// Keeps other runs out of a folder while the result lives.
 std::unique_ptr<Descriptor> lock_folder(const fs::path& path);

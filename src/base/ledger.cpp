@@ -42,11 +42,8 @@ fs::path ledger_file(const fs::path& folder, Ledger::Storage storage) {
 }
 
 /// A ledger may come with a folder from elsewhere, and must not lead out of it.
-bool lies_in(const fs::path& folder, const fs::path& name) {
-  std::error_code ignored;
-  const fs::path inner = fs::weakly_canonical((folder / name).parent_path(), ignored)
-                             .lexically_relative(fs::weakly_canonical(folder, ignored));
-  return !inner.empty() && *inner.begin() != "..";
+bool names_file_in(const fs::path& folder, const fs::path& name) {
+  return lies_in(folder, (folder / name).parent_path());
 }
 
 }  // namespace
@@ -73,7 +70,7 @@ Ledger::Checksums Ledger::read() const {
 std::vector<fs::path> Ledger::names() const {
   std::vector<fs::path> names;
   for (const auto& [name, checksums] : known_) {
-    if (is_file(folder_ / name) && lies_in(folder_, name)) names.emplace_back(name);
+    if (is_file(folder_ / name) && names_file_in(folder_, name)) names.emplace_back(name);
   }
   return names;
 }
@@ -111,7 +108,7 @@ void Ledger::install(const fs::path& staging, std::span<const fs::path> names,
   store(during);
   std::error_code error;
   for (const fs::path& name : stale) {
-    if (!lies_in(folder_, name)) continue;
+    if (!names_file_in(folder_, name)) continue;
     fs::remove(folder_ / name, error);
     const fs::path parent = folder_ / name.parent_path();
     if (name.has_parent_path() && !fs::is_symlink(parent, error)) fs::remove(parent, error);

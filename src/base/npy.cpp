@@ -162,10 +162,4 @@ Tensor decode_npy(const NpyHeader& header, Bytes data) {
                  : Tensor(header.type, header.shape, std::move(data));
 }
 
-Tensor parse_npy(const Bytes& file) {
-  const NpyHeader header = parse_npy_header(file.view);
-  return decode_npy(header,
-                    file.slice(header.data_offset, npy_data_size(header, file.view.size())));
-}
-
 }  // namespace onnxtune

@@ -30,7 +30,4 @@ size_t npy_data_size(const NpyHeader& header, size_t file_size);
 /// From exactly those bytes, in either byte order, and in C or Fortran order.
 Tensor decode_npy(const NpyHeader& header, Bytes data);
 
-/// All three steps.
-Tensor parse_npy(const Bytes& file);
-
 }  // namespace onnxtune

@@ -175,9 +175,7 @@ StoredArray::RowReader StoredArray::select(std::span<const size_t> rows) const {
     stream.verify();
     return [gathered](size_t place) { return gathered.rows(place, 1); };
   }
-  const TempFolder folder;
-  auto spill = std::make_shared<const Descriptor>(
-      open((folder.path() / "rows").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  std::unique_ptr<Descriptor> spill = unnamed_file();
   for (const size_t row : rows) {
     std::string bytes;
     stream.append(header_.data_offset + row * row_size(), row_size(), bytes);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "base/data_type.h"
@@ -17,29 +18,22 @@ namespace onnxtune {
 using Half = _Float16;
 
 template <typename T>
-constexpr DataType kTypeOf = DataType::kUndefined;
-template <>
-inline constexpr DataType kTypeOf<float> = DataType::kFloat;
-template <>
-inline constexpr DataType kTypeOf<uint8_t> = DataType::kUint8;
-template <>
-inline constexpr DataType kTypeOf<int8_t> = DataType::kInt8;
-template <>
-inline constexpr DataType kTypeOf<uint16_t> = DataType::kUint16;
-template <>
-inline constexpr DataType kTypeOf<int16_t> = DataType::kInt16;
-template <>
-inline constexpr DataType kTypeOf<int32_t> = DataType::kInt32;
-template <>
-inline constexpr DataType kTypeOf<int64_t> = DataType::kInt64;
-template <>
-inline constexpr DataType kTypeOf<Half> = DataType::kHalf;
-template <>
-inline constexpr DataType kTypeOf<double> = DataType::kDouble;
-template <>
-inline constexpr DataType kTypeOf<uint32_t> = DataType::kUint32;
-template <>
-inline constexpr DataType kTypeOf<uint64_t> = DataType::kUint64;
+consteval DataType type_of_element() {
+  if (std::is_same_v<T, float>) return DataType::kFloat;
+  if (std::is_same_v<T, uint8_t>) return DataType::kUint8;
+  if (std::is_same_v<T, int8_t>) return DataType::kInt8;
+  if (std::is_same_v<T, uint16_t>) return DataType::kUint16;
+  if (std::is_same_v<T, int16_t>) return DataType::kInt16;
+  if (std::is_same_v<T, int32_t>) return DataType::kInt32;
+  if (std::is_same_v<T, int64_t>) return DataType::kInt64;
+  if (std::is_same_v<T, Half>) return DataType::kHalf;
+  if (std::is_same_v<T, double>) return DataType::kDouble;
+  if (std::is_same_v<T, uint32_t>) return DataType::kUint32;
+  return std::is_same_v<T, uint64_t> ? DataType::kUint64 : DataType::kUndefined;
+}
+
+template <typename T>
+constexpr DataType kTypeOf = type_of_element<T>();
 
 using Shape = std::vector<int64_t>;
 

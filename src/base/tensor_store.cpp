@@ -1,8 +1,5 @@
 #include "base/tensor_store.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 namespace onnxtune {
 
 TensorStore::Slot TensorStore::store(const Tensor& tensor) {
@@ -12,11 +9,7 @@ TensorStore::Slot TensorStore::store(const Tensor& tensor) {
     memory_left_ -= bytes;
     return {.resident = tensor.detached()};
   }
-  if (!file_) {
-    const TempFolder folder;
-    const fs::path path = folder.path() / "samples";
-    file_ = std::make_unique<Descriptor>(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  }
+  if (!file_) file_ = unnamed_file();
   if (!file_->write_at(file_size_, tensor.bytes())) {
     throw input_error("cannot cache samples on disk: {}; set TMPDIR, or use --samples",
                       system_error_text());

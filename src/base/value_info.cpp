@@ -1,11 +1,18 @@
 #include "base/value_info.h"
 
 #include <cmath>
+#include <ranges>
 
 namespace onnxtune {
 
 bool ValueInfo::allows(const Shape& shape) const {
   return !dims || std::ranges::equal(*dims, shape, &Dim::allows);
+}
+
+bool ValueInfo::is_fixed() const { return dims && std::ranges::all_of(*dims, &Dim::fixed); }
+
+Shape ValueInfo::sizes() const {
+  return dims ? Shape(std::from_range, std::views::transform(*dims, &Dim::size)) : Shape();
 }
 
 Tensor quantized_for(const ValueInfo& input, const Tensor& values) {

@@ -34,6 +34,10 @@ struct ValueInfo {
   std::optional<Quantization> quantization;  ///< Only in a Signature.
 
   bool allows(const Shape& shape) const;
+  /// Whether the rank and every size are known.
+  bool is_fixed() const;
+  /// Negative for a size that is not known; empty if the rank is not.
+  Shape sizes() const;
 };
 
 /// What a model takes and gives, in order.

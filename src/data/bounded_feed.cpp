@@ -64,8 +64,7 @@ void require_known_sizes(std::span<const ValueInfo> inputs) {
 }
 
 Shape known_shape(const ValueInfo& input) {
-  Shape shape;
-  for (const Dim& dim : input.dims.value_or(std::vector<Dim>())) shape.push_back(dim.size);
+  Shape shape = input.sizes();
   if (checked_byte_size(shape, 1).value_or(SIZE_MAX) > kMaxDrawn)
     throw input_error("input '{}' is {}, which is too large to make up", input.name,
                       describe(input));

@@ -57,11 +57,8 @@ class MutantGenerator {
         flow_(model_.graph),
         namer_(model_.graph),
         feed_(&feed),
-        health_(examine(model_, feed, {})) {
-    const Model exposed = expose_every_node(model_);
-    for (const auto* values : {&exposed.graph.inputs, &exposed.graph.outputs}) {
-      for (const ValueInfo& value : *values) infos_[value.name] = value;
-    }
+        health_(examine(model_, feed, {})),
+        infos_(infer_values(model_)) {
     for_each_graph(model_.graph, [&](const Graph& graph, const std::string&) {
       for (const auto& [name, tensor] : graph.constants) constants_.emplace(name, &tensor);
     });

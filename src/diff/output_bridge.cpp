@@ -192,10 +192,8 @@ std::optional<Quantization> apply_scale(Outputs& side, size_t index, const Outpu
 bool takes_same_shapes(const DiffModel& first, const DiffModel& second) {
   const auto sizes = [](const DiffModel& model) {
     std::vector<int64_t> all;
-    for (const ValueInfo& input : model.signature.value_or(Signature()).inputs) {
-      for (const Dim& dim : std::views::drop(input.dims.value_or(std::vector<Dim>()), 1))
-        all.push_back(dim.size);
-    }
+    for (const ValueInfo& input : model.signature.value_or(Signature()).inputs)
+      all.append_range(std::views::drop(input.sizes(), 1));
     return all;
   };
   return sizes(first) == sizes(second);

@@ -118,6 +118,13 @@ Model expose_every_node(Model model) {
   return add_outputs(std::move(model), values);
 }
 
+std::unordered_map<std::string, ValueInfo> infer_values(const Model& model) {
+  std::unordered_map<std::string, ValueInfo> values;
+  for (const ValueInfo& input : model.graph.inputs) values[input.name] = input;
+  for (const ValueInfo& value : expose_every_node(model).graph.outputs) values[value.name] = value;
+  return values;
+}
+
 Model edit_interface(Model model, const InterfaceOptions& options) {
   if (!changes_interface(options)) return model;
   if (!options.outputs.empty() && !options.cut_at.empty())

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "graph/graph.h"
 #include "onnxtune/options.h"
 
@@ -17,5 +19,8 @@ Model add_outputs(Model model, const std::vector<std::string>& values);
 
 /// The same for the outputs of every node of the main graph.
 Model expose_every_node(Model model);
+
+/// What can be inferred about each input and activation of the main graph, by name.
+std::unordered_map<std::string, ValueInfo> infer_values(const Model& model);
 
 }  // namespace onnxtune

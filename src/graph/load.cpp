@@ -69,12 +69,8 @@ class SideFiles {
   /// one other folder.
   bool really_lies_beside_model(const fs::path& path) const {
     std::error_code ignored;
-    const fs::path real = fs::canonical(path, ignored);
-    const auto lies_in = [&](const fs::path& folder) {
-      return stays_in_folder(real.lexically_relative(folder));
-    };
-    return lies_in(fs::canonical(fs::absolute(model_).parent_path(), ignored)) ||
-           lies_in(fs::canonical(model_, ignored).parent_path());
+    return lies_in(fs::absolute(model_).parent_path(), path) ||
+           lies_in(fs::canonical(model_, ignored).parent_path(), path);
   }
 
   fs::path model_;
@@ -142,11 +138,6 @@ bool is_text_model(const fs::path& path) {
 
 bool looks_like_tflite(std::string_view contents) {
   return contents.size() >= 8 && contents.substr(4, 4) == "TFL3";
-}
-
-bool stays_in_folder(const fs::path& name) {
-  const fs::path normal = name.lexically_normal();
-  return !normal.empty() && !normal.is_absolute() && *normal.begin() != "..";
 }
 
 ModelFile load_model(const fs::path& path, const std::function<void(const fs::path&)>& provide) {

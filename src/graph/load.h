@@ -20,9 +20,6 @@ bool is_text_model(const fs::path& path);
 
 bool looks_like_tflite(std::string_view contents);
 
-/// Whether a relative name stays inside its folder, by its text alone.
-bool stays_in_folder(const fs::path& name);
-
 /// Throws InputError, naming the file and what is wrong with it.
 /// `provide` is called with the relative path of each weights file before that is opened.
 ModelFile load_model(const fs::path& path,

@@ -20,15 +20,11 @@ Json attribute_json(const Attribute& attribute) {
   return std::visit(to_json, attribute);
 }
 
-std::vector<Dim> dims_of(const ShapedModel& model, const std::string& value) {
-  return model.info(value).dims.value_or(std::vector<Dim>());
-}
-
 Shape kernel_of(const Node& node, const ShapedModel& model) {
   Shape kernel = node.attribute("kernel_shape", Shape());
-  const std::vector<Dim> weight = dims_of(model, node.input(1));
+  const Shape weight = model.info(node.input(1)).sizes();
   for (size_t axis = kernel.size() + 2; axis < weight.size(); ++axis)
-    kernel.push_back(weight[axis].size);
+    kernel.push_back(weight[axis]);
   return kernel;
 }
 
@@ -38,7 +34,7 @@ Json implied_pads(const Node& node, const ShapedModel& model, std::string_view m
   const size_t axes = kernel.size();
   Shape pads(2 * axes);
   if (!mode.starts_with("SAME")) return pads;
-  const std::vector<Dim> input = dims_of(model, node.input(0));
+  const Shape input = model.info(node.input(0)).sizes();
   const Shape strides = node.attribute("strides", Shape(axes, 1));
   const Shape dilations = node.attribute("dilations", Shape(axes, 1));
   const Shape extra = node.attribute("output_padding", Shape(axes, 0));
@@ -48,8 +44,8 @@ Json implied_pads(const Node& node, const ShapedModel& model, std::string_view m
   for (size_t i = 0; i < axes; ++i) {
     int64_t last_step = strides[i] - extra[i];
     if (!node.is("ConvTranspose") && strides[i] != 1) {
-      if (strides[i] < 1 || !input[i + 2].fixed()) return {};
-      last_step = (input[i + 2].size - 1) % strides[i] + 1;
+      if (strides[i] < 1 || input[i + 2] < 0) return {};
+      last_step = (input[i + 2] - 1) % strides[i] + 1;
     }
     const int64_t total = std::max<int64_t>(0, (kernel[i] - 1) * dilations[i] + 1 - last_step);
     pads[i] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
@@ -66,8 +62,8 @@ bool same_value(const Json& a, const Json& b) {
 }
 
 bool is_depthwise_group(const Node& node, const ShapedModel& model, const Json& group) {
-  const std::vector<Dim> weight = dims_of(model, node.input(1));
-  return weight.size() > 2 && weight[1].size == 1 && group == weight[0].size;
+  const Shape weight = model.info(node.input(1)).sizes();
+  return weight.size() > 2 && weight[1] == 1 && group == weight[0];
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ std::optional<Refusal> check_types(const OperatorRule& rule, const Node& node,
 std::optional<Refusal> check_limits(const ValueInfo& value, const Limits& limits,
                                     bool static_shapes) {
   Refusal open = open_size(value);
-  if (static_shapes && !(value.dims && std::ranges::all_of(*value.dims, &Dim::fixed))) return open;
+  if (static_shapes && !value.is_fixed()) return open;
   if (!limits.rank && !limits.channels && !limits.size) return std::nullopt;
   if (!value.dims) return open;
   const std::vector<Dim>& dims = *value.dims;

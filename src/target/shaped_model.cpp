@@ -42,13 +42,10 @@ ShapedModel::ShapedModel(Model normalized)
   // Opset 14 changes no meaning, but only from there is a Reshape to a computed shape inferred.
   Model inferred = model_;
   if (inferred.opset() == 13) inferred.opsets[""] = 14;
-  const Model exposed = expose_every_node(inferred);
-  for (const auto* values : {&exposed.graph.inputs, &exposed.graph.outputs}) {
-    for (const ValueInfo& value : *values) infos_[value.name] = value;
-  }
+  infos_ = infer_values(inferred);
   // What an output declares may be vaguer than what follows from the inputs.
   for (const ValueInfo& output : infer_outputs(inferred)) {
-    if (output.dims && std::ranges::all_of(*output.dims, &Dim::fixed)) infos_[output.name] = output;
+    if (output.is_fixed()) infos_[output.name] = output;
   }
   for (const auto& [name, tensor] : model_.graph.constants)
     infos_[name] = {name, tensor.type(), fixed_dims(tensor.shape())};
@@ -58,11 +55,6 @@ const ValueInfo& ShapedModel::info(const std::string& value) const {
   static const ValueInfo unknown;
   const auto found = infos_.find(value);
   return found == infos_.end() ? unknown : found->second;
-}
-
-bool ShapedModel::is_fixed(const std::string& value) const {
-  const auto& dims = info(value).dims;
-  return dims && std::ranges::all_of(*dims, &Dim::fixed);
 }
 
 std::vector<std::string> ShapedModel::activations(const Node& node) const {
@@ -76,17 +68,16 @@ std::vector<std::string> ShapedModel::activations(const Node& node) const {
 
 double ShapedModel::elements(const std::string& value) const {
   double count = 1;
-  for (const Dim& dim : info(value).dims.value_or(std::vector<Dim>()))
-    count *= dim.fixed() ? static_cast<double>(dim.size) : 1;
+  for (const int64_t size : info(value).sizes()) count *= size < 0 ? 1 : static_cast<double>(size);
   return count;
 }
 
 double ShapedModel::multiplies(const Node& node) const {
   const auto size = [&](const std::string& value, size_t axis, bool from_end = false) {
-    const std::vector<Dim> dims = info(value).dims.value_or(std::vector<Dim>());
+    const Shape dims = info(value).sizes();
     if (axis >= dims.size()) return 1.0;
     return static_cast<double>(
-        std::max<int64_t>(1, dims[from_end ? dims.size() - 1 - axis : axis].size));
+        std::max<int64_t>(1, dims[from_end ? dims.size() - 1 - axis : axis]));
   };
   const std::string& weight = node.input(1);
   if (node.outputs.empty()) return 0;
@@ -112,9 +103,7 @@ ShapedModel with_shapes_folded(Model normalized, const Evaluate& evaluate) {
     size_t replaced = unwrap_softmaxes(normalized.graph, shaped);
     for (Node& node : normalized.graph.nodes) {
       if (!node.is("Shape") || !shaped.is_fixed(node.input(0))) continue;
-      Shape sizes;
-      for (const Dim& dim : shaped.info(node.input(0)).dims.value_or(std::vector<Dim>()))
-        sizes.push_back(dim.size);
+      const Shape sizes = shaped.info(node.input(0)).sizes();
       const auto place = [&](const char* key, int64_t usual) {
         const int64_t axis = node.attribute(key, usual);
         return sizes.begin() + std::clamp<int64_t>(axis < 0 ? axis + std::ssize(sizes) : axis, 0,

@@ -18,7 +18,7 @@ class ShapedModel {
   /// With no type and no shape if nothing is known.
   const ValueInfo& info(const std::string& value) const;
 
-  bool is_fixed(const std::string& value) const;
+  bool is_fixed(const std::string& value) const { return info(value).is_fixed(); }
 
   /// False for arithmetic on shapes and constants, which a compiler does ahead of time.
   bool computes(size_t node) const { return flow_.of(nodes()[node]) == Dependence::kSamples; }

@@ -5,6 +5,7 @@
 #include "base/stored_array.h"
 #include "support/files.h"
 #include "support/models.h"
+#include "support/npy.h"
 
 namespace onnxtune::test {
 namespace {

@@ -2,7 +2,6 @@
 
 #include "api/hub.h"
 #include "base/error.h"
-#include "base/npy.h"
 #include "base/process.h"
 #include "base/tensor_proto.h"
 #include "data/image/config.h"
@@ -13,6 +12,7 @@
 #include "engine/protocol.h"
 #include "engine/spec.h"
 #include "quant/plan_file.h"
+#include "support/npy.h"
 #include "target/target.h"
 
 namespace onnxtune::test {
@@ -29,7 +29,7 @@ void parse_labels(std::string_view contents) {
 }
 
 void parse_label_array(const std::string& contents) {
-  const Tensor array = parse_npy(Bytes::own(contents));
+  const Tensor array = test::parse_npy(Bytes::own(contents));
   if (array.size() == 0) return;
   LabelColumn labels;
   labels.add_rows(array);
