@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "api/locked_folder.h"
 #include "base/json.h"
-#include "base/ledger.h"
 #include "exec/context.h"
 #include "report/page_parts.h"
 
@@ -34,7 +34,7 @@ class ResultFolder {
   ~ResultFolder();
 
   /// Where files wait for commit().
-  fs::path staging() const { return staging_->path(); }
+  fs::path staging() const { return folder_.staging(); }
   /// Throws InputError if a result of this name would replace a file that is not ours.
   void check_free(const fs::path& name) const;
 
@@ -43,18 +43,12 @@ class ResultFolder {
   void commit(Json& record, const Files& files);
 
  private:
-  void refuse(const std::string& contents) const;
   void check_same(const Json& identity, std::string_view kind) const;
 
   Request request_;
-  Context* context_;
-  fs::path journal_;
-  bool made_folder_ = false;
-  bool made_journal_ = false;
+  const Deadline* deadline_;
+  LockedFolder folder_;
   std::set<fs::path> earlier_;  ///< The files of the run that is there.
-  std::unique_ptr<Descriptor> lock_;
-  Ledger ledger_;
-  std::unique_ptr<TemporaryPath> staging_;
 };
 
 }  // namespace onnxtune

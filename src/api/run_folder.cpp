@@ -10,10 +10,17 @@ namespace onnxtune {
 namespace {
 
 constexpr std::array kPicks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
-constexpr const char* kJournalFile = "run.journal";
 
 std::vector<fs::path> files_of(Pick pick) {
   return {model_file_name(pick), weights_path(model_file_name(pick)), plan_file_name(pick)};
+}
+
+/// One name in each place that a run may write to, apart from run.json and the journal.
+std::vector<fs::path> places_written() {
+  std::vector<fs::path> names{kPageFile, plan_file_name(0),
+                              fs::path(kFiguresFolder) / "points.csv"};
+  for (const Pick pick : kPicks) names.append_range(files_of(pick));
+  return names;
 }
 
 /// The names in `folder` that a run uses, but for run.json and the journal.
@@ -42,19 +49,7 @@ bool lists_pick(const Json& run, Pick pick, std::string_view field = "file") {
   return run.contains(file) && !run.at(file).is_null();
 }
 
-/// The part of `identity` that `stored` does not share; empty if none.
-std::string differing_part(const Json& stored, const Json& identity) {
-  for (const auto& part : identity.items()) {
-    for (const auto& field : part.value().items()) {
-      const auto pointer = Json::json_pointer() / part.key() / field.key();
-      if (stored.contains(pointer) && stored.at(pointer) == field.value()) continue;
-      return part.key() == "data" ? "data set" : part.key();
-    }
-  }
-  return {};
-}
-
-/// Writes every file of a run under `folder`, and returns their paths there; run.json is last.
+/// Writes every file of a run under `folder`, and returns their paths there, but for run.json.
 std::vector<fs::path> stage_files(const RunRecord& run, const Json& record,
                                   const fs::path& folder) {
   std::vector<fs::path> names;
@@ -81,7 +76,7 @@ std::vector<fs::path> stage_files(const RunRecord& run, const Json& record,
   const std::string contents = to_text(record);
   for (const auto& [name, drawn] : draw_run(view_run(Json::parse(contents), kRunFile, {})))
     add(name, drawn);
-  add(kRunFile, contents);
+  write_atomically(folder / kRunFile, contents);
   return names;
 }
 
@@ -92,28 +87,11 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
     : path_(options.output),
       overwrite_(options.overwrite),
       context_(&context),
-      ledger_(path_, Ledger::Storage::kInFolder, overwrite_) {
-  for (const fs::path& name : {fs::path(kRunFile), fs::path(kJournalFile), fs::path(kPageFile),
-                               plan_file_name(0), fs::path(kFiguresFolder) / "points.csv"})
-    check_writable(path_ / name, inputs);
-  for (const Pick pick : kPicks) {
-    for (const fs::path& name : files_of(pick)) check_writable(path_ / name, inputs);
-  }
-  std::error_code ignored;  // Opening the journal reports the same cause.
-  made_folder_ = fs::create_directories(path_, ignored);
-  lock_ = lock_folder(path_);
-
-  if (is_file(path_ / kRunFile)) {
-    try {
-      stored_ = parse_document(read_text(path_ / kRunFile), kRunFormat, kRunVersion);
-    } catch (const InputError& error) {
-      refuse(text("a run.json that {}", error.what()));
-    }
-  }
-  if (!stored_.is_null()) check_same(identity);
-  if (const auto other = other_record_in(path_, kRunFile))
-    refuse(text("the report.html of another command's {}", *other));
-  const std::vector<fs::path> written = ledger_.names();
+      folder_({path_, kRunFile, kRunFormat, kRunVersion, overwrite_}, inputs, places_written()) {
+  if (!folder_.stored().is_null())
+    check_same(folder_.stored(), Json::parse(to_text(identity)), "a run");
+  folder_.refuse_foreign_page();
+  const std::vector<fs::path> written = folder_.ledger().names();
   std::vector<fs::path> at_risk = result_files(path_);
   for (const Pick pick : kPicks) {
     if (options.picks.empty() || std::ranges::contains(options.picks, pick)) continue;
@@ -122,57 +100,38 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
     }
   }
   at_risk.emplace_back(kRunFile);
-  for (const fs::path& name : at_risk) ledger_.check(name);
-  made_journal_ = !is_file(path_ / kJournalFile);
-  if (!made_journal_ && !begins_like_journal(read_file(path_ / kJournalFile).view))
-    refuse("a run.journal that is not from a run there");
-
-  auto journal = std::make_shared<Journal>(
-      path_ / kJournalFile,
-      [&context](const std::string& message) { context.warnings.warn(message); });
-  context.executor.set_journal(journal);
-  if (stored_.is_null() && !journal->subject().is_null()) {
-    if (const std::string part = differing_part(journal->subject(), identity); !part.empty())
-      refuse("an unfinished run with another " + part);
-  }
+  for (const fs::path& name : at_risk) folder_.ledger().check(name);
   Json subject = identity;
   subject["setting"] = setting;
-  journal->start(subject);
-  staging_ = std::make_unique<TemporaryPath>(path_ / ".onnxtune-staging");
-  fs::remove_all(staging(), ignored);
+  folder_.start_journal(
+      subject, [&](const Json& earlier) { check_same(earlier, identity, "an unfinished run"); },
+      context);
 }
 
-void RunFolder::refuse(const std::string& contents) {
-  if (!overwrite_)
-    throw input_error("{}: holds {}; choose another -o, or add --overwrite", path_.string(),
-                      contents);
-}
-
-void RunFolder::check_same(const Json& identity) {
-  if (const std::string part = differing_part(stored_, Json::parse(to_text(identity)));
-      !part.empty())
-    refuse("a run with another " + part);
+void RunFolder::check_same(const Json& stored, const Json& identity, std::string_view kind) const {
+  for (const auto& part : identity.items()) {
+    for (const auto& field : part.value().items()) {
+      const auto pointer = Json::json_pointer() / part.key() / field.key();
+      if (!stored.contains(pointer) || stored.at(pointer) != field.value())
+        folder_.refuse(
+            text("{} with another {}", kind, part.key() == "data" ? "data set" : part.key()));
+    }
+  }
 }
 
 void RunFolder::claim_budget(const Budget& budget) {
   const Json limits = budget_json(budget);
   const std::optional<Record> earlier = context_->executor.journal().find("budget");
-  if (!stored_.is_null()) {
-    check_same({{"budget", limits}});
+  if (!folder_.stored().is_null()) {
+    check_same(folder_.stored(), Json::parse(to_text({{"budget", limits}})), "a run");
   } else if (earlier && earlier->fields != limits) {
-    refuse("an unfinished run with another budget");
+    folder_.refuse("an unfinished run with another budget");
   }
   if (!earlier || earlier->fields != limits) context_->executor.journal().put("budget", {limits});
 }
 
-void RunFolder::abandon() {
-  std::error_code ignored;
-  if (made_journal_) fs::remove(path_ / kJournalFile, ignored);
-  if (made_folder_) fs::remove(path_, ignored);
-}
-
 bool RunFolder::has_model(Pick pick) const {
-  return lists_pick(stored_, pick) && is_file(path_ / model_file_name(pick));
+  return lists_pick(folder_.stored(), pick) && is_file(path_ / model_file_name(pick));
 }
 
 bool RunFolder::has_models() const {
@@ -180,22 +139,25 @@ bool RunFolder::has_models() const {
 }
 
 bool RunFolder::holds_finished_run() const {
-  const auto is_whole = [&](Pick pick) { return !lists_pick(stored_, pick) || has_model(pick); };
-  return !overwrite_ && has_models() && stored_.value("stopped", Json()).is_null() &&
+  const auto is_whole = [&](Pick pick) {
+    return !lists_pick(folder_.stored(), pick) || has_model(pick);
+  };
+  return !overwrite_ && has_models() && folder_.stored().value("stopped", Json()).is_null() &&
          std::ranges::all_of(kPicks, is_whole);
 }
 
 /// Those of result_files() that an earlier run wrote, whether or not they have changed since.
 std::vector<fs::path> RunFolder::earlier_files() const {
-  std::vector<fs::path> listed = ledger_.names();
-  if (!stored_.is_null()) listed.append_range(figures_in(path_));
+  std::vector<fs::path> listed = folder_.ledger().names();
+  if (!folder_.stored().is_null()) listed.append_range(figures_in(path_));
   for (const Pick pick : kPicks) {
-    if (lists_pick(stored_, pick))
+    if (lists_pick(folder_.stored(), pick))
       listed.insert(listed.end(), {model_file_name(pick), plan_file_name(pick)});
-    if (lists_pick(stored_, pick, "weights_file"))
+    if (lists_pick(folder_.stored(), pick, "weights_file"))
       listed.push_back(weights_path(model_file_name(pick)));
   }
-  const size_t points = stored_.is_null() ? 0 : stored_.value("points", Json()).size();
+  const size_t points =
+      folder_.stored().is_null() ? 0 : folder_.stored().value("points", Json()).size();
   for (size_t point = 0; point < points; ++point) listed.push_back(plan_file_name(point));
 
   std::vector<fs::path> names = result_files(path_);
@@ -217,8 +179,7 @@ void RunFolder::warn_of_earlier_picks(const Findings& findings) const {
 }
 
 void RunFolder::write(const RunRecord& run, const Json& record) {
-  // Every file is complete on disk before the first one replaces anything. run.json goes first and
-  // comes last, so that it never describes files other than its own.
+  // Every file is complete on disk before the first one replaces anything.
   context_->executor.journal().forget(kMomentsPrefix);
   std::error_code ignored;
   fs::remove_all(staging(), ignored);
@@ -229,8 +190,7 @@ void RunFolder::write(const RunRecord& run, const Json& record) {
     if (overwrite_ || ships(run.findings, pick)) continue;
     for (const fs::path& name : files_of(pick)) std::erase(stale, name);
   }
-  stale.emplace(stale.begin(), kRunFile);
-  ledger_.install(staging(), names, stale);
+  folder_.install(names, std::move(stale));
 }
 
 }  // namespace onnxtune

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/ledger.h"
+#include "api/locked_folder.h"
 #include "exec/context.h"
 #include "report/records.h"
 #include "report/run_page.h"
@@ -21,12 +21,9 @@ class RunFolder {
   /// The same check for the budget, whose default is only known after the float model has run.
   void claim_budget(const Budget& budget);
 
-  /// For files that are gone when the run ends; or when the next begins, after a crash.
-  fs::path staging() const { return staging_->path(); }
-
-  /// Removes the journal and the folder if this run made them, so that a command that was refused
-  /// does not stand in the way of the corrected one.
-  void abandon();
+  /// See LockedFolder.
+  fs::path staging() const { return folder_.staging(); }
+  void abandon() const { folder_.abandon(); }
 
   /// Whether an earlier run left models here.
   bool has_models() const;
@@ -41,19 +38,13 @@ class RunFolder {
 
  private:
   bool has_model(Pick pick) const;
-  void check_same(const Json& identity);
-  void refuse(const std::string& contents);
+  void check_same(const Json& stored, const Json& identity, std::string_view kind) const;
   std::vector<fs::path> earlier_files() const;
 
   fs::path path_;
   bool overwrite_;
   Context* context_;
-  bool made_folder_ = false;
-  bool made_journal_ = false;
-  Json stored_;  ///< The run.json that was there, or null.
-  std::unique_ptr<Descriptor> lock_;
-  Ledger ledger_;
-  std::unique_ptr<TemporaryPath> staging_;
+  LockedFolder folder_;
 };
 
 }  // namespace onnxtune

@@ -29,7 +29,7 @@ void parse_labels(std::string_view contents) {
 }
 
 void parse_label_array(const std::string& contents) {
-  const Tensor array = test::parse_npy(Bytes::own(contents));
+  const Tensor array = parse_npy(Bytes::own(contents));
   if (array.size() == 0) return;
   LabelColumn labels;
   labels.add_rows(array);

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/ledger.h"
+#include "exec/context.h"
+
+namespace onnxtune {
+
+/// A folder of results, with its record, journal, ledger and staging area. It is locked against
+/// other runs while the object lives. Everything here throws InputError.
+class LockedFolder {
+ public:
+  struct Options {
+    fs::path path;
+    fs::path record_file;  ///< The journal is named after it.
+    std::string_view format;
+    int version = 1;
+    bool overwrite = false;
+    std::string_view flag = "-o";  ///< The one that chose the path.
+  };
+
+  /// Makes the folder, unless the record, the journal or one of `results` cannot be written there,
+  /// or would replace one of `inputs`.
+  LockedFolder(Options options, std::span<const fs::path> inputs,
+               std::span<const fs::path> results = {});
+
+  /// The record of the run that is there, or null.
+  const Json& stored() const { return stored_; }
+  const Ledger& ledger() const { return ledger_; }
+  /// For files that are gone when the run ends; or when the next begins, after a crash.
+  fs::path staging() const { return staging_->path(); }
+
+  /// Says that the folder holds `contents`, unless it may be overwritten.
+  void refuse(const std::string& contents) const;
+  void refuse_foreign_page() const;
+
+  /// Gives the context the folder's journal, valid for `subject`. If an unfinished run left one,
+  /// `check_unfinished` first gets the subject of that.
+  void start_journal(const Json& subject, const std::function<void(const Json&)>& check_unfinished,
+                     Context& context);
+
+  /// Removes `stale`, and moves `names` and the record here from staging().
+  void install(std::vector<fs::path> names, std::vector<fs::path> stale);
+  /// Removes the journal and the folder if this run made them, so that a command that was refused
+  /// does not stand in the way of the corrected one.
+  void abandon() const;
+
+ private:
+  Options options_;
+  fs::path journal_;
+  bool made_folder_ = false;
+  bool made_journal_ = false;
+  Ledger ledger_;
+  std::unique_ptr<Descriptor> lock_;
+  std::unique_ptr<TemporaryPath> staging_;
+  Json stored_;
+};
+
+}  // namespace onnxtune
