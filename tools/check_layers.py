@@ -8,7 +8,7 @@ from pathlib import Path
 # From the bottom up, as in docs/architecture.md.
 ROWS = [
     ["base"],
-    ["exec", "stats"],
+    ["exec", "stats", "options"],
     ["graph", "data", "mpi"],
     ["engine", "tasks", "target"],
     ["quant"],
@@ -29,7 +29,8 @@ CONFINED = {
     "mpi.h": ["mpi"],
 }
 
-# The command line does its work through the public headers. These only handle text and paths.
+# The command line does its work through the public headers. It may also use the table of
+# options, and these, which only handle text and paths.
 CLI_HELPERS = {"base/error.h", "base/files.h", "base/json.h", "base/temporary.h", "base/text.h"}
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
@@ -42,7 +43,7 @@ def may_include(folder: str, header: str, quoted: bool) -> bool:
     if folder == "onnxtune":
         return not quoted and re.fullmatch(r"\w+", header) is not None
     if folder == "cli" and source in ROW_OF:
-        return header in CLI_HELPERS
+        return header in CLI_HELPERS or (source == "options" and ".." not in header)
     if source in ROW_OF:
         return ROW_OF[source] < ROW_OF[folder] and ".." not in header
     owners = [owner for prefix, owner in CONFINED.items() if header.startswith(prefix)]

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <set>
 #include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
 
 namespace onnxtune {
 
@@ -15,7 +19,14 @@ class Error : public std::runtime_error {
 /// A file or an option cannot be used.
 class InputError : public Error {
  public:
-  using Error::Error;
+  explicit InputError(const std::string& message, std::set<std::string> options = {})
+      : Error(message), options_(std::move(options)) {}
+
+  /// The ids of the options that the message names, such as "data" or "min-agreement".
+  const std::set<std::string>& options() const { return options_; }
+
+ private:
+  std::set<std::string> options_;
 };
 
 /// The inference engine could not load or run a model.
@@ -23,5 +34,11 @@ class EngineError : public Error {
  public:
   using Error::Error;
 };
+
+/// Errors, warnings and results name options as flags: "give --data". A front end that is no
+/// command line can turn each id into its own spelling, such as "data=". This holds for the whole
+/// process, so set it before any work. Null brings the flags back.
+using OptionSpelling = std::string (*)(std::string_view id);
+void set_option_spelling(OptionSpelling spelling);
 
 }  // namespace onnxtune

@@ -1,11 +1,15 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <cstdlib>
+
+#include "base/option_id.h"
 
 namespace onnxtune {
 
 std::string vtext(std::string_view pattern, std::format_args args) {
-  return std::vformat(pattern, args);
+  if (!pattern.contains('@')) return std::vformat(pattern, args);
+  return std::vformat(with_options_spelled(pattern), args);
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

@@ -14,6 +14,7 @@ namespace onnxtune {
 std::string vtext(std::string_view pattern, std::format_args args);
 
 /// std::format, but compiled once: each file that calls std::format itself takes seconds longer.
+/// The pattern may name an option, as in "give @data"; see option_id.h.
 template <typename... Args>
 std::string text(std::format_string<const Args&...> pattern, const Args&... args) {
   return vtext(pattern.get(), std::make_format_args(args...));

@@ -4,44 +4,38 @@
 #include <map>
 
 #include "base/error.h"
-#include "onnxtune/onnxtune.h"
 
 namespace onnxtune::cli {
 namespace {
 
 constexpr const char* kShells = "bash zsh fish";
 
-/// A flag means the same in every command, so its name says what it takes.
-std::string values_of(const FlagFacts& flag) {
-  static const std::map<std::string, std::vector<std::string>> values{
-      {"--calibration", names_of<Calibration>()},
-      {"--engine", {"ort", "openvino", "tvm", "reference", "litert", "torch"}},
-      {"--formats", names_of<Format>()},
-      {"--io-type", names_of<IoType>()},
-      {"--kinds", names_of<Mutation>()},
-      {"--objectives", names_of<Objective>()},
-      {"--pick", names_of<Pick>()},
-      {"--preprocess", names_of<Preprocess>()},
-      {"--interpolation", names_of<Interpolation>()},
-      {"--resize", names_of<Resize>()},
-      {"--strategy", names_of<Strategy>()},
-      {"--target", shipped_targets()},
-      {"--to", names_of<Format>()},
-      {"--verify", names_of<Reference>()}};
-  const auto found = values.find(flag.names.back());
-  return found == values.end() ? "" : join(found->second, " ");
+struct Flag {
+  Words names;
+  std::string help;
+  OptionField field;
+};
+
+std::vector<Flag> command_flags(const Command& command) {
+  std::vector<Flag> flags{
+      {{"-h", "--help"}, "Print this help message and exit", {ValueKind::kSwitch}}};
+  for (const Option& option : command.options) {
+    if (option.has_flag) flags.push_back({flags_of(option), option.help, option.field});
+  }
+  return flags;
 }
 
-std::string bash_script(const std::vector<CommandFacts>& commands) {
+std::string bash_script(const std::vector<Command>& commands) {
   std::vector<std::string> names;
   std::string flags_by_command;
   std::map<std::string, std::string> values_by_flag;
-  for (const CommandFacts& command : commands) {
+  for (const Command& command : commands) {
     names.push_back(command.name);
     std::vector<std::string> flags;
-    for (const FlagFacts& flag : command.flags) {
+    for (const Flag& flag : command_flags(command)) {
       flags.append_range(flag.names);
-      if (!values_of(flag).empty()) values_by_flag[flag.names.back()] = values_of(flag);
+      if (!flag.field.choices.empty())
+        values_by_flag[flag.names.back()] = join(flag.field.choices, " ");
     }
     flags_by_command += text("      {}) choices='{}' ;;\n", command.name, join(flags, " "));
   }
@@ -72,23 +66,23 @@ complete -o default -F _onnxtune onnxtune
               join(names, " "), flags_by_command, values, kShells);
 }
 
-/// In single quotes for zsh or fish, less what either would read as its own.
+/// Drops the characters that zsh or fish would treat as special between single quotes.
 std::string plain_help(std::string help) {
   std::erase_if(help, [](char c) { return std::string_view("'[]\\").contains(c); });
   return help;
 }
 
-std::string zsh_script(const std::vector<CommandFacts>& commands) {
+std::string zsh_script(const std::vector<Command>& commands) {
   std::string listed;
   std::string cases;
-  for (const CommandFacts& command : commands) {
+  for (const Command& command : commands) {
     listed += text(" \\\n      '{}[{}]'", command.name, plain_help(command.description));
     cases += text("    {}) _arguments", command.name);
-    for (const FlagFacts& flag : command.flags) {
-      std::string value = flag.kind.empty() ? "" : ":value:_files";
-      if (const std::string words = values_of(flag); !words.empty()) {
-        value = flag.kind == "LIST" ? text(":value:_values -s , value {}", words)
-                                    : text(":value:{{compadd {} || _files}}", words);
+    for (const Flag& flag : command_flags(command)) {
+      std::string value = flag.field.kind == ValueKind::kSwitch ? "" : ":value:_files";
+      if (const std::string words = join(flag.field.choices, " "); !words.empty()) {
+        value = flag.field.is_list ? text(":value:_values -s , value {}", words)
+                                   : text(":value:{{compadd {} || _files}}", words);
       }
       for (const std::string& name : flag.names)
         cases += text(" \\\n      '*{}[{}]{}'", name, plain_help(flag.help), value);
@@ -112,19 +106,19 @@ if [[ $funcstack[1] == _onnxtune ]]; then _onnxtune; else compdef _onnxtune onnx
               listed, cases);
 }
 
-std::string fish_script(const std::vector<CommandFacts>& commands) {
+std::string fish_script(const std::vector<Command>& commands) {
   std::string script = text(
       "complete -c onnxtune -n '__fish_seen_subcommand_from completion' -f -a '{}'\n", kShells);
-  for (const CommandFacts& command : commands) {
+  for (const Command& command : commands) {
     script += text("complete -c onnxtune -n __fish_use_subcommand -f -a {} -d '{}'\n", command.name,
                    plain_help(command.description));
-    for (const FlagFacts& flag : command.flags) {
+    for (const Flag& flag : command_flags(command)) {
       script += text("complete -c onnxtune -n '__fish_seen_subcommand_from {}'", command.name);
       for (const std::string& name : flag.names)
         script += name.starts_with("--") ? " -l " + name.substr(2) : " -s " + name.substr(1);
-      if (!flag.kind.empty()) script += " -r";
-      if (const std::string words = values_of(flag); !words.empty())
-        script += text("{} -a '{}'", flag.kind.contains("FILE") ? "" : " -f", words);
+      if (flag.field.kind != ValueKind::kSwitch) script += " -r";
+      if (const std::string words = join(flag.field.choices, " "); !words.empty())
+        script += text("{} -a '{}'", flag.field.kind == ValueKind::kNameOrPath ? "" : " -f", words);
       script += text(" -d '{}'\n", plain_help(flag.help));
     }
   }
@@ -133,7 +127,7 @@ std::string fish_script(const std::vector<CommandFacts>& commands) {
 
 }  // namespace
 
-std::string completion_script(const std::string& shell, const std::vector<CommandFacts>& commands) {
+std::string completion_script(const std::string& shell, const std::vector<Command>& commands) {
   if (shell == "bash") return bash_script(commands);
   if (shell == "zsh") return zsh_script(commands);
   if (shell == "fish") return fish_script(commands);

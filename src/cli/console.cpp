@@ -29,7 +29,7 @@ void Console::attach(CommonOptions& options) {
     clear();
     print_labelled("warning", kYellow, message);
   };
-  if (quiet || !can_redraw()) return;
+  if (invocation_->quiet || !can_redraw()) return;
   options.on_progress = [this](std::string_view stage, size_t done, size_t total) {
     draw(stage, done, total);
   };
@@ -59,7 +59,7 @@ ExitStatus Console::finish(const Result& result) {
   // The first rank speaks for all. Were another to fail, a launcher might end the first too soon.
   if (result.json.empty() && result.summary.empty()) return kDone;
   clear();
-  if (!(std::cout << (json ? result.json : result.summary)).flush()) {
+  if (!(std::cout << (invocation_->json ? result.json : result.summary)).flush()) {
     error("the result cannot be written to stdout");
     return kBadInput;
   }

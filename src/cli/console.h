@@ -1,11 +1,12 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "onnxtune/onnxtune.h"
+#include "options/table.h"
 
 namespace onnxtune::cli {
 
@@ -20,8 +21,7 @@ enum ExitStatus : std::uint8_t {
 /// Results on stdout; progress, warnings and errors on stderr.
 class Console {
  public:
-  bool json = false;
-  bool quiet = false;
+  explicit Console(const Invocation& invocation) : invocation_(&invocation) {}
 
   /// Routes a command's progress and warnings here. Bars are drawn only on a terminal.
   void attach(CommonOptions& options);
@@ -32,6 +32,7 @@ class Console {
   void draw(std::string_view stage, size_t done, size_t total);
   void clear();
 
+  const Invocation* invocation_;
   std::string stage_;  ///< Empty while no bar is on the screen.
   std::chrono::steady_clock::time_point drawn_;
 };

@@ -1,20 +1,17 @@
 #include <csignal>
 #include <new>
 
-#include "cli/flags.h"
 #include "cli/interrupts.h"
+#include "cli/parser.h"
 
 int main(int argc, char** argv) {
   using namespace onnxtune;
   // A limit on file size is then reported like a full disk, and partial files are removed.
   std::signal(SIGXFSZ, SIG_IGN);
-  cli::Console console;
+  Invocation invocation;
+  cli::Console console(invocation);
   try {
-    const auto work =
-        cli::parse({cli::tune_command(), cli::quantize_command(), cli::inspect_command(),
-                    cli::report_command(), cli::run_command(), cli::diff_command(),
-                    cli::mutate_command(), cli::compat_command(), cli::worker_command()},
-                   argc, argv, console);
+    const auto work = cli::parse(cli::all_commands(invocation, console), argc, argv);
     if (!work) return cli::kDone;
     cli::tidy_up_on_signals();
     const Result result = work();

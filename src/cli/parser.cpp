@@ -1,138 +1,98 @@
-// All that touches CLI11, which is slow to compile.
+#include "cli/parser.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <optional>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/completion.h"
 #include "cli/config.h"
-#include "cli/flags.h"
+
+// All that touches CLI11, which is slow to compile.
 
 namespace onnxtune::cli {
 namespace {
 
-/// Of "-o,--output".
-std::string last_name(const std::string& names) { return names.substr(names.rfind(',') + 1); }
-
-/// A config file calls an argument by its name in lower case: "model" or "path".
-CLI::Option* option_named(CLI::App& command, const std::string& name) {
-  if (name == "model" || name == "models") return command.get_option_no_throw("MODEL");
-  if (name == "path") return command.get_option_no_throw("PATH");
-  if (name == "config" || name == "help") return nullptr;
-  return command.get_option_no_throw((name.size() == 1 ? "-" : "--") + name);
+/// As usage errors name it.
+std::string usage_name(const Option& option) {
+  return option.has_flag ? long_flag(OptionId(option.id)) : option.argument;
 }
 
-void apply_setting(CLI::Option& option, Setting setting, const std::filesystem::path& folder) {
-  const std::string kind = option.get_type_name();
-  const bool is_path = option.get_positional() || kind == "PATH" || kind == "FILE" || kind == "DIR";
-  for (std::string& word : setting.words) {
-    if (is_path && !word.empty() && !word.starts_with("hf://") && !word.starts_with("zoo:"))
-      word = folder / word;
-    if (kind == "NAME|FILE" && is_file(folder / word)) word = folder / word;
+CLI::Option* declare(CLI::App& command, const Option& option) {
+  Words all_names = flags_of(option);
+  if (!option.argument.empty()) all_names.push_back(option.argument);
+  const std::string names = join(all_names, ",");
+  if (option.field.kind == ValueKind::kSwitch)
+    return command.add_flag(names, *option.field.on, option.help);
+  const auto set = [&option](const std::string& word) {
+    about(usage_name(option), [&] { option.field.set(word.empty() ? option.fallback : word); });
+  };
+  if (!option.has_flag && option.field.repeats) {
+    const auto set_all = [set](const Words& words) { std::ranges::for_each(words, set); };
+    return command.add_option_function<Words>(names, set_all, option.help);
   }
-  if (kind == "A,B,C") setting.words = {join(setting.words, ",")};
+  CLI::Option* declared = command.add_option_function<std::string>(names, set, option.help);
+  if (!option.fallback.empty()) declared->expected(0, 1);
+  return declared->trigger_on_parse(option.field.repeats);
+}
+
+/// A config file may also use the letter of a short flag, and "models" for "model".
+const Option* option_named(const Command& command, const std::string& name) {
+  const auto found = std::ranges::find_if(command.options, [&](const Option& option) {
+    return option.id == (name == "models" ? "model" : name) ||
+           std::ranges::contains(flags_of(option), "-" + name);
+  });
+  return found == command.options.end() || name == "config" ? nullptr : &*found;
+}
+
+/// Paths in a config file start from its folder.
+Words words_in_config(const OptionField& field, Words words, const fs::path& folder) {
+  for (std::string& word : words) {
+    if (field.kind == ValueKind::kPath && !word.empty() && !word.starts_with("hf://") &&
+        !word.starts_with("zoo:"))
+      word = folder / word;
+    if (field.kind == ValueKind::kNameOrPath && is_file(folder / word)) word = folder / word;
+  }
+  return field.is_list && !field.repeats ? Words{join(words, ",")} : words;
+}
+
+void give_words(CLI::Option& option, const Words& words) {
   const bool one_by_one = option.get_trigger_on_parse();
-  for (const std::string& word : setting.words) {
+  for (const std::string& word : words) {
     if (one_by_one) option.clear();
     option.add_result(word);
-    if (one_by_one || &word == &setting.words.back()) option.run_callback();
+    if (one_by_one || &word == &words.back()) option.run_callback();
   }
 }
 
 /// Sets what the command line left unset. Options of other commands are passed over, so that one
 /// file can serve several.
-void apply_config(CLI::App& app, CLI::App& command, const std::filesystem::path& path) {
+void apply_config(const std::vector<Command>& commands, const Command& command, CLI::App& parser,
+                  const fs::path& path) {
   for (const Setting& setting : read_config(path)) {
-    const auto knows = [&](CLI::App* other) {
-      return option_named(*other, setting.name) != nullptr;
+    const auto knows = [&](const Command& other) {
+      return option_named(other, setting.name) != nullptr;
     };
-    if (app.get_subcommands(knows).empty())
+    if (std::ranges::none_of(commands, knows))
       throw input_error("{}: '{}' is not an option; see `onnxtune {} --help`", path.string(),
-                        setting.name, command.get_name());
-    CLI::Option* option = option_named(command, setting.name);
-    if (option == nullptr || option->count() > 0 || setting.words.empty()) continue;
+                        setting.name, command.name);
+    const Option* option = option_named(command, setting.name);
+    if (option == nullptr || setting.words.empty()) continue;
+    CLI::Option& declared = *parser.get_option(usage_name(*option));
+    if (declared.count() > 0) continue;
+    const Words words = words_in_config(option->field, setting.words, path.parent_path());
     try {
-      about(path.string(), [&] { apply_setting(*option, setting, path.parent_path()); });
+      about(path.string(), [&] { give_words(declared, words); });
     } catch (const CLI::Error& error) {
       throw input_error("{}: {}", path.string(), error.what());
     }
   }
 }
 
-std::vector<CommandFacts> facts_of(const CLI::App& app) {
-  std::vector<CommandFacts> commands;
-  for (const CLI::App* command : app.get_subcommands({})) {
-    CommandFacts& facts = commands.emplace_back(command->get_name(), command->get_description());
-    for (const CLI::Option* option : command->get_options()) {
-      FlagFacts flag{.kind = option->get_expected_max() == 0 ? "" : option->get_type_name(),
-                     .help = option->get_description()};
-      if (option->get_expected_max() > 0 && flag.kind.empty()) flag.kind = "FILE";
-      for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
-      for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
-      if (!flag.names.empty()) facts.flags.push_back(std::move(flag));
-    }
-  }
-  return commands;
-}
-
 }  // namespace
 
-void Flags::value(const std::string& name, const std::string& kind, const std::string& help,
-                  const Take& take) {
-  const auto named = [name, take](const std::string& word) {
-    about(last_name(name), [&] { take(word); });
-  };
-  command_->add_option_function<std::string>(name, named, help)->type_name(kind)->group(group_);
-}
-
-void Flags::repeated(const std::string& name, const std::string& kind, const std::string& help,
-                     const Take& take) {
-  const auto each = [name, take](const std::string& word) {
-    about(last_name(name), [&] { take(word); });
-  };
-  command_->add_option_function<std::string>(name, each, help)
-      ->trigger_on_parse()
-      ->type_name(kind)
-      ->group(group_);
-}
-
-void Flags::path(const std::string& name, const std::string& kind, const std::string& help,
-                 std::filesystem::path& path) {
-  value(name, kind, help, [&path](const std::string& word) {
-    if (word.empty()) throw input_error("the path is empty");
-    path = word;
-  });
-}
-
-void Flags::arguments(const std::string& name, const std::string& help,
-                      std::vector<std::filesystem::path>& paths) {
-  const auto take = [name, &paths](const std::vector<std::string>& words) {
-    if (std::ranges::contains(words, "")) throw input_error("{}: the path is empty", name);
-    paths.assign(words.begin(), words.end());
-  };
-  command_->add_option_function<std::vector<std::string>>(name, take, help)
-      ->type_name("")
-      ->group(group_);
-}
-
-void Flags::toggle(const std::string& name, const std::string& help, bool& value) {
-  command_->add_flag(name, value, help)->group(group_);
-}
-
-void Flags::optional_path(const std::string& name, const std::string& fallback,
-                          const std::string& help, std::filesystem::path& path) {
-  const auto take = [&path, fallback](const std::string& word) {
-    path = word.empty() ? fallback : word;
-  };
-  command_
-      ->add_option_function<std::string>(name, take, text("{}; to {} by default", help, fallback))
-      ->expected(0, 1)
-      ->type_name("FILE")
-      ->group(group_);
-}
-
-std::function<Result()> parse(const std::vector<Command>& commands, int argc,
-                              const char* const* argv, Console& console) {
+std::function<Result()> parse(std::vector<Command> commands, int argc, const char* const* argv) {
   CLI::App app("Finds the smallest and the fastest ONNX model that keeps an accuracy budget.",
                "onnxtune");
   app.set_version_flag("--version", [] {
@@ -140,17 +100,19 @@ std::function<Result()> parse(const std::vector<Command>& commands, int argc,
                 onnx_version());
   });
   app.require_subcommand(0, 1);
-  std::function<Result()> chosen;
   std::optional<std::string> config;
-  std::vector<std::string> names;
-  for (const Command& command : commands) {
+  Words names;
+  for (Command& command : commands) {
+    command.options.push_back({.id = "config",
+                               .field = single_field(config),
+                               .example = "FILE",
+                               .help = "A JSON file of options; the command line wins",
+                               .group = "OPTIONS"});
     CLI::App* parser = app.add_subcommand(command.name, command.description);
     parser->footer("Example:\n" + command.example);
     parser->get_help_ptr()->group("Options");
-    Flags flags(*parser);
-    parser->callback([&chosen, work = command.declare(flags, console)] { chosen = work; });
-    parser->add_option("--config", config, "A JSON file of options; the command line wins")
-        ->type_name("FILE");
+    for (const Option& option : command.options)
+      declare(*parser, option)->type_name(option.example)->group(option.group);
     names.push_back(command.name);
   }
   std::string shell;
@@ -169,19 +131,20 @@ std::function<Result()> parse(const std::vector<Command>& commands, int argc,
                         app.get_subcommands()[0]->get_name());
     }
   }
-  if (completion->parsed())
-    return [script = completion_script(shell, facts_of(app))] { return Result{.summary = script}; };
-  if (!chosen) throw input_error("give a command ({}); see `onnxtune --help`", join(names));
-  CLI::App& command = *app.get_subcommands().front();
-  if (config) apply_config(app, command, *config);
-  if (!std::ranges::find(commands, command.get_name(), &Command::name)->needs_arguments)
-    return chosen;
-  for (const CLI::Option* option : command.get_options()) {
-    if (option->get_positional() && option->count() == 0)
-      throw input_error("{} is required; see `onnxtune {} --help`", option->get_name(),
-                        command.get_name());
+  if (app.get_subcommands().empty())
+    throw input_error("give a command ({}); see `onnxtune --help`", join(names));
+  if (completion->parsed()) {
+    commands.push_back({completion->get_name(), completion->get_description()});
+    return [script = completion_script(shell, commands)] { return Result{.summary = script}; };
   }
-  return chosen;
+  CLI::App& parser = *app.get_subcommands().front();
+  const Command& command = *std::ranges::find(commands, parser.get_name(), &Command::name);
+  if (config) apply_config(commands, command, parser, *config);
+  for (const Option& option : command.options) {
+    if (command.needs_arguments && !option.argument.empty() && parser.count(option.argument) == 0)
+      throw input_error("{} is required; see `onnxtune {} --help`", option.argument, command.name);
+  }
+  return command.run;
 }
 
 }  // namespace onnxtune::cli

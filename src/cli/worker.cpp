@@ -1,11 +1,14 @@
+#include "cli/worker.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <thread>
 
 #include "base/error.h"
-#include "cli/flags.h"
+#include "cli/console.h"
 
 namespace onnxtune::cli {
 namespace {
@@ -24,26 +27,21 @@ void end_when_unheard(int output) {
 
 }  // namespace
 
-Command worker_command() {
-  return {"worker", "Serve this machine's engine over stdin and stdout",
-          "onnxtune run model.onnx --engine 'exec:ssh board onnxtune worker'",
-          [](Flags& flags, Console&) {
-            const auto options = std::make_shared<ServeOptions>();
-            flags.engine(options->common);
-            return [options] {
-              if (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0) {
-                throw input_error(
-                    "a worker cannot speak through a terminal; start it with --engine "
-                    "'exec:onnxtune worker', and give ssh or adb shell -T");
-              }
-              // What a library prints must not get into the conversation.
-              options->output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-              dup2(STDERR_FILENO, STDOUT_FILENO);
-              end_when_unheard(options->output);
-              serve(*options);
-              return Result{};
-            };
-          }};
+Result serve_standard_streams(ServeOptions& options) {
+  if (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0) {
+    throw input_error(
+        "a worker cannot speak through a terminal; start it with --engine "
+        "'exec:onnxtune worker', and give ssh or adb shell -T");
+  }
+  // Only the client speaks to the user. It keeps the worker's stderr to explain a failure.
+  options.common.on_warning = nullptr;
+  options.common.on_progress = nullptr;
+  // What a library prints must not get into the conversation.
+  options.output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  end_when_unheard(options.output);
+  serve(options);
+  return {};
 }
 
 }  // namespace onnxtune::cli

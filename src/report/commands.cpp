@@ -1,9 +1,13 @@
 #include "report/commands.h"
 
 #include <algorithm>
+#include <cctype>
+#include <map>
+#include <ranges>
 
 #include "base/json.h"
 #include "engine/secrets.h"
+#include "options/table.h"
 
 namespace onnxtune {
 namespace {
@@ -27,56 +31,39 @@ std::string shell_word(const std::string& word) {
   return quoted + "'";
 }
 
-class CommandLine {
- public:
-  CommandLine(std::string_view command, const fs::path& model)
-      : line_(text("onnxtune {} {}", command,
-                   shell_word(model.string().starts_with('-') ? "." / model : model))) {}
+/// A word that begins with a dash would be taken for a flag.
+std::string path_word(const fs::path& path) {
+  return shell_word(path.string().starts_with('-') ? "." / path : path);
+}
 
-  /// Left out if the value is empty.
-  void add(std::string_view flag, const std::string& value) {
-    if (!value.empty())
-      line_ += text(" {}{}{}", flag, value.starts_with('-') ? '=' : ' ', shell_word(value));
-  }
-  /// One that may hold a password is left for the user to put in $ENGINE.
-  void add_engine(const std::string& spec) {
-    if (public_spec(spec) == spec) {
-      add("--engine", spec);
-    } else {
-      line_ += R"( --engine "${ENGINE:?}")";
-    }
-  }
-  void add_switch(std::string_view flag, bool given) { line_ += given ? text(" {}", flag) : ""; }
-  void add_share(std::string_view flag, std::optional<double> share) {
-    if (share) add(flag, text("{:.12g}%", *share * 100));
-  }
-  template <typename T>
-  void add(std::string_view flag, const std::optional<T>& value) {
-    if (value) add(flag, std::vector{*value});
-  }
-  template <typename T>
-  void add(std::string_view flag, const std::vector<T>& values) {
-    add(flag, listed(values, ","));
-  }
+/// A flag and its value, after a space.
+std::string flag_words(OptionId option, const std::string& value) {
+  if (value.empty()) return "";
+  if (option.id == "output") return text(" {} {}", short_flag(option), path_word(value));
+  // An engine that may hold a password is left for the user to put in $ENGINE.
+  if (option.id == "engine" && public_spec(value) != value)
+    return text(R"( {} "${{ENGINE:?}}")", long_flag(option));
+  return text(" {}{}{}", long_flag(option), value.starts_with('-') ? '=' : ' ', shell_word(value));
+}
 
-  template <typename T>
-  static std::string listed(const std::vector<T>& values, std::string_view separator) {
-    std::vector<std::string> words;
-    for (const T& value : values) {
-      if constexpr (std::is_enum_v<T>) {
-        words.emplace_back(to_string(value));
-      } else {
-        words.push_back(text("{}", value));
-      }
-    }
-    return join(words, separator);
+/// The flags of the options that stand before `end` and differ from their defaults.
+template <typename Options>
+std::string replayed_flags(Options options, Replay end = Replay::kNever) {
+  Invocation invocation;
+  Options defaults;
+  const OptionTable given = option_table(options, invocation);
+  const OptionTable usual = option_table(defaults, invocation);
+  std::map<Replay, std::string> parts;
+  for (const auto& [option, unset] : std::views::zip(given, usual)) {
+    const Words words = option.field.words();
+    if (option.replay >= end || words == unset.field.words()) continue;
+    const OptionId id(option.id);
+    for (const std::string& word : words)
+      parts[option.replay] +=
+          option.field.kind == ValueKind::kSwitch ? " " + long_flag(id) : flag_words(id, word);
   }
-
-  const std::string& line() const { return line_; }
-
- private:
-  std::string line_;
-};
+  return join({std::from_range, std::views::values(parts)}, "");
+}
 
 constexpr const char* kNoCommand =
     "# A program gave the samples or the score, so no command does this.";
@@ -85,81 +72,31 @@ bool has_own_samples(const DataOptions& data) {
   return data.source.read || data.calibration_data.read || data.holdout_data.read;
 }
 
-/// What `quantize` must be told too, to build the same bytes.
-void add_shared_options(CommandLine& command, const TuneOptions& options) {
-  const DataOptions& data = options.data;
-  command.add("--data", data.source.path);
-  command.add("--labels", data.labels);
-  command.add("--calibration-data", data.calibration_data.path);
-  command.add("--holdout-data", data.holdout_data.path);
-  command.add("--samples", data.samples);
-  command.add_switch("--no-labels", data.no_labels);
-  command.add_switch("--independent-samples", data.independent);
-  if (data.calibration_method != DataOptions().calibration_method)
-    command.add("--calibration", std::optional(data.calibration_method));
-  command.add("--preprocess", data.images.preprocess);
-  command.add("--mean", data.images.mean);
-  command.add("--std", data.images.deviation);
-  command.add_switch("--bgr", data.images.bgr);
-  command.add("--resize", data.images.resize);
-  command.add("--crop-share", data.images.crop_share);
-  command.add("--interpolation", data.images.interpolation);
-  for (const auto& [name, shape] : options.interface.shapes)
-    command.add("--shape", (name.empty() ? "" : name + ":") + CommandLine::listed(shape, "x"));
-  command.add("--outputs", options.interface.outputs);
-  command.add("--cut-at", options.interface.cut_at);
-  command.add("--target", options.target.name);
-  command.add_switch("--external-data", options.external_data);
-  const CommonOptions usual;
-  command.add_engine(options.common.engine);
-  if (options.common.threads != usual.threads)
-    command.add("--threads", std::optional(options.common.threads));
-  command.add("--seed", options.common.seed);
-}
-
 }  // namespace
-
-std::string verify_command_line(const fs::path& model, const std::string& engine,
-                                std::optional<double> atol) {
-  CommandLine line("run", model);
-  line.add_engine(engine);
-  line.add("--load-ref", model.parent_path().string());
-  line.add("--verify", "ref");
-  line.add("--rtol", atol ? "0" : "");
-  line.add("--atol", atol ? text("{:.2g}", *atol) : "");
-  return line.line();
-}
 
 std::string tune_command_line(const TuneOptions& options) {
   if (has_own_samples(options.data) || options.budget.own_score) return kNoCommand;
-  CommandLine command("tune", options.model);
-  add_shared_options(command, options);
-  const Budget& budget = options.budget;
-  command.add_share("--min-agreement", budget.min_agreement);
-  command.add_share("--max-accuracy-drop", budget.max_accuracy_drop);
-  command.add("--min-sqnr", budget.min_sqnr);
-  command.add("--min-cosine", budget.min_cosine);
-  command.add_share("--confidence", budget.confidence);
-  command.add("--pick", options.picks);
-  command.add("--formats", options.formats);
-  if (options.strategy != Strategy::kGuided)
-    command.add("--strategy", std::optional(options.strategy));
-  for (const std::string& name : options.keep_float.names) command.add("--keep-float", name);
-  command.add("--keep-float-op", options.keep_float.operators);
-  command.add("--split", options.target.split);
-  command.add("-o",
-              options.output.string().starts_with('-') ? "." / options.output : options.output);
-  return command.line();
+  return text("onnxtune tune {}{}", path_word(options.model), replayed_flags(options));
 }
 
 std::string plan_command_line(const TuneOptions& options, const fs::path& plan,
                               const fs::path& output) {
   if (has_own_samples(options.data)) return kNoCommand;
-  CommandLine command("quantize", options.model);
-  command.add("--plan", options.output / plan);
-  add_shared_options(command, options);
-  command.add("-o", output);
-  return command.line();
+  return text("onnxtune quantize {}{}{}{}", path_word(options.model),
+              flag_words(OptionId("plan"), options.output / plan),
+              replayed_flags(options, Replay::kBudget), flag_words(OptionId("output"), output));
+}
+
+std::string verify_command_line(const fs::path& model, const std::string& engine,
+                                std::optional<double> atol) {
+  RunOptions options;
+  options.common.engine = engine;
+  options.feed.load_ref = model.parent_path();
+  options.verify.against = Reference::kStored;
+  if (atol) options.verify.rtol = 0;
+  // The tolerance is a measurement, so it gets two digits, where an option gets all of its own.
+  return text("onnxtune run {}{}{}", path_word(model), replayed_flags(options),
+              flag_words(OptionId("atol"), atol ? text("{:.2g}", *atol) : ""));
 }
 
 }  // namespace onnxtune

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "base/files.h"
 #include "onnxtune/options.h"
 
-// Command lines for a POSIX shell, made from options, so that they hold whatever gave the options.
+// Command lines for a POSIX shell that do the same again. They are made from the options, so it
+// does not matter whether flags, a config file or a program gave those.
 
 namespace onnxtune {
 

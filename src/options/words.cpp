@@ -1,10 +1,11 @@
-#include "cli/words.h"
+#include "options/words.h"
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <ranges>
 
-namespace onnxtune::cli {
+namespace onnxtune {
 
 std::string without_fraction(std::string_view word) {
   constexpr double kLargestExact = 0x1p53;
@@ -15,14 +16,20 @@ std::string without_fraction(std::string_view word) {
 }
 
 /// Is 0.98 a share or a percentage? We do not guess.
-double percentage(std::string_view word) {
+double percentage_from(std::string_view word) {
   if (!word.ends_with('%')) throw input_error("'{}' needs its % sign, as in 98%", word);
   // Scaled as text, so that 99.9% is the same number as 0.999.
   const std::string_view digits = trim(word.substr(0, word.size() - 1));
-  return parse_number<double>(text("{}e-2", digits)).value_or(number<double>(digits) / 100);
+  return parse_number<double>(text("{}e-2", digits)).value_or(number_from<double>(digits) / 100);
 }
 
-double seconds(std::string_view word) {
+std::string percentage_word(double share) { return text("{:.12g}%", share * 100); }
+
+double share_from(std::string_view word) {
+  return word.ends_with('%') ? percentage_from(word) : number_from<double>(word);
+}
+
+double seconds_from(std::string_view word) {
   const size_t end = std::min(word.find_first_of("smh"), word.size());
   const std::map<std::string_view, double> units{
       {"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
@@ -33,7 +40,7 @@ double seconds(std::string_view word) {
   return *count * unit->second;
 }
 
-std::vector<std::string> items(const std::string& list) {
+std::vector<std::string> items_from(std::string_view list) {
   std::vector<std::string> words;
   for (const auto word : std::views::split(list, ','))
     words.emplace_back(trim(std::string_view(word)));
@@ -42,28 +49,28 @@ std::vector<std::string> items(const std::string& list) {
 }
 
 /// A name may hold colons itself, so the sizes start after the last one.
-std::pair<std::string, std::vector<int64_t>> named_shape(const std::string& word) {
+NamedShape shape_from(std::string_view word) {
   const size_t end = word.find_last_of(":=");
-  std::string sizes = word.substr(end + 1);
+  std::string sizes(word.substr(end + 1));
   std::ranges::replace(sizes, 'x', ',');
-  std::vector<int64_t> shape;
-  for (const std::string& size : items(sizes)) shape.push_back(number<int64_t>(size));
-  return {end == std::string::npos ? "" : word.substr(0, end), shape};
+  NamedShape shape;
+  if (end != std::string::npos) shape.first = word.substr(0, end);
+  for (const std::string& size : items_from(sizes))
+    shape.second.push_back(number_from<int64_t>(size));
+  return shape;
 }
 
-std::vector<float> numbers(const std::string& list) {
-  std::vector<float> values;
-  for (const std::string& word : items(list)) values.push_back(number<float>(word));
-  return values;
+std::string shape_word(const NamedShape& shape) {
+  std::vector<std::string> sizes;
+  for (const int64_t size : shape.second) sizes.push_back(std::to_string(size));
+  return (shape.first.empty() ? "" : shape.first + ":") + join(sizes, "x");
 }
 
-void add_bounds(std::map<std::string, double>& bounds, const std::string& list) {
-  for (const std::string& item : items(list)) {
-    const size_t colon = item.find(':');
-    if (colon == std::string::npos)
-      throw input_error("'{}' needs its type, as in float32:-0.2", item);
-    bounds[std::string(trim(item.substr(0, colon)))] = number<double>(item.substr(colon + 1));
-  }
+std::pair<std::string, double> bound_from(std::string_view word) {
+  const size_t colon = word.find(':');
+  if (colon == std::string::npos)
+    throw input_error("'{}' needs its type, as in float32:-0.2", word);
+  return {std::string(trim(word.substr(0, colon))), number_from<double>(word.substr(colon + 1))};
 }
 
-}  // namespace onnxtune::cli
+}  // namespace onnxtune

@@ -1,0 +1,214 @@
+#include "options/shared_rows.h"
+
+#include <functional>
+#include <utility>
+
+#include "onnxtune/metric.h"
+#include "onnxtune/onnxtune.h"
+
+namespace onnxtune {
+namespace {
+
+OptionField limit_field(Unit unit, std::function<std::optional<double>()> get,
+                        std::function<void(double)> set) {
+  const bool is_share = unit == Unit::kShare;
+  return {.kind = is_share ? ValueKind::kPercentage : ValueKind::kNumber,
+          .set =
+              [is_share, set = std::move(set)](const std::string& word) {
+                set(is_share ? percentage_from(word) : number_from<double>(word));
+              },
+          .words =
+              [is_share, get = std::move(get)] {
+                const std::optional<double> limit = get();
+                return limit ? Words{is_share ? percentage_word(*limit) : word_for(*limit)}
+                             : Words{};
+              }};
+}
+
+std::string engine_from(std::string_view word) { return std::string(word.empty() ? "ort" : word); }
+
+}  // namespace
+
+Option& Rows::add(std::string id, OptionField field, std::string example, std::string help,
+                  Replay replay) {
+  return table.emplace_back(std::move(id), std::move(field), std::move(example), std::move(help),
+                            replay, group);
+}
+
+Option& Rows::add_argument(std::string id, OptionField field, std::string name, std::string help) {
+  Option& option = add(std::move(id), std::move(field), "", std::move(help), Replay::kNever);
+  option.argument = std::move(name);
+  option.has_flag = false;
+  return option;
+}
+
+void Rows::add_switch(std::string id, bool& on, std::string help, Replay replay) {
+  add(std::move(id), switch_field(on), "", std::move(help), replay);
+}
+
+std::string spoken_list(Words names, std::string_view conjunction) {
+  const std::string last = names.back();
+  names.pop_back();
+  return text("{} {} {}", join(names), conjunction, last);
+}
+
+OptionField seconds_field(std::optional<double>& seconds) {
+  OptionField field = single_field(seconds, seconds_from);
+  field.kind = ValueKind::kSeconds;
+  return field;
+}
+
+void add_model(Rows& rows, std::filesystem::path& model) {
+  rows.add_argument("model", single_field(model), "MODEL",
+                    "An ONNX file, hf://OWNER/REPO/PATH or zoo:NAME");
+}
+
+void add_output(Rows& rows, std::filesystem::path& output, bool& overwrite, std::string example,
+                std::string help) {
+  rows.add("output", single_field(output), std::move(example), std::move(help), Replay::kOutput);
+  add_overwrite(rows, overwrite);
+}
+
+void add_overwrite(Rows& rows, bool& overwrite) {
+  rows.add_switch("overwrite", overwrite,
+                  "Replace another run, and files that onnxtune did not write or that have changed",
+                  Replay::kNever);
+}
+
+void add_target(Rows& rows, std::string& name) {
+  OptionField field = single_field(name);
+  field.choices = shipped_targets();
+  field.kind = ValueKind::kNameOrPath;
+  field.set = [&name](const std::string& word) {
+    if (word.empty()) throw input_error("the name is empty");
+    name = word;
+  };
+  rows.add("target", field, "NAME|FILE",
+           text("A target file, or one of {}; x86 by default", join(field.choices)),
+           Replay::kBuild);
+}
+
+void add_interface(Rows& rows, InterfaceOptions& interface) {
+  rows.add("shape", repeated_field(interface.shapes), "[NAME:]1x3x224x224",
+           "Fix an input's shape; may be repeated", Replay::kInterface);
+  rows.add("outputs", list_field(interface.outputs), "TENSOR,...", "Make these tensors the outputs",
+           Replay::kInterface);
+  rows.add("cut-at", single_field(interface.cut_at), "OPTYPE",
+           "Drop the last nodes of this operator, and all after them", Replay::kInterface);
+}
+
+void add_conversion(Rows& rows, TargetOptions& target, KeepFloat& keep, InterfaceOptions& interface,
+                    bool& external_data) {
+  add_target(rows, target.name);
+  rows.add("split", single_field(target.split), "DIR",
+           "Also write each segment there, as a model of its own", Replay::kSplit);
+  rows.add("keep-float", repeated_field(keep.names), "GLOB",
+           "Leave the nodes of this name alone; may be repeated");
+  rows.add("keep-float-op", list_field(keep.operators), "TYPE",
+           "Leave the nodes of these operators alone");
+  add_interface(rows, interface);
+  rows.add_switch("external-data", external_data, "Put the weights in NAME.onnx.data",
+                  Replay::kBuild);
+}
+
+void add_budget(Rows& rows, Budget& budget) {
+  rows.group = "Budget (all that are given must hold)";
+  for (const MetricInfo& metric : metric_infos()) {
+    if (metric.option.empty()) continue;
+    const auto get = [&budget, &metric] { return limit_of(budget, metric.option); };
+    const auto set = [&budget, &metric](double limit) { set_limit(budget, metric.option, limit); };
+    rows.add(metric.option, limit_field(metric.unit, get, set), metric.example, metric.help,
+             Replay::kBudget);
+  }
+  const auto get = [&budget] { return budget.confidence; };
+  const auto set = [&budget](double share) { budget.confidence = share; };
+  rows.add("confidence", limit_field(Unit::kShare, get, set), "95%",
+           "Test the interval's bad end, not the estimate", Replay::kBudget);
+}
+
+void add_source(Rows& rows, DataSource& source) {
+  rows.add("data", single_field(source.path), "PATH",
+           "A folder of images or .npz files, a list file, or one .npy or .npz",
+           Replay::kSampleFiles);
+}
+
+void add_samples(Rows& rows, DataOptions& data) {
+  add_source(rows, data.source);
+  rows.add("samples", single_field(data.samples), "N", text("Use a seeded subset of @data"),
+           Replay::kSamples);
+}
+
+void add_labelled_samples(Rows& rows, DataOptions& data) {
+  rows.group = "Samples";
+  add_samples(rows, data);
+  rows.add("labels", single_field(data.labels), "FILE", "A file name and a class on each row",
+           Replay::kSampleFiles);
+  rows.add_switch("no-labels", data.no_labels, "Pass over the labels that come with the samples",
+                  Replay::kSamples);
+  rows.add_switch("independent-samples", data.independent,
+                  "Count each sample, however like another it looks", Replay::kSamples);
+}
+
+void add_calibration_samples(Rows& rows, DataOptions& data) {
+  add_labelled_samples(rows, data);
+  rows.add("calibration-data", single_field(data.calibration_data.path), "PATH",
+           "Calibrate on these samples", Replay::kSampleFiles);
+  rows.add("holdout-data", single_field(data.holdout_data.path), "PATH",
+           "Test the result on these samples", Replay::kSampleFiles);
+  rows.add("calibration", single_field(data.calibration_method), "NAME",
+           "int8's ranges: mse (the default), minmax, percentile or entropy", Replay::kSamples);
+}
+
+void add_images(Rows& rows, ImageOptions& images) {
+  rows.group = "Images";
+  rows.add("preprocess", single_field(images.preprocess), "NAME",
+           "imagenet, inception (-1..1), caffe, unit (0..1) or raw (0..255)", Replay::kSamples);
+  rows.add("mean", list_field(images.mean, SecondList::kReplaces), "A,B,C",
+           "Subtracted after scaling, in the model's channel order", Replay::kSamples);
+  rows.add("std", list_field(images.deviation, SecondList::kReplaces), "A,B,C",
+           "Divided by after that", Replay::kSamples);
+  rows.add_switch("bgr", images.bgr, "The model takes blue first", Replay::kSamples);
+  rows.add("resize", single_field(images.resize), "HOW", "crop (the default), stretch or letterbox",
+           Replay::kSamples);
+  rows.add("crop-share", single_field(images.crop_share, share_from), "0.875",
+           "Of the resized image, that the centre crop keeps", Replay::kSamples);
+  rows.add("interpolation", single_field(images.interpolation), "NAME",
+           "bilinear (the default), bicubic, lanczos, nearest, box or hamming", Replay::kSamples);
+}
+
+void add_engine(Rows& rows, CommonOptions& common, std::vector<std::string>* several) {
+  rows.group = "Running";
+  OptionField engine =
+      several ? repeated_field(*several, engine_from) : single_field(common.engine);
+  engine.choices = {"ort", "openvino", "tvm", "reference", "litert", "torch"};
+  rows.add("engine", engine, "SPEC",
+           text("ort (the default), openvino, tvm, reference, litert, torch or exec:COMMAND{}",
+                several ? "; may be repeated" : ""),
+           Replay::kBuild);
+  rows.add("engine-timeout", seconds_field(common.engine_timeout), "90s",
+           "Restart a worker that is silent for this long", Replay::kNever);
+  rows.add("jobs", single_field(common.jobs), "N",
+           "Busy threads while working; all cores by default", Replay::kNever);
+}
+
+void add_running(Rows& rows, CommonOptions& common, std::vector<std::string>* several) {
+  add_engine(rows, common, several);
+  rows.add("threads", single_field(common.threads), "N",
+           "Threads of the deployed model, used when timing; 1 by default", Replay::kBuild);
+  rows.add("seed", single_field(common.seed), "N",
+           "Decides splits, subsets and random values; 0 by default, and 42 for run",
+           Replay::kBuild);
+}
+
+void add_no_mpi(Rows& rows, Invocation& invocation) {
+  rows.add_switch("no-mpi", invocation.no_mpi,
+                  "Work alone, even if mpiexec or srun started several ranks", Replay::kNever);
+}
+
+void add_printing(Rows& rows, Invocation& invocation) {
+  rows.add_switch("json", invocation.json, "Print one JSON object, and nothing else",
+                  Replay::kNever);
+  rows.add_switch("quiet", invocation.quiet, "Show no progress", Replay::kNever);
+}
+
+}  // namespace onnxtune
