@@ -4,7 +4,7 @@
 #include "api/engine_log.h"
 #include "api/runnable.h"
 #include "base/own_arrays.h"
-#include "data/cases.h"
+#include "data/run_feeds.h"
 #include "data/test_data.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
@@ -56,9 +56,10 @@ void check_inference_options(const RunOptions& options) {
 }
 
 /// Nothing, with a warning, for one of many samples that cannot be read.
-std::optional<Tensors> read_feed(const Case& sample, bool may_skip, Context& context) {
+std::optional<Tensors> read_feed(const Dataset& data, size_t sample, bool may_skip,
+                                 Context& context) {
   try {
-    return sample.feed();
+    return data.feed(sample);
   } catch (const InputError& error) {
     if (!may_skip) throw;
     context.warnings.warn(text("skipped {}", error.what()));
@@ -66,10 +67,10 @@ std::optional<Tensors> read_feed(const Case& sample, bool may_skip, Context& con
   }
 }
 
-void check_fixed_shapes(const Case& sample, const Tensors& feed, const Signature& signature) {
+void check_fixed_shapes(const std::string& name, const Tensors& feed, const Signature& signature) {
   for (size_t i = 0; i < feed.size(); ++i) {
     if (signature.inputs[i].allows(feed[i].shape())) continue;
-    throw input_error("{}: has {} for input '{}', which was compiled as {}", sample.name,
+    throw input_error("{}: has {} for input '{}', which was compiled as {}", name,
                       to_string(feed[i].shape()), signature.inputs[i].name,
                       describe(signature.inputs[i]));
   }
@@ -81,45 +82,45 @@ std::vector<ValueInfo> as_given(std::vector<ValueInfo> outputs, const Tensors& g
   return outputs;
 }
 
-void run_cases(const Cases& cases, const Runnable& runnable, const Session& session,
-               std::span<const fs::path> inputs, InferenceRecord& record) {
+void run_samples(const Dataset& data, const Runnable& runnable, const Session& session,
+                 std::span<const fs::path> inputs, InferenceRecord& record) {
   const RunOptions& options = record.options;
   const Signature& signature = runnable.signature();
   Context& context = record.context;
   std::optional<PendingTestSets> saved;
   if (!options.save_ref.empty())
-    saved.emplace(options.save_ref, cases.all.size(), inputs, options.overwrite);
+    saved.emplace(options.save_ref, data.size(), inputs, options.overwrite);
   const auto reference =
       options.verify.against == Reference::kOnnxRuntime ? runnable.load_reference() : nullptr;
   Verification verification(options.verify, signature.outputs, context);
 
-  const bool may_skip = !options.feed.data.source.empty() && cases.all.size() > 1;
-  context.executor.begin_stage("running", cases.all.size());
-  for (const Case& sample : cases.all) {
+  const bool may_skip = !options.feed.data.source.empty() && data.size() > 1;
+  context.executor.begin_stage("running", data.size());
+  for (size_t sample = 0; sample < data.size(); ++sample) {
     context.executor.deadline().throw_if_stopped();
-    const std::optional<Tensors> feed = read_feed(sample, may_skip, context);
+    const std::optional<Tensors> feed = read_feed(data, sample, may_skip, context);
     context.executor.step();
     if (!feed) continue;
-    check_fixed_shapes(sample, *feed, signature);
+    const std::string& name = data.example(sample).name;
+    check_fixed_shapes(name, *feed, signature);
     Tensors expected;
     const size_t warmup = record.seconds.empty() ? options.warmup : 0;
-    const Runs runs = about(text("{}, on {}", runnable.name(), sample.name), [&] {
+    const Runs runs = about(text("{}, on {}", runnable.name(), name), [&] {
       if (reference) expected = reference->run(*feed);
       return session.repeat(*feed, warmup + options.iterations);
     });
     record.seconds.append_range(std::span(runs.seconds).subspan(warmup));
-    record.add_sample(sample.name, *feed, runs.outputs);
+    record.add_sample(name, *feed, runs.outputs);
     if (options.verify.against == Reference::kStored)
-      expected = sample.expected(as_given(signature.outputs, runs.outputs));
-    if (options.verify.against) verification.add(sample.name, runs.outputs, expected);
-    if (options.on_outputs)
-      options.on_outputs(sample.name, to_arrays(signature.outputs, runs.outputs));
+      expected = data.read_truth(sample, as_given(signature.outputs, runs.outputs));
+    if (options.verify.against) verification.add(name, runs.outputs, expected);
+    if (options.on_outputs) options.on_outputs(name, to_arrays(signature.outputs, runs.outputs));
     if (saved) saved->add(signature, *feed, runs.outputs);
   }
-  if (record.samples.size() * 2 < cases.all.size()) {
+  if (record.samples.size() * 2 < data.size()) {
     throw input_error("{}: {} of the {} samples cannot be used",
-                      source_name(options.feed.data.source),
-                      cases.all.size() - record.samples.size(), cases.all.size());
+                      source_name(options.feed.data.source), data.size() - record.samples.size(),
+                      data.size());
   }
   if (saved) saved->commit();
   record.checks = verification.checks();
@@ -140,16 +141,18 @@ Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
         "--verify onnxruntime would compare ONNX Runtime against itself; choose another --engine, "
         "such as ort:opt=none");
   }
-  Cases cases;
+  std::vector<fs::path> inputs = runnable.files();
+  std::vector<ValueInfo> fed;
+  std::optional<Dataset> data;
   if (!options.compile.only || options.compile.for_input_shapes) {
     FeedOptions feed = options.feed;
-    if (runnable.subject()) feed.data = runnable.subject()->data_options(feed.data);
-    cases = open_cases(feed, runnable.signature(), context.seed(), context.warnings);
+    if (runnable.source()) feed.data = runnable.source()->data_options(feed.data);
+    fed = inputs_to_feed(feed, runnable.signature().inputs);
+    data = open_feeds(feed, fed, context.seed(), context.warnings);
+    inputs.append_range(data->files());
   }
-  std::vector<fs::path> inputs = runnable.files();
-  inputs.append_range(cases.files);
   log.protect(inputs);
-  if (options.compile.for_input_shapes) runnable.fix_shapes(cases.all.front().feed());
+  if (data && compile.for_input_shapes) runnable.fix_shapes(data->feed(0));
   if (const fs::path& path = options.verify.save_onnx; !path.empty()) {
     for (const fs::path& file : {path, weights_path(path)})
       check_writable(file, inputs, "--save-onnx");
@@ -168,7 +171,7 @@ Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
                          .name = runnable.name(),
                          .origin = runnable.origin(),
                          .load_seconds = runnable.load_seconds()};
-  if (!options.compile.only) run_cases(cases, runnable, session, inputs, record);
+  if (data && !compile.only) run_samples(*data, runnable, session, inputs, record);
   const Json json = inference_json(record);
   return {to_text(json), inference_summary(json, options.print_signatures),
           json.at("failure").is_null() ? "" : json.at("failure").get<std::string>()};

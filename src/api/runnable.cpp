@@ -56,10 +56,10 @@ Runnable::Runnable(const RunOptions& options, Context& context,
     load_seconds_ = context.executor.deadline().seconds() - start;
     signature_ = session_->signature().value_or(Signature());
   } else if (!path.empty()) {
-    const SourceModel& subject = subject_.emplace(path, options.interface, context, engine_);
-    files_.insert_range(files_.begin(), subject.file().paths);
+    const SourceModel& source = source_.emplace(path, options.interface, context, engine_);
+    files_.insert_range(files_.begin(), source.file().paths);
     if (options.verify.all_ops)
-      changed_ = about(name(), [&] { return expose_every_node(subject.tidied()); });
+      changed_ = about(name(), [&] { return expose_every_node(source.tidied()); });
     signature_ = signature_of(model());
   }
   if (saved_) {
@@ -69,8 +69,8 @@ Runnable::Runnable(const RunOptions& options, Context& context,
 }
 
 const SourceModel& Runnable::onnx() const {
-  if (!subject_) throw std::logic_error("expected an ONNX model");
-  return *subject_;
+  if (!source_) throw std::logic_error("expected an ONNX model");
+  return *source_;
 }
 
 void Runnable::read_saved() {
@@ -93,7 +93,7 @@ void Runnable::check_saved() const {
     throw input_error("was compiled by {}, and the engine is {}; compile it again",
                       then.description, now.description);
   }
-  if (subject_ && saved_->model_hash != model_hash()) {
+  if (source_ && saved_->model_hash != model_hash()) {
     throw input_error("was compiled from another model than {}, or with other inputs or outputs",
                       name());
   }

@@ -17,7 +17,7 @@ class Runnable {
   const std::vector<fs::path>& files() const { return files_; }
   const Signature& signature() const { return signature_; }
   /// Null unless an ONNX file was given.
-  const SourceModel* subject() const { return subject_ ? &*subject_ : nullptr; }
+  const SourceModel* source() const { return source_ ? &*source_ : nullptr; }
   /// The ONNX model that runs.
   const Model& model() const { return changed_ ? *changed_ : onnx().tidied(); }
 
@@ -52,7 +52,7 @@ class Runnable {
   std::vector<fs::path> files_;
   std::optional<CompiledModel> saved_;
   std::shared_ptr<const Engine> engine_;
-  std::optional<SourceModel> subject_;
+  std::optional<SourceModel> source_;
   std::optional<Model> changed_;
   Signature signature_;
   std::unique_ptr<Session> session_;

@@ -1,15 +1,15 @@
-#include "data/array_files.h"
+// Readers that give the arrays of one sample at a time: a feed, or pixels.
 
 #include "base/own_arrays.h"
 #include "data/arrays.h"
 #include "data/image/pixel_arrays.h"
-#include "data/row_listing.h"
+#include "data/readers.h"
 
 namespace onnxtune {
 namespace {
 
 /// Its `read` gives an array for each input, as it was stored.
-using OpenArrays = std::function<SeparateRow(size_t row)>;
+using OpenArrays = std::function<Entry(size_t row)>;
 
 std::vector<Tensors> first_readable(size_t rows, const OpenArrays& open) {
   std::vector<Tensors> samples;
@@ -32,24 +32,23 @@ Tensors as_feed(Tensors arrays, const SourceRequest& request) {
 }
 
 /// `images` is how many each row must hold, unless the model's batch is free.
-Tensors as_pixels(const Tensor& array, const Preprocessor& preprocessor, size_t images,
+Tensors as_pixels(const Tensor& array, const ImageProcessor& processor, size_t images,
                   const ValueInfo& input) {
-  Tensor pixels = pixels_from(array, preprocessor);
+  Tensor pixels = pixels_from(array, processor);
   const bool free = input.dims && input.dims->size() == 4 && !input.dims->front().fixed();
   if (!free && pixels.dim(0) != images) throw wrong_shape(input, array.shape());
   return {std::move(pixels)};
 }
 
-Listing list_arrays(size_t rows, const OpenArrays& open, const SourceRequest& request,
-                    Warnings& warnings) {
+Listing list_arrays(size_t rows, const OpenArrays& open, const SourceRequest& request) {
   const std::vector<Tensors> probed = first_readable(rows, open);
-  Listing listing{.rows = rows, .preprocessor = preprocessor_for(probed, request, warnings)};
-  const std::shared_ptr<const Preprocessor> with = listing.preprocessor;
+  const std::shared_ptr<const ImageProcessor> with = image_processor_for(probed, request);
+  Listing listing{.rows = rows, .processor = with};
   if (with && count_images(probed.front().front().shape()) == 1) listing.batch = with->batch();
   const size_t images = with ? with->batch() / listing.batch : 0;
   const auto shared = std::make_shared<const SourceRequest>(request);
-  open_row_by_row(listing, [=](size_t index) {
-    SeparateRow row = open(index);
+  listing.open_row = [=](size_t index) {
+    Entry row = open(index);
     row.read = [shared, with, images, name = row.name, read = std::move(row.read)] {
       const Tensors arrays = read();
       return about(name, [&] {
@@ -58,7 +57,7 @@ Listing list_arrays(size_t rows, const OpenArrays& open, const SourceRequest& re
       });
     };
     return row;
-  });
+  };
   return listing;
 }
 
@@ -107,10 +106,10 @@ Tensors own_tensors(Arrays arrays, std::span<const ValueInfo> inputs) {
   return tensors;
 }
 
-}  // namespace
+constexpr std::array<std::string_view, 2> kArrayExtensions{".npy", ".npz"};
 
-Listing array_files(const std::shared_ptr<const SampleFiles>& files, const SourceRequest& request,
-                    Warnings& warnings) {
+Listing list_array_files(const std::shared_ptr<const SampleFiles>& files,
+                         const SourceRequest& request) {
   const std::span<const ValueInfo> inputs = request.inputs;
   const auto open = [files, inputs](size_t row) {
     const fs::path path = files->locate(row);
@@ -120,15 +119,18 @@ Listing array_files(const std::shared_ptr<const SampleFiles>& files, const Sourc
         arrays.push_back(array.read());
       return arrays;
     };
-    return SeparateRow{path, read, path};
+    return Entry{path, read, path};
   };
-  Listing listing = list_arrays(files->names.size(), open, request, warnings);
+  Listing listing = list_arrays(files->names.size(), open, request);
   listing.own_labels = [files, inputs] { return labels_of(*files, inputs); };
   return listing;
 }
 
-Listing own_samples(const DataSource& source, std::string_view kind, const SourceRequest& request,
-                    Warnings& warnings) {
+}  // namespace
+
+const SampleReader kArrayFileReader{.extensions = kArrayExtensions, .list_files = list_array_files};
+
+Listing own_samples(const DataSource& source, std::string_view kind, const SourceRequest& request) {
   if (!source.path.empty()) throw input_error("a data source has a path or `read`, not both");
   if (source.size == 0) throw input_error("the data source has no samples; set its size");
   if (!source.labels.empty() && source.labels.size() != source.size) {
@@ -138,11 +140,11 @@ Listing own_samples(const DataSource& source, std::string_view kind, const Sourc
   const auto name = [kind = std::string(kind)](size_t row) { return text("{} {}", kind, row); };
   const auto read = std::make_shared<const decltype(source.read)>(source.read);
   const auto open = [name, read, inputs = request.inputs](size_t row) {
-    return SeparateRow{name(row), [=] {
-                         return about(name(row), [&] { return own_tensors((*read)(row), inputs); });
-                       }};
+    return Entry{name(row), [=] {
+                   return about(name(row), [&] { return own_tensors((*read)(row), inputs); });
+                 }};
   };
-  Listing listing = list_arrays(source.size, open, request, warnings);
+  Listing listing = list_arrays(source.size, open, request);
   listing.row_name = name;
   listing.own_labels = [classes = source.labels] {
     LabelColumn labels;

@@ -1,70 +1,101 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 
 #include "base/tensor_store.h"
 #include "data/example.h"
-#include "data/source.h"
+#include "data/labels.h"
+#include "data/readers.h"
 #include "data/splits.h"
 #include "exec/executor.h"
 #include "exec/warnings.h"
 
 namespace onnxtune {
 
-/// Every sample of a command, decoded once and split. Reading from it is thread-safe. Each of
-/// several ranks decodes its share, and any other sample when it needs it.
+/// The samples of a command: an Example for each, and its feed on demand. Reading is thread-safe.
 class Dataset {
  public:
-  /// A sample that cannot be used is named in a warning and skipped. Throws InputError if that
-  /// holds for most of a source.
+  /// For a command that calibrates: reads every sample once, caches its fields, and splits the
+  /// samples. Each of several ranks reads its share, and any other sample when it needs it. Samples
+  /// that cannot be used are skipped as in scan(), and are in no split.
   Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
           Executor& executor, Warnings& warnings);
 
-  const Splits& splits() const { return splits_; }
-  Tensors feed(size_t sample) const;
-  Example example(size_t sample) const {
-    return {name(sample), index(sample), from_holdout(sample),
-            class_truth(samples_.at(sample).labels), new_rows(sample)};
-  }
+  /// Chooses and labels samples, but reads none. It caches nothing, so memory does not grow with
+  /// their size, and it has no splits and no hash. After the first listing may come the held-out
+  /// samples and those for calibration.
+  Dataset(std::vector<Listing> listings, const DataOptions& options, uint64_t seed,
+          Warnings& warnings);
+  /// Likewise, with the samples that `first` chose from its own listing, and without labels.
+  Dataset(const Listing& listing, const Dataset& first);
+
+  size_t size() const { return samples_.size(); }
+  const Example& example(size_t sample) const { return samples_.at(sample).example; }
+  /// Throws InputError, naming the sample, as do the two below.
+  Tensors feed(size_t sample) const { return to_feed(sample, fields(sample)); }
   /// The first image of a sample, as the model gets it but for scaling; nothing for arrays.
   std::optional<Image> picture(size_t sample) const;
-  const std::string& name(size_t sample) const { return samples_.at(sample).name; }
-  /// Its place in its source.
-  size_t index(size_t sample) const { return samples_.at(sample).index; }
-  bool from_holdout(size_t sample) const { return samples_.at(sample).from_holdout; }
-  /// Which rows of a search or held-out sample have no near-copy before them; empty if all.
-  std::vector<bool> new_rows(size_t sample) const;
-  /// One class per row of the sample's batch, or none.
-  std::span<const int64_t> labels(size_t sample) const { return samples_.at(sample).labels; }
+  /// Truth that is too large to keep in the Example, such as stored outputs: a tensor for each of
+  /// `wanted`, but those of undefined type are not read. The sample's reader must have such truth.
+  Tensors read_truth(size_t sample, std::span<const ValueInfo> wanted) const {
+    return samples_.at(sample).entry.read_truth(wanted);
+  }
+
+  const std::string& name(size_t sample) const { return example(sample).name; }
+  size_t index(size_t sample) const { return example(sample).index; }
+  bool from_holdout(size_t sample) const { return example(sample).from_holdout; }
+  const std::vector<bool>& new_rows(size_t sample) const { return example(sample).new_rows; }
+  std::span<const int64_t> labels(size_t sample) const { return classes_of(example(sample).truth); }
+
+  const Splits& splits() const { return splits_; }
   /// See ClassIndex.
   size_t named_classes() const { return named_classes_; }
-
   /// Of the samples' values and labels, not of their file names.
   const std::string& hash() const { return hash_; }
   const std::vector<fs::path>& files() const { return files_; }
 
+  /// Whether its reader gives fields that a Processor turns into the feed.
+  bool is_processed(size_t sample) const { return samples_.at(sample).processor != nullptr; }
+  Tensors to_feed(size_t sample, const Tensors& fields) const;
+
+  struct Scan {
+    std::string name;  ///< See Loop.
+    const DataSource& source;
+    /// Called from several threads. It throws InputError for a sample that cannot be used.
+    std::function<SampleDigest(size_t sample, const Tensors& fields)> digest;
+  };
+  /// Reads `samples` on all threads and ranks, and returns a digest for each. One that cannot be
+  /// used gets an empty digest, is named in a warning, and is taken out of `samples`. Throws
+  /// InputError if that holds for most.
+  std::vector<SampleDigest> scan(Samples& samples, const Scan& how, Executor& executor,
+                                 Warnings& warnings) const;
+  /// Drops all other samples, and numbers these anew.
+  void keep_only(const Samples& samples);
+  /// Sets Example::new_rows for samples that are not split, and warns if any row is not new.
+  void mark_near_copies(const Samples& samples, const RowGroups& groups, Warnings& warnings);
+
  private:
   struct Sample {
-    std::string name;
-    std::vector<int64_t> labels;
-    std::shared_ptr<const Preprocessor> preprocessor;
-    size_t index = 0;
-    bool from_holdout = false;
-    uint64_t hash = 0;
-    std::function<Tensors()> read;  ///< Only kept where another rank may have decoded it.
+    Example example;
+    Entry entry;
+    std::shared_ptr<const Processor> processor;
+    size_t listing = 0;
+    uint64_t hash = 0;  ///< Only if it is cached.
   };
 
-  Samples decode(const Source& source, const DataSource& given, Executor& executor,
-                 Warnings& warnings);
-  Tensors stored(size_t sample) const;
-  void drop_repeats(Splits& given, Warnings& warnings) const;
-  void split_near_copies(Splits given, uint64_t seed, Executor& executor, Warnings& warnings);
+  void add(const Listing& listing, size_t number, const RowChoice& choice,
+           const ClassIndex& classes);
+  uint64_t hash_of(size_t sample, const Tensors& fields) const;
+  Tensors fields(size_t sample) const;
+  void split_near_copies(Splits given, std::span<const SampleDigest> digests, uint64_t seed,
+                         Warnings& warnings);
 
   std::vector<Sample> samples_;
-  std::unique_ptr<TensorStore> store_;
+  RowChoice choice_;                    ///< From the first listing.
+  std::unique_ptr<TensorStore> cache_;  ///< May be null.
   Splits splits_;
-  std::map<size_t, std::vector<bool>> new_rows_;
   size_t named_classes_ = 0;
   std::string hash_;
   std::vector<fs::path> files_;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "data/readers.h"
 
 namespace onnxtune {
 namespace {
@@ -61,7 +62,7 @@ class JsonRows : public nlohmann::json_sax<Json> {
 
   bool leave() {
     if (depth_-- != 2) return true;
-    const auto is_file = [](const auto& field) { return sample_kind(field) != SampleKind::kNone; };
+    const auto is_file = [](const auto& field) { return reader_of_file(field) != nullptr; };
     auto name = static_cast<size_t>(std::ranges::find_if(fields_, is_file) - fields_.begin());
     const bool is_pair = fields_.size() == 2 && name_.empty();
     std::optional<size_t> label = named_label_column(titles_);

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/stored_array.h"
 #include "base/unicode.h"
+#include "data/readers.h"
 #include "data/table.h"
 
 namespace onnxtune {
@@ -19,8 +20,7 @@ std::vector<std::string> names_for(std::string_view written) {
   for (size_t at = name.find('/'); at != std::string::npos; at = name.find('/', at + 1)) {
     names.push_back(name.substr(at + 1));
   }
-  if (sample_kind(name) != SampleKind::kNone)
-    names.push_back(names.back().substr(0, names.back().rfind('.')));
+  if (reader_of_file(name)) names.push_back(names.back().substr(0, names.back().rfind('.')));
   return names;
 }
 

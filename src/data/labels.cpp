@@ -100,11 +100,14 @@ ClassIndex::ClassIndex(std::span<const Listing> listings) {
   names_.assign(distinct.begin(), distinct.end());
 }
 
-std::vector<int64_t> ClassIndex::of(const Entry& entry) const {
+std::vector<int64_t> ClassIndex::of(const Listing& listing, std::span<const size_t> rows) const {
+  if (listing.labels.size() == 0) return {};
   std::vector<int64_t> classes;
-  for (const std::string& label : entry.labels) {
-    classes.push_back(names_.empty() ? whole_number(label).value_or(-1)
-                                     : std::ranges::lower_bound(names_, label) - names_.begin());
+  for (const size_t row : rows) {
+    for (const std::string& label : split_labels(listing.labels[row])) {
+      classes.push_back(names_.empty() ? whole_number(label).value_or(-1)
+                                       : std::ranges::lower_bound(names_, label) - names_.begin());
+    }
   }
   return classes;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "data/listing.h"
+#include "onnxtune/options.h"
 
 namespace onnxtune {
 
@@ -13,7 +14,8 @@ class ClassIndex {
   /// Throws InputError if a few labels among numbers are not numbers.
   explicit ClassIndex(std::span<const Listing> listings);
 
-  std::vector<int64_t> of(const Entry& entry) const;
+  /// Those of some rows of a listing; none if it has no labels.
+  std::vector<int64_t> of(const Listing& listing, std::span<const size_t> rows) const;
   /// How many class names there are, or 0 if the labels are numbers. Names count in sorted order.
   size_t named_classes() const { return names_.size(); }
 

@@ -2,6 +2,7 @@
 
 #include <ranges>
 #include <unordered_set>
+#include <utility>
 
 #include "base/indices.h"
 #include "base/random.h"
@@ -14,20 +15,14 @@ constexpr size_t kMostShuffled = size_t{1} << 28U;
 /// What Random adds to its state for each number.
 constexpr uint64_t kRandomStep = 0x9e3779b97f4a7c15;
 
-Source open_rows(const Listing& listing, std::vector<size_t> rows) {
-  Source source = listing.open(rows);
-  for (size_t i = 0; i < source.entries.size(); ++i) {
-    Entry& entry = source.entries[i];
-    const auto own = std::span(rows).subspan(i * listing.batch, listing.batch);
-    entry.index = own.front() / listing.batch;
-    if (listing.labels.size() == 0) continue;
-    for (const size_t row : own) entry.labels.append_range(split_labels(listing.labels[row]));
+Tensors join_pixels(std::span<const Entry> rows) {
+  Tensors pixels;
+  for (const Entry& row : rows) {
+    pixels.push_back(row.read().front());
+    if (pixels.back().shape() != pixels.front().shape())
+      throw input_error("{}: differs in size from the rest of its batch", row.name);
   }
-  source.preprocessor = listing.preprocessor;
-  source.files.append_range(listing.files);
-  source.rows = std::move(rows);
-  source.found = listing.rows / listing.batch;
-  return source;
+  return {concatenate(pixels)};
 }
 
 std::vector<size_t> rows_of_batches(std::span<const size_t> samples, size_t batch) {
@@ -66,9 +61,8 @@ std::vector<size_t> choose_subset(size_t total, size_t count, uint64_t seed) {
   return ascending;
 }
 
-Source take_samples(const Listing& listing, std::optional<size_t> count, uint64_t seed,
-                    Warnings& warnings) {
-  if (!listing.open) return {};
+RowChoice choose_rows(const Listing& listing, std::optional<size_t> count, uint64_t seed,
+                      Warnings& warnings) {
   const size_t usable = listing.rows - listing.labels.missing();
   const size_t batch = listing.batch;
   if (usable < batch) {
@@ -82,25 +76,40 @@ Source take_samples(const Listing& listing, std::optional<size_t> count, uint64_
   std::vector<size_t> rows =
       rows_of_batches(choose_subset(usable / batch, count.value_or(SIZE_MAX), seed), batch);
   if (usable < listing.rows) pass_over_unlabelled(listing.labels, rows);
-  return open_rows(listing, std::move(rows));
+  return {std::move(rows), batch, listing.rows / batch};
 }
 
-Source take_same_samples(const Listing& listing, const Source& first) {
+RowChoice same_rows(const Listing& listing, const RowChoice& first) {
   const size_t found = listing.rows / listing.batch;
   if (found != first.found) {
     throw input_error("{} gives it {}, and the first model has {}", listing.name,
                       counted(found, "sample"), first.found);
   }
-  const size_t batch = first.rows.size() / first.entries.size();
-  if (batch == listing.batch && first.rows.back() < listing.rows)
-    return open_rows(listing, first.rows);
-  const std::vector<size_t> samples(std::from_range,
-                                    std::views::transform(first.entries, &Entry::index));
-  if (rows_of_batches(samples, batch) != first.rows) {
+  if (first.batch == listing.batch && first.rows.back() < listing.rows) return first;
+  std::vector<size_t> samples;
+  for (size_t i = 0; i < first.rows.size(); i += first.batch)
+    samples.push_back(first.rows[i] / first.batch);
+  if (rows_of_batches(samples, first.batch) != first.rows) {
     throw input_error("{} has whole batches, and the first model's leave out rows without a label",
                       listing.name);
   }
-  return open_rows(listing, rows_of_batches(samples, listing.batch));
+  return {rows_of_batches(samples, listing.batch), listing.batch, found};
+}
+
+std::vector<Entry> open_rows(const Listing& listing, std::span<const size_t> rows,
+                             std::vector<fs::path>& files) {
+  if (listing.open_batches) return listing.open_batches(rows);
+  std::vector<Entry> entries;
+  for (size_t first = 0; first < rows.size(); first += listing.batch) {
+    std::vector<Entry> batch;
+    for (const size_t row : rows.subspan(first, listing.batch)) {
+      batch.push_back(listing.open_row(row));
+      if (!batch.back().file.empty()) files.push_back(std::exchange(batch.back().file, {}));
+    }
+    entries.push_back(batch.front());
+    if (batch.size() > 1) entries.back().read = [batch] { return join_pixels(batch); };
+  }
+  return entries;
 }
 
 }  // namespace onnxtune

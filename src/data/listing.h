@@ -8,28 +8,22 @@
 #include <vector>
 
 #include "base/files.h"
-#include "data/image/image_processor.h"
+#include "base/value_info.h"
 #include "data/label_column.h"
+#include "data/processor.h"
 #include "exec/warnings.h"
 
 namespace onnxtune {
 
-/// A sample that has been chosen but not read.
+/// A sample, or one row of a sample's batch, that has been chosen but not read. Both functions
+/// throw InputError, naming it.
 struct Entry {
   std::string name;
-  std::vector<std::string> labels;  ///< As written, one per row of the batch; or none.
-  /// The feed, or pixels if the source has a preprocessor. Throws InputError naming the sample.
+  /// Its fields, for the listing's processor; without one, they are the feed.
   std::function<Tensors()> read;
-  size_t index = 0;  ///< In its source, before a subset is chosen.
-};
-
-/// The samples that a command takes from one path.
-struct Source {
-  std::vector<Entry> entries;
-  std::shared_ptr<const Preprocessor> preprocessor;
-  std::vector<fs::path> files;
-  std::vector<size_t> rows;  ///< Of the listing, that the entries are made of.
-  size_t found = 0;          ///< Samples, before any was left out.
+  fs::path file;  ///< Empty unless it has one to itself.
+  /// See Dataset::read_truth(). May be null.
+  std::function<Tensors(std::span<const ValueInfo> wanted)> read_truth;
 };
 
 /// All that a path holds, in rows: its files, or the first axis of its arrays. An Entry is only
@@ -44,19 +38,32 @@ struct Listing {
   /// The labels that come with the samples. It may be null, and may give no rows.
   std::function<LabelColumn()> own_labels;
   LabelColumn labels;  ///< No rows, unless assign_labels() found some.
-  /// The entries' names and readers, and their files, for whole batches of ascending rows.
-  std::function<Source(std::span<const size_t> rows)> open;
-  std::shared_ptr<const Preprocessor> preprocessor;
+  /// A reader sets one of these two. The first is for rows that are read one by one; a batch joins
+  /// their pixels. The second takes whole batches of ascending rows, and gives an entry for each.
+  std::function<Entry(size_t row)> open_row;
+  std::function<std::vector<Entry>(std::span<const size_t> rows)> open_batches;
+  std::shared_ptr<const Processor> processor;
   std::vector<fs::path> files;  ///< Those that count as read whichever rows are taken.
+};
+
+/// The rows of a listing that a command takes, in whole batches.
+struct RowChoice {
+  std::vector<size_t> rows;
+  size_t batch = 1;
+  size_t found = 0;  ///< Samples, before any was left out.
 };
 
 /// A seeded choice of at most `count` samples, in their order. Where there are labels, rows without
 /// one are left out. Warns of rows that fill no batch, and throws InputError if that is all.
-Source take_samples(const Listing& listing, std::optional<size_t> count, uint64_t seed,
-                    Warnings& warnings);
+RowChoice choose_rows(const Listing& listing, std::optional<size_t> count, uint64_t seed,
+                      Warnings& warnings);
 
-/// Those at the places of `first`'s. Throws InputError unless both listings have as many.
-Source take_same_samples(const Listing& listing, const Source& first);
+/// The samples at the same places in another listing. Throws InputError unless it has as many.
+RowChoice same_rows(const Listing& listing, const RowChoice& first);
+
+/// An entry for each batch. Adds the files that they read to `files`.
+std::vector<Entry> open_rows(const Listing& listing, std::span<const size_t> rows,
+                             std::vector<fs::path>& files);
 
 /// At most `count` of 0 to `total` - 1, ascending. Memory does not grow with `total`.
 std::vector<size_t> choose_subset(size_t total, size_t count, uint64_t seed);

@@ -216,12 +216,12 @@ class RowSpace {
 
 }  // namespace
 
-RowGroups group_near_copies(std::span<const SampleSketch> sketches, double negligible) {
-  RowGroups groups(sketches.size());
+RowGroups group_near_copies(std::span<const SampleDigest> digests, double negligible) {
+  RowGroups groups(digests.size());
   std::unordered_map<uint64_t, size_t> numbers;
   std::map<std::vector<SampleSketch::Part>, std::vector<SketchedRow>> spaces;
-  for (size_t sample = 0; sample < sketches.size(); ++sample) {
-    const SampleSketch& sketch = sketches[sample];
+  for (size_t sample = 0; sample < digests.size(); ++sample) {
+    const SampleSketch& sketch = digests[sample].sketch;
     for (size_t row = 0; row < sketch.rows(); ++row) {
       const auto [known, is_new] =
           numbers.emplace(sketch.exact.values<uint64_t>()[row], numbers.size());
@@ -245,7 +245,8 @@ RowGroups group_near_copies(std::span<const SampleSketch> sketches, double negli
   return groups;
 }
 
-std::vector<bool> new_rows(std::span<const size_t> groups, std::unordered_set<size_t>& seen) {
+std::vector<bool> first_of_groups(std::span<const size_t> groups,
+                                  std::unordered_set<size_t>& seen) {
   std::vector<bool> fresh;
   for (const size_t group : groups) fresh.push_back(seen.insert(group).second);
   return fresh;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/unicode.h"
+#include "data/readers.h"
 #include "data/table.h"
 
 namespace onnxtune {
@@ -32,7 +33,7 @@ void find_samples(const fs::path& folder, size_t depth, std::set<fs::path>& ente
     if (name.starts_with('.') || name == "__MACOSX") continue;
     if (is_folder(folder / name)) {
       find_samples(folder / name, depth + 1, entered, found);
-    } else if (sample_kind(name) != SampleKind::kNone) {
+    } else if (reader_of_file(name)) {
       found.push_back(folder / name);
     }
   }
@@ -103,11 +104,11 @@ SampleFiles list_folder(const fs::path& folder) {
   std::vector<std::string> names;
   std::set<fs::path> entered;
   find_samples(folder, 0, entered, names);
-  const auto is_array = [](const auto& name) { return sample_kind(name) == SampleKind::kArrays; };
-  // Where both kinds are there, the rarer is something else: previews, or a file of labels.
-  const bool arrays =
-      2 * static_cast<size_t>(std::ranges::count_if(names, is_array)) > names.size();
-  std::erase_if(names, [&](const auto& name) { return is_array(name) != arrays; });
+  // Where there are several kinds, the rarer are something else: previews, or a file of labels.
+  const SampleReader* reader = std::ranges::max(kReaders, {}, [&](const SampleReader* one) {
+    return std::ranges::count(names, one, reader_of_file);
+  });
+  std::erase_if(names, [&](const auto& name) { return reader_of_file(name) != reader; });
   if (names.empty()) {
     throw input_error("{}: the folder holds no images, .npy or .npz files", folder.string());
   }
@@ -120,8 +121,8 @@ SampleFiles read_list(const fs::path& list, Warnings& warnings) {
   SampleFiles files{.list = list};
   const auto take = [&](const TableRow& row) {
     // A JSON list of names reads as one of classes.
-    const bool alone = row.name.empty() && sample_kind(row.label) != SampleKind::kNone;
-    if (!alone && sample_kind(row.name) == SampleKind::kNone) {
+    const bool alone = row.name.empty() && reader_of_file(row.label);
+    if (!alone && !reader_of_file(row.name)) {
       if (!files.names.empty())
         warnings.warn(text("{}: line {} names no sample, and is skipped", list.string(), row.line));
       return;

@@ -107,18 +107,4 @@ SampleSketch sketch_of(const Tensors& sample) {
   return sketch;
 }
 
-Record to_record(const SampleSketch& sketch) {
-  Record record{Json::array(), {sketch.cells, sketch.exact, sketch.tokens}};
-  for (const SampleSketch::Part& part : sketch.parts)
-    record.fields.push_back({part.cells, part.is_table, part.image_side});
-  return record;
-}
-
-SampleSketch sketch_from(const Record& record) {
-  SampleSketch sketch{
-      .cells = record.tensors.at(0), .exact = record.tensors.at(1), .tokens = record.tensors.at(2)};
-  for (const Json& part : record.fields) sketch.parts.push_back({part[0], part[1], part[2]});
-  return sketch;
-}
-
 }  // namespace onnxtune

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "exec/record.h"
+#include <compare>
+#include <vector>
+
+#include "base/tensor.h"
 
 namespace onnxtune {
 
@@ -25,8 +28,10 @@ struct SampleSketch {
 /// A sample has several rows if all its inputs have the same first axis, as a batch does.
 SampleSketch sketch_of(const Tensors& sample);
 
-/// For sending between ranks.
-Record to_record(const SampleSketch& sketch);
-SampleSketch sketch_from(const Record& record);
+/// What is kept of a sample after one reading.
+struct SampleDigest {
+  std::vector<uint64_t> hashes;
+  SampleSketch sketch;  ///< Empty unless near-copies are looked for.
+};
 
 }  // namespace onnxtune

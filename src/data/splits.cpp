@@ -31,7 +31,7 @@ size_t calibration_share(size_t samples) {
 Samples take_copies(Samples& samples, const RowGroups& groups, std::unordered_set<size_t>& seen) {
   Samples copies;
   for (const size_t sample : std::exchange(samples, {}))
-    (std::ranges::contains(new_rows(groups[sample], seen), true) ? samples : copies)
+    (std::ranges::contains(first_of_groups(groups[sample], seen), true) ? samples : copies)
         .push_back(sample);
   return copies;
 }
@@ -140,7 +140,7 @@ GroupedSplits split_groups(Splits given, const RowGroups& groups, uint64_t seed)
   for (const size_t sample : splits.calibration) seen.insert_range(groups[sample]);
   for (const Samples* samples : {&splits.search, &splits.held_out}) {
     for (const size_t sample : *samples) {
-      std::vector<bool> fresh = new_rows(groups[sample], seen);
+      std::vector<bool> fresh = first_of_groups(groups[sample], seen);
       if (std::ranges::contains(fresh, false)) result.new_rows[sample] = std::move(fresh);
     }
   }

@@ -1,9 +1,10 @@
-#include "data/stacked_arrays.h"
+// The reader of one .npy or .npz whose first axis counts samples.
 
 #include <ranges>
 
 #include "data/arrays.h"
 #include "data/image/pixel_arrays.h"
+#include "data/readers.h"
 
 namespace onnxtune {
 namespace {
@@ -32,7 +33,7 @@ Slicing slicing_for(const Shape& stored, const ValueInfo& input) {
   return slicing;
 }
 
-/// The first rows, for preprocessor_for(). An array whose values do not matter gives one.
+/// The first rows, for image_processor_for(). An array whose values do not matter gives one.
 std::vector<Tensors> first_rows(std::span<const StoredArray> arrays,
                                 std::span<const ValueInfo> inputs) {
   std::vector<Tensors> samples(kProbedSamples);
@@ -53,15 +54,15 @@ Tensor read_rows(const StoredArray::RowReader& reader, size_t first, size_t coun
 }
 
 /// `read` takes the place of a sample among those that are opened, and its name.
-Source name_samples(const std::string& file, std::span<const size_t> rows, size_t batch,
-                    std::function<Tensors(size_t, const std::string&)> read) {
+std::vector<Entry> name_samples(const std::string& file, std::span<const size_t> rows, size_t batch,
+                                std::function<Tensors(size_t, const std::string&)> read) {
   const auto shared = std::make_shared<const decltype(read)>(std::move(read));
-  Source source;
+  std::vector<Entry> entries;
   for (size_t place = 0; place < rows.size() / batch; ++place) {
     const std::string name = text("{}[{}]", file, rows[place * batch] / batch);
-    source.entries.push_back({.name = name, .read = [=] { return (*shared)(place, name); }});
+    entries.push_back({.name = name, .read = [=] { return (*shared)(place, name); }});
   }
-  return source;
+  return entries;
 }
 
 /// Gives an input's array for the sample at a place. `rows` are those of the listing.
@@ -96,7 +97,8 @@ Listing slice_feeds(const std::vector<StoredArray>& arrays, const SourceRequest&
     listing.batch = alike ? batch : 1;
     count = samples;
   }
-  listing.open = [=, inputs = request.inputs, batch = listing.batch](std::span<const size_t> rows) {
+  listing.open_batches = [=, inputs = request.inputs,
+                          batch = listing.batch](std::span<const size_t> rows) {
     std::vector<std::function<Tensor(size_t)>> readers;
     for (size_t i = 0; i < arrays.size(); ++i)
       readers.push_back(open_input(arrays[i], slicings[i], rows, batch));
@@ -110,7 +112,7 @@ Listing slice_feeds(const std::vector<StoredArray>& arrays, const SourceRequest&
   return listing;
 }
 
-Listing slice_images(const StoredArray& array, const std::shared_ptr<const Preprocessor>& with,
+Listing slice_images(const StoredArray& array, const std::shared_ptr<const ImageProcessor>& with,
                      const std::string& file) {
   const size_t batch = with->batch();
   Shape row = array.shape();
@@ -129,7 +131,7 @@ Listing slice_images(const StoredArray& array, const std::shared_ptr<const Prepr
     };
     return name_samples(file, rows, batch, read);
   };
-  return {.rows = array.rows(), .batch = batch, .open = open, .preprocessor = with};
+  return {.rows = array.rows(), .batch = batch, .open_batches = open, .processor = with};
 }
 
 /// `each` rows of `first`, the first input's array, make one of the listing's `rows`.
@@ -157,16 +159,16 @@ LabelColumn stacked_labels(const StoredArray& stored, const StoredArray& first, 
   return labels.grouped(0, rows, each);
 }
 
-}  // namespace
-
-Listing stacked_arrays(const SourceRequest& request, Warnings& warnings) {
+std::optional<Listing> list_stacked_arrays(const SourceRequest& request) {
   const std::string file = request.path.string();
+  if (is_folder(file) || (!is_array_file(file) && reader_of_file(file) != &kArrayFileReader))
+    return std::nullopt;
   const MatchedArrays arrays = match_arrays(request.path, request.inputs);
-  const auto with =
-      preprocessor_for(first_rows(arrays.for_inputs, request.inputs), request, warnings);
+  const auto with = image_processor_for(first_rows(arrays.for_inputs, request.inputs), request);
   Listing listing = with ? slice_images(arrays.for_inputs.front(), with, file)
                          : slice_feeds(arrays.for_inputs, request);
   listing.row_name = [file](size_t row) { return text("{}[{}]", file, row); };
+  listing.files = {request.path};
   if (!arrays.labels || arrays.for_inputs.empty()) return listing;
 
   const StoredArray& first = arrays.for_inputs.front();
@@ -176,5 +178,9 @@ Listing stacked_arrays(const SourceRequest& request, Warnings& warnings) {
   };
   return listing;
 }
+
+}  // namespace
+
+const SampleReader kStackedArrayReader{.list_path = list_stacked_arrays};
 
 }  // namespace onnxtune

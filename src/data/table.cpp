@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "data/json_table.h"
+#include "data/readers.h"
 
 namespace onnxtune {
 namespace {
@@ -24,7 +25,7 @@ struct Line {
   Fields fields;
 };
 
-bool is_file_name(std::string_view field) { return sample_kind(field) != SampleKind::kNone; }
+bool is_file_name(std::string_view field) { return reader_of_file(field) != nullptr; }
 
 /// Trims, also of the no-break spaces that spreadsheets and web pages leave.
 std::string clean(std::string_view field) {
@@ -177,17 +178,6 @@ Columns find_columns(std::span<const Line> lines) {
 }
 
 }  // namespace
-
-SampleKind sample_kind(std::string_view name) {
-  // Formats that we cannot decode are listed too, so that they are named and not passed over.
-  constexpr std::array<std::string_view, 11> kImages{
-      ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic"};
-  const size_t dot = name.rfind('.');
-  if (dot == std::string_view::npos) return SampleKind::kNone;
-  const std::string extension = lower_case(name.substr(dot));
-  if (extension == ".npy" || extension == ".npz") return SampleKind::kArrays;
-  return std::ranges::contains(kImages, extension) ? SampleKind::kImage : SampleKind::kNone;
-}
 
 std::optional<int64_t> whole_number(std::string_view field) {
   std::string digits(field.substr(field.starts_with('+') ? 1 : 0));

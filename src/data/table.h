@@ -29,9 +29,4 @@ std::optional<int64_t> whole_number(std::string_view field);
 /// The column whose title says that it holds the class.
 std::optional<size_t> named_label_column(std::span<const std::string> header);
 
-enum class SampleKind : std::uint8_t { kNone, kImage, kArrays };
-
-/// What a file holds, going by its name alone.
-SampleKind sample_kind(std::string_view name);
-
 }  // namespace onnxtune

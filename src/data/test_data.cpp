@@ -1,9 +1,12 @@
 #include "data/test_data.h"
 
+#include <map>
 #include <ranges>
 
 #include "base/stored_array.h"
 #include "base/tensor_proto.h"
+#include "data/image/pixel_arrays.h"
+#include "data/readers.h"
 
 namespace onnxtune {
 namespace {
@@ -25,6 +28,8 @@ std::map<size_t, fs::path> numbered(const fs::path& folder, std::string_view pre
   return found;
 }
 
+/// By name where the files name exactly the model's values, and otherwise by number. A value that
+/// is no tensor stays undefined.
 Tensors read_role(const fs::path& set, std::string_view role, std::span<const ValueInfo> values) {
   const std::map<size_t, fs::path> files = numbered(set, text("{}_", role), ".pb");
   if (!files.empty() && files.rbegin()->first >= values.size()) {
@@ -55,8 +60,7 @@ void check_fit(const Tensor& tensor, const ValueInfo& input, const fs::path& sou
                     describe(input));
 }
 
-}  // namespace
-
+/// The input_N.pb and output_N.pb that are in a folder.
 std::vector<fs::path> test_files(const fs::path& set) {
   std::vector<fs::path> files;
   for (const char* prefix : {"input_", "output_"}) {
@@ -65,6 +69,7 @@ std::vector<fs::path> test_files(const fs::path& set) {
   return files;
 }
 
+/// The folder itself if it holds such files, or else its test_data_set_N in order; or none.
 std::vector<fs::path> find_test_sets(const fs::path& folder) {
   if (!test_files(folder).empty()) return {folder};
   std::vector<fs::path> sets;
@@ -74,71 +79,88 @@ std::vector<fs::path> find_test_sets(const fs::path& folder) {
   return sets;
 }
 
-Tensors read_test_inputs(const fs::path& set, std::span<const ValueInfo> inputs) {
-  Tensors feed = read_role(set, "input", inputs);
-  for (size_t i = 0; i < feed.size(); ++i) check_fit(feed[i], inputs[i], set);
-  return feed;
+std::optional<Listing> list_test_sets(const SourceRequest& request) {
+  const std::vector<fs::path> sets = find_test_sets(request.path);
+  if (sets.empty()) return std::nullopt;
+  refuse_preprocessing(request);
+  Listing listing{.rows = sets.size(),
+                  .row_name = [sets](size_t row) { return sets[row].string(); },
+                  .has_file_names = true};
+  listing.open_row = [sets, inputs = request.inputs](size_t row) {
+    const auto read = [set = sets[row], inputs] {
+      Tensors feed = read_role(set, "input", inputs);
+      for (size_t i = 0; i < feed.size(); ++i) check_fit(feed[i], inputs[i], set);
+      return feed;
+    };
+    return Entry{.name = sets[row],
+                 .read = read,
+                 .read_truth = std::bind_front(read_role, sets[row], "output")};
+  };
+  for (const fs::path& set : sets) listing.files.append_range(test_files(set));
+  return listing;
 }
 
-Tensors read_test_outputs(const fs::path& set, std::span<const ValueInfo> outputs) {
-  return read_role(set, "output", outputs);
+struct TestArchive {
+  fs::path path;
+  std::map<std::string, Tensor> arrays;  ///< Undefined for pickled objects.
+};
+
+/// An input may also be arr_N, as numpy.savez names them.
+Tensor find_array(const TestArchive& archive, std::string_view role, size_t index,
+                  const ValueInfo& value) {
+  const auto& [path, arrays] = archive;
+  std::vector keys{value.name, text("{}_{}", role, index)};
+  // Keras names its inputs from input_1, so only an array numbered 0 shows that numbers are places.
+  if (arrays.contains(text("{}_0", role))) std::ranges::reverse(keys);
+  if (role == "input") keys.push_back(text("arr_{}", index));
+  for (const std::string& key : keys) {
+    const auto found = arrays.find(key);
+    if (found == arrays.end()) continue;
+    if (found->second.defined()) return found->second;
+    throw input_error("{}: array '{}' holds pickled objects, which are never loaded", path.string(),
+                      key);
+  }
+  throw input_error("{}: has no array '{}' or '{}_{}', only {}", path.string(), value.name, role,
+                    index, join_some({std::from_range, std::views::keys(arrays)}));
 }
 
-TestArchive::TestArchive(fs::path path) : path_(std::move(path)) {
-  const Bytes file = read_file(path_);
-  if (!looks_like_npz(file.view)) {
+/// As read_role(), but inputs are converted to their types.
+Tensors read_archive(const TestArchive& archive, std::string_view role,
+                     std::span<const ValueInfo> values) {
+  const std::string file = archive.path.string();
+  const std::string surplus = text("{}_{}", role, values.size());
+  if (archive.arrays.contains(text("{}_0", role)) && archive.arrays.contains(surplus))
+    throw input_error("{}: has '{}', and the model has only {}", file, surplus,
+                      counted(values.size(), role));
+  Tensors tensors(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i].type == DataType::kUndefined) continue;
+    tensors[i] = find_array(archive, role, i, values[i]);
+    if (role != "input") continue;
+    tensors[i] = about(text("{}: input '{}'", file, values[i].name),
+                       [&] { return convert(tensors[i], values[i].type); });
+    check_fit(tensors[i], values[i], file);
+  }
+  return tensors;
+}
+
+}  // namespace
+
+const SampleReader kTestSetReader{.list_path = list_test_sets};
+
+Listing list_test_archive(const fs::path& path, std::span<const ValueInfo> inputs) {
+  if (!looks_like_npz(read_file(path).view)) {
     throw input_error(
         "{}: is not an .npz file, and scripts are never run; save the arrays with numpy.savez, as "
         "input_N and output_N",
-        path_.string());
+        path.string());
   }
-  for (const auto& [name, array] : open_arrays(path_))
-    arrays_[name] = array.type() == DataType::kUndefined ? Tensor() : array.read();
-}
-
-Tensor TestArchive::array(std::string_view role, size_t index, const ValueInfo& value) const {
-  std::vector keys{value.name, text("{}_{}", role, index)};
-  // Keras numbers its inputs from 1, so a name can be another input's place. 0 settles which.
-  if (arrays_.contains(text("{}_0", role))) std::ranges::reverse(keys);
-  if (role == "input") keys.push_back(text("arr_{}", index));
-  for (const std::string& key : keys) {
-    const auto found = arrays_.find(key);
-    if (found == arrays_.end()) continue;
-    if (found->second.defined()) return found->second;
-    throw input_error("{}: array '{}' holds pickled objects, which are never loaded",
-                      path_.string(), key);
-  }
-  const auto present = std::views::keys(arrays_);
-  throw input_error("{}: has no array '{}' or '{}_{}', only {}", path_.string(), value.name, role,
-                    index, join_some({present.begin(), present.end()}));
-}
-
-void TestArchive::refuse_surplus(std::string_view role, std::span<const ValueInfo> values) const {
-  const std::string key = text("{}_{}", role, values.size());
-  if (!arrays_.contains(text("{}_0", role)) || !arrays_.contains(key)) return;
-  throw input_error("{}: has '{}', and the model has only {}", path_.string(), key,
-                    counted(values.size(), role));
-}
-
-Tensors TestArchive::inputs(std::span<const ValueInfo> inputs) const {
-  refuse_surplus("input", inputs);
-  Tensors feed;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Tensor stored = array("input", i, inputs[i]);
-    feed.push_back(about(text("{}: input '{}'", path_.string(), inputs[i].name),
-                         [&] { return convert(stored, inputs[i].type); }));
-    check_fit(feed.back(), inputs[i], path_);
-  }
-  return feed;
-}
-
-Tensors TestArchive::outputs(std::span<const ValueInfo> outputs) const {
-  refuse_surplus("output", outputs);
-  Tensors expected(outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].type != DataType::kUndefined) expected[i] = array("output", i, outputs[i]);
-  }
-  return expected;
+  TestArchive archive{path};
+  for (const auto& [name, array] : open_arrays(path))
+    archive.arrays[name] = array.type() == DataType::kUndefined ? Tensor() : array.read();
+  const Entry entry{path, std::bind_front(read_archive, archive, "input", inputs), path,
+                    std::bind_front(read_archive, archive, "output")};
+  return {.rows = 1, .open_row = [entry](size_t) { return Entry(entry); }};
 }
 
 std::vector<fs::path> write_test_set(const fs::path& folder, const Signature& signature,

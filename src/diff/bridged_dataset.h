@@ -1,16 +1,15 @@
 #pragma once
 
-#include "data/example.h"
-#include "data/near_copies.h"
-#include "data/source.h"
+#include "data/dataset.h"
+#include "diff/diff_model.h"
 #include "diff/input_bridge.h"
 #include "exec/executor.h"
 #include "exec/warnings.h"
 
 namespace onnxtune {
 
-/// The same samples for several models, each in that model's form. They are read again whenever
-/// they are needed, so memory does not grow with their number. Reading is thread-safe.
+/// One Dataset, bridged to the inputs of several models. Samples are read again whenever they are
+/// needed, so memory does not grow with their size. Reading is thread-safe.
 class BridgedDataset {
  public:
   /// With no path, samples are made up. One that any model cannot use is skipped, with a warning.
@@ -19,50 +18,43 @@ class BridgedDataset {
   BridgedDataset(const DataOptions& options, std::span<const DiffModel> models, uint64_t seed,
                  Executor& executor, Warnings& warnings);
 
-  size_t size() const { return examples_.size(); }
-  const Example& example(size_t sample) const { return examples_[sample]; }
-  size_t named_classes() const { return named_classes_; }
+  size_t size() const { return data_.size(); }
+  const Example& example(size_t sample) const { return data_.example(sample); }
+  size_t named_classes() const { return data_.named_classes(); }
+  std::optional<Image> picture(size_t sample) const { return data_.picture(sample); }
   Tensors feed(size_t model, size_t sample) const;
-  /// Nothing for arrays.
-  std::optional<Image> picture(size_t sample) const;
 
   /// Of the values that a model gets.
-  const std::string& hash(size_t model) const { return suppliers_[model].hash; }
+  const std::string& hash(size_t model) const { return feeds_[model].hash; }
   /// Of the first model's, and the labels.
   std::string hash() const;
-  bool has_one_shape(size_t model) const { return suppliers_[model].one_shape; }
+  bool has_one_shape(size_t model) const { return feeds_[model].one_shape; }
   const std::vector<fs::path>& files() const { return files_; }
   /// Why a model cannot be fed; empty if it can.
-  const std::string& problem(size_t model) const { return suppliers_[model].problem; }
+  const std::string& problem(size_t model) const { return feeds_[model].problem; }
   /// How each model's feed differs from the first one's.
-  const std::vector<std::string>& notes(size_t model) const { return suppliers_[model].notes; }
+  const std::vector<std::string>& notes(size_t model) const { return feeds_[model].notes; }
 
  private:
-  /// A model's own source, or else a bridge from the anchor's.
-  struct Supplier {
-    Source source;
+  /// A later model gets the first one's feed through a bridge, or reads the samples for itself.
+  struct ModelFeed {
     std::optional<InputBridge> bridge;
+    std::optional<Dataset> own;
     std::vector<std::string> notes;
     std::string problem;
     std::string hash;
     bool one_shape = true;
   };
 
-  void supply(size_t model, std::span<const DiffModel> models, const Tensors& example,
-              const DataOptions& options, Warnings& warnings);
-  Tensors read(size_t model, size_t entry) const;
-  Tensors any_usable() const;
-  /// Returns a sketch of each entry, as the first model gets it.
-  std::vector<SampleSketch> keep_usable(std::span<const DiffModel> models, const DataSource& given,
-                                        uint64_t example, Executor& executor, Warnings& warnings);
-  void count_rows(std::span<const SampleSketch> sketches, bool independent, Warnings& warnings);
+  void connect(size_t model, std::span<const DiffModel> models, const Tensors& example,
+               const DataSource& shared, Warnings& warnings);
+  Tensors bridged(size_t model, size_t sample, const Tensors& first_feed) const;
+  SampleDigest digest(size_t sample, const Tensors& fields) const;
+  void hash_feeds(std::span<const SampleDigest> digests, const Samples& usable);
 
-  size_t anchor_ = 0;  ///< The first model that has a signature.
-  std::vector<Supplier> suppliers_;
-  std::vector<Example> examples_;
-  std::vector<size_t> entries_;  ///< Of the samples.
-
-  size_t named_classes_ = 0;
+  size_t first_;  ///< The first model that has a signature. The Dataset is read for it.
+  Dataset data_;
+  std::vector<ModelFeed> feeds_;
   std::vector<fs::path> files_;
 };
 

@@ -75,8 +75,9 @@ class Data : public testing::Test {
   static std::vector<std::string> contents(const Dataset& data) {
     std::vector<std::string> samples;
     for (const size_t i : all_of(data.splits())) {
-      samples.push_back(text("{}:{}", data.feed(i)[0].values<float>()[0],
-                             data.labels(i).empty() ? -1 : data.labels(i)[0]));
+      samples.push_back(text(
+          "{}:{}", data.feed(i)[0].values<float>()[0],
+          classes_of(data.example(i).truth).empty() ? -1 : classes_of(data.example(i).truth)[0]));
     }
     return samples;
   }

@@ -83,8 +83,8 @@ TEST(Resize, CropsTheCentreOrPads) {
 Tensor preprocess(const std::string& input, const ImageOptions& options) {
   Warnings warnings;
   const Model model = make_model(text("({} x) => (float y) {{ y = Identity(x) }}", input));
-  const Preprocessor preprocessor(model.graph.inputs, options, warnings);
-  return preprocessor.to_input(preprocessor.to_pixels(flat_image(4, 4, {255, 51, 0})));
+  const ImageProcessor processor(model.graph.inputs, options, warnings);
+  return processor.to_input(processor.to_pixels(flat_image(4, 4, {255, 51, 0})));
 }
 
 auto are_near(const std::vector<float>& values) { return Pointwise(FloatNear(1e-3F), values); }

@@ -2,6 +2,7 @@
 
 #include "api/hub.h"
 #include "base/error.h"
+#include "base/indices.h"
 #include "base/process.h"
 #include "base/tensor_proto.h"
 #include "data/image/config.h"
@@ -23,9 +24,7 @@ void parse_labels(std::string_view contents) {
   for_each_row(contents, [&](const TableRow& row) { listing.labels.add(row.label); });
   listing.rows = listing.labels.size();
   listing.labels.decode_one_hot();
-  const ClassIndex classes({&listing, 1});
-  for (size_t row = 0; row < listing.rows; ++row)
-    classes.of({.labels = split_labels(listing.labels[row])});
+  ClassIndex({&listing, 1}).of(listing, indices(listing.rows));
 }
 
 void parse_label_array(const std::string& contents) {

@@ -22,8 +22,8 @@ const ValueInfo* image_input(std::span<const ValueInfo> inputs) {
   return &inputs[is_pixel_mask(inputs[0]) ? 1 : 0];
 }
 
-Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& given,
-                           Warnings& warnings) {
+ImageProcessor::ImageProcessor(std::span<const ValueInfo> inputs, const ImageOptions& given,
+                               Warnings& warnings) {
   const ValueInfo* declared = image_input(inputs);
   if (!declared) {
     throw input_error(
@@ -51,7 +51,7 @@ Preprocessor::Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions
     warnings.warn(text("images are prepared as {} says; --preprocess overrides it", config_));
 }
 
-void Preprocessor::read_layout(const ValueInfo& input) {
+void ImageProcessor::read_layout(const ValueInfo& input) {
   const std::vector<Dim> dims = input.dims.value_or(std::vector<Dim>{});
   input_ = input;
   has_batch_axis_ = dims.size() == 4;
@@ -81,7 +81,7 @@ void Preprocessor::read_layout(const ValueInfo& input) {
   }
 }
 
-void Preprocessor::build_tables() {
+void ImageProcessor::build_tables() {
   const Scaling& chosen = recipe_.scaling;
   for (const auto* values : {&chosen.mean, &chosen.deviation}) {
     if (values->size() != 1 && values->size() != channels_) {
@@ -112,8 +112,8 @@ void Preprocessor::build_tables() {
   }
 }
 
-void Preprocessor::choose_size(const ValueInfo& input, const ImageOptions& given,
-                               Warnings& warnings) {
+void ImageProcessor::choose_size(const ValueInfo& input, const ImageOptions& given,
+                                 Warnings& warnings) {
   const bool refitted = given.resize || given.crop_share;
   const bool is_free = !width_.fixed() && !height_.fixed();
   std::optional<Sides> sides = recipe_.framing.sides;
@@ -141,12 +141,12 @@ void Preprocessor::choose_size(const ValueInfo& input, const ImageOptions& given
                            : "keep their own size"));
 }
 
-bool Preprocessor::takes(Sides sides) const {
+bool ImageProcessor::takes(Sides sides) const {
   return width_.allows(static_cast<int64_t>(sides.width)) &&
          height_.allows(static_cast<int64_t>(sides.height));
 }
 
-Image Preprocessor::framed(const Image& image) const {
+Image ImageProcessor::framed(const Image& image) const {
   if (recipe_.framing.apply) {
     Image result = recipe_.framing.apply(image, recipe_.filter);
     if (takes(sides_of(result))) return result;
@@ -167,7 +167,7 @@ Image Preprocessor::framed(const Image& image) const {
              recipe_.fit, recipe_.filter);
 }
 
-Tensor Preprocessor::to_pixels(Image image) const {
+Tensor ImageProcessor::to_pixels(Image image) const {
   image = with_channels(std::move(image), channels_);
   image = about(text("a {}x{} image", image.width, image.height), [&] { return framed(image); });
   return {Shape{1, static_cast<int64_t>(image.height), static_cast<int64_t>(image.width),
@@ -175,7 +175,7 @@ Tensor Preprocessor::to_pixels(Image image) const {
           std::move(image.pixels)};
 }
 
-Tensor Preprocessor::to_input(const Tensor& pixels) const {
+Tensor ImageProcessor::to_input(const Tensor& pixels) const {
   const std::span<const uint8_t> levels = pixels.values<uint8_t>();
   const size_t area = pixels.dim(1) * pixels.dim(2);
   const size_t stored = pixels.dim(3);
@@ -205,7 +205,7 @@ Tensor Preprocessor::to_input(const Tensor& pixels) const {
   return convert(quantized_for(input_, Tensor(std::move(shape), std::move(values))), input_.type);
 }
 
-Tensor Preprocessor::to_mask(const Tensor& pixels, const ValueInfo& mask) const {
+Tensor ImageProcessor::to_mask(const Tensor& pixels, const ValueInfo& mask) const {
   // Some exports fix the mask at a size of its own: DETR scales it to its features anyway.
   Shape shape = pixels.shape();
   shape.pop_back();
@@ -225,7 +225,8 @@ Tensor Preprocessor::to_mask(const Tensor& pixels, const ValueInfo& mask) const 
   return convert(Tensor(std::move(shape), std::move(values)), mask.type);
 }
 
-Tensors Preprocessor::to_feed(const Tensor& pixels) const {
+Tensors ImageProcessor::to_feed(const Tensors& fields) const {
+  const Tensor& pixels = fields.front();
   Tensors feed{to_input(pixels)};
   if (mask_) feed.insert(mask_first_ ? feed.begin() : feed.end(), to_mask(pixels, *mask_));
   return feed;
@@ -240,7 +241,7 @@ Image first_image(const Tensor& pixels) {
   return image;
 }
 
-uint64_t Preprocessor::hash() const {
+uint64_t ImageProcessor::hash() const {
   return hash_bytes({reinterpret_cast<const char*>(tables_.data()), channels_ * sizeof(tables_[0])},
                     (recipe_.scaling.bgr ? 1 : 0) + 2 * static_cast<int>(recipe_.framing.extra));
 }

@@ -5,6 +5,7 @@
 
 #include "base/value_info.h"
 #include "data/image/recipe.h"
+#include "data/processor.h"
 #include "exec/warnings.h"
 
 namespace onnxtune {
@@ -12,12 +13,15 @@ namespace onnxtune {
 /// The model's only input, or the one beside a `pixel_mask`; else null.
 const ValueInfo* image_input(std::span<const ValueInfo> inputs);
 
-/// Turns images into a model's input, in two steps so that samples can be cached as bytes.
-class Preprocessor {
+/// Of what ImageProcessor::to_pixels gave.
+Image first_image(const Tensor& pixels);
+
+/// Turns images into a model's input. A sample's one field is its pixels, at the model's size.
+class ImageProcessor final : public Processor {
  public:
   /// Throws InputError unless the model has an `image_input` that can take an image, and the
   /// options say how.
-  Preprocessor(std::span<const ValueInfo> inputs, const ImageOptions& given, Warnings& warnings);
+  ImageProcessor(std::span<const ValueInfo> inputs, const ImageOptions& given, Warnings& warnings);
 
   /// How many images the model takes at once.
   size_t batch() const { return batch_; }
@@ -28,10 +32,12 @@ class Preprocessor {
   /// From `batch()` of those, joined.
   Tensor to_input(const Tensor& pixels) const;
   /// That, and the `pixel_mask` if the model takes one, in the order of its inputs.
-  Tensors to_feed(const Tensor& pixels) const;
+  Tensors to_feed(const Tensors& fields) const override;
 
-  /// A digest of everything that `to_input` does.
-  uint64_t hash() const;
+  uint64_t hash() const override;
+  std::optional<Image> picture(const Tensors& fields) const override {
+    return first_image(fields.front());
+  }
 
  private:
   void read_layout(const ValueInfo& input);
@@ -55,8 +61,5 @@ class Preprocessor {
   /// For each channel of the model, the value of each pixel level.
   std::vector<std::array<float, 256>> tables_;
 };
-
-/// Of what Preprocessor::to_pixels gave.
-Image first_image(const Tensor& pixels);
 
 }  // namespace onnxtune

@@ -123,9 +123,8 @@ Image image_at(const Tensor& array, size_t index) {
   return image;
 }
 
-std::shared_ptr<const Preprocessor> choose_preprocessor(std::span<const Tensors> samples,
-                                                        const SourceRequest& request,
-                                                        Warnings& warnings) {
+std::shared_ptr<const ImageProcessor> choose_processor(std::span<const Tensors> samples,
+                                                       const SourceRequest& request) {
   const ImageOptions& images = request.images;
   const std::optional<size_t> pixels = input_given_pixels(samples, request.inputs);
   if (!images.preprocess && !pixels && !image_refinement(images)) return nullptr;
@@ -135,7 +134,7 @@ std::shared_ptr<const Preprocessor> choose_preprocessor(std::span<const Tensors>
     throw unprepared_pixels(samples.front()[*pixels], request.inputs[*pixels]);
   try {
     if (odd != samples.end()) throw not_images(odd->front());
-    return std::make_shared<const Preprocessor>(request.inputs, images, warnings);
+    return std::make_shared<const ImageProcessor>(request.inputs, images, request.warnings);
   } catch (const InputError&) {
     if (asks_for_nothing(images)) return nullptr;
     throw;
@@ -149,12 +148,10 @@ bool may_be_pixels(DataType type, const ValueInfo& input) {
          (is_floating(input.type) || (input.quantization && type != input.type));
 }
 
-std::shared_ptr<const Preprocessor> preprocessor_for(std::span<const Tensors> samples,
-                                                     const SourceRequest& request,
-                                                     Warnings& warnings) {
+std::shared_ptr<const ImageProcessor> image_processor_for(std::span<const Tensors> samples,
+                                                          const SourceRequest& request) {
   if (samples.empty() || request.inputs.empty()) return nullptr;
-  return about(request.path.string(),
-               [&] { return choose_preprocessor(samples, request, warnings); });
+  return about(request.path.string(), [&] { return choose_processor(samples, request); });
 }
 
 void refuse_pixels(const Tensors& arrays, const SourceRequest& request) {
@@ -177,12 +174,12 @@ size_t count_images(const Shape& shape) {
   return batch.empty() ? 0 : batch.front();
 }
 
-Tensor pixels_from(const Tensor& array, const Preprocessor& preprocessor) {
+Tensor pixels_from(const Tensor& array, const ImageProcessor& processor) {
   if (!holds_images(array)) throw not_images(array);
   const Tensor batch = convert(array, DataType::kUint8).reshaped(as_batch_of_images(array.shape()));
   Tensors pixels;
   for (size_t i = 0; i < batch.dim(0); ++i)
-    pixels.push_back(preprocessor.to_pixels(image_at(batch, i)));
+    pixels.push_back(processor.to_pixels(image_at(batch, i)));
   return concatenate(pixels);
 }
 

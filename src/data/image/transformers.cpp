@@ -7,7 +7,7 @@ namespace onnxtune {
 namespace {
 
 /// A class of transformers.
-struct Processor {
+struct ProcessorClass {
   std::string_view name;         ///< Without "ImageProcessor".
   std::string_view model_types;  ///< That get it from AutoImageProcessor.
   Framing (*framing)(const ImageSettings&);
@@ -33,7 +33,7 @@ constexpr const char* kMobileNetKeys = R"("size": 256, "do_center_crop": true, "
 constexpr const char* kDetrKeys = R"("size": {"shortest_edge": 800, "longest_edge": 1333},
     "max_size": 1333, "do_pad": true, "pad_size": null)";
 
-constexpr auto kProcessors = std::to_array<Processor>({
+constexpr auto kProcessors = std::to_array<ProcessorClass>({
     {"Beit", "beit data2vec-vision", square_framing, kHalves, kDeitKeys},
     {"Bit", "bit dinov2 focalnet hiera", shortest_edge_framing, kClipMoments, kClipKeys},
     {"Blip", "blip blip-2", square_framing, kClipMoments, R"("size": 384, "resample": 3)"},
@@ -80,9 +80,9 @@ constexpr auto kProcessors = std::to_array<Processor>({
 });
 
 /// For a file that names no class, which has no defaults to go by.
-constexpr Processor kUnnamed{"", "", square_framing,
-                             R"("do_normalize": true, "image_mean": null, "image_std": null)",
-                             R"("size": null, "do_center_crop": false, "crop_size": null,
+constexpr ProcessorClass kUnnamed{"", "", square_framing,
+                                  R"("do_normalize": true, "image_mean": null, "image_std": null)",
+                                  R"("size": null, "do_center_crop": false, "crop_size": null,
                                 "do_flip_channel_order": false)"};
 
 /// Keys about annotations, masks, batches and the library, and old ones that it no longer reads.
@@ -97,7 +97,7 @@ bool has_word(std::string_view words, std::string_view word) {
   return !word.contains(' ') && text(" {} ", words).contains(text(" {} ", word));
 }
 
-Json defaults_of(const Processor& processor) {
+Json defaults_of(const ProcessorClass& processor) {
   std::vector<std::string> parts{kSharedKeys};
   if (processor.normalization) parts.emplace_back(processor.normalization);
   parts.emplace_back(processor.keys);
@@ -108,9 +108,9 @@ std::string text_at(const Json& config, const char* key) {
   return config.contains(key) && config[key].is_string() ? config[key].get<std::string>() : "";
 }
 
-const Processor& find_processor(const std::string& name, const std::string& model_type) {
+const ProcessorClass& find_processor(const std::string& name, const std::string& model_type) {
   if (name.empty() && model_type.empty()) return kUnnamed;
-  for (const Processor& processor : kProcessors) {
+  for (const ProcessorClass& processor : kProcessors) {
     if (name.empty() && has_word(processor.model_types, model_type)) return processor;
     for (const char* ending : {"ImageProcessor", "ImageProcessorFast", "FeatureExtractor"}) {
       if (name == text("{}{}", processor.name, ending)) return processor;
@@ -129,10 +129,11 @@ bool is_ignored(const std::string& key, const Json& value, const std::string& na
   if (key == "data_format") return value == "channels_first";
   if (name.empty() || (name.ends_with("Fast") && value == true)) return false;
   return std::ranges::any_of(
-      kProcessors, [&](const Processor& other) { return defaults_of(other).contains(key); });
+      kProcessors, [&](const ProcessorClass& other) { return defaults_of(other).contains(key); });
 }
 
-ImageSettings settings_of(const Json& config, const Processor& processor, const std::string& name) {
+ImageSettings settings_of(const Json& config, const ProcessorClass& processor,
+                          const std::string& name) {
   Json values = defaults_of(processor);
   if (processor.name.empty()) {
     values["do_resize"] = ImageSettings(config).has("size");
@@ -185,7 +186,7 @@ std::string processor_name(const Json& config) {
 ImageRecipe processor_recipe(const Json& config, const Json& model) {
   std::string name = processor_name(config);
   if (name.empty()) name = text_at(model, "image_processor_type");
-  const Processor& processor = find_processor(name, text_at(model, "model_type"));
+  const ProcessorClass& processor = find_processor(name, text_at(model, "model_type"));
   const ImageSettings settings =
       settings_of(config, processor, name.empty() ? std::string(processor.name) : name);
   // CLIP would take such a size as the shortest edge, and DeiT as both sides.
