@@ -9,6 +9,8 @@
 namespace onnxtune {
 namespace {
 
+using enum Replay;
+
 OptionField limit_field(Unit unit, std::function<std::optional<double>()> get,
                         std::function<void(double)> set) {
   const bool is_share = unit == Unit::kShare;
@@ -36,7 +38,7 @@ Option& Rows::add(std::string id, OptionField field, std::string example, std::s
 }
 
 Option& Rows::add_argument(std::string id, OptionField field, std::string name, std::string help) {
-  Option& option = add(std::move(id), std::move(field), "", std::move(help), Replay::kNever);
+  Option& option = add(std::move(id), std::move(field), "", std::move(help), kNever);
   option.argument = std::move(name);
   option.has_flag = false;
   return option;
@@ -65,14 +67,14 @@ void add_model(Rows& rows, std::filesystem::path& model) {
 
 void add_output(Rows& rows, std::filesystem::path& output, bool& overwrite, std::string example,
                 std::string help) {
-  rows.add("output", single_field(output), std::move(example), std::move(help), Replay::kOutput);
+  rows.add("output", single_field(output), std::move(example), std::move(help), kOutput);
   add_overwrite(rows, overwrite);
 }
 
 void add_overwrite(Rows& rows, bool& overwrite) {
   rows.add_switch("overwrite", overwrite,
                   "Replace another run, and files that onnxtune did not write or that have changed",
-                  Replay::kNever);
+                  kNever);
 }
 
 void add_target(Rows& rows, std::string& name) {
@@ -84,31 +86,29 @@ void add_target(Rows& rows, std::string& name) {
     name = word;
   };
   rows.add("target", field, "NAME|FILE",
-           text("A target file, or one of {}; x86 by default", join(field.choices)),
-           Replay::kBuild);
+           text("A target file, or one of {}; x86 by default", join(field.choices)), kBuild);
 }
 
 void add_interface(Rows& rows, InterfaceOptions& interface) {
   rows.add("shape", repeated_field(interface.shapes), "[NAME:]1x3x224x224",
-           "Fix an input's shape; may be repeated", Replay::kInterface);
+           "Fix an input's shape; may be repeated", kInterface);
   rows.add("outputs", list_field(interface.outputs), "TENSOR,...", "Make these tensors the outputs",
-           Replay::kInterface);
+           kInterface);
   rows.add("cut-at", single_field(interface.cut_at), "OPTYPE",
-           "Drop the last nodes of this operator, and all after them", Replay::kInterface);
+           "Drop the last nodes of this operator, and all after them", kInterface);
 }
 
 void add_conversion(Rows& rows, TargetOptions& target, KeepFloat& keep, InterfaceOptions& interface,
                     bool& external_data) {
   add_target(rows, target.name);
   rows.add("split", single_field(target.split), "DIR",
-           "Also write each segment there, as a model of its own", Replay::kSplit);
+           "Also write each segment there, as a model of its own", kSplit);
   rows.add("keep-float", repeated_field(keep.names), "GLOB",
            "Leave the nodes of this name alone; may be repeated");
   rows.add("keep-float-op", list_field(keep.operators), "TYPE",
            "Leave the nodes of these operators alone");
   add_interface(rows, interface);
-  rows.add_switch("external-data", external_data, "Put the weights in NAME.onnx.data",
-                  Replay::kBuild);
+  rows.add_switch("external-data", external_data, "Put the weights in NAME.onnx.data", kBuild);
 }
 
 void add_budget(Rows& rows, Budget& budget) {
@@ -118,62 +118,61 @@ void add_budget(Rows& rows, Budget& budget) {
     const auto get = [&budget, &metric] { return limit_of(budget, metric.option); };
     const auto set = [&budget, &metric](double limit) { set_limit(budget, metric.option, limit); };
     rows.add(metric.option, limit_field(metric.unit, get, set), metric.example, metric.help,
-             Replay::kBudget);
+             kBudget);
   }
   const auto get = [&budget] { return budget.confidence; };
   const auto set = [&budget](double share) { budget.confidence = share; };
   rows.add("confidence", limit_field(Unit::kShare, get, set), "95%",
-           "Test the interval's bad end, not the estimate", Replay::kBudget);
+           "Test the interval's bad end, not the estimate", kBudget);
 }
 
 void add_source(Rows& rows, DataSource& source) {
   rows.add("data", single_field(source.path), "PATH",
-           "A folder of images or .npz files, a list file, or one .npy or .npz",
-           Replay::kSampleFiles);
+           "A folder of images or .npz files, a list file, or one .npy or .npz", kSampleFiles);
 }
 
 void add_samples(Rows& rows, DataOptions& data) {
   add_source(rows, data.source);
   rows.add("samples", single_field(data.samples), "N", text("Use a seeded subset of @data"),
-           Replay::kSamples);
+           kSamples);
 }
 
 void add_labelled_samples(Rows& rows, DataOptions& data) {
   rows.group = "Samples";
   add_samples(rows, data);
   rows.add("labels", single_field(data.labels), "FILE", "A file name and a class on each row",
-           Replay::kSampleFiles);
+           kSampleFiles);
   rows.add_switch("no-labels", data.no_labels, "Pass over the labels that come with the samples",
-                  Replay::kSamples);
+                  kSamples);
   rows.add_switch("independent-samples", data.independent,
-                  "Count each sample, however like another it looks", Replay::kSamples);
+                  "Count each sample, however like another it looks", kSamples);
 }
 
 void add_calibration_samples(Rows& rows, DataOptions& data) {
   add_labelled_samples(rows, data);
   rows.add("calibration-data", single_field(data.calibration_data.path), "PATH",
-           "Calibrate on these samples", Replay::kSampleFiles);
+           "Calibrate on these samples", kSampleFiles);
   rows.add("holdout-data", single_field(data.holdout_data.path), "PATH",
-           "Test the result on these samples", Replay::kSampleFiles);
+           "Test the result on these samples", kSampleFiles);
   rows.add("calibration", single_field(data.calibration_method), "NAME",
-           "int8's ranges: mse (the default), minmax, percentile or entropy", Replay::kSamples);
+           "int8's ranges: mse (the default), minmax, percentile or entropy", kSamples);
 }
 
 void add_images(Rows& rows, ImageOptions& images) {
   rows.group = "Images";
   rows.add("preprocess", single_field(images.preprocess), "NAME",
-           "imagenet, inception (-1..1), caffe, unit (0..1) or raw (0..255)", Replay::kSamples);
+           "imagenet, inception (-1..1), caffe, unit (0..1) or raw (0..255)", kSamples);
   rows.add("mean", list_field(images.mean, SecondList::kReplaces), "A,B,C",
-           "Subtracted after scaling, in the model's channel order", Replay::kSamples);
+           "Subtracted after scaling, in the model's channel order", kSamples);
   rows.add("std", list_field(images.deviation, SecondList::kReplaces), "A,B,C",
-           "Divided by after that", Replay::kSamples);
-  rows.add_switch("bgr", images.bgr, "The model takes blue first", Replay::kSamples);
+           "Divided by after that", kSamples);
+  rows.add_switch("bgr", images.bgr, "The model takes blue first", kSamples);
   rows.add("resize", single_field(images.resize), "HOW", "crop (the default), stretch or letterbox",
-           Replay::kSamples);
+           kSamples);
   rows.add("crop-share", single_field(images.crop_share, share_from), "0.875",
-           "Of the resized image, that the centre crop keeps", Replay::kSamples);
+           "Of the resized image, that the centre crop keeps", kSamples);
   rows.add("interpolation", single_field(images.interpolation), "NAME",
-           "bilinear (the default), bicubic, lanczos, nearest, box or hamming", Replay::kSamples);
+           "bilinear (the default), bicubic, lanczos, nearest, box or hamming", kSamples);
 }
 
 void add_engine(Rows& rows, CommonOptions& common, std::vector<std::string>* several) {
@@ -184,31 +183,29 @@ void add_engine(Rows& rows, CommonOptions& common, std::vector<std::string>* sev
   rows.add("engine", engine, "SPEC",
            text("ort (the default), openvino, tvm, reference, litert, torch or exec:COMMAND{}",
                 several ? "; may be repeated" : ""),
-           Replay::kBuild);
+           kBuild);
   rows.add("engine-timeout", seconds_field(common.engine_timeout), "90s",
-           "Restart a worker that is silent for this long", Replay::kNever);
+           "Restart a worker that is silent for this long", kNever);
   rows.add("jobs", single_field(common.jobs), "N",
-           "Busy threads while working; all cores by default", Replay::kNever);
+           "Busy threads while working; all cores by default", kNever);
 }
 
 void add_running(Rows& rows, CommonOptions& common, std::vector<std::string>* several) {
   add_engine(rows, common, several);
   rows.add("threads", single_field(common.threads), "N",
-           "Threads of the deployed model, used when timing; 1 by default", Replay::kBuild);
+           "Threads of the deployed model, used when timing; 1 by default", kBuild);
   rows.add("seed", single_field(common.seed), "N",
-           "Decides splits, subsets and random values; 0 by default, and 42 for run",
-           Replay::kBuild);
+           "Decides splits, subsets and random values; 0 by default, and 42 for run", kBuild);
 }
 
 void add_no_mpi(Rows& rows, Invocation& invocation) {
   rows.add_switch("no-mpi", invocation.no_mpi,
-                  "Work alone, even if mpiexec or srun started several ranks", Replay::kNever);
+                  "Work alone, even if mpiexec or srun started several ranks", kNever);
 }
 
 void add_printing(Rows& rows, Invocation& invocation) {
-  rows.add_switch("json", invocation.json, "Print one JSON object, and nothing else",
-                  Replay::kNever);
-  rows.add_switch("quiet", invocation.quiet, "Show no progress", Replay::kNever);
+  rows.add_switch("json", invocation.json, "Print one JSON object, and nothing else", kNever);
+  rows.add_switch("quiet", invocation.quiet, "Show no progress", kNever);
 }
 
 }  // namespace onnxtune
