@@ -42,6 +42,7 @@ target_compile_options(onnxtune PRIVATE -fno-semantic-interposition)
 target_link_options(onnxtune PRIVATE LINKER:-Bsymbolic-functions)
 embed_files(adapter_files "adapters/*.py")
 embed_files(target_files "targets/*.json")
+embed_files(page_assets "src/report/assets/*")
 add_library(onnxtune::onnxtune ALIAS onnxtune)
 target_include_directories(onnxtune PUBLIC include PRIVATE src)
 target_link_libraries(onnxtune PRIVATE

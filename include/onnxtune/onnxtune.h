@@ -1,31 +1,18 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "onnxtune/error.h"
 #include "onnxtune/metric.h"
 #include "onnxtune/options.h"
+#include "onnxtune/results.h"
 
 // See docs/library.md. Every function may throw the errors of error.h.
 
 namespace onnxtune {
-
-enum class Outcome : std::uint8_t {
-  kDone,  ///< Also for a `tune` that was stopped, and still has models that keep the budget.
-  kCheckFailed,
-  kStopped,
-  kEngineFailed,  ///< Of one cell of a `diff`, or as below. Otherwise EngineError is thrown.
-  kBadInput,      ///< Only on MPI ranks other than the first, which throws.
-};
-
-struct Result {
-  std::string json;     ///< One object with a format version. See docs/files.md.
-  std::string summary;  ///< The same, as text for a terminal.
-  std::string failure;  ///< One line on why the outcome is not kDone.
-  std::vector<std::filesystem::path> models;  ///< Those written, in the order of the JSON.
-  Outcome outcome = Outcome::kDone;
-};
 
 /// Searches for the smallest and the fastest model within a budget, and writes them, their plans,
 /// run.json and report.html to `options.output`. It resumes a run that was cut short there.

@@ -4,7 +4,10 @@
 #include "onnxtune/onnxtune.h"
 #include "report/diff_page.h"
 #include "report/diff_record.h"
+#include "report/json/result_json.h"
+#include "report/json/stored_run.h"
 #include "report/overview.h"
+#include "report/run_page.h"
 #include "report/summary.h"
 
 namespace onnxtune {
@@ -33,16 +36,6 @@ void list_candidates(const fs::path& folder, int depth, std::vector<fs::path>& f
   }
 }
 
-template <typename Draw>
-auto unless_incomplete(const Draw& draw) {
-  try {
-    return draw();
-  } catch (const Json::exception& error) {
-    const std::string_view reason = error.what();
-    throw input_error("is not a whole run: {}", reason.substr(reason.find(' ') + 1, 200));
-  }
-}
-
 /// Nothing for JSON of another kind, unless the file was asked for.
 std::optional<FoundRun> read_run(const fs::path& path, bool asked_for,
                                  const ReportOptions& options) {
@@ -50,11 +43,9 @@ std::optional<FoundRun> read_run(const fs::path& path, bool asked_for,
   return about(path.string(), [&]() -> std::optional<FoundRun> {
     const Json json = parse_json(contents);
     if (!asked_for && !is_run(json)) return std::nullopt;
-    return unless_incomplete([&] {
-      RunView run = view_run(json, path, options.objectives);
-      Files files = draw_run(run);
-      return FoundRun{{.source = path, .run = std::move(run)}, std::move(files)};
-    });
+    RunView run = view_run(json, path, options.objectives);
+    Files files = draw_run(run);
+    return FoundRun{{.source = path, .run = std::move(run)}, std::move(files)};
   });
 }
 
@@ -94,7 +85,7 @@ void name_runs(std::vector<FoundRun>& runs) {
     const fs::path folder = fs::canonical(folder_of(listed.source));
     const bool own_folder = listed.source.filename() == kRunFile;
     const std::string name =
-        listed.run && !listed.run->is_ours() ? listed.run->name : listed.source.stem().string();
+        listed.run && !listed.run->ours ? listed.run->name : listed.source.stem().string();
     paths.emplace_back((own_folder ? folder : folder / name).string() + ".json");
   }
   const std::vector<std::string> names = distinct_names(paths);
@@ -110,17 +101,12 @@ fs::path diff_at(const fs::path& path) {
 Result report_diff(const fs::path& file, const ReportOptions& options) {
   const std::string contents = read_text(file);
   const fs::path folder = options.output.empty() ? folder_of(file) : options.output;
-  Result result{contents};
-  const Files files = about(file.string(), [&] {
-    const Json record = parse_document(contents, kDiffFormat, kDiffVersion);
-    return unless_incomplete([&] {
-      result.summary = diff_summary(record, folder);
-      return draw_diff(record);
-    });
-  });
+  const DiffResult result =
+      about(file.string(), [&] { return result_from<DiffResult>(parse_json(contents)); });
+  const Files files = draw_diff(result);
   check_page_folder(folder, file, files, options.overwrite);
   write_report(folder, files, options.overwrite);
-  return result;
+  return {contents, diff_summary(result, folder)};
 }
 
 Result report_runs(const ReportOptions& options, Context& context) {
@@ -149,7 +135,9 @@ Result report_runs(const ReportOptions& options, Context& context) {
     runs.push_back(std::move(run.listed));
   }
   if (runs.size() > 1) write_report(folder, draw_overview(runs, folder), options.overwrite);
-  return {to_text(overview_json(runs, folder / kPageFile, context.warnings.all())),
+  ReportResult result{.page = folder / kPageFile, .runs = reported_runs(runs)};
+  result.warnings = context.warnings.all();
+  return {to_text(json_of(result)),
           text("{}\nWrote {}\n", overview_text(runs), one_line((folder / kPageFile).string()))};
 }
 

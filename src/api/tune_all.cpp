@@ -4,7 +4,8 @@
 #include "api/tune_request.h"
 #include "graph/load.h"
 #include "onnxtune/onnxtune.h"
-#include "report/fields.h"
+#include "report/json/result_json.h"
+#include "report/json/stored_run.h"
 #include "report/overview.h"
 
 namespace onnxtune {
@@ -52,8 +53,6 @@ void list_stored_run(ListedRun& listed, const fs::path& folder, const Json& late
     if (stored != latest) listed.problem = "an earlier run is shown; " + listed.problem;
   } catch (const InputError&) {
     listed.run.reset();
-  } catch (const Json::exception&) {
-    listed.run.reset();
   }
 }
 
@@ -71,8 +70,7 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
   context.executor.deadline()
       .wind_down();  // Each run stops by itself, and the summary is still written.
 
-  Result all;
-  Json record = new_record("onnxtune-runs", 1);
+  TuneAllResult all;
   std::vector<ListedRun> runs;
   std::vector<std::string> failed;
   std::vector<std::exception_ptr> errors;
@@ -96,17 +94,15 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
       options.common.on_warning(result.failure);
     if (!result.summary.empty()) all.summary += result.summary + "\n";
     all.models.append_range(result.models);
-    record["runs"].push_back({{"model", files[i].string()},
-                              {"folder", own.output.string()},
-                              {"failure", result.failure.empty() ? Json() : Json(result.failure)},
-                              {"run", is_run(run) ? run : Json()}});
+    all.runs.push_back({files[i], own.output, result.failure});
+    if (is_run(run)) all.runs.back().run = result_from<TuneResult>(run);
   }
   if (!team.leads()) return {};
   // When no model could even be tried, the fault is most likely in what they share.
   if (errors.size() == files.size()) std::rethrow_exception(errors.front());
 
   write_report(options.output, draw_overview(runs, options.output), options.overwrite);
-  all.json = to_text(record);
+  all.json = to_text(json_of(all));
   all.summary +=
       text("{}\nWrote {}\n", overview_text(runs), one_line((options.output / kPageFile).string()));
   if (!failed.empty())

@@ -10,8 +10,9 @@ struct EmbeddedFile {
   std::string_view contents;
 };
 
-/// The files of adapters/ and of targets/. The build generates these functions.
+/// The files of adapters/, targets/ and src/report/assets/. The build generates these functions.
 std::span<const EmbeddedFile> adapter_files();
 std::span<const EmbeddedFile> target_files();
+std::span<const EmbeddedFile> page_assets();
 
 }  // namespace onnxtune

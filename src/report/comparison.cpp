@@ -1,160 +1,178 @@
 #include "report/comparison.h"
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 
 #include "base/text.h"
-#include "report/text_table.h"
-#include "tasks/fidelity.h"
+#include "report/budget_text.h"
+#include "report/number_text.h"
 
 namespace onnxtune {
 namespace {
 
-struct Measure {
-  double factor;
-  int decimals;
-  std::string_view suffix;
-};
+using results::QuantizedModel;
 
-constexpr Measure kPercent{100, 1, "%"};
-constexpr Measure kDecibels{1, 1, " dB"};
-constexpr Measure kPlain{1, 5, ""};
-
-std::string number_text(const Json& value, const Measure& unit) {
-  return text("{:.{}f}{}", value.get<double>() * unit.factor, unit.decimals, unit.suffix);
+std::string bare_number(double value, Unit unit) {
+  return text("{:.{}f}", unit == Unit::kShare ? value * 100 : value, unit == Unit::kNumber ? 5 : 1);
 }
 
-std::string interval_text(const Json& interval, const Measure& unit) {
-  if (interval.at("estimate") == kExactDb) return "exact";
-  const auto end = [&](const char* key) {
-    const bool open = std::abs(interval.at(key).get<double>()) == kExactDb;
-    return open ? "?" : number_text(interval.at(key), {unit.factor, unit.decimals, ""});
+std::string number_text(std::optional<double> value, Unit unit) {
+  if (!value) return {};
+  if (unit == Unit::kDecibels && *value == results::kExactDb) return "exact";
+  return bare_number(*value, unit) + (unit == Unit::kShare      ? "%"
+                                      : unit == Unit::kDecibels ? " dB"
+                                                                : "");
+}
+
+std::string interval_text(const std::optional<results::Interval>& interval, Unit unit) {
+  if (!interval) return {};
+  if (interval->estimate == results::kExactDb) return "exact";
+  const auto end = [&](double value) {
+    return std::abs(value) == results::kExactDb ? "?" : bare_number(value, unit);
   };
-  return text("{} [{}, {}]", number_text(interval.at("estimate"), unit), end("low"), end("high"));
+  return text("{} [{}, {}]", number_text(interval->estimate, unit), end(interval->low),
+              end(interval->high));
 }
 
-std::string formats_text(const Json& formats) {
-  std::vector<std::string> parts;
-  for (const auto& entry : formats.items()) {
-    parts.push_back(text("{} {}", entry.value().get<size_t>(), entry.key()));
-  }
-  return join(parts);
-}
+struct ComparisonTable {
+  std::vector<const QuantizedModel*> models;
+  std::vector<TextRow> rows{{"", "float"}};
 
-class Comparison {
- public:
-  explicit Comparison(const std::vector<Column>& columns) : columns_(&columns) {
-    rows_.push_back({"", "float"});
-    for (const Column& column : columns) rows_.back().push_back(column.first);
+  void add_column(const std::string& title, const QuantizedModel& model) {
+    rows.front().push_back(title);
+    models.push_back(&model);
   }
 
-  void add(std::string title, std::string for_float,
-           const std::function<std::string(const Json&)>& cell) {
-    rows_.push_back({std::move(title), std::move(for_float)});
-    for (const Column& column : *columns_) rows_.back().push_back(cell(column.second));
+  void add(const std::string& title, const std::string& for_float,
+           const std::function<std::string(const QuantizedModel&)>& cell) {
+    rows.push_back({title, for_float});
+    for (const QuantizedModel* model : models) rows.back().push_back(cell(*model));
   }
 
-  void add_interval(std::string title, const char* key, const Measure& unit) {
-    add(std::move(title), "",
-        [&](const Json& model) { return interval_text(model.at("fidelity").at(key), unit); });
+  void add_figure(const std::string& title, const std::string& for_float,
+                  const std::function<std::string(const results::Metrics&)>& cell) {
+    add(title, for_float,
+        [&](const QuantizedModel& model) { return model.fidelity ? cell(*model.fidelity) : ""; });
   }
 
-  const std::vector<TextRow>& rows() const { return rows_; }
-
- private:
-  const std::vector<Column>* columns_;
-  std::vector<TextRow> rows_;
+  /// Nothing if it was not measured.
+  void add_interval(const std::string& title, const std::string& name, Unit unit) {
+    if (const auto& first = models.front()->fidelity; !first || !first->interval(name)) return;
+    add_figure(title, "", [&](const results::Metrics& measured) {
+      return interval_text(measured.interval(name), unit);
+    });
+  }
 };
 
-void add_latency(Comparison& comparison, const Json& first) {
+void add_size_and_latency(ComparisonTable& table, size_t float_bytes) {
+  table.add("size", byte_count(float_bytes), [](const QuantizedModel& model) {
+    return text("{} ({:.2f}x)", byte_count(model.bytes), model.size_ratio);
+  });
+  const std::optional<results::Latency>& first = table.models.front()->latency;
+  if (!first) return;
   // One float time for all columns, so that their times compare as their ratios do.
-  const double float_ms = first.at("float_ms");
-  comparison.add("latency", duration_text(float_ms), [&](const Json& model) {
-    const Json& latency = model.at("latency");
-    const double ratio = latency.at("ratio");
-    const double spread = (latency.at("q3").get<double>() - latency.at("q1").get<double>()) / 2;
-    return text("{} ({:.2f}x ±{:.2f})", duration_text(float_ms * ratio), ratio, spread);
+  const double float_ms = first->float_ms;
+  table.add("latency", duration_text(float_ms), [&](const QuantizedModel& model) {
+    const results::Latency latency = model.latency.value_or(results::Latency());
+    return text("{} ({:.2f}x ±{:.2f})", duration_text(float_ms * latency.ratio), latency.ratio,
+                (latency.q3 - latency.q1) / 2);
   });
 }
 
-void add_fidelity(Comparison& comparison, const Json& first, const Json& budget) {
-  const auto limits = [&](const char* key) {
-    return budget.contains(key) && !budget.at(key).is_null();
-  };
-  const bool for_answers = limits("min_agreement") || limits("max_accuracy_drop");
-  if (!first.at("agreement").is_null() && (for_answers || budget.is_null())) {
-    comparison.add_interval("agreement", "agreement", kPercent);
-  }
-  if (!first.at("accuracy").is_null()) {
-    comparison.add("accuracy", number_text(first.at("reference_accuracy"), kPercent),
-                   [](const Json& model) {
-                     return number_text(model.at("fidelity").at("accuracy"), kPercent);
+void add_own_score(ComparisonTable& table, const std::string& name, double reference) {
+  table.add_figure(name, number_text(reference, Unit::kNumber),
+                   [&](const results::Metrics& measured) {
+                     const auto drop = measured.interval("own_score_drop");
+                     return drop ? number_text(reference - drop->estimate, Unit::kNumber) : "";
                    });
+  table.add_interval(name + " drop", "own_score_drop", Unit::kNumber);
+}
+
+/// Without a budget, it shows what suits any model.
+void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
+                  const results::Budget* budget) {
+  if (!budget || limits_answers(*budget))
+    table.add_interval("agreement", "agreement", Unit::kShare);
+  if (first.number("accuracy")) {
+    table.add_figure("accuracy", number_text(first.number("reference_accuracy"), Unit::kShare),
+                     [](const results::Metrics& measured) {
+                       return number_text(measured.number("accuracy"), Unit::kShare);
+                     });
   }
-  if (limits("max_accuracy_drop"))
-    comparison.add_interval("accuracy drop", "accuracy_drop", kPercent);
-  if (limits("min_cosine")) comparison.add_interval("cosine", "cosine", kPlain);
-  if (limits("own_score")) {
-    const std::string name = one_line(budget.at("own_score").at("name").get<std::string>());
-    const double reference = first.at("reference_own_score");
-    comparison.add(name, number_text(reference, kPlain), [&](const Json& model) {
-      const double drop = model.at("fidelity").at("own_score_drop").at("estimate");
-      return number_text(reference - drop, kPlain);
-    });
-    comparison.add_interval(name + " drop", "own_score_drop", kPlain);
+  if (budget) {
+    for (const auto& [info, limit] : limited_metrics(*budget)) {
+      if (info.name != "agreement" && info.name != "sqnr_db")
+        table.add_interval(info.label, info.name, info.unit);
+    }
+    if (const auto reference = first.number("reference_own_score"); reference && budget->own_score)
+      add_own_score(table, one_line(budget->own_score->name), *reference);
+    if (std::ranges::any_of(budget->guards,
+                            [](const results::Guard& guard) { return guard.min_sqnr.has_value(); }))
+      table.add_interval("other outputs", "other_sqnr_db", Unit::kDecibels);
+  } else {
+    for (const MetricInfo& info : further_metrics(first))
+      table.add_interval(info.label, info.name, info.unit);
   }
-  const Json guards = budget.is_null() ? Json() : budget.value("guards", Json());
-  if (std::ranges::any_of(guards, [](const Json& guard) { return guard.contains("min_sqnr"); }))
-    comparison.add_interval("other outputs", "other_sqnr_db", kDecibels);
-  if (!first.value("id_agreement", Json()).is_null())
-    comparison.add_interval("ids unchanged", "id_agreement", kPercent);
-  if (!limits("min_sqnr") && !budget.is_null()) return;
-  comparison.add_interval("SQNR", "sqnr_db", kDecibels);
-  if (first.at("worst_channel_sqnr_db").is_null()) return;
-  comparison.add("worst channel", "", [](const Json& model) {
-    const Json& worst = model.at("fidelity").at("worst_channel_sqnr_db");
-    return worst == kExactDb ? "exact" : number_text(worst, kDecibels);
+  table.add_interval("ids unchanged", "id_agreement", Unit::kShare);
+  if (budget && !budget->limits.contains("min_sqnr")) return;
+  table.add_interval("SQNR", "sqnr_db", Unit::kDecibels);
+  if (!first.number("worst_channel_sqnr_db")) return;
+  table.add_figure("worst channel", "", [](const results::Metrics& measured) {
+    return number_text(measured.number("worst_channel_sqnr_db"), Unit::kDecibels);
+  });
+}
+
+void add_formats(ComparisonTable& table, size_t layers) {
+  table.add("layers", text("{} fp32", layers), [](const QuantizedModel& model) {
+    std::vector<std::string> parts;
+    for (const auto& [format, count] : model.formats) parts.push_back(text("{} {}", count, format));
+    return join(parts);
   });
 }
 
 }  // namespace
 
-std::string duration_text(double milliseconds) {
-  if (milliseconds < 0.1) return text("{:.1f} us", milliseconds * 1000);
-  return text("{:.{}f} ms", milliseconds, milliseconds < 10 ? 2 : 1);
+bool limits_answers(const results::Budget& budget) {
+  return budget.limits.contains("min_agreement") || budget.limits.contains("max_accuracy_drop");
 }
 
-std::vector<Column> pick_columns(const Json& run) {
-  std::vector<Column> columns;
-  for (const auto& entry : run.at("picks").items()) {
-    if (!entry.value().at("point").is_null()) columns.emplace_back(entry.key(), entry.value());
+std::vector<ShippedPick> shipped_picks(const TuneResult& run) {
+  std::vector<ShippedPick> picks;
+  for (const auto& [name, pick] : run.picks) {
+    if (pick.point) picks.push_back({name, pick});
   }
-  return columns;
+  return picks;
 }
 
-std::vector<TextRow> comparison_rows(const Json& record, const std::vector<Column>& columns,
-                                     const Json& budget) {
-  const Json& first = columns.front().second;
-  Comparison comparison(columns);
-  comparison.add("size", byte_count(record.at("model").at("bytes")), [](const Json& model) {
-    return text("{} ({:.2f}x)", byte_count(model.at("bytes")),
-                model.at("size_ratio").get<double>());
-  });
-  if (!first.at("latency").is_null()) add_latency(comparison, first.at("latency"));
-  if (!first.at("fidelity").is_null()) add_fidelity(comparison, first.at("fidelity"), budget);
-  if (record.value("/options/strategy"_json_pointer, "") == "stepwise" &&
-      !first.at("fidelity").at("dissimilarity").is_null()) {
-    comparison.add("dissimilarity", "", [](const Json& model) {
-      return number_text(model.at("fidelity").at("dissimilarity"), {1, 1, ""});
-    });
+std::vector<TextRow> comparison_rows(const TuneResult& run) {
+  ComparisonTable table;
+  TextRow verdicts{"verdict", ""};
+  for (const auto& [name, pick] : shipped_picks(run)) {
+    table.add_column(name, pick);
+    verdicts.emplace_back(to_string(pick.verdict));
   }
-  comparison.add("layers", text("{} fp32", record.at("layers").size()),
-                 [](const Json& model) { return formats_text(model.at("formats")); });
-  if (first.contains("verdict")) {
-    comparison.add("verdict", "",
-                   [](const Json& model) { return model.at("verdict").get<std::string>(); });
+  add_size_and_latency(table, run.model.bytes);
+  if (const auto& first = table.models.front()->fidelity) {
+    add_fidelity(table, *first, &run.budget);
+    if (run.options.strategy == Strategy::kStepwise && first->number("dissimilarity")) {
+      table.add_figure("dissimilarity", "", [](const results::Metrics& measured) {
+        return text("{:.1f}", measured.number("dissimilarity").value_or(0));
+      });
+    }
   }
-  return comparison.rows();
+  add_formats(table, run.layers.size());
+  table.rows.push_back(verdicts);
+  return table.rows;
+}
+
+std::vector<TextRow> comparison_rows(const QuantizeResult& result) {
+  ComparisonTable table;
+  table.add_column("converted", result.output);
+  add_size_and_latency(table, result.model.bytes);
+  if (const auto& fidelity = result.output.fidelity) add_fidelity(table, *fidelity, nullptr);
+  add_formats(table, result.layers.size());
+  return table.rows;
 }
 
 }  // namespace onnxtune

@@ -1,25 +1,28 @@
 #pragma once
 
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "base/json.h"
+#include "onnxtune/results.h"
 #include "report/text_table.h"
+
+// The table of the float model against the models that were written. Its first row has the titles.
 
 namespace onnxtune {
 
-/// A title, and a pick or an output from a command's JSON.
-using Column = std::pair<std::string, Json>;
+struct ShippedPick {
+  const std::string& name;
+  const results::PickedModel& model;
+};
 
-/// The picks of a run.json that have a model.
-std::vector<Column> pick_columns(const Json& run);
+/// The picks that have a model.
+std::vector<ShippedPick> shipped_picks(const TuneResult& run);
 
-/// The float model against one or more others, below a row of titles. It shows the figures that
-/// `budget` limits, and those that suit the model.
-std::vector<TextRow> comparison_rows(const Json& record, const std::vector<Column>& columns,
-                                     const Json& budget);
+/// Shows the figures that the budget limits, and those that suit the model. A pick must have one.
+std::vector<TextRow> comparison_rows(const TuneResult& run);
+std::vector<TextRow> comparison_rows(const QuantizeResult& result);
 
-std::string duration_text(double milliseconds);
+/// Whether a limit is about a classifier's answers.
+bool limits_answers(const results::Budget& budget);
 
 }  // namespace onnxtune

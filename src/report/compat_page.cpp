@@ -1,4 +1,10 @@
-#include "report/compat_record.h"
+#include "report/compat_page.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/text.h"
+#include "report/placement_text.h"
 
 namespace onnxtune {
 namespace {
@@ -19,16 +25,16 @@ struct Spot {
 };
 
 /// Each node lies below all that it reads, and under the first of those where there is room.
-std::vector<Spot> lay_out(const Json& nodes) {
+std::vector<Spot> lay_out(const std::vector<results::PlacedNode>& nodes) {
   std::vector<Spot> spots;
   std::vector<size_t> next_free;
-  for (const Json& node : nodes) {
+  for (const results::PlacedNode& node : nodes) {
     Spot spot{.column = SIZE_MAX};
-    for (const size_t source : node.at("sources"))
+    for (const size_t source : node.sources)
       spot = {std::max(spot.row, spots[source].row + 1),
               std::min(spot.column, spots[source].column)};
     next_free.resize(std::max(next_free.size(), spot.row + 1));
-    spot.column = std::max(next_free[spot.row], node.at("sources").empty() ? 0 : spot.column);
+    spot.column = std::max(next_free[spot.row], node.sources.empty() ? 0 : spot.column);
     next_free[spot.row] = spot.column + 1;
     spots.push_back(spot);
   }
@@ -56,45 +62,43 @@ Markup edge_svg(const Spot& from, const Spot& to) {
         text("M{} {}h-7V{}H{}", from.x(), start - 6, to.y() - 5, to.x() + kBoxWidth / 2) + "v5"}});
 }
 
-Markup graph_svg(const Json& record) {
-  const Json& nodes = record.at("nodes");
+std::string node_style(const results::PlacedNode& node, const results::Placement& placement) {
+  if (node.segment) return *node.segment % 2 == 0 ? "even" : "odd";
+  const bool is_cause =
+      node.incompatibility && placement.incompatible[*node.incompatibility].reason == node.reason;
+  return is_cause ? "faulty" : "dragged";
+}
+
+Markup graph_svg(const CompatResult& result) {
+  const std::vector<results::PlacedNode>& nodes = result.nodes;
   const std::vector<Spot> spots = lay_out(nodes);
   std::vector<double> right(nodes.size());
   Markup edges;
   for (size_t i = 0; i < nodes.size(); ++i) {
     right[spots[i].row] = std::max(right[spots[i].row], spots[i].x() + kColumnStep);
-    for (const size_t source : nodes[i].at("sources")) edges += edge_svg(spots[source], spots[i]);
+    for (const size_t source : nodes[i].sources) edges += edge_svg(spots[source], spots[i]);
   }
   Markup boxes;
   double width = 0;
   double height = 0;
   for (size_t i = 0; i < nodes.size(); ++i) {
-    const Json& node = nodes[i];
-    const std::string name = node.at("name");
-    std::string style;
-    std::string verdict;
-    if (const Json& segment = node.at("segment"); !segment.is_null()) {
-      style = segment.get<size_t>() % 2 == 0 ? "even" : "odd";
-      verdict = text("segment {}", segment.get<size_t>() + 1);
-    } else {
-      const Json& cause = record.at("incompatible").at(node.at("incompatibility").get<size_t>());
-      verdict = node.at("reason");
-      style = cause.at("reason") == verdict ? "faulty" : "dragged";
-    }
+    const results::PlacedNode& node = nodes[i];
+    const std::string verdict = node.segment ? text("segment {}", *node.segment + 1) : node.reason;
+    const std::string style = node_style(node, result);
     const auto line = [&](double x, double y, const char* kind, const std::string& words) {
       return tag("text",
                  {{"x", text("{}", x)}, {"y", text("{}", spots[i].y() + y)}, {"class", kind}},
                  words);
     };
     const double x = spots[i].x();
-    Markup box = element("title", text("{}: {}", name, verdict)) +
+    Markup box = element("title", text("{}: {}", node.name, verdict)) +
                  tag("rect", {{"x", text("{}", x)},
                               {"y", text("{}", spots[i].y())},
                               {"rx", "5"},
                               {"width", text("{}", kBoxWidth)},
                               {"height", text("{}", kBoxHeight)}}) +
-                 line(x + 6, 13, "op", label_of(node.at("op"))) +
-                 line(x + 6, 25, "name", label_of(name));
+                 line(x + 6, 13, "op", label_of(node.op)) +
+                 line(x + 6, 25, "name", label_of(node.name));
     double& free = right[spots[i].row];
     if (style == "faulty") {
       box += line(free, 19, "why", verdict);
@@ -111,38 +115,31 @@ Markup graph_svg(const Json& record) {
           edges + boxes));
 }
 
-DataTable incompatible_table(const Json& record) {
-  DataTable table{
-      {{"node", "Node"}, {"stage", "Stage"}, {"reason", "Reason"}, {"others", "Others kept off"}}};
-  for (const Json& found : record.at("incompatible")) {
-    table.rows.push_back({text_cell(found.at("node")), text_cell(found.at("stage")),
-                          text_cell(found.at("reason")),
-                          number_cell(found.at("nodes").size() - 1,
-                                      [](double count) { return text("{}", count); })});
-  }
-  return table;
+Entries incompatible_entries(const results::Placement::Incompatibility& found, size_t /*index*/) {
+  return {{"node", "Node", text_cell(found.node)},
+          {"stage", "Stage", word_cell(found.stage)},
+          {"reason", "Reason", text_cell(found.reason)},
+          {"others", "Others kept off", count_cell(found.nodes.size() - 1)}};
 }
 
 }  // namespace
 
-Files draw_compat(const Json& record) {
-  const std::string title = text(
-      "{} on {}", fs::path(record.at("model").at("path").get<std::string>()).filename().string(),
-      record.at("target").at("name").get<std::string>());
-  Markup body = element("h1", title);
-  const std::vector<std::string> sentences = compat_sentences(record);
-  for (const std::string& sentence : sentences)
-    body += element(&sentence == sentences.data() ? "p.lead" : "p.note", sentence);
-  body += element("p.note", record.at("target").at("description").get<std::string>()) +
-          warnings_html(record);
+Files draw_compat(const CompatResult& result) {
+  const std::string title =
+      text("{} on {}", result.model.path.filename().string(), result.target.name);
+  const std::vector<std::string> notes = compat_notes(result);
+  Markup body = element("h1", title) + element("p.lead", notes.front()) +
+                elements("p.note", std::span(notes).subspan(1)) +
+                element("p.note", result.target.description) + warnings_html(result);
   Figures figures;
-  const DataTable left = figures.keep("incompatible", incompatible_table(record));
+  const DataTable left =
+      figures.keep("incompatible", table_of(result.incompatible, incompatible_entries));
   if (!left.rows.empty()) body += element("h2", "Left behind") + element("section", to_html(left));
   body += element("h2", "The graph") +
           element("p.note",
                   "Device segments take turns in green and blue. Red nodes do not fit, and keep "
                   "the yellow ones off the device. Point at a node for more.") +
-          graph_svg(record);
+          graph_svg(result);
   return figures.finish(title, body);
 }
 

@@ -1,6 +1,8 @@
 #include "report/data_table.h"
 
 #include <algorithm>
+#include <cctype>
+#include <cmath>
 
 #include "base/text.h"
 
@@ -25,17 +27,48 @@ bool is_long(const Cell& cell) {
 
 }  // namespace
 
-Cell text_cell(const Json& words) {
-  return words.is_null() ? Cell() : Cell{words, words.get<std::string>()};
+Cell text_cell(const std::string& words) { return {words, words}; }
+Cell note_cell(const std::string& words) { return words.empty() ? Cell() : text_cell(words); }
+
+Cell number_cell(std::optional<double> value, const ShowNumber& show) {
+  return value && std::isfinite(*value) ? Cell{*value, show(*value)} : Cell();
 }
 
-Cell number_cell(const Json& value, const std::function<std::string(double)>& show) {
-  return value.is_null() ? Cell() : Cell{value, show(value.get<double>())};
+Cell count_cell(std::optional<size_t> count) {
+  return count ? Cell{*count, std::to_string(*count)} : Cell();
+}
+
+Cell yes_no_cell(std::optional<bool> value) {
+  return value ? text_cell(*value ? "yes" : "no") : Cell();
+}
+
+Entries interval_entries(const std::string& key, const std::string& title,
+                         const std::optional<results::Interval>& interval, const ShowNumber& show) {
+  return {{key, title, number_cell(member_of(interval, &results::Interval::estimate), show)},
+          {key + "_low", "", number_cell(member_of(interval, &results::Interval::low))},
+          {key + "_high", "", number_cell(member_of(interval, &results::Interval::high))}};
+}
+
+Entries sample_entries(const results::ChangedSample& sample, const std::string& reference_key) {
+  const auto class_cell = [](std::optional<int64_t> index) {
+    return index ? Cell{*index} : Cell();
+  };
+  return {{"name", "", text_cell(sample.name)},
+          {reference_key, "", class_cell(sample.reference_class)},
+          {"class", "", class_cell(sample.top_class)},
+          {"label", "", class_cell(sample.label)},
+          {"kl_divergence", "", number_cell(sample.kl_divergence)},
+          {"sqnr_db", "", number_cell(sample.sqnr_db)}};
 }
 
 std::string to_csv(const DataTable& table) {
   std::vector<std::string> fields;
-  for (const DataTable::Heading& heading : table.headings) fields.push_back(heading.key);
+  for (const DataTable::Heading& heading : table.headings) {
+    // A key can come from a file, as the name of a metric that this release lacks.
+    const bool plain = std::ranges::all_of(
+        heading.key, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+    fields.push_back(plain ? heading.key : csv_field(heading.key));
+  }
   std::string csv = join(fields, ",") + "\r\n";
   for (const std::vector<Cell>& row : table.rows) {
     fields.clear();
@@ -66,8 +99,7 @@ Markup to_html(const DataTable& table) {
   }
   Markup body;
   for (const Markup& row : rows) body += element("tr", row);
-  return element("div.scroll", element("table.sortable", element("thead", element("tr", head)) +
-                                                             element("tbody", body)));
+  return scrolling_table("table.sortable", head, body);
 }
 
 }  // namespace onnxtune

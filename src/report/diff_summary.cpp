@@ -1,4 +1,8 @@
+#include <algorithm>
+
+#include "base/text.h"
 #include "report/diff_words.h"
+#include "report/number_text.h"
 #include "report/page_parts.h"
 #include "report/summary.h"
 #include "report/text_table.h"
@@ -6,39 +10,59 @@
 namespace onnxtune {
 namespace {
 
-std::string figure_text(const Json& value, const std::function<std::string(double)>& show) {
-  if (value.is_null()) return {};
-  return show(value.is_object() ? value.at("estimate") : value);
+/// "0.61 ms [0.60, 0.63]"; empty if the cell was not timed.
+std::string latency_text(const results::Cell& cell) {
+  if (!cell.latency_ms) return {};
+  const auto& [median, low, high] = *cell.latency_ms;
+  const std::string shown = duration_text(median);
+  const double unit = shown.ends_with("us") ? 1000 : 1;
+  return text("{} [{:.4g}, {:.4g}]", shown, low * unit, high * unit);
+}
+
+struct FigureColumn {
+  std::string title;
+  std::string name;
+  ShowNumber show;
+
+  std::string cell(const results::Metrics& measured) const {
+    const auto value = measured.number(name) ? measured.number(name) : estimate_of(measured, name);
+    return value ? show(*value) : "";
+  }
+};
+
+std::vector<FigureColumn> figure_columns(const DiffResult& diff) {
+  std::vector<FigureColumn> columns{
+      {"top-1", "agreement", percent_text},        {"top-5", "top5_agreement", percent_text},
+      {"tau", "kendall_tau", four_places},         {"Jaccard", "jaccard", four_places},
+      {"RBO", "rank_biased_overlap", four_places}, {"KL", "kl_divergence", three_digits},
+      {"cosine", "cosine", four_places},           {"SQNR", "sqnr_db", decibel_text},
+      {"largest", "largest_error", three_digits}};
+  for (const MetricInfo& info : further_columns(diff)) {
+    if (!std::ranges::contains(columns, info.name, &FigureColumn::name))
+      columns.push_back({info.label, info.name, shown_as(info.unit)});
+  }
+  columns.push_back({"accuracy", "accuracy", percent_text});
+  return columns;
 }
 
 /// Without the columns that are empty.
-std::string pairs_text(const Json& record, const Json& reference) {
-  const auto share = [](double value) { return text("{:.4f}", value); };
-  const auto small = [](double value) { return text("{:.3g}", value); };
-  std::vector<TextRow> rows{{"", "top-1", "top-5", "tau", "Jaccard", "RBO", "KL", "cosine", "SQNR",
-                             "largest", "accuracy", "latency", "budget"}};
-  const Json& cells = record.at("cells");
-  TextRow own(rows[0].size());
-  own[0] = cell_name(record, reference);
-  own[11] = latency_text(cells.at(reference.get<size_t>()));
-  rows.push_back(own);
-  for (const Json& pair : record.at("comparisons")) {
-    if (pair.at("reference") != reference) continue;
-    if (rows[1][10].empty()) rows[1][10] = figure_text(pair.at("reference_accuracy"), percent_text);
-    const Json& kept = pair.at("keeps_budget");
-    rows.push_back(
-        {cell_name(record, pair.at("other")), figure_text(pair.at("agreement"), percent_text),
-         figure_text(pair.at("top5_agreement"), percent_text),
-         figure_text(pair.at("kendall_tau"), share), figure_text(pair.at("jaccard"), share),
-         figure_text(pair.at("rank_biased_overlap"), share),
-         figure_text(pair.at("kl_divergence"), small), figure_text(pair.at("cosine"), share),
-         figure_text(pair.at("sqnr_db"), decibel_text),
-         figure_text(pair.at("largest_error"), small),
-         figure_text(pair.at("accuracy"), percent_text),
-         latency_text(cells.at(pair.at("other").get<size_t>())),
-         kept.is_null()     ? ""
-         : kept.get<bool>() ? "kept"
-                            : "NOT KEPT"});
+std::string pairs_text(const DiffResult& diff, size_t reference) {
+  const std::vector<FigureColumn> columns = figure_columns(diff);
+  const std::string& name = diff.cells[reference].name;
+  std::vector<TextRow> rows{{""}, {name}};
+  for (const FigureColumn& column : columns) rows[0].push_back(column.title);
+  rows[0].insert(rows[0].end(), {"latency", "budget"});
+  rows[1].resize(rows[0].size());
+  const size_t accuracy = columns.size();
+  rows[1][accuracy + 1] = latency_text(diff.cells[reference]);
+  for (const results::Comparison& pair : diff.comparisons) {
+    if (pair.reference != reference) continue;
+    if (const auto own = pair.number("reference_accuracy"); own && rows[1][accuracy].empty())
+      rows[1][accuracy] = percent_text(*own);
+    TextRow& row = rows.emplace_back(1, diff.cells[pair.other].name);
+    for (const FigureColumn& column : columns) row.push_back(column.cell(pair));
+    row.push_back(latency_text(diff.cells[pair.other]));
+    row.emplace_back(!pair.keeps_budget ? "" : *pair.keeps_budget ? "kept" : "NOT KEPT");
   }
   for (size_t column = rows[0].size(); column-- > 1;) {
     if (std::ranges::any_of(rows.begin() + 1, rows.end(),
@@ -46,65 +70,51 @@ std::string pairs_text(const Json& record, const Json& reference) {
       continue;
     for (TextRow& row : rows) row.erase(row.begin() + static_cast<ptrdiff_t>(column));
   }
-  return one_line(text("Against {}, on {}:", own[0],
-                       counted(record.at("data").at("samples"), "sample"))) +
-         "\n\n" + format_table(rows);
+  return one_line(text("Against {}, on {}:", name, counted(diff.data.samples, "sample"))) + "\n\n" +
+         format_table(rows);
 }
 
-std::string lines_of(const std::vector<std::string>& sentences, std::string_view indent) {
-  std::string lines;
-  for (const std::string& sentence : sentences) lines += text("{}{}\n", indent, one_line(sentence));
-  return lines;
-}
-
-std::string details_text(const Json& record, const Json& pair) {
+std::string details_text(const DiffResult& diff, const results::Comparison& pair) {
   std::vector<std::string> sentences = comparison_notes(pair);
   std::vector<std::string> names;
-  for (const Json& sample : pair.at("disagreements"))
-    names.push_back(fs::path(sample.at("name").get<std::string>()).filename());
+  for (const results::ChangedSample& sample : pair.disagreements)
+    names.push_back(fs::path(sample.name).filename());
   if (!names.empty()) {
     sentences.push_back(text("{} disagree{}: {}.", counted(names.size(), "sample"),
                              names.size() == 1 ? "s" : "", join_some(names, 3)));
   }
   sentences.append_range(layer_sentences(pair));
-  if (const Json& reduced = pair.at("reduced"); !reduced.is_null()) {
+  if (pair.reduced) {
     sentences.push_back(
-        text("Reduced to {}. This shows it:", counted(reduced.at("operators").size(), "node")));
-    sentences.push_back("  " + reduced.at("command").get<std::string>());
+        text("Reduced to {}. This shows it:", counted(pair.reduced->operators.size(), "node")));
+    sentences.push_back(pair.reduced->command);
   }
   if (sentences.empty()) return {};
-  return text("\n{}\n{}",
-              one_line(text("{} against {}", cell_name(record, pair.at("other")),
-                            cell_name(record, pair.at("reference")))),
-              lines_of(sentences, "  "));
+  return text("\n{}\n{}", one_line(pair_name(diff, pair)), lines_of(sentences, "  "));
 }
 
 }  // namespace
 
-std::string diff_summary(const Json& record, const fs::path& folder) {
+std::string diff_summary(const DiffResult& diff, const fs::path& folder) {
   std::vector<std::string> tables;
-  Json reference = record.at("reference");
-  if (!reference.is_null()) tables.push_back(pairs_text(record, reference));
+  std::optional<size_t> reference = diff.reference;
+  if (reference) tables.push_back(pairs_text(diff, *reference));
   std::string details;
-  for (const Json& pair : record.at("comparisons")) {
-    if (pair.at("reference") != reference)
-      tables.push_back(pairs_text(record, reference = pair.at("reference")));
-    details += details_text(record, pair);
+  for (const results::Comparison& pair : diff.comparisons) {
+    if (pair.reference != reference) tables.push_back(pairs_text(diff, pair.reference));
+    reference = pair.reference;
+    details += details_text(diff, pair);
   }
-  std::vector<std::string> closing = cell_alerts(record);
-  const auto is_steady = [](const Json& cell) {
-    return !cell.at("repeat").is_null() && cell.at("repeat").at("deterministic").get<bool>();
-  };
+  std::vector<std::string> closing = cell_alerts(diff);
   std::vector<std::string> steady;
-  for (const Json& cell : record.at("cells")) {
-    if (is_steady(cell)) steady.push_back(cell.at("name"));
+  for (const results::Cell& cell : diff.cells) {
+    if (cell.repeat && cell.repeat->deterministic) steady.push_back(cell.name);
   }
   if (!steady.empty())
     closing.push_back(text("Every run gave the same values for {}.", join(steady)));
-  if (!record.at("comparisons").empty() && !record.at("comparisons")[0].at("budget").is_null())
-    closing.push_back("Budget: " + budget_text(record.at("comparisons")[0].at("budget")));
+  if (const std::string budget = budget_line(diff); !budget.empty()) closing.push_back(budget);
   if (!folder.empty()) closing.push_back("Wrote " + (folder / kPageFile).string());
-  return join(tables, "\n") + details + (closing.empty() ? "" : "\n" + lines_of(closing, ""));
+  return join(tables, "\n") + details + (closing.empty() ? "" : "\n" + lines_of(closing));
 }
 
 }  // namespace onnxtune

@@ -1,135 +1,135 @@
 #include "report/diff_words.h"
 
-#include <ranges>
+#include <algorithm>
 
-#include "diff/agreement.h"
-#include "diff/links.h"
-#include "report/comparison.h"
+#include "base/text.h"
+#include "report/budget_text.h"
+#include "report/number_text.h"
 
 namespace onnxtune {
 namespace {
 
-std::string quoted_node(const Json& name, const Json& op) {
-  return text("'{}' ({})", name.get<std::string>(), op.get<std::string>());
+/// Above the first, a difference is float32's rounding. Above the second, values count as the same.
+constexpr double kRoundingDb = 80;
+constexpr double kSameDb = 120;
+
+std::string fault_sentence(const results::Divergence& found) {
+  const std::string db = decibel_text(found.sqnr_db);
+  const std::string size =
+      found.sqnr_db == -results::kExactDb ? "Its result has another shape, or NaN or infinity"
+      : found.method == results::Method::kBisection ? "The graph up to it gives " + db
+                                                    : "On the same input it gives " + db;
+  return text("The first layer at fault is '{}' ({}): {}{}. {}, for {}.", found.node, found.op,
+              found.cause, found.before.empty() ? "" : text(", before '{}'", found.before), size,
+              found.sample);
 }
 
-std::string fault_sentence(const Json& found) {
-  const double db = found.at("sqnr_db");
-  const std::string size = db == -kExactDb ? "Its result has another shape, or NaN or infinity"
-                           : found.at("method") == "bisection"
-                               ? text("The graph up to it gives {}", decibel_text(db))
-                               : text("On the same input it gives {}", decibel_text(db));
-  const Json& before = found.at("before");
-  return text("The first layer at fault is {}: {}{}. {}, for {}.",
-              quoted_node(found.at("node"), found.at("op")), found.at("cause").get<std::string>(),
-              before.is_null() ? "" : text(", before '{}'", before.get<std::string>()), size,
-              found.at("sample").get<std::string>());
-}
-
-std::string no_fault_sentence(const Json& comparison) {
-  const Json& layers = comparison.at("layers");
-  const auto own_db = [](const Json& layer) {
-    return layer.at("own").is_null() ? kExactDb : layer.at("own").at("sqnr_db").get<double>();
+std::string no_fault_sentence(const results::Comparison& pair) {
+  const auto own_db = [](const results::ComparedLayer& layer) {
+    return layer.own ? layer.own->sqnr_db : results::kExactDb;
   };
-  const Json& worst = *std::ranges::min_element(layers, {}, own_db);
-  const std::string none = text("None of {} is at fault", counted(layers.size(), "layer"));
-  if (own_db(worst) >= to_db(kFloatNoise)) {
-    const bool differs = comparison.at("sqnr_db").at("estimate") < to_db(kFloatNoise);
-    return none + (differs ? ", yet the outputs differ: small errors grow, or the inputs or the "
-                             "outputs do not mean the same."
-                           : ".");
+  const results::ComparedLayer& worst = *std::ranges::min_element(pair.layers, {}, own_db);
+  const double output_db = estimate_of(pair, "sqnr_db").value_or(results::kExactDb);
+  const std::string none = text("None of {} is at fault", counted(pair.layers.size(), "layer"));
+  if (own_db(worst) >= kRoundingDb) {
+    return none + (output_db < kRoundingDb ? ", yet the outputs differ: small errors grow, or the "
+                                             "inputs or the outputs do not mean the same."
+                                           : ".");
   }
-  const bool shows = comparison.at("sqnr_db").at("estimate") < to_db(kSameNoise);
-  return text(
-      "{}: {}. The largest error of its own is that of {}, at {}.", none,
-      shows ? "none stands out from the rounding in all" : "no difference reaches the outputs",
-      quoted_node(worst.at("name"), worst.at("op")), decibel_text(own_db(worst)));
+  return text("{}: {}. The largest error of its own is that of '{}' ({}), at {}.", none,
+              output_db < kSameDb ? "none stands out from the rounding in all"
+                                  : "no difference reaches the outputs",
+              worst.name, worst.op, decibel_text(own_db(worst)));
 }
 
 }  // namespace
 
-std::string percent_text(double share) {
-  // One change in thousands must not look like none.
-  return text("{:.1f}%", share < 1 ? std::min(share * 100, 99.9) : 100);
+std::string pair_name(const DiffResult& diff, const results::Comparison& pair) {
+  return text("{} against {}", diff.cells[pair.other].name, diff.cells[pair.reference].name);
 }
 
-std::string decibel_text(double db) {
-  if (db == -kExactDb) return "unlike";
-  return db == kExactDb ? "exact" : text("{:.1f} dB", db);
+std::optional<double> estimate_of(const results::Metrics& measured, const std::string& name) {
+  return member_of(measured.interval(name), &results::Interval::estimate);
 }
 
-std::string cell_name(const Json& record, const Json& index) {
-  return record.at("cells").at(index.get<size_t>()).at("name");
+std::vector<MetricInfo> further_columns(const DiffResult& diff) {
+  std::vector<MetricInfo> columns;
+  for (const results::Comparison& pair : diff.comparisons) {
+    for (const MetricInfo& info : further_metrics(pair)) {
+      if (!pair.number(info.name) && !std::ranges::contains(columns, info.name, &MetricInfo::name))
+        columns.push_back(info);
+    }
+  }
+  return columns;
 }
 
-std::string latency_text(const Json& cell) {
-  const Json& latency = cell.at("latency_ms");
-  if (latency.is_null()) return {};
-  const std::string median = duration_text(latency.at("estimate"));
-  const double unit = median.ends_with("us") ? 1000 : 1;
-  return text("{} [{:.4g}, {:.4g}]", median, latency.at("low").get<double>() * unit,
-              latency.at("high").get<double>() * unit);
+ShowNumber shown_as(Unit unit) {
+  return unit == Unit::kShare      ? percent_text
+         : unit == Unit::kDecibels ? decibel_text
+                                   : three_digits;
 }
 
-std::vector<std::string> cell_alerts(const Json& record) {
+std::string budget_line(const DiffResult& diff) {
+  if (diff.comparisons.empty()) return {};
+  const std::optional<results::Budget>& budget = diff.comparisons.front().budget;
+  return budget ? "Budget: " + budget_text(*budget) : "";
+}
+
+std::vector<std::string> cell_alerts(const DiffResult& diff) {
   std::vector<std::string> alerts;
-  const Json& cells = record.at("cells");
-  for (size_t i = 0; i < cells.size(); ++i) {
-    const std::string name = cells[i].at("name");
-    if (cells[i].at("status") == "failed")
-      alerts.push_back(text("{} failed: {}", name, cells[i].at("reason").get<std::string>()));
-    if (record.at("reference") == i && !alerts.empty())
-      alerts.push_back(text("The reference is {} instead.", name));
-    const Json& repeat = cells[i].at("repeat");
-    if (repeat.is_null() || repeat.at("deterministic").get<bool>()) continue;
-    alerts.push_back(text("{} is not deterministic: in {} runs, {} varied, by up to {:.3g}.", name,
-                          repeat.at("runs").dump(), counted(repeat.at("varying_samples"), "sample"),
-                          repeat.at("largest_error").get<double>()));
+  for (size_t i = 0; i < diff.cells.size(); ++i) {
+    const results::Cell& cell = diff.cells[i];
+    if (cell.status == results::Status::kFailed)
+      alerts.push_back(text("{} failed: {}", cell.name, cell.reason));
+    if (diff.reference == i && !alerts.empty())
+      alerts.push_back(text("The reference is {} instead.", cell.name));
+    if (!cell.repeat || cell.repeat->deterministic) continue;
+    alerts.push_back(text("{} is not deterministic: in {} runs, {} varied, by up to {:.3g}.",
+                          cell.name, cell.repeat->runs,
+                          counted(cell.repeat->varying_samples, "sample"),
+                          cell.repeat->largest_error));
   }
   return alerts;
 }
 
-std::vector<std::string> comparison_notes(const Json& comparison) {
+std::vector<std::string> comparison_notes(const results::Comparison& pair) {
   std::vector<std::string> notes;
-  for (const Json& bridge : comparison.at("bridges"))
-    notes.push_back(text("Note: {}.", bridge.get<std::string>()));
-  for (const Json& output : comparison.at("outputs")) {
-    if (output.at("incomparable") == 0) continue;
-    notes.push_back(text("The output '{}' has another shape, or NaN or infinity on one side.",
-                         output.at("name").get<std::string>()));
+  for (const std::string& bridge : pair.bridges) notes.push_back(text("Note: {}.", bridge));
+  for (const results::Comparison::Output& output : pair.outputs) {
+    if (output.incomparable == 0) continue;
+    notes.push_back(
+        text("The output '{}' has another shape, or NaN or infinity on one side.", output.name));
   }
-  if (const Json& ids = comparison.at("id_agreement"); !ids.is_null())
-    notes.push_back(text("Integer and text outputs are the same on {} of the samples.",
-                         percent_text(ids.at("estimate"))));
+  if (const auto ids = estimate_of(pair, "id_agreement")) {
+    notes.push_back(
+        text("Integer and text outputs are the same on {} of the samples.", percent_text(*ids)));
+  }
   return notes;
 }
 
-std::vector<std::string> layer_sentences(const Json& comparison) {
-  if (const Json& problem = comparison.at("layers_problem"); !problem.is_null())
-    return {text("The layers were not compared: {}.", problem.get<std::string>())};
-  const Json& layers = comparison.at("layers");
-  if (layers.is_null()) return {};
-  const Json& found = comparison.at("first_divergence");
-  std::vector<std::string> sentences{found.is_null() ? no_fault_sentence(comparison)
-                                                     : fault_sentence(found)};
+std::vector<std::string> layer_sentences(const results::Comparison& pair) {
+  if (!pair.layers_problem.empty())
+    return {text("The layers were not compared: {}.", pair.layers_problem)};
+  if (pair.layers.empty()) return {};
+  const std::optional<results::Divergence>& found = pair.first_divergence;
+  std::vector<std::string> sentences{found ? fault_sentence(*found) : no_fault_sentence(pair)};
   std::vector<std::string> others;
-  for (size_t i = 0; i < layers.size() && !found.is_null(); ++i) {
-    if (layers[i].at("at_fault").get<bool>() && found.at("layer") != i)
-      others.push_back(layers[i].at("name"));
+  for (size_t i = 0; i < pair.layers.size(); ++i) {
+    if (found && found->layer != i && pair.layers[i].at_fault)
+      others.push_back(pair.layers[i].name);
   }
   if (!others.empty()) sentences.push_back(text("Also at fault: {}.", join_some(others)));
   std::vector<std::string> telling;
-  for (const Json& index : comparison.at("contrast_ranking")) {
-    const Json& layer = layers.at(index.get<size_t>());
-    if (telling.size() < 3 && layer.at("contrast") > 0)
-      telling.push_back(text("{} ({:.1f})", layer.at("name").get<std::string>(),
-                             layer.at("contrast").get<double>()));
+  for (const size_t index : pair.contrast_ranking) {
+    const results::ComparedLayer& layer = pair.layers[index];
+    if (const double contrast = layer.contrast.value_or(0); telling.size() < 3 && contrast > 0)
+      telling.push_back(text("{} ({:.1f})", layer.name, contrast));
   }
-  if (!telling.empty())
+  if (!telling.empty()) {
     sentences.push_back(
         text("The samples that disagree stand out most, in deviations, at {}.", join(telling)));
-  for (const Json& note : comparison.at("layer_notes"))
-    sentences.push_back(text("Note: {}.", note.get<std::string>()));
+  }
+  for (const std::string& note : pair.layer_notes) sentences.push_back(text("Note: {}.", note));
   return sentences;
 }
 

@@ -3,28 +3,34 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "onnxtune/metric.h"
+#include "onnxtune/results.h"
+#include "report/data_table.h"
 
-// What the terminal and the page both say about a diff, from its JSON alone.
+// What the terminal and the page both say about a diff.
 
 namespace onnxtune {
 
-std::string percent_text(double share);
-std::string decibel_text(double db);
+/// "b.onnx against a.onnx".
+std::string pair_name(const DiffResult& diff, const results::Comparison& pair);
 
-/// The name of the cell that `index` counts.
-std::string cell_name(const Json& record, const Json& index);
+/// Nothing if it was not measured.
+std::optional<double> estimate_of(const results::Metrics& measured, const std::string& name);
 
-/// "0.61 ms [0.60, 0.63]"; empty if the cell was not timed.
-std::string latency_text(const Json& cell);
+/// The further metrics of any comparison, without those that have a column as a plain number.
+std::vector<MetricInfo> further_columns(const DiffResult& diff);
+ShowNumber shown_as(Unit unit);
 
-/// Cells that failed or do not repeat themselves, and a reference that stands in for one.
-std::vector<std::string> cell_alerts(const Json& record);
+/// "Budget: ..."; empty if there is none.
+std::string budget_line(const DiffResult& diff);
 
-/// The bridges, and the outputs whose figures need a word.
-std::vector<std::string> comparison_notes(const Json& comparison);
+/// Cells that failed or are not deterministic, and a reference that stands in for a failed one.
+std::vector<std::string> cell_alerts(const DiffResult& diff);
+
+/// What was done to compare the two, and the outputs whose figures need a remark.
+std::vector<std::string> comparison_notes(const results::Comparison& pair);
 
 /// Which layer is at fault, or why none is. Empty without --layers.
-std::vector<std::string> layer_sentences(const Json& comparison);
+std::vector<std::string> layer_sentences(const results::Comparison& pair);
 
 }  // namespace onnxtune

@@ -42,4 +42,15 @@ Markup element(std::string_view selector, const Markup& content) {
   return tag(selector.substr(0, dot), {{"class", std::string(selector.substr(dot + 1))}}, content);
 }
 
+Markup elements(std::string_view selector, std::span<const std::string> texts) {
+  Markup all;
+  for (const std::string& words : texts) all += element(selector, words);
+  return all;
+}
+
+Markup scrolling_table(std::string_view selector, const Markup& head, const Markup& rows) {
+  return element("div.scroll",
+                 element(selector, element("thead", element("tr", head)) + element("tbody", rows)));
+}
+
 }  // namespace onnxtune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,5 +34,11 @@ Markup tag(std::string_view name, const Attributes& attributes, const Markup& co
 
 /// An element with at most a class: "p" or "p.note".
 Markup element(std::string_view selector, const Markup& content);
+
+/// One such element for each text.
+Markup elements(std::string_view selector, std::span<const std::string> texts);
+
+/// A table that scrolls where it is too wide. `head` has the cells of its first row.
+Markup scrolling_table(std::string_view selector, const Markup& head, const Markup& rows);
 
 }  // namespace onnxtune

@@ -1,59 +1,54 @@
 #include "report/overview.h"
 
+#include <algorithm>
+
 #include "base/http.h"
-#include "report/fields.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "report/budget_text.h"
 #include "report/run_charts.h"
-#include "report/run_tables.h"
 #include "report/style.h"
-#include "report/summary.h"
 #include "report/text_table.h"
 
 namespace onnxtune {
 namespace {
 
-Cell pick_cell(const std::optional<RunView>& run, const char* pick, const char* figure) {
-  if (!run || !std::ranges::contains(shipped_picks(*run), pick)) return {};
-  const Json& chosen = run->record.at("picks").at(pick);
-  return number_cell(chosen.at(Json::json_pointer(figure)), [&](double ratio) {
-    return text("{:.2f}x, {}", ratio, chosen.at("verdict").get<std::string>());
-  });
+/// The size of `smallest` or the latency of `fastest`, against float.
+Cell pick_cell(const ListedRun& listed, Pick which) {
+  const results::PickedModel* pick =
+      listed.run && listed.run->ours ? listed.run->ours->picks.find(to_string(which)) : nullptr;
+  if (!pick || !pick->point) return {};
+  return number_cell(
+      which == Pick::kSmallest ? pick->size_ratio
+                               : member_of(pick->latency, &results::Latency::ratio),
+      [&](double ratio) { return text("{:.2f}x, {}", ratio, to_string(pick->verdict)); });
 }
 
 std::string outcome_of(const ListedRun& listed) {
   if (!listed.run || !listed.problem.empty()) return as_stored(listed.problem);
-  if (!listed.run->is_ours()) return "measured by SeQTO";
-  const Json& record = listed.run->record;
-  if (!record.at("failure").is_null()) return record.at("failure");
-  return record.at("stopped").is_null() ? "finished" : "stopped early";
+  const TuneResult* ours = listed.run->ours.get();
+  if (!ours) return "measured by SeQTO";
+  if (!ours->failure.empty()) return ours->failure;
+  return ours->stopped ? "stopped early" : "finished";
 }
 
-DataTable overview_table(std::span<const ListedRun> runs) {
-  DataTable table{{{"run", "Run"},
-                   {"budget", "Budget"},
-                   {"smallest_size_ratio", "Size of smallest"},
-                   {"fastest_latency_ratio", "Latency of fastest"},
-                   {"points", "Points"},
-                   {"top", "Top three"},
-                   {"best", "The first of those"},
-                   {"outcome", "Outcome"}}};
-  for (const ListedRun& listed : runs) {
-    const std::optional<RunView>& run = listed.run;
-    table.rows.push_back(
-        {text_cell(as_stored(listed.name)),
-         run && run->is_ours() ? text_cell(budget_text(run->record.at("budget"))) : Cell(),
-         pick_cell(run, "smallest", "/size_ratio"), pick_cell(run, "fastest", "/latency/ratio"),
-         run ? Cell{run->points.size(), text("{}", run->points.size())} : Cell(),
-         run ? text_cell(top_text(*run)) : Cell(),
-         run ? text_cell(point_text(*run, run->top.front())) : Cell(),
-         text_cell(outcome_of(listed))});
-  }
-  return table;
+Entries overview_entries(const ListedRun& listed, size_t /*index*/) {
+  const std::optional<RunView>& run = listed.run;
+  return {
+      {"run", "Run", text_cell(as_stored(listed.name))},
+      {"budget", "Budget", run && run->ours ? text_cell(budget_text(run->ours->budget)) : Cell()},
+      {"smallest_size_ratio", "Size of smallest", pick_cell(listed, Pick::kSmallest)},
+      {"fastest_latency_ratio", "Latency of fastest", pick_cell(listed, Pick::kFastest)},
+      {"points", "Points", run ? count_cell(run->points.size()) : Cell()},
+      {"top", "Top three", run ? text_cell(top_text(*run)) : Cell()},
+      {"best", "The first of those", run ? text_cell(point_text(*run, run->top.front())) : Cell()},
+      {"outcome", "Outcome", text_cell(outcome_of(listed))}};
 }
 
 }  // namespace
 
-Files draw_overview(std::span<const ListedRun> runs, const fs::path& folder) {
-  DataTable table = overview_table(runs);
+Files draw_overview(const std::vector<ListedRun>& runs, const fs::path& folder) {
+  DataTable table = table_of(runs, overview_entries);
   for (size_t i = 0; i < runs.size(); ++i) {
     if (runs[i].page.empty()) continue;
     const fs::path link = fs::absolute(runs[i].page)
@@ -71,50 +66,39 @@ Files draw_overview(std::span<const ListedRun> runs, const fs::path& folder) {
       {kSummaryFile, to_csv(table)}};
 }
 
-std::string overview_text(std::span<const ListedRun> runs) {
+std::string overview_text(const std::vector<ListedRun>& runs) {
   const bool any_ours = std::ranges::any_of(
-      runs, [](const ListedRun& listed) { return !listed.run || listed.run->is_ours(); });
+      runs, [](const ListedRun& listed) { return !listed.run || listed.run->ours; });
   std::vector<TextRow> rows{{"run", "top three"}};
   if (any_ours) rows[0].insert(rows[0].end(), {"smallest: size", "fastest: latency", "outcome"});
-  for (const std::vector<Cell>& row : overview_table(runs).rows) {
-    const auto ratio = [&](size_t i) {
-      return row[i].value.is_null() ? "" : text("{:.2f}x", row[i].value.get<double>());
+  for (const ListedRun& listed : runs) {
+    const auto ratio = [&](Pick pick) {
+      const Json value = pick_cell(listed, pick).value;
+      return value.is_null() ? "" : text("{:.2f}x", value.get<double>());
     };
-    rows.push_back({row[0].value, row[5].value.is_null() ? "" : row[5].value.get<std::string>()});
-    if (any_ours)
-      rows.back().insert(rows.back().end(), {ratio(2), ratio(3), row[7].value.get<std::string>()});
+    rows.push_back({as_stored(listed.name), listed.run ? top_text(*listed.run) : ""});
+    if (any_ours) {
+      rows.back().insert(rows.back().end(),
+                         {ratio(Pick::kSmallest), ratio(Pick::kFastest), outcome_of(listed)});
+    }
   }
   return format_table(rows);
 }
 
-Json overview_json(std::span<const ListedRun> runs, const fs::path& page,
-                   const std::vector<std::string>& warnings) {
-  Json record = new_record("onnxtune-report", 1);
-  record["page"] = page.string();
-  record["runs"] = Json::array();
+std::vector<ReportResult::Run> reported_runs(const std::vector<ListedRun>& runs) {
+  std::vector<ReportResult::Run> reported;
   for (const ListedRun& listed : runs) {
     if (!listed.run) continue;
     const RunView& run = *listed.run;
-    Json objectives = Json::array();
-    for (const Objective objective : run.objectives) objectives.push_back(to_string(objective));
-    Json points = Json::array();
+    const auto kind = run.ours ? results::RunKind::kOnnxtune : results::RunKind::kSeqto;
+    reported.push_back({listed.name, listed.source, kind, listed.page, run.objectives, run.top});
     for (size_t i = 0; i < run.points.size(); ++i) {
       const PointView& point = run.points[i];
-      points.push_back({{"error", point.error},
-                        {"size_ratio", point.bytes / run.float_bytes},
-                        {"latency_ratio", or_null(point.latency)},
-                        {"on_front", static_cast<bool>(run.front[i])}});
+      reported.back().points.push_back(
+          {point.error, point.bytes / run.float_bytes, point.latency, run.front[i]});
     }
-    record["runs"].push_back({{"name", listed.name},
-                              {"path", listed.source.string()},
-                              {"kind", run.is_ours() ? "onnxtune" : "seqto"},
-                              {"page", listed.page.string()},
-                              {"objectives", objectives},
-                              {"top", run.top},
-                              {"points", points}});
   }
-  record["warnings"] = warnings;
-  return record;
+  return reported;
 }
 
 }  // namespace onnxtune

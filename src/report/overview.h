@@ -1,6 +1,11 @@
 #pragma once
 
-#include "report/run_page.h"
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/page_parts.h"
+#include "report/run_view.h"
 
 // Several runs side by side.
 
@@ -15,13 +20,12 @@ struct ListedRun {
 };
 
 /// report.html and summary.csv, for `folder`.
-Files draw_overview(std::span<const ListedRun> runs, const fs::path& folder);
+Files draw_overview(const std::vector<ListedRun>& runs, const fs::path& folder);
 
-std::string overview_text(std::span<const ListedRun> runs);
+std::string overview_text(const std::vector<ListedRun>& runs);
 
-/// What `report --json` prints.
-Json overview_json(std::span<const ListedRun> runs, const fs::path& page,
-                   const std::vector<std::string>& warnings);
+/// The runs that could be read, as `report` returns them.
+std::vector<ReportResult::Run> reported_runs(const std::vector<ListedRun>& runs);
 
 constexpr const char* kSummaryFile = "summary.csv";
 

@@ -2,6 +2,9 @@
 
 #include <openssl/evp.h>
 
+#include <algorithm>
+
+#include "base/text.h"
 #include "data/image/resize.h"
 #include "report/style.h"
 
@@ -26,14 +29,11 @@ Files Figures::finish(const std::string& title, const Markup& body) {
   return std::move(files_);
 }
 
-Markup warnings_html(const Json& record) {
-  Markup warnings;
-  for (const Json& warning : record.at("warnings"))
-    warnings += element("li", warning.get<std::string>());
-  if (record.at("warnings").empty()) return {};
+Markup warnings_html(const Result& result) {
+  if (result.warnings.empty()) return {};
   return tag("details", {{"open", ""}},
-             element("summary", counted(record.at("warnings").size(), "warning")) +
-                 element("ul.note", warnings));
+             element("summary", counted(result.warnings.size(), "warning")) +
+                 element("ul.note", elements("li", result.warnings)));
 }
 
 std::string thumbnail_of(const Image& image) {
@@ -51,25 +51,24 @@ std::string thumbnail_of(const Image& image) {
   return {base64.begin(), base64.begin() + size};
 }
 
-Markup sample_figure(const Json& record, const Json& sample, const char* reference_key) {
-  const std::string name = sample.at("name");
-  Markup caption = tag("p", {{"title", name}}, element("b", fs::path(name).filename().string()));
-  if (const Json& before = sample.at(reference_key); !before.is_null()) {
-    const Json& after = sample.at("class");
-    caption += element(before == after ? "p" : "p.estimated",
-                       before == after ? text("still class {}", before.dump())
-                                       : text("class {} → {}", before.dump(), after.dump()));
-    if (!sample.at("label").is_null())
-      caption += element("p.note", "labelled " + sample.at("label").dump());
-    caption += element("p.note", text("KL {:.2g}", sample.at("kl_divergence").get<double>()));
+Markup sample_figure(const results::ChangedSample& sample,
+                     const std::vector<std::string>& thumbnails) {
+  Markup caption =
+      tag("p", {{"title", sample.name}}, element("b", fs::path(sample.name).filename().string()));
+  if (const std::optional<int64_t> before = sample.reference_class) {
+    const std::string after = sample.top_class ? std::to_string(*sample.top_class) : "null";
+    caption += before == sample.top_class
+                   ? element("p", "still class " + after)
+                   : element("p.estimated", text("class {} → {}", *before, after));
+    if (sample.label) caption += element("p.note", text("labelled {}", *sample.label));
+    if (sample.kl_divergence)
+      caption += element("p.note", text("KL {:.2g}", *sample.kl_divergence));
   }
-  caption += element("p.note", text("{:.1f} dB", sample.at("sqnr_db").get<double>()));
+  caption += element("p.note", text("{:.1f} dB", sample.sqnr_db));
   Markup picture;
-  if (const Json& index = sample.at("thumbnail"); !index.is_null()) {
+  if (sample.thumbnail) {
     picture = tag(
-        "img", {{"alt", ""},
-                {"src", "data:image/jpeg;base64," +
-                            record.at("thumbnails").at(index.get<size_t>()).get<std::string>()}});
+        "img", {{"alt", ""}, {"src", "data:image/jpeg;base64," + thumbnails[*sample.thumbnail]}});
   }
   return element("figure", picture + element("figcaption", caption));
 }

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <map>
+#include <string>
+#include <vector>
 
 #include "base/files.h"
 #include "data/image/image.h"
+#include "onnxtune/results.h"
 #include "report/chart.h"
 #include "report/data_table.h"
 
@@ -30,12 +33,12 @@ class Figures {
   Files files_;
 };
 
-Markup warnings_html(const Json& record);
+Markup warnings_html(const Result& result);
 
 /// A small JPEG, in base 64.
 std::string thumbnail_of(const Image& image);
 
-/// `reference_key` names the class that the sample had before.
-Markup sample_figure(const Json& record, const Json& sample, const char* reference_key);
+Markup sample_figure(const results::ChangedSample& sample,
+                     const std::vector<std::string>& thumbnails);
 
 }  // namespace onnxtune

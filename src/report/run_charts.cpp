@@ -1,9 +1,11 @@
 #include "report/run_charts.h"
 
 #include <algorithm>
+#include <functional>
 
-#include "base/error.h"
-#include "report/comparison.h"
+#include "base/text.h"
+#include "report/number_text.h"
+#include "report/style.h"
 
 namespace onnxtune {
 namespace {
@@ -16,8 +18,8 @@ Axis axis_for(const RunView& run, Objective objective) {
   // Without that reach, the noise of timing would fill the chart.
   if (objective == Objective::kLatency)
     return {"latency, against float", Scale::kLinear, "x", {0.8, 1.1}};
-  return run.is_ours() ? Axis{"error, as a share of the budget", Scale::kLog, "%"}
-                       : Axis{"dissimilarity", Scale::kFromZero};
+  return run.ours ? Axis{"error, as a share of the budget", Scale::kLog, "%"}
+                  : Axis{"dissimilarity", Scale::kFromZero};
 }
 
 std::optional<double> value_for(const RunView& run, const PointView& point, Objective objective) {
@@ -27,8 +29,7 @@ std::optional<double> value_for(const RunView& run, const PointView& point, Obje
 
 Mark point_mark(const RunView& run, size_t index, double x, double y) {
   std::string tip = text("{}: {}", point_name(run, index), point_text(run, index));
-  if (run.is_ours())
-    tip += ". " + run.record.at("points").at(index).at("command").get<std::string>();
+  if (run.ours) tip += ". " + run.ours->points[index].command;
   return {x, y, tip, index};
 }
 
@@ -56,17 +57,17 @@ Chart front_chart(const RunView& run, Objective up, Objective across) {
       .series = {{"dominated", "other"},
                  {"on the front", "front"},
                  {"float", "float"},
-                 {run.is_ours() ? "picked" : "top three", "pick"}}};
-  if (run.is_ours() && up == Objective::kError) chart.rule = {100, "budget"};
+                 {run.ours ? "picked" : "top three", "pick"}}};
+  if (run.ours && up == Objective::kError) chart.rule = {100, "budget"};
   for (size_t i = 0; i < run.points.size(); ++i) {
     const auto x = value_for(run, run.points[i], across);
     const auto y = value_for(run, run.points[i], up);
     if (!x || !y) continue;
     Mark mark = point_mark(run, i, *x, *y);
     std::vector<std::string> labels = run.points[i].picks;
-    if (!run.is_ours() && std::ranges::contains(run.top, i)) labels = {point_name(run, i)};
+    if (!run.ours && std::ranges::contains(run.top, i)) labels = {point_name(run, i)};
     size_t series = labels.empty() ? static_cast<size_t>(run.front[i]) : 3;
-    if (run.is_ours() && i == 0) {
+    if (run.ours && i == 0) {
       series = 2;
       labels.insert(labels.begin(), "float");
     }
@@ -74,7 +75,7 @@ Chart front_chart(const RunView& run, Objective up, Objective across) {
     chart.series[series].marks.push_back(std::move(mark));
   }
   if (chart.empty()) return chart;
-  if (!run.is_ours())
+  if (!run.ours)
     chart.series[2].marks.push_back(
         {1, up == Objective::kError ? 0.0 : 1.0, "float", std::nullopt, "float"});
   chart.series.insert(chart.series.begin(), staircase(chart));
@@ -95,11 +96,10 @@ std::string point_name(const RunView& run, size_t point) {
 
 std::string point_text(const RunView& run, size_t index) {
   const PointView& point = run.points.at(index);
-  return text(
-      "{} ({:.3f}x), {}{}", byte_count(static_cast<size_t>(std::clamp(point.bytes, 0.0, 1e18))),
-      point.bytes / run.float_bytes, point.latency ? text("latency {:.2f}x, ", *point.latency) : "",
-      run.is_ours() ? text("{:.0f}% of the budget", point.shown_error)
-                    : text("dissimilarity {:.1f}", point.shown_error));
+  return text("{} ({:.3f}x), {}{}", size_text(point.bytes), point.bytes / run.float_bytes,
+              point.latency ? text("latency {:.2f}x, ", *point.latency) : "",
+              run.ours ? text("{:.0f}% of the budget", point.shown_error)
+                       : text("dissimilarity {:.1f}", point.shown_error));
 }
 
 std::string top_text(const RunView& run) {
@@ -136,7 +136,7 @@ std::vector<Chart> step_charts(const RunView& run) {
   const double float_ms = run.float_ms.value_or(0);
   return without_empty(
       {by_step("error", axis_for(run, Objective::kError),
-               run.is_ours() ? std::optional(Chart::Rule{100, "budget"}) : std::nullopt,
+               run.ours ? std::optional(Chart::Rule{100, "budget"}) : std::nullopt,
                [&](size_t i) { return run.points[i].shown_error; }),
        by_step("size", {"MB", Scale::kFromZero}, Chart::Rule{run.float_bytes / 1e6, "float"},
                [&](size_t i) { return run.points[i].bytes / 1e6; }),
@@ -145,15 +145,12 @@ std::vector<Chart> step_charts(const RunView& run) {
                  return run.points[i].latency.transform(
                      [&](double ratio) { return ratio * float_ms; });
                }),
-       by_step("dissimilarity", {"dissimilarity", Scale::kFromZero}, std::nullopt,
-               [&](size_t i) -> std::optional<double> {
-                 const Json value =
-                     run.is_ours() ? run.record.at("points").at(i).at("dissimilarity") : Json();
-                 return value.is_null() ? std::nullopt : std::optional(value.get<double>());
-               })});
+       by_step("dissimilarity", {"dissimilarity", Scale::kFromZero}, std::nullopt, [&](size_t i) {
+         return run.ours ? run.ours->points[i].dissimilarity : std::nullopt;
+       })});
 }
 
-std::vector<Chart> layer_charts(const RunView& run, const std::string& pick) {
+std::vector<Chart> layer_charts(const TuneResult& run, const std::string& pick) {
   const auto blank = [&](std::string_view name, const std::string& title, const Axis& y) {
     return Chart{.file = text("{}-{}", pick, name),
                  .title = title,
@@ -165,32 +162,33 @@ std::vector<Chart> layer_charts(const RunView& run, const std::string& pick) {
   Chart time = blank("time", "Time of each layer", {"ms", Scale::kFromZero});
   Chart sensitivity =
       blank("sensitivity", "Output error that each layer causes alone",
-            {run.record.at("error_kind") == "noise" ? "noise over signal" : "KL divergence",
+            {run.error_kind == results::ErrorKind::kNoise ? "noise over signal" : "KL divergence",
              Scale::kLog});
   Chart errors = blank("errors", "Signal to noise; lower is worse", {"dB", Scale::kFromZero});
 
-  const Json& layers = run.record.at("picks").at(pick).at("layers");
+  const std::vector<results::PickedLayer>& layers = run.picks[pick].layers;
   for (size_t i = 0; i < layers.size(); ++i) {
-    const Json& layer = layers.at(i);
-    const std::string name = run.record.at("layers").at(i).at("name");
-    const std::string format(to_string(from_string<Format>(layer.at("format").get<std::string>())));
-    const auto add = [&](Chart& chart, const std::string& series, Kind kind, const char* key,
-                         double unit) {
-      const Json& value = layer.at(key);
-      if (value.is_null() || (&chart == &errors && value >= 120) ||
-          (&chart == &sensitivity && value <= 0))
-        return;
-      const double y = value.get<double>() / unit;
-      chart.series_named(series, series, kind)
-          .marks.push_back({static_cast<double>(i), y,
-                            text("{} ({}): {:.4g} {}", name, format, y, chart.y.title)});
+    const results::PickedLayer& layer = layers[i];
+    const auto add = [&](Chart& chart, const std::string& name, const std::string& style, Kind kind,
+                         double y) {
+      chart.series_named(name, style, kind)
+          .marks.push_back(
+              {static_cast<double>(i), y,
+               text("{} ({}): {:.4g} {}", run.layers[i].name, layer.format, y, chart.y.title)});
     };
-    add(bytes, format, Kind::kBars, "bytes", 1000);
-    add(time, format, Kind::kBars, "ms", 1);
-    add(sensitivity, format, Kind::kBars, "sensitivity", 1);
-    add(errors, "weight", Kind::kLine, "weight_db", 1);
-    add(errors, "local", Kind::kLine, "local_db", 1);
-    add(errors, "accumulated", Kind::kLine, "accumulated_db", 1);
+    const auto add_bar = [&](Chart& chart, double y) {
+      add(chart, layer.format, format_style(layer.format), Kind::kBars, y);
+    };
+    // An exact result would flatten the rest of the line.
+    const auto add_noise = [&](const std::string& name, std::optional<double> db) {
+      if (db && *db < 120) add(errors, name, name, Kind::kLine, *db);
+    };
+    add_bar(bytes, static_cast<double>(layer.bytes) / 1000);
+    if (layer.ms) add_bar(time, *layer.ms);
+    if (layer.sensitivity && *layer.sensitivity > 0) add_bar(sensitivity, *layer.sensitivity);
+    add_noise("weight", layer.weight_db);
+    add_noise("local", layer.local_db);
+    add_noise("accumulated", layer.accumulated_db);
   }
   return without_empty({bytes, time, sensitivity, errors});
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "report/chart.h"
 #include "report/run_view.h"
 
@@ -20,7 +23,6 @@ std::vector<Chart> front_charts(const RunView& run);
 /// None unless the run went step by step.
 std::vector<Chart> step_charts(const RunView& run);
 
-/// Of one of our runs' picks.
-std::vector<Chart> layer_charts(const RunView& run, const std::string& pick);
+std::vector<Chart> layer_charts(const TuneResult& run, const std::string& pick);
 
 }  // namespace onnxtune

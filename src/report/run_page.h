@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+
+#include "report/json_views.h"
 #include "report/page_parts.h"
 #include "report/run_view.h"
 

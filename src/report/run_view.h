@@ -1,10 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
-#include "base/files.h"
-#include "base/json.h"
-#include "onnxtune/options.h"
+#include "onnxtune/results.h"
 
 namespace onnxtune {
 
@@ -21,21 +22,20 @@ struct PointView {
 /// What one of our runs and one of SeQTO's have in common.
 struct RunView {
   std::string name;
-  Json record;  ///< run.json; null for SeQTO's.
+  std::shared_ptr<const TuneResult> ours;  ///< Null for SeQTO's.
   double float_bytes = 0;
   std::optional<double> float_ms;
   std::vector<PointView> points;  ///< Ours begin with the float model, and SeQTO's lack it.
   std::vector<Objective> objectives;
   std::vector<bool> front;
   std::vector<size_t> top;
-
-  bool is_ours() const { return !record.is_null(); }
 };
 
-/// Whether the JSON claims to be one of the two.
-bool is_run(const Json& json);
+/// Finds the front and the top points. `objectives` may be empty, for all. Throws InputError for
+/// figures that cannot be drawn.
+RunView with_front(RunView run, std::vector<Objective> objectives);
 
-/// `objectives` may be empty, for all. Throws InputError or Json::exception for a damaged run.
-RunView view_run(const Json& json, const fs::path& source, std::vector<Objective> objectives);
+/// With its front.
+RunView view_run(TuneResult result, std::vector<Objective> objectives);
 
 }  // namespace onnxtune

@@ -3,28 +3,26 @@
 #include <string>
 
 #include "base/files.h"
-#include "base/json.h"
+#include "onnxtune/results.h"
+#include "report/json_views.h"
 
-// Terminal text, drawn from a command's JSON alone.
+// Each command's result as text for a terminal. `folder` is where its files are.
 
 namespace onnxtune {
 
-std::string budget_text(const Json& json);
+std::string run_summary(const TuneResult& run, const fs::path& folder);
+std::string quantize_summary(const QuantizeResult& result);
+std::string inspect_summary(const InspectResult& result);
+std::string inference_summary(const RunResult& result, bool with_signature);
+std::string compat_summary(const CompatResult& result, const fs::path& folder);
+std::string diff_summary(const DiffResult& diff, const fs::path& folder);
+std::string mutate_summary(const MutateResult& result, const fs::path& folder);
 
-/// What a reader of a run's picks should know, and how they were measured. It must have some.
-std::string pick_notes(const Json& run);
-
-/// Of a list of inputs or outputs.
-std::string values_table(const Json& values);
+/// What a reader of a run's picks should know, and how they were measured. A pick must have a
+/// model.
+std::string pick_notes(const TuneResult& run);
 
 /// Empty unless the run was stopped early.
-std::string stop_note(const Json& run);
-
-/// `folder` is where the run's files are.
-std::string run_summary(const Json& run, const fs::path& folder);
-std::string diff_summary(const Json& record, const fs::path& folder);
-std::string quantize_summary(const Json& record);
-std::string inspect_summary(const Json& record);
-std::string inference_summary(const Json& record, bool with_signature);
+std::string stop_note(const TuneResult& run);
 
 }  // namespace onnxtune

@@ -34,4 +34,10 @@ std::string format_table(const std::vector<TextRow>& rows) {
   return table;
 }
 
+std::string lines_of(const std::vector<std::string>& sentences, std::string_view indent) {
+  std::string lines;
+  for (const std::string& sentence : sentences) lines += text("{}{}\n", indent, one_line(sentence));
+  return lines;
+}
+
 }  // namespace onnxtune

@@ -1,0 +1,10 @@
+#pragma once
+
+// What each command returns. A member has the name and the meaning of its field in docs/files.md.
+// Text, paths and lists are empty where the JSON has null. Later releases add members and
+// enumerators.
+
+#include "onnxtune/results/common.h"
+#include "onnxtune/results/diff.h"
+#include "onnxtune/results/model.h"
+#include "onnxtune/results/tune.h"

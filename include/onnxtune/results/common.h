@@ -1,0 +1,142 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxtune/options.h"
+#include "onnxtune/results/named.h"
+
+// What the results of several commands share. See results.h.
+
+namespace onnxtune {
+
+enum class Outcome : std::uint8_t {
+  kDone,  ///< Also for a `tune` that was stopped, and still has models that keep the budget.
+  kCheckFailed,
+  kStopped,
+  kEngineFailed,  ///< Of one cell of a `diff`, or as below. Otherwise EngineError is thrown.
+  kBadInput,      ///< Only on MPI ranks other than the first, which throws.
+};
+
+struct Result {
+  std::string json;     ///< One object with a format version. See docs/files.md.
+  std::string summary;  ///< The same, as text for a terminal.
+  std::string failure;  ///< One line on why the outcome is not kDone.
+  std::vector<std::filesystem::path> models;  ///< Those written, in the order of the JSON.
+  Outcome outcome = Outcome::kDone;
+  std::vector<std::string> warnings;
+  std::string version;  ///< Of the onnxtune that gave the result.
+};
+
+/// Of a command that may write a folder of files.
+struct FolderResult : Result {
+  std::string identity;  ///< What makes it the same run, as JSON; empty if there is no folder.
+  std::vector<std::filesystem::path> files;
+};
+
+namespace results {
+
+/// The word that files have for an enumerator of this namespace.
+template <typename Enum>
+constexpr auto to_string(Enum value) -> decltype(std::string_view(words(value)[0])) {
+  return words(value).at(static_cast<std::size_t>(value));
+}
+
+/// From best to worst.
+enum class Verdict : std::uint8_t { kCertified, kEstimated, kInsufficient, kFailed };
+constexpr auto words(Verdict /*tag*/) {
+  return std::array{"certified", "estimated", "insufficient", "failed"};
+}
+
+enum class Stop : std::uint8_t { kInterrupt, kTimeLimit };
+constexpr auto words(Stop /*tag*/) { return std::array{"interrupt", "time_limit"}; }
+
+/// An SQNR that means no noise at all. Its negative means that the values cannot be compared.
+constexpr double kExactDb = 300;
+
+struct Interval {
+  double estimate = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// What was measured of a model against its reference. See metric.h for the names.
+struct Metrics {
+  Named<Interval> intervals;  ///< Such as "agreement" and "sqnr_db".
+  Named<double> numbers;      ///< Such as "accuracy" and "kl_divergence".
+
+  std::optional<Interval> interval(std::string_view name) const {
+    return intervals.contains(name) ? std::optional(intervals[name]) : std::nullopt;
+  }
+  std::optional<double> number(std::string_view name) const {
+    return numbers.contains(name) ? std::optional(numbers[name]) : std::nullopt;
+  }
+};
+
+struct OwnScoreLimit {
+  std::string name;
+  double max_drop = 0;
+  double span = 1;
+};
+
+/// The default limit on an output that the budget does not cover. It has one of the two.
+struct Guard {
+  std::string output;
+  std::optional<double> min_sqnr;
+  std::optional<double> min_unchanged;
+};
+
+struct Budget {
+  Named<double> limits;  ///< Such as "min_agreement".
+  std::optional<OwnScoreLimit> own_score;
+  std::optional<double> confidence;
+  bool is_default = false;
+  std::vector<Guard> guards;
+};
+
+struct ModelFile {
+  std::filesystem::path path;
+  std::string hash;
+  std::size_t bytes = 0;
+};
+
+struct Machine {
+  std::string engine;
+  std::string cpu;
+  bool true_halves = false;
+  std::size_t jobs = 0;
+  std::size_t threads = 0;
+};
+
+struct Rank {
+  std::string host;
+  std::size_t jobs = 0;
+  double cpu_seconds = 0;
+  std::size_t bytes_sent = 0;
+};
+
+/// A sample on which a model differs from its reference.
+struct ChangedSample {
+  std::string name;
+  std::optional<std::int64_t> reference_class;  ///< `float_class` in run.json.
+  std::optional<std::int64_t> top_class;        ///< `class` in the JSON.
+  std::optional<std::int64_t> label;
+  std::optional<double> kl_divergence;
+  double sqnr_db = 0;
+  std::optional<std::size_t> thumbnail;
+};
+
+}  // namespace results
+
+/// Of a command that was stopped with nothing to write.
+struct StoppedResult : Result {
+  std::optional<results::Stop> stopped;
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,87 @@
+#include "report/budget_text.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string_view>
+
+#include "base/text.h"
+
+namespace onnxtune {
+namespace {
+
+std::string replaced(std::string name, char from, char to) {
+  std::ranges::replace(name, from, to);
+  return name;
+}
+
+MetricInfo unregistered(const std::string& name, Better better) {
+  return {name, one_line(replaced(name, '_', ' ')), Unit::kNumber, better};
+}
+
+std::string limit_text(const LimitedMetric& limited) {
+  const auto& [info, limit] = limited;
+  return text("{} {} {}", info.label, info.better == Better::kHigher ? ">=" : "<=",
+              info.unit == Unit::kShare      ? text("{:g}%", limit * 100)
+              : info.unit == Unit::kDecibels ? text("{:g} dB", limit)
+                                             : text("{}", limit));
+}
+
+/// "; default guard on the other outputs: SQNR >= 30 dB on 'boxes'", or nothing.
+std::string guards_text(const std::vector<results::Guard>& guards) {
+  std::map<std::string, std::vector<std::string>> by_limit;
+  for (const results::Guard& guard : guards) {
+    const std::string limit =
+        guard.min_sqnr ? text("SQNR >= {:g} dB on", *guard.min_sqnr)
+                       : text("{:g}% unchanged in", guard.min_unchanged.value_or(0) * 100);
+    by_limit[limit].push_back(text("'{}'", one_line(guard.output)));
+  }
+  std::vector<std::string> parts;
+  for (const auto& [limit, outputs] : by_limit)
+    parts.push_back(text("{} {}", limit, join_some(outputs, 3)));
+  return parts.empty() ? "" : "; default guard on the other outputs: " + join(parts, " and ");
+}
+
+}  // namespace
+
+std::vector<LimitedMetric> limited_metrics(const results::Budget& budget) {
+  const std::vector<MetricInfo>& infos = metric_infos();
+  std::vector<LimitedMetric> limited;
+  for (const auto& [key, limit] : budget.limits) {
+    const auto known = std::ranges::find(infos, replaced(key, '_', '-'), &MetricInfo::option);
+    limited.emplace_back(
+        known != infos.end()
+            ? *known
+            : unregistered(key.substr(key.find('_') + 1),
+                           key.starts_with("min_") ? Better::kHigher : Better::kLower),
+        limit);
+  }
+  return limited;
+}
+
+std::vector<MetricInfo> further_metrics(const results::Metrics& measured) {
+  constexpr std::array<std::string_view, 8> kLaidOut{
+      "agreement",     "accuracy_drop", "sqnr_db",        "cosine",
+      "other_sqnr_db", "id_agreement",  "own_score_drop", "latency_ratio"};
+  const std::vector<MetricInfo>& infos = metric_infos();
+  std::vector<MetricInfo> further;
+  for (const auto& [name, interval] : measured.intervals) {
+    if (std::ranges::contains(kLaidOut, name)) continue;
+    const auto known = std::ranges::find(infos, name, &MetricInfo::name);
+    further.push_back(known != infos.end() ? *known : unregistered(name, Better::kHigher));
+  }
+  return further;
+}
+
+std::string budget_text(const results::Budget& budget) {
+  std::vector<std::string> limits;
+  for (const LimitedMetric& limited : limited_metrics(budget))
+    limits.push_back(limit_text(limited));
+  if (const auto& own = budget.own_score)
+    limits.push_back(one_line(text("{} drop <= {:g}", own->name, own->max_drop)));
+  return join(limits) +
+         (budget.confidence ? text(" at {:g}% confidence", *budget.confidence * 100) : "") +
+         (budget.is_default ? " (the default for this model)" : "") + guards_text(budget.guards);
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "onnxtune/metric.h"
+#include "onnxtune/results.h"
+
+// How the views learn what a budget limits and what was measured, with no list of metrics.
+
+namespace onnxtune {
+
+struct LimitedMetric {
+  MetricInfo info;
+  double limit = 0;
+};
+
+/// A limit that the registry lacks, as in a later release's file, is described by its key.
+std::vector<LimitedMetric> limited_metrics(const results::Budget& budget);
+
+/// The intervals that were measured, other than those that the views lay out by name.
+std::vector<MetricInfo> further_metrics(const results::Metrics& measured);
+
+/// "agreement >= 98%, SQNR >= 30 dB", with the confidence and the guards.
+std::string budget_text(const results::Budget& budget);
+
+}  // namespace onnxtune

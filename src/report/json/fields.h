@@ -1,0 +1,29 @@
+#pragma once
+
+#include "report/json/codec.h"
+
+// The field lists that more than one file needs.
+
+namespace onnxtune {
+
+void fields(Codec& io, results::Interval& s);
+void fields(Codec& io, results::Budget& s);
+void fields(Codec& io, results::ModelFile& s);
+void fields(Codec& io, results::Machine& s);
+void fields(Codec& io, results::Rank& s);
+void fields(Codec& io, results::Layer& s);
+void fields(Codec& io, results::Target& s);
+void fields(Codec& io, results::Placement& s);
+
+void fields(Codec& io, StoppedResult& s);
+void fields(Codec& io, TuneResult& s);
+void fields(Codec& io, TuneAllResult& s);
+void fields(Codec& io, QuantizeResult& s);
+void fields(Codec& io, ReportResult& s);
+void fields(Codec& io, InspectResult& s);
+void fields(Codec& io, CompatResult& s);
+void fields(Codec& io, RunResult& s);
+void fields(Codec& io, DiffResult& s);
+void fields(Codec& io, MutateResult& s);
+
+}  // namespace onnxtune

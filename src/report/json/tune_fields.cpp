@@ -1,0 +1,139 @@
+#include "report/json/fields.h"
+
+namespace onnxtune {
+
+void fields(Codec& io, results::Interface& s) {
+  FIELDS(s.shapes, s.outputs, empty_as_null(s.cut_at));
+}
+
+void fields(Codec& io, results::Preprocessing& s) {
+  FIELDS(s.name, empty_as_null(s.mean), empty_as_null(s.std), s.bgr, s.resize, s.crop_share,
+         s.interpolation);
+}
+
+void fields(Codec& io, results::Data::Samples& s) { FIELDS(s.calibration, s.search, s.held_out); }
+
+void fields(Codec& io, results::Data& s) {
+  FIELDS(empty_as_null(s.path), empty_as_null(s.labels), empty_as_null(s.calibration_data),
+         s.calibration_method, empty_as_null(s.holdout_data), s.subset, s.preprocess, s.random,
+         s.hash, s.samples);
+}
+
+void fields(Codec& io, results::Scoring& s) {
+  FIELDS(s.outputs, added_later(s.unjudged), s.class_output, s.labels_used,
+         empty_as_null(s.label_problem));
+}
+
+void fields(Codec& io, results::Latency& s) { FIELDS(s.ratio, s.q1, s.q3, s.float_ms); }
+
+void fields(Codec& io, results::Fidelity& s) {
+  FIELDS(s.samples, added_later(s.near_copies), s.confidence);
+  io.metrics({"agreement", "accuracy", "reference_accuracy", "accuracy_drop", "kl_divergence",
+              "dissimilarity", "sqnr_db", "worst_channel_sqnr_db", "cosine", "other_sqnr_db",
+              "id_agreement", "reference_own_score", "own_score_drop"},
+             s);
+}
+
+void fields(Codec& io, results::Trial& s) { FIELDS(s.point, s.verdict, s.fidelity); }
+
+void fields(Codec& io, results::PickedLayer& s) {
+  FIELDS(s.format, s.bytes, s.ms, s.sensitivity, s.weight_db, s.local_db, s.accumulated_db,
+         empty_as_null(s.why_float));
+}
+
+void fields(Codec& io, results::ChangedSample& s) {
+  FIELDS(s.name);
+  io.field("float_class", s.reference_class);
+  io.field("class", s.top_class);
+  FIELDS(s.label, s.kl_divergence, s.sqnr_db, s.thumbnail);
+}
+
+void fields(Codec& io, results::PickedModel& s) {
+  FIELDS(empty_as_null(s.file), empty_as_null(s.weights_file), empty_as_null(s.plan_file), s.point,
+         s.verdict);
+  if (s.point) FIELDS(s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity, s.device);
+  FIELDS(s.trials);
+  if (s.point) FIELDS(s.layers, s.changed_samples);
+}
+
+void fields(Codec& io, results::Step& s) {
+  FIELDS(s.index, empty_as_null(s.restored), empty_as_null(s.tensor), s.score);
+}
+
+void fields(Codec& io, results::Point& s) {
+  FIELDS(s.bytes, s.size_ratio, s.formats, s.error, s.agreement, s.dissimilarity, s.budget_use,
+         s.samples, s.latency, s.on_front, s.step, s.plan_file, s.command, s.plan);
+}
+
+void fields(Codec& io, TuneResult::Budget& s) {
+  io.base<results::Budget>(s);
+  FIELDS(s.held_out_needed);
+}
+
+void fields(Codec& io, TuneResult::Options& s) {
+  FIELDS(s.picks, empty_as_null(s.formats), s.strategy, s.time_limit, s.keep_float, s.keep_float_op,
+         s.external_data, s.engine, s.seed);
+}
+
+void fields(Codec& io, TuneResult::Layer& s) {
+  io.base<results::Layer>(s);
+  FIELDS(s.sensitivity, s.float_ms);
+}
+
+void fields(Codec& io, TuneResult& s) {
+  io.document("onnxtune-run", 1, s);
+  FIELDS(s.command, s.model, s.interface, s.data, s.scoring, s.budget, s.target, s.options,
+         s.machine, empty_as_null(s.ranks), s.picks, empty_as_null(s.failure), s.stopped,
+         s.warnings, s.seconds, s.error_kind, added_later(s.shared_probes), s.layers, s.points,
+         s.thumbnails);
+}
+
+void fields(Codec& io, StoppedResult& s) {
+  io.document("onnxtune-stopped", 1, s);
+  FIELDS(s.stopped, s.failure, s.warnings);
+}
+
+void fields(Codec& io, TuneAllResult::Run& s) {
+  FIELDS(s.model, s.folder, empty_as_null(s.failure), s.run);
+}
+
+void fields(Codec& io, TuneAllResult& s) {
+  io.document("onnxtune-runs", 1, s);
+  FIELDS(s.runs);
+}
+
+void fields(Codec& io, QuantizeResult::Interface& s) {
+  io.base<results::Interface>(s);
+  FIELDS(s.io_type);
+}
+
+void fields(Codec& io, QuantizeResult::Output& s) {
+  FIELDS(empty_as_null(s.path), s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity,
+         s.measured_on, s.made_up_sqnr_db, s.device);
+}
+
+void fields(Codec& io, QuantizeResult::Layer& s) {
+  io.base<results::Layer>(s);
+  FIELDS(s.format, empty_as_null(s.fallback));
+}
+
+void fields(Codec& io, QuantizeResult& s) {
+  io.document("onnxtune-quantize", 1, s);
+  FIELDS(s.model, s.interface, s.data, s.scoring, s.machine, s.target, s.output,
+         empty_as_null(s.failure), s.warnings, s.layers);
+}
+
+void fields(Codec& io, ReportResult::Point& s) {
+  FIELDS(s.error, s.size_ratio, s.latency_ratio, s.on_front);
+}
+
+void fields(Codec& io, ReportResult::Run& s) {
+  FIELDS(s.name, s.path, s.kind, s.page, s.objectives, s.top, s.points);
+}
+
+void fields(Codec& io, ReportResult& s) {
+  io.document("onnxtune-report", 1, s);
+  FIELDS(s.page, s.runs, s.warnings);
+}
+
+}  // namespace onnxtune
