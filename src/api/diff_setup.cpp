@@ -11,7 +11,7 @@
 namespace onnxtune {
 namespace {
 
-/// A preset of its own drops the scaling of the shared one, and keeps what was said of resizing.
+/// A model's own preset replaces the shared scaling options, but keeps the shared resizing options.
 ImageOptions images_for(const ComparedModel& model, ImageOptions shared) {
   const ImageOptions& own = model.images;
   if (own.preprocess) {

@@ -21,7 +21,7 @@ void EngineLog::protect(std::span<const fs::path> inputs) {
   if (path_.empty()) return;
   const fs::path path = std::exchange(path_, {});
   check_writable(path, inputs, kLogFlag);
-  // Not every input is known yet when a run fails early, and no flag lets one be replaced.
+  // A run that fails early does not know all its inputs yet, so a binary file is never replaced.
   if (is_file(path) && read_file(path).view.substr(0, 4096).contains('\0'))
     throw input_error("{}: is not a text file; choose another {}", path.string(), kLogFlag);
   path_ = path;

@@ -21,7 +21,7 @@ bool is_offline() {
   return means_yes(from_environment("HF_HUB_OFFLINE", from_environment("TRANSFORMERS_OFFLINE")));
 }
 
-/// From where huggingface_hub looks, in its order.
+/// Looks in the same places as huggingface_hub, in the same order.
 std::string hub_token() {
   if (means_yes(from_environment("HF_HUB_DISABLE_IMPLICIT_TOKEN"))) return "";
   std::string token = from_environment("HF_TOKEN", from_environment("HUGGING_FACE_HUB_TOKEN"));

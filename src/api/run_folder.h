@@ -29,7 +29,7 @@ class RunFolder {
   bool has_models() const;
   /// Whether that run was not stopped either, and the options do not ask to replace it.
   bool holds_finished_run() const;
-  /// Says what becomes of the earlier models that these findings have no successor to.
+  /// Warns of each earlier model that this run has no pick to replace.
   void warn_of_earlier_picks(const Findings& findings) const;
 
   /// Replaces the run in the folder. Its other picks are removed only under --overwrite, since

@@ -178,7 +178,7 @@ const Session& Runnable::load(std::span<const fs::path> inputs) {
   if (saved_) origin_ = "loaded";
   if (!compile.save.empty()) saved_ = compile_to(compile.save / kSavedName, inputs);
   if (!compile.cache.empty()) saved_ = from_cache(inputs);
-  // Not before it is run: what was only to be compiled may be for another device.
+  // Loaded only when it is run, since with --compile-only it may be for another device.
   if (saved_) {
     session_ = std::make_unique<DeferredSession>([this, package = saved_->package()] {
       return engine_->open(package, options_->common.threads);

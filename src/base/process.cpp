@@ -176,7 +176,7 @@ void ChildProcess::wait_until_ready(int descriptor, short event, double patience
     if (watched[0].revents != 0) return;
     // Something that the child started may hold the pipe open after its death.
     if (const auto how = ending(0); how && poll(watched.data(), 1, 0) == 0) throw PeerFailure(*how);
-    // While we were suspended, the child had no chance to be heard.
+    // Time during which this process was suspended does not count against the child.
     if (seconds_since(glanced) > 1) patience += seconds_since(glanced);
     glanced = std::chrono::steady_clock::now();
     if (seconds_since(start) > patience)

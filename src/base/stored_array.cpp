@@ -9,7 +9,7 @@ namespace onnxtune {
 namespace {
 
 constexpr size_t kBlockSize = size_t{1} << 20U;
-/// Selected rows beyond this wait on disk.
+/// A larger selection of rows is unpacked to a temporary file.
 constexpr size_t kMaxGathered = size_t{64} << 20U;
 constexpr size_t kMaxReadWhole = size_t{8} << 30U;
 /// Deflate cannot expand further than this, so a larger claim is damage.

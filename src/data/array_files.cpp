@@ -71,7 +71,8 @@ Tensor labels_in(const fs::path& path, std::span<const ValueInfo> inputs) {
   }
 }
 
-/// The labels of a file's batch. Whether a lone row is one-hot only shows among all files.
+/// The labels of a file's batch. A single row is left as it is, since only all files together show
+/// whether it is one-hot.
 std::string as_one_row(const Tensor& array) {
   LabelColumn rows;
   rows.add_rows(array);
@@ -79,7 +80,7 @@ std::string as_one_row(const Tensor& array) {
   return rows.grouped(0, 1, rows.size())[0];
 }
 
-/// A list's classes come before those in the files, and those before the names of folders.
+/// Prefers the classes in a list, then those stored in the files, then the names of folders.
 LabelColumn labels_of(const SampleFiles& files, std::span<const ValueInfo> inputs) {
   if (!files.list.empty() && files.labels.missing() < files.names.size()) return files.labels;
   LabelColumn labels;

@@ -179,7 +179,8 @@ void apply_label_file(const fs::path& path, std::span<Listing> listings) {
   }
   const std::string contents = read_text(path);
   about(path.string(), [&] {
-    // Another encoding does no harm in a title, but is the likely cause of any misfit.
+    // Text that is not UTF-8 is harmless in a header, so it is only reported if the labels do not
+    // fit.
     try {
       apply_table(contents, listings);
     } catch (const InputError&) {

@@ -10,7 +10,7 @@
 namespace onnxtune {
 namespace {
 
-/// Among numbers, these are how R, NumPy and spreadsheets write that there is none.
+/// Among class numbers, clears the words that R, NumPy and spreadsheets write for a missing value.
 void clear_placeholders(LabelColumn& labels) {
   constexpr std::array<std::string_view, 6> kNone{"na", "nan", "n/a", "#n/a", "null", "none"};
   const auto is_none = [&](std::string_view label) {
@@ -37,7 +37,7 @@ std::vector<std::string> rows_labelled(const Listing& listing, std::string_view 
 }
 
 /// Accuracy is a share of all the samples that are scored, so those without a label are left out.
-/// Where that would be half of them or more, the samples matter more than the labels.
+/// If that would be half of them or more, all are kept and the labels are dropped.
 void report_unlabelled(Listing& listing, const fs::path& file, Warnings& warnings) {
   const size_t missing = listing.labels.missing();
   if (missing == 0) return;

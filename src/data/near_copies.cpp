@@ -18,7 +18,7 @@ namespace {
 constexpr double kNearInLargeImages = 0.05;
 constexpr double kNearInSmallImages = 0.02;
 constexpr double kNearOtherwise = 0.03;
-/// For rows that follow each other, as frames do, where most are this near to the next.
+/// For consecutive rows, such as video frames. It applies if most rows are this near to the next.
 constexpr double kNearInSeries = 0.25;
 /// Against an image's own contrast, for when no unrelated image is there to compare with.
 constexpr double kSameImage = 5e-4;
@@ -136,7 +136,7 @@ class RowSpace {
     return squares > 0 ? sum * sum / squares : 1;
   }
 
-  /// The mean, unless a few outliers make up most of that.
+  /// Caps the mean distance at the 90th percentile, since a few outliers may dominate it.
   void find_typical_distance() {
     Random random(0);
     std::vector<double> distances(512);
@@ -157,7 +157,8 @@ class RowSpace {
     return sum;
   }
 
-  /// Two quiet rows are near by the measure of loud ones, so their own size limits the scale too.
+  /// Any two low-contrast rows are close by the typical distance, so their own contrast caps the
+  /// limit.
   bool is_near(size_t first, size_t second, double share) const {
     const double own = std::min(own_[first], own_[second]);
     const double limit =

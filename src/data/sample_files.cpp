@@ -51,7 +51,8 @@ bool names_a_split(std::string_view folder) {
   });
 }
 
-/// The class is the first level of folders that differ in something other than the split.
+/// Takes the classes from the first level with several folders that are not just train, val and so
+/// on.
 LabelColumn label_by_folder(std::span<const std::string> paths) {
   std::vector<std::string_view> rest(paths.begin(), paths.end());
   while (true) {

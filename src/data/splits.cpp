@@ -41,7 +41,8 @@ struct OwnSplits {
   bool held_out = false;
 };
 
-/// Gives each split that the user did not make the same share of them.
+/// Spreads the recurring samples over the splits that the user did not give, in proportion to their
+/// sizes.
 void add_recurring(Splits& splits, Samples recurring, OwnSplits own, uint64_t seed) {
   shuffle(recurring, seed);
   std::vector<Samples*> open{&splits.search};
@@ -107,26 +108,26 @@ GroupedSplits split_groups(Splits given, const RowGroups& groups, uint64_t seed)
   GroupedSplits result{.splits = split(std::move(given), seed)};
   Splits& splits = result.splits;
 
-  // Each copy follows the first of its group. Those of the user's own splits stay out of the
-  // others.
-  std::unordered_map<size_t, Samples*> homes;
+  // Each copy goes to the split that has the first of its group. If the user gave that split, a
+  // copy from --data is dropped.
+  std::unordered_map<size_t, Samples*> split_of_group;
   for (Samples* samples : {&splits.calibration, &splits.search, &splits.held_out}) {
     for (const size_t sample : *samples) {
-      for (const size_t group : groups[sample]) homes.emplace(group, samples);
+      for (const size_t group : groups[sample]) split_of_group.emplace(group, samples);
     }
   }
-  const auto home_of = [&](size_t sample) { return homes.at(groups[sample].front()); };
+  const auto split_of = [&](size_t sample) { return split_of_group.at(groups[sample].front()); };
   splits.held_out.append_range(of_held_out);
   for (const size_t sample : of_calibration) {
-    if (home_of(sample) == &splits.calibration) splits.calibration.push_back(sample);
+    if (split_of(sample) == &splits.calibration) splits.calibration.push_back(sample);
   }
   shuffle(of_pool, seed);
   for (const size_t sample : of_pool) {
-    Samples* home = home_of(sample);
+    Samples* target = split_of(sample);
     size_t room = kMaxSearch;
-    if (home == &splits.calibration) room = own_calibration ? 0 : calibration_share(pool);
-    if (home == &splits.held_out) room = own_held_out ? 0 : SIZE_MAX;
-    if (home->size() < room) home->push_back(sample);
+    if (target == &splits.calibration) room = own_calibration ? 0 : calibration_share(pool);
+    if (target == &splits.held_out) room = own_held_out ? 0 : SIZE_MAX;
+    if (target->size() < room) target->push_back(sample);
   }
   add_recurring(splits, recurring, {own_calibration, own_held_out}, seed);
   for (const Samples& more : {of_held_out, of_calibration, of_pool, recurring})

@@ -33,7 +33,7 @@ Slicing slicing_for(const Shape& stored, const ValueInfo& input) {
   return slicing;
 }
 
-/// The first rows, for image_processor_for(). An array whose values do not matter gives one.
+/// The first rows, for image_processor_for(). Only one is read of an array that cannot hold pixels.
 std::vector<Tensors> first_rows(std::span<const StoredArray> arrays,
                                 std::span<const ValueInfo> inputs) {
   std::vector<Tensors> samples(kProbedSamples);

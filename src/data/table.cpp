@@ -129,7 +129,7 @@ struct Columns {
 /// For a table in which no field has a file's extension: bare classes, or ids and classes.
 Columns columns_without_files(std::span<const Line> lines) {
   Columns columns;
-  // Not from the first line, which may be a title; nor from one alone, whose class may be missing.
+  // Judged by the lower half: the first line may be a title, and any one line may lack its class.
   const auto below = lines.subspan(lines.size() / 2);
   const bool bare =
       std::ranges::all_of(below, [](const Line& line) { return filled(line.fields) == 1; });
@@ -188,7 +188,7 @@ std::optional<int64_t> whole_number(std::string_view field) {
 }
 
 std::optional<size_t> named_label_column(std::span<const std::string> header) {
-  // Numbers before names, where a file has both.
+  // Where a file has both class numbers and class names, the numbers win.
   constexpr std::array<std::string_view, 11> kTitles{"classid", "classindex", "classidx", "labelid",
                                                      "label",   "labels",     "target",   "class",
                                                      "y",       "category",   "classname"};

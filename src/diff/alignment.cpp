@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "diff/layout.h"
-#include "diff/operator_kin.h"
+#include "diff/operator_groups.h"
 
 namespace onnxtune {
 namespace {
@@ -16,7 +16,8 @@ constexpr float kTwinDb = 12;
 constexpr float kTwinLeadDb = 6;
 constexpr size_t kMostTwinTests = 25'000'000;
 
-/// A tensor's values at places that depend on its size alone, scaled to a length of 1.
+/// A few of a tensor's values, as a unit vector. Tensors of one size are sampled at the same
+/// places.
 struct Sketch {
   size_t size = 0;
   std::vector<float> values;
@@ -58,13 +59,13 @@ struct Traits {
   Sketch weight;
 };
 
-std::vector<Traits> traits_of(const WatchedModel& model, const Seen& seen) {
+std::vector<Traits> traits_of(const WatchedModel& model, const Trace& trace) {
   std::vector<Traits> all;
-  for (size_t step = 0; step < seen.steps.size(); ++step) {
+  for (size_t step = 0; step < trace.steps.size(); ++step) {
     const Node& node = model.outline().node_of(step);
     all.push_back({step, base_operator(node), group_of(base_operator(node)), is_weighted(node),
-                   model.outline().steps[step].sources.size(), seen.steps[step].shape(),
-                   Sketch(seen.steps[step]), Sketch(main_weight(model.weights().of(node)))});
+                   model.outline().steps[step].sources.size(), trace.steps[step].shape(),
+                   Sketch(trace.steps[step]), Sketch(main_weight(model.weights().of(node)))});
   }
   return all;
 }
@@ -136,8 +137,9 @@ std::optional<size_t> twin_of(const Traits& step, std::span<const Traits> others
   return best > kTwinDb && best > second_best + kTwinLeadDb ? twin : std::nullopt;
 }
 
-/// Branches that changed places could not all be paired in order, so `second` takes the order of
-/// its twins in `first`. A step with no twin stays with its branch.
+/// An in-order alignment cannot pair branches that the two models list in different orders. So this
+/// first sorts `second` by where its twins are in `first`. A step with no twin stays with its
+/// branch.
 void follow_twins(std::span<const Traits> first, std::vector<Traits>& second,
                   const Outline& outline) {
   if (first.size() * second.size() > kMostTwinTests) return;
@@ -163,10 +165,10 @@ void follow_twins(std::span<const Traits> first, std::vector<Traits>& second,
 
 }  // namespace
 
-std::vector<StepPair> align_steps(const WatchedModel& first, const Seen& first_seen,
-                                  const WatchedModel& second, const Seen& second_seen) {
-  const std::vector<Traits> a = traits_of(first, first_seen);
-  std::vector<Traits> b = traits_of(second, second_seen);
+std::vector<StepPair> align_steps(const WatchedModel& first, const Trace& first_trace,
+                                  const WatchedModel& second, const Trace& second_trace) {
+  const std::vector<Traits> a = traits_of(first, first_trace);
+  std::vector<Traits> b = traits_of(second, second_trace);
   follow_twins(a, b, second.outline());
   std::vector<StepPair> pairs = best_in_order(a, b);
   std::ranges::reverse(pairs);

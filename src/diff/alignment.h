@@ -9,10 +9,10 @@ struct StepPair {
   size_t second = 0;
 };
 
-/// Pairs the steps of two models as a text diff pairs lines: in order, with the most likeness in
-/// all. Likeness is in the operator, the shape and the weights, and a few values of one sample
-/// break ties. Names play no part.
-std::vector<StepPair> align_steps(const WatchedModel& first, const Seen& first_seen,
-                                  const WatchedModel& second, const Seen& second_seen);
+/// Pairs the steps of two models as a text diff pairs lines: in order, maximising the total
+/// similarity. That is judged by the operator, the shape and the weights, and a few values of one
+/// sample break ties. Names play no part.
+std::vector<StepPair> align_steps(const WatchedModel& first, const Trace& first_trace,
+                                  const WatchedModel& second, const Trace& second_trace);
 
 }  // namespace onnxtune

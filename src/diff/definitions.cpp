@@ -3,7 +3,7 @@
 #include <ranges>
 #include <set>
 
-#include "diff/operator_kin.h"
+#include "diff/operator_groups.h"
 
 namespace onnxtune {
 namespace {
@@ -30,7 +30,7 @@ bool same_attribute(const Attribute& first, const Attribute& second) {
 
 struct NodeChange {
   std::string what;  ///< Empty if nothing.
-  /// An attribute or an input on one side only, which may just spell out a default.
+  /// Only one side has the attribute or input, so it may just be spelling out the default.
   bool doubtful = false;
   std::string inner_path;  ///< Of a node in a body, from the outer one.
   std::string inner_op;
@@ -93,16 +93,16 @@ NodeChange change_in(const Node& a, const FindConstant& in_a, const Node& b,
 }
 
 /// Null unless `value` is an input of the model.
-const Tensor* fed_as(const WatchedModel& model, const Seen& seen, const std::string& value) {
+const Tensor* fed_as(const WatchedModel& model, const Trace& trace, const std::string& value) {
   const std::vector<ValueInfo>& inputs = model.outline().model.graph.inputs;
   const auto found = std::ranges::find(inputs, value, &ValueInfo::name);
-  return found == inputs.end() ? nullptr : &seen.feed[found - inputs.begin()];
+  return found == inputs.end() ? nullptr : &trace.feed[found - inputs.begin()];
 }
 
 bool read_same_feeds(const LinkedModels& models, size_t first, size_t second) {
   const auto same = [&](const std::string& a, const std::string& b) {
-    const Tensor* x = fed_as(models.first, models.first_seen, a);
-    const Tensor* y = fed_as(models.second, models.second_seen, b);
+    const Tensor* x = fed_as(models.first, models.first_trace, a);
+    const Tensor* y = fed_as(models.second, models.second_trace, b);
     return x && y ? same_tensor(*x, *y) : x == y;
   };
   return std::ranges::equal(models.first.node(first).inputs, models.second.node(second).inputs,
@@ -124,7 +124,7 @@ struct Pairing {
   std::vector<size_t> only_second;
 };
 
-/// From the end, since a node that is added or missing joins the link after it.
+/// Pairs from the last operation back, since an added or missing node is at the start of a link.
 Pairing pair_operations(const LinkedModels& models, const Link& link) {
   Pairing pairing;
   std::vector<size_t> rest = link.second.operations;
@@ -171,22 +171,23 @@ std::optional<Difference> weights_of(const LinkedModels& models, const Pairing& 
   return total;
 }
 
-void note_precision(const WatchedModel& model, const Segment& segment, const Seen& seen,
+void note_precision(const WatchedModel& model, const Segment& segment, const Trace& trace,
                     size_t step, Definition& definition) {
   const auto note_type = [&](DataType type) {
     if (type == DataType::kHalf || type == DataType::kBfloat16) definition.halves = true;
     if (definition.halves || is_narrow(type)) definition.rounds = true;
   };
   const Graph& graph = model.outline().model.graph;
-  const Tensor& result = seen.steps[step];
+  const Tensor& result = trace.steps[step];
   note_type(result.type());
-  if (result.type() == DataType::kUint8 || result.type() == DataType::kInt8) definition.grid = 1;
+  if (result.type() == DataType::kUint8 || result.type() == DataType::kInt8) definition.scale = 1;
   for (const size_t index : segment.nodes) {
     const Node& node = model.node(index);
     if (is_quantized(node)) definition.rounds = true;
     if (node.is("Cast")) note_type(static_cast<DataType>(node.attribute<int64_t>("to", 0)));
     for (const std::string& input : node.inputs) {
-      if (const auto source = model.outline().step_of(input)) note_type(seen.steps[*source].type());
+      if (const auto source = model.outline().step_of(input))
+        note_type(trace.steps[*source].type());
       const Tensor* constant = graph.constant(input);
       if (constant) note_type(constant->type());
       if (constant && element_size(constant->type()) == 1 && constant->size() > 1)
@@ -196,10 +197,10 @@ void note_precision(const WatchedModel& model, const Segment& segment, const See
   const Node& last = model.node(segment.nodes.back());
   const Tensor* scales = last.op == "DequantizeLinear" ? graph.constant(last.input(1)) : nullptr;
   if (scales && scales->size() > 0)
-    definition.grid = static_cast<double>(std::ranges::max(numbers_of(*scales)));
+    definition.scale = static_cast<double>(std::ranges::max(numbers_of(*scales)));
 }
 
-/// The link whose result goes to the added nodes and nowhere else.
+/// The source link whose result is read only by the `added` nodes, if there is one.
 std::optional<size_t> link_followed_by(const LinkedModels& models, const Link& link,
                                        std::span<const size_t> added) {
   const std::vector<Step>& steps = models.second.outline().steps;
@@ -215,8 +216,8 @@ std::optional<size_t> link_followed_by(const LinkedModels& models, const Link& l
   return std::nullopt;
 }
 
-void charge(const LinkedModels& models, const Link& link, const Pairing& pairing,
-            Definition& definition) {
+void assign_blame(const LinkedModels& models, const Link& link, const Pairing& pairing,
+                  Definition& definition) {
   const auto blame = [&](const Node& node, const NodeChange& change) {
     definition.path = node.name + change.inner_path;
     definition.op = change.inner_op.empty() ? node.op : change.inner_op;
@@ -282,11 +283,11 @@ Definition compare_definitions(const LinkedModels& models, size_t link_index) {
       std::ranges::equal(first, second, [&](size_t a, size_t b) {
         return change_between(models, a, b).what.empty() && read_same_feeds(models, a, b);
       });
-  note_precision(models.first, link.first, models.first_seen, link.steps.first, definition);
-  note_precision(models.second, link.second, models.second_seen, link.steps.second, definition);
+  note_precision(models.first, link.first, models.first_trace, link.steps.first, definition);
+  note_precision(models.second, link.second, models.second_trace, link.steps.second, definition);
   const Pairing pairing = pair_operations(models, link);
   definition.weights = weights_of(models, pairing);
-  charge(models, link, pairing, definition);
+  assign_blame(models, link, pairing, definition);
   return definition;
 }
 

@@ -9,20 +9,20 @@ struct Definition {
   bool identical = false;
   bool rounds = false;  ///< Either side stores or computes something in less than float32.
   bool halves = false;  ///< Likewise, in 16-bit floats.
-  double grid = 0;      ///< The step between the values that a quantized result can have.
+  double scale = 0;     ///< Of a quantized result: the step between its values.
   std::optional<Difference> weights;
 
-  /// The scoped path and the operator of the first model's node that a fault here is charged to.
+  /// The scoped path and the operator of the first model's node that is blamed for a fault here.
   std::string path;
   std::string op;
   std::string change;  ///< What the second model has in its place; empty if the same.
-  /// Where the second model adds nodes after that one: the node that they lead to.
+  /// If the second model inserts nodes after that one: the node that reads their result.
   std::string before;
 };
 
 Definition compare_definitions(const LinkedModels& models, size_t link_index);
 
-/// The node that a link is called after: the first with weights, or else the last.
+/// The node that gives a link its name: the first with weights, or else the last.
 const Node& principal_of(const WatchedModel& model, const Segment& segment);
 
 }  // namespace onnxtune

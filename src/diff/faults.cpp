@@ -5,11 +5,13 @@
 namespace onnxtune {
 namespace {
 
-/// As noise ratios. An edited layer needs less proof than one that only runs on another engine.
+/// As noise ratios. A layer that was edited is blamed for less noise than one that is the same in
+/// both models.
 constexpr double kEditedNoise = 1e-10;
 constexpr double kHalfNoise = 3e-5;
-/// Among converted layers, a fault has this many times the usual noise; or is gross, and has the
-/// smaller factor; or is ruined. One that another dwarfs by that factor is passed over.
+/// A quantized layer is at fault if its noise is 100 times the median, or is above kGrossNoise and
+/// 10 times the median. It is let off if another layer has 10 times its noise. From kRuinedNoise
+/// on, it is always at fault.
 constexpr double kOutlierFactor = 100;
 constexpr double kDwarfedFactor = 10;
 constexpr double kRuinedNoise = 0.1;
@@ -18,7 +20,8 @@ bool is_converted(const Definition& definition) {
   return definition.rounds && !definition.identical;
 }
 
-/// Whether all of `chosen` are one link and its readers: rounding at one place, not a conversion.
+/// Whether `chosen` is just one link and its neighbours, as when one node was quantized and not the
+/// whole model.
 bool is_one_place(std::span<const Link> links, const std::vector<size_t>& chosen) {
   std::vector<size_t> centres = links[chosen.front()].sources;
   centres.push_back(chosen.front());
@@ -33,9 +36,10 @@ bool is_one_place(std::span<const Link> links, const std::vector<size_t>& chosen
   });
 }
 
-/// In a converted model. `others` are the faults among layers that are not converted.
-std::vector<size_t> standing_out(std::vector<size_t> converted, std::vector<size_t> others,
-                                 std::span<const OwnError> errors) {
+/// The faults of a quantized model: the `converted` layers whose noise is an outlier, and those of
+/// `others`, which are not converted, whose noise is not negligible beside theirs.
+std::vector<size_t> outliers(std::vector<size_t> converted, std::vector<size_t> others,
+                             std::span<const OwnError> errors) {
   std::vector<double> noises;
   for (const size_t link : converted) noises.push_back(errors[link].pooled);
   const Spread spread = spread_of(noises);
@@ -68,7 +72,7 @@ OwnError worst_own_error(std::span<const LayerError> errors, std::span<const siz
 bool is_within_precision(const Definition& definition, double noise, double largest) {
   if (!definition.identical) return noise <= kEditedNoise;
   // A value that lies between two steps may be rounded to either.
-  if (definition.grid > 0 && largest > 0 && largest < 1.5 * definition.grid && noise < 1)
+  if (definition.scale > 0 && largest > 0 && largest < 1.5 * definition.scale && noise < 1)
     return true;
   return noise <= (definition.halves ? kHalfNoise : kFloatNoise);
 }
@@ -90,11 +94,11 @@ std::vector<size_t> find_faults(std::span<const Link> links,
   if (one_place) {
     faults.append_range(converted);
   } else {
-    faults = standing_out(converted, faults, errors);
+    faults = outliers(converted, faults, errors);
   }
   std::ranges::sort(faults);
 
-  // The rounding of a result belongs to the quantized layer that it is for.
+  // If a result is rounded only because the next layer is quantized, blame that layer first.
   const auto has_other_weights = [&](size_t link) {
     return definitions[link].weights.value_or(Difference()).ratio() > 0;
   };

@@ -9,7 +9,7 @@
 namespace onnxtune {
 namespace {
 
-/// Whether there was one.
+/// Inlines the Ifs of the main graph. False if it has none.
 bool inline_outer_ifs(FlatModel& flat, const Tensors& feed, const Engine& engine) {
   Graph& graph = flat.model.graph;
   std::vector<std::string> conditions;
@@ -85,19 +85,20 @@ FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine) 
 
 void tap_integer_results(Graph& graph) {
   Namer namer(graph);
-  std::unordered_map<std::string, std::pair<std::string, std::string>> grids;
+  std::unordered_map<std::string, std::pair<std::string, std::string>> parameters_of;
   for (Node& node : std::exchange(graph.nodes, {})) {
     const size_t scale = result_scale(node).value_or(node.inputs.size());
-    std::pair grid{node.input(scale), node.input(scale + 1)};
-    if (grids.contains(node.input(0)) && node.named({"MaxPool", "Reshape", "Flatten", "Transpose",
-                                                     "Squeeze", "Unsqueeze", "Resize"}))
-      grid = grids[node.input(0)];
-    const auto& [factor, zero] = grid;
+    std::pair parameters{node.input(scale), node.input(scale + 1)};
+    if (parameters_of.contains(node.input(0)) &&
+        node.named(
+            {"MaxPool", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Resize"}))
+      parameters = parameters_of[node.input(0)];
+    const auto& [factor, zero] = parameters;
     if (factor.empty() || zero.empty()) {
       graph.nodes.push_back(std::move(node));
       continue;
     }
-    grids[node.outputs[0]] = grid;
+    parameters_of[node.outputs[0]] = parameters;
     const std::string raw = namer.fresh(node.outputs[0] + ".raw");
     const std::string real = namer.fresh(node.outputs[0] + ".float");
     const std::string result = std::exchange(node.outputs[0], raw);

@@ -7,7 +7,8 @@ namespace onnxtune {
 /// A model whose layers all lie in its main graph, but for those of loops.
 struct FlatModel {
   Model model;  ///< Its outputs are the original's, then the guards.
-  /// The conditions of the Ifs that are gone. It holds for the samples that give them these values.
+  /// The conditions of the inlined Ifs. The model is only valid for samples that give them these
+  /// values.
   std::vector<std::pair<std::string, bool>> guards;
   /// Of the nodes, by scoped path. One from a function has its caller's.
   std::unordered_map<std::string, std::string> own_names;
@@ -18,8 +19,8 @@ FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine);
 
 bool is_true(const Tensor& condition);
 
-/// Gives a float form to the result of each QLinear operator, and of what only moves its values:
-/// dequantized, and quantized again at no loss.
+/// Inserts a lossless DequantizeLinear and QuantizeLinear after each QLinear operator, and after
+/// the nodes that only move its values, so that those results can be watched as floats.
 void tap_integer_results(Graph& graph);
 
 }  // namespace onnxtune

@@ -12,15 +12,15 @@ constexpr size_t kBytesInFlight = size_t{2} << 30U;
 constexpr int kRelinkings = 4;
 
 /// The second model cut at every link, so that one run tries each layer alone.
-struct Apart {
+struct IsolatedLayers {
   Part part;
   std::unique_ptr<Session> session;
 };
 
-std::vector<LayerError> errors_on(const LinkedModels& models, const Apart& apart, const Seen& first,
-                                  const Seen& second) {
+std::vector<LayerError> errors_on(const LinkedModels& models, const IsolatedLayers& isolated,
+                                  const Trace& first, const Trace& second) {
   const Tensors alone =
-      apart.session ? apart.session->run(apart.part.feed(first, second)) : Tensors();
+      isolated.session ? isolated.session->run(isolated.part.feed(first, second)) : Tensors();
   std::vector<LayerError> errors;
   for (size_t i = 0; i < models.links.size(); ++i) {
     const Tensor& reference = first.steps[models.links[i].steps.first];
@@ -34,8 +34,8 @@ std::vector<LayerError> errors_on(const LinkedModels& models, const Apart& apart
   return errors;
 }
 
-/// A layer that does far worse on the first model's values than on its own expects them in
-/// another form. Marks the links before it that have such a form.
+/// If a layer does far worse on the first model's inputs than on its own, the two models represent
+/// those inputs differently, as with another scaling. Marks the earlier links where they do.
 std::vector<bool> find_other_forms(const LinkedModels& models, std::span<const LayerError> errors) {
   std::vector<bool> marked(errors.size());
   for (size_t i = 0; i < errors.size(); ++i) {
@@ -52,31 +52,32 @@ std::vector<bool> find_other_forms(const LinkedModels& models, std::span<const L
   return marked;
 }
 
-Apart take_apart(LinkedModels& models, std::string& problem) {
+IsolatedLayers isolate_layers(LinkedModels& models, std::string& problem) {
   for (int attempt = 1;; ++attempt) {
     const size_t count = models.links.size();
-    Apart apart{cut_out(models, {true, count, indices(count),
-                                 models.first.has_one_shape() && models.second.has_one_shape()})};
+    IsolatedLayers isolated{
+        cut_out(models, {true, count, indices(count),
+                         models.first.has_one_shape() && models.second.has_one_shape()})};
     std::vector<bool> unwanted;
     try {
-      apart.session = models.second.engine().load(apart.part.model, 1);
-      unwanted =
-          find_other_forms(models, errors_on(models, apart, models.first_seen, models.second_seen));
+      isolated.session = models.second.engine().load(isolated.part.model, 1);
+      unwanted = find_other_forms(
+          models, errors_on(models, isolated, models.first_trace, models.second_trace));
       problem.clear();
     } catch (const EngineError& error) {
-      apart.session.reset();
+      isolated.session.reset();
       problem = error.what();
       for (const Link& link : models.links) unwanted.push_back(!models.fits(link.steps));
     }
     const auto dropped = static_cast<size_t>(std::ranges::count(unwanted, true));
-    if (attempt == kRelinkings || dropped == 0 || dropped == count) return apart;
+    if (attempt == kRelinkings || dropped == 0 || dropped == count) return isolated;
     models.drop_links(unwanted);
   }
 }
 
-size_t bytes_in(const Seen& seen) {
+size_t bytes_in(const Trace& trace) {
   size_t bytes = 1;
-  for (const Tensor& tensor : seen.steps) bytes += tensor.bytes().size();
+  for (const Tensor& tensor : trace.steps) bytes += tensor.bytes().size();
   return bytes;
 }
 
@@ -107,7 +108,7 @@ std::vector<LayerError> errors_from(const Record& record) {
 LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples,
                            const std::string& key, Executor& executor) {
   LayerErrors measured;
-  const Apart apart = take_apart(models, measured.problem);
+  const IsolatedLayers isolated = isolate_layers(models, measured.problem);
   uint64_t linking = hash_bytes(text("{} {}", models.sample, measured.problem.empty()));
   for (const Link& link : models.links)
     linking = hash_bytes(text("{} {}", link.steps.first, link.steps.second), linking);
@@ -116,9 +117,9 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
   std::vector<std::vector<LayerError>> by_sample(samples.size());
   const auto measure = [&](size_t i) -> Record {
     try {
-      const std::optional<Seen> first = models.first.watch(samples[i]);
-      const std::optional<Seen> second = first ? models.second.watch(samples[i]) : std::nullopt;
-      return to_record(first && second ? errors_on(models, apart, *first, *second)
+      const std::optional<Trace> first = models.first.watch(samples[i]);
+      const std::optional<Trace> second = first ? models.second.watch(samples[i]) : std::nullopt;
+      return to_record(first && second ? errors_on(models, isolated, *first, *second)
                                        : std::vector<LayerError>());
     } catch (const EngineDown&) {
       throw;
@@ -131,7 +132,7 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
     if (has_run(record)) by_sample[i] = errors_from(record);
   };
   executor.begin_stage("comparing layers", samples.size());
-  const size_t each = 2 * (bytes_in(models.first_seen) + 2 * bytes_in(models.second_seen));
+  const size_t each = 2 * (bytes_in(models.first_trace) + 2 * bytes_in(models.second_trace));
   executor.map({.name = text("the links {}", linking),
                 .items = samples,
                 .compute = measure,

@@ -19,8 +19,8 @@ struct LayerErrors {
   std::string problem;
 };
 
-/// Holds the tensors of a few samples at a time. First it joins links that turn out to hold one
-/// thing in two forms. `key` is for the journal.
+/// Holds the tensors of a few samples at a time. First it drops the links whose values the two
+/// models represent differently. `key` is for the journal.
 LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples,
                            const std::string& key, Executor& executor);
 

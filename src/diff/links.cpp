@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kLongestTail = 6;
 
-/// `step`, and the unpaired steps that follow it in single file.
+/// `step`, and the chain of unpaired steps after it, up to the next branch.
 std::vector<size_t> tail_of(const Outline& outline, size_t step, const std::vector<bool>& taken) {
   std::vector<size_t> tail{step};
   while (tail.size() <= kLongestTail) {
@@ -26,7 +26,8 @@ bool are_comparable(const Tensor& a, const Tensor& b) {
          (a.type() == b.type() || (is_floating(a.type()) && is_floating(b.type())));
 }
 
-/// The farthest ends that agree about as well as any. Past a large fault, none agree.
+/// Of two such chains, the latest pair of steps that agrees about as well as the best. After a
+/// large fault none agrees, and the latest pair that fits is taken.
 std::optional<StepPair> best_ends(const LinkedModels& models, std::span<const size_t> first,
                                   std::span<const size_t> second) {
   std::optional<StepPair> best;
@@ -40,16 +41,16 @@ std::optional<StepPair> best_ends(const LinkedModels& models, std::span<const si
   // Another size, as from another stride, is a fault to report.
   for (const StepPair ends :
        {StepPair{first.back(), second.back()}, {first.front(), second.front()}}) {
-    const Tensor& a = models.first_seen.steps[ends.first];
-    const Tensor& b = models.second_seen.steps[ends.second];
+    const Tensor& a = models.first_trace.steps[ends.first];
+    const Tensor& b = models.second_trace.steps[ends.second];
     if (!best && are_comparable(a, b) && a.rank() == b.rank()) best = ends;
   }
   return best;
 }
 
 std::vector<StepPair> with_tails(const LinkedModels& models, const std::vector<StepPair>& aligned) {
-  std::vector<bool> first_taken(models.first_seen.steps.size());
-  std::vector<bool> second_taken(models.second_seen.steps.size());
+  std::vector<bool> first_taken(models.first_trace.steps.size());
+  std::vector<bool> second_taken(models.second_trace.steps.size());
   for (const StepPair& pair : aligned) first_taken[pair.first] = second_taken[pair.second] = true;
   std::vector<StepPair> pairs;
   for (const StepPair& pair : aligned) {
@@ -76,7 +77,7 @@ void link_outputs(const LinkedModels& models, const OutputBridge& bridge,
     if (output.first_view.changes_values() || output.second_view.changes_values()) {
       std::erase_if(pairs,
                     [&](const StepPair& pair) { return pair.first == *a && pair.second == *b; });
-    } else if (models.first_seen.steps[*a].defined() && models.second_seen.steps[*b].defined()) {
+    } else if (models.first_trace.steps[*a].defined() && models.second_trace.steps[*b].defined()) {
       std::erase_if(pairs,
                     [&](const StepPair& pair) { return pair.first == *a || pair.second == *b; });
       pairs.push_back({*a, *b});
@@ -84,38 +85,38 @@ void link_outputs(const LinkedModels& models, const OutputBridge& bridge,
   }
 }
 
-/// A link that differs grossly, though later ones agree again on every path, holds the same thing
-/// in two forms: scaled by equalisation, say, or masked by another number.
-void drop_healed(LinkedModels& models) {
+/// Drops each link that differs grossly although later ones agree again on every path. The models
+/// only represent it differently: scaled by equalisation, say, or masked by another number.
+void drop_transient(LinkedModels& models) {
   const size_t count = models.links.size();
   std::vector<std::optional<double>> passed_on(count);
-  std::vector<bool> healed(count);
+  std::vector<bool> transient(count);
   for (size_t i = count; i-- > 0;) {
     const double noise = models.difference(models.links[i].steps).ratio();
     const double surviving = std::min(noise, passed_on[i].value_or(noise));
-    healed[i] = noise > kGrossNoise && surviving < kFloatNoise / 100;
+    transient[i] = noise > kGrossNoise && surviving < kFloatNoise / 100;
     for (const size_t source : models.links[i].sources)
       passed_on[source] = std::max(passed_on[source].value_or(0), surviving);
   }
-  models.drop_links(healed);
+  models.drop_links(transient);
 }
 
-Seen watch_surely(const WatchedModel& model, size_t sample) {
-  std::optional<Seen> seen = model.watch(sample);
-  if (!seen) throw engine_error("it takes other branches from one run to the next");
-  return std::move(*seen);
+Trace watch_or_throw(const WatchedModel& model, size_t sample) {
+  std::optional<Trace> trace = model.watch(sample);
+  if (!trace) throw engine_error("it takes other branches from one run to the next");
+  return std::move(*trace);
 }
 
 }  // namespace
 
 Difference LinkedModels::difference(const StepPair& steps) const {
-  const Tensor& reference = first_seen.steps[steps.first];
-  return difference_of(reference, fit_to(second_seen.steps[steps.second], reference.shape()));
+  const Tensor& reference = first_trace.steps[steps.first];
+  return difference_of(reference, fit_to(second_trace.steps[steps.second], reference.shape()));
 }
 
 bool LinkedModels::fits(const StepPair& steps) const {
-  const Tensor& a = first_seen.steps[steps.first];
-  const Tensor& b = second_seen.steps[steps.second];
+  const Tensor& a = first_trace.steps[steps.first];
+  const Tensor& b = second_trace.steps[steps.second];
   return are_comparable(a, b) && can_fit(b.shape(), a.shape());
 }
 
@@ -131,8 +132,8 @@ void LinkedModels::set_links(std::vector<StepPair> pairs) {
   const Outline& outline = first.outline();
   std::ranges::stable_sort(pairs, {},
                            [&](const StepPair& pair) { return outline.steps[pair.first].node; });
-  std::vector<bool> first_cut(first_seen.steps.size());
-  std::vector<bool> second_cut(second_seen.steps.size());
+  std::vector<bool> first_cut(first_trace.steps.size());
+  std::vector<bool> second_cut(second_trace.steps.size());
   std::vector<size_t> first_link(first_cut.size());
   std::vector<size_t> second_link(second_cut.size());
   for (size_t i = 0; i < pairs.size(); ++i) {
@@ -150,13 +151,13 @@ void LinkedModels::set_links(std::vector<StepPair> pairs) {
 
 LinkedModels link_models(const WatchedModel& first, const WatchedModel& second, size_t sample,
                          const OutputBridge& bridge) {
-  LinkedModels models{first, second, sample, watch_surely(first, sample),
-                      watch_surely(second, sample)};
+  LinkedModels models{first, second, sample, watch_or_throw(first, sample),
+                      watch_or_throw(second, sample)};
   std::vector<StepPair> pairs =
-      with_tails(models, align_steps(first, models.first_seen, second, models.second_seen));
+      with_tails(models, align_steps(first, models.first_trace, second, models.second_trace));
   link_outputs(models, bridge, pairs);
   models.set_links(std::move(pairs));
-  drop_healed(models);
+  drop_transient(models);
   return models;
 }
 

@@ -19,13 +19,13 @@ struct Link {
   std::vector<size_t> sources;  ///< The links that either segment reads.
 };
 
-/// Two models, and what each showed on one sample.
+/// Two models, and their traces on one sample.
 struct LinkedModels {
   const WatchedModel& first;
   const WatchedModel& second;
   size_t sample = 0;
-  Seen first_seen;
-  Seen second_seen;
+  Trace first_trace;
+  Trace second_trace;
   std::vector<Link> links;  ///< In the order of the first model's nodes.
 
   /// On `sample`.

@@ -5,7 +5,8 @@
 namespace onnxtune {
 namespace {
 
-/// A difference that shrinks this many times is gone, and one that grows so much at once is new.
+/// Noise that shrinks by this factor counts as gone, and noise that grows by it in one layer starts
+/// there.
 constexpr double kJump = 100;
 
 /// The worst sample, and others spread evenly; those that disagree take up to half.
@@ -35,7 +36,7 @@ std::vector<std::string> names_in(const WatchedModel& model, const Segment& segm
 
 /// The noise of the outputs while every step is exposed.
 double watched_noise(const LinkedModels& models, const OutputBridge& bridge) {
-  const auto [first, second] = bridge(models.first_seen.outputs, models.second_seen.outputs);
+  const auto [first, second] = bridge(models.first_trace.outputs, models.second_trace.outputs);
   double noise = 0;
   for (size_t i = 0; i < first.size(); ++i)
     noise = std::max(noise, difference_of(first[i], second[i]).ratio());
@@ -123,7 +124,7 @@ class Localiser {
       const Node& principal = principal_of(models_.first, link.first);
       result_.layers.push_back({principal.name, principal.op, names_in(models_.first, link.first),
                                 names_in(models_.second, link.second),
-                                models_.first_seen.steps[link.steps.first].shape(),
+                                models_.first_trace.steps[link.steps.first].shape(),
                                 compare_definitions(models_, i), std::move(errors.by_link[i])});
     }
   }
@@ -142,11 +143,11 @@ class Localiser {
     const OwnError& error = own_[link];
     blame(link, error.sample, error.noise);
     if (!options_->reduce) return;
-    std::optional<Seen> first = models_.first.watch(error.sample);
-    std::optional<Seen> second = models_.second.watch(error.sample);
+    std::optional<Trace> first = models_.first.watch(error.sample);
+    std::optional<Trace> second = models_.second.watch(error.sample);
     if (first && second) {
-      models_.first_seen = std::move(*first);
-      models_.second_seen = std::move(*second);
+      models_.first_trace = std::move(*first);
+      models_.second_trace = std::move(*second);
     }
     reduce(link, std::min(error.pooled, 1.0) / kJump);
   }
@@ -157,12 +158,12 @@ class Localiser {
     if (!onset) return;
     const double noise = onset->difference.ratio();
     const Definition& definition = result_.layers[onset->worst].definition;
-    const bool excused =
+    const bool is_rounding =
         options_->min_sqnr ? to_db(noise) >= *options_->min_sqnr
                            : definition.rounds &&
                                  is_within_precision(definition, noise, onset->difference.largest);
-    explained_ = explained_ || excused;
-    if (excused || noise < jump * onset->noise_before) return;
+    explained_ = explained_ || is_rounding;
+    if (is_rounding || noise < jump * onset->noise_before) return;
     Divergence& found = blame(onset->last, models_.sample, noise);
     found.bisected = true;
     reduce(onset->worst, std::max(bound, std::min(noise, 1.0) / kJump));

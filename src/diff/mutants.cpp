@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/indices.h"
-#include "diff/operator_kin.h"
+#include "diff/operator_groups.h"
 #include "graph/interface.h"
 #include "graph/libonnx.h"
 #include "graph/patterns.h"
@@ -14,40 +14,42 @@ namespace onnxtune {
 namespace {
 
 constexpr size_t kMutationKinds = std::to_underlying(Mutation::kWeights) + 1;
-/// A replacement that is drawn may be missing from the model's opset.
+/// Tries at one node, since a random replacement may not exist in the model's opset.
 constexpr int kDraws = 3;
 
 /// How far a model gets through the tests of validity.
-struct Health {
+struct Validity {
   bool conforms = false;
   bool loads = false;
   std::optional<std::vector<Shape>> shapes;
 };
 
-Health examine(const Model& model, const std::optional<Tensors>& feed, const Health& least) {
-  Health health;
+Validity validity_of(const Model& model, const std::optional<Tensors>& feed,
+                     const Validity& least) {
+  Validity validity;
   try {
     check_conformance(model);
-    health.conforms = true;
+    validity.conforms = true;
   } catch (const InputError&) {
-    if (least.conforms) return health;
+    if (least.conforms) return validity;
   }
   try {
     const std::unique_ptr<Session> session = stock_engine()->load(model, 1);
-    health.loads = true;
+    validity.loads = true;
     if (feed)
-      health.shapes = {std::from_range, std::views::transform(session->run(*feed), &Tensor::shape)};
+      validity.shapes = {std::from_range,
+                         std::views::transform(session->run(*feed), &Tensor::shape)};
   } catch (const EngineError&) {
-    return health;
+    return validity;
   }
-  return health;
+  return validity;
 }
 
 struct Place {
   const Graph* graph;
   std::string scope;
   size_t node;
-  bool follows_one_node;  ///< Its input has no other reader, so "before it" is "after that".
+  bool follows_one_node;  ///< An edit before it equals one after its input's producer.
 };
 
 class MutantGenerator {
@@ -57,7 +59,7 @@ class MutantGenerator {
         flow_(model_.graph),
         namer_(model_.graph),
         feed_(&feed),
-        health_(examine(model_, feed, {})),
+        validity_(validity_of(model_, feed, {})),
         infos_(infer_values(model_)) {
     for_each_graph(model_.graph, [&](const Graph& graph, const std::string&) {
       for (const auto& [name, tensor] : graph.constants) constants_.emplace(name, &tensor);
@@ -105,9 +107,9 @@ class MutantGenerator {
         graph.constants.merge(patch->constants);
       });
       prune(mutant.model.graph);
-      const Health health = examine(mutant.model, *feed_, health_);
-      if ((health.conforms || !health_.conforms) && (health.loads || !health_.loads) &&
-          (!health_.shapes || health.shapes == health_.shapes))
+      const Validity validity = validity_of(mutant.model, *feed_, validity_);
+      if ((validity.conforms || !validity_.conforms) && (validity.loads || !validity_.loads) &&
+          (!validity_.shapes || validity.shapes == validity_.shapes))
         return mutant;
     }
     return std::nullopt;
@@ -130,7 +132,7 @@ class MutantGenerator {
   Flow flow_;
   Namer namer_;
   const std::optional<Tensors>* feed_;
-  Health health_;
+  Validity validity_;
   std::unordered_map<std::string, ValueInfo> infos_;
   std::unordered_map<std::string, const Tensor*> constants_;
 };

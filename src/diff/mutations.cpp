@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "base/indices.h"
-#include "diff/operator_kin.h"
+#include "diff/operator_groups.h"
 
 namespace onnxtune {
 namespace {
@@ -58,7 +58,7 @@ class Patcher {
     const OperatorGroup* group = node_.domain.empty() ? group_of(node_.op) : nullptr;
     if (!group || group->kind != kind) return {};
     std::vector<std::string_view> others(std::from_range, group->operators);
-    // These need more than the input.
+    // Clip and PRelu would need more inputs.
     std::erase_if(others, [&](auto op) { return op == node_.op || op == "Clip" || op == "PRelu"; });
     if (std::ranges::contains(group->operators, "Relu")) {
       node_.inputs.resize(1);
@@ -203,7 +203,7 @@ class Patcher {
     return {};
   }
 
-  /// A copy, since other nodes may read the same weight.
+  /// Changes a copy, since other nodes may read the same weight.
   std::string perturb_weights() {
     const auto size = [&](const std::string& input) {
       const Tensor* weight = site_->constant(input);

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "diff/operator_kin.h"
+#include "diff/operator_groups.h"
 
 namespace onnxtune {
 namespace {
@@ -32,7 +32,7 @@ std::string origin_of(const Outline& outline, std::string value) {
   return value;
 }
 
-/// The first reader of `value`, if all that need more than its shape only copy or round it.
+/// The first reader of `value`, if every reader only copies or rounds it, or takes its shape.
 const Node* sole_copier(const Outline& outline, const std::string& value) {
   const Node* first = nullptr;
   for (const size_t reader : outline.wiring.readers(value)) {

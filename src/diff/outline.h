@@ -37,7 +37,7 @@ struct Outline {
 /// What computes a step from the steps that are cut off before it.
 struct Segment {
   std::vector<size_t> nodes;       ///< Each after those that it reads, weights' nodes included.
-  std::vector<size_t> operations;  ///< Those of them that are.
+  std::vector<size_t> operations;  ///< Without those that only copy or round.
   std::vector<size_t> sources;     ///< The cut steps that it reads, in the order of reading.
 };
 

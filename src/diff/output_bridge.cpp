@@ -6,7 +6,7 @@
 
 #include "base/indices.h"
 #include "diff/layout.h"
-#include "diff/operator_kin.h"
+#include "diff/operator_groups.h"
 #include "graph/wiring.h"
 #include "tasks/difference.h"
 #include "tasks/score.h"
@@ -199,7 +199,8 @@ bool takes_same_shapes(const DiffModel& first, const DiffModel& second) {
   return sizes(first) == sizes(second);
 }
 
-/// What was not bridged, or was without being asked for, though top-1 alone would not show it.
+/// Why the second output cannot stand in for the first, although top-1 might agree; empty if it
+/// can.
 std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outputs& second) {
   const Tensor a = viewed(first.tensors[pair.first], pair.first_view);
   const Tensor b = viewed(second.tensors[pair.second], pair.second_view);
@@ -218,7 +219,8 @@ std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outp
   if (pair.second_view.holds_probabilities && !lies_in_unit_range(a))
     return text("gives probabilities in '{}', and the reference does not; {}", name,
                 advice(first, "scores=logits"));
-  // Any rising function keeps top-1. The values must show it too, since a graph may spell it out.
+  // A lost Softmax or Sigmoid keeps top-1. The values must differ too, since a graph may compute
+  // one with other operators.
   if (!pair.first_view.softmax && !pair.second_view.softmax && is_floating(a.type()) &&
       a.shape() == b.shape()) {
     const double noise = difference_of(a, b).ratio();
@@ -232,7 +234,7 @@ std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outp
           name);
     }
   }
-  // A framework has its own layout for the inputs too.
+  // A model from another framework would also take its inputs in the other layout.
   const auto how = find_relayout(b.shape(), fixed_dims(a.shape()));
   if ((how == Relayout::kChannelsFirst || how == Relayout::kChannelsLast) && b.rank() != 3 &&
       first.model.kind == second.model.kind && takes_same_shapes(first.model, second.model) &&

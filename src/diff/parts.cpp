@@ -1,7 +1,7 @@
 #include "diff/parts.h"
 
 #include "diff/layout.h"
-#include "diff/operator_kin.h"
+#include "diff/operator_groups.h"
 
 namespace onnxtune {
 namespace {
@@ -29,7 +29,7 @@ Tensor in_form_of(const Tensor& value, const Tensor& other) {
   return is_floating(other.type()) ? convert(laid_out, other.type()) : laid_out;
 }
 
-Tensors Part::feed(const Seen& first, const Seen& second) const {
+Tensors Part::feed(const Trace& first, const Trace& second) const {
   Tensors tensors;
   for (const size_t input : own_inputs) tensors.push_back((of_second ? second : first).feed[input]);
   for (const StepPair& link : fed) {
@@ -41,7 +41,7 @@ Tensors Part::feed(const Seen& first, const Seen& second) const {
 
 Part cut_out(const LinkedModels& models, const PartRequest& request) {
   const Outline& outline = (request.of_second ? models.second : models.first).outline();
-  const Seen& seen = request.of_second ? models.second_seen : models.first_seen;
+  const Trace& trace = request.of_second ? models.second_trace : models.first_trace;
   const auto step_of = [&](size_t link) {
     return request.of_second ? models.links[link].steps.second : models.links[link].steps.first;
   };
@@ -56,7 +56,8 @@ Part cut_out(const LinkedModels& models, const PartRequest& request) {
   redirect(graph, renames, namer);
   graph.outputs.clear();
   for (const size_t link : request.outputs)
-    graph.outputs.push_back({outline.steps[step_of(link)].value, seen.steps[step_of(link)].type()});
+    graph.outputs.push_back(
+        {outline.steps[step_of(link)].value, trace.steps[step_of(link)].type()});
   prune(graph);
 
   const Wiring wiring(graph);
@@ -70,8 +71,8 @@ Part cut_out(const LinkedModels& models, const PartRequest& request) {
     const std::string& name = renames[outline.steps[step_of(link)].entry];
     if (wiring.readers(name).empty()) continue;
     const StepPair& steps = part.fed.emplace_back(models.links[link].steps);
-    const Tensor& own_form = seen.steps[step_of(link)];
-    const Tensor& shaped = models.fits(steps) ? own_form : models.first_seen.steps[steps.first];
+    const Tensor& own_form = trace.steps[step_of(link)];
+    const Tensor& shaped = models.fits(steps) ? own_form : models.first_trace.steps[steps.first];
     graph.inputs.push_back(
         {name, own_form.type(),
          request.fixed_shapes ? fixed_dims(shaped.shape()) : std::vector<Dim>(shaped.rank())});

@@ -12,7 +12,7 @@ struct Part {
   bool of_second = false;
 
   /// The first model's values go in, whichever model the part is of.
-  Tensors feed(const Seen& first, const Seen& second) const;
+  Tensors feed(const Trace& first, const Trace& second) const;
 };
 
 struct PartRequest {

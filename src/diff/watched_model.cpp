@@ -58,18 +58,18 @@ std::string WatchedModel::own_name(const std::string& path) const {
   return found == flat_.own_names.end() ? path : found->second;
 }
 
-std::optional<Seen> WatchedModel::watch(size_t sample) const {
-  Seen seen{.feed = samples_->feed(cell_->feed, sample)};
-  const Tensors results = session_->run(seen.feed);
+std::optional<Trace> WatchedModel::watch(size_t sample) const {
+  Trace trace{.feed = samples_->feed(cell_->feed, sample)};
+  const Tensors results = session_->run(trace.feed);
   const size_t own = cell_->model->model->graph.outputs.size();
   for (size_t i = 0; i < flat_.guards.size(); ++i) {
     if (is_true(results[own + i]) != flat_.guards[i].second) return std::nullopt;
   }
-  seen.outputs = as_numbers({std::from_range, std::span(results).first(own)});
+  trace.outputs = as_numbers({std::from_range, std::span(results).first(own)});
   for (const size_t place : places_)
-    seen.steps.push_back(place < results.size() && results[place].is_plain() ? results[place]
-                                                                             : Tensor());
-  return seen;
+    trace.steps.push_back(place < results.size() && results[place].is_plain() ? results[place]
+                                                                              : Tensor());
+  return trace;
 }
 
 }  // namespace onnxtune

@@ -6,8 +6,8 @@
 
 namespace onnxtune {
 
-/// What one run showed. A step that gives no numbers is undefined.
-struct Seen {
+/// The tensors of one run. A step that gives no numbers is undefined.
+struct Trace {
   Tensors feed;
   Tensors steps;
   Tensors outputs;
@@ -40,7 +40,7 @@ class WatchedModel {
   bool has_one_shape() const { return one_shape_; }
 
   /// Nothing for a sample that takes other branches.
-  std::optional<Seen> watch(size_t sample) const;
+  std::optional<Trace> watch(size_t sample) const;
 
  private:
   void load(const Engine& engine, const Options& options);

@@ -73,7 +73,7 @@ Tensors Weights::of(const Node& node) const {
   Tensors weights;
   for (const std::string& input : node.inputs) {
     const Tensor* weight = find(input);
-    // The fractions of other quantized operators are only scales.
+    // The float inputs of other quantized operators are scales, not weights.
     if (weight && is_floating(weight->type()) && !is_quantized(node)) weights.push_back(*weight);
   }
   return as_matmul(node, std::move(weights));

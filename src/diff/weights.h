@@ -13,7 +13,7 @@ class Weights {
 
   /// Null for a value that is no constant, or that could not be worked out.
   const Tensor* find(const std::string& value) const;
-  /// Those of a node that hold fractions, in order. A Gemm's are stored as a MatMul's.
+  /// A node's floating-point weights, in order. A Gemm's are stored as a MatMul's.
   Tensors of(const Node& node) const;
   /// The same, once the BatchNormalization that follows the node is folded into it.
   Tensors folded(const Node& node, const Node& norm) const;
@@ -26,7 +26,8 @@ class Weights {
 /// The largest of them; undefined if there are none.
 Tensor main_weight(const Tensors& weights);
 
-/// Of all, if they pair up; else of the main ones. Nothing if those differ in shape.
+/// Compares all the weights if they pair up, and otherwise the largest of each side. Nothing if
+/// those differ in shape.
 std::optional<Difference> compare_weights(const Tensors& first, const Tensors& second);
 
 }  // namespace onnxtune

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "diff/layout.h"
-#include "diff/operator_kin.h"
+#include "diff/operator_groups.h"
 
 namespace onnxtune {
 namespace {
@@ -16,7 +16,7 @@ struct PartRun {
 
 PartRun run_part(const LinkedModels& models, const PartRequest& request) {
   PartRun run{cut_out(models, request)};
-  run.feed = run.part.feed(models.first_seen, models.second_seen);
+  run.feed = run.part.feed(models.first_trace, models.second_trace);
   const Engine& engine = (request.of_second ? models.second : models.first).engine();
   for (const Tensor& result : engine.load(run.part.model, 1)->run(run.feed))
     run.results.push_back(result.detached());
@@ -42,7 +42,8 @@ Window run_window(const LinkedModels& models, size_t start, const std::vector<si
   return window;
 }
 
-/// Of the prefix that ends in `last`. Only what later links need, or none, is exposed.
+/// Runs the links up to `last`. Only `last`, the model's outputs and what later links read are
+/// exposed.
 Onset try_prefix(const LinkedModels& models, size_t last, Executor& executor) {
   std::vector<std::optional<size_t>> last_reader(models.links.size());
   for (size_t link = 0; link < models.links.size(); ++link) {

@@ -49,7 +49,7 @@ void append_dnnl(Ort::SessionOptions& options,
   options.AppendExecutionProvider_Dnnl(*dnnl);
 }
 
-/// Three providers are older than the call that takes any by name.
+/// CUDA, TensorRT and oneDNN cannot be added by name, and have calls of their own.
 void append_provider(Ort::SessionOptions& options, const OrtSettings& settings) {
   const std::unordered_map<std::string, std::string> values(settings.provider_options.begin(),
                                                             settings.provider_options.end());

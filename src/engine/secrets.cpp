@@ -87,7 +87,7 @@ std::string Secrets::hidden_in(std::string_view message) const {
   std::string shown;
   for (size_t at = 0; at < message.size();) {
     const auto word = std::ranges::find_if(words_, [&](const std::string& secret) {
-      // A short word within a longer one is chance.
+      // A short secret inside a longer word is a coincidence, and is left alone.
       return message.substr(at).starts_with(secret) &&
              (secret.size() > 5 || (!is_letter(at - 1) && !is_letter(at + secret.size())));
     });

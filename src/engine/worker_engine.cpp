@@ -54,7 +54,7 @@ class WorkerSession final : public Session {
       if (runs.seconds.size() != count || std::ranges::min(runs.seconds) < 0)
         throw PeerFailure("did not give a time for each run");
     });
-    // A clock may be too coarse for a small model, and times are divided by.
+    // A coarse clock may give 0 for a small model, and callers divide by the time.
     for (double& seconds : runs.seconds) seconds = std::max(seconds, 1e-9);
     return runs;
   }

@@ -186,7 +186,7 @@ std::optional<Attribute> default_attribute(const Node& node, int64_t opset,
                                            const std::string& name) {
   const onnx::OpSchema* schema = schema_of(node, opset);
   if (schema && !schema->attributes().contains(name)) {
-    // An attribute that a later opset adds defaults to what the operator did before, but for one.
+    // An attribute that a later opset adds defaults to the earlier behaviour, except in RoiAlign.
     if (node.is("RoiAlign") && name == "coordinate_transformation_mode")
       return std::string("output_half_pixel");
     schema = schema_of(node, INT32_MAX);

@@ -65,8 +65,8 @@ class SideFiles {
     return files_[path];
   }
 
-  /// ONNX Runtime's rule. In a Hugging Face cache, the model and its weights are both links into
-  /// one other folder.
+  /// As in ONNX Runtime, it may also lie beside the file that the model links to. In a Hugging Face
+  /// cache, the model and its weights are both links into one other folder.
   bool really_lies_beside_model(const fs::path& path) const {
     std::error_code ignored;
     return lies_in(fs::absolute(model_).parent_path(), path) ||

@@ -28,7 +28,7 @@ Shape kernel_of(const Node& node, const ShapedModel& model) {
   return kernel;
 }
 
-/// As that auto_pad makes them; null where that depends on a size that is left open.
+/// The pads that an auto_pad of `mode` gives; null where that depends on a size that is left open.
 Json implied_pads(const Node& node, const ShapedModel& model, std::string_view mode) {
   const Shape kernel = kernel_of(node, model);
   const size_t axes = kernel.size();

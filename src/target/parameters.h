@@ -15,7 +15,7 @@ bool allows(const Allowed& allowed, const Json& value);
 bool allows_by_name(const Allowed& allowed, const std::string& name, const Json& value,
                     const Node& node, const ShapedModel& model);
 
-/// For people, as are the choices.
+/// These two are for messages.
 std::string value_text(const std::string& name, const Json& value);
 std::vector<std::string> choices_of(const std::string& name, const Allowed& allowed);
 

@@ -9,7 +9,7 @@
 namespace onnxtune {
 namespace {
 
-/// Of the segment that is to be added to `placed` next.
+/// Finds the inputs and outputs of the segment that will be added to `placed` next.
 DeviceSegment with_borders(std::vector<size_t> members, const ShapedModel& model,
                            const Partition& placed) {
   const Wiring& wiring = model.wiring();
@@ -64,7 +64,8 @@ Partitioner::Partitioner(const ShapedModel& model, const Target& target)
   for (size_t block = 0; block < blocks_.size(); ++block) {
     for (const size_t node : blocks_[block]) blocks_of_[node].push_back(block);
   }
-  // First the patterns that are wrong in themselves, so that such nodes are named as the cause.
+  // First reject nodes whose pattern fails even with every neighbour on the device, so that they
+  // are named as the cause.
   for (size_t node = 0; node < count_; ++node) {
     if (fits(node) && !has_pattern(node, [](size_t) { return true; }))
       reject(node, {Stage::kPattern, pattern_text(node)});

@@ -155,7 +155,7 @@ std::optional<Refusal> check_rule(const OperatorRule& rule, const Node& node,
   return std::nullopt;
 }
 
-/// Whether the node stands where a rule wants it that is only for a model's first or last ones.
+/// False if the rule is only for a model's first or last nodes, and this is not one.
 bool is_in_place(const OperatorRule& rule, const Node& node, const ShapedModel& model) {
   const Wiring& wiring = model.wiring();
   const auto is_made = [&](const std::string& value) { return wiring.producer(value).has_value(); };
@@ -166,7 +166,8 @@ bool is_in_place(const OperatorRule& rule, const Node& node, const ShapedModel& 
          (!rule.last || std::ranges::all_of(node.outputs, only_leaves));
 }
 
-/// That of the rule which got furthest, with the choices of all that stopped at the same thing.
+/// The refusal of the rule that passed the most tests. It lists what every rule that failed the
+/// same test would take.
 Objection nearest_of(const std::vector<Refusal>& refusals) {
   const Refusal& nearest = *std::ranges::max_element(refusals, {}, &Refusal::passed);
   std::vector<std::string> taken;

@@ -8,7 +8,7 @@
 namespace onnxtune {
 namespace {
 
-/// Wider integers that stay below this are codes or counts.
+/// An array of a type wider than uint8 whose values all stay below this is not an image.
 constexpr int kDarkestImage = 32;
 
 bool is_colour_axis(int64_t size) { return size == 1 || size == 3; }
@@ -34,14 +34,14 @@ bool has_picture_shape(const Tensor& array, const ValueInfo& input) {
   const auto [first, second, last] = std::tuple(axes.end()[-3], axes.end()[-2], axes.back());
   const size_t rank = input.dims ? input.dims->size() : array.rank();
   if (rank <= 2) return is_flat_picture(last);
-  // Bytes on a grid are levels, whatever the number of bands or frames.
+  // uint8 with two long axes is an image, whatever the number of bands or frames.
   if (array.type() == DataType::kUint8 && second >= 8 && last >= 8) return true;
   if (array.type() == DataType::kUint8 && rank >= 4 && first >= 8 && second >= 8) return true;
   const bool takes_images = rank >= 4;
   const int64_t side = takes_images ? 2 : 8;
   if (first >= side && second >= side && (is_colour_axis(last) || last == 4)) return true;
   if (second < side || last < side) return false;
-  // Without an axis of channels, an oblong is more often a sequence of features.
+  // Without a channel axis, a matrix that is not square is more often a sequence of features.
   return takes_images ? is_colour_axis(first) || first == 4 : second == last || first == 3;
 }
 

@@ -1,4 +1,4 @@
-#include "diff/operator_kin.h"
+#include "diff/operator_groups.h"
 
 #include <array>
 
