@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "engine/ort_engine.h"
 #include "graph/wiring.h"
 
 namespace onnxtune {
@@ -69,40 +70,10 @@ Model with_unsigned_weights(Model model) {
   return model;
 }
 
-class ExactSumsEngine final : public Engine {
- public:
-  const EngineTraits& traits() const override { return ort_->traits(); }
-
-  std::unique_ptr<Session> open(const Package& package, int threads) const override {
-    return ort_->open(package, threads);
-  }
-  std::unique_ptr<Session> load(const Model& model, int threads) const override {
-    return ort_->load(with_unsigned_weights(model), threads);
-  }
-  std::unique_ptr<Session> load(const fs::path& path, int threads) const override {
-    // The file itself must load as a user loads it.
-    ort_->load(path, threads);
-    return load(load_model(path).model, threads);
-  }
-  Bytes compile(const Package& package, int threads) const override {
-    return ort_->compile(package, threads);
-  }
-  Model optimized(const Model& model) const override {
-    return ort_->optimized(with_unsigned_weights(model));
-  }
-  std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
-                                int threads) const override {
-    return ort_->profile(with_unsigned_weights(model), feed, threads);
-  }
-
- private:
-  std::shared_ptr<const Engine> ort_ = stock_engine();
-};
-
 }  // namespace
 
 std::shared_ptr<const Engine> stock_engine_with_exact_sums() {
-  return std::make_shared<ExactSumsEngine>();
+  return ort_engine({.rewrite = with_unsigned_weights}, {});
 }
 
 }  // namespace onnxtune

@@ -112,7 +112,7 @@ class OrtEngine final : public Engine {
   const EngineTraits& traits() const override { return traits_; }
 
   std::unique_ptr<Session> load(const Model& model, int threads) const override {
-    const Skeleton skeleton = to_skeleton(model);
+    const Skeleton skeleton = to_skeleton(rewritten(model));
     return guarded("load", [&] {
       return std::make_unique<OrtSession>(open_in_memory(skeleton, options(threads)),
                                           skeleton.constants);
@@ -120,10 +120,14 @@ class OrtEngine final : public Engine {
   }
 
   std::unique_ptr<Session> load(const fs::path& path, int threads) const override {
-    return guarded("load", [&] {
+    // Even if it is to be rewritten, the file itself must load as a user loads it.
+    auto session = guarded("load", [&] {
       return std::make_unique<OrtSession>(
           Ort::Session(environment(), path.c_str(), options(threads)), Tensors{});
     });
+    if (!settings_.rewrite) return session;
+    session.reset();
+    return load(load_model(path).model, threads);
   }
 
   std::unique_ptr<Session> open(const Package& package, int threads) const override {
@@ -157,7 +161,7 @@ class OrtEngine final : public Engine {
     guarded("load", [&] {
       Ort::SessionOptions chosen = options(1);
       chosen.SetOptimizedModelFilePath(path.c_str());
-      open_in_memory(to_skeleton(model), std::move(chosen));
+      open_in_memory(to_skeleton(rewritten(model)), std::move(chosen));
     });
     return load_model(path).model;
   }
@@ -165,7 +169,7 @@ class OrtEngine final : public Engine {
   std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
                                 int threads) const override {
     const TempFolder folder;
-    const Skeleton skeleton = to_skeleton(with_plain_names(model));
+    const Skeleton skeleton = to_skeleton(with_plain_names(rewritten(model)));
     return read_profile(guarded("load", [&] {
       Ort::SessionOptions chosen = options(threads);
       chosen.EnableProfiling((folder.path() / "profile").c_str());
@@ -176,6 +180,10 @@ class OrtEngine final : public Engine {
   }
 
  private:
+  Model rewritten(const Model& model) const {
+    return settings_.rewrite ? settings_.rewrite(model) : model;
+  }
+
   Ort::SessionOptions options(int threads) const {
     Ort::SessionOptions chosen = session_options(settings_, threads);
     if (!log_) return chosen;

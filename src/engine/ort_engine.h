@@ -15,6 +15,8 @@ struct OrtSettings {
   std::map<std::string, std::string> provider_options;
   std::map<std::string, std::string> config;
   std::vector<std::string> shown;  ///< The settings as the description gives them.
+  /// If set, what this makes of a Model or an ONNX file runs in its place. Packages are left alone.
+  Model (*rewrite)(Model) = nullptr;
 };
 
 /// Throws InputError for a value that makes no sense, or a provider that this build lacks.
