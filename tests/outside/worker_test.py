@@ -204,11 +204,19 @@ def test_a_lost_rpc_connection_is_made_again(tool):
     assert ["restarting it" in warning for warning in record["warnings"]] == [True]
 
 
-def test_openvino_computes_in_the_precision_asked_for_or_refuses(tool):
+def test_openvino_refuses_a_precision_that_the_cpu_lacks(tool, monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")  # Hides bf16 on a CPU that has it.
+    tool.save(dense())
+    error = tool.error("run", "model.onnx", "--engine", "openvino:precision=bf16")
+    assert "this CPU has no bf16, and would compute in f32" in error
+
+
+@pytest.mark.skipif("avx512_bf16" not in Path("/proc/cpuinfo").read_text(), reason="needs bf16")
+def test_openvino_computes_in_the_precision_asked_for(tool):
     tool.save(dense(), samples(1, 64, count=1))
     more = ("--engine", "openvino:precision=bf16", "--verify", "onnxruntime", "--rtol", 0)
     done = tool.run("run", "model.onnx", "--data", "data", *more, "--atol", 1e-4)
-    assert "would compute in f32" in done.stderr or "differs from the reference" in done.stderr
+    assert "differs from the reference" in done.stderr
 
 
 def test_only_the_reference_engine_overflows_in_halves(tool):
