@@ -6,6 +6,7 @@
 
 #include "base/indices.h"
 #include "base/random.h"
+#include "data/test_data.h"
 #include "exec/context.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -183,6 +184,55 @@ TEST_F(Data, HeldOutSamplesAreKeptFromTheOtherSplits) {
   EXPECT_EQ(data.splits().held_out.size(), 1U);
   EXPECT_EQ(data.splits().calibration.size() + data.splits().search.size(), 7U);
   EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("3.png")));
+}
+
+TEST_F(Data, WithoutACacheASampleIsReadWheneverItIsFed) {
+  const std::vector<ValueInfo> inputs{{"x", DataType::kFloat, fixed_dims({1})}};
+  size_t reads = 0;
+  const auto read = [&](size_t index) {
+    ++reads;
+    return Arrays{{"x", {{1}, std::vector{static_cast<float>(index)}}}};
+  };
+  const DataSource source{.size = 3, .read = read, .labels = {7, 8, 9}};
+  const Dataset data({list_samples(source, inputs, {}, context.warnings)}, {}, 0, context.warnings);
+  const size_t probed = reads;
+  EXPECT_LT(probed, data.size());
+  EXPECT_THAT(classes_of(data.example(2).truth), ElementsAre(9));
+  for (int pass = 0; pass < 2; ++pass) EXPECT_EQ(data.feed(2)[0].values<float>()[0], 2);
+  EXPECT_EQ(reads, probed + 2);
+}
+
+TEST_F(Data, AScanSkipsWhatCannotBeReadOrIsRefused) {
+  for (uint8_t level = 0; level < 5; ++level) image(text("a/{}.png", level), level);
+  write_atomically(at("a/1.png"), "junk");
+  const std::vector<ValueInfo> inputs{{"x", DataType::kFloat, fixed_dims({1, 1, 2, 2})}};
+  const DataSource source{at("a")};
+  Dataset data({list_samples(source, inputs, {Preprocess::kRaw}, context.warnings)}, {}, 0,
+               context.warnings);
+  const auto digest = [](size_t sample, const Tensors& fields) {
+    if (sample == 3) throw input_error("the fourth");
+    return SampleDigest{{fields[0].values<uint8_t>()[0]}};
+  };
+  Samples usable = indices(data.size());
+  const auto digests =
+      data.scan(usable, {"test", source, digest}, context.executor, context.warnings);
+  EXPECT_THAT(usable, ElementsAre(0, 2, 4));
+  EXPECT_THAT(digests[4].hashes, ElementsAre(4));
+  EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("1.png"), "skipped the fourth"));
+  data.keep_only(usable);
+  EXPECT_EQ(data.example(1).index, 2U);
+  EXPECT_EQ(data.feed(1)[0].values<float>()[0], 2);
+}
+
+TEST_F(Data, StoredOutputsAreTruthThatIsReadOnDemand) {
+  const Signature signature{{{"x", DataType::kFloat}}, {{"y", DataType::kFloat}}};
+  write_test_set(at("set"), signature, {scalar(1.0F)}, {scalar(2.0F)});
+  const Dataset data({list_samples({at("set")}, signature.inputs, {}, context.warnings)}, {}, 0,
+                     context.warnings);
+  EXPECT_EQ(data.read_truth(0, signature.outputs)[0].values<float>()[0], 2);
+  fs::remove(at("set/output_0.pb"));
+  EXPECT_EQ(data.feed(0)[0].values<float>()[0], 1);
+  EXPECT_THAT(refusal([&] { data.read_truth(0, signature.outputs); }), HasSubstr("no output_0.pb"));
 }
 
 TEST_F(Data, TheHashFollowsWhatTheModelIsFed) {
