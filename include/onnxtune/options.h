@@ -18,7 +18,17 @@
 namespace onnxtune {
 
 /// How a layer stores its weights and computes. See docs/formats.md.
-enum class Format : std::uint8_t { kFp32, kInt8, kW8, kW16, kInt8Dynamic, kFp16, kW4, kW6, kW10 };
+enum class Format : std::uint8_t {
+  kFp32,
+  kInt8,
+  kW8,
+  kW16,
+  kInt8Dynamic,
+  kFp16,
+  kW4,
+  kW6,
+  kW10,
+};
 /// How the range of an int8 activation is chosen. See docs/formats.md.
 enum class Calibration : std::uint8_t { kMse, kMinMax, kPercentile, kEntropy };
 enum class IoType : std::uint8_t { kFp16, kUint8, kInt8 };

@@ -2,9 +2,9 @@
 #include "api/result_folder.h"
 #include "api/source_model.h"
 #include "data/sample_options.h"
+#include "formats/added_nodes.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
-#include "quant/added_nodes.h"
 #include "report/compat_record.h"
 #include "tune/engine_probe.h"
 
@@ -27,19 +27,19 @@ Model annotated(Model model, const ShapedModel& checked, const Partition& placed
   return model;
 }
 
-Tensors probe_feed(const CompatOptions& options, const SourceModel& subject,
+Tensors probe_feed(const CompatOptions& options, const SourceModel& source,
                    std::vector<fs::path>& inputs, Context& context) {
   if (options.data.source.empty()) {
-    const std::vector<Tensors> feeds = subject.made_up_feeds();
+    const std::vector<Tensors> feeds = source.made_up_feeds();
     if (!feeds.empty()) return feeds.front();
-    subject.load(subject.analyser(), 1);  // If it is the model that fails, this names the cause.
+    source.load(*stock_engine(), 1);  // If it is the model that fails, this names the cause.
     throw input_error("{}: does not run on made-up inputs; give --probe a sample with --data",
                       options.model.string());
   }
   constexpr size_t kCandidates = 8;  // Some may be unreadable.
-  DataOptions few = subject.data_options(options.data);
+  DataOptions few = source.data_options(options.data);
   few.samples = few.samples.value_or(kCandidates);
-  const Dataset data(few, subject.inputs(), context.seed(), context.executor, context.warnings);
+  const Dataset data(few, source.inputs(), context.seed(), context.executor, context.warnings);
   inputs.append_range(data.files());
   return data.feed(data.splits().calibration.at(0));
 }
@@ -50,15 +50,17 @@ void check_lowered_layers(const ShapedModel& model, const Target& target, Partit
                           Context& context) {
   if (target.takes_everything()) return;
   partitioner.partition();  // The float model's own reasons come first.
-  const Network network = analyse(model.model(), {}, target);
+  const Analysis found = analyse(model.model(), {}, target);
+  const Network& network = found.network;
   std::map<std::pair<Format, std::string>, std::vector<std::string>> refused;
-  for (const auto& [layer, format, reason] : refused_formats(network, model, partitioner)) {
+  for (const auto& [layer, format, reason] : refused_formats(found, model, partitioner)) {
     if (!target.is_integer_only()) {
       refused[{format, reason}].push_back("'" + network.layers[layer].id + "'");
       continue;
     }
     for (const size_t node : network.layers[layer].readers)
-      partitioner.exclude({&node, 1}, {Stage::kFormat, "in int8, " + reason});
+      partitioner.exclude({&node, 1},
+                          {Stage::kFormat, text("in {}, {}", to_string(format), reason)});
   }
   for (const auto& [why, layers] : refused)
     context.warnings.warn(
@@ -69,7 +71,7 @@ void check_lowered_layers(const ShapedModel& model, const Target& target, Partit
 void warn_of_float_nodes(const ShapedModel& model, const Target& target, const Partition& placed,
                          Context& context) {
   if (!target.is_integer_only() || placed.segments.empty()) return;
-  const Network network = analyse_for(model, {}, target);
+  const Network network = analyse_for(model, {}, target).network;
   size_t lost = 0;
   std::string first;
   for (const Incompatibility& found :
@@ -86,27 +88,27 @@ void warn_of_float_nodes(const ShapedModel& model, const Target& target, const P
 
 Result check_model(const CompatOptions& options, Context& context) {
   const Target target = open_target(options.target);
-  const SourceModel subject(options.model, options.interface, context);
-  subject.require_float();
-  const Model normalized = subject.normalized();
+  const SourceModel source(options.model, options.interface, context);
+  const std::shared_ptr<const Engine> engine = source.start_engine();
+  const Model normalized = source.normalized();
   const ShapedModel model = about(
-      options.model.string(), [&] { return with_shapes_folded(normalized, subject.evaluate()); });
-  std::vector<fs::path> inputs = subject.file().paths;
+      options.model.string(), [&] { return with_shapes_folded(normalized, evaluate_constants); });
+  std::vector<fs::path> inputs = source.file().paths;
   inputs.push_back(target.file);
   Partitioner partitioner(model, target);
   check_lowered_layers(model, target, partitioner, context);
   Json probe;
   if (options.probe) {
-    const Tensors feed = probe_feed(options, subject, inputs, context);
-    const Network network = analyse_for(model, {}, target);
+    const Tensors feed = probe_feed(options, source, inputs, context);
+    const Analysis found = analyse_for(model, {}, target);
     const Format format = target.formats.front();
-    const size_t trials = probe_engine(
-        {network, format, feed, subject.engine(), subject.analyser()}, partitioner, context);
-    probe = probe_json(subject.engine().traits(), format, trials);
+    const size_t trials = probe_engine({found, format, feed, *engine, *stock_engine()}, partitioner,
+                                       context.executor);
+    probe = probe_json(engine->traits(), format, trials);
   }
   const Partition placed = partitioner.partition();
   warn_of_float_nodes(model, target, placed, context);
-  Json record = compat_json(subject.file(), model, target, placed, context);
+  Json record = compat_json(source.file(), model, target, placed, context);
   record["probe"] = probe;
   Result result;
   if (!options.output.empty()) {
@@ -114,12 +116,12 @@ Result check_model(const CompatOptions& options, Context& context) {
                          kCompatFile,
                          kCompatFormat,
                          kCompatVersion,
-                         {{"models", Json::array({subject.file().hash})}},
+                         {{"models", Json::array({source.file().hash})}},
                          std::move(inputs),
                          options.overwrite},
                         context);
     constexpr const char* kAnnotated = "annotated.onnx";
-    PendingModel(annotated(subject.tidied(), model, placed), folder.staging() / kAnnotated,
+    PendingModel(annotated(source.tidied(), model, placed), folder.staging() / kAnnotated,
                  /*external_data=*/false)
         .commit();
     folder.commit(record, draw_compat(Json::parse(to_text(record))));

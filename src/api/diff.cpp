@@ -10,6 +10,7 @@
 #include "report/diff_page.h"
 #include "report/diff_record.h"
 #include "report/summary.h"
+#include "tasks/label_check.h"
 
 namespace onnxtune {
 namespace {
@@ -56,8 +57,7 @@ std::vector<PairFindings> compare_matrix(const std::vector<MatrixCell>& cells,
       PairFindings& pair = pairs.emplace_back(
           compare_cells(cells[first], cells[second], samples, options.budget, context.executor));
       if (is_gate(options.budget)) pair.budget = pair.agreement.with_defaults(options.budget);
-      if (const std::string& problem = pair.agreement.label_problem; !problem.empty())
-        context.warnings.warn("the labels are not used: " + problem);
+      warn_of_labels(pair.agreement.task, context.warnings);
     }
   }
   return pairs;

@@ -5,6 +5,9 @@
 #include "base/own_arrays.h"
 #include "base/random.h"
 #include "data/random_feed.h"
+#include "tasks/budget.h"
+#include "tasks/label_check.h"
+#include "tasks/signals.h"
 
 namespace onnxtune {
 namespace {
@@ -48,14 +51,13 @@ DataSource lifelike_samples(const Graph& graph, size_t first, size_t count) {
 
 }  // namespace
 
-Evidence::Evidence(const DataOptions& options, const SourceModel& subject,
-                   const Session& float_session, Context& context)
-    : data(options, subject.inputs(), context.seed(), context.executor, context.warnings),
+Evidence::Evidence(const DataOptions& options, const SourceModel& source, const Engines& engines,
+                   const Session& float_session, Context& context, Warnings& warnings)
+    : data(options, source.inputs(), context.seed(), context.executor, warnings),
       for_fallbacks(or_calibration(data.splits().search, data.splits())),
       for_result(or_calibration(data.splits().held_out, data.splits())),
-      evaluator(subject.evaluator(float_session, data, scored())) {
-  if (!evaluator.label_problem().empty())
-    context.warnings.warn("the labels are not used: " + evaluator.label_problem());
+      evaluator({source, data, engines}, float_session, scored(), context.executor, warnings) {
+  warn_of_labels(evaluator.task(), warnings);
 }
 
 Samples Evidence::scored() const {
@@ -64,19 +66,21 @@ Samples Evidence::scored() const {
   return {all.begin(), all.end()};
 }
 
-std::unique_ptr<Evidence> made_up_evidence(const SourceModel& subject, const Session& float_session,
-                                           Context& context) {
-  const Graph& graph = subject.tidied().graph;
+std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source, const Engines& engines,
+                                           const Session& float_session, Context& context) {
+  const Graph& graph = source.tidied().graph;
   const DataOptions options{.source = lifelike_samples(graph, 1, kMadeUpForEach),
                             .calibration_data = lifelike_samples(graph, 0, 1),
                             .holdout_data = lifelike_samples(graph, 1000, kMadeUpForEach),
                             .independent = true};
   // What is wrong with these samples is nothing that the user can mend.
 
+  Warnings unheard;
   try {
-    auto evidence = std::make_unique<Evidence>(options, subject, float_session, context);
+    auto evidence =
+        std::make_unique<Evidence>(options, source, engines, float_session, context, unheard);
     const auto few = std::span(evidence->for_result).first(1);
-    if (to_db(tally(evidence->evaluator.score(float_session, few)).worst_noise) >= kDefaultSqnr)
+    if (to_db(noise_of(evidence->evaluator.score(float_session, few)).worst) >= kDefaultSqnr)
       return evidence;
   } catch (const Error&) {
     return nullptr;  // Many models only take inputs that make sense.

@@ -3,17 +3,18 @@
 #include "api/quantize_request.h"
 #include "api/source_model.h"
 #include "api/split_folder.h"
+#include "eval/timer.h"
+#include "formats/added_nodes.h"
+#include "formats/fusion.h"
+#include "formats/lower.h"
+#include "formats/plan_file.h"
 #include "graph/libonnx.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
-#include "quant/added_nodes.h"
-#include "quant/fusion.h"
 #include "quant/io_type.h"
-#include "quant/lower.h"
-#include "quant/plan_file.h"
 #include "report/records.h"
 #include "report/summary.h"
-#include "tune/support.h"
+#include "tune/engine_support.h"
 
 namespace onnxtune {
 namespace {
@@ -23,11 +24,11 @@ DataType data_type_of(IoType type) {
   return type == IoType::kUint8 ? DataType::kUint8 : DataType::kInt8;
 }
 
-Model finished_model(const QuantizeOptions& options, const Network& network,
-                     const Encodings& encodings, const Plan& plan) {
-  Model model = lower(network, encodings, plan);
+Model finished_model(const QuantizeOptions& options, const Prepared& prepared, const Plan& plan) {
+  const auto& [network, space, encodings] = prepared;
+  Model model = prepared.build(plan);
   if (options.io_type) {
-    model = with_io_type(std::move(model), data_type_of(*options.io_type), encodings.grids);
+    model = with_io_type(std::move(model), data_type_of(*options.io_type), encodings.params);
     about("--io-type", [&] { check_conversions(model, network); });
   }
   if (options.data.random)
@@ -35,37 +36,45 @@ Model finished_model(const QuantizeOptions& options, const Network& network,
   return model;
 }
 
-void measure_result(QuantizeRecord& record, const Workbench& bench, const Evidence& evidence,
-                    const fs::path& file) {
+void measure_result(QuantizeRecord& record, const SourceModel& source, const Evidence& evidence,
+                    const fs::path& file, Context& context) {
+  const Evaluator& evaluator = evidence.evaluator;
   const QuantizeOptions& options = record.options;
   const auto load = [&](int threads) {
-    auto session = bench.engine.load(file, threads);
+    auto session = evaluator.engines().deployed->load(file, threads);
     if (!options.io_type) return session;
-    return with_float_io(std::move(session), bench.network.model.graph,
-                         data_type_of(*options.io_type), bench.encodings.grids);
+    return with_float_io(std::move(session), record.model.network.model.graph,
+                         data_type_of(*options.io_type), record.model.encodings.params);
   };
-  if (!has_data(options.data)) {
-    bench.context.executor.begin_stage("checking the result", evidence.for_result.size());
-    record.on_made_up = tally(evidence.evaluator.score(*load(1), evidence.for_result));
-    return;
-  }
-  compare_float_models(bench);
-  record.evaluator = &evidence.evaluator;
-  record.measured_on_calibration = evidence.data.splits().held_out.empty();
+  const bool made_up = !has_data(options.data);
+  const Timer timer(source, evaluator, options.common.threads);
+  if (!made_up) compare_float_models(evaluator, timer.float_session(), context.warnings);
   if (!options.data.random) {
-    bench.context.executor.begin_stage("measuring the result", evidence.for_result.size());
-    record.fidelity = measure_fidelity(evidence.evaluator.score(*load(1), evidence.for_result),
-                                       evidence.evaluator.labels(), kDefaultConfidence);
+    context.executor.begin_stage(made_up ? "checking the result" : "measuring the result",
+                                 evidence.for_result.size());
+    const Scores scores = evaluator.score(*load(1), evidence.for_result);
+    record.noise = noise_of(scores);
+    if (!made_up) record.fidelity = evaluator.scorer().measure(scores, kDefaultConfidence);
+    if (const std::string loss = describe_ruin(evaluator.scorer(), scores, made_up);
+        !loss.empty()) {
+      record.failure = one_line(text(
+          "{}: the result {} on {}, so it is not written; {}", options.model.string(), loss,
+          made_up ? "made-up samples" : "these samples",
+          made_up ? "give --data, which also rounds better"
+                  : "choose a format of more bits, or let `onnxtune tune` find one in a budget"));
+    }
   }
-  record.latency =
-      bench.time(Candidate{"", DeferredSession([&] { return load(options.common.threads); })},
-                 Effort::kCareful);
+  if (made_up) return;
+  record.evaluator = &evaluator;
+  record.measured_on_calibration = evidence.data.splits().held_out.empty();
+  record.latency = timer.time(Candidate{"", DeferredSession([&] { return load(timer.threads()); })},
+                              Effort::kCareful);
 }
 
 void warn_of_fallbacks(const Conversion& conversion, const Network& network, Context& context) {
   std::map<std::pair<std::string, Format>, std::vector<std::string>> groups;
   for (const auto& [layer, reason] : conversion.fallbacks) {
-    if (network.layers[layer].kept || network.layers[layer].on_host) continue;
+    if (network.layers[layer].kept || is_on_host(network.layers[layer], network)) continue;
     groups[{reason, conversion.plan[layer]}].push_back("'" + network.layers[layer].id + "'");
   }
   for (const auto& [why, names] : groups) {
@@ -77,10 +86,10 @@ void warn_of_fallbacks(const Conversion& conversion, const Network& network, Con
 
 /// Gives each layer that stays in float for the sake of another its reason too.
 Partition place_conversion(const Network& network, Conversion& conversion, Context& context) {
-  Excuses excuses;
-  for (const auto& [layer, reason] : conversion.fallbacks) excuses[layer] = reason;
-  Partition placed = place(network, conversion.plan, excuses);
-  const Plan asked = std::exchange(conversion.plan, settled(network, conversion.plan));
+  FallbackReasons reasons;
+  for (const auto& [layer, reason] : conversion.fallbacks) reasons[layer] = reason;
+  Partition placed = place(network, conversion.plan, reasons);
+  const Plan asked = std::exchange(conversion.plan, as_placed(network, conversion.plan));
   for (size_t i = 0; i < asked.size(); ++i) {
     if (asked[i] != conversion.plan[i])
       conversion.fallbacks.push_back({i, placed.placements[network.layers[i].position].reason});
@@ -91,18 +100,14 @@ Partition place_conversion(const Network& network, Conversion& conversion, Conte
   return placed;
 }
 
-std::optional<Tally> measured(const QuantizeRecord& record) {
-  return record.fidelity ? record.fidelity->tally : record.on_made_up;
-}
-
 void warn_of_result(const QuantizeRecord& record, Context& context) {
-  if (const auto total = measured(record); total && to_db(total->guarded_noise()) < kRuinedDb) {
+  if (record.noise && to_db(record.noise->guarded()) < kRuinedDb) {
     context.warnings.warn(
         "the result is far from the float model; `onnxtune tune` finds one within a budget");
   }
   // This machine's time says nothing of a device's.
   if (record.latency && record.latency->significant_ratio() > 1.1 &&
-      !record.network.fills_segments()) {
+      !record.model.network.fills_segments()) {
     context.warnings.warn(
         text("the result takes {:.2f}x as long as the float model on this machine",
              record.latency->ratio));
@@ -112,33 +117,20 @@ void warn_of_result(const QuantizeRecord& record, Context& context) {
   }
 }
 
-/// Why the result is not worth writing; empty if it is.
-std::string ruin_of(const QuantizeRecord& record) {
-  const std::optional<Tally> total = measured(record);
-  const std::string loss = total ? describe_ruin(*total, !record.fidelity) : "";
-  if (loss.empty()) return {};
-  return one_line(text(
-      "{}: the result {} on {}, so it is not written; {}", record.options.model.string(), loss,
-      record.fidelity ? "these samples" : "made-up samples",
-      record.fidelity ? "choose a format of more bits, or let `onnxtune tune` find one in a budget"
-                      : "give --data, which also rounds better"));
-}
-
-Result convert_model(const QuantizeOptions& options, const SourceModel& subject,
-                     const Target& target, const std::optional<PlanFile>& plan_file,
-                     Context& context) {
-  const Engine& engine = subject.engine();
-  const Engine& analyser = subject.analyser();
+Result convert_model(const QuantizeOptions& options, const SourceModel& source,
+                     const Engines& engines, const Target& target,
+                     const std::optional<PlanFile>& plan_file, Context& context) {
+  const Engine& engine = *engines.deployed;
   std::unique_ptr<Evidence> evidence;
-  if (const auto session = subject.load(analyser, 1); has_data(options.data)) {
-    evidence =
-        std::make_unique<Evidence>(subject.data_options(options.data), subject, *session, context);
+  if (const auto session = source.load(*engines.analyser, 1); has_data(options.data)) {
+    evidence = std::make_unique<Evidence>(source.data_options(options.data), source, engines,
+                                          *session, context, context.warnings);
   } else {
-    evidence = made_up_evidence(subject, *session, context);
+    evidence = made_up_evidence(source, engines, *session, context);
   }
-  std::vector<fs::path> inputs = subject.files_read(evidence ? &evidence->data : nullptr);
+  std::vector<fs::path> inputs = source.files_read(evidence ? &evidence->data : nullptr);
   inputs.insert(inputs.end(), {options.plan, target.file});
-  const fs::path output = quantized_path(options, subject);
+  const fs::path output = quantized_path(options, source);
   check_writable(output, inputs);
   check_writable(weights_path(output), inputs);
   Ledger ledger = ledger_beside(output, options.overwrite, "-o");
@@ -147,31 +139,27 @@ Result convert_model(const QuantizeOptions& options, const SourceModel& subject,
   if (!options.target.split.empty())
     split.emplace(options.target.split, inputs, options.external_data, options.overwrite);
 
-  auto [network, encodings, conversion] =
-      round_layers(options, subject, target, plan_file, evidence.get(), context);
-  const DeferredSession float_session([&] { return subject.load(engine, options.common.threads); });
-  std::optional<Workbench> bench;
-  if (evidence) {
-    bench.emplace(network, encodings, evidence->evaluator, engine, analyser, float_session,
-                  context);
-    if (options.format && (has_data(options.data) || !is_large(network.model)))
-      rescue(conversion, *bench, evidence->for_fallbacks, !has_data(options.data));
-  }
+  auto [model, conversion] =
+      round_layers(options, source, engines, target, plan_file, evidence.get(), context);
+  const Network& network = model.network;
+  if (evidence && options.format && (has_data(options.data) || !is_large(network.model)))
+    rescue(conversion, model, evidence->evaluator, evidence->for_fallbacks,
+           !has_data(options.data));
   std::optional<Partition> placed;
   if (network.device) placed = place_conversion(network, conversion, context);
   warn_of_fallbacks(conversion, network, context);
-  warn_of_unfused(network, encodings, conversion.plan, engine, context);
+  warn_of_unfused(model, conversion.plan, engine, context.warnings);
 
   // The file only gets its name once it has been loaded and measured.
-  const Model finished = finished_model(options, network, encodings, conversion.plan);
+  const Model finished = finished_model(options, model, conversion.plan);
   PendingModel file(finished, output, options.external_data);
-  QuantizeRecord record{options, subject.file(), network, conversion, placed, output, file.bytes()};
-  if (evidence && bench) {
-    measure_result(record, *bench, *evidence, file.path());
+  QuantizeRecord record{options, source.file(), model, conversion, placed, output, file.bytes()};
+  if (evidence) {
+    measure_result(record, source, *evidence, file.path(), context);
   } else {
     engine.load(file.path(), 1);
   }
-  record.failure = ruin_of(record);
+
   if (!record.failure.empty())
     return {.json = to_text(quantize_json(record, engine, context)), .failure = record.failure};
   if (split && placed) split->add(output, "", finished, network, *placed);
@@ -187,15 +175,15 @@ Result convert_model(const QuantizeOptions& options, const SourceModel& subject,
 Result quantize(const QuantizeOptions& options) {
   check_quantize_options(options);
   return carry_out(options.common, {}, [&](Context& context) {
-    SourceModel subject(options.model, options.interface, context);
-    subject.require_float();
-    const std::optional<PlanFile> plan_file = read_plan(options, subject.file());
+    const SourceModel source(options.model, options.interface, context);
+    const std::shared_ptr<const Engine> engine = source.start_engine();
+    const std::optional<PlanFile> plan_file = read_plan(options, source.file());
     const Target target = target_for(options, plan_file);
     QuantizeOptions request = options;
-    settle_format(request, target);
+    choose_format(request, target);
     check_sample_needs(request, plan_file);
-    subject.imitate(target);
-    return convert_model(request, subject, target, plan_file, context);
+    return convert_model(request, source, engines_for(target, engine, context.warnings), target,
+                         plan_file, context);
   });
 }
 

@@ -1,6 +1,9 @@
 #include "api/quantize_request.h"
 
+#include <ranges>
+
 #include "data/sample_options.h"
+#include "formats/defaults.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {
@@ -31,11 +34,13 @@ std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFil
 void check_sample_needs(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
   if (has_data(options.data)) return;
   refuse_without_samples(options.data);
-  const auto is_int8 = [](const auto& layer) { return layer.second == Format::kInt8; };
-  if (options.format == Format::kInt8 || (plan && std::ranges::any_of(plan->layers, is_int8))) {
+  const Plan asked = plan ? Plan(std::from_range, std::views::values(plan->layers))
+                          : Plan{options.format.value_or(Format::kFp32)};
+  if (const auto needy = std::ranges::find_if(asked, is_static); needy != asked.end()) {
     throw input_error(
-        "int8 needs samples to measure ranges on; give --data (or --random-data, for timing only), "
-        "or use --to w8");
+        "{} needs samples to measure ranges on; give --data (or --random-data, for timing only), "
+        "or use --to {}",
+        to_string(*needy), to_string(kPlainFormat));
   }
   if (options.io_type.value_or(IoType::kFp16) != IoType::kFp16)
     throw input_error("--io-type needs samples to measure ranges on; give --data");
@@ -48,7 +53,7 @@ Target target_for(const QuantizeOptions& options, const std::optional<PlanFile>&
                     options.plan.string(), plan->target);
 }
 
-void settle_format(QuantizeOptions& options, const Target& target) {
+void choose_format(QuantizeOptions& options, const Target& target) {
   if (options.plan.empty() && !options.format) options.format = target.formats.front();
   if (!options.format || target.has(*options.format)) return;
   std::vector<std::string> names;
@@ -57,10 +62,10 @@ void settle_format(QuantizeOptions& options, const Target& target) {
                     join(names));
 }
 
-fs::path quantized_path(const QuantizeOptions& options, const SourceModel& subject) {
+fs::path quantized_path(const QuantizeOptions& options, const SourceModel& source) {
   if (!options.output.empty()) return options.output;
-  const fs::path& model = subject.file().paths.front();
-  return (subject.is_remote() ? fs::path() : model.parent_path()) /
+  const fs::path& model = source.file().paths.front();
+  return (source.is_remote() ? fs::path() : model.parent_path()) /
          text("{}_{}.onnx", model.stem().string(),
               options.format ? to_string(*options.format) : "planned");
 }

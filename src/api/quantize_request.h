@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/source_model.h"
-#include "quant/plan_file.h"
+#include "formats/plan_file.h"
 
 // Checks what `quantize` is asked for, and fills in what was left out.
 
@@ -17,11 +17,11 @@ std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFil
 /// A plan is for the target that it names, unless the user gives another.
 Target target_for(const QuantizeOptions& options, const std::optional<PlanFile>& plan);
 
-void settle_format(QuantizeOptions& options, const Target& target);
+void choose_format(QuantizeOptions& options, const Target& target);
 
 /// Throws InputError if the request needs samples and has none.
 void check_sample_needs(const QuantizeOptions& options, const std::optional<PlanFile>& plan);
 
-fs::path quantized_path(const QuantizeOptions& options, const SourceModel& subject);
+fs::path quantized_path(const QuantizeOptions& options, const SourceModel& source);
 
 }  // namespace onnxtune

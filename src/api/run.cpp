@@ -92,7 +92,7 @@ void run_samples(const Dataset& data, const Runnable& runnable, const Session& s
     saved.emplace(options.save_ref, data.size(), inputs, options.overwrite);
   const auto reference =
       options.verify.against == Reference::kOnnxRuntime ? runnable.load_reference() : nullptr;
-  Verification verification(options.verify, signature.outputs, context);
+  Verification verification(options.verify, signature.outputs, context.warnings);
 
   const bool may_skip = !options.feed.data.source.empty() && data.size() > 1;
   context.executor.begin_stage("running", data.size());

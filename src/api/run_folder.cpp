@@ -2,9 +2,9 @@
 
 #include "api/report_files.h"
 #include "exec/journal.h"
+#include "formats/cached_encode.h"
+#include "formats/plan_file.h"
 #include "graph/pending_model.h"
-#include "quant/plan_file.h"
-#include "quant/prepare.h"
 
 namespace onnxtune {
 namespace {
@@ -59,14 +59,14 @@ std::vector<fs::path> stage_files(const RunRecord& run, const Json& record,
   };
   const std::vector<Point>& points = run.findings.points;
   const auto plan_of = [&](size_t point) {
-    return write_plan(run.bench.network, points[point].plan, run.file.hash);
+    return write_plan(run.findings.model.network, points[point].plan, run.file.hash);
   };
   for (const Picked& picked : run.findings.picks) {
     if (!picked.shipped) continue;
     add(plan_file_name(picked.pick), plan_of(picked.shipped->point));
     // Lowering is pure, so this is the model that was tested, but for its weights file's name.
     const fs::path name = model_file_name(picked.pick);
-    PendingModel(run.bench.build(points[picked.shipped->point].plan), folder / name,
+    PendingModel(run.findings.model.build(points[picked.shipped->point].plan), folder / name,
                  run.options.external_data)
         .commit();
     if (is_file(folder / weights_path(name))) names.push_back(weights_path(name));

@@ -131,7 +131,7 @@ std::unique_ptr<Session> Runnable::load_on(const Engine& engine) const {
 }
 
 std::unique_ptr<Session> Runnable::load_reference() const {
-  return changed_ ? load_on(onnx().analyser()) : onnx().load(onnx().analyser(), 1);
+  return changed_ ? load_on(*stock_engine()) : onnx().load(*stock_engine(), 1);
 }
 
 CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::path> inputs) {

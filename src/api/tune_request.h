@@ -1,7 +1,7 @@
 #pragma once
 
-#include "exec/context.h"
-#include "tune/explore.h"
+#include "api/source_model.h"
+#include "tune/tune.h"
 
 // From what the user asked of `tune` to what the search is to do. These throw InputError.
 
@@ -13,11 +13,11 @@ void check_tune_options(const TuneOptions& options);
 /// The samples that models are scored on.
 Samples scored_samples(const Splits& splits, const TuneOptions& options);
 
-/// With the user's budget, once it is known to apply to this model and data; or the default.
-Goal settle_goal(const TuneOptions& options, const Evaluator& evaluator, size_t float_bytes,
-                 Context& context);
+/// With the user's budget, once it is known to apply to this task; or the default.
+Goal goal_for(const TuneOptions& options, const SourceModel& source, const Task& task);
 
-/// Forbids the formats that this run has no use for.
-void restrict_formats(Network& network, const TuneOptions& options, const Goal& goal);
+/// The part that `tune` and `quantize` have in common. `keep` must outlive it.
+Preparation preparation_for(const Target& target, const TargetOptions& options,
+                            const KeepFloat& keep, Calibration method, Warnings& warnings);
 
 }  // namespace onnxtune

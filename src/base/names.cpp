@@ -5,13 +5,17 @@
 #include <utility>
 
 #include "base/error.h"
+#include "onnxtune/format.h"
 #include "onnxtune/options.h"
 
 namespace onnxtune {
 namespace {
 
-constexpr auto names(Format /*tag*/) {
-  return std::array{"fp32", "int8", "w8", "w16", "int8-dynamic", "fp16", "w4", "w6", "w10"};
+std::vector<std::string_view> names(Format /*tag*/) {
+  std::vector<std::string_view> all;
+  for (size_t i = 0; i <= quantized_formats().size(); ++i)
+    all.push_back(to_string(static_cast<Format>(i)));
+  return all;
 }
 constexpr auto names(Calibration /*tag*/) {
   return std::array{"mse", "minmax", "percentile", "entropy"};
@@ -43,7 +47,7 @@ std::string_view name_of(Enum value) {
 
 }  // namespace
 
-std::string_view to_string(Format format) { return name_of(format); }
+std::string_view to_string(Format format) { return info_of(format).name; }
 std::string_view to_string(Calibration method) { return name_of(method); }
 std::string_view to_string(IoType type) { return name_of(type); }
 std::string_view to_string(Pick pick) { return name_of(pick); }
@@ -59,18 +63,19 @@ std::string_view to_string(Mutation mutation) { return name_of(mutation); }
 
 template <typename Enum>
 Enum from_string(std::string_view name) {
-  constexpr auto kNames = names(Enum{});
+  const auto all = names(Enum{});
   std::string plain = lower_case(trim(name));
   std::ranges::replace(plain, '_', '-');
-  for (size_t i = 0; i < kNames.size(); ++i) {
-    if (plain == kNames[i]) return static_cast<Enum>(i);
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (plain == all[i]) return static_cast<Enum>(i);
   }
-  throw input_error("'{}' is not one of {}", name, join({kNames.begin(), kNames.end()}));
+  throw input_error("'{}' is not one of {}", name, join({all.begin(), all.end()}));
 }
 
 template <typename Enum>
 std::vector<std::string> names_of() {
-  return {std::from_range, names(Enum{})};
+  const auto all = names(Enum{});
+  return {all.begin(), all.end()};
 }
 
 #define ONNXTUNE_NAMED(Enum)                         \

@@ -2,8 +2,10 @@
 
 #include "diff/matrix.h"
 #include "diff/output_bridge.h"
-#include "eval/classifier.h"
+
 #include "exec/executor.h"
+#include "tasks/answers.h"
+#include "tasks/criteria.h"
 #include "tasks/difference.h"
 
 namespace onnxtune {
@@ -31,9 +33,7 @@ struct Agreement {
   const MatrixCell* first = nullptr;
   const MatrixCell* second = nullptr;
   OutputBridge bridge;
-  Classifier classifier;  ///< Its output counts among the bridge's pairs.
-  Labels labels = Labels::kAbsent;
-  std::string label_problem;
+  Task task;  ///< Its outputs are the bridge's pairs, as the first model declares them.
   Fidelity fidelity;
   std::optional<RankAgreement> ranks;
   std::vector<Difference> outputs;  ///< For each pair.
@@ -45,9 +45,7 @@ struct Agreement {
   double worst_noise() const;
   /// The budget with its defaults. Throws InputError if it cannot be measured here.
   Budget with_defaults(const Budget& budget) const;
-  /// As the first model declares them, for each pair.
-  std::vector<ValueInfo> paired_outputs() const;
-  Scoring scoring() const;
+  Criteria criteria(const Budget& budget) const { return {budget, task, first->model->name}; }
   Verdict verdict(const Budget& budget) const;
   /// As the end of a sentence about the second cell; empty if it keeps the budget.
   std::string breach(const Budget& budget) const;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "graph/save.h"
+#include "tasks/label_check.h"
 
 namespace onnxtune {
 
@@ -27,13 +28,11 @@ MutantTrial::MutantTrial(const DiffModel& original, std::span<const DiffEngine> 
   if (originals_.empty()) throw engine_error("{}", failures.front());
   for (const std::string& failure : failures) warnings.warn("left out " + failure);
 
-  budget_ =
-      compare_cells(originals_[0], originals_[0], samples, budget, executor).with_defaults(budget);
   baseline_ = std::make_unique<Agreement>(
-      compare_cells(originals_[0], originals_[0], samples, budget_, executor));
+      compare_cells(originals_[0], originals_[0], samples, budget, executor));
+  budget_ = baseline_->with_defaults(budget);
   const Agreement& itself = *baseline_;
-  if (!itself.label_problem.empty())
-    warnings.warn("the labels are not used: " + itself.label_problem);
+  warn_of_labels(itself.task, warnings);
   if (!itself.keeps(budget_)) {
     throw input_error(
         "{} cannot prove that even the original keeps the budget; give more, or leave out "

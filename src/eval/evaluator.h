@@ -1,60 +1,72 @@
 #pragma once
 
-#include <span>
+#include <memory>
 
+#include "base/tensor_store.h"
 #include "data/dataset.h"
-#include "engine/engine.h"
-#include "eval/classifier.h"
-#include "exec/context.h"
-#include "tasks/fidelity.h"
-#include "tasks/own_score.h"
+#include "pipeline/engines.h"
+#include "pipeline/float_model.h"
+#include "tasks/scorer.h"
 
 namespace onnxtune {
+
+/// A model to measure. It is loaded only if the cache lacks an answer.
+struct Candidate {
+  std::string fingerprint;  ///< Without one, nothing is cached.
+  DeferredSession session;
+};
 
 /// Scores models against the float one, whose outputs it computes once.
 class Evaluator {
  public:
-  /// Runs `reference` on `samples`, the only ones that can be scored later. Labels that are
-  /// not this model's are set aside, with a reason. Throws InputError if the model has no
-  /// floating-point output, or is at chance on the labels.
-  Evaluator(const Session& reference, std::span<const ValueInfo> outputs, const Dataset& data,
-            const Samples& samples, Context& context);
+  struct Setup {
+    const FloatModel& source;
+    const Dataset& data;
+    Engines engines;
+    Budget budget;  ///< See Scorer.
+  };
 
-  /// From now on, the scores of a session and of the float model hold the caller's own too.
-  void add_own_score(const OwnScore& own, std::vector<ValueInfo> outputs, const Samples& samples);
+  /// Runs `reference` on `samples`, the only ones that can be scored later, and infers the task
+  /// from that. Throws InputError if the model has no floating-point output, or is at chance on the
+  /// labels.
+  Evaluator(const Setup& setup, const Session& reference, const Samples& samples,
+            Executor& executor, Warnings& warnings);
 
   const Dataset& data() const { return *data_; }
-  const Classifier& classifier() const { return classifier_; }
-  const Scoring& scoring() const { return scoring_; }
-  /// Whether class scores are the model's only signal.
-  bool gives_only_answers() const { return scoring_.classifier && scoring_.outputs.size() == 1; }
-  Labels labels() const { return labels_; }
-  /// Why labels that were given are not used; otherwise empty.
-  const std::string& label_problem() const { return label_problem_; }
+  const Splits& splits() const { return data_->splits(); }
+  const Scorer& scorer() const { return scorer_; }
+  const Task& task() const { return scorer_.task(); }
+  const Engines& engines() const { return engines_; }
+  Executor& executor() const { return *executor_; }
 
-  /// On all threads and ranks; each sample is a step of the context's stage. With the `fingerprint`
-  /// of the session's model, scores go to the journal, and those that are there are not measured
-  /// again.
+  /// On the deployed engine.
+  Candidate candidate(const Model& model, int threads = 1) const;
+  /// Each sample is a step of the current stage.
+  Scores score(const Candidate& candidate, std::span<const size_t> samples) const {
+    return score(candidate.session, samples, candidate.fingerprint);
+  }
   Scores score(const Session& session, std::span<const size_t> samples,
                const std::string& fingerprint = {}) const;
-  Score score(size_t sample, const Tensors& outputs) const;
-
-  /// The float model against itself, which gives its accuracy.
+  /// The float model against itself.
   Scores float_scores(std::span<const size_t> samples) const;
 
+  Tensors run(const Session& session, size_t sample) const {
+    return driver_->run(session, data_->feed(sample));
+  }
+  /// On the calling thread, and without opaque metrics.
+  Score probe_score(size_t sample, const Tensors& outputs) const;
+
  private:
-  void check_labels(const Samples& samples);
-  SampleId id_of(size_t sample) const;
+  Task run_reference(const FloatModel& source, const Session& reference, const Samples& samples,
+                     Warnings& warnings);
 
   const Dataset* data_;
-  Context* context_;
+  const Driver* driver_;
+  Engines engines_;
+  Executor* executor_;
   std::unique_ptr<TensorStore> reference_;
-  Classifier classifier_;
-  Scoring scoring_;
-  Labels labels_ = Labels::kAbsent;
-  std::string label_problem_;
-  std::optional<OwnScorer> own_;
-  std::vector<double> own_reference_;  ///< By sample.
+  Scorer scorer_;
+  Scorer probe_scorer_;
 };
 
 }  // namespace onnxtune

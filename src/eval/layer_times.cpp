@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "exec/journal.h"
 #include "graph/save.h"
 
 namespace onnxtune {
@@ -49,23 +48,22 @@ std::optional<size_t> owner_of(std::string name, const Owners& owners) {
 }  // namespace
 
 std::vector<double> layer_time_shares(const Network& network, const Model& lowered,
-                                      const Tensors& feed, const Engine& engine, Context& context) {
-  const int threads = context.options.threads;
-  return context.executor.journal().remember(
-      text("profile/{}/{}", fingerprint(lowered), threads), [&] {
-        const Owners owners = owners_of(network, lowered);
-        std::vector<double> shares(network.layers.size());
-        size_t layer = 0;
-        for (const NodeTime& node : engine.profile(lowered, feed, threads)) {
-          // What the engine added, such as a change of layout, goes to the layer that ran before
-          // it.
-          layer = owner_of(node.name, owners).value_or(layer);
-          shares[layer] += node.seconds;
-        }
-        const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
-        for (double& share : shares) share /= std::max(total, 1e-12);
-        return total > 0 ? Json(shares) : Json::array();
-      });
+                                      const Tensors& feed, const Engine& engine, int threads,
+                                      Executor& executor) {
+  return executor.remember(text("profile/{}/{}", fingerprint(lowered), threads), [&] {
+    const Owners owners = owners_of(network, lowered);
+    std::vector<double> shares(network.layers.size());
+    size_t layer = 0;
+    for (const NodeTime& node : engine.profile(lowered, feed, threads)) {
+      // What the engine added, such as a change of layout, goes to the layer that ran before
+      // it.
+      layer = owner_of(node.name, owners).value_or(layer);
+      shares[layer] += node.seconds;
+    }
+    const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+    for (double& share : shares) share /= std::max(total, 1e-12);
+    return total > 0 ? Json(shares) : Json::array();
+  });
 }
 
 }  // namespace onnxtune

@@ -3,11 +3,10 @@
 #include <set>
 
 #include "base/indices.h"
-#include "eval/score_records.h"
-#include "exec/context.h"
-#include "exec/team.h"
+#include "exec/executor.h"
 #include "graph/save.h"
 #include "graph/wiring.h"
+#include "tasks/signals.h"
 
 namespace onnxtune {
 namespace {
@@ -109,32 +108,18 @@ std::vector<Cut> find_cuts(const Model& model, std::span<const size_t> positions
   return cuts;
 }
 
-std::vector<std::string> journal_keys(std::span<const Probe> probes,
-                                      std::span<const size_t> samples, Context& context) {
+std::vector<std::string> cache_keys(std::span<const Probe> probes, std::span<const size_t> samples,
+                                    const Metric& metric, Executor& executor) {
   std::vector<std::string> keys(probes.size());
-  if (!context.executor.journal().enabled()) return keys;
+  if (!executor.uses_keys()) return keys;
   // A probe's result depends, in its last digits, on every cut that the float model has crossed.
   std::vector<size_t> setting(samples.begin(), samples.end());
   for (const Probe& probe : probes) setting.push_back(probe.position);
   const std::string cuts = digest(setting);
-  context.executor.parallel_for(probes.size(), [&](size_t i) {
-    keys[i] = text("probe/{}/{}", fingerprint(probes[i].build()), cuts);
+  executor.parallel_for(probes.size(), [&](size_t i) {
+    keys[i] = text("probe/{}/{}/{}", metric.info().name, fingerprint(probes[i].build()), cuts);
   });
   return keys;
-}
-
-/// Those in the journal; the others have no samples.
-std::vector<Tally> known_tallies(std::span<const std::string> keys, Context& context) {
-  const Json known = context.executor.team().from_leader(text("{} probes", keys.size()), [&] {
-    Json all = Json::array();
-    for (const std::string& key : keys)
-      all.push_back(context.executor.journal().find(key).value_or(Record()).fields);
-    return all;
-  });
-  std::vector<Tally> tallies;
-  for (const Json& fields : known)
-    tallies.push_back(fields.is_null() ? Tally() : tally_from(fields));
-  return tallies;
 }
 
 /// The float model up to a probe's cut, and the probe's model from there on, unless it is known.
@@ -146,7 +131,7 @@ struct Leg {
 /// Takes each sample's state through the legs, on the rank that holds it. Returns scores by leg.
 std::vector<Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> samples,
                              std::span<State> states, const Graph& graph,
-                             const Evaluator& evaluator, Context& context) {
+                             const Evaluator& evaluator) {
   const auto run = [&](size_t i) {
     if (states[i].empty()) states[i] = first_state(graph, evaluator.data().feed(samples[i]));
     Records records;
@@ -156,7 +141,7 @@ std::vector<Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> 
       const State end = leg.tail->run(states[i]);
       Tensors results;
       for (const ValueInfo& output : graph.outputs) results.push_back(end.at(output.name));
-      records.push_back(to_record(evaluator.score(samples[i], results)));
+      records.push_back(to_record(evaluator.probe_score(samples[i], results)));
     }
     return as_one(records);
   };
@@ -167,24 +152,34 @@ std::vector<Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> 
       if (legs[k].tail) scores[k][i] = score_from(records.at(next++));
     }
   };
-  context.executor.map({.name = "probing " + digest(samples),
-                        .items = indices(samples.size()),
-                        .compute = run,
-                        .take = take,
-                        .pinned = true,
-                        .counts_steps = false});
+  evaluator.executor().map({.name = "probing " + digest(samples),
+                            .items = indices(samples.size()),
+                            .compute = run,
+                            .take = take,
+                            .pinned = true,
+                            .counts_steps = false});
   return scores;
 }
 
 }  // namespace
 
-std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
-                              std::span<const size_t> samples, const Evaluator& evaluator,
-                              const Engine& engine, Context& context) {
-  Journal& journal = context.executor.journal();
-  const std::vector<std::string> keys = journal_keys(probes, samples, context);
-  std::vector<Tally> tallies = known_tallies(keys, context);
-  if (!std::ranges::contains(tallies, 0U, &Tally::samples)) return tallies;
+ProbeResult summarise(const Scores& scores, const Metric& metric) {
+  const Noise noise = noise_of(scores);
+  return {metric.reduce(stats_of(scores, metric.statistic())), noise.total, noise.guarded()};
+}
+
+std::vector<ProbeResult> run_probes(const Model& model, std::span<const Probe> probes,
+                                    std::span<const size_t> samples, const Metric& metric,
+                                    const Evaluator& evaluator) {
+  Executor& executor = evaluator.executor();
+  const Engine& engine = *evaluator.engines().analyser;
+  const std::vector<std::string> keys = cache_keys(probes, samples, metric, executor);
+  const std::vector<Json> known = executor.recall(keys);
+  std::vector<ProbeResult> results;
+  for (const Json& fields : known)
+    results.push_back(fields.is_null() ? ProbeResult()
+                                       : ProbeResult{fields.at(0), fields.at(1), fields.at(2)});
+  if (std::ranges::none_of(known, &Json::is_null)) return results;
 
   std::vector<size_t> order = indices(probes.size());
   std::ranges::stable_sort(order, {}, [&](size_t i) { return probes[i].position; });
@@ -200,23 +195,22 @@ std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
   for (size_t first = 0; first < order.size(); first += wave) {
     const size_t count = std::min(wave, order.size() - first);
     std::vector<Leg> legs(count);
-    context.executor.parallel_for(count, [&](size_t k) {
+    executor.parallel_for(count, [&](size_t k) {
       const Cut& cut = cuts[first + k + 1];
       legs[k].advance = std::make_unique<Part>(model, cuts[first + k], names_of(cut), engine);
-      if (tallies[order[first + k]].samples > 0) return;
+      if (!known[order[first + k]].is_null()) return;
       legs[k].tail = std::make_unique<Part>(probes[order[first + k]].build(), cut, outputs, engine);
     });
-    const std::vector<Scores> scores =
-        run_legs(legs, samples, states, model.graph, evaluator, context);
+    const std::vector<Scores> scores = run_legs(legs, samples, states, model.graph, evaluator);
     for (size_t k = 0; k < count; ++k) {
-      context.executor.step();
+      executor.step();
       if (!legs[k].tail) continue;
       const size_t probe = order[first + k];
-      tallies[probe] = tally(scores[k]);
-      journal.put(keys[probe], {to_fields(tallies[probe])});
+      const auto [error, total, guarded] = results[probe] = summarise(scores[k], metric);
+      executor.keep(keys[probe], Json::array({error, total, guarded}));
     }
   }
-  return tallies;
+  return results;
 }
 
 }  // namespace onnxtune

@@ -12,11 +12,19 @@ struct Probe {
   std::function<Model()> build;
 };
 
+struct ProbeResult {
+  double error = 0;        ///< By the metric that was asked for.
+  double total_noise = 0;  ///< These two are as in Noise.
+  double guarded_noise = 0;
+};
+
+ProbeResult summarise(const Scores& scores, const Metric& metric);
+
 /// Scores each probe on `samples`. The float model advances through the graph once, and each
 /// probe starts from its activations, not from the input, which about halves the work.
 /// Each probe is a step of the context's stage.
-std::vector<Tally> run_probes(const Model& model, std::span<const Probe> probes,
-                              std::span<const size_t> samples, const Evaluator& evaluator,
-                              const Engine& engine, Context& context);
+std::vector<ProbeResult> run_probes(const Model& model, std::span<const Probe> probes,
+                                    std::span<const size_t> samples, const Metric& metric,
+                                    const Evaluator& evaluator);
 
 }  // namespace onnxtune

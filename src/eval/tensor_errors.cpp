@@ -1,23 +1,22 @@
 #include "eval/tensor_errors.h"
 
-#include "exec/journal.h"
+#include "formats/lower.h"
 #include "graph/save.h"
 #include "quant/kernels.h"
-#include "quant/lower.h"
 #include "quant/operators.h"
 #include "quant/regions.h"
-#include "tasks/fidelity.h"
+#include "tasks/signals.h"
 
 namespace onnxtune {
 namespace {
 
-/// Each sample holds thousands of values of a tensor, so a few settle its SQNR.
+/// Each sample holds thousands of values of a tensor, so a few fix its SQNR.
 constexpr size_t kWatchedSamples = 8;
 constexpr size_t kMaxComparedWeights = 200'000;
 
-/// How a tensor is rounded: to a fixed grid, to each sample's own range, or not at all.
+/// How a tensor is rounded: with fixed parameters, to each sample's own range, or not at all.
 struct Watch {
-  std::optional<QuantParams> grid;
+  std::optional<QuantParams> quant;
   bool dynamic = false;
   std::vector<float> smoothing;
 };
@@ -26,15 +25,15 @@ std::map<std::string, Watch> watches_of(const Network& network, const Encodings&
                                         const Plan& plan) {
   const Graph& graph = network.model.graph;
   std::map<std::string, Watch> watches;
-  for (const auto& [name, grid] :
-       assign_grids(network, find_regions(network, plan), encodings.grids)) {
-    watches[name].grid = grid;
+  for (const auto& [name, quant] :
+       assign_params(network, find_regions(network, plan), encodings.params)) {
+    watches[name].quant = quant;
   }
   for (size_t i = 0; i < plan.size(); ++i) {
     if (network.layers[i].in_body) continue;
     watches[result_of(network, i)];
     const std::string& input = graph.nodes[network.layers[i].position].input(0);
-    if (plan[i] != Format::kInt8Dynamic || graph.constant(input)) continue;
+    if (!is_dynamic(plan[i]) || graph.constant(input)) continue;
     watches[input].dynamic = true;
     watches[input].smoothing = encodings.of(i, plan[i]).smoothing;
   }
@@ -49,24 +48,24 @@ Power local_power(const Watch& watch, std::span<const float> values) {
   std::vector<float> scaled(values.begin(), values.end());
   for (size_t i = 0; i < scaled.size() && !watch.smoothing.empty(); ++i) scaled[i] *= factor(i);
   const auto [low, high] = finite_range(scaled);
-  const QuantParams grid = watch.grid.value_or(QuantParams::covering(low, high));
+  const QuantParams quant = watch.quant.value_or(QuantParams::covering(low, high));
   Power power;
   for (size_t i = 0; i < values.size(); ++i) {
     if (!std::isfinite(scaled[i])) continue;
-    const double error = (grid.dequantize(grid.quantize(scaled[i])) - scaled[i]) / factor(i);
+    const double error = (quant.dequantize(quant.quantize(scaled[i])) - scaled[i]) / factor(i);
     power += {double{values[i]} * values[i], error * error};
   }
   return power;
 }
 
 Json measure_errors(const std::map<std::string, Watch>& watches, const Session& reference,
-                    const Session& candidate, const Dataset& data, Context& context) {
+                    const Session& candidate, const Dataset& data, Executor& executor) {
   const Samples& all = data.splits().calibration;
   const size_t count = std::min(kWatchedSamples, all.size());
   // By sample, then tensor: the local and the accumulated power.
   std::vector<std::vector<std::pair<Power, Power>>> powers(count);
-  context.executor.begin_stage("comparing tensors", count);
-  context.executor.run_steps(count, [&](size_t sample) {
+  executor.begin_stage("comparing tensors", count);
+  executor.run_steps(count, [&](size_t sample) {
     const Tensors feed = data.feed(all[sample]);
     const Tensors expected = reference.run(feed);
     const Tensors actual = candidate.run(feed);
@@ -74,8 +73,8 @@ Json measure_errors(const std::map<std::string, Watch>& watches, const Session& 
       const size_t i = powers[sample].size();
       auto& [local, accumulated] = powers[sample].emplace_back();
       if (expected[i].type() != DataType::kFloat) continue;
-      if (watch.grid || watch.dynamic) local = local_power(watch, expected[i].values<float>());
-      accumulated = score({.outputs = {{.index = i}}}, expected, actual, {}).outputs[0].power;
+      if (watch.quant || watch.dynamic) local = local_power(watch, expected[i].values<float>());
+      accumulated = compare_signal({}, expected[i], actual[i]).power;
     }
   });
 
@@ -102,30 +101,33 @@ std::string result_of(const Network& network, size_t layer) {
   return next && traits_of(nodes[*next]).role == Role::kClamp ? nodes[*next].outputs[0] : own;
 }
 
-std::map<std::string, TensorError> tensor_errors(const Network& network, const Encodings& encodings,
-                                                 const Plan& plan, const Dataset& data,
-                                                 const Engine& engine, Context& context) {
+std::map<std::string, TensorError> tensor_errors(const Prepared& model, const Plan& plan,
+                                                 const Evaluator& evaluator) {
+  const auto& [network, space, encodings] = model;
+  const Engine& engine = *evaluator.engines().analyser;
   const std::map<std::string, Watch> watches = watches_of(network, encodings, plan);
   if (watches.empty()) return {};
   const auto keys = std::views::keys(watches);
   const std::vector<std::string> names(keys.begin(), keys.end());
   const Model lowered = lower_exposing(network, encodings, plan, names);
-  const Json measured = context.executor.journal().remember("tensors/" + fingerprint(lowered), [&] {
+  const Json measured = evaluator.executor().remember("tensors/" + fingerprint(lowered), [&] {
     return measure_errors(watches, *engine.load(expose(network.model, names), 1),
-                          *engine.load(lowered, 1), data, context);
+                          *engine.load(lowered, 1), evaluator.data(), evaluator.executor());
   });
 
   std::map<std::string, TensorError> errors;
   for (const auto& [name, watch] : watches) {
     const Json& pair = measured.at(errors.size());
     errors[name].accumulated = pair.at(1);
-    if (watch.grid || watch.dynamic) errors[name].local = pair.at(0).get<double>();
+    if (watch.quant || watch.dynamic) errors[name].local = pair.at(0).get<double>();
   }
   return errors;
 }
 
-double weight_db(const Network& network, const Encodings& encodings, size_t layer, Format format) {
+double weight_db(const Prepared& model, size_t layer, Format format) {
   if (format == Format::kFp32) return kExactDb;
+  const auto& [network, space, encodings] = model;
+  const Scheme& scheme = Schemes::at(format);
   const WeightLayout& layout = network.layers[layer].layout;
   const std::span<const float> weight = network.layers[layer].weight.values<float>();
   const EncodedLayer& encoded = encodings.of(layer, format);
@@ -134,7 +136,7 @@ double weight_db(const Network& network, const Encodings& encodings, size_t laye
   for (size_t channel = 0; channel < layout.channels(); channel += stride) {
     for (size_t column = 0; column < layout.columns; ++column) {
       const double value = weight[layout.index(channel, column)];
-      const double error = encoded.value(layout, channel, column) - value;
+      const double error = scheme.decode(network.layers[layer], encoded, channel, column) - value;
       power += {value * value, error * error};
     }
   }

@@ -5,7 +5,8 @@
 
 #include "data/dataset.h"
 #include "engine/engine.h"
-#include "quant/encode.h"
+#include "eval/evaluator.h"
+#include "formats/prepared.h"
 
 namespace onnxtune {
 
@@ -19,14 +20,13 @@ struct TensorError {
 
 /// For the tensors that a plan rounds, and the input and result of each layer of the main graph.
 /// Watching tensors turns some fusion off, so the figures explain a plan and do not certify it.
-std::map<std::string, TensorError> tensor_errors(const Network& network, const Encodings& encodings,
-                                                 const Plan& plan, const Dataset& data,
-                                                 const Engine& engine, Context& context);
+std::map<std::string, TensorError> tensor_errors(const Prepared& model, const Plan& plan,
+                                                 const Evaluator& evaluator);
 
 /// A layer's output, after the Relu or Clip that follows it. Empty inside a body.
 std::string result_of(const Network& network, size_t layer);
 
 /// The SQNR of a layer's rounded weight.
-double weight_db(const Network& network, const Encodings& encodings, size_t layer, Format format);
+double weight_db(const Prepared& model, size_t layer, Format format);
 
 }  // namespace onnxtune

@@ -5,8 +5,8 @@
 namespace onnxtune {
 
 Verification::Verification(VerifyOptions options, std::span<const ValueInfo> outputs,
-                           Context& context)
-    : options_(std::move(options)), outputs_(outputs), context_(&context) {}
+                           Warnings& warnings)
+    : options_(std::move(options)), outputs_(outputs), warnings_(&warnings) {}
 
 void Verification::add(const std::string& sample, const Tensors& actual, const Tensors& expected) {
   const Tolerance tolerance{options_.rtol, options_.atol};
@@ -32,7 +32,7 @@ void Verification::add(const std::string& sample, const Tensors& actual, const T
   if (unchecked.size() == outputs_.size())
     throw input_error("no output is a tensor, so nothing can be verified");
   if (!unchecked.empty())
-    context_->warnings.warn("only tensors are verified, which leaves out " + join_some(unchecked));
+    warnings_->warn("only tensors are verified, which leaves out " + join_some(unchecked));
   if (options_.softmax_axis && !axis_found)
     throw input_error(
         "--verify-with-softmax: no floating-point output has an axis {} longer than 1", axis);

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "base/value_info.h"
-#include "exec/context.h"
+#include "exec/warnings.h"
+#include "onnxtune/options.h"
 #include "tasks/closeness.h"
 
 namespace onnxtune {
@@ -26,7 +27,7 @@ struct OutputCheck {
 /// Compares outputs with their references, sample by sample.
 class Verification {
  public:
-  Verification(VerifyOptions options, std::span<const ValueInfo> outputs, Context& context);
+  Verification(VerifyOptions options, std::span<const ValueInfo> outputs, Warnings& warnings);
 
   /// Throws InputError if nothing can be compared in the way that was asked for.
   void add(const std::string& sample, const Tensors& actual, const Tensors& expected);
@@ -39,7 +40,7 @@ class Verification {
 
   VerifyOptions options_;
   std::span<const ValueInfo> outputs_;
-  Context* context_;
+  Warnings* warnings_;
   std::map<std::pair<size_t, bool>, OutputCheck> checks_;
 };
 

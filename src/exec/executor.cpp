@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/hash.h"
 #include "exec/journal.h"
 #include "exec/team.h"
 #include "exec/wire.h"
@@ -28,6 +29,10 @@ Executor::Executor(const CommonOptions& options, Warnings& warnings, Wire* wire)
       journal_(std::make_shared<Journal>()) {}
 
 Executor::~Executor() = default;
+
+std::string digest(std::span<const size_t> items) {
+  return hash_name(hash_bytes({reinterpret_cast<const char*>(items.data()), items.size_bytes()}));
+}
 
 Json Executor::once(const std::string& key, const std::function<Json()>& compute) {
   return team_->from_leader(key, [&] { return remember(key, compute); });

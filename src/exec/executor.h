@@ -38,6 +38,9 @@ struct Loop {
   std::optional<size_t> round;
 };
 
+/// A short name for a list of items, for keys.
+std::string digest(std::span<const size_t> items);
+
 /// Runs a command's work on its threads and ranks, and caches results in its journal. A stage that
 /// goes through map() and once() is distributed and resumable without knowing it.
 class Executor {

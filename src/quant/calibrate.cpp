@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "base/indices.h"
-#include "exec/context.h"
+#include "exec/executor.h"
 #include "exec/team.h"
 #include "quant/patches.h"
 #include "quant/ranges.h"
@@ -65,13 +65,13 @@ std::vector<size_t> holders_of(const Network& network, size_t ranks) {
 /// Calls `work` with the positions in `samples` that fall to this rank, and returns them. Every
 /// sample counts as a step.
 std::vector<size_t> run_own_share(std::span<const size_t> samples,
-                                  const std::function<void(size_t)>& work, Context& context) {
-  const Team& team = context.executor.team();
+                                  const std::function<void(size_t)>& work, Executor& executor) {
+  const Team& team = executor.team();
   const std::vector<size_t> ranks = assign_ranks(samples, team.size());
   std::vector<size_t> own = indices(samples.size());
   std::erase_if(own, [&](size_t i) { return ranks[i] != team.rank(); });
-  context.executor.run_steps(own.size(), [&](size_t i) { work(own[i]); });
-  for (size_t i = own.size(); i < samples.size(); ++i) context.executor.step();
+  executor.run_steps(own.size(), [&](size_t i) { work(own[i]); });
+  for (size_t i = own.size(); i < samples.size(); ++i) executor.step();
   return own;
 }
 
@@ -108,13 +108,13 @@ class Calibrator {
              const CalibrationOptions& options, size_t ranks)
       : network_(&network), data_(&data), statistics_(no_statistics(network)) {
     statistics_.holders = holders_of(network, ranks);
-    for (const std::string& name : quantizable_tensors(network)) watched_[name].histogram.emplace();
-    for (const std::string& name : options.also) watched_[name].histogram.emplace();
+
+    for (const std::string& name : options.tensors) watched_[name].histogram.emplace();
     const size_t width = gram_width(network);
     for (size_t i = 0; i < network.layers.size(); ++i) {
       if (!network.layers[i].observable) continue;
       watched_[node_of(i).input(0)];
-      statistics_.moments[i].emplace(network.layers[i].layout, width);
+      statistics_.hessians[i].emplace(network.layers[i].layout, width);
     }
     std::vector<std::string> names;
     for (auto& [name, tensor] : watched_) {
@@ -130,20 +130,20 @@ class Calibrator {
 
   size_t moment_samples() const { return moment_samples_; }
 
-  void add_ranges(std::span<const size_t> samples, Context& context) {
-    if (session_) run_own_share(samples, [&](size_t i) { watch(samples[i]); }, context);
+  void add_ranges(std::span<const size_t> samples, Executor& executor) {
+    if (session_) run_own_share(samples, [&](size_t i) { watch(samples[i]); }, executor);
   }
 
-  void add_wave(std::span<const size_t> samples, Context& context) {
+  void add_wave(std::span<const size_t> samples, Executor& executor) {
     std::vector<std::vector<Patches>> patches(samples.size());
-    Team& team = context.executor.team();
+    Team& team = executor.team();
     const std::vector<size_t> own =
-        run_own_share(samples, [&](size_t i) { patches[i] = observe(samples[i]); }, context);
+        run_own_share(samples, [&](size_t i) { patches[i] = observe(samples[i]); }, executor);
     deal_patches(patches, own, statistics_.holders, team);
-    context.executor.parallel_for(network_->layers.size(), [&](size_t i) {
+    executor.parallel_for(network_->layers.size(), [&](size_t i) {
       // Later layers are the wider ones, so they start first.
       const size_t layer = network_->layers.size() - 1 - i;
-      std::optional<Hessian>& moments = statistics_.moments[layer];
+      std::optional<Hessian>& moments = statistics_.hessians[layer];
       if (!moments) return;
       std::vector<float> rows;
       for (std::vector<Patches>& of_sample : patches) {
@@ -156,18 +156,18 @@ class Calibrator {
     });
   }
 
-  Statistics finish(Calibration method, Context& context) && {
-    if (context.executor.team().size() > 1) merge_watched(context.executor.team());
+  Statistics finish(Calibration method, Executor& executor) && {
+    if (executor.team().size() > 1) merge_watched(executor.team());
     for (const auto& [name, tensor] : watched_) {
       statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
-      statistics_.grids[name] =
-          choose_grid(*tensor.histogram, method, known_bounds(*network_, name),
-                      network_->target->activations.symmetric);
+      statistics_.params[name] =
+          choose_params(*tensor.histogram, method, known_bounds(*network_, name),
+                        network_->target->activations.symmetric);
       if (tensor.histogram->all_zero()) statistics_.dead.push_back(name);
     }
-    warn_of_dead_tensors(statistics_, context);
-    for (std::optional<Hessian>& moments : statistics_.moments) {
+
+    for (std::optional<Hessian>& moments : statistics_.hessians) {
       if (moments && !moments->usable()) moments.reset();
     }
     return std::move(statistics_);
@@ -262,28 +262,27 @@ class Calibrator {
 
 }  // namespace
 
-void warn_of_dead_tensors(const Statistics& statistics, Context& context) {
+void warn_of_dead_tensors(const Statistics& statistics, Warnings& warnings) {
   for (const std::string& name : statistics.dead)
-    context.warnings.warn(
-        text("'{}' is zero on every calibration sample, so its range is unknown", name));
+    warnings.warn(text("'{}' is zero on every calibration sample, so its range is unknown", name));
 }
 
 Statistics no_statistics(const Network& network) {
-  return {.moments = std::vector<std::optional<Hessian>>(network.layers.size()),
+  return {.hessians = std::vector<std::optional<Hessian>>(network.layers.size()),
           .workload = {.multiplies = std::vector<double>(network.layers.size())},
           .holders = std::vector<size_t>(network.layers.size())};
 }
 
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
-                     Context& context, const CalibrationOptions& options) {
+                     Executor& executor, const CalibrationOptions& options) {
   const std::span<const size_t> samples = data.splits().calibration;
-  Calibrator calibrator(network, data, engine, options, context.executor.team().size());
+  Calibrator calibrator(network, data, engine, options, executor.team().size());
   const size_t count = calibrator.moment_samples();
-  context.executor.begin_stage("calibrating", options.ranges ? samples.size() : count);
+  executor.begin_stage("calibrating", options.ranges ? samples.size() : count);
   for (size_t first = 0; first < count; first += kWave)
-    calibrator.add_wave(samples.subspan(first, std::min(kWave, count - first)), context);
-  if (options.ranges) calibrator.add_ranges(samples.subspan(count), context);
-  return std::move(calibrator).finish(options.method, context);
+    calibrator.add_wave(samples.subspan(first, std::min(kWave, count - first)), executor);
+  if (options.ranges) calibrator.add_ranges(samples.subspan(count), executor);
+  return std::move(calibrator).finish(options.method, executor);
 }
 
 }  // namespace onnxtune

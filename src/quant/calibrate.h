@@ -5,14 +5,14 @@
 
 #include "data/dataset.h"
 #include "engine/engine.h"
-#include "quant/affine.h"
-#include "quant/moments.h"
+#include "quant/hessian.h"
 #include "quant/network.h"
+#include "quant/quant_params.h"
 
 namespace onnxtune {
 
-/// The uint8 grid of every activation that some plan may quantize.
-using Grids = std::map<std::string, QuantParams>;
+/// The quantization parameters of every activation that some plan may quantize.
+using ActivationParams = std::map<std::string, QuantParams>;
 
 /// What the model does for one sample, on average.
 struct Workload {
@@ -21,29 +21,29 @@ struct Workload {
 };
 
 struct Statistics {
-  Grids grids;
-  std::vector<std::optional<Hessian>> moments;  ///< By layer.
+  ActivationParams params;
+  std::vector<std::optional<Hessian>> hessians;  ///< By layer.
   Workload workload;
   std::vector<std::string> dead;  ///< The tensors that were zero on every sample.
   /// By layer, the rank that has its moments, and so rounds it. All else is the same on every rank.
   std::vector<size_t> holders;
 };
 
-void warn_of_dead_tensors(const Statistics& statistics, Context& context);
+void warn_of_dead_tensors(const Statistics& statistics, Warnings& warnings);
 
 /// What is known without data: nothing.
 Statistics no_statistics(const Network& network);
 
 struct CalibrationOptions {
   Calibration method = Calibration::kMse;
-  std::set<std::string> also;  ///< More tensors to get grids.
-  bool ranges = true;          ///< Without, there are no grids, and all else is the same.
+  std::set<std::string> tensors;  ///< Those that get quantization parameters.
+  bool ranges = true;             ///< Without, they get none, and all else is the same.
 };
 
 /// Runs the float model once over the calibration split: over all of it for ranges, and over as
 /// much as they need for the moments. Memory does not grow with the split, and the result does not
 /// depend on the number of threads or ranks.
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
-                     Context& context, const CalibrationOptions& options = {});
+                     Executor& executor, const CalibrationOptions& options);
 
 }  // namespace onnxtune

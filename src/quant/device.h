@@ -20,18 +20,31 @@ struct Device {
   Partitioner partitioner;
 };
 
-/// analyse(), with the layers that the target cannot run left in float. No layer can take a format
-/// that would add a node which the target rules out.
-Network analyse_for(ShapedModel model, std::set<std::string> kept, Target target);
+/// Keeps a node off a device that has only integers.
+void exclude_for_format(Partitioner& partitioner, size_t node, const std::string& cause);
+
+/// The first node that reads the layer's weight on the host.
+std::optional<size_t> reader_on_host(const Layer& layer, const Device& device,
+                                     const Partitioner& partitioner);
+
+/// Whether the target cannot run the layer in any plan.
+inline bool is_on_host(const Layer& layer, const Network& network) {
+  return network.device && reader_on_host(layer, *network.device, network.device->partitioner);
+}
+
+/// First excludes the segments that have no weights, and the nodes that share one with the host.
+Partition partition_without_islands(const Network& network, const Device& device,
+                                    Partitioner& partitioner);
 
 /// Why a layer does not take a format that it could take, by layer.
-using Excuses = std::map<size_t, std::string>;
+using FallbackReasons = std::map<size_t, std::string>;
 
 /// The network must have a device. No segment is without weights.
-Partition place(const Network& network, const Plan& plan, const Excuses& excuses = {});
+Partition place(const Network& network, const Plan& plan, const FallbackReasons& reasons = {});
 
-/// The plan, less the int8 layers that its float layers keep off the device, as within a block.
-Plan settled(const Network& network, Plan plan);
+/// Moves to float each integer layer that a float layer keeps off the device, as when the two share
+/// a block.
+Plan as_placed(const Network& network, Plan plan);
 
 /// Whether a node is on the device, which does not take it in half precision.
 bool refuses_half(const Network& network, size_t node);

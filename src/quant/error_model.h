@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "quant/moments.h"
+#include "quant/hessian.h"
 
 namespace onnxtune {
 

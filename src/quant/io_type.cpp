@@ -6,11 +6,11 @@
 namespace onnxtune {
 namespace {
 
-Tensor from_codes(const Tensor& codes, const QuantParams& grid) {
+Tensor from_codes(const Tensor& codes, const QuantParams& quant) {
   std::vector<float> values;
   for (const char byte : codes.bytes()) {
     values.push_back(
-        grid.dequantize(static_cast<uint8_t>(byte ^ (codes.type() == DataType::kInt8 ? 128 : 0))));
+        quant.dequantize(static_cast<uint8_t>(byte ^ (codes.type() == DataType::kInt8 ? 128 : 0))));
   }
   return {codes.shape(), std::move(values)};
 }
@@ -27,8 +27,8 @@ void rename(Graph& graph, const std::string& from, const std::string& to) {
 
 class InterfaceWriter {
  public:
-  InterfaceWriter(Model& model, Writer& writer, DataType type, const Grids& grids)
-      : model_(&model), writer_(&writer), type_(type), grids_(&grids) {}
+  InterfaceWriter(Model& model, Writer& writer, DataType type, const ActivationParams& params)
+      : model_(&model), writer_(&writer), type_(type), params_(&params) {}
 
   /// Writes the conversion of the input or output `name`, to or from the float value `inner`.
   void convert(const std::string& name, const std::string& inner, bool is_input) {
@@ -37,10 +37,10 @@ class InterfaceWriter {
                     is_input ? DataType::kFloat : type_);
       return;
     }
-    const QuantParams& grid = grids_->at(name);
-    const std::string scale = writer_->constant(name + ".scale", scalar(grid.scale));
+    const QuantParams& quant = params_->at(name);
+    const std::string scale = writer_->constant(name + ".scale", scalar(quant.scale));
     const std::string zero =
-        writer_->constant(name + ".zero_point", to_codes(scalar(0.0F), type_, grid));
+        writer_->constant(name + ".zero_point", to_codes(scalar(0.0F), type_, quant));
     const std::string between = writer_->fresh(name + ".io");
     if (is_input) {
       writer_->node("DequantizeLinear", {name, scale, zero}, between);
@@ -49,16 +49,16 @@ class InterfaceWriter {
       writer_->barrier(inner, between);
       writer_->node("QuantizeLinear", {between, scale, zero}, name);
     }
-    set_metadata(*model_, name + ".scale", text("{}", grid.scale));
+    set_metadata(*model_, name + ".scale", text("{}", quant.scale));
     set_metadata(*model_, name + ".zero_point",
-                 text("{}", grid.zero_point - (type_ == DataType::kInt8 ? 128 : 0)));
+                 text("{}", quant.zero_point - (type_ == DataType::kInt8 ? 128 : 0)));
   }
 
  private:
   Model* model_;
   Writer* writer_;
   DataType type_;
-  const Grids* grids_;
+  const ActivationParams* params_;
 };
 
 /// Makes an Identity of each conversion that only undoes the one before it.
@@ -114,12 +114,12 @@ void drop_copies(Graph& graph) {
 class FloatIoSession final : public Session {
  public:
   FloatIoSession(std::unique_ptr<Session> session, const Graph& original, DataType type,
-                 Grids grids)
+                 ActivationParams params)
       : session_(std::move(session)),
         inputs_(original.inputs),
         outputs_(original.outputs),
         type_(type),
-        grids_(std::move(grids)) {}
+        params_(std::move(params)) {}
 
   Runs repeat(const Tensors& feed, size_t count) const override {
     Runs runs = session_->repeat(encoded(feed), count);
@@ -127,7 +127,7 @@ class FloatIoSession final : public Session {
     for (size_t i = 0; i < results.size(); ++i) {
       if (outputs_[i].type != DataType::kFloat) continue;
       results[i] = type_ == DataType::kHalf ? convert(results[i], DataType::kFloat)
-                                            : from_codes(results[i], grids_.at(outputs_[i].name));
+                                            : from_codes(results[i], params_.at(outputs_[i].name));
     }
     return runs;
   }
@@ -137,7 +137,7 @@ class FloatIoSession final : public Session {
     for (size_t i = 0; i < feed.size(); ++i) {
       if (inputs_[i].type != DataType::kFloat) continue;
       feed[i] = type_ == DataType::kHalf ? convert(feed[i], type_)
-                                         : to_codes(feed[i], type_, grids_.at(inputs_[i].name));
+                                         : to_codes(feed[i], type_, params_.at(inputs_[i].name));
     }
     return feed;
   }
@@ -146,7 +146,7 @@ class FloatIoSession final : public Session {
   std::vector<ValueInfo> inputs_;
   std::vector<ValueInfo> outputs_;
   DataType type_;
-  Grids grids_;
+  ActivationParams params_;
 };
 
 }  // namespace
@@ -161,7 +161,7 @@ std::set<std::string> float_interface(const Graph& graph) {
   return names;
 }
 
-Model with_io_type(Model model, DataType type, const Grids& grids) {
+Model with_io_type(Model model, DataType type, const ActivationParams& params) {
   Graph& graph = model.graph;
   const std::set<std::string> interface = float_interface(graph);
   Namer namer(graph);
@@ -172,7 +172,7 @@ Model with_io_type(Model model, DataType type, const Grids& grids) {
     rename(graph, name, inner[name] = namer.fresh(name + ".float"));
   }
   Writer writer(graph, namer);
-  InterfaceWriter conversions(model, writer, type, grids);
+  InterfaceWriter conversions(model, writer, type, params);
   for (ValueInfo& input : graph.inputs) {
     if (input.type != DataType::kFloat) continue;
     conversions.convert(input.name, inner.extract(input.name).mapped(), true);
@@ -193,8 +193,8 @@ Model with_io_type(Model model, DataType type, const Grids& grids) {
 }
 
 std::unique_ptr<Session> with_float_io(std::unique_ptr<Session> session, const Graph& original,
-                                       DataType type, const Grids& grids) {
-  return std::make_unique<FloatIoSession>(std::move(session), original, type, grids);
+                                       DataType type, const ActivationParams& params) {
+  return std::make_unique<FloatIoSession>(std::move(session), original, type, params);
 }
 
 }  // namespace onnxtune

@@ -4,7 +4,7 @@
 
 namespace onnxtune {
 
-std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, Context& context) {
+std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, Warnings& warnings) {
   std::set<std::string> kept;
   for (const std::string& pattern : keep.names) {
     std::set<std::string> found = nodes_matching(graph, pattern);
@@ -31,7 +31,7 @@ std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, C
           "inspect` lists the model's",
           op);
     }
-    context.warnings.warn(text("--keep-float-op {} matches no node", op));
+    warnings.warn(text("--keep-float-op {} matches no node", op));
   }
   return kept;
 }

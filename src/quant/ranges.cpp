@@ -15,10 +15,10 @@ struct Mass {
   double count;
 };
 
-double squared_error(std::span<const Mass> bins, const QuantParams& grid) {
-  const double low = grid.dequantize(0);
-  const double high = grid.dequantize(255);
-  const double rounding = double{grid.scale} * grid.scale / 12;
+double squared_error(std::span<const Mass> bins, const QuantParams& quant) {
+  const double low = quant.dequantize(0);
+  const double high = quant.dequantize(255);
+  const double rounding = double{quant.scale} * quant.scale / 12;
   double total = 0;
   for (const auto& [value, count] : bins) {
     const double clipped = value - std::clamp(value, low, high);
@@ -153,8 +153,8 @@ Bounds entropy_range(const Histogram& histogram, bool symmetric) {
 
 }  // namespace
 
-QuantParams choose_grid(const Histogram& histogram, Calibration method, const Bounds& bounds,
-                        bool symmetric) {
+QuantParams choose_params(const Histogram& histogram, Calibration method, const Bounds& bounds,
+                          bool symmetric) {
   const auto [low, high] = [&] {
     switch (method) {
       case Calibration::kMinMax: return whole_range(histogram);

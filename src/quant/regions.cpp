@@ -101,7 +101,7 @@ Regions find_regions(const Network& network, const Plan& plan) {
   const std::vector<Node>& nodes = network.model.graph.nodes;
   Regions regions{.integer = std::vector<bool>(nodes.size())};
   for (size_t i = 0; i < plan.size(); ++i) {
-    if (plan[i] != Format::kInt8) continue;
+    if (!is_static(plan[i])) continue;
     for (const size_t node : network.layers[i].nodes) regions.integer[node] = true;
   }
   if (network.fills_segments()) {
@@ -129,10 +129,10 @@ Regions find_regions(const Network& network, const Plan& plan) {
   return regions;
 }
 
-std::set<std::string> quantizable_tensors(const Network& network) {
+std::set<std::string> quantizable_tensors(const Network& network, const Plan& widest) {
   // More int8 layers only ever add tensors; but a device's block or pattern may part a clamp from
   // the node before it.
-  Regions regions = find_regions(network, network.uniform_plan(Format::kInt8));
+  Regions regions = find_regions(network, widest);
   for (const auto& [node, clamp] : regions.clamps) {
     if (network.fills_segments())
       regions.tensors.insert(network.model.graph.nodes[node].outputs[0]);
@@ -157,10 +157,11 @@ std::vector<std::string> border_tensors(const Network& network, const Regions& r
   return {tensors.begin(), tensors.end()};
 }
 
-Grids assign_grids(const Network& network, const Regions& regions, const Grids& measured) {
+ActivationParams assign_params(const Network& network, const Regions& regions,
+                               const ActivationParams& measured) {
   const Graph& graph = network.model.graph;
-  Grids grids;
-  for (const std::string& tensor : regions.tensors) grids[tensor] = measured.at(tensor);
+  ActivationParams params;
+  for (const std::string& tensor : regions.tensors) params[tensor] = measured.at(tensor);
 
   // Backwards: what is only moved or joined is computed on the grid of where it is going.
   for (const auto& [node, result] : std::views::reverse(regions.results)) {
@@ -168,23 +169,23 @@ Grids assign_grids(const Network& network, const Regions& regions, const Grids& 
     if (!reader || !regions.results.contains(*reader)) continue;
     const Role role = traits_of(graph.nodes[*reader]).role;
     if (role != Role::kMove && role != Role::kJoin) continue;
-    const QuantParams shared = grids.at(regions.results.find(*reader)->second);
+    const QuantParams shared = params.at(regions.results.find(*reader)->second);
     const auto clamp = regions.clamps.find(node);
     // No symmetric range stands in for a Relu, so there is none to lose.
     if (clamp == regions.clamps.end() || network.target->activations.symmetric ||
         enforces(shared, graph.nodes[clamp->second], graph)) {
-      grids[result] = shared;
+      params[result] = shared;
     }
   }
   // Forwards: a move only stays in int8 if both its sides have the same grid.
   for (const auto& [node, result] : regions.results) {
     const Node& own = graph.nodes[node];
-    const auto source = grids.find(own.input(0));
-    if (source == grids.end()) continue;
+    const auto source = params.find(own.input(0));
+    if (source == params.end()) continue;
     if (traits_of(own).role == Role::kMove || enforces(source->second, own, graph))
-      grids[result] = source->second;
+      params[result] = source->second;
   }
-  return grids;
+  return params;
 }
 
 Bounds known_bounds(const Network& network, const std::string& tensor) {
@@ -195,9 +196,9 @@ Bounds known_bounds(const Network& network, const std::string& tensor) {
   return bounds_of(node, network.model.graph).value_or(Bounds{});
 }
 
-bool enforces(const QuantParams& grid, const Node& clamp, const Graph& graph) {
+bool enforces(const QuantParams& quant, const Node& clamp, const Graph& graph) {
   const std::optional<Bounds> bounds = bounds_of(clamp, graph);
-  return bounds && grid.quantize(bounds->low) == 0 && grid.quantize(bounds->high) == 255;
+  return bounds && quant.quantize(bounds->low) == 0 && quant.quantize(bounds->high) == 255;
 }
 
 }  // namespace onnxtune

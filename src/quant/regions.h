@@ -29,8 +29,8 @@ Regions find_regions(const Network& network, const Plan& plan);
 /// The inputs that a node of a region reads in int8, but for weights and other constants.
 std::vector<std::string> int8_inputs(const Network& network, const Node& node);
 
-/// Every tensor that has an int8 form in some plan.
-std::set<std::string> quantizable_tensors(const Network& network);
+/// Every tensor that has an int8 form in some plan whose int8 layers are among those of `widest`.
+std::set<std::string> quantizable_tensors(const Network& network, const Plan& widest);
 
 /// The tensors of `regions` at which error enters: not those that only hold values which were
 /// rounded, on the same grid, before being moved or joined.
@@ -41,12 +41,13 @@ std::vector<std::string> border_tensors(const Network& network, const Regions& r
 
 /// The grid of each of `regions.tensors`. Tensors that are only moved or joined share one, so that
 /// they are rounded once.
-Grids assign_grids(const Network& network, const Regions& regions, const Grids& measured);
+ActivationParams assign_params(const Network& network, const Regions& regions,
+                               const ActivationParams& measured);
 
 /// What the Relu or Clip that gives a tensor, or the values that it is moved from, allows.
 Bounds known_bounds(const Network& network, const std::string& tensor);
 
-/// Whether quantizing to `grid` does all that the Relu or Clip would.
-bool enforces(const QuantParams& grid, const Node& clamp, const Graph& graph);
+/// Whether quantizing to `quant` does all that the Relu or Clip would.
+bool enforces(const QuantParams& quant, const Node& clamp, const Graph& graph);
 
 }  // namespace onnxtune

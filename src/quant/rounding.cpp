@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include <array>
-#include "quant/affine.h"
 #include "quant/kernels.h"
+#include "quant/quant_params.h"
 
 namespace onnxtune {
 namespace {
@@ -49,16 +49,16 @@ float least_squares_scale(std::span<const float> row, std::span<const float> lou
 }
 
 std::vector<float> first_scales(std::span<const float> weight, const WeightLayout& layout,
-                                std::span<const ErrorModel> models, const WeightGrid& grid) {
-  std::vector<float> scales = grid.least_scales;
-  scales.resize(grid.scales);
+                                std::span<const ErrorModel> models, const WeightRange& range) {
+  std::vector<float> scales = range.least_scales;
+  scales.resize(range.scales);
   std::vector<float> row(layout.columns);
   for (size_t channel = 0; channel < layout.channels(); ++channel) {
     for (size_t i = 0; i < row.size(); ++i) row[i] = weight[layout.index(channel, i)];
-    float& scale = scales[channel % grid.scales];
+    float& scale = scales[channel % range.scales];
     scale = std::max({scale, kLeastScale,
                       least_squares_scale(row, models[channel / layout.rows].loudness,
-                                          static_cast<float>(grid.limit))});
+                                          static_cast<float>(range.limit))});
   }
   return scales;
 }
@@ -134,20 +134,13 @@ float block_scale(std::span<const float> block, std::span<const float> loudness)
       static_cast<Half>(scales[std::ranges::min_element(errors) - errors.begin()]));
 }
 
-/// The divisor of `columns` that is nearest above 32, or all of them.
-size_t block_width(size_t columns) {
-  size_t width = std::min<size_t>(32, columns);
-  while (columns % width != 0) ++width;
-  return width;
-}
-
 template <typename Code>
 RoundedWeight round_by_channel(const Tensor& weight, const WeightLayout& layout,
-                               std::span<const ErrorModel> models, const WeightGrid& grid) {
+                               std::span<const ErrorModel> models, const WeightRange& range) {
   const std::span<const float> values = weight.values<float>();
-  RoundedWeight rounded{.scales = first_scales(values, layout, models, grid)};
+  RoundedWeight rounded{.scales = first_scales(values, layout, models, range)};
   std::vector<Code> codes(values.size());
-  const size_t trials = grid.scales == layout.channels() ? trial_count(layout) : 1;
+  const size_t trials = range.scales == layout.channels() ? trial_count(layout) : 1;
 
   for (size_t first = 0; first < layout.channels();) {
     const size_t group = first / layout.rows;
@@ -155,22 +148,22 @@ RoundedWeight round_by_channel(const Tensor& weight, const WeightLayout& layout,
     Lanes lanes;
     for (size_t channel = first; channel < end; ++channel) {
       for (size_t trial = 0; trial < trials; ++trial) {
-        // The fewer the columns, the more a lucky fit outweighs a coarser grid.
+        // The fewer the columns, the more a lucky fit outweighs a coarser range.
         const float spread = 0.02F + 0.5F / std::sqrt(static_cast<float>(layout.columns));
         lanes.channels.push_back(channel);
         lanes.scales.push_back(
-            rounded.scales[channel % grid.scales] *
+            rounded.scales[channel % range.scales] *
             (1 + spread * static_cast<float>(trial) / static_cast<float>(trials)));
       }
     }
     const size_t count = lanes.channels.size();
-    const auto limit = static_cast<float>(grid.limit);
+    const auto limit = static_cast<float>(range.limit);
     round_lanes(values, layout, models[group], {-limit, limit}, lanes);
     for (size_t lane = 0; lane < count; lane += trials) {
       const auto costs = std::span(lanes.costs).subspan(lane, trials);
       const size_t best = lane + (std::ranges::min_element(costs) - costs.begin());
       const size_t channel = lanes.channels[best];
-      rounded.scales[channel % grid.scales] = lanes.scales[best];
+      rounded.scales[channel % range.scales] = lanes.scales[best];
       rounded.cost += lanes.costs[best];
       for (size_t column = 0; column < layout.columns; ++column) {
         codes[layout.index(channel, column)] =
@@ -183,65 +176,27 @@ RoundedWeight round_by_channel(const Tensor& weight, const WeightLayout& layout,
   return rounded;
 }
 
-/// Codes run from -8 to 7, and the first of a pair takes the high bits.
-void add_nibble(std::span<uint8_t> pairs, size_t at, int code) {
-  pairs[at / 2] += static_cast<uint8_t>((code + 8) * (at % 2 == 0 ? 16 : 1));
-}
-
-int nibble_at(const Tensor& pairs, size_t at) {
-  const int pair = pairs.values<uint8_t>()[at / 2];
-  return (at % 2 == 0 ? pair / 16 : pair % 16) - 8;
-}
-
 }  // namespace
 
-float RoundedWeight::value(const WeightLayout& layout, size_t channel, size_t column) const {
-  if (block > 0) {
-    const size_t at = channel * layout.columns + column;
-    return static_cast<float>(nibble_at(codes, at)) * scales[at / block];
-  }
-  const size_t index = layout.index(channel, column);
-  if (scales.empty()) return static_cast<float>(codes.values<Half>()[index]);
-  int code = codes.type() == DataType::kInt8 ? int{codes.values<int8_t>()[index]}
-                                             : nibble_at(codes, index);
-  if (low_bits.defined())
-    code = 4 * code + (low_bits.values<uint8_t>()[index / 4] >> (6 - index % 4 * 2) & 3);
-  return static_cast<float>(code) * scales[channel % scales.size()];
+RoundedWeight round_per_channel(const Tensor& weight, const WeightLayout& layout,
+                                std::span<const ErrorModel> models, const WeightRange& range) {
+  return range.limit > 127 ? round_by_channel<int16_t>(weight, layout, models, range)
+                           : round_by_channel<int8_t>(weight, layout, models, range);
 }
 
-RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
-                            std::span<const ErrorModel> models, const WeightGrid& grid) {
-  return round_by_channel<int8_t>(weight, layout, models, grid);
+size_t block_width(size_t columns) {
+  size_t width = std::min<size_t>(32, columns);
+  while (columns % width != 0) ++width;
+  return width;
 }
 
-RoundedWeight round_to_planes(const Tensor& weight, const WeightLayout& layout,
-                              std::span<const ErrorModel> models, const WeightGrid& grid) {
-  RoundedWeight rounded = round_by_channel<int16_t>(weight, layout, models, grid);
-  const std::span<const int16_t> codes = rounded.codes.values<int16_t>();
-  std::vector<int8_t> high(codes.size());
-  std::vector<uint8_t> fours(codes.size() / 4);
-  for (size_t i = 0; i < codes.size(); ++i) {
-    high[i] = static_cast<int8_t>(codes[i] >> 2);
-    fours[i / 4] += static_cast<uint8_t>((codes[i] & 3) << (6 - i % 4 * 2));
-  }
-  rounded.low_bits = vector_tensor(std::move(fours));
-  if (grid.limit > 31) {
-    rounded.codes = Tensor(weight.shape(), std::move(high));
-    return rounded;
-  }
-  std::vector<uint8_t> pairs(high.size() / 2);
-  for (size_t i = 0; i < high.size(); ++i) add_nibble(pairs, i, high[i]);
-  rounded.codes = vector_tensor(std::move(pairs));
-  return rounded;
-}
-
-RoundedWeight round_to_int4(const Tensor& weight, const WeightLayout& layout,
-                            std::span<const ErrorModel> models) {
+RoundedWeight round_in_blocks(const Tensor& weight, const WeightLayout& layout,
+                              std::span<const ErrorModel> models) {
   const std::span<const float> values = weight.values<float>();
   const size_t width = block_width(layout.columns);
   const size_t blocks = layout.columns / width;
-  RoundedWeight rounded{.scales = std::vector<float>(layout.channels() * blocks), .block = width};
-  std::vector<uint8_t> pairs(values.size() / 2);
+  RoundedWeight rounded{.scales = std::vector<float>(layout.channels() * blocks)};
+  std::vector<int8_t> codes(values.size());
   std::vector<float> part(width);
 
   for (size_t first = 0; first < layout.channels();) {
@@ -261,14 +216,13 @@ RoundedWeight round_to_int4(const Tensor& weight, const WeightLayout& layout,
     for (size_t lane = 0; lane < count; ++lane) {
       rounded.cost += lanes.costs[lane];
       for (size_t column = 0; column < layout.columns; ++column) {
-        add_nibble(pairs, (first + lane) * layout.columns + column,
-                   lanes.codes[column * count + lane]);
+        codes[(first + lane) * layout.columns + column] =
+            static_cast<int8_t>(lanes.codes[column * count + lane]);
       }
     }
     first += count;
   }
-  const Shape shape{std::ssize(pairs), 1};
-  rounded.codes = Tensor(shape, std::move(pairs));
+  rounded.codes = vector_tensor(std::move(codes));
   return rounded;
 }
 

@@ -8,39 +8,36 @@
 
 namespace onnxtune {
 
+/// The greatest code of a signed weight. The least is its negative.
+constexpr int weight_limit(int bits) { return (1 << static_cast<unsigned>(bits - 1)) - 1; }
+
 /// The integers that a weight may be rounded to.
-struct WeightGrid {
+struct WeightRange {
   int limit = 127;                  ///< Codes run from -limit to limit.
   size_t scales = 1;                ///< Channel c takes scale c % scales.
   std::vector<float> least_scales;  ///< One for each scale, or none.
 };
 
 struct RoundedWeight {
-  /// In the weight's own shape. For 4 bits, in pairs, channel by channel. For 10 and 6 bits, all
-  /// but the low 2 bits: an int8 each, or pairs in the weight's order.
-  Tensor codes;
+  Tensor codes;               ///< A format may repack them.
   std::vector<float> scales;  ///< None for half precision.
-  size_t block = 0;           ///< For 4 bits: how many columns share a scale.
   double cost = 0;            ///< The squared error in the layer's output, by the error models.
-  Tensor low_bits;            ///< For 10 and 6 bits only: in fours, in the weight's order.
-
-  /// What the runtime computes with.
-  float value(const WeightLayout& layout, size_t channel, size_t column) const;
 };
 
 /// Rounds column by column, and pushes each error onto the columns still to come (GPTQ). Scales
 /// minimise squared error, and where it is cheap, several are tried for each channel.
-/// `models` has one entry per group.
-RoundedWeight round_to_int8(const Tensor& weight, const WeightLayout& layout,
-                            std::span<const ErrorModel> models, const WeightGrid& grid);
+/// `models` has one entry per group. The codes have the weight's shape, and are int8, or int16 for
+/// a limit past 127.
+RoundedWeight round_per_channel(const Tensor& weight, const WeightLayout& layout,
+                                std::span<const ErrorModel> models, const WeightRange& range);
 
-/// The same to 10 or 6 bits, for a limit of 511 or 31. The weight's size must be a multiple of 4.
-RoundedWeight round_to_planes(const Tensor& weight, const WeightLayout& layout,
-                              std::span<const ErrorModel> models, const WeightGrid& grid);
+/// How many columns share a scale: the divisor of `columns` that is nearest above 32, or all.
+size_t block_width(size_t columns);
 
-/// The same to 4 bits, with a half-precision scale for each block of about 32 columns.
-RoundedWeight round_to_int4(const Tensor& weight, const WeightLayout& layout,
-                            std::span<const ErrorModel> models);
+/// The same to int8 codes from -8 to 7, channel after channel, with a half-precision scale for each
+/// block.
+RoundedWeight round_in_blocks(const Tensor& weight, const WeightLayout& layout,
+                              std::span<const ErrorModel> models);
 
 RoundedWeight round_to_half(const Tensor& weight, const WeightLayout& layout,
                             std::span<const ErrorModel> models);

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "quant/encode.h"
+#include "quant/rounding.h"
 
 namespace onnxtune {
 namespace {

@@ -37,33 +37,33 @@ std::string Writer::reshape(const std::string& input, Shape shape) {
               {input, constant(text("s{}", namer_->size()), vector_tensor(std::move(shape)))});
 }
 
-const std::string& Writer::zero_point(const QuantParams& grid, DataType type) {
-  std::string& zero = zero_points_[{grid.zero_point, type}];
+const std::string& Writer::zero_point(const QuantParams& quant, DataType type) {
+  std::string& zero = zero_points_[{quant.zero_point, type}];
   if (zero.empty())
-    zero = constant(text("zero{}", grid.zero_point), to_codes(scalar(0.0F), type, grid));
+    zero = constant(text("zero{}", quant.zero_point), to_codes(scalar(0.0F), type, quant));
   return zero;
 }
 
 void Writer::round_trip(const std::string& name, const std::string& input,
-                        const std::string& output, const QuantParams& grid, DataType type) {
-  const std::string scale = constant(name + ".s", scalar(grid.scale));
-  const std::string& zero = zero_point(grid, type);
+                        const std::string& output, const QuantParams& quant, DataType type) {
+  const std::string scale = constant(name + ".s", scalar(quant.scale));
+  const std::string& zero = zero_point(quant, type);
   const std::string codes = fresh(name + ".q");
   node("QuantizeLinear", {input, scale, zero}, codes);
   node("DequantizeLinear", {codes, scale, zero}, output);
 }
 
 std::string Writer::quantized_constant(const std::string& name, const Tensor& values,
-                                       const QuantParams& grid, DataType type) {
+                                       const QuantParams& quant, DataType type) {
   return step("DequantizeLinear",
-              {constant(name + ".q", to_codes(values, type, grid)),
-               constant(name + ".s", scalar(grid.scale)), zero_point(grid, type)});
+              {constant(name + ".q", to_codes(values, type, quant)),
+               constant(name + ".s", scalar(quant.scale)), zero_point(quant, type)});
 }
 
-Tensor to_codes(const Tensor& values, DataType type, const QuantParams& grid) {
+Tensor to_codes(const Tensor& values, DataType type, const QuantParams& quant) {
   std::string bytes;
   for (const float value : values.values<float>()) {
-    bytes += static_cast<char>(grid.quantize(value) ^ (type == DataType::kInt8 ? 128U : 0U));
+    bytes += static_cast<char>(quant.quantize(value) ^ (type == DataType::kInt8 ? 128U : 0U));
   }
   return {type, values.shape(), Bytes::own(std::move(bytes))};
 }

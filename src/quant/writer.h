@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "graph/wiring.h"
-#include "quant/affine.h"
+#include "quant/quant_params.h"
 
 namespace onnxtune {
 
@@ -33,13 +33,13 @@ class Writer {
 
   /// Writes `input` -> QuantizeLinear -> DequantizeLinear -> `output`.
   void round_trip(const std::string& name, const std::string& input, const std::string& output,
-                  const QuantParams& grid, DataType type = DataType::kUint8);
+                  const QuantParams& quant, DataType type = DataType::kUint8);
   /// Writes the codes of a constant, and the DequantizeLinear whose output it returns.
   std::string quantized_constant(const std::string& name, const Tensor& values,
-                                 const QuantParams& grid, DataType type);
+                                 const QuantParams& quant, DataType type);
 
   /// A scalar constant, which the graph's nodes share.
-  const std::string& zero_point(const QuantParams& grid, DataType type);
+  const std::string& zero_point(const QuantParams& quant, DataType type);
 
   /// Makes what was written the graph's nodes.
   void finish() { graph_->nodes = std::exchange(nodes_, {}); }
@@ -52,6 +52,6 @@ class Writer {
 };
 
 /// As uint8 or int8.
-Tensor to_codes(const Tensor& values, DataType type, const QuantParams& grid);
+Tensor to_codes(const Tensor& values, DataType type, const QuantParams& quant);
 
 }  // namespace onnxtune

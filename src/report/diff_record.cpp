@@ -186,8 +186,7 @@ Json shared_data_json(const DataOptions& options, const BridgedDataset& samples)
 Json applied_budget_json(const Budget& applied, const Budget& given, const Agreement& agreement) {
   Json json = budget_json(applied);
   json["is_default"] = !has_limit(given);
-  json["guards"] = guards_json(applied, agreement.fidelity.tally, agreement.scoring(),
-                               agreement.paired_outputs());
+  json["guards"] = guards_json(agreement.criteria(applied).guards(), agreement.task);
   return json;
 }
 

@@ -48,7 +48,7 @@ Json data_json(const DataOptions& options, const Dataset& data) {
   const Splits& splits = data.splits();
   const auto distinct = [&](const Samples& samples) {
     return std::ranges::count_if(samples, [&](size_t sample) {
-      const std::vector<bool> rows = data.new_rows(sample);
+      const std::vector<bool> rows = data.example(sample).new_rows;
       return rows.empty() || std::ranges::contains(rows, true);
     });
   };
@@ -67,34 +67,31 @@ Json data_json(const DataOptions& options, const Dataset& data) {
             {"held_out", distinct(splits.held_out)}}}};
 }
 
-Json scoring_json(const Evaluator& evaluator, const Graph& graph) {
-  const std::optional<size_t> output = evaluator.classifier().output;
-  const std::string& problem = evaluator.label_problem();
-  const Scoring& scoring = evaluator.scoring();
+Json scoring_json(const Task& task) {
+  const std::optional<size_t> output = task.classifier.output;
   Json unjudged = Json::array();
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    if (!std::ranges::contains(scoring.outputs, i, &Scoring::Output::index) &&
-        !std::ranges::contains(scoring.ids, i))
-      unjudged.push_back(graph.outputs[i].name);
+  for (size_t i = 0; i < task.outputs.size(); ++i) {
+    if (!std::ranges::contains(task.signals, i, &Signal::index) &&
+        !std::ranges::contains(task.ids, i))
+      unjudged.push_back(task.outputs[i].name);
   }
-  return {{"outputs", graph.outputs.size()},
+  return {{"outputs", task.outputs.size()},
           {"unjudged", unjudged},
-          {"class_output", output ? Json(graph.outputs[*output].name) : Json()},
-          {"labels_used", evaluator.labels() == Labels::kPresent},
-          {"label_problem", text_or_null(problem)}};
+          {"class_output", output ? Json(task.outputs[*output].name) : Json()},
+          {"labels_used", task.labelled},
+          {"label_problem", text_or_null(task.label_problem.reason)}};
 }
 
-Json guards_json(const Budget& budget, const Tally& total, const Scoring& scoring,
-                 std::span<const ValueInfo> outputs) {
-  const Guards guards = guards_for(budget, total);
+Json guards_json(const Guards& guards, const Task& task) {
   Json list = Json::array();
-  for (const Scoring::Output& output : scoring.outputs) {
-    if (guards.min_sqnr && output.index != scoring.classifier)
-      list.push_back({{"output", outputs[output.index].name}, {"min_sqnr", *guards.min_sqnr}});
+  for (const Signal& signal : task.signals) {
+    if (guards.min_sqnr && task.is_side_output(signal))
+      list.push_back({{"output", task.outputs[signal.index].name}, {"min_sqnr", *guards.min_sqnr}});
   }
-  for (const size_t output : scoring.ids) {
+  for (const size_t output : task.ids) {
     if (guards.min_unchanged)
-      list.push_back({{"output", outputs[output].name}, {"min_unchanged", *guards.min_unchanged}});
+      list.push_back(
+          {{"output", task.outputs[output].name}, {"min_unchanged", *guards.min_unchanged}});
   }
   return list;
 }
@@ -119,10 +116,11 @@ Json machine_json(const Engine& engine, const Context& context) {
           {"threads", context.options.threads}};
 }
 
-Json layer_json(const Layer& layer) {
+Json layer_json(const Network& network, const SearchSpace& space, size_t index) {
+  const Layer& layer = network.layers[index];
   Json excluded = Json::object();
-  for (const Format format : kFormats) {
-    if (!layer.can_take(format)) excluded[to_string(format)] = layer.obstacles[format];
+  for (const Format format : quantized_formats()) {
+    if (!space.allows(index, format)) excluded[to_string(format)] = space.obstacle(index, format);
   }
   return {{"name", layer.id},
           {"op", layer.op},
@@ -140,34 +138,24 @@ Json latency_json(const std::optional<Latency>& latency) {
 }
 
 Json fidelity_json(const Fidelity& fidelity) {
-  const Tally& total = fidelity.tally;
-  const auto share = [&](size_t count) {
-    if (!fidelity.accuracy_drop) return Json();
-    return Json(static_cast<double>(count) / static_cast<double>(total.answers));
-  };
-  const size_t distinct = fidelity.distinct.value_or(total).samples;
-  return {{"samples", distinct},
-          {"near_copies", total.samples - distinct},
-          {"confidence", fidelity.confidence},
-          {"agreement", interval_json(fidelity.agreement)},
-          {"accuracy", share(total.float_correct + total.gained - total.lost)},
-          {"reference_accuracy", share(total.float_correct)},
-          {"accuracy_drop", interval_json(fidelity.accuracy_drop)},
-          {"kl_divergence", fidelity.agreement ? Json(total.divergence) : Json()},
-          {"dissimilarity", fidelity.agreement ? Json(total.dissimilarity) : Json()},
-          {"sqnr_db", interval_json(fidelity.sqnr)},
-          {"worst_channel_sqnr_db",
-           total.worst_channel_noise ? Json(to_db(*total.worst_channel_noise)) : Json()},
-          {"cosine", interval_json(fidelity.cosine)},
-          {"other_sqnr_db", interval_json(fidelity.other_sqnr)},
-          {"id_agreement", interval_json(fidelity.id_agreement)},
-          {"reference_own_score", fidelity.own ? Json(fidelity.own->reference) : Json()},
-          {"own_score_drop", fidelity.own ? interval_json(fidelity.own->drop) : Json()}};
+  Json json{{"samples", fidelity.distinct.samples},
+            {"near_copies", fidelity.near_copies},
+            {"confidence", fidelity.confidence}};
+  for (const char* name :
+       {"agreement", "accuracy", "reference_accuracy", "accuracy_drop", "kl_divergence",
+        "dissimilarity", "sqnr_db", "worst_channel_sqnr_db", "cosine", "other_sqnr_db",
+        "id_agreement", "reference_own_score", "own_score_drop"})
+    json[name] = nullptr;
+  for (const auto& [name, interval] : fidelity.intervals) json[name] = interval_json(interval);
+  for (const auto& [name, number] : fidelity.numbers) json[name] = number;
+  return json;
 }
 
 Json build_json(const Plan& plan, size_t bytes, size_t float_bytes) {
   Json formats = Json::object();
-  for (const Format format : kFormats) {
+  std::vector<Format> all = quantized_formats();
+  all.insert(all.begin(), Format::kFp32);
+  for (const Format format : all) {
     if (const auto count = std::ranges::count(plan, format); count > 0) {
       formats[to_string(format)] = count;
     }

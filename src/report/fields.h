@@ -4,9 +4,10 @@
 #include "eval/evaluator.h"
 #include "eval/timing.h"
 #include "exec/context.h"
+#include "formats/search_space.h"
 #include "graph/load.h"
-#include "quant/network.h"
-#include "tasks/fidelity.h"
+#include "tasks/criteria.h"
+#include "tasks/scorer.h"
 
 // The parts that several commands' JSON has in common.
 
@@ -29,14 +30,13 @@ Json model_json(const ModelFile& file);
 Json interface_json(const InterfaceOptions& options);
 Json data_json(const DataOptions& options, const Dataset& data);
 /// The default limit of each output that the budget does not cover.
-Json guards_json(const Budget& budget, const Tally& total, const Scoring& scoring,
-                 std::span<const ValueInfo> outputs);
+Json guards_json(const Guards& guards, const Task& task);
 /// Which output holds the answers, and whether labels were used.
-Json scoring_json(const Evaluator& evaluator, const Graph& graph);
+Json scoring_json(const Task& task);
 /// Null for one rank.
 Json ranks_json(const Context& context);
 Json machine_json(const Engine& engine, const Context& context);
-Json layer_json(const Layer& layer);
+Json layer_json(const Network& network, const SearchSpace& space, size_t index);
 Json latency_json(const std::optional<Latency>& latency);
 Json fidelity_json(const Fidelity& fidelity);
 

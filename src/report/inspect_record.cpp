@@ -4,7 +4,8 @@
 
 namespace onnxtune {
 
-Json inspect_json(const ModelFile& file, const Network& network, const Context& context) {
+Json inspect_json(const ModelFile& file, const Analysis& analysis, const Context& context) {
+  const auto& [network, space] = analysis;
   std::map<std::string, size_t> operators;
   size_t weight_bytes = 0;
   for_each_graph(file.model.graph, [&](const Graph& graph, const std::string&) {
@@ -30,7 +31,7 @@ Json inspect_json(const ModelFile& file, const Network& network, const Context& 
   json["weight_bytes"] = weight_bytes;
   json["warnings"] = context.warnings.all();
   json["layers"] = Json::array();
-  for (const Layer& layer : network.layers) json["layers"].push_back(layer_json(layer));
+  for (size_t i = 0; i < space.size(); ++i) json["layers"].push_back(layer_json(network, space, i));
   return json;
 }
 

@@ -54,9 +54,10 @@ Json mutant_json(const Mutant& mutant, const std::string& file, const MutantVerd
          {"result", to_string(run.fate)},
          {"error", text_or_null(run.error)},
          {"changes_output", fidelity ? Json(run.changes_output) : Json()},
-         {"agreement",
-          fidelity && fidelity->agreement ? Json(fidelity->agreement->estimate) : Json()},
-         {"sqnr_db", fidelity ? Json(fidelity->sqnr.estimate) : Json()}});
+         {"agreement", fidelity && fidelity->intervals.contains("agreement")
+                           ? Json(fidelity->intervals.at("agreement").estimate)
+                           : Json()},
+         {"sqnr_db", fidelity ? Json(fidelity->intervals.at("sqnr_db").estimate) : Json()}});
   }
   return {{"file", file},        {"kind", to_string(mutant.kind)},
           {"node", mutant.node}, {"path", mutant.path},

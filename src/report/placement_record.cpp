@@ -14,8 +14,9 @@ constexpr size_t kListedRows = 20;
 /// Floats cross in the narrowest form that the target computes in.
 Json border_json(const std::vector<std::string>& values, const ShapedModel& model,
                  const Target& target) {
-  const auto takes = [&](Format format) { return std::ranges::contains(target.formats, format); };
-  const size_t float_bytes = takes(Format::kInt8) ? 1 : takes(Format::kFp16) ? 2 : 4;
+  const size_t float_bytes = target.computes_in(Arithmetic::kStaticInteger) ? 1
+                             : target.computes_in(Arithmetic::kHalf)        ? 2
+                                                                            : 4;
   Json list = Json::array();
   for (const std::string& value : values) {
     const DataType type = model.info(value).type;

@@ -15,11 +15,11 @@ Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Con
   if (record.fidelity)
     output["measured_on"] = record.measured_on_calibration ? "calibration" : "held_out";
   output["made_up_sqnr_db"] =
-      record.on_made_up ? Json(to_db(record.on_made_up->worst_noise)) : Json();
+      record.noise && !record.fidelity ? Json(to_db(record.noise->worst)) : Json();
 
   Json layers = Json::array();
   for (size_t i = 0; i < plan.size(); ++i) {
-    layers.push_back(layer_json(record.network.layers[i]));
+    layers.push_back(layer_json(record.model.network, record.model.space, i));
     layers.back().update({{"format", to_string(plan[i])}, {"fallback", nullptr}});
   }
   for (const auto& [layer, reason] : record.conversion.fallbacks)
@@ -32,12 +32,11 @@ Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Con
       record.options.io_type ? Json(to_string(*record.options.io_type)) : Json();
   json["data"] =
       record.evaluator ? data_json(record.options.data, record.evaluator->data()) : Json();
-  json["scoring"] =
-      record.evaluator ? scoring_json(*record.evaluator, record.network.model.graph) : Json();
+  json["scoring"] = record.evaluator ? scoring_json(record.evaluator->task()) : Json();
   json["machine"] = machine_json(engine, context);
-  json["target"] = target_json(*record.network.target, record.options.target.split);
-  output["device"] = record.placed ? placement_json(record.network.device->model,
-                                                    *record.network.target, *record.placed)
+  json["target"] = target_json(*record.model.network.target, record.options.target.split);
+  output["device"] = record.placed ? placement_json(record.model.network.device->model,
+                                                    *record.model.network.target, *record.placed)
                                    : Json();
   json["output"] = output;
   json["failure"] = text_or_null(record.failure);

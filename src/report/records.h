@@ -2,10 +2,12 @@
 
 #include "base/json.h"
 #include "exec/context.h"
+#include "formats/analyse.h"
 #include "graph/load.h"
 #include "target/partition.h"
+#include "tasks/signals.h"
+#include "tune/explain.h"
 #include "tune/fallback.h"
-#include "tune/search.h"
 
 // The JSON that each command gives. docs/files.md describes every field.
 
@@ -29,9 +31,12 @@ fs::path plan_file_name(size_t point);
 struct RunRecord {
   const TuneOptions& options;
   const ModelFile& file;
-  const Workbench& bench;
+  const Evaluator& evaluator;
   const Goal& goal;
   const Findings& findings;
+  const Explanations& layers;
+  SampleCount held_out;  ///< Without its near-copies, unless those are all.
+  const Context& context;
   std::string failure;
 };
 
@@ -43,7 +48,7 @@ Json stopped_json(const Context& context, const std::string& failure);
 struct QuantizeRecord {
   const QuantizeOptions& options;
   const ModelFile& file;
-  const Network& network;
+  const Prepared& model;
   const Conversion& conversion;
   const std::optional<Partition>& placed;
   fs::path output;
@@ -53,12 +58,12 @@ struct QuantizeRecord {
   std::optional<Fidelity> fidelity;
   std::optional<Latency> latency;
   bool measured_on_calibration = false;
-  std::optional<Tally> on_made_up;  ///< Only without data.
+  std::optional<Noise> noise;  ///< On made-up samples, if there is no fidelity.
   std::string failure;
 };
 
 Json quantize_json(const QuantizeRecord& record, const Engine& engine, const Context& context);
 
-Json inspect_json(const ModelFile& file, const Network& network, const Context& context);
+Json inspect_json(const ModelFile& file, const Analysis& analysis, const Context& context);
 
 }  // namespace onnxtune

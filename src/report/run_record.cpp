@@ -1,7 +1,6 @@
 #include "base/cpu.h"
 #include "base/hash.h"
 #include "engine/secrets.h"
-#include "eval/score_records.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/device.h"
@@ -31,10 +30,11 @@ Json step_json(const RunRecord& run, size_t index) {
   const Point& point = run.findings.points[index];
   if (point.origin != Origin::kStep) return {};
   const std::optional<Restored>& restored = point.restored;
-  return {{"index", index - 1},
-          {"restored", restored ? Json(run.bench.network.layers[restored->layer].id) : Json()},
-          {"tensor", restored ? Json(restored->tensor) : Json()},
-          {"score", restored ? Json(restored->score) : Json()}};
+  return {
+      {"index", index - 1},
+      {"restored", restored ? Json(run.findings.model.network.layers[restored->layer].id) : Json()},
+      {"tensor", restored ? Json(restored->tensor) : Json()},
+      {"score", restored ? Json(restored->score) : Json()}};
 }
 
 Json options_json(const RunRecord& run) {
@@ -53,15 +53,15 @@ Json options_json(const RunRecord& run) {
 Json layers_json(const RunRecord& run) {
   const std::optional<Sensitivity>& sensitivity = run.findings.sensitivity;
   Json layers = Json::array();
-  for (size_t i = 0; i < run.bench.network.layers.size(); ++i) {
-    const Layer& layer = run.bench.network.layers[i];
+  for (size_t i = 0; i < run.findings.model.network.layers.size(); ++i) {
+    const SearchSpace& space = run.findings.model.space;
     Json errors = Json::object();
-    for (const Format format : kFormats) {
-      if (!sensitivity || format == Format::kFp32 || !layer.can_take(format)) continue;
-      const Plan alone = run.bench.network.single_plan(i, format);
-      errors[to_string(format)] = sensitivity->predict(run.bench.network, alone);
+    for (const Format format : space.choices(i)) {
+      if (!sensitivity) continue;
+      const Plan alone = space.single_plan(i, format);
+      errors[to_string(format)] = sensitivity->predict(run.findings.model.network, alone);
     }
-    layers.push_back(layer_json(layer));
+    layers.push_back(layer_json(run.findings.model.network, space, i));
     layers.back()["sensitivity"] = errors;
   }
   return layers;
@@ -74,13 +74,13 @@ Json points_json(const RunRecord& run) {
   for (size_t i = 0; i < points.size(); ++i) {
     const Point& point = points[i];
     Json entry = build_json(point.plan, point.bytes, run.file.bytes);
-    const Tally& seen = point.tally;
-    const auto answers = static_cast<double>(seen.answers);
+    const auto estimate = [&](const char* name) {
+      return point.estimates.contains(name) ? Json(point.estimates.at(name)) : Json();
+    };
     entry.update(
         {{"error", point.error},
-         {"agreement",
-          seen.answers > 0 ? Json(1 - static_cast<double>(seen.flips) / answers) : Json()},
-         {"dissimilarity", seen.answers > 0 ? Json(seen.dissimilarity) : Json()},
+         {"agreement", estimate("agreement")},
+         {"dissimilarity", estimate("dissimilarity")},
          {"budget_use", point.budget_use},
          {"samples", point.samples},
          {"latency", latency_json(point.latency)},
@@ -110,7 +110,7 @@ Json pick_json(const RunRecord& run, const Picked& picked) {
       pick["weights_file"] = weights_path(model_file_name(picked.pick)).string();
     pick["latency"] = latency_json(trial->latency);
     pick["fidelity"] = fidelity_json(trial->fidelity);
-    const Network& network = run.bench.network;
+    const Network& network = run.findings.model.network;
     pick["device"] = network.device
                          ? placement_json(network.device->model, *network.target,
                                           place(network, run.findings.points[trial->point].plan))
@@ -144,12 +144,14 @@ Json budget_json(const Budget& budget) {
   Json own;
   if (const std::optional<OwnScore>& score = budget.own_score)
     own = {{"name", as_stored(score->name)}, {"max_drop", score->max_drop}, {"span", score->span}};
-  return {{"min_agreement", or_null(budget.min_agreement)},
-          {"max_accuracy_drop", or_null(budget.max_accuracy_drop)},
-          {"min_sqnr", or_null(budget.min_sqnr)},
-          {"min_cosine", or_null(budget.min_cosine)},
-          {"own_score", own},
-          {"confidence", or_null(budget.confidence)}};
+  Json json;
+  for (const MetricInfo& metric : metric_infos()) {
+    std::string key = metric.option;
+    std::ranges::replace(key, '-', '_');
+    if (!key.empty()) json[key] = or_null(limit_of(budget, metric.option));
+  }
+  json.update({{"own_score", own}, {"confidence", or_null(budget.confidence)}});
+  return json;
 }
 
 Json run_setting(const Dataset& data, const Engine& engine, const Context& context) {
@@ -173,35 +175,32 @@ Json stopped_json(const Context& context, const std::string& failure) {
 }
 
 Json run_json(const RunRecord& run) {
-  const Workbench& bench = run.bench;
-  const Tally& held_out = run.findings.float_model;
-  const size_t needed = samples_needed(run.goal.budget, held_out);
+  const Criteria& criteria = run.goal.criteria;
+  const size_t needed = criteria.samples_needed(run.held_out);
 
   Json record = new_record(kRunFormat, kRunVersion);
   record["command"] = tune_command_line(run.options);
   record["model"] = model_json(run.file);
   record["interface"] = interface_json(run.options.interface);
-  record["data"] = data_json(run.options.data, bench.evaluator.data());
-  record["scoring"] = scoring_json(bench.evaluator, bench.network.model.graph);
-  record["budget"] = budget_json(run.goal.budget);
+  record["data"] = data_json(run.options.data, run.evaluator.data());
+  record["scoring"] = scoring_json(run.evaluator.task());
+  record["budget"] = budget_json(criteria.budget());
   record["budget"]["is_default"] = !has_limit(run.options.budget);
-  record["budget"]["guards"] = guards_json(run.goal.budget, held_out, bench.evaluator.scoring(),
-                                           bench.network.model.graph.outputs);
+  record["budget"]["guards"] = guards_json(criteria.guards(), run.evaluator.task());
   record["budget"]["held_out_needed"] = needed == SIZE_MAX ? Json() : Json(needed);
-  record["target"] = target_json(*bench.network.target, run.options.target.split);
+  record["target"] = target_json(*run.findings.model.network.target, run.options.target.split);
   record["options"] = options_json(run);
-  record["machine"] = machine_json(bench.engine, bench.context);
-  record["ranks"] = ranks_json(bench.context);
+  record["machine"] = machine_json(*run.evaluator.engines().deployed, run.context);
+  record["ranks"] = ranks_json(run.context);
   record["picks"] = Json::object();
   for (const Picked& picked : run.findings.picks) {
     record["picks"][to_string(picked.pick)] = pick_json(run, picked);
   }
   record["failure"] = run.failure.empty() ? Json() : Json(run.failure);
-  record["stopped"] = stop_json(bench.context);
-  record["warnings"] = bench.context.warnings.all();
-  record["seconds"] = bench.context.executor.deadline().seconds();
-  record["error_kind"] =
-      error_kind(run.goal.budget, bench.evaluator) == ErrorKind::kNoise ? "noise" : "kl_divergence";
+  record["stopped"] = stop_json(run.context);
+  record["warnings"] = run.context.warnings.all();
+  record["seconds"] = run.context.executor.deadline().seconds();
+  record["error_kind"] = criteria.ranking().info().name;
   record["shared_probes"] = run.findings.sensitivity && run.findings.sensitivity->shared;
   record["layers"] = layers_json(run);
   record["points"] = points_json(run);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -13,6 +14,12 @@ struct Interval {
   double low = 0;
   double high = 0;
 };
+
+/// The lesser of each figure.
+inline Interval lower_of(const Interval& first, const Interval& second) {
+  return {std::min(first.estimate, second.estimate), std::min(first.low, second.low),
+          std::min(first.high, second.high)};
+}
 
 /// Clopper-Pearson, which is exact.
 Interval proportion_interval(size_t successes, size_t trials, double confidence);

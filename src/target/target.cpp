@@ -217,8 +217,11 @@ std::vector<Format> read_formats(const Field& field) {
   std::vector<Format> formats;
   for (const Field& item : field.list()) {
     const std::string name = item.string();
-    const Format format = about("'" + item.path + "'", [&] { return from_string<Format>(name); });
-    if (!std::ranges::contains(formats, format)) formats.push_back(format);
+    const auto named = [&] { return std::vector{from_string<Format>(name)}; };
+    for (const Format format :
+         name == "*" ? quantized_formats() : about("'" + item.path + "'", named)) {
+      if (!std::ranges::contains(formats, format)) formats.push_back(format);
+    }
   }
   field.require(!formats.empty(), "a list of at least one format");
   return formats;

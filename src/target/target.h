@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "onnxtune/format.h"
 #include "onnxtune/onnxtune.h"
 
 // What a device can run, as data. docs/targets.md describes the file.
@@ -93,7 +94,14 @@ struct Target {
     return format == Format::kFp32 || std::ranges::contains(formats, format);
   }
   /// Such a device has no float arithmetic, so all that it runs is quantized.
-  bool is_integer_only() const { return formats == std::vector{Format::kInt8}; }
+  bool is_integer_only() const {
+    return formats.size() == 1 && info_of(formats[0]).arithmetic == Arithmetic::kStaticInteger;
+  }
+  /// Whether one of its formats computes that way.
+  bool computes_in(Arithmetic arithmetic) const {
+    return std::ranges::contains(formats, arithmetic,
+                                 [](Format format) { return info_of(format).arithmetic; });
+  }
   /// Those for "Op" or "domain.Op", or else for "*"; or none.
   std::span<const OperatorRule> rules_for(const std::string& op) const;
   /// Whether it takes the Sum of one input that keeps ONNX Runtime from fusing nodes.

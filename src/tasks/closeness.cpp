@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "tasks/score.h"
+#include "stats/power.h"
 
 namespace onnxtune {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/tensor.h"
-#include "tasks/score.h"
+#include "stats/power.h"
 
 namespace onnxtune {
 

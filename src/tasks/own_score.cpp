@@ -1,28 +1,100 @@
 #include "tasks/own_score.h"
 
 #include <cmath>
+#include <mutex>
 
 #include "base/own_arrays.h"
+#include "stats/distributions.h"
 
 namespace onnxtune {
+namespace {
 
-double OwnScorer::measure(const SampleId& sample, const Tensors& reference,
-                          const Tensors& outputs) const {
-  return own_.measure({sample.name, sample.index, sample.from_holdout, to_arrays(outputs_, outputs),
-                       to_arrays(outputs_, reference)});
-}
+struct OwnScores {
+  double reference = 0;
+  double value = 0;
+};
 
-double OwnScorer::of_reference(const SampleId& sample, const Tensors& reference) const {
-  const double value = measure(sample, reference, reference);
-  if (std::isfinite(value)) return value;
-  throw input_error("{}: the reference's {} is {}; it must be a number for every sample",
-                    sample.name, own_.name, value);
-}
+class OwnScoreDrop : public Metric {
+ public:
+  explicit OwnScoreDrop(OwnScore own)
+      : Metric({"own_score_drop", one_line(own.name) + " drop", Unit::kNumber, Better::kLower},
+               {.coverage = Coverage::kEverything, .growth = 0.5, .opaque = true}),
+        own_(std::move(own)) {}
 
-OwnResult OwnScorer::compare(const SampleId& sample, const Tensors& reference,
-                             double reference_score, const Tensors& outputs) const {
-  const double value = measure(sample, reference, outputs);
-  return {reference_score, std::isfinite(value) ? value : reference_score - own_.span, own_.span};
+  /// Outputs whose score is no finite number lose the whole span.
+  Stats observe(const Observation& seen) const override {
+    const double reference = reference_score(seen);
+    const double value = &seen.outputs == &seen.reference ? reference : measure(seen, seen.outputs);
+    return Stats().add<OwnScores>(
+        {{reference, std::isfinite(value) ? value : reference - own_.span}});
+  }
+
+  double reduce(StatsList stats) const override { return estimate_mean(drops(stats)).mean; }
+
+  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+    return bounded_mean_interval(drops(stats), own_.span, confidence);
+  }
+
+  std::map<std::string, double> details(StatsList stats) const override {
+    double sum = 0;
+    for (const Stats* sample : stats) sum += sample->rows<OwnScores>()[0].reference;
+    return {{"reference_own_score", sum / static_cast<double>(stats.size())}};
+  }
+
+  /// Nothing is known of how the score follows the outputs, so this goes by the drops alone.
+  double forecast(StatsList stats, const Outlook& outlook) const override {
+    const auto [mean, deviation] = estimate_mean(drops(stats));
+    const auto tested = static_cast<double>(outlook.held_out);
+    double expected = std::max(mean, 0.0) +
+                      deviation * std::sqrt(1 / static_cast<double>(stats.size()) + 1 / tested);
+    double allowed = outlook.limit;
+    if (const std::optional<double> confidence = outlook.confidence) {
+      expected += student_quantile(*confidence, tested) * deviation / std::sqrt(tested);
+      allowed -= own_.span * proportion_interval(0, outlook.held_out, *confidence).high;
+    }
+    return share_used(expected, allowed);
+  }
+
+  size_t samples_needed(double limit, double confidence, SampleCount /*seen*/) const override {
+    return std::max(kMinRatioSamples, flawless_trials_needed(limit / own_.span, confidence));
+  }
+
+ private:
+  static std::vector<double> drops(StatsList stats) {
+    std::vector<double> all;
+    for (const Stats* sample : stats)
+      all.push_back(sample->rows<OwnScores>()[0].reference - sample->rows<OwnScores>()[0].value);
+    return all;
+  }
+
+  double measure(const Observation& seen, const Tensors& outputs) const {
+    const Example& example = seen.example;
+    return own_.measure({example.name, example.index, example.from_holdout,
+                         to_arrays(seen.task.outputs, outputs),
+                         to_arrays(seen.task.outputs, seen.reference)});
+  }
+
+  double reference_score(const Observation& seen) const {
+    const std::pair key(seen.example.from_holdout, seen.example.index);
+    if (const std::scoped_lock lock(mutex_); known_.contains(key)) return known_.at(key);
+    const double value = measure(seen, seen.reference);
+    if (!std::isfinite(value)) {
+      throw input_error("{}: the reference's {} is {}; it must be a number for every sample",
+                        seen.example.name, own_.name, value);
+    }
+    const std::scoped_lock lock(mutex_);
+    return known_[key] = value;
+  }
+
+  OwnScore own_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::pair<bool, size_t>, double> known_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Metric> own_score_metric(const OwnScore& own) {
+  return std::make_shared<OwnScoreDrop>(own);
 }
 
 }  // namespace onnxtune

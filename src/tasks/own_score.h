@@ -1,38 +1,14 @@
 #pragma once
 
-#include "base/value_info.h"
-#include "onnxtune/samples.h"
-#include "tasks/score.h"
+#include <memory>
+
+#include "tasks/metric.h"
 
 namespace onnxtune {
 
-/// See SampleOutputs.
-struct SampleId {
-  std::string_view name;
-  size_t index = 0;
-  bool from_holdout = false;
-};
-
-/// Calls the caller's own score.
-class OwnScorer {
- public:
-  OwnScorer(OwnScore own, std::vector<ValueInfo> outputs)
-      : own_(std::move(own)), outputs_(std::move(outputs)) {}
-
-  /// Throws InputError unless it is a finite number.
-  double of_reference(const SampleId& sample, const Tensors& reference) const;
-  /// Outputs whose score is no finite number lose the whole span.
-  OwnResult compare(const SampleId& sample, const Tensors& reference, double reference_score,
-                    const Tensors& outputs) const;
-  OwnResult unchanged(double reference_score) const {
-    return {reference_score, reference_score, own_.span};
-  }
-
- private:
-  double measure(const SampleId& sample, const Tensors& reference, const Tensors& outputs) const;
-
-  OwnScore own_;
-  std::vector<ValueInfo> outputs_;
-};
+/// How far the caller's own score falls below the reference's. It scores the reference once for
+/// each example, so it serves one reference only, and throws InputError unless that score is
+/// finite.
+std::shared_ptr<const Metric> own_score_metric(const OwnScore& own);
 
 }  // namespace onnxtune

@@ -1,100 +1,54 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <vector>
+#include <map>
+#include <type_traits>
 
-#include "base/tensor.h"
+#include "exec/record.h"
+#include "stats/power.h"
+#include "tasks/task.h"
 
 namespace onnxtune {
 
-/// A value of at least this size that both models give exactly is a mask's filler, and no signal.
-constexpr float kMaskSize = 1e4F;
+/// What a metric keeps of one sample: tables of its own design.
+struct Stats {
+  Tensors tables;
+  bool by_row = false;  ///< The first table has a row for each row of the sample's batch.
 
-/// Text, truth values and integers of over 8 bits are ids, which are only equal or not.
-bool holds_ids(const Tensor& output);
-
-/// What to compare in a model's outputs.
-struct Scoring {
-  struct Output {
-    size_t index = 0;  ///< Among all the model's outputs.
-    /// The axis whose entries are watched one by one, and their number; 0 for none.
-    size_t channel_axis = 0;
-    size_t channels = 0;
-  };
-  std::vector<Output> outputs;       ///< Those that hold a signal: floats, and 8-bit integers.
-  std::vector<size_t> ids;           ///< The outputs that hold ids.
-  std::optional<size_t> classifier;  ///< The output that holds a row of class scores per answer.
-  size_t classes = 0;
-};
-
-/// One row of class scores, against the float model's.
-struct Answer {
-  bool agrees = true;
-  bool float_correct = false;  ///< Both false without a label.
-  bool correct = false;
-  float divergence = 0;  ///< KL, from the float model's distribution.
-  float margin = 0;      ///< The float model's lead of its first class over its second, in logits.
-  float shift = 0;       ///< How far that lead moved.
-  float dissimilarity = 0;  ///< See ranking.h.
-  int64_t float_class = 0;
-  int64_t top_class = -1;  ///< Negative if the scores are unusable.
-  bool is_copy = false;    ///< See mark_copies().
-};
-
-/// Sums of squares: of the float model's values, and of the differences from them.
-struct Power {
-  double signal = 0;
-  double noise = 0;
-
-  Power& operator+=(const Power& other) {
-    signal += other.signal;
-    noise += other.noise;
+  template <typename Row>
+  Stats& add(std::vector<Row> rows) {
+    static_assert(std::is_trivially_copyable_v<Row> && sizeof(Row) % sizeof(double) == 0);
+    const auto held = std::make_shared<const std::vector<Row>>(std::move(rows));
+    tables.emplace_back(
+        DataType::kDouble, Shape{std::ssize(*held), sizeof(Row) / sizeof(double)},
+        Bytes{{reinterpret_cast<const char*>(held->data()), held->size() * sizeof(Row)}, held});
     return *this;
   }
-  /// Noise over signal, capped so that it can be summed and stored.
-  double ratio() const;
+
+  template <typename Row>
+  std::span<const Row> rows(size_t table = 0) const {
+    return {reinterpret_cast<const Row*>(tables.at(table).bytes().data()), tables[table].dim(0)};
+  }
 };
 
-struct OutputScore {
-  Power power;
-  double cosine = 1;
-  bool same_shape = true;
-  bool holds_answers = false;  ///< So that a limit on top-1 covers it.
-  std::vector<Power> channels;
-};
+/// The stats of any multiset of samples.
+using StatsList = std::span<const Stats* const>;
 
-/// The caller's own score, of the float model and of this one.
-struct OwnResult {
-  double reference = 0;
-  double value = 0;
-  double span = 1;  ///< See OwnScore.
-};
-
-/// One sample's comparison. Scores are kept per sample so that sums have a fixed order.
+/// One sample's comparison with the reference. Scores are kept per sample so that sums have a fixed
+/// order.
 struct Score {
-  std::vector<Answer> answers;
-  std::vector<OutputScore> outputs;  ///< As in Scoring::outputs.
-  std::optional<OwnResult> own;
-  std::vector<double> changed_ids;  ///< The share of the values, for each of Scoring::ids.
-  bool is_copy = false;
+  std::map<std::string, Stats, std::less<>> stats;  ///< By Metric::statistic().
+  std::vector<bool> new_rows;                       ///< As in Example.
 };
 
 using Scores = std::vector<Score>;
 
-/// Marks the sample, or some of its answers, as near-copies of others. Those keep their weight in
-/// an estimate, but do not narrow its interval. `new_rows` may be empty for a sample that is all
-/// new.
-void mark_copies(Score& score, const std::vector<bool>& new_rows);
-bool has_copies(const Scores& scores);
-Scores without_copies(Scores scores);
+std::vector<const Stats*> stats_of(const Scores& scores, std::string_view statistic);
 
-/// Whether a row holds probabilities, and not logits.
-bool is_distribution(std::span<const float> row);
+/// Near-copies keep their weight in an estimate, but do not narrow its interval. Nothing if the
+/// scores have none.
+std::optional<Scores> without_copies(const Scores& scores);
 
-/// `labels` has one class per answer, or is empty.
-Score score(const Scoring& scoring, const Tensors& reference, const Tensors& actual,
-            std::span<const int64_t> labels);
+Record to_record(const Score& score);
+Score score_from(const Record& record);
 
 }  // namespace onnxtune

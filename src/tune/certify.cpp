@@ -1,9 +1,8 @@
 #include "tune/certify.h"
 
-#include "exec/team.h"
+#include "formats/fusion.h"
 #include "graph/pending_model.h"
 #include "graph/save.h"
-#include "quant/fusion.h"
 #include "tune/sequence.h"
 
 namespace onnxtune {
@@ -14,38 +13,41 @@ constexpr size_t kFloatPoint = 0;
 /// Saves and tests each point once, however many picks list it.
 class Examiner {
  public:
-  Examiner(const Workbench& bench, std::span<const Point> points, const Goal& goal,
-           fs::path staging)
-      : bench_(&bench),
+  Examiner(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
+           std::span<const Point> points, const Goal& goal, fs::path staging, Warnings& warnings)
+      : model_(&model),
+        evaluator_(&evaluator),
+        timer_(&timer),
         points_(points),
-        budget_(goal.budget),
-        external_data_(goal.external_data),
-        staging_(std::move(staging)) {}
+        goal_(&goal),
+        staging_(std::move(staging)),
+        warnings_(&warnings) {}
 
   Picked examine(Pick pick, std::span<const size_t> list) {
     Picked picked{.pick = pick};
-    if (list.size() > 1 && bench_->context.executor.deadline().must_hurry()) {
+    const bool needs_proof = goal_->criteria.budget().confidence.has_value();
+    if (list.size() > 1 && evaluator_->executor().deadline().must_hurry()) {
       // One test only: of the boldest plan that is likely to pass.
       const auto is_safe = [&](size_t point) { return points_[point].budget_use <= kSafeTarget; };
       list = list.subspan(std::max<ptrdiff_t>(std::ranges::count_if(list, is_safe), 1) - 1, 1);
     }
-    const auto shipped = test_in_order(list.size(), budget_, [&](size_t index) {
+    const auto shipped = test_in_order(list.size(), needs_proof, [&](size_t index) {
       // With no pass in hand, a reserve is worth the wait.
-      if (budget_.confidence && index > 0 && bench_->context.executor.deadline().must_hurry())
+      if (needs_proof && index > 0 && evaluator_->executor().deadline().must_hurry())
         return Verdict::kFailed;
       return picked.trials.emplace_back(trial(list[index])).verdict;
     });
     if (!shipped) return picked;
     Trial& chosen = trial(list[shipped->index]);
     if (!chosen.latency) {
-      warn_of_unfused(bench_->network, bench_->encodings, points_[chosen.point].plan,
-                      bench_->engine, bench_->context);
-      bench_->context.executor.begin_stage(text("timing {}", to_string(pick)), 1);
+      warn_of_unfused(*model_, points_[chosen.point].plan, *evaluator_->engines().deployed,
+                      *warnings_);
+      evaluator_->executor().begin_stage(text("timing {}", to_string(pick)), 1);
       // Nothing hangs on the time of a plan that computes in float.
       const bool decides = computes_in_integers(points_[chosen.point].plan);
-      chosen.latency = bench_->time(saved_candidate(chosen, bench_->context.options.threads),
+      chosen.latency = timer_->time(saved_candidate(chosen, timer_->threads()),
                                     decides ? Effort::kCareful : Effort::kQuick);
-      bench_->context.executor.step();
+      evaluator_->executor().step();
     }
     picked.shipped = chosen;
     picked.shipped->verdict = shipped->verdict;
@@ -55,35 +57,35 @@ class Examiner {
  private:
   Candidate saved_candidate(const Trial& trial, int threads) const {
     return {trial.fingerprint, DeferredSession([this, file = trial.file, threads] {
-              return bench_->engine.load(file, threads);
+              return evaluator_->engines().deployed->load(file, threads);
             })};
   }
 
   Trial& trial(size_t point) {
     if (const auto found = trials_.find(point); found != trials_.end()) return found->second;
-    const Samples& held_out = bench_->splits().held_out;
-    bench_->context.executor.begin_stage(text("certifying plan {}", point), held_out.size());
+    const Samples& held_out = evaluator_->splits().held_out;
+    evaluator_->executor().begin_stage(text("certifying plan {}", point), held_out.size());
     Trial trial{.point = point, .file = staging_ / text("{}.onnx", point)};
-    const Model model = bench_->build(points_[point].plan);
+    const Model model = model_->build(points_[point].plan);
     trial.fingerprint = "saved-" + fingerprint(model);
-    PendingModel saved(model, trial.file, external_data_);
+    PendingModel saved(model, trial.file, goal_->external_data);
     saved.commit();
     trial.bytes = saved.bytes();
-    const Scores scores = bench_->score(saved_candidate(trial, 1), held_out);
-    trial.fidelity = measure_fidelity(scores, bench_->evaluator.labels(),
-                                      budget_.confidence.value_or(kDefaultConfidence));
-    trial.changed =
-        most_changed(scores, held_out, bench_->evaluator,
-                     limits_only_answers(budget_) ? ErrorKind::kDivergence : ErrorKind::kNoise);
-    trial.verdict = judge(trial.fidelity, budget_);
+    const Criteria& criteria = goal_->criteria;
+    const Scores scores = evaluator_->score(saved_candidate(trial, 1), held_out);
+    trial.fidelity = evaluator_->scorer().measure(scores, criteria.confidence());
+    trial.changed = most_changed(scores, held_out, criteria.limits_only_answers());
+    trial.verdict = criteria.judge(trial.fidelity);
     return trials_[point] = std::move(trial);
   }
 
-  const Workbench* bench_;
+  const Prepared* model_;
+  const Evaluator* evaluator_;
+  const Timer* timer_;
   std::span<const Point> points_;
-  Budget budget_;
-  bool external_data_;
+  const Goal* goal_;
   fs::path staging_;
+  Warnings* warnings_;
   std::map<size_t, Trial> trials_;
 };
 
@@ -95,23 +97,25 @@ bool beats_float(const Picked& fastest, const Budget& budget) {
 
 }  // namespace
 
-double hurried_seconds(const Session& float_session, const Dataset& data, const Goal& goal,
-                       const Context& context) {
+double hurried_seconds(const Session& float_session, const Evaluator& evaluator, const Goal& goal) {
+  const Dataset& data = evaluator.data();
   const Samples& held_out = data.splits().held_out;
   const double once = float_session.time(data.feed(held_out.front()), 2);
-  const double test = once * static_cast<double>(held_out.size()) /
-                      static_cast<double>(context.executor.jobs() * context.executor.team().size());
+  const double test =
+      once * static_cast<double>(held_out.size()) /
+      static_cast<double>(evaluator.executor().jobs() * evaluator.executor().processes());
   const double timing = std::max(0.2, 25 * once);
   return (test + timing) * static_cast<double>(std::min<size_t>(goal.picks.size(), 2));
 }
 
-std::vector<Picked> certify(const Workbench& bench, std::span<const Point> points, const Goal& goal,
-                            const fs::path& staging) {
-  Examiner examiner(bench, points, goal, staging);
+std::vector<Picked> certify(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
+                            std::span<const Point> points, const Goal& goal,
+                            const fs::path& staging, Warnings& warnings) {
+  Examiner examiner(model, evaluator, timer, points, goal, staging, warnings);
   std::vector<Picked> picks;
   for (const Pick pick : goal.picks) {
     Picked picked = examiner.examine(pick, short_list(points, pick));
-    if (pick == Pick::kFastest && !beats_float(picked, goal.budget)) {
+    if (pick == Pick::kFastest && !beats_float(picked, goal.criteria.budget())) {
       Picked in_float = examiner.examine(pick, std::span(&kFloatPoint, 1));
       picked.trials.push_back(in_float.trials.front());
       picked.shipped = std::move(in_float.shipped);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tasks/budget.h"
-#include "tune/explain.h"
+#include "tasks/changed_samples.h"
 #include "tune/explore.h"
 
 namespace onnxtune {
@@ -24,12 +24,12 @@ struct Picked {
   std::optional<Trial> shipped;  ///< Nothing if no plan passed.
 };
 
-/// About how long certify() takes once the context must hurry.
-double hurried_seconds(const Session& float_session, const Dataset& data, const Goal& goal,
-                       const Context& context);
+/// About how long certify() takes once it must hurry.
+double hurried_seconds(const Session& float_session, const Evaluator& evaluator, const Goal& goal);
 
 /// Tests each pick's short list on the held-out split. Files are saved in `staging`.
-std::vector<Picked> certify(const Workbench& bench, std::span<const Point> points, const Goal& goal,
-                            const fs::path& staging);
+std::vector<Picked> certify(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
+                            std::span<const Point> points, const Goal& goal,
+                            const fs::path& staging, Warnings& warnings);
 
 }  // namespace onnxtune

@@ -1,9 +1,9 @@
 #include "tune/engine_probe.h"
 
 #include "base/indices.h"
-#include "quant/half_nodes.h"
+#include "formats/half_nodes.h"
+#include "formats/lower.h"
 #include "quant/kernels.h"
-#include "quant/lower.h"
 #include "quant/regions.h"
 #include "target/parts.h"
 
@@ -11,7 +11,7 @@ namespace onnxtune {
 namespace {
 
 Tensors values_in(const Model& model, const std::vector<std::string>& names,
-                  const ProbeRequest& request) {
+                  const EngineProbe& request) {
   if (names.empty()) return {};
   Tensors values = request.analyser.load(expose(model, names), 1)->run(request.feed);
   for (Tensor& value : values) {
@@ -20,30 +20,35 @@ Tensors values_in(const Model& model, const std::vector<std::string>& names,
   return values;
 }
 
-Model quantized_model(const ProbeRequest& request, Context& context) {
-  Network network = request.network;
-  for (Layer& layer : network.layers) layer.allow_only({&request.format, 1});
-  choose_half_nodes(network, nullptr, request.analyser, context);
+Model quantized_model(const EngineProbe& request, Executor& executor) {
+  const Network& network = request.analysis.network;
+  SearchSpace space = request.analysis.space;
+  for (size_t i = 0; i < space.size(); ++i)
+    space.allow_only(i, {&request.format, 1}, "it was not asked for");
+  HalfNodes half_nodes = choose_half_nodes(network, space, nullptr, request.analyser, executor);
   Statistics statistics = no_statistics(network);
-  const std::vector<std::string> names(std::from_range, quantizable_tensors(network));
+  const std::vector<std::string> names(std::from_range,
+                                       quantizable_tensors(network, space.widest_static_plan()));
   const Tensors values = values_in(network.model, names, request);
   for (size_t i = 0; i < names.size(); ++i) {
     const auto [low, high] = finite_range(values[i].values<float>());
-    statistics.grids[names[i]] =
+    statistics.params[names[i]] =
         QuantParams::covering(low, high, network.target->activations.symmetric);
   }
-  return lower(network, encode(network, std::move(statistics), context),
-               network.uniform_plan(request.format));
+  Encodings encodings = encode(network, space, std::move(statistics), executor);
+  encodings.half_nodes = std::move(half_nodes);
+  return lower(network, encodings, space.uniform_plan(request.format));
 }
 
 /// Tries stretches of the computing nodes, in an order in which each segment is one stretch.
 class Prober {
  public:
-  Prober(const ProbeRequest& request, const Partition& placed, Context& context)
-      : request_(&request), context_(&context), quantized_(quantized_model(request, context)) {
+  Prober(const EngineProbe& request, const Partition& placed, Executor& executor)
+      : request_(&request), executor_(&executor), quantized_(quantized_model(request, executor)) {
     order_ = indices(placed.placements.size());
-    std::erase_if(order_,
-                  [&](size_t node) { return !request.network.device->model.computes(node); });
+    std::erase_if(order_, [&](size_t node) {
+      return !request.analysis.network.device->model.computes(node);
+    });
     std::ranges::stable_sort(order_, {}, [&](size_t node) {
       return std::pair(placed.placements[node].round, placed.placements[node].segment);
     });
@@ -87,10 +92,10 @@ class Prober {
 
   /// Empty if the engine runs the stretch, with the values that it has in the whole model.
   std::string failure_of(size_t first, size_t end) const {
-    context_->executor.begin_stage(text("probing {}", counted(end - first, "node")), 1);
+    executor_->begin_stage(text("probing {}", counted(end - first, "node")), 1);
     PartIndex part_index;
     for (size_t i = 0; i < order_.size(); ++i)
-      part_index[request_->network.model.graph.nodes[order_[i]].name] =
+      part_index[request_->analysis.network.model.graph.nodes[order_[i]].name] =
           (i >= first ? 1 : 0) + (i >= end ? 1 : 0);
     const std::vector<GraphPart> parts = cut(quantized_.graph, part_index);
     const auto part = std::ranges::find(parts, size_t{1}, &GraphPart::index);
@@ -137,8 +142,8 @@ class Prober {
     }
   }
 
-  const ProbeRequest* request_;
-  Context* context_;
+  const EngineProbe* request_;
+  Executor* executor_;
   Model quantized_;
   std::vector<size_t> order_;
   std::map<std::pair<size_t, size_t>, std::string> failures_;  ///< By stretch; empty for a pass.
@@ -146,9 +151,9 @@ class Prober {
 
 }  // namespace
 
-size_t probe_engine(const ProbeRequest& request, Partitioner& partitioner, Context& context) {
+size_t probe_engine(const EngineProbe& request, Partitioner& partitioner, Executor& executor) {
   const Partition placed = partitioner.partition();
-  Prober prober(request, placed, context);
+  Prober prober(request, placed, executor);
   for (const DeviceSegment& segment : placed.segments) prober.search(segment, partitioner);
   return prober.trials();
 }

@@ -1,14 +1,15 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "quant/device.h"
+#include "exec/executor.h"
+#include "formats/analyse.h"
 
 // What an engine can run, found by experiment.
 
 namespace onnxtune {
 
-struct ProbeRequest {
-  const Network& network;
+struct EngineProbe {
+  const Analysis& analysis;
   Format format;
   const Tensors& feed;
   const Engine& engine;
@@ -18,6 +19,6 @@ struct ProbeRequest {
 /// Quantizes the network by the ranges of one feed, and runs each segment of `partitioner` on the
 /// engine. Where one fails, it excludes the shortest stretches of nodes that still do. Returns how
 /// many models it tried.
-size_t probe_engine(const ProbeRequest& request, Partitioner& partitioner, Context& context);
+size_t probe_engine(const EngineProbe& request, Partitioner& partitioner, Executor& executor);
 
 }  // namespace onnxtune

@@ -1,79 +1,94 @@
 #include "tune/explain.h"
 
+#include <algorithm>
+
 #include "eval/layer_times.h"
 #include "eval/tensor_errors.h"
-#include "quant/lower.h"
+#include "formats/defaults.h"
+#include "graph/save.h"
 
 namespace onnxtune {
 namespace {
 
-constexpr size_t kShownSamples = 8;
-
-std::pair<bool, float> change_of(const Answer& answer) {
-  return {!answer.agrees, answer.divergence};
-}
-
-void add_measurements(std::vector<LayerFacts>& facts, const Workbench& bench, const Plan& plan) {
-  const Network& network = bench.network;
-  const Dataset& data = bench.evaluator.data();
-  bench.context.executor.begin_stage("timing layers", 1);
+void add_measurements(std::vector<LayerFacts>& facts, const Prepared& model, const Plan& plan,
+                      const Evaluator& evaluator, const Timer& timer) {
+  const Network& network = model.network;
+  evaluator.executor().begin_stage("timing layers", 1);
   const std::vector<double> shares =
-      layer_time_shares(network, bench.build(plan), data.feed(data.splits().calibration.front()),
-                        bench.engine, bench.context);
+      layer_time_shares(network, model.build(plan), timer.feed(), *evaluator.engines().deployed,
+                        timer.threads(), evaluator.executor());
   for (size_t i = 0; i < shares.size(); ++i) facts.at(i).time_share = shares[i];
-  if (plan == network.uniform_plan(Format::kFp32)) return;
+  if (plan == network.float_plan()) return;
 
-  const auto errors =
-      tensor_errors(network, bench.encodings, plan, data, bench.analyser, bench.context);
+  const auto errors = tensor_errors(model, plan, evaluator);
   for (size_t i = 0; i < plan.size(); ++i) {
     if (network.layers[i].in_body) continue;
     facts[i].accumulated_db = errors.at(result_of(network, i)).accumulated;
     const auto input = errors.find(network.model.graph.nodes[network.layers[i].position].input(0));
-    if (input != errors.end() && computes_in_integers({plan[i]}))
+    if (input != errors.end() && info_of(plan[i]).computes_in_integers())
       facts[i].local_db = input->second.local;
   }
 }
 
 }  // namespace
 
-std::vector<LayerFacts> explain_layers(const Workbench& bench, const Plan& plan, Detail detail) {
-  std::vector<LayerFacts> facts;
-  for (size_t i = 0; i < plan.size(); ++i) {
-    facts.push_back({layer_bytes(bench.network, bench.encodings, i, plan[i]),
-                     weight_db(bench.network, bench.encodings, i, plan[i])});
+Explanations explain_picks(const Findings& findings, const Evaluator& evaluator, const Timer& timer,
+                           Warnings& warnings) {
+  const Prepared& model = findings.model;
+  Explanations all;
+  const auto explain = [&](size_t point) {
+    if (all.contains(point)) return;
+    const Plan& plan = findings.points[point].plan;
+    std::vector<LayerFacts>& facts = all[point];
+    for (size_t i = 0; i < plan.size(); ++i)
+      facts.push_back({model.bytes(i, plan[i]), weight_db(model, i, plan[i])});
+    // Comparing tensors holds two models in memory at once.
+    if (evaluator.executor().deadline().must_hurry() || is_large(model.network.model)) return;
+    try {
+      add_measurements(facts, model, plan, evaluator, timer);
+    } catch (const EngineError& error) {
+      // The picks are tested already, and worth more than these figures.
+      warnings.warn(text("the report lacks some figures of the layers: {}", error.what()));
+    }
+  };
+  for (const Picked& picked : findings.picks) {
+    if (picked.shipped) explain(picked.shipped->point);
   }
-  if (detail == Detail::kWeightsOnly) return facts;
-  try {
-    add_measurements(facts, bench, plan);
-  } catch (const EngineError& error) {
-    // The picks are tested already, and worth more than these figures.
-    bench.context.warnings.warn(
-        text("the report lacks some figures of the layers: {}", error.what()));
-  }
-  return facts;
+  explain(0);
+  return all;
 }
 
-std::vector<ChangedSample> most_changed(const Scores& scores, std::span<const size_t> samples,
-                                        const Evaluator& evaluator, ErrorKind kind) {
-  std::vector<ChangedSample> changed;
-  for (size_t i = 0; i < scores.size(); ++i) {
-    ChangedSample entry{.sample = samples[i]};
-    for (const OutputScore& output : scores[i].outputs)
-      entry.noise = std::max(entry.noise, output.power.ratio());
-    const std::vector<Answer>& answers = scores[i].answers;
-    if (kind == ErrorKind::kDivergence && !answers.empty()) {
-      const auto worst = std::ranges::max_element(answers, {}, change_of);
-      entry.answer = *worst;
-      if (evaluator.labels() == Labels::kPresent)
-        entry.label = evaluator.data().labels(samples[i])[worst - answers.begin()];
+std::string why_float(const Findings& findings, const Goal& goal, Pick pick, size_t point,
+                      size_t layer) {
+  const Prepared& model = findings.model;
+  const auto is_integer = [](Format format) { return info_of(format).computes_in_integers(); };
+  const Format format = findings.points[point].plan[layer];
+  const bool for_speed = pick == Pick::kFastest;
+  if (format != Format::kFp32 && (!for_speed || is_integer(format))) return {};
+
+  const bool stepwise = goal.strategy == Strategy::kStepwise;
+  const std::vector<Format> choices = model.space.choices(layer);
+  if (for_speed && !stepwise ? std::ranges::none_of(choices, is_integer) : choices.empty()) {
+    // The most telling obstacle is one that the user's options did not make.
+    for (const Format other : {for_speed || stepwise ? kIntegerFormats[0] : kSafestFormat,
+                               kPlainFormat, kIntegerFormats[1]}) {
+      const std::string& obstacle = model.space.obstacle(layer, other);
+      if (!obstacle.empty() && obstacle != goal.left_out()) return obstacle;
     }
-    if (entry.noise > 0) changed.push_back(entry);
+    return "--formats leaves it no other format";
   }
-  std::ranges::stable_sort(changed, std::greater(), [](const ChangedSample& entry) {
-    return std::pair(change_of(entry.answer.value_or(Answer())), entry.noise);
+  if (point == 0) return "no plan within the budget was faster than float";
+  for (const Point& step : std::span(findings.points).first(point + 1)) {
+    if (step.restored &&
+        (step.restored->layer == layer || step.restored->layer == model.space.partner(layer)))
+      return text("a step returned it, for the error in '{}'", step.restored->tensor);
+  }
+  if (for_speed) return "integers save too little time here for their error";
+  const bool saves = std::ranges::any_of(choices, [&](Format other) {
+    return model.bytes(layer, other) < model.bytes(layer, Format::kFp32);
   });
-  changed.resize(std::min(changed.size(), kShownSamples));
-  return changed;
+  return saves ? "other formats save too few bytes for their error"
+               : "it is too small for another format to save bytes";
 }
 
 }  // namespace onnxtune

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/explore.h"
+#include "tune/tune.h"
 
 // What the report shows of a pick, beyond its verdict.
 
@@ -15,19 +15,16 @@ struct LayerFacts {
   std::optional<double> time_share;
 };
 
-enum class Detail : std::uint8_t { kWeightsOnly, kAll };
+/// By point, for the float model and for those that are shipped.
+using Explanations = std::map<size_t, std::vector<LayerFacts>>;
 
-std::vector<LayerFacts> explain_layers(const Workbench& bench, const Plan& plan, Detail detail);
+/// It runs in this process alone.
+Explanations explain_picks(const Findings& findings, const Evaluator& evaluator, const Timer& timer,
+                           Warnings& warnings);
 
-struct ChangedSample {
-  size_t sample = 0;
-  std::optional<Answer> answer;  ///< The one of its answers that changed most.
-  std::optional<int64_t> label;
-  double noise = 0;  ///< Over signal, of its worst output.
-};
-
-/// The few that changed most: by changed answers and then divergence, or by noise.
-std::vector<ChangedSample> most_changed(const Scores& scores, std::span<const size_t> samples,
-                                        const Evaluator& evaluator, ErrorKind kind);
+/// For a layer of a shipped pick that is in fp32; and for one of `fastest` that computes in float.
+/// Otherwise it is empty.
+std::string why_float(const Findings& findings, const Goal& goal, Pick pick, size_t point,
+                      size_t layer);
 
 }  // namespace onnxtune

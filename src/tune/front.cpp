@@ -1,63 +1,75 @@
 #include "tune/front.h"
-#include "stats/pareto.h"
 
 #include <cmath>
+#include <map>
+#include <ranges>
 
 namespace onnxtune {
 namespace {
 
-/// A bolder plan is worth its risk only if it is better by this share.
-constexpr double kMinImprovement = 0.003;
+constexpr int kTriesPerTarget = 4;
+/// A proposal that uses this much of its target is near enough.
+constexpr double kNearEnough = 0.8;
+/// Measurements are noisy, and one just past the target costs another.
+constexpr double kAim = 0.9;
+constexpr double kTiny = 1e-30;
 
-std::vector<Objectives> objectives(std::span<const Point> points) {
-  std::vector<Objectives> all;
-  for (const Point& point : points) {
-    all.push_back({point.error, static_cast<double>(point.bytes),
-                   point.latency ? point.latency->significant_ratio() : 1});
-  }
-  return all;
+using Measured = std::map<size_t, double>;
+
+/// Extrapolates from the measured proposal that is nearest in error.
+double expected_use(const Front& front, const Measured& measured, size_t proposal, double power) {
+  const auto gap = [&](const auto& known) {
+    return std::log((front[proposal].error + kTiny) / (front[known.first].error + kTiny));
+  };
+  const auto nearest = *std::ranges::min_element(
+      measured, {}, [&](const auto& known) { return std::abs(gap(known)); });
+  return nearest.second * std::exp(power * gap(nearest));
 }
 
-/// What a pick minimises; infinite for points that it cannot take.
-std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
-  std::vector<double> costs = ideal_distances(objectives(points), on_front(points));
-  for (size_t i = 0; i < points.size(); ++i) {
-    const Point& point = points[i];
-    if (point.origin == Origin::kFloat) {
-      costs[i] = INFINITY;
-    } else if (pick == Pick::kSmallest) {
-      // The other ladder depends on timing, and `smallest` must be the same in every run.
-      const bool eligible = point.origin != Origin::kSpeedLadder && point.bytes < points[0].bytes;
-      costs[i] = eligible ? static_cast<double>(point.bytes) : INFINITY;
-    } else if (pick == Pick::kFastest) {
-      const bool faster =
-          point.latency && point.latency->is_faster() && computes_in_integers(point.plan);
-      costs[i] = faster ? point.latency->ratio : INFINITY;
-    }
+/// The next proposal to measure for a target, or nothing when there is no more to gain.
+std::optional<size_t> next_proposal(const Front& front, const Measured& measured, double target,
+                                    double power) {
+  size_t first = 0;  // Proposals below this are no bolder than one that is known to fit.
+  for (const auto& [proposal, use] : measured) {
+    if (use <= target) first = proposal + 1;
   }
-  return costs;
+  if (first > 0 && measured.at(first - 1) >= kNearEnough * target) return std::nullopt;
+  const auto too_bold = measured.lower_bound(first);
+  const size_t end = too_bold == measured.end() ? front.size() : too_bold->first;
+  for (size_t proposal = end; proposal-- > first;) {
+    if (expected_use(front, measured, proposal, power) <= kAim * target) return proposal;
+  }
+  // Predictions are rough: before giving up, try the safest plan there is.
+  if (first == 0 && end > 0) return 0;
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::vector<bool> on_front(std::span<const Point> points) {
-  return non_dominated(objectives(points));
+Front make_front(std::vector<Proposal> proposals) {
+  std::ranges::stable_sort(proposals, {}, [](const Proposal& proposal) {
+    return std::pair(proposal.error, proposal.cost);
+  });
+  Front front;
+  for (Proposal& proposal : proposals) {
+    if (front.empty() || proposal.cost < front.back().cost) front.push_back(std::move(proposal));
+  }
+  return front;
 }
 
-std::vector<size_t> short_list(std::span<const Point> points, Pick pick) {
-  const std::vector<double> costs = pick_costs(points, pick);
-  std::vector<size_t> list;
-  double to_beat = INFINITY;
-  for (const double target : kTargets) {
-    std::optional<size_t> best;
-    for (size_t i = 0; i < points.size(); ++i) {
-      if (points[i].budget_use <= target && costs[i] < (best ? costs[*best] : to_beat)) best = i;
+void search_front(const Front& front, std::span<const double> targets, double power,
+                  const std::function<double(size_t proposal, double target)>& measure) {
+  if (front.empty()) return;
+  Measured measured{{front.size() - 1, measure(front.size() - 1, targets.back())}};
+  for (const double target : std::views::reverse(targets)) {
+    for (int attempt = 0; attempt < kTriesPerTarget; ++attempt) {
+      const std::optional<size_t> proposal = next_proposal(front, measured, target, power);
+      if (!proposal) break;
+      const double use = measured[*proposal] = measure(*proposal, target);
+      // Only the boldest target decides what is shipped; the others are there to fall back on.
+      if (use <= target && target != targets.back()) break;
     }
-    if (!best) continue;
-    list.push_back(*best);
-    to_beat = costs[*best] * (1 - kMinImprovement);
   }
-  return list;
 }
 
 }  // namespace onnxtune

@@ -1,52 +1,29 @@
 #pragma once
 
-#include <array>
-#include <optional>
+#include <functional>
 #include <span>
 #include <vector>
 
-#include "eval/timing.h"
 #include "quant/network.h"
-#include "tasks/fidelity.h"
 
 namespace onnxtune {
 
-/// The shares of the budget that a short list aims for, from safest to boldest. A plan that is
-/// right on the budget fails half of the time, so even the boldest stays inside.
-constexpr std::array kTargets{0.2, 0.65, 0.9};
-
-/// The target where only one plan can be tested.
-constexpr double kSafeTarget = 0.7;
-
-enum class Origin : std::uint8_t { kFloat, kSizeLadder, kSpeedLadder, kStep };
-
-/// The layer that a step returned to float, and the tensor that it was blamed for.
-struct Restored {
-  size_t layer = 0;
-  std::string tensor;
-  double score = 0;
-};
-
-/// A plan that was measured on the search split.
-struct Point {
+/// A plan that has been proposed, with its predicted cost (bytes or time) and error.
+struct Proposal {
   Plan plan;
-  Origin origin = Origin::kFloat;
-  size_t bytes = 0;
+  double cost = 0;
   double error = 0;
-  double budget_use = 0;
-  Tally tally;
-  size_t samples = 0;  ///< How many it was run on.
-  std::optional<Latency> latency;
-  std::optional<Restored> restored;
 };
 
-/// For each point, whether no other is as good in error, size and latency, and better in one.
-/// A latency that was not measured, or cannot be told from the float model's, counts as equal to
-/// it.
-std::vector<bool> on_front(std::span<const Point> points);
+/// Plans from the safest to the boldest: the error rises and the cost falls.
+using Front = std::vector<Proposal>;
 
-/// The points to certify for a pick, from safest to boldest: for each target, the best one that
-/// uses at most that share of the budget. Empty if none improves on the float model.
-std::vector<size_t> short_list(std::span<const Point> points, Pick pick);
+/// Keeps the plans that no other beats in both cost and error.
+Front make_front(std::vector<Proposal> proposals);
+
+/// Measures a few proposals, so that for each of `targets` one lies just below that use of the
+/// budget. `measure` returns the use, which is expected to grow as error to the `power`.
+void search_front(const Front& front, std::span<const double> targets, double power,
+                  const std::function<double(size_t proposal, double target)>& measure);
 
 }  // namespace onnxtune

@@ -38,7 +38,7 @@ std::vector<State> best_states(std::vector<State> states) {
 
 }  // namespace
 
-Ladder solve_knapsack(std::span<const std::vector<Choice>> layers) {
+Front solve_knapsack(std::span<const std::vector<Choice>> layers) {
   std::vector<std::vector<State>> stages{{State{}}};
   for (const std::vector<Choice>& choices : layers) {
     std::vector<State> states;
@@ -52,15 +52,15 @@ Ladder solve_knapsack(std::span<const std::vector<Choice>> layers) {
     stages.push_back(best_states(std::move(states)));
   }
 
-  Ladder ladder;
+  Front front;
   for (const State& last : std::views::reverse(stages.back())) {
-    Rung& rung = ladder.emplace_back(Plan(layers.size()), last.bytes, last.error);
+    Proposal& proposal = front.emplace_back(Plan(layers.size()), last.bytes, last.error);
     const State* state = &last;
     for (size_t layer = layers.size(); layer-- > 0; state = &stages[layer][state->previous]) {
-      rung.plan[layer] = state->format;
+      proposal.plan[layer] = state->format;
     }
   }
-  return ladder;
+  return front;
 }
 
 }  // namespace onnxtune

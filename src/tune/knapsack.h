@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "tune/ladder.h"
+#include "tune/front.h"
 
 namespace onnxtune {
 
@@ -17,6 +17,6 @@ struct Choice {
 /// Solves the multiple-choice knapsack for every error at once: the plans, one choice per layer,
 /// with the least bytes for their summed error. Exact while there are at most 1,024 of them;
 /// beyond that, plans within a thousandth of the range of sizes are merged.
-Ladder solve_knapsack(std::span<const std::vector<Choice>> layers);
+Front solve_knapsack(std::span<const std::vector<Choice>> layers);
 
 }  // namespace onnxtune

@@ -1,13 +1,11 @@
 #include "tune/reach.h"
 
 #include "base/indices.h"
-#include "exec/context.h"
+#include "formats/defaults.h"
 #include "graph/save.h"
 
 namespace onnxtune {
 namespace {
-
-enum class Reach : std::uint8_t { kSearched, kOnlyTested, kNever };
 
 Model with_scrambled_weight(Model model, const Layer& layer) {
   const std::span<const float> weight = layer.weight.values<float>();
@@ -36,43 +34,40 @@ std::vector<bool> nodes_behind(const Network& network, std::span<const size_t> o
   return behind;
 }
 
-void allow_only_w16(Layer& layer, const std::string& reason) {
-  for (const Format format : kFormats) {
-    if (format != Format::kFp32 && format != Format::kW16) layer.forbid(format, reason);
-  }
-}
-
 }  // namespace
 
-void limit_unjudged_layers(Network& network, const Scoring& scoring, bool searching,
-                           Context& context) {
+void limit_unjudged_layers(const Network& network, SearchSpace& space, const Task& task,
+                           bool ranks_formats, Warnings& warnings) {
   std::vector<size_t> signals;
-  for (const Scoring::Output& output : scoring.outputs) signals.push_back(output.index);
+  for (const Signal& output : task.signals) signals.push_back(output.index);
   const std::vector<bool> behind_signals = nodes_behind(network, signals);
-  const std::vector<bool> behind_ids = nodes_behind(network, scoring.ids);
+  const std::vector<bool> behind_ids = nodes_behind(network, task.ids);
   std::vector<std::string> unjudged;
-  for (Layer& layer : network.layers) {
+  for (size_t i = 0; i < space.size(); ++i) {
+    const Layer& layer = network.layers[i];
     const auto is_in = [&](const std::vector<bool>& nodes) {
       return std::ranges::any_of(layer.readers, [&](size_t node) { return nodes[node]; });
     };
     if (is_in(behind_signals)) continue;
     if (!is_in(behind_ids)) {
-      layer.keep_in_float("no output that can be judged depends on it");
+      space.keep_in_float(i, "no output that can be judged depends on it");
       unjudged.push_back(layer.id);
-    } else if (searching) {
-      allow_only_w16(layer, "only integer outputs depend on it");
+    } else if (ranks_formats) {
+      space.allow_only(i, {&kSafestFormat, 1}, "only integer outputs depend on it");
     }
   }
   if (unjudged.empty()) return;
-  context.warnings.warn(text("no output that can be judged depends on {}, left in float: {}",
-                             counted(unjudged.size(), "layer"), join_some(unjudged)));
+  warnings.warn(text("no output that can be judged depends on {}, left in float: {}",
+                     counted(unjudged.size(), "layer"), join_some(unjudged)));
 }
 
-void limit_unreached_layers(Network& network, const Dataset& data, const Samples& searched,
-                            const Samples& tested, const Engine& engine, Context& context) {
-  if (!network.has_branches()) return;
+std::vector<Reach> reach_of_layers(const Network& network, const Driver& driver,
+                                   const Dataset& data, const Samples& searched,
+                                   const Samples& tested, const Engine& engine,
+                                   Executor& executor) {
   const DeferredSession intact([&] { return engine.load(network.model, 1); });
   std::vector<Reach> reach(network.layers.size(), Reach::kSearched);
+  if (!network.has_branches()) return reach;
   std::vector<size_t> in_bodies = indices(network.layers.size());
   std::erase_if(in_bodies, [&](size_t layer) { return !network.layers[layer].in_body; });
   const auto scrambled_at = [&](size_t i) {
@@ -82,36 +77,40 @@ void limit_unreached_layers(Network& network, const Dataset& data, const Samples
     const Model model = scrambled_at(i);
     const DeferredSession scrambled([&] { return engine.load(model, 1); });
     const auto reaches = [&](size_t sample) {
-      context.executor.deadline().throw_if_stopped();
+      executor.deadline().throw_if_stopped();
       const Tensors feed = data.feed(sample);
-      return !std::ranges::equal(intact.run(feed), scrambled.run(feed), {}, &Tensor::bytes,
-                                 &Tensor::bytes);
+      return !std::ranges::equal(driver.run(intact, feed), driver.run(scrambled, feed), {},
+                                 &Tensor::bytes, &Tensor::bytes);
     };
     if (std::ranges::any_of(searched, reaches)) return {Reach::kSearched};
     return {std::ranges::any_of(tested, reaches) ? Reach::kOnlyTested : Reach::kNever};
   };
-  context.executor.begin_stage("checking branches", in_bodies.size());
-  context.executor.map(
-      {"branches", in_bodies, check,
-       [&](size_t i, const Record& record) { reach[in_bodies[i]] = record.fields; },
-       [&](size_t i) { return "reach/" + fingerprint(scrambled_at(i)); }});
+  executor.begin_stage("checking branches", in_bodies.size());
+  executor.map({"branches", in_bodies, check,
+                [&](size_t i, const Record& record) { reach[in_bodies[i]] = record.fields; },
+                [&](size_t i) { return "reach/" + fingerprint(scrambled_at(i)); }});
 
+  return reach;
+}
+
+void limit_unreached_layers(const Network& network, SearchSpace& space,
+                            std::span<const Reach> reach, Warnings& warnings) {
   std::vector<std::string> never;
   std::vector<std::string> rarely;
   for (size_t i = 0; i < reach.size(); ++i) {
     if (reach[i] == Reach::kSearched) continue;
-    Layer& layer = network.layers[i];
-    (reach[i] == Reach::kNever ? never : rarely).push_back(layer.id);
-    if (reach[i] == Reach::kNever) layer.keep_in_float("no sample reaches it");
-    allow_only_w16(layer, "no search sample reaches it");
+    (reach[i] == Reach::kNever ? never : rarely).push_back(network.layers[i].id);
+    if (reach[i] == Reach::kNever) space.keep_in_float(i, "no sample reaches it");
+    space.allow_only(i, {&kSafestFormat, 1}, "no search sample reaches it");
   }
   if (!never.empty()) {
-    context.warnings.warn(text("no search or held-out sample reaches {}, left in float: {}",
-                               counted(never.size(), "layer"), join_some(never)));
+    warnings.warn(text("no search or held-out sample reaches {}, left in float: {}",
+                       counted(never.size(), "layer"), join_some(never)));
   }
   if (!rarely.empty()) {
-    context.warnings.warn(text("only held-out samples reach {}, limited to w16: {}",
-                               counted(rarely.size(), "layer"), join_some(rarely)));
+    warnings.warn(text("only held-out samples reach {}, limited to {}: {}",
+                       counted(rarely.size(), "layer"), to_string(kSafestFormat),
+                       join_some(rarely)));
   }
 }
 

@@ -1,22 +1,29 @@
 #pragma once
 
 #include "data/dataset.h"
-#include "engine/engine.h"
-#include "exec/context.h"
-#include "quant/network.h"
-#include "tasks/score.h"
+#include "formats/search_space.h"
+#include "pipeline/driver.h"
+#include "tasks/task.h"
+
+// Any format looks harmless in a layer that the samples, or the metrics, do not reach.
 
 namespace onnxtune {
 
-/// Keeps in float, and names, the layers inside branches that no sample takes: any format would
-/// look harmless there. A layer that only `tested` samples reach, and none of `searched`, may take
-/// w16 alone, since a search could not tell what a bolder format costs.
-void limit_unreached_layers(Network& network, const Dataset& data, const Samples& searched,
-                            const Samples& tested, const Engine& engine, Context& context);
+enum class Reach : std::uint8_t { kSearched, kOnlyTested, kNever };
 
-/// Keeps in float, and names, the layers that no output in `scoring` depends on. With `searching`,
-/// one that only ids depend on may take w16 alone: ids change too seldom to rank formats by.
-void limit_unjudged_layers(Network& network, const Scoring& scoring, bool searching,
-                           Context& context);
+/// For each layer, which samples take the branch that it is in.
+std::vector<Reach> reach_of_layers(const Network& network, const Driver& driver,
+                                   const Dataset& data, const Samples& searched,
+                                   const Samples& tested, const Engine& engine, Executor& executor);
+
+/// Keeps in float, and names, the layers that no sample reaches. One that only tested samples reach
+/// may take the safest format alone, since a search could not tell what a bolder one costs.
+void limit_unreached_layers(const Network& network, SearchSpace& space,
+                            std::span<const Reach> reach, Warnings& warnings);
+
+/// Keeps in float, and names, the layers that no judged output depends on. With `ranks_formats`,
+/// one that only ids depend on may take the safest format alone: ids change too seldom to rank by.
+void limit_unjudged_layers(const Network& network, SearchSpace& space, const Task& task,
+                           bool ranks_formats, Warnings& warnings);
 
 }  // namespace onnxtune

@@ -1,6 +1,7 @@
 #include "tune/sensitivity.h"
 
-#include "quant/lower.h"
+#include "formats/defaults.h"
+#include "formats/lower.h"
 #include "quant/regions.h"
 
 namespace onnxtune {
@@ -11,10 +12,9 @@ constexpr size_t kProbedCloseCalls = 16;
 
 using LayerFormats = std::vector<std::pair<size_t, Format>>;
 
-Samples probe_samples(const Workbench& bench, ErrorKind kind) {
-  const std::span<const size_t> affordable = bench.for_probes(bench.splits().search);
-  const std::optional<Samples> ranked =
-      kind == ErrorKind::kDivergence ? bench.search_by_margin() : std::nullopt;
+Samples probe_samples(const Prepared& model, const Evaluator& evaluator, const Metric& metric) {
+  const std::span<const size_t> affordable = affordable_samples(model, evaluator.splits().search);
+  const std::optional<Samples> ranked = search_by_margin(model.network, evaluator, metric);
   if (!ranked) return {affordable.begin(), affordable.end()};
   // The very closest may all be of one kind, such as blank frames, so these thin out over the
   // closer half.
@@ -27,87 +27,90 @@ Samples probe_samples(const Workbench& bench, ErrorKind kind) {
 
 /// Activations that are rounded matter only in int8, so a weight is probed without that.
 std::optional<Format> probe_format(const Encodings& encodings, size_t layer) {
-  for (const Format format : {Format::kW8, Format::kW16, Format::kFp16}) {
+  for (const Format format : kProbeFormats) {
     if (encodings.layers[layer][format]) return format;
   }
   return std::nullopt;
 }
 
-std::vector<double> probe_layers(const Workbench& bench, Inquiry inquiry,
-                                 const LayerFormats& layers) {
-  const Network& network = bench.network;
+std::vector<double> probe_layers(const Prepared& model, const Evaluator& evaluator,
+                                 ProbeRequest request, const LayerFormats& layers) {
+  const Network& network = model.network;
   for (const auto& [layer, format] : layers) {
-    inquiry.suspects.push_back(
-        {network.first_change(layer, format), network.layers[layer].in_body});
+    request.sites.push_back({network.first_change(layer, format), network.layers[layer].in_body});
   }
-  inquiry.build = [&](std::span<const size_t> suspects) {
-    Plan plan = network.uniform_plan(Format::kFp32);
-    for (const size_t i : suspects) network.assign(plan, layers[i].first, layers[i].second);
-    return bench.build(plan);
+  request.build = [&](std::span<const size_t> sites) {
+    Plan plan = network.float_plan();
+    for (const size_t i : sites) model.space.assign(plan, layers[i].first, layers[i].second);
+    return model.build(plan);
   };
-  return assign_blame(bench, inquiry);
+  return probe_sites(network.model, evaluator, request);
 }
 
-std::vector<ByFormat<double>> probe_weights(const Workbench& bench, Inquiry inquiry) {
-  const std::vector<Layer>& layers = bench.network.layers;
+std::vector<ByFormat<double>> probe_weights(const Prepared& model, const Evaluator& evaluator,
+                                            ProbeRequest request) {
+  const std::vector<Layer>& layers = model.network.layers;
   LayerFormats probed;
   for (size_t layer = 0; layer < layers.size(); ++layer) {
-    if (const auto format = probe_format(bench.encodings, layer))
+    if (const auto format = probe_format(model.encodings, layer))
       probed.emplace_back(layer, *format);
   }
-  inquiry.stage = "probing weights";
-  const std::vector<double> blame = probe_layers(bench, std::move(inquiry), probed);
+  request.stage = "probing weights";
+  const std::vector<double> measured_errors =
+      probe_layers(model, evaluator, std::move(request), probed);
 
   std::vector<ByFormat<double>> errors(layers.size());
   for (size_t i = 0; i < probed.size(); ++i) {
     const auto [layer, measured] = probed[i];
-    const double cost = bench.encodings.of(layer, measured).weight.cost;
-    for (const Format format : kFormats) {
-      const std::optional<EncodedLayer>& encoded = bench.encodings.layers[layer][format];
+    const double cost = model.encodings.of(layer, measured).weight.cost;
+    for (const Format format : quantized_formats()) {
+      const std::optional<EncodedLayer>& encoded = model.encodings.layers[layer][format];
       if (!encoded || cost == 0) continue;
-      errors[layer][format] = blame[i] * encoded->weight.cost / cost;
+      errors[layer][format] = measured_errors[i] * encoded->weight.cost / cost;
     }
   }
   return errors;
 }
 
 /// These layers round their own input, so each is probed as it is.
-void probe_dynamic(const Workbench& bench, Inquiry inquiry, std::vector<ByFormat<double>>& errors) {
-  const std::vector<Layer>& layers = bench.network.layers;
+void probe_dynamic(const Prepared& model, const Evaluator& evaluator, ProbeRequest request,
+                   Format format, std::vector<ByFormat<double>>& errors) {
+  const SearchSpace& space = model.space;
   LayerFormats probed;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    if (layers[i].can_take(Format::kInt8Dynamic) && layers[i].partner.value_or(i) >= i)
-      probed.emplace_back(i, Format::kInt8Dynamic);
+  for (size_t i = 0; i < space.size(); ++i) {
+    if (space.allows(i, format) && space.partner(i) >= i) probed.emplace_back(i, format);
   }
-  inquiry.stage = "probing int8-dynamic";
-  const std::vector<double> blame = probe_layers(bench, std::move(inquiry), probed);
+  const std::string stage = text("probing {}", to_string(format));
+  request.stage = stage;
+  const std::vector<double> measured = probe_layers(model, evaluator, std::move(request), probed);
   for (size_t i = 0; i < probed.size(); ++i) {
-    const auto [layer, format] = probed[i];
-    errors[layer][format] = errors[layers[layer].partner.value_or(layer)][format] =
-        blame[i] / (layers[layer].partner ? 2 : 1);
+    const size_t layer = probed[i].first;
+    errors[layer][format] = errors[space.partner(layer)][format] =
+        measured[i] / (space.partner(layer) == layer ? 1 : 2);
   }
 }
 
-std::map<std::string, double> probe_activations(const Workbench& bench, Inquiry inquiry) {
-  const Network& network = bench.network;
+std::map<std::string, double> probe_activations(const Prepared& model, const Evaluator& evaluator,
+                                                ProbeRequest request) {
+  const Network& network = model.network;
   std::vector<std::string> tensors;
-  for (const std::string& tensor : quantizable_tensors(network)) {
+  for (const std::string& tensor : quantizable_tensors(network, model.space.widest_static_plan())) {
     const std::span<const size_t> readers = network.wiring.readers(tensor);
     const bool ends_here = readers.empty() || network.wiring.is_output(tensor);
     tensors.push_back(tensor);
-    inquiry.suspects.push_back(
+    request.sites.push_back(
         {ends_here ? network.wiring.producer(tensor).value_or(0) : readers.front()});
   }
-  inquiry.stage = "probing activations";
-  inquiry.build = [&](std::span<const size_t> suspects) {
-    Model model = network.model;
-    for (const size_t i : suspects)
-      round_activation(model.graph, tensors[i], bench.encodings.grids.at(tensors[i]));
-    return model;
+  request.stage = "probing activations";
+  request.build = [&](std::span<const size_t> sites) {
+    Model rounded = network.model;
+    for (const size_t i : sites)
+      round_activation(rounded.graph, tensors[i], model.encodings.params.at(tensors[i]));
+    return rounded;
   };
-  const std::vector<double> blame = assign_blame(bench, inquiry);
+  const std::vector<double> measured_errors = probe_sites(network.model, evaluator, request);
   std::map<std::string, double> errors;
-  for (size_t i = 0; i < tensors.size(); ++i) errors[tensors[i]] = blame[i];
+  for (size_t i = 0; i < tensors.size(); ++i) errors[tensors[i]] = measured_errors[i];
   return errors;
 }
 
@@ -116,7 +119,7 @@ std::map<std::string, double> probe_activations(const Workbench& bench, Inquiry 
 double Sensitivity::predict(const Network& network, const Plan& plan) const {
   double error = 0;
   for (size_t layer = 0; layer < plan.size(); ++layer) error += weights[layer][plan[layer]];
-  if (!std::ranges::contains(plan, Format::kInt8)) return error;
+  if (!has_arithmetic(plan, Arithmetic::kStaticInteger)) return error;
   for (const std::string& tensor : rounded_tensors(network, find_regions(network, plan))) {
     if (const auto found = activations.find(tensor); found != activations.end()) {
       error += found->second;
@@ -125,15 +128,17 @@ double Sensitivity::predict(const Network& network, const Plan& plan) const {
   return error;
 }
 
-Sensitivity measure_sensitivity(const Workbench& bench, ErrorKind kind) {
-  const Samples samples = probe_samples(bench, kind);
-  const Inquiry inquiry{.samples = samples, .kind = kind};
-  Sensitivity sensitivity{.weights = probe_weights(bench, inquiry),
-                          .activations = probe_activations(bench, inquiry),
+Sensitivity measure_sensitivity(const Prepared& model, const Evaluator& evaluator,
+                                const Metric& metric) {
+  const Samples samples = probe_samples(model, evaluator, metric);
+  const ProbeRequest request{.samples = samples, .metric = &metric};
+  Sensitivity sensitivity{.weights = probe_weights(model, evaluator, request),
+                          .activations = probe_activations(model, evaluator, request),
                           .samples = samples.size()};
-  probe_dynamic(bench, inquiry, sensitivity.weights);
+  for (const Format format : model.space.formats_with(Arithmetic::kDynamicInteger))
+    probe_dynamic(model, evaluator, request, format, sensitivity.weights);
   sensitivity.shared =
-      std::max(sensitivity.weights.size(), sensitivity.activations.size()) > inquiry.max_probes;
+      std::max(sensitivity.weights.size(), sensitivity.activations.size()) > request.max_probes;
   return sensitivity;
 }
 

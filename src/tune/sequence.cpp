@@ -28,8 +28,8 @@ std::optional<Shipped> boldest_or_reserve(size_t count, const Test& test) {
 
 }  // namespace
 
-std::optional<Shipped> test_in_order(size_t count, const Budget& budget, const Test& test) {
-  return budget.confidence ? last_certified(count, test) : boldest_or_reserve(count, test);
+std::optional<Shipped> test_in_order(size_t count, bool needs_proof, const Test& test) {
+  return needs_proof ? last_certified(count, test) : boldest_or_reserve(count, test);
 }
 
 }  // namespace onnxtune

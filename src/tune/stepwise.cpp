@@ -26,7 +26,7 @@ std::vector<size_t> layers_behind(const Network& network, const Plan& plan,
                                   const std::string& tensor) {
   std::multimap<size_t, size_t> layers_by_node;
   for (size_t i = 0; i < plan.size(); ++i) {
-    if (plan[i] == Format::kInt8 && result_of(network, i) == tensor) return {i};
+    if (is_static(plan[i]) && result_of(network, i) == tensor) return {i};
     if (plan[i] != Format::kFp32) layers_by_node.emplace(network.layers[i].position, i);
   }
   const std::span<const size_t> first = network.wiring.readers(tensor);
@@ -45,19 +45,18 @@ std::vector<size_t> layers_behind(const Network& network, const Plan& plan,
 }
 
 /// Every layer of the plan, in the order in which they return to float.
-std::vector<Restored> restoring_order(const Workbench& bench, const Plan& plan) {
-  const Network& network = bench.network;
+std::vector<Restored> restoring_order(const Prepared& model, const Evaluator& evaluator,
+                                      const Plan& plan) {
+  const Network& network = model.network;
   std::vector<Restored> order;
-  const auto errors = tensor_errors(network, bench.encodings, plan, bench.evaluator.data(),
-                                    bench.analyser, bench.context);
+  const auto errors = tensor_errors(model, plan, evaluator);
   for (const auto& [tensor, score] : rank_activations(errors)) {
     for (const size_t layer : layers_behind(network, plan, tensor))
       order.push_back({layer, tensor, score});
   }
 
   std::vector<double> decibels;
-  for (size_t i = 0; i < plan.size(); ++i)
-    decibels.push_back(weight_db(network, bench.encodings, i, plan[i]));
+  for (size_t i = 0; i < plan.size(); ++i) decibels.push_back(weight_db(model, i, plan[i]));
   const std::vector<double> damage = scaled_damage(decibels);
   std::vector<size_t> layers = indices(plan.size());
   std::ranges::stable_sort(layers, {}, [&](size_t i) { return decibels[i]; });
@@ -84,30 +83,29 @@ std::vector<RankedTensor> rank_activations(const std::map<std::string, TensorErr
   return ranked;
 }
 
-void explore_stepwise(const Workbench& bench, const Goal& goal, std::vector<Point>& points) {
+void explore_stepwise(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
+                      const Goal& goal, std::vector<Point>& points) {
   Plan plan;
-  for (const Layer& layer : bench.network.layers) {
-    const auto formats = std::span(kFormats).subspan(1);
-    const auto own = std::ranges::find_if(formats, [&](Format f) { return layer.can_take(f); });
-    plan.push_back(own == formats.end() ? Format::kFp32 : *own);
+  for (size_t i = 0; i < model.space.size(); ++i) {
+    const std::vector<Format> choices = model.space.choices(i);
+    plan.push_back(choices.empty() ? Format::kFp32 : choices.front());
   }
   const auto meets_budget = [&](std::optional<Restored> restored) {
-    plan = settled(bench.network, plan);
+    plan = as_placed(model.network, plan);
     if (plan == points.front().plan) return true;
-    Point& point =
-        points.emplace_back(measure_point(bench, plan, Panel(bench.splits().search), goal.budget,
-                                          text("step {}", points.size() - 1)));
+    Point& point = points.emplace_back(
+        measure_point(model, evaluator, plan, Subsample(evaluator.splits().search), goal.criteria,
+                      text("step {}", points.size() - 1)));
     point.origin = Origin::kStep;
     point.restored = std::move(restored);
-    point.latency = bench.time(plan);
+    point.latency = timer.time(model.build(plan));
     return point.budget_use <= kSafeTarget;
   };
 
   if (meets_budget(std::nullopt)) return;
-  for (const Restored& next : restoring_order(bench, plan)) {
+  for (const Restored& next : restoring_order(model, evaluator, plan)) {
     if (plan[next.layer] == Format::kFp32) continue;
-    plan[next.layer] = plan[bench.network.layers[next.layer].partner.value_or(next.layer)] =
-        Format::kFp32;
+    plan[next.layer] = plan[model.space.partner(next.layer)] = Format::kFp32;
     if (meets_budget(next)) return;
   }
 }

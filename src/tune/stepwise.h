@@ -17,6 +17,7 @@ struct RankedTensor {
 std::vector<RankedTensor> rank_activations(const std::map<std::string, TensorError>& errors);
 
 /// Adds a point for each step, until one meets the budget or no layer is left.
-void explore_stepwise(const Workbench& bench, const Goal& goal, std::vector<Point>& points);
+void explore_stepwise(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
+                      const Goal& goal, std::vector<Point>& points);
 
 }  // namespace onnxtune

@@ -16,14 +16,14 @@ constexpr double kConversionCost = 50;
 /// would be the one that hops in and out of int8 wherever noise fell in the timings.
 constexpr double kBorderPenalty = 0.01;
 
-std::vector<double> work_by_layer(const Workbench& bench) {
-  const Workload& workload = bench.encodings.workload;
+std::vector<double> work_by_layer(const Prepared& model) {
+  const Workload& workload = model.encodings.workload;
   std::vector<double> work;
-  for (size_t i = 0; i < bench.network.layers.size(); ++i) {
-    const Layer& layer = bench.network.layers[i];
+  for (size_t i = 0; i < model.network.layers.size(); ++i) {
+    const Layer& layer = model.network.layers[i];
     work.push_back(1 + workload.multiplies[i]);
     if (!layer.observable) continue;
-    const Node& node = bench.network.model.graph.nodes[layer.nodes.front()];
+    const Node& node = model.network.model.graph.nodes[layer.nodes.front()];
     work.back() += kReadCost * workload.values.at(node.input(0));
   }
   return work;
@@ -47,31 +47,31 @@ std::vector<size_t> choose_cuts(std::span<const double> work, double total) {
 
 }  // namespace
 
-Plan int8_window(const Network& network, size_t first, size_t end) {
-  Plan plan = network.uniform_plan(Format::kInt8);
+Plan window_plan(const SearchSpace& space, Format format, size_t first, size_t end) {
+  Plan plan = space.uniform_plan(format);
   for (size_t layer = 0; layer < plan.size(); ++layer) {
     if (layer < first || layer >= end) plan[layer] = Format::kFp32;
   }
   return plan;
 }
 
-TimeModel::TimeModel(const Workbench& bench) : bench_(&bench), gains_(bench.network.layers.size()) {
-  const Network& network = bench.network;
-  std::vector<double> work = work_by_layer(bench);
+TimeModel::TimeModel(const Prepared& model, const Timer& timer, Executor& executor, Format format)
+    : model_(&model), gains_(model.network.layers.size()) {
+  std::vector<double> work = work_by_layer(model);
   total_work_ = std::accumulate(work.begin(), work.end(), 0.0);
   cuts_ = choose_cuts(work, total_work_);
   for (size_t layer = 0; layer < work.size(); ++layer) {
-    if (!network.layers[layer].can_take(Format::kInt8)) work[layer] = 0;
+    if (!model.space.allows(layer, format)) work[layer] = 0;
   }
 
-  bench.context.executor.begin_stage("timing int8", cuts_.size() - 1);
+  executor.begin_stage(text("timing {}", to_string(format)), cuts_.size() - 1);
   double later = 1;
-  for (size_t i = cuts_.size() - 1; i-- > 0; bench.context.executor.step()) {
+  for (size_t i = cuts_.size() - 1; i-- > 0; executor.step()) {
     const auto stretch = std::span(work).subspan(cuts_[i], cuts_[i + 1] - cuts_[i]);
     const double stretch_work = std::accumulate(stretch.begin(), stretch.end(), 0.0);
     if (stretch_work == 0) continue;
-    const Plan plan = int8_window(network, cuts_[i], work.size());
-    const double time = bench.time(plan).ratio - border_time(plan);
+    const Plan plan = window_plan(model.space, format, cuts_[i], work.size());
+    const double time = timer.time(model.build(plan)).ratio - border_time(plan);
     for (size_t k = 0; k < stretch.size(); ++k) {
       gains_[cuts_[i] + k] = (later - time) * stretch[k] / stretch_work;
     }
@@ -80,11 +80,11 @@ TimeModel::TimeModel(const Workbench& bench) : bench_(&bench), gains_(bench.netw
 }
 
 double TimeModel::border_time(const Plan& plan) const {
-  const Network& network = bench_->network;
+  const Network& network = model_->network;
   double time = 0;
   for (const std::string& tensor : border_tensors(network, find_regions(network, plan))) {
     time += kBorderPenalty +
-            kConversionCost * bench_->encodings.workload.values.at(tensor) / total_work_;
+            kConversionCost * model_->encodings.workload.values.at(tensor) / total_work_;
   }
   return time;
 }
@@ -92,7 +92,7 @@ double TimeModel::border_time(const Plan& plan) const {
 double TimeModel::predict(const Plan& plan) const {
   double time = 1 + border_time(plan);
   for (size_t layer = 0; layer < plan.size(); ++layer) {
-    if (plan[layer] == Format::kInt8) time -= gains_[layer];
+    if (is_static(plan[layer])) time -= gains_[layer];
   }
   return time;
 }

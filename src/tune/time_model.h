@@ -1,11 +1,12 @@
 #pragma once
 
-#include "tune/workbench.h"
+#include "eval/timer.h"
+#include "formats/prepared.h"
 
 namespace onnxtune {
 
-/// int8 from layer `first` up to `end` where it is allowed, and fp32 elsewhere.
-Plan int8_window(const Network& network, size_t first, size_t end);
+/// `format` from layer `first` up to `end` where it is allowed, and fp32 elsewhere.
+Plan window_plan(const SearchSpace& space, Format format, size_t first, size_t end);
 
 /// Predicts a plan's time, as a share of the float model's: what its int8 layers save, against
 /// what it costs to convert the tensors at their borders.
@@ -13,7 +14,7 @@ class TimeModel {
  public:
   /// Times plans that are in int8 from some layer to the end. Their differences show what each
   /// stretch saves on this engine, which no count of multiplications would.
-  explicit TimeModel(const Workbench& bench);
+  TimeModel(const Prepared& model, const Timer& timer, Executor& executor, Format format);
 
   /// The layers at which the timed plans began, and the number of layers.
   const std::vector<size_t>& cuts() const { return cuts_; }
@@ -21,7 +22,7 @@ class TimeModel {
   double predict(const Plan& plan) const;
 
  private:
-  const Workbench* bench_;
+  const Prepared* model_;
   double total_work_ = 0;
   std::vector<size_t> cuts_;
   std::vector<double> gains_;

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "eval/timing.h"
 #include "support/rig.h"
 
 namespace onnxtune::test {
@@ -17,10 +18,10 @@ void expect_probes_to_match_whole_runs(Rig& rig) {
     }
   }
   const Samples& samples = rig.data.splits().held_out;
-  const auto tallies =
-      run_probes(rig.network.model, probes, samples, rig.evaluator, engine(), rig.context);
+  const auto results =
+      run_probes(rig.network.model, probes, samples, Metrics::at(MetricId::kSqnr), rig.evaluator);
   for (size_t i = 0; i < plans.size(); ++i) {
-    EXPECT_NEAR(to_db(tallies[i].worst_noise), rig.sqnr(plans[i]), 0.2) << i;
+    EXPECT_NEAR(results[i].error, rig.sqnr(plans[i]), 0.2) << i;
   }
 }
 

@@ -12,7 +12,7 @@
 #include "data/table.h"
 #include "engine/protocol.h"
 #include "engine/spec.h"
-#include "quant/plan_file.h"
+#include "formats/plan_file.h"
 #include "support/npy.h"
 #include "target/target.h"
 

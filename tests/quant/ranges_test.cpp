@@ -21,7 +21,7 @@ TEST(Ranges, LeastSquaresClipsATailOnlyWhenThatLowersTheError) {
       edited(random_tensor({2'000'000}), [](size_t, float v) { return v * v * v; });
   const Histogram histogram = histogram_of(values);
   const auto quality = [&](Calibration method) {
-    const QuantParams grid = choose_grid(histogram, method);
+    const QuantParams grid = choose_params(histogram, method);
     return sqnr_db(
         values, edited(values, [&](size_t, float v) { return grid.dequantize(grid.quantize(v)); }));
   };
@@ -29,26 +29,26 @@ TEST(Ranges, LeastSquaresClipsATailOnlyWhenThatLowersTheError) {
 
   Histogram bounded;
   bounded.add(std::vector<float>{0, 1, 2, 5, 6, INFINITY, NAN});
-  EXPECT_EQ(choose_grid(bounded, kMse), QuantParams::covering(0, 6));
+  EXPECT_EQ(choose_params(bounded, kMse), QuantParams::covering(0, 6));
 }
 
 TEST(Ranges, LeastSquaresLeavesHeadroomAfterFewValuesButNotPastABound) {
   Histogram histogram;
   for (const float peak : {1.0F, 1.5F, 2.0F, 3.0F}) histogram.add(std::vector{0.5F, peak});
-  EXPECT_GT(choose_grid(histogram, kMse).dequantize(255), 5);
-  EXPECT_EQ(choose_grid(histogram, kMse, {0, 4}), QuantParams::covering(0, 4));
+  EXPECT_GT(choose_params(histogram, kMse).dequantize(255), 5);
+  EXPECT_EQ(choose_params(histogram, kMse, {0, 4}), QuantParams::covering(0, 4));
 }
 
 TEST(Ranges, MinMaxKeepsAnOutlierThatPercentileAndEntropyClip) {
   const Tensor values =
       edited(random_tensor({1'000'000}), [](size_t i, float v) { return i == 7 ? 25 : v; });
   const Histogram histogram = histogram_of(values);
-  EXPECT_EQ(choose_grid(histogram, kMinMax),
+  EXPECT_EQ(choose_params(histogram, kMinMax),
             QuantParams::covering(std::ranges::min(values.values<float>()), 25));
   // One normal value in 100,000 lies past 4.26.
-  EXPECT_NEAR(choose_grid(histogram, kPercentile).dequantize(255), 4.26, 0.3);
-  EXPECT_NEAR(choose_grid(histogram, kPercentile).dequantize(0), -4.26, 0.3);
-  EXPECT_NEAR(choose_grid(histogram, kEntropy).dequantize(255), 4.5, 1);
+  EXPECT_NEAR(choose_params(histogram, kPercentile).dequantize(255), 4.26, 0.3);
+  EXPECT_NEAR(choose_params(histogram, kPercentile).dequantize(0), -4.26, 0.3);
+  EXPECT_NEAR(choose_params(histogram, kEntropy).dequantize(255), 4.5, 1);
 }
 
 TEST(Ranges, NoMethodLosesTheFewValuesOfASparseTensor) {
@@ -58,7 +58,7 @@ TEST(Ranges, NoMethodLosesTheFewValuesOfASparseTensor) {
     Histogram histogram;
     for (int sample = 0; sample < 20; ++sample) histogram.add(values);
     for (const Calibration method : {kMse, kMinMax, kPercentile, kEntropy})
-      EXPECT_NEAR(choose_grid(histogram, method).dequantize(255), 50, 2) << to_string(method);
+      EXPECT_NEAR(choose_params(histogram, method).dequantize(255), 50, 2) << to_string(method);
   }
 }
 
@@ -70,10 +70,10 @@ TEST(Ranges, NoMethodClipsValuesWithoutATail) {
   const Tensor constant = edited(even, [](size_t, float) { return 996.0F; });
   for (const Calibration method : {kMse, kMinMax, kPercentile, kEntropy}) {
     for (const Tensor& values : {even, far_from_zero, two_levels, constant})
-      EXPECT_NEAR(choose_grid(histogram_of(values), method).scale * 255, 996, 35)
+      EXPECT_NEAR(choose_params(histogram_of(values), method).scale * 255, 996, 35)
           << to_string(method);
     const Tensor zeros = edited(even, [](size_t, float) { return 0.0F; });
-    EXPECT_EQ(choose_grid(histogram_of(zeros), method), QuantParams::covering(0, 0));
+    EXPECT_EQ(choose_params(histogram_of(zeros), method), QuantParams::covering(0, 0));
   }
 }
 

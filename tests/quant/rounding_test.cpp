@@ -16,12 +16,17 @@ Tensor correlated_rows(int64_t count, uint64_t seed, double mean = 0) {
              {random_tensor({count, 8}, seed), random_tensor({count, 64}, seed + 1, 0.1, mean)})[0];
 }
 
+/// For codes in the weight's order, and scales that each serve `run` of them.
+float value_at(const RoundedWeight& rounded, size_t index, size_t run) {
+  return static_cast<float>(rounded.codes.values<int8_t>()[index]) * rounded.scales[index / run];
+}
+
 Model one_layer(const Tensor& weight) {
   return make_model("(float[N, 64] x) => (float[N, 24] y) { y = Gemm <transB = 1> (x, w, b) }",
                     {{"w", weight}, {"b", random_tensor({24}, 5)}});
 }
 
-TEST(Moments, MatchADirectSumEvenFarFromZero) {
+TEST(Hessian, MatchADirectSumEvenFarFromZero) {
   const Tensor rows = correlated_rows(500, 1, 1000);
   Hessian moments({.rows = 1, .columns = 64});
   moments.add(elements(rows.rows(0, 100)));
@@ -48,9 +53,9 @@ TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
   const Tensors unseen{correlated_rows(200, 7)};
   const auto quality = [&](const ErrorModel& model) {
     const RoundedWeight rounded =
-        round_to_int8(weight, layout, std::span(&model, 1), {.limit = 63, .scales = 24});
+        round_per_channel(weight, layout, std::span(&model, 1), {.limit = 63, .scales = 24});
     const Tensor decoded =
-        edited(weight, [&](size_t i, float) { return rounded.value(layout, i / 64, i % 64); });
+        edited(weight, [&](size_t i, float) { return value_at(rounded, i, 64); });
     return sqnr_db(run(one_layer(weight), unseen)[0], run(one_layer(decoded), unseen)[0]);
   };
   EXPECT_GT(quality(error_model(moments, 0, false)), quality(uniform_error_model(64)) + 8);
@@ -59,7 +64,8 @@ TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
 TEST(Rounding, TheBiasAbsorbsTheMeanError) {
   Rig rig(one_layer(random_weight({24, 64})), correlated_rows(400, 1, 30));
   const double corrected = rig.sqnr({Format::kW8});
-  rig.encodings.layers[0][Format::kW8] = EncodedLayer{rig.encodings.of(0, Format::kW8).weight, {}};
+  rig.model.encodings.layers[0][Format::kW8] =
+      EncodedLayer{rig.model.encodings.of(0, Format::kW8).weight};
   EXPECT_GT(corrected, rig.sqnr({Format::kW8}) + 15);
 }
 
@@ -70,12 +76,11 @@ TEST(Rounding, AWideLayerIsRoundedInBlocks) {
   ASSERT_EQ(moments.blocks().size(), 2U);
   const Tensor weight = random_weight({2, 4100});
   const ErrorModel model = error_model(moments, 0, true);
-  const RoundedWeight rounded = round_to_int8(weight, layout, std::span(&model, 1), {.scales = 2});
-  EXPECT_GT(sqnr_db(weight, edited(weight,
-                                   [&](size_t i, float) {
-                                     return rounded.value(layout, i / 4100, i % 4100);
-                                   })),
-            35);
+  const RoundedWeight rounded =
+      round_per_channel(weight, layout, std::span(&model, 1), {.scales = 2});
+  EXPECT_GT(
+      sqnr_db(weight, edited(weight, [&](size_t i, float) { return value_at(rounded, i, 4100); })),
+      35);
 }
 
 TEST(Rounding, FourBitsUseAllSixteenCodesWhicheverSideIsLonger) {
@@ -84,9 +89,8 @@ TEST(Rounding, FourBitsUseAllSixteenCodesWhicheverSideIsLonger) {
     return (static_cast<float>(i % 16) - 8) * (i < 32 ? 0.25F : -0.5F);
   });
   const ErrorModel model = uniform_error_model(32);
-  const RoundedWeight rounded = round_to_int4(weight, layout, std::span(&model, 1));
-  for (size_t i = 0; i < 64; ++i)
-    EXPECT_EQ(rounded.value(layout, i / 32, i % 32), weight.values<float>()[i]);
+  const RoundedWeight rounded = round_in_blocks(weight, layout, std::span(&model, 1));
+  for (size_t i = 0; i < 64; ++i) EXPECT_EQ(value_at(rounded, i, 32), weight.values<float>()[i]);
 }
 
 }  // namespace

@@ -1,15 +1,16 @@
 #pragma once
 
+#include "exec/context.h"
 #include "support/models.h"
-#include "tune/workbench.h"
+#include "tune/tune.h"
 
 namespace onnxtune::test {
 
-/// A model of one input, calibrated and encoded on samples stacked along their first axis.
+/// A model of one input, prepared in every format on samples stacked along their first axis.
 struct Rig {
-  Rig(const Model& model, const Tensor& samples, const KeepFloat& keep = {});
+  Rig(const Model& graph, const Tensor& samples, const KeepFloat& keep = {});
 
-  Model lowered(const Plan& plan) const { return bench.build(plan); }
+  Model lowered(const Plan& plan) const { return model.build(plan); }
   /// Of the worst output, on the held-out samples.
   double sqnr(const Plan& plan) const;
   /// The formats by name, with fp32 for the rest.
@@ -18,12 +19,11 @@ struct Rig {
   TempFolder folder;
   std::function<bool()> should_stop;
   Context context;
-  Network network;
+  FloatModel source;
   Dataset data;
-  DeferredSession float_session;
   Evaluator evaluator;
-  Encodings encodings;
-  Workbench bench;
+  Prepared model;
+  const Network& network = model.network;
 };
 
 }  // namespace onnxtune::test

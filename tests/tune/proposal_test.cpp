@@ -2,11 +2,12 @@
 
 #include <cmath>
 
+#include "eval/probes.h"
 #include "support/property.h"
 #include "support/rig.h"
 #include "tune/fallback.h"
-#include "tune/front.h"
 #include "tune/knapsack.h"
+#include "tune/points.h"
 #include "tune/sensitivity.h"
 
 namespace onnxtune::test {
@@ -17,18 +18,18 @@ using testing::ElementsAre;
 TEST(Knapsack, MatchesTryingEveryPlan) {
   expect_property([] {
     std::vector<std::vector<Choice>> layers(draw(1, 5));
-    std::vector<Rung> all(1);
+    std::vector<Proposal> all(1);
     for (std::vector<Choice>& choices : layers) {
-      std::vector<Rung> longer;
+      std::vector<Proposal> longer;
       for (const Format format : {Format::kFp32, Format::kW8, Format::kW16}) {
         const Choice choice = choices.emplace_back(format, draw(1, 50), draw(0, 50));
-        for (const Rung& rung : all)
-          longer.push_back({{}, rung.cost + choice.bytes, rung.error + choice.error});
+        for (const Proposal& proposal : all)
+          longer.push_back({{}, proposal.cost + choice.bytes, proposal.error + choice.error});
       }
       all = longer;
     }
-    const Ladder expected = make_ladder(all);
-    const Ladder actual = solve_knapsack(layers);
+    const Front expected = make_front(all);
+    const Front actual = solve_knapsack(layers);
     RC_ASSERT(actual.size() == expected.size());
     for (size_t i = 0; i < actual.size(); ++i) {
       double bytes = 0;
@@ -41,12 +42,12 @@ TEST(Knapsack, MatchesTryingEveryPlan) {
   });
 }
 
-TEST(Ladder, ReachesEachTargetInFewMeasurementsEvenWithAWrongPower) {
-  Ladder ladder;
-  for (int i = 0; i < 500; ++i) ladder.push_back({{}, 1000.0 - i, 1e-6 * std::pow(1.03, i)});
+TEST(Front, ReachesEachTargetInFewMeasurementsEvenWithAWrongPower) {
+  Front front;
+  for (int i = 0; i < 500; ++i) front.push_back({{}, 1000.0 - i, 1e-6 * std::pow(1.03, i)});
   std::vector<double> uses;
-  climb(ladder, kTargets, 0.5, [&](size_t rung, double) {
-    return uses.emplace_back(20 * std::pow(ladder[rung].error, 0.6));
+  search_front(front, kTargets, 0.5, [&](size_t proposal, double) {
+    return uses.emplace_back(20 * std::pow(front[proposal].error, 0.6));
   });
   EXPECT_LE(uses.size(), 8U);
   for (const double target : kTargets) {
@@ -56,7 +57,7 @@ TEST(Ladder, ReachesEachTargetInFewMeasurementsEvenWithAWrongPower) {
 }
 
 Point point(Origin origin, size_t bytes, double use, double latency) {
-  return {.plan = {origin == Origin::kSpeedLadder ? Format::kInt8 : Format::kW8},
+  return {.plan = {origin == Origin::kSpeedFront ? Format::kInt8 : Format::kW8},
           .origin = origin,
           .bytes = bytes,
           .error = use * use,
@@ -66,10 +67,10 @@ Point point(Origin origin, size_t bytes, double use, double latency) {
 
 TEST(Front, GivesEachPickItsShortList) {
   const std::vector points{
-      point(Origin::kFloat, 1000, 0, 1),          point(Origin::kSizeLadder, 500, 0.05, 0.99),
-      point(Origin::kSizeLadder, 300, 0.6, 1),    point(Origin::kSizeLadder, 250, 1.2, 1),
-      point(Origin::kSpeedLadder, 320, 0.4, 0.8), point(Origin::kSpeedLadder, 290, 0.88, 0.7),
-      point(Origin::kSizeLadder, 600, 0.08, 0.98)};
+      point(Origin::kFloat, 1000, 0, 1),         point(Origin::kSizeFront, 500, 0.05, 0.99),
+      point(Origin::kSizeFront, 300, 0.6, 1),    point(Origin::kSizeFront, 250, 1.2, 1),
+      point(Origin::kSpeedFront, 320, 0.4, 0.8), point(Origin::kSpeedFront, 290, 0.88, 0.7),
+      point(Origin::kSizeFront, 600, 0.08, 0.98)};
   EXPECT_THAT(on_front(points), ElementsAre(true, true, true, true, true, true, false));
   EXPECT_THAT(short_list(points, Pick::kSmallest), ElementsAre(1, 2));
   EXPECT_THAT(short_list(points, Pick::kFastest), ElementsAre(4, 5));
@@ -79,12 +80,14 @@ TEST(Front, GivesEachPickItsShortList) {
 
 TEST(Sensitivity, PredictsTheErrorOfWholePlans) {
   const Rig rig(residual_model(), random_tensor({400, 8, 12, 12}));
-  const Sensitivity sensitivity = measure_sensitivity(rig.bench, ErrorKind::kNoise);
+  const Metric& noise = Metrics::at(MetricId::kNoise);
+  const Sensitivity sensitivity = measure_sensitivity(rig.model, rig.evaluator, noise);
   for (const Format format : {Format::kInt8, Format::kW8}) {
-    const Plan plan = rig.network.uniform_plan(format);
-    const Tally measured = tally(rig.bench.score(plan, rig.data.splits().search));
+    const Plan plan = rig.model.space.uniform_plan(format);
+    const Scores measured =
+        rig.evaluator.score(rig.evaluator.candidate(rig.lowered(plan)), rig.data.splits().search);
     EXPECT_NEAR(to_db(sensitivity.predict(rig.network, plan)),
-                to_db(error_of(measured, ErrorKind::kNoise)), 3);
+                to_db(summarise(measured, noise).error), 3);
   }
 }
 
@@ -103,9 +106,9 @@ TEST(Fallback, RescuesOnlyTheLayerWithAnOutlierChannel) {
                             {"w2", undo},
                             {"w3", random_weight({32, 32}, 3)}}),
                 random_tensor({400, 32}));
-  Conversion conversion = convert_all(rig.network, rig.encodings, Format::kInt8);
+  Conversion conversion = convert_all(rig.model, Format::kInt8);
   EXPECT_LT(rig.sqnr(conversion.plan), 10);
-  rescue(conversion, rig.bench, rig.data.splits().search, /*made_up=*/false);
+  rescue(conversion, rig.model, rig.evaluator, rig.data.splits().search, /*made_up=*/false);
   EXPECT_THAT(conversion.plan,
               ElementsAre(Format::kInt8, testing::Ne(Format::kInt8), Format::kInt8));
   EXPECT_THAT(conversion.fallbacks, ElementsAre(testing::Field(&Fallback::layer, 1)));

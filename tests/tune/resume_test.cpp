@@ -3,8 +3,8 @@
 #include "exec/journal.h"
 #include "support/models.h"
 #include "support/rig.h"
-#include "tune/search.h"
 #include "tune/stepwise.h"
+#include "tune/tune.h"
 
 namespace onnxtune::test {
 namespace {
@@ -15,17 +15,17 @@ TEST(Resume, ScoresInTheJournalNeedNoSession) {
       std::make_shared<Journal>(rig.folder.path() / "journal", Journal::Warn()));
   rig.context.executor.journal().start("test");
   const Samples& samples = rig.data.splits().search;
-  const Candidate real = rig.bench.candidate(rig.lowered({Format::kW8, Format::kW4}), 1);
-  const Tally measured = tally(rig.bench.score(real, samples));
+  const Candidate real = rig.evaluator.candidate(rig.lowered({Format::kW8, Format::kW4}));
+  const Scorer& scorer = rig.evaluator.scorer();
+  const Fidelity measured = scorer.measure(rig.evaluator.score(real, samples), 0.95);
 
   const Candidate unloadable{real.fingerprint,
                              DeferredSession([] { return engine().load(fs::path("missing"), 1); })};
-  const Tally replayed = tally(rig.bench.score(unloadable, samples));
-  EXPECT_EQ(replayed.total_noise, measured.total_noise);
-  EXPECT_EQ(replayed.worst_channel_noise, measured.worst_channel_noise);
-  EXPECT_EQ(replayed.divergence, measured.divergence);
-  EXPECT_THROW(rig.bench.score(unloadable, rig.data.splits().held_out), EngineError);
-  EXPECT_NE(rig.bench.candidate(rig.lowered({Format::kW4, Format::kW8}), 1).fingerprint,
+  const Fidelity replayed = scorer.measure(rig.evaluator.score(unloadable, samples), 0.95);
+  EXPECT_EQ(replayed.numbers, measured.numbers);
+  EXPECT_EQ(replayed.intervals.at("sqnr_db").low, measured.intervals.at("sqnr_db").low);
+  EXPECT_THROW(rig.evaluator.score(unloadable, rig.data.splits().held_out), EngineError);
+  EXPECT_NE(rig.evaluator.candidate(rig.lowered({Format::kW4, Format::kW8}), 1).fingerprint,
             real.fingerprint);
 }
 
@@ -33,12 +33,15 @@ TEST(Resume, ASearchThatIsStoppedAnywhereShipsOnlyWhatItTested) {
   for (const int polls : {0, 40, 400, 1500}) {
     Rig rig(dense_model(), random_tensor({200, 32}));
     std::atomic<int> left = polls;
-    rig.should_stop = [&] { return left-- <= 0; };
-    const Goal goal{.budget = {.min_sqnr = 30}, .picks = {Pick::kSmallest}, .float_bytes = 10'000};
-    const Findings findings = search(rig.bench, goal, rig.folder.path());
+    const Goal goal{{{.min_sqnr = 30}, rig.evaluator.task(), "model"}, {Pick::kSmallest}, 10'000};
+    const TuneJob job{
+        rig.source, "model",           goal,
+        {},         rig.folder.path(), [&] { rig.should_stop = [&] { return left-- <= 0; }; }};
+    const Findings findings =
+        find_picks(job, rig.evaluator, Timer(rig.source, rig.evaluator, 1), rig.context.warnings);
 
     const Trial shipped = findings.picks.at(0).shipped.value_or(Trial());
-    EXPECT_EQ(shipped.fidelity.tally.samples, rig.data.splits().held_out.size()) << polls;
+    EXPECT_EQ(shipped.fidelity.distinct.samples, rig.data.splits().held_out.size()) << polls;
     EXPECT_GE(rig.sqnr(findings.points.at(shipped.point).plan), 30) << polls;
     EXPECT_LT(shipped.bytes, 6000U) << polls;
     EXPECT_EQ(rig.context.executor.deadline().stop_reason() == StopReason::kInterrupt, left < 0)

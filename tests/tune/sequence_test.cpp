@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/random.h"
+#include "support/scores.h"
 
 namespace onnxtune::test {
 namespace {
@@ -13,10 +14,11 @@ using enum Verdict;
 
 std::string outcome(const std::vector<Verdict>& verdicts, const Budget& budget) {
   size_t tested = 0;
-  const auto shipped = test_in_order(verdicts.size(), budget, [&](size_t index) {
-    ++tested;
-    return verdicts[index];
-  });
+  const auto shipped =
+      test_in_order(verdicts.size(), budget.confidence.has_value(), [&](size_t index) {
+        ++tested;
+        return verdicts[index];
+      });
   return shipped ? text("{} {} after {}", shipped->index, to_string(shipped->verdict), tested)
                  : "none";
 }
@@ -44,9 +46,9 @@ constexpr int kRuns = 1500;
 Verdict simulated_test(double flip_rate, const Budget& budget, Random& random) {
   size_t agreed = 0;
   for (size_t i = 0; i < kHeldOut; ++i) agreed += random.uniform() < flip_rate ? 0 : 1;
-  return judge({.tally = {.samples = kHeldOut, .answers = kHeldOut},
-                .agreement = proportion_interval(agreed, kHeldOut, 0.95)},
-               budget);
+  return criteria_of(budget).judge(
+      {.distinct = {kHeldOut, kHeldOut},
+       .intervals = {{"agreement", proportion_interval(agreed, kHeldOut, 0.95)}}});
 }
 
 /// How often a plan is shipped as certified, though its true flip rate is over 5%.
@@ -54,9 +56,9 @@ double false_certificates(const std::vector<double>& flip_rates, const Budget& b
   Random random(1);
   double count = 0;
   for (int run = 0; run < kRuns; ++run) {
-    const auto shipped = test_in_order(flip_rates.size(), budget, [&](size_t i) {
-      return simulated_test(flip_rates[i], budget, random);
-    });
+    const auto shipped =
+        test_in_order(flip_rates.size(), budget.confidence.has_value(),
+                      [&](size_t i) { return simulated_test(flip_rates[i], budget, random); });
     if (shipped && shipped->verdict == kCertified && flip_rates[shipped->index] > 0.05) ++count;
   }
   return count / kRuns;

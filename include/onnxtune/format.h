@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "onnxtune/options.h"
+
+// What each format is like. See docs/formats.md.
+
+namespace onnxtune {
+
+enum class Arithmetic : std::uint8_t {
+  kStaticInteger,   ///< Activations have calibrated ranges, and neighbours share them (Q/DQ).
+  kDynamicInteger,  ///< Each layer finds the range of its input as it runs.
+  kHalf,
+  kFloat,
+};
+
+struct FormatInfo {
+  std::string_view name;
+  int bits = 32;  ///< Of a weight, without its scales.
+  Arithmetic arithmetic = Arithmetic::kFloat;
+  bool by_default = true;  ///< Whether `tune` tries it without being asked.
+
+  bool computes_in_integers() const { return arithmetic <= Arithmetic::kDynamicInteger; }
+  /// Whether only the file gets smaller.
+  bool is_weight_only() const { return arithmetic == Arithmetic::kFloat && bits < 32; }
+  /// Whether its codes do not fill whole bytes, so that a runtime unpacks them as it loads.
+  bool is_packed() const { return bits % 8 != 0; }
+};
+
+const FormatInfo& info_of(Format format);
+
+/// Every format but fp32: by arithmetic, and then from the most bits to the fewest.
+const std::vector<Format>& quantized_formats();
+
+}  // namespace onnxtune

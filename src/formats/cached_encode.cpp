@@ -1,0 +1,166 @@
+#include "formats/cached_encode.h"
+
+#include "base/hash.h"
+#include "exec/executor.h"
+#include "exec/journal.h"
+#include "exec/team.h"
+#include "graph/save.h"
+#include "quant/regions.h"
+
+namespace onnxtune {
+namespace {
+
+/// Of all that calibration depends on, beside what the whole journal is for.
+std::string calibration_name(const Network& network, const CalibrationOptions& options) {
+  uint64_t hash = hash_bytes(to_string(options.method), hash_bytes(fingerprint(network.model)));
+  for (const std::string& tensor : options.tensors) hash = hash_bytes(tensor, hash);
+  for (const Layer& layer : network.layers) hash = hash_bytes(layer.id, hash);
+  return hash_name(hash);
+}
+
+Json ranges_fields(const Statistics& statistics) {
+  Json params = Json::array();
+  for (const auto& [name, entry] : statistics.params)
+    params.push_back(Json::array({name, entry.scale, entry.zero_point}));
+  return {{"params", params},
+          {"multiplies", statistics.workload.multiplies},
+          {"values", statistics.workload.values},
+          {"dead", statistics.dead}};
+}
+
+Statistics ranges_from(const Json& fields, const Network& network) {
+  Statistics statistics = no_statistics(network);
+  for (const Json& entry : fields.at("params"))
+    statistics.params[entry.at(0)] = {entry.at(1), entry.at(2)};
+  fields.at("multiplies").get_to(statistics.workload.multiplies);
+  fields.at("values").get_to(statistics.workload.values);
+  fields.at("dead").get_to(statistics.dead);
+  return statistics;
+}
+
+Record encoded_record(const EncodedLayer& layer) {
+  const RoundedWeight& weight = layer.weight;
+  Record record{
+      weight.cost,
+      {weight.codes, borrowed(weight.scales), borrowed(layer.bias), borrowed(layer.smoothing)}};
+  if (layer.low_bits.defined()) record.tensors.push_back(layer.low_bits);
+  return record;
+}
+
+EncodedLayer encoded_from(const Record& record) {
+  const Tensors& parts = record.tensors;
+  return {.weight = {parts.at(0), copied<float>(parts.at(1)), record.fields},
+          .low_bits = parts.size() > 4 ? parts[4] : Tensor(),
+          .smoothing = copied<float>(parts.at(3)),
+          .bias = copied<float>(parts.at(2))};
+}
+
+class EncodingJournal {
+ public:
+  EncodingJournal(const Network& network, const CalibrationOptions& options, Executor& executor)
+      : journal_(&executor.journal()),
+        name_(executor.uses_keys() ? calibration_name(network, options) : "") {}
+
+  /// The ranges, and the moments of the layers that are still to be rounded; if all are there.
+  std::optional<Statistics> stored_statistics(const Network& network, const SearchSpace& space,
+                                              bool needs_ranges) const {
+    std::optional<Record> ranges = journal_->find("ranges/" + name_);
+    if (!ranges && !needs_ranges) ranges = journal_->find("workload/" + name_);
+    if (!ranges) return std::nullopt;
+    Statistics statistics = ranges_from(ranges->fields, network);
+    for (size_t i = 0; i < network.layers.size(); ++i) {
+      const Layer& layer = network.layers[i];
+      const auto is_stored = [&](Format format) { return journal_->has(weight_key(i, format)); };
+      if (std::ranges::all_of(formats_to_encode(space, i), is_stored)) continue;
+      const std::optional<Record> moments = journal_->find(moments_key(i));
+      if (!moments) return std::nullopt;
+      if (!moments->tensors.empty()) statistics.hessians[i].emplace(layer.layout, *moments);
+    }
+    return statistics;
+  }
+
+  /// Moments that are spread over ranks are not kept.
+  void store(const Statistics& statistics, bool with_ranges, const Team& team) {
+    journal_->put((with_ranges ? "ranges/" : "workload/") + name_, {ranges_fields(statistics)});
+    for (size_t i = 0; i < statistics.hessians.size() && team.size() == 1 && journal_->enabled();
+         ++i) {
+      const std::optional<Hessian>& moments = statistics.hessians[i];
+      if (!journal_->has(moments_key(i)))
+        journal_->put(moments_key(i), moments ? moments->record() : Record());
+    }
+  }
+
+  EncodedLayer remember(size_t layer, Format format, const std::function<EncodedLayer()>& round) {
+    if (const auto known = journal_->find(weight_key(layer, format))) return encoded_from(*known);
+    EncodedLayer encoded = round();
+    journal_->put(weight_key(layer, format), encoded_record(encoded));
+    return encoded;
+  }
+
+  /// Gives every rank, and the journal, the layers that other ranks rounded.
+  void share(Encodings& encodings, const Network& network, const SearchSpace& space,
+             std::span<const size_t> holders, Executor& executor) {
+    std::vector<std::pair<size_t, Format>> items;
+    std::vector<size_t> homes;
+    for (size_t layer = 0; layer < holders.size(); ++layer) {
+      for (const Format format : formats_to_encode(space, layer)) {
+        items.emplace_back(layer, format);
+        homes.push_back(holders[layer]);
+      }
+    }
+    const bool large = is_large(network.model);
+    const auto send = [&](size_t i) {
+      return encoded_record(encodings.of(items[i].first, items[i].second));
+    };
+    const auto take = [&](size_t i, const Record& record) {
+      const auto [layer, format] = items[i];
+      if (homes[i] == executor.team().rank()) return;
+      journal_->put(weight_key(layer, format), record);
+      EncodedLayer& encoded = encodings.layers[layer][format].emplace(encoded_from(record));
+      if (large) page_out(encoded);
+    };
+    executor.map({.name = "weights of " + name_,
+                  .items = homes,
+                  .compute = send,
+                  .take = take,
+                  .pinned = true,
+                  .counts_steps = false,
+                  .round = large ? 1U : 16U});
+  }
+
+ private:
+  std::string moments_key(size_t layer) const {
+    return text("{}{}/{}", kMomentsPrefix, name_, layer);
+  }
+  std::string weight_key(size_t layer, Format format) const {
+    return text("codes/{}/{}/{}", name_, layer, to_string(format));
+  }
+
+  Journal* journal_;
+  std::string name_;
+};
+
+}  // namespace
+
+Encodings calibrate_and_encode(const Network& network, const SearchSpace& space,
+                               const Dataset& data, const CalibrationOptions& options,
+                               const Engine& engine, Executor& executor, Warnings& warnings) {
+  EncodingJournal cache(network, options, executor);
+  std::optional<Statistics> statistics = cache.stored_statistics(network, space, options.ranges);
+  Team& team = executor.team();
+  const Json stored =
+      team.from_leader("ranges", [&] { return statistics ? ranges_fields(*statistics) : Json(); });
+  if (!stored.is_null() && !statistics) statistics = ranges_from(stored, network);
+  if (!statistics) {
+    statistics = calibrate(network, data, engine, executor, options);
+    cache.store(*statistics, options.ranges, team);
+  }
+  warn_of_dead_tensors(*statistics, warnings);
+  const std::vector<size_t> holders = statistics->holders;
+  Encodings encodings = encode(network, space, std::move(*statistics), executor,
+                               std::bind_front(&EncodingJournal::remember, &cache));
+  if (team.size() > 1) cache.share(encodings, network, space, holders, executor);
+  return encodings;
+}
+
+}  // namespace onnxtune

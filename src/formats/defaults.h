@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+
+#include "onnxtune/format.h"
+
+// The formats that are chosen where the user names none.
+
+namespace onnxtune {
+
+/// It loses next to nothing, so it needs no measuring.
+constexpr Format kSafestFormat = Format::kW16;
+/// It suits most layers, and needs no samples.
+constexpr Format kPlainFormat = Format::kW8;
+
+/// What a layer falls back to, before fp32.
+constexpr std::array kFallbackFormats{kPlainFormat, kSafestFormat};
+
+/// Whether a layer in `format` gains by falling back to `fallback`.
+inline bool is_safer(Format fallback, Format format) {
+  if (fallback == kSafestFormat) return format != fallback;
+  return info_of(format).computes_in_integers() || info_of(format).bits < info_of(fallback).bits;
+}
+
+/// A weight's share of the error is probed in the first of these that it was rounded to.
+constexpr std::array kProbeFormats{kPlainFormat, kSafestFormat, Format::kFp16};
+
+/// The stepwise strategy begins with the first of these that a layer can take.
+constexpr std::array kIntegerFormats{Format::kInt8, Format::kInt8Dynamic};
+
+/// What a search that was stopped early tries, in order; the second list if the first is forbidden.
+constexpr std::array kHurriedFormats{kPlainFormat, kSafestFormat, Format::kFp16};
+constexpr std::array kBolderHurriedFormats{Format::kW10, Format::kInt8, Format::kInt8Dynamic,
+                                           Format::kW6, Format::kW4};
+
+}  // namespace onnxtune

@@ -1,0 +1,122 @@
+#include "formats/encode.h"
+
+#include "base/indices.h"
+#include "exec/team.h"
+#include "formats/defaults.h"
+
+namespace onnxtune {
+namespace {
+
+std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias, const Scheme& scheme,
+                                  const EncodedLayer& encoded, const Hessian& hessian) {
+  const WeightLayout& layout = layer.layout;
+  const std::span<const float> weight = layer.weight.values<float>();
+  std::vector<double> means(layout.columns);
+  std::vector<float> corrected;
+  for (size_t channel = 0; channel < layout.channels(); ++channel) {
+    for (size_t column = 0; channel % layout.rows == 0 && column < layout.columns; ++column) {
+      means[column] = hessian.mean(channel / layout.rows, column);
+    }
+    double value = bias.values<float>()[channel];
+    for (size_t column = 0; column < layout.columns; ++column) {
+      value +=
+          (weight[layout.index(channel, column)] - scheme.decode(layer, encoded, channel, column)) *
+          means[column];
+    }
+    corrected.push_back(static_cast<float>(value));
+  }
+  return corrected;
+}
+
+ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, const SearchSpace& space,
+                                                   size_t index,
+                                                   const std::optional<Hessian>& hessian,
+                                                   const ActivationParams& params,
+                                                   const EncodingCache& cache) {
+  const Layer& layer = network.layers[index];
+  const Graph& graph = network.model.graph;
+  const WeightLayout& layout = layer.layout;
+  const Tensor* bias =
+      hessian ? plain_bias(graph.nodes[layer.nodes.front()], graph, layout.channels()) : nullptr;
+  std::vector<ErrorModel> models;
+  ByFormat<std::optional<EncodedLayer>> encoded;
+  const auto round = [&](Format format) {
+    while (models.size() < layout.groups) {
+      models.push_back(hessian ? error_model(*hessian, models.size(), bias != nullptr)
+                               : uniform_error_model(layout.columns));
+    }
+    const Scheme& scheme = Schemes::at(format);
+    const std::optional<Format> twin = scheme.encodes_like();
+    if (twin && encoded[*twin]) return encoded[*twin].value_or(EncodedLayer());
+    EncodedLayer result =
+        scheme.encode(layer, network, {hessian ? &*hessian : nullptr, models, params});
+    if (hessian && bias) result.bias = corrected_bias(layer, *bias, scheme, result, *hessian);
+    return result;
+  };
+  for (const Format format : formats_to_encode(space, index)) {
+    encoded[format] = cache ? cache(index, format, [&] { return round(format); }) : round(format);
+  }
+  return encoded;
+}
+
+}  // namespace
+
+std::vector<Format> formats_to_encode(const SearchSpace& space, size_t layer) {
+  const bool needs_probe = std::ranges::any_of(space.choices(layer), [](Format format) {
+    return is_static(format) || info_of(format).is_packed();
+  });
+  std::vector<Format> formats = quantized_formats();
+  std::erase_if(formats, [&](Format format) {
+    return !space.allows(layer, format) && !(needs_probe && format == kProbeFormats.front());
+  });
+  return formats;
+}
+
+const EncodedLayer& Encodings::of(size_t layer, Format format) const {
+  const std::optional<EncodedLayer>& encoded = layers.at(layer)[format];
+  if (!encoded) throw std::logic_error("a plan uses a format that was not encoded");
+  return *encoded;
+}
+
+EncodedLayer placeholder_encoding(const Layer& layer, const Network& network, Format format) {
+  if (!info_of(format).computes_in_integers()) {
+    const std::vector models(layer.layout.groups, uniform_error_model(layer.layout.columns));
+    return Schemes::at(format).encode(layer, network, {.models = models, .params = {}});
+  }
+  return {{.codes = Tensor(layer.weight.shape(), std::vector<int8_t>(layer.weight.size())),
+           .scales = std::vector(layer.integer_scales(), 1.0F)}};
+}
+
+void page_out(EncodedLayer& encoded) {
+  for (Tensor* part : {&encoded.weight.codes, &encoded.low_bits}) {
+    if (part->defined()) *part = paged_out(*part);
+  }
+}
+
+Encodings encode(const Network& network, const SearchSpace& space, Statistics statistics,
+                 Executor& executor, const EncodingCache& cache) {
+  Encodings encodings{.params = std::move(statistics.params),
+                      .workload = std::move(statistics.workload)};
+  encodings.layers.resize(network.layers.size());
+  // The largest first, so that no thread is left with one at the end.
+  std::vector<size_t> order = indices(network.layers.size());
+  std::erase_if(order, [&](size_t i) { return statistics.holders[i] != executor.team().rank(); });
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return network.layers[i].weight.size(); });
+  const bool large = is_large(network.model);
+  executor.begin_stage("rounding weights", order.size());
+  executor.run_steps(order.size(), [&](size_t step) {
+    const size_t i = order[step];
+    encodings.layers[i] =
+        encode_layer(network, space, i, statistics.hessians[i], encodings.params, cache);
+    statistics.hessians[i].reset();
+    if (!large) return;
+    network.layers[i].weight.release_pages();
+    for (std::optional<EncodedLayer>& encoded : encodings.layers[i].values) {
+      if (encoded) page_out(*encoded);
+    }
+  });
+  return encodings;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,195 @@
+#include "formats/integer_weights.h"
+#include "formats/lower.h"
+#include "formats/search_space.h"
+#include "quant/operators.h"
+#include "quant/smoothing.h"
+
+namespace onnxtune {
+namespace {
+
+/// Whether the layer's codes are stored as uint8, with a zero point of 128. ONNX Runtime's
+/// ConvInteger takes int8 weights only from 1.24 on, and is several times slower with them.
+bool has_unsigned_dynamic_codes(const Layer& layer) { return layer.op == "Conv"; }
+
+/// Writes the int8-dynamic layers of one graph.
+class DynamicLowering {
+ public:
+  DynamicLowering(Lowering& work, Writer& writer) : work_(&work), writer_(&writer) {}
+
+  /// This is the pattern that ONNX Runtime fuses into one kernel, for matrices.
+  void write_product(const Node& node, size_t layer) {
+    const EncodedLayer& encoded = work_->encodings.of(layer, Format::kInt8Dynamic);
+    std::string input = node.input(0);
+    std::string codes = work_->codes.at(layer);
+    if (node.attribute<int64_t>("transA", 0) != 0) input = writer_->step("Transpose", {input});
+    if (node.attribute<int64_t>("transB", 0) != 0) codes = writer_->step("Transpose", {codes});
+    if (!encoded.smoothing.empty()) {
+      input = writer_->step("Mul", {input, writer_->constant(node.name + ".smooth",
+                                                             vector_tensor(encoded.smoothing))});
+    }
+    const std::vector<std::string>& quantized = quantized_input(input);
+
+    const bool is_conv = node.is("Conv");
+    const std::string sums = writer_->fresh(node.name + ".i");
+    std::vector<std::string> operands{quantized[0], codes, quantized[2]};
+    if (has_unsigned_dynamic_codes(work_->network.layers[layer]))
+      operands.push_back(writer_->zero_point({.zero_point = 128}, DataType::kUint8));
+    writer_->copy({.name = node.name,
+                   .op = is_conv ? "ConvInteger" : "MatMulInteger",
+                   .inputs = std::move(operands),
+                   .outputs = {sums},
+                   .attributes = is_conv ? node.attributes : decltype(node.attributes)()});
+
+    Shape per_channel(is_conv ? encoded.weight.codes.rank() - 1 : 1, 1);
+    per_channel[0] = std::ssize(encoded.weight.scales);
+    const Tensor scales(per_channel[0] == 1 ? Shape{} : per_channel, encoded.weight.scales);
+    const std::string scale =
+        writer_->step("Mul", {quantized[1], writer_->constant(node.name + ".s", scales)});
+    const std::string floats = writer_->cast(sums, DataType::kFloat);
+    if (node.input(2).empty()) {
+      writer_->node("Mul", {floats, scale}, node.outputs[0]);
+      return;
+    }
+    per_channel[0] = -1;
+    const std::string bias = is_conv ? writer_->reshape(node.input(2), per_channel) : node.input(2);
+    writer_->node("Add", {writer_->step("Mul", {floats, scale}), bias}, node.outputs[0]);
+  }
+
+  /// ONNX has no integer LSTM, so this one is ONNX Runtime's own.
+  void write_lstm(Node node, size_t input_layer, size_t state_layer) {
+    node.op = "DynamicQuantizeLSTM";
+    node.domain = "com.microsoft";
+    node.attributes.erase("layout");
+    node.inputs.resize(8);
+    work_->model.opsets.emplace(node.domain, 1);
+    for (const size_t layer : {input_layer, state_layer}) {
+      const RoundedWeight& weight = work_->encodings.of(layer, Format::kInt8Dynamic).weight;
+      node.inputs[layer == input_layer ? 1 : 2] =
+          writer_->step("Transpose", {work_->codes.at(layer)}, {{"perm", Shape{0, 2, 1}}});
+      const Shape shape{weight.codes.shape()[0], weight.codes.shape()[1]};
+      std::vector<float> scales(shape[0] * shape[1]);
+      for (size_t i = 0; i < scales.size(); ++i)
+        scales[i] = weight.scales[i % weight.scales.size()];
+      node.inputs.push_back(writer_->constant(node.name + ".s", Tensor(shape, scales)));
+      node.inputs.push_back(
+          writer_->constant(node.name + ".z", Tensor(shape, std::vector<int8_t>(scales.size()))));
+    }
+    writer_->copy(std::move(node));
+  }
+
+ private:
+  /// Codes, scale and zero point; found once, however many layers read the input.
+  const std::vector<std::string>& quantized_input(const std::string& input) {
+    std::vector<std::string>& parts = quantized_[input];
+    if (parts.empty()) {
+      parts = {writer_->fresh(input + ".q"), writer_->fresh(input + ".s"),
+               writer_->fresh(input + ".z")};
+      writer_->node("DynamicQuantizeLinear", {input}, "").outputs = parts;
+    }
+    return parts;
+  }
+
+  Lowering* work_;
+  Writer* writer_;
+  std::map<std::string, std::vector<std::string>> quantized_;
+};
+
+void lower_dynamic(Lowering& work) {
+  std::map<std::string, std::vector<size_t>> layers_by_path;
+  for (size_t layer = 0; layer < work.plan.size(); ++layer) {
+    if (work.plan[layer] != Format::kInt8Dynamic) continue;
+    for (const std::string& path : work.network.layers[layer].paths)
+      layers_by_path[path].push_back(layer);
+  }
+  if (layers_by_path.empty()) return;
+  edit_each_graph(work.model.graph, [&](Graph& graph, const std::string& scope) {
+    Writer writer(graph, work.namer);
+    DynamicLowering lowering(work, writer);
+    for (Node& node : graph.nodes) {
+      const std::vector<size_t>& layers = layers_by_path[scope + node.name];
+      if (node.is("LSTM") && layers.size() == 2) {
+        lowering.write_lstm(std::move(node), layers[0], layers[1]);
+      } else if (!node.is("LSTM") && !layers.empty()) {
+        lowering.write_product(node, layers[0]);
+      } else {
+        writer.copy(std::move(node));
+      }
+    }
+    writer.finish();
+  });
+}
+
+/// Each layer quantizes its own input as it runs.
+struct Int8Dynamic : IntegerWeights {
+  Int8Dynamic() : IntegerWeights({"int8-dynamic", 8, Arithmetic::kDynamicInteger}) {}
+
+  std::string obstacle(const WeightUse& use, const Layer& layer,
+                       const Network& network) const override {
+    const Node& node = use.node;
+    if (network.model.opset() < 11) return "int8-dynamic needs opset 11";
+    if (node.is("LSTM") && use.is_recurrent() && node.attribute<int64_t>("layout", 0) == 0)
+      return {};
+    if (!use.layout || traits_of(node).kernel == IntegerKernel::kNone || layer.weight.rank() == 1) {
+      return text("{} has no integer kernel for this weight", node.op);
+    }
+    if (node.attribute("alpha", 1.0F) != 1 || node.attribute("beta", 1.0F) != 1)
+      return "its scaling has no integer kernel";
+    return {};
+  }
+
+  /// One kernel reads both weights of an LSTM.
+  void constrain(const Network& network, SearchSpace& space) const override {
+    const std::vector<Layer>& layers = network.layers;
+    for (size_t i = 0; i < layers.size(); ++i) {
+      if (layers[i].op != "LSTM" || space.partner(i) != i) continue;
+      if (i + 1 < layers.size() && layers[i].paths == layers[i + 1].paths &&
+          space.allows(i, Format::kInt8Dynamic) && space.allows(i + 1, Format::kInt8Dynamic)) {
+        space.pair(i, i + 1);
+      } else {
+        space.forbid(i, Format::kInt8Dynamic, "the LSTM's other weight cannot take it");
+      }
+    }
+  }
+
+  std::string is_dominated(const Layer& layer, std::span<const Format> choices,
+                           SearchAim aim) const override {
+    const std::string reason = IntegerWeights::is_dominated(layer, choices, aim);
+    return reason.empty() && layer.op == "Conv" && !aim.named_formats
+               ? "its kernel is slower than float"
+               : reason;
+  }
+
+  EncodedLayer encode(const Layer& layer, const Network& network,
+                      const LayerStatistics& statistics) const override {
+    const WeightLayout& layout = layer.layout;
+    const WeightRange range{weight_limit(network.target->weights.bits), layer.integer_scales()};
+    EncodedLayer encoded;
+    if (statistics.hessian && layer.weight.rank() == 2 &&
+        layer.uses.front().node.attribute<int64_t>("transA", 0) == 0)
+      encoded.smoothing =
+          smoothing_factors(layer.weight, layout, *statistics.hessian, statistics.models[0]);
+    if (encoded.smoothing.empty())
+      return {round_per_channel(layer.weight, layout, statistics.models, range)};
+    const ErrorModel model = smoothed_model(statistics.models[0], encoded.smoothing);
+    encoded.weight = round_per_channel(smoothed_weight(layer.weight, layout, encoded.smoothing),
+                                       layout, std::span(&model, 1), range);
+    return encoded;
+  }
+
+  /// The float weight is only kept where a node that is not rewritten reads it.
+  std::string lower_weight(const Layer& layer, const Network& /*network*/,
+                           const EncodedLayer& encoded, DecoderWriter& writer) const override {
+    std::string codes = writer.codes(layer, encoded.weight.codes);
+    writer.scale(layer, encoded.weight.scales, writer.cast(codes, DataType::kFloat));
+    if (!has_unsigned_dynamic_codes(layer)) return codes;
+    return writer.constant(layer.weight_name + ".u", unsigned_codes(encoded.weight.codes, 8));
+  }
+
+  void lower_graph(Lowering& work) const override { lower_dynamic(work); }
+};
+
+const Schemes::Add<Int8Dynamic> kInt8DynamicScheme(Format::kInt8Dynamic);
+
+}  // namespace
+
+}  // namespace onnxtune

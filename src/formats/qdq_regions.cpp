@@ -1,0 +1,227 @@
+#include "formats/qdq_regions.h"
+
+#include "quant/device.h"
+#include "quant/kernels.h"
+#include "quant/operators.h"
+#include "quant/regions.h"
+
+namespace onnxtune {
+namespace {
+
+/// Rewrites the main graph's nodes for the int8 regions of one plan.
+class RegionLowering {
+ public:
+  RegionLowering(const Network& network, const Encodings& encodings, const Plan& plan,
+                 Writer& writer)
+      : network_(&network),
+        writer_(&writer),
+        regions_(find_regions(network, plan)),
+        params_(assign_params(network, regions_, encodings.params)) {
+    for (const auto& [node, clamp] : regions_.clamps) merged_clamps_.insert(clamp);
+    for (size_t layer = 0; layer < plan.size(); ++layer) {
+      if (plan[layer] == Format::kFp32) continue;
+      for (const size_t node : network.layers[layer].nodes) {
+        encoded_[node] = &encodings.of(layer, plan[layer]);
+      }
+    }
+  }
+
+  void write(std::span<Node> nodes) {
+    for (size_t index = 0; index < graph().nodes.size(); ++index) {
+      if (merged_clamps_.contains(index)) continue;
+      Node node = std::move(nodes[index]);
+      if (const auto layer = encoded_.find(index); layer != encoded_.end()) {
+        write_bias(node, *layer->second,
+                   regions_.integer[index] && target().bias_type == DataType::kInt32);
+      }
+      if (!regions_.integer[index]) {
+        if (integer_only() && reads_only_shape(node) && int8_forms_.contains(node.input(0)))
+          node.inputs[0] = int8_forms_.at(node.input(0));
+        writer_->copy(std::move(node));
+        continue;
+      }
+      if (is_idle_clamp(node)) {
+        writer_->barrier(int8_forms_[node.outputs[0]] = int8_form(node.input(0), false),
+                         node.outputs[0]);
+        continue;
+      }
+      read_in_int8(index, node);
+      if (regions_.results.contains(index) || integer_only()) {
+        write_with_int8_result(index, std::move(node));
+      } else {
+        write_with_float_result(index, std::move(node));
+      }
+    }
+  }
+
+ private:
+  const Graph& graph() const { return network_->model.graph; }
+
+  const Target& target() const { return *network_->target; }
+  bool integer_only() const { return network_->fills_segments(); }
+  /// Whether a barrier may stand beside the node. One is only there for ONNX Runtime's sake.
+  bool allows_barrier(size_t node) const {
+    const bool on_device = integer_only()
+                               ? regions_.integer[node]
+                               : network_->device && network_->device->partitioner.fits(node);
+    return !on_device || target().takes_barriers();
+  }
+  static bool reads_only_shape(const Node& node) { return node.is("Shape") || node.is("Size"); }
+
+  /// What an integer node gives may be within the bounds already. The clamp would then only stand
+  /// between a DequantizeLinear and the QuantizeLinear that undoes it.
+  bool is_idle_clamp(const Node& node) const {
+    const auto source = network_->wiring.producer(node.input(0));
+    return source && (regions_.integer[*source] || merged_clamps_.contains(*source)) &&
+           params_.contains(node.input(0)) && enforces(params_.at(node.input(0)), node, graph());
+  }
+
+  void read_in_int8(size_t index, Node& node) {
+    const std::vector<std::string> activations = int8_inputs(*network_, graph().nodes[index]);
+    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      std::string& input = node.inputs[slot];
+      const Tensor* constant = graph().constant(input);
+      if (std::ranges::contains(activations, input)) {
+        const auto producer = network_->wiring.producer(input);
+        const std::set<size_t>& first = regions_.first_segment;
+        input = int8_form(input, first.contains(index) && !(producer && first.contains(*producer)));
+      } else if (integer_only() && constant && constant->type() == DataType::kFloat &&
+                 !encoded_.contains(index) && is_operand(node, slot)) {
+        const auto [low, high] = finite_range(constant->values<float>());
+        input = writer_->quantized_constant(
+            input, *constant, QuantParams::covering(low, high, target().activations.symmetric),
+            target().activations.type());
+      }
+    }
+  }
+
+  /// The DequantizeLinear's output that int8 nodes read in place of `tensor`.
+  std::string int8_form(const std::string& tensor, bool enters_device) {
+    const DataType inner = target().activations.type();
+    const DataType type =
+        enters_device && target().input_type != DataType::kFloat ? target().input_type : inner;
+    std::string& form = (type == inner ? int8_forms_ : input_forms_)[tensor];
+    if (form.empty()) {
+      form = writer_->fresh(tensor + ".d");
+      // The runtime would move the conversion to before a MaxPool, where there are more values.
+      const auto producer = network_->wiring.producer(tensor);
+      const bool guarded =
+          producer && graph().nodes[*producer].is("MaxPool") && allows_barrier(*producer);
+      const std::string source = guarded ? writer_->fresh(tensor + ".p") : tensor;
+      if (guarded) writer_->barrier(tensor, source);
+      writer_->round_trip(tensor, source, form, params_.at(tensor), type);
+    }
+    return form;
+  }
+
+  void write_bias(Node& node, const EncodedLayer& layer, bool integer) {
+    const Tensor* own = graph().constant(node.input(2));
+    if (!own || (!integer && layer.bias.empty())) return;
+    const std::string name = node.inputs[2];
+    if (!integer) {
+      node.inputs[2] = writer_->constant(name + ".c", vector_tensor(layer.bias));
+      return;
+    }
+    const std::span<const float> bias = layer.bias.empty() ? own->values<float>() : layer.bias;
+    std::vector<float> scales = layer.weight.scales;
+    for (float& scale : scales) scale *= params_.at(node.input(0)).scale;
+    // The groups of a ConvTranspose share their scales.
+    for (size_t i = 0; i + 1 < scales.size() && scales.size() < bias.size(); ++i)
+      scales.push_back(scales[i]);
+    std::vector<int32_t> codes;
+    for (size_t channel = 0; channel < bias.size(); ++channel) {
+      const double code = std::nearbyint(double{bias[channel]} / scales[channel % scales.size()]);
+      codes.push_back(static_cast<int32_t>(std::clamp(code, -0x1p30, 0x1p30)));
+    }
+    const bool per_channel = scales.size() > 1;
+    node.inputs[2] = writer_->fresh(name + ".d");
+    Node& decoder = writer_->node(
+        "DequantizeLinear",
+        {writer_->constant(name + ".q", vector_tensor(std::move(codes))),
+         writer_->constant(name + ".s", per_channel ? vector_tensor(scales) : scalar(scales[0]))},
+        node.inputs[2]);
+    if (per_channel) decoder.attributes["axis"] = int64_t{0};
+  }
+
+  void write_with_int8_result(size_t index, Node node) {
+    const auto [first, end] = regions_.results.equal_range(index);
+    if (const auto clamp = regions_.clamps.find(index); clamp != regions_.clamps.end()) {
+      const Node& activation = graph().nodes[clamp->second];
+      if (enforces(params_.at(first->second), activation, graph())) {
+        node.outputs = activation.outputs;
+      } else {
+        writer_->copy(std::exchange(node, activation));
+      }
+    }
+    std::map<std::string, std::string> unrounded;
+    for (const auto& [own, result] : std::ranges::subrange(first, end))
+      *std::ranges::find(node.outputs, result) = unrounded[result] = writer_->fresh(result + ".f");
+    writer_->copy(std::move(node));
+
+    for (const auto& [result, source] : unrounded) {
+      const bool guarded = needs_barrier(result);
+      const std::string& form = int8_forms_[result] =
+          guarded ? writer_->fresh(result + ".d") : result;
+      writer_->round_trip(result, source, form, params_.at(result), target().activations.type());
+      if (guarded) writer_->barrier(form, result);
+    }
+  }
+
+  /// Whether a float node reads `tensor`, with a node still to come that could be rewritten.
+  bool needs_barrier(const std::string& tensor) const {
+    const std::span<const size_t> readers = network_->wiring.readers(tensor);
+    const auto first = std::ranges::find_if(readers, [&](size_t i) {
+      return !regions_.integer[i] && allows_barrier(i) &&
+             !(integer_only() && reads_only_shape(graph().nodes[i]));
+    });
+    if (first == readers.end()) return false;
+    for (size_t i = *first; i < graph().nodes.size(); ++i) {
+      const Node& node = graph().nodes[i];
+      if (traits_of(node).role == Role::kLayer || !node.bodies.empty() ||
+          (integer_only() && regions_.integer[i]))
+        return true;
+    }
+    return false;
+  }
+
+  /// The runtime gives up on the integer kernel if only some readers quantize the result, if a
+  /// Relu or a Clip follows, or if it can merge a MatMul and an Add into a float Gemm first.
+  void write_with_float_result(size_t own_index, Node node) {
+    const std::string result = node.outputs[0];
+    const bool is_at_risk =
+        regions_.tensors.contains(result) ||
+        std::ranges::any_of(network_->wiring.readers(result), [&](size_t index) {
+          const Node& reader = graph().nodes[index];
+          return traits_of(reader).role == Role::kClamp || (node.is("MatMul") && reader.is("Add"));
+        });
+    const bool guarded = is_at_risk && allows_barrier(own_index);
+    const std::string own = guarded ? writer_->fresh(result + ".f") : result;
+    writer_->copy(std::move(node)).outputs[0] = own;
+    if (guarded) writer_->barrier(own, result);
+  }
+
+  const Network* network_;
+  Writer* writer_;
+  Regions regions_;
+  ActivationParams params_;
+  std::set<size_t> merged_clamps_;                 ///< Written with the node before them.
+  std::map<size_t, const EncodedLayer*> encoded_;  ///< By node.
+  std::map<std::string, std::string> int8_forms_;
+  std::map<std::string, std::string>
+      input_forms_;  ///< In the target's input type, if that differs.
+};
+
+}  // namespace
+
+void lower_regions(Lowering& work) {
+  Graph& graph = work.model.graph;
+  Writer writer(graph, work.namer);
+  // The weights' decoders come first, and the rest are in the float model's order.
+  const size_t decoders = graph.nodes.size() - work.network.model.graph.nodes.size();
+  for (Node& node : std::span(graph.nodes).first(decoders)) writer.copy(std::move(node));
+  RegionLowering(work.network, work.encodings, work.plan, writer)
+      .write(std::span(graph.nodes).subspan(decoders));
+  writer.finish();
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "formats/lower.h"
+
+namespace onnxtune {
+
+/// Writes the Q/DQ regions of a plan, and the corrected biases of all its layers.
+void lower_regions(Lowering& work);
+
+}  // namespace onnxtune

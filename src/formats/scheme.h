@@ -1,0 +1,100 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "base/registry.h"
+#include "onnxtune/format.h"
+#include "quant/calibrate.h"
+#include "quant/error_model.h"
+#include "quant/network.h"
+#include "quant/rounding.h"
+
+namespace onnxtune {
+
+class DecoderWriter;
+class SearchSpace;
+struct Lowering;
+
+/// A layer in one format.
+struct EncodedLayer {
+  RoundedWeight weight;
+  Tensor low_bits;               ///< For a format that stores its codes in two planes.
+  std::vector<float> smoothing;  ///< See smoothing_factors(); empty for none.
+  /// The bias, corrected for the mean error of the weight. Empty where the layer's own stays.
+  std::vector<float> bias;
+
+  size_t code_bytes() const { return weight.codes.bytes().size() + low_bits.bytes().size(); }
+};
+
+/// What a layer is rounded by.
+struct LayerStatistics {
+  const Hessian* hessian = nullptr;    ///< Of its input; null without data.
+  std::span<const ErrorModel> models;  ///< One for each group of the weight.
+  const ActivationParams& params;
+};
+
+/// What a search is after.
+struct SearchAim {
+  bool speed = false;
+  bool named_formats = false;  ///< The user listed the formats to try.
+};
+
+/// How a format stores a layer, and computes with it. Each has a file in this folder, and the rest
+/// of the program goes by its info, never by its name.
+class Scheme {
+ public:
+  explicit Scheme(FormatInfo info) : info_(info) {}
+  Scheme(const Scheme&) = delete;
+  Scheme& operator=(const Scheme&) = delete;
+  virtual ~Scheme() = default;
+
+  const FormatInfo& info() const { return info_; }
+
+  /// Why the layer cannot take this format; empty if it can.
+  virtual std::string refuses(const Layer& /*layer*/, const Network& /*network*/) const {
+    return {};
+  }
+  /// For rules that bind several layers. It is called once all formats have had their say.
+  virtual void constrain(const Network& /*network*/, SearchSpace& /*space*/) const {}
+  /// Why a search need not try it for a layer, given the layer's other choices; empty if it should.
+  virtual std::string is_dominated(const Layer& /*layer*/, std::span<const Format> /*choices*/,
+                                   SearchAim /*aim*/) const {
+    return {};
+  }
+
+  virtual EncodedLayer encode(const Layer& layer, const Network& network,
+                              const LayerStatistics& statistics) const = 0;
+  /// A format with the same encoding, if there is one. The two then share their codes.
+  virtual std::optional<Format> encodes_like() const { return std::nullopt; }
+  /// The value that the runtime computes with, in place of the weight's.
+  virtual double decode(const Layer& layer, const EncodedLayer& encoded, size_t channel,
+                        size_t column) const = 0;
+  /// About how many bytes of the file the layer takes, with its decoding nodes.
+  virtual size_t bytes(const Layer& layer, const Network& network,
+                       const EncodedLayer& encoded) const = 0;
+
+  /// Writes the codes, and nodes that decode them under the weight's name. Returns the name of the
+  /// codes that lower_graph() is to read.
+  virtual std::string lower_weight(const Layer& layer, const Network& network,
+                                   const EncodedLayer& encoded, DecoderWriter& writer) const = 0;
+  /// Changes the arithmetic around the layers. It is called for every plan, after lower_weight().
+  virtual void lower_graph(Lowering& /*work*/) const {}
+
+ private:
+  FormatInfo info_;
+};
+
+/// The registry of formats. An enumerator of Format is a line in it.
+using Schemes = Registry<Format, Scheme>;
+
+/// A value for each format.
+template <typename T>
+struct ByFormat {
+  std::vector<T> values = std::vector<T>(Schemes::size());
+
+  T& operator[](Format format) { return values[std::to_underlying(format)]; }
+  const T& operator[](Format format) const { return values[std::to_underlying(format)]; }
+};
+
+}  // namespace onnxtune

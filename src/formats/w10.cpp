@@ -1,0 +1,14 @@
+#include "formats/bit_planes.h"
+
+namespace onnxtune {
+namespace {
+
+struct W10 : BitPlanes {
+  W10() : BitPlanes({"w10", 10}) {}
+};
+
+const Schemes::Add<W10> kW10Scheme(Format::kW10);
+
+}  // namespace
+
+}  // namespace onnxtune

@@ -1,0 +1,16 @@
+#include "formats/half_weights.h"
+
+namespace onnxtune {
+namespace {
+
+struct W16 : HalfWeights {
+  W16() : HalfWeights({"w16", 16}) {}
+
+  std::optional<Format> encodes_like() const override { return Format::kFp16; }
+};
+
+const Schemes::Add<W16> kW16Scheme(Format::kW16);
+
+}  // namespace
+
+}  // namespace onnxtune

@@ -1,0 +1,14 @@
+#include "formats/bit_planes.h"
+
+namespace onnxtune {
+namespace {
+
+struct W6 : BitPlanes {
+  W6() : BitPlanes({"w6", 6}) {}
+};
+
+const Schemes::Add<W6> kW6Scheme(Format::kW6);
+
+}  // namespace
+
+}  // namespace onnxtune

@@ -1,0 +1,97 @@
+#include "pipeline/float_model.h"
+
+#include <algorithm>
+
+#include "data/random_feed.h"
+#include "graph/flow.h"
+#include "graph/interface.h"
+#include "graph/rewrite/normalize.h"
+
+namespace onnxtune {
+
+FloatModel::FloatModel(ModelFile file, const InterfaceOptions& interface, Warnings& warnings)
+    : warnings_(&warnings),
+      edited_(changes_interface(interface)),
+      file_(std::move(file)),
+      tidy_(about(name(), [&] { return edit_interface(tidy(file_.model, warnings), interface); })) {
+  if (!edited_) return;
+  about(name(), [&] { complete_outputs(); });
+  if (interface.cut_at.empty()) return;
+  std::vector<std::string> outputs;
+  for (const ValueInfo& output : tidy_.graph.outputs)
+    outputs.push_back(text("'{}' ({})", output.name, describe(output)));
+  warnings.warn("--cut-at leaves the outputs " + join_some(outputs));
+}
+
+void FloatModel::complete_outputs() {
+  std::vector<ValueInfo>& outputs = tidy_.graph.outputs;
+  const auto is_fixed = [](const ValueInfo& value) {
+    return value.dims && std::ranges::all_of(*value.dims, &Dim::fixed);
+  };
+  const bool sizes_hold =
+      std::ranges::all_of(inputs(), is_fixed) && !has_data_dependent_shapes(tidy_.graph);
+  const auto is_complete = [&](const ValueInfo& output) {
+    return sizes_hold ? is_fixed(output) : output.dims.has_value();
+  };
+  if (std::ranges::all_of(outputs, is_complete)) return;
+
+  const std::vector<Tensors> feeds = made_up_feeds();
+  const Tensors results = feeds.empty() ? Tensors() : load(*stock_engine(), 1)->run(feeds.front());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (is_complete(outputs[i]) || !results[i].defined()) continue;
+    outputs[i].type = results[i].type();
+    std::vector<Dim>& dims = outputs[i].dims.emplace();
+    for (const int64_t size : results[i].shape()) dims.push_back({.size = sizes_hold ? size : -1});
+  }
+  for (const ValueInfo& output : outputs) {
+    if (feeds.empty() && !output.dims)
+      warnings_->warn(text("the shape of the output '{}' could not be found", output.name));
+  }
+}
+
+std::unique_ptr<Session> FloatModel::load(const Engine& engine, int threads,
+                                          Tidying tidying) const {
+  const auto as_it_is = [&] { return engine.load(file_.paths.front(), threads); };
+  const auto tidied = [&] { return engine.load(tidy_, threads); };
+  std::string refusal;
+  try {
+    return edited_ || is_text_model(file_.paths.front()) ? tidied() : as_it_is();
+  } catch (const EngineDown& error) {
+    throw engine_error("{}: {}", name(), error.what());
+  } catch (const EngineError& error) {
+    refusal = error.what();
+  }
+  if (edited_) {
+    about(name(), as_it_is);
+    throw input_error("{}: loads as it is, but not with that --shape or those outputs: {}", name(),
+                      refusal);
+  }
+  if (tidying == Tidying::kRefused) throw engine_error("{}: {}", name(), refusal);
+  auto session = about(name(), tidied);
+  warnings_->warn(text("{} had to be tidied first: {}", name(), refusal));
+  return session;
+}
+
+std::vector<Tensors> FloatModel::made_up_feeds() const {
+  try {
+    std::vector<Tensors> feeds{random_feed(inputs(), 0, kMadeUpSize)};
+    load(*stock_engine(), 1)->run(feeds.front());
+    return feeds;
+  } catch (const Error&) {
+    return {};  // Many models only take inputs that make sense.
+  }
+}
+
+Model FloatModel::normalized() const {
+  return about(name(), [&] { return normalize(tidy_, evaluate_constants, *warnings_); });
+}
+
+std::optional<Tensors> evaluate_constants(const Model& part) {
+  try {
+    return stock_engine()->load(part, 1)->run({});
+  } catch (const EngineError&) {
+    return std::nullopt;  // The node stays, and fails or not when the whole model loads.
+  }
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,169 @@
+#include "tasks/criteria.h"
+
+#include <algorithm>
+
+#include "tasks/own_score.h"
+#include "tasks/signals.h"
+
+namespace onnxtune {
+namespace {
+
+/// So that 392 of 400 counts as 98%, however the two were rounded.
+constexpr double kRoundingSlack = 1e-12;
+
+/// A result is of no use with a quarter as much noise as signal, or half of its answers changed.
+constexpr double kUselessDb = 6;
+constexpr double kUselessChange = 0.5;
+constexpr double kUselessMadeUpDb = 9;
+
+const std::string& name_of(MetricId id) { return Metrics::at(id).info().name; }
+
+double bad_end(const Metric& metric, const Interval& interval) {
+  return metric.info().better == Better::kHigher ? interval.low : interval.high;
+}
+
+}  // namespace
+
+Budget with_default_limit(Budget budget, const Task& task) {
+  if (has_limit(budget)) return budget;
+  if (task.labelled || task.classifier.gives_probabilities) {
+    budget.min_agreement = kDefaultAgreement;
+  } else {
+    budget.min_sqnr = kDefaultSqnr;
+  }
+  return budget;
+}
+
+Criteria::Criteria(const Budget& budget, const Task& task, const std::string& model)
+    : budget_(with_default_limit(budget, task)) {
+  for (const MetricId id : Metrics::keys()) {
+    const Metric& metric = Metrics::at(id);
+    if (const std::optional<double> limit = limit_of(budget_, metric.info().option))
+      limits_.push_back({&metric.for_limit(task, model), *limit});
+  }
+  if (budget_.own_score) {
+    own_ = own_score_metric(*budget_.own_score);
+    limits_.push_back({own_.get(), budget_.own_score->max_drop});
+  }
+  for (const Limit& limit : limits_) {
+    coverage_ = std::max(coverage_, limit.metric->traits().coverage);
+    growth_ = std::max(growth_, limit.metric->traits().growth);
+  }
+  const auto guard = [&](MetricId id, double value) -> std::optional<double> {
+    if (!Metrics::at(id).applies(task)) return std::nullopt;
+    return limits_.emplace_back(&Metrics::at(id), value, true).value;
+  };
+  if (coverage_ < Coverage::kSignals) guards_.min_sqnr = guard(MetricId::kSideSqnr, kDefaultSqnr);
+  if (coverage_ < Coverage::kEverything)
+    guards_.min_unchanged = guard(MetricId::kIdAgreement,
+                                  limit_of(budget_, "min-agreement").value_or(kDefaultAgreement));
+  const bool only_answers =
+      limits_only_answers() && task.classifier.output && task.signals.size() == 1;
+  ranking_ = &Metrics::at(only_answers ? MetricId::kDivergence : MetricId::kNoise);
+}
+
+Verdict Criteria::Limit::judge(const Fidelity& fidelity) const {
+  const Interval& measured = fidelity.intervals.at(metric->info().name);
+  const double sign = metric->info().better == Better::kHigher ? 1 : -1;
+  // NaN keeps no limit.
+  const auto keeps = [&](double figure) { return sign * figure >= sign * value - kRoundingSlack; };
+  if (!keeps(measured.estimate)) return Verdict::kFailed;
+  return keeps(bad_end(*metric, measured)) ? Verdict::kCertified : Verdict::kEstimated;
+}
+
+Verdict Criteria::judge(const Fidelity& fidelity) const {
+  const SampleCount& seen = fidelity.distinct;
+  Verdict verdict = seen.samples == 0 || seen.samples < samples_needed(seen)
+                        ? Verdict::kInsufficient
+                        : Verdict::kCertified;
+  for (const Limit& limit : limits_) verdict = std::max(verdict, limit.judge(fidelity));
+  return verdict;
+}
+
+std::string Criteria::describe_failure(const Fidelity& fidelity) const {
+  const auto failed = std::ranges::find(limits_, Verdict::kFailed,
+                                        [&](const Limit& limit) { return limit.judge(fidelity); });
+  if (failed == limits_.end() || !failed->is_guard)
+    return text("breaks the budget ({})", describe(budget_));
+  const double measured = fidelity.intervals.at(failed->metric->info().name).estimate;
+  if (failed->metric == &Metrics::at(MetricId::kIdAgreement))
+    return text("changes integer or text outputs on {:.1f}% of the samples", 100 * (1 - measured));
+  return text(
+      "keeps {:.1f} dB in an output that the budget does not cover, under the default "
+      "guard of {:g} dB; --min-sqnr sets another",
+      measured, failed->value);
+}
+
+std::string Criteria::describe_limits() const {
+  std::string limits = describe(budget_);
+  if (guards_.min_sqnr)
+    limits += text("; by default --min-sqnr {:g} on the other outputs", *guards_.min_sqnr);
+  if (guards_.min_unchanged && !limit_of(budget_, "min-agreement"))
+    limits += text("; by default --min-agreement {:g}% on ids", 100 * *guards_.min_unchanged);
+  return limits;
+}
+
+size_t Criteria::samples_needed(SampleCount seen) const {
+  size_t needed = 1;
+  for (const Limit& limit : limits_)
+    needed = std::max(needed, limit.metric->samples_needed(limit.value, confidence(), seen));
+  return needed;
+}
+
+double Criteria::budget_use(const Scores& scores, size_t held_out) const {
+  double use = 0;
+  if (const Scores distinct = without_copies(scores).value_or(Scores()); !distinct.empty())
+    use = budget_use(distinct, std::max<size_t>(1, held_out * distinct.size() / scores.size()));
+  for (const auto& [metric, value, is_guard] : limits_) {
+    Outlook outlook{value, budget_.confidence, held_out};
+    if (budget_.confidence && scores.size() >= kMinRatioSamples)
+      outlook.bound =
+          bad_end(*metric, interval_of(*metric, scores, confidence()).value_or(Interval()));
+    use = std::max(use, metric->forecast(stats_of(scores, metric->statistic()), outlook));
+  }
+  return use;
+}
+
+bool Criteria::has_converged(const Scores& scores) const {
+  return !budget_.confidence && std::ranges::all_of(limits_, [&](const Limit& limit) {
+    return limit.metric->has_converged(stats_of(scores, limit.metric->statistic()));
+  });
+}
+
+bool Criteria::allows_first_look() const {
+  return !budget_.confidence && std::ranges::none_of(limits_, [](const Limit& limit) {
+    return limit.metric->traits().opaque;
+  });
+}
+
+std::optional<size_t> Criteria::calls_at_risk(size_t calls) const {
+  double rate = 1;
+  for (const Limit& limit : limits_) {
+    const std::optional<double> share = limit.metric->share_at_risk(limit.value);
+    if (!share) return std::nullopt;
+    rate = std::min(rate, *share);
+  }
+  // Four times the flips that are allowed hold nearly all of them; and at least a fifth is run.
+  return std::clamp(static_cast<size_t>(4 * rate * static_cast<double>(calls)), calls / 5, calls);
+}
+
+std::string describe_ruin(const Scorer& scorer, const Scores& scores, bool made_up) {
+  const std::map<std::string, double> estimates = scorer.estimates(scores);
+  const auto kept = [&](MetricId id) {
+    return estimates.contains(name_of(id)) ? estimates.at(name_of(id)) : 1;
+  };
+  if (kept(MetricId::kIdAgreement) < 1 - kUselessChange)
+    return text("keeps {:.0f}% of its integer outputs", 100 * kept(MetricId::kIdAgreement));
+  const Noise noise = noise_of(scores);
+  // A row of numbers need not be class scores, so changed answers alone do not condemn it. On
+  // made-up samples, most answers are close calls, and only the noise tells.
+  if (!made_up && kept(MetricId::kAgreement) < 1 - kUselessChange && to_db(noise.worst) < kRuinedDb)
+    return text("keeps {:.0f}% of the answers", 100 * kept(MetricId::kAgreement));
+  // Class scores that keep most answers are of use, however noisy.
+  const double decibels =
+      to_db(made_up ? noise.worst : std::min(noise.worst, noise.side.value_or(0)));
+  if (decibels >= (made_up ? kUselessMadeUpDb : kUselessDb)) return {};
+  return text("keeps {:.0f} dB", decibels);
+}
+
+}  // namespace onnxtune

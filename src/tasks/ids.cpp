@@ -1,0 +1,95 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "tasks/flips.h"
+
+// The metric of outputs that are only equal or not.
+
+namespace onnxtune {
+namespace {
+
+/// For rows of distinct ids, as TopK gives them: near ties swap places, so only the first place and
+/// the set count. Nothing if a row repeats an id, as a map of classes does.
+std::optional<double> changed_rankings(std::span<const long double> expected,
+                                       std::span<const long double> got, size_t length) {
+  double changed = 0;
+  for (size_t start = 0; start < expected.size(); start += length) {
+    std::set<long double> ids(std::from_range, expected.subspan(start, length));
+    if (ids.size() < length) return std::nullopt;
+    for (const long double id : got.subspan(start, length)) ids.erase(id);
+    changed += static_cast<double>(expected[start] == got[start] ? ids.size() : length);
+  }
+  return changed / static_cast<double>(expected.size());
+}
+
+double changed_share(const Tensor& reference, const Tensor& actual) {
+  if (reference.shape() != actual.shape() || reference.type() != actual.type()) return 1;
+  if (reference.bytes() == actual.bytes()) return 0;
+  const auto share = [](const auto& expected, const auto& got) {
+    size_t changed = 0;
+    for (size_t i = 0; i < expected.size(); ++i) changed += expected[i] == got[i] ? 0 : 1;
+    return static_cast<double>(changed) / static_cast<double>(expected.size());
+  };
+  if (reference.type() == DataType::kString)
+    return share(strings_of(reference), strings_of(actual));
+  const std::vector<long double> expected = numbers_of(reference);
+  const std::vector<long double> got = numbers_of(actual);
+  const size_t length = reference.rank() > 1 ? reference.shape().back() : 1;
+  return changed_rankings(expected, got, length).value_or(share(expected, got));
+}
+
+/// The share of the values that are unchanged, in the worst output of ids.
+struct IdAgreement : Metric {
+  IdAgreement()
+      : Metric({"id_agreement", "ids unchanged", Unit::kShare},
+               {.coverage = Coverage::kAnswers, .growth = 0.5}) {}
+
+  bool applies(const Task& task) const override { return !task.ids.empty(); }
+
+  Stats observe(const Observation& seen) const override {
+    std::vector<double> changed;
+    for (const size_t output : seen.task.ids)
+      changed.push_back(changed_share(seen.reference.at(output), seen.outputs.at(output)));
+    if (seen.task.expects_equality) changed = {std::ranges::max(changed) > 0 ? 1.0 : 0.0};
+    return Stats().add(std::move(changed));
+  }
+
+  static double worst_change(StatsList stats) {
+    double worst = 0;
+    for (size_t output = 0; output < stats[0]->rows<double>().size(); ++output) {
+      double changed = 0;
+      for (const Stats* sample : stats) changed += sample->rows<double>()[output];
+      worst = std::max(worst, changed / static_cast<double>(stats.size()));
+    }
+    return worst;
+  }
+
+  double reduce(StatsList stats) const override { return 1 - worst_change(stats); }
+
+  /// A sample counts as one trial, however many ids it has, since they change together.
+  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+    const double share = reduce(stats);
+    const double unchanged = share * static_cast<double>(stats.size());
+    const auto bounds = [&](double whole) {
+      return proportion_interval(static_cast<size_t>(whole), stats.size(), confidence);
+    };
+    return Interval{share, bounds(std::floor(unchanged + 1e-9)).low,
+                    bounds(std::ceil(std::max(unchanged - 1e-9, 0.0))).high};
+  }
+
+  double forecast(StatsList stats, const Outlook& outlook) const override {
+    return share_used(worst_change(stats),
+                      safe_flip_rate(1 - outlook.limit, outlook.confidence, outlook.held_out));
+  }
+
+  size_t samples_needed(double limit, double confidence, SampleCount /*seen*/) const override {
+    return flawless_trials_needed(1 - limit, confidence);
+  }
+};
+
+const Metrics::Add<IdAgreement> kIdMetric(MetricId::kIdAgreement);
+
+}  // namespace
+
+}  // namespace onnxtune

@@ -1,0 +1,52 @@
+#include "tasks/metric.h"
+
+namespace onnxtune {
+namespace {
+
+/// Null for a limit that has no field of its own.
+std::optional<double> Budget::* field_of(std::string_view option) {
+  if (option == "min-agreement") return &Budget::min_agreement;
+  if (option == "max-accuracy-drop") return &Budget::max_accuracy_drop;
+  if (option == "min-sqnr") return &Budget::min_sqnr;
+  return option == "min-cosine" ? &Budget::min_cosine : nullptr;
+}
+
+}  // namespace
+
+const Metric& Metric::for_limit(const Task& task, const std::string& model) const {
+  if (!applies(task)) throw input_error("{}: has no output to measure {} on", model, info_.label);
+  return *this;
+}
+
+double Metric::forecast(StatsList stats, const Outlook& outlook) const {
+  return share_used(outlook.bound ? *outlook.bound : reduce(stats), outlook.limit);
+}
+
+const std::vector<MetricInfo>& metric_infos() {
+  static const std::vector<MetricInfo> infos = [] {
+    std::vector<MetricInfo> all;
+    for (const MetricId id : Metrics::keys()) {
+      const Metric& metric = Metrics::at(id);
+      if (metric.traits().always_reported || !metric.info().option.empty())
+        all.push_back(metric.info());
+    }
+    return all;
+  }();
+  return infos;
+}
+
+std::optional<double> limit_of(const Budget& budget, std::string_view option) {
+  if (const auto field = field_of(option); field && budget.*field) return budget.*field;
+  const auto limit = budget.limits.find(option);
+  return limit == budget.limits.end() ? std::nullopt : std::optional(limit->second);
+}
+
+void set_limit(Budget& budget, std::string_view option, double value) {
+  if (const auto field = field_of(option)) {
+    budget.*field = value;
+  } else {
+    budget.limits[std::string(option)] = value;
+  }
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,116 @@
+#pragma once
+
+#include "base/registry.h"
+#include "data/example.h"
+#include "onnxtune/metric.h"
+#include "stats/intervals.h"
+#include "tasks/score.h"
+
+namespace onnxtune {
+
+/// What a model and its reference gave for one example.
+struct Observation {
+  const Task& task;
+  const Example& example;
+  const Tensors& reference;
+  const Tensors& outputs;
+};
+
+/// Which outputs a limit on a metric vouches for. The others get a default limit, a guard.
+enum class Coverage : std::uint8_t { kAnswers, kSignals, kEverything };
+
+/// What the search may assume of a metric.
+struct MetricTraits {
+  Coverage coverage = Coverage::kSignals;
+  /// Its loss grows as this power of the error. Flips follow the size of a shift in the outputs,
+  /// and errors follow its square.
+  double growth = 1;
+  bool always_reported = true;  ///< Otherwise it is only reported where it has a limit.
+  /// Nothing is known of how it follows the outputs, nor whether it is what an earlier run had. Its
+  /// scores are not cached, and no plan is judged by a first look.
+  bool opaque = false;
+};
+
+/// The held-out test that a forecast is for.
+struct Outlook {
+  double limit = 0;
+  std::optional<double> confidence;
+  size_t held_out = 0;  ///< Samples.
+  /// With a confidence and enough samples, the bad end of the interval on the samples in hand.
+  std::optional<double> bound;
+};
+
+struct SampleCount {
+  size_t samples = 0;
+  size_t rows = 0;  ///< Of their batches, if a metric goes by rows; otherwise 0.
+};
+
+/// A measure of how close a model is to its reference. It keeps a few numbers of each sample, and
+/// reduces those of any multiset of samples. It is called from several threads at once.
+class Metric {
+ public:
+  explicit Metric(MetricInfo info, MetricTraits traits = {})
+      : info_(std::move(info)), traits_(traits) {}
+  Metric(const Metric&) = delete;
+  Metric& operator=(const Metric&) = delete;
+  virtual ~Metric() = default;
+
+  const MetricInfo& info() const { return info_; }
+  const MetricTraits& traits() const { return traits_; }
+
+  virtual bool applies(const Task& /*task*/) const { return true; }
+  /// The metric that a limit on this one is tested by. Throws InputError, naming `model`, if none.
+  virtual const Metric& for_limit(const Task& task, const std::string& model) const;
+
+  /// The name of what observe() gives. Metrics that have the same one share a single call.
+  virtual std::string_view statistic() const { return info_.name; }
+  virtual Stats observe(const Observation& seen) const = 0;
+  virtual double reduce(StatsList stats) const = 0;
+  /// A metric that can have a limit must have an interval.
+  virtual std::optional<Interval> interval(StatsList /*stats*/, double /*confidence*/) const {
+    return std::nullopt;
+  }
+  /// More figures to report, by name.
+  virtual std::map<std::string, double> details(StatsList /*stats*/) const { return {}; }
+
+  /// The share of the limit that the model should use in that test: 0 if it is perfect, and 1 if it
+  /// just passes. The default suits a loss that is 0 for a perfect model.
+  virtual double forecast(StatsList stats, const Outlook& outlook) const;
+  /// The fewest samples like `seen` on which a flawless model is certified; SIZE_MAX for never.
+  virtual size_t samples_needed(double /*limit*/, double /*confidence*/,
+                                SampleCount /*seen*/) const {
+    return kMinRatioSamples;
+  }
+  /// Whether more samples would hardly move the forecast.
+  virtual bool has_converged(StatsList /*stats*/) const { return false; }
+  /// For a metric that close calls decide: about what share of them may change within the limit.
+  /// The search then runs those, and lets a few of the others stand for the rest.
+  virtual std::optional<double> share_at_risk(double /*limit*/) const { return std::nullopt; }
+  /// How close a call the sample is for the reference, if that can be said.
+  virtual std::optional<float> margin(const Stats& /*stats*/) const { return std::nullopt; }
+
+ private:
+  MetricInfo info_;
+  MetricTraits traits_;
+};
+
+inline double share_used(double used, double allowed) {
+  return used <= 0 ? 0 : used / std::max(allowed, 1e-30);
+}
+
+/// The registry of built-in metrics, in the order in which limits are listed.
+enum class MetricId : std::uint8_t {
+  kAgreement,
+  kAccuracyDrop,
+  kSqnr,
+  kCosine,
+  kSideSqnr,
+  kIdAgreement,
+  kDivergence,
+  kDissimilarity,
+  kNoise,
+};
+
+using Metrics = Registry<MetricId, Metric>;
+
+}  // namespace onnxtune

@@ -1,0 +1,92 @@
+#include "tasks/scorer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "tasks/own_score.h"
+
+namespace onnxtune {
+
+Scorer::Scorer(Task task, const Budget& budget) : task_(std::move(task)) {
+  for (const MetricId id : Metrics::keys()) {
+    const Metric& metric = Metrics::at(id);
+    const bool wanted = metric.traits().always_reported || limit_of(budget, metric.info().option);
+    if (wanted && metric.applies(task_)) metrics_.push_back(&metric);
+  }
+  if (!budget.own_score) return;
+  own_ = own_score_metric(*budget.own_score);
+  metrics_.push_back(own_.get());
+}
+
+std::string Scorer::cache_key() const {
+  std::set<std::string> statistics;
+  for (const Metric* metric : metrics_) {
+    if (metric->traits().opaque) return {};
+    statistics.emplace(metric->statistic());
+  }
+  return join({statistics.begin(), statistics.end()}, "+");
+}
+
+Scorer Scorer::for_probes() const {
+  Scorer plain = *this;
+  std::erase_if(plain.metrics_, [](const Metric* metric) { return metric->traits().opaque; });
+  return plain;
+}
+
+Score Scorer::score(const Example& example, const Tensors& reference,
+                    const Tensors& outputs) const {
+  Score score{.new_rows = example.new_rows};
+  for (const Metric* metric : metrics_) {
+    if (!score.stats.contains(metric->statistic()))
+      score.stats.emplace(metric->statistic(),
+                          metric->observe({task_, example, reference, outputs}));
+  }
+  return score;
+}
+
+std::map<std::string, double> Scorer::estimates(const Scores& scores) const {
+  std::map<std::string, double> all;
+  for (const Metric* metric : metrics_)
+    all[metric->info().name] = metric->reduce(stats_of(scores, metric->statistic()));
+  return all;
+}
+
+Fidelity Scorer::measure(const Scores& scores, double confidence) const {
+  Fidelity fidelity{.distinct = count_samples(without_copies(scores).value_or(scores)),
+                    .confidence = confidence};
+  fidelity.near_copies = scores.size() - fidelity.distinct.samples;
+  for (const Metric* metric : metrics_) {
+    const std::vector<const Stats*> stats = stats_of(scores, metric->statistic());
+    if (const std::optional<Interval> interval = interval_of(*metric, scores, confidence)) {
+      fidelity.intervals[metric->info().name] = *interval;
+    } else {
+      fidelity.numbers[metric->info().name] = metric->reduce(stats);
+    }
+    fidelity.numbers.merge(metric->details(stats));
+  }
+  return fidelity;
+}
+
+SampleCount count_samples(const Scores& scores) {
+  SampleCount count{scores.size()};
+  for (const Score& score : scores) {
+    const auto found =
+        std::ranges::find_if(score.stats, [](const auto& entry) { return entry.second.by_row; });
+    if (found != score.stats.end()) count.rows += found->second.tables[0].dim(0);
+  }
+  return count;
+}
+
+std::optional<Interval> interval_of(const Metric& metric, const Scores& scores, double confidence) {
+  const std::optional<Interval> all =
+      metric.interval(stats_of(scores, metric.statistic()), confidence);
+  const Scores distinct = all ? without_copies(scores).value_or(Scores()) : Scores();
+  if (!all || distinct.empty()) return all;
+  const Interval few =
+      metric.interval(stats_of(distinct, metric.statistic()), confidence).value_or(*all);
+  if (metric.info().better == Better::kHigher) return lower_of(*all, few);
+  return Interval{std::max(all->estimate, few.estimate), std::min(all->low, few.low),
+                  std::max(all->high, few.high)};
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,125 @@
+#include <algorithm>
+
+#include "tasks/signals.h"
+
+// The metrics of floating-point outputs. With several, each figure and each end of its interval is
+// that of the worst.
+
+namespace onnxtune {
+namespace {
+
+/// A figure of one signal, for each sample.
+template <typename Figure>
+std::vector<double> figures_of(StatsList stats, size_t signal, const Figure& figure) {
+  std::vector<double> figures;
+  for (const Stats* sample : stats) figures.push_back(figure(sample->rows<SignalScore>()[signal]));
+  return figures;
+}
+
+Interval worst_sqnr(StatsList stats, double confidence, bool only_side_outputs) {
+  Interval worst{kExactDb, kExactDb, kExactDb};
+  const std::span<const SignalScore> signals = stats[0]->rows<SignalScore>();
+  for (size_t i = 0; i < signals.size(); ++i) {
+    if (only_side_outputs && !signals[i].is_side_output) continue;
+    const Interval ratio = ratio_interval(
+        figures_of(stats, i, [](const SignalScore& score) { return score.power.noise; }),
+        figures_of(stats, i, [](const SignalScore& score) { return score.power.signal; }),
+        confidence);
+    worst = lower_of(worst, {to_db(ratio.estimate), to_db(ratio.high), to_db(ratio.low)});
+  }
+  return worst;
+}
+
+struct Sqnr : SignalMetric {
+  Sqnr()
+      : SignalMetric({"sqnr_db", "SQNR", Unit::kDecibels, Better::kHigher, "min-sqnr", "30",
+                      "Signal to noise in dB, on each float output", kExactDb}) {}
+
+  double reduce(StatsList stats) const override { return to_db(noise_of(stats).worst); }
+
+  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+    return worst_sqnr(stats, confidence, /*only_side_outputs=*/false);
+  }
+
+  std::map<std::string, double> details(StatsList stats) const override {
+    const std::optional<double> channel = noise_of(stats).worst_channel;
+    if (!channel) return {};
+    return {{"worst_channel_sqnr_db", to_db(*channel)}};
+  }
+
+  double forecast(StatsList stats, const Outlook& outlook) const override {
+    const double bound = outlook.bound ? from_db(*outlook.bound) : 0;
+    return share_used(std::max(bound, noise_of(stats).guarded()), from_db(outlook.limit));
+  }
+};
+
+/// It guards the outputs that a limit on answers leaves unchecked.
+struct SideSqnr : SignalMetric {
+  SideSqnr() : SignalMetric({"other_sqnr_db", "SQNR of the other outputs", Unit::kDecibels}) {}
+
+  bool applies(const Task& task) const override {
+    return std::ranges::any_of(task.signals,
+                               [&](const Signal& signal) { return task.is_side_output(signal); });
+  }
+
+  double reduce(StatsList stats) const override { return to_db(noise_of(stats).side.value_or(0)); }
+
+  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+    return worst_sqnr(stats, confidence, /*only_side_outputs=*/true);
+  }
+
+  double forecast(StatsList stats, const Outlook& outlook) const override {
+    const double bound = outlook.bound ? from_db(*outlook.bound) : 0;
+    return share_used(std::max(bound, noise_of(stats).side.value_or(0)), from_db(outlook.limit));
+  }
+};
+
+struct Cosine : SignalMetric {
+  Cosine()
+      : SignalMetric({"cosine", "cosine", Unit::kNumber, Better::kHigher, "min-cosine", "0.99",
+                      "Mean cosine similarity, for embeddings"}) {}
+
+  double reduce(StatsList stats) const override {
+    double worst = 1;
+    for (size_t i = 0; i < stats[0]->rows<SignalScore>().size(); ++i)
+      worst = std::min(worst,
+                       estimate_mean(figures_of(stats, i, std::mem_fn(&SignalScore::cosine))).mean);
+    return worst;
+  }
+
+  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+    Interval worst{1, 1, 1};
+    for (size_t i = 0; i < stats[0]->rows<SignalScore>().size(); ++i) {
+      const Interval gap = ratio_interval(
+          figures_of(stats, i, [](const SignalScore& score) { return 1 - score.cosine; }),
+          std::vector(stats.size(), 1.0), confidence);
+      worst = lower_of(worst, {1 - gap.estimate, std::max(-1.0, 1 - gap.high), 1 - gap.low});
+    }
+    return worst;
+  }
+
+  double forecast(StatsList stats, const Outlook& outlook) const override {
+    return share_used(1 - outlook.bound.value_or(reduce(stats)), 1 - outlook.limit);
+  }
+};
+
+/// Plans are ranked by it wherever more than answers counts. It adds up over layers.
+struct NoisePower : SignalMetric {
+  NoisePower()
+      : SignalMetric({"noise", "noise", Unit::kNumber, Better::kLower},
+                     {.always_reported = false}) {}
+
+  double reduce(StatsList stats) const override {
+    const Noise noise = noise_of(stats);
+    return std::max(noise.total, noise.guarded());
+  }
+};
+
+const Metrics::Add<Sqnr> kSqnrMetric(MetricId::kSqnr);
+const Metrics::Add<SideSqnr> kSideSqnrMetric(MetricId::kSideSqnr);
+const Metrics::Add<Cosine> kCosineMetric(MetricId::kCosine);
+const Metrics::Add<NoisePower> kNoiseMetric(MetricId::kNoise);
+
+}  // namespace
+
+}  // namespace onnxtune

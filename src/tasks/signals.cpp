@@ -1,0 +1,126 @@
+#include "tasks/signals.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace onnxtune {
+namespace {
+
+std::optional<double> worst_channel(StatsList stats, size_t signal) {
+  std::optional<double> worst;
+  for (size_t channel = 0; channel < stats[0]->rows<Power>(signal + 1).size(); ++channel) {
+    Power total;
+    size_t active = 0;
+    for (const Stats* sample : stats) {
+      const Power& power = sample->rows<Power>(signal + 1)[channel];
+      total += power;
+      if (power.signal > 0) ++active;
+    }
+    if (active * 2 > stats.size()) worst = std::max(worst.value_or(0), total.ratio());
+  }
+  return worst;
+}
+
+}  // namespace
+
+SignalScore compare_signal(const Signal& signal, const Tensor& reference, const Tensor& actual,
+                           std::vector<Power>* channels) {
+  const Tensor reference_floats = convert(reference, DataType::kFloat);
+  const Tensor actual_floats = convert(actual, DataType::kFloat);
+  const std::span<const float> expected = reference_floats.values<float>();
+  // Results of another shape, such as another number of boxes, have nothing in common.
+  const bool alike = reference.shape() == actual.shape();
+  const std::span<const float> got = actual_floats.values<float>();
+  SignalScore result{.same_shape = alike};
+  if (channels) channels->assign(signal.channels, {});
+  const bool by_channel = channels && signal.channels > 0 &&
+                          signal.channel_axis < reference.rank() &&
+                          reference.dim(signal.channel_axis) == signal.channels;
+  size_t run = expected.size();  // Consecutive values in one channel.
+  if (by_channel) {
+    run = 1;
+    for (size_t axis = signal.channel_axis + 1; axis < reference.rank(); ++axis) {
+      run *= reference.dim(axis);
+    }
+  }
+  double got_power = 0;
+  for (size_t start = 0; start < expected.size(); start += run) {
+    Power part;
+    for (size_t i = start; i < start + run; ++i) {
+      const double want = expected[i];
+      const double have = alike ? got[i] : 0;
+      if (!std::isfinite(want) || !std::isfinite(have)) {
+        if (want != have && !(std::isnan(want) && std::isnan(have))) part.noise = INFINITY;
+        continue;
+      }
+      if (want == have && std::abs(want) >= kMaskSize) continue;
+      part += {want * want, (have - want) * (have - want)};
+      got_power += have * have;
+    }
+    result.power += part;
+    if (by_channel) (*channels)[start / run % signal.channels] += part;
+  }
+  const auto [power, noise] = result.power;
+  if (noise > 0) {
+    const bool comparable = power > 0 && got_power > 0 && std::isfinite(noise);
+    const double cosine = (power + got_power - noise) / (2 * std::sqrt(power * got_power));
+    result.cosine = comparable ? std::clamp(cosine, -1.0, 1.0) : 0;
+  }
+  return result;
+}
+
+std::span<const SignalScore> signals_of(const Score& score) {
+  return score.stats.find(kSignals)->second.rows<SignalScore>();
+}
+
+Noise noise_of(StatsList stats) {
+  ensure(!stats.empty(), "at least one score");
+  Noise noise;
+  const std::span<const SignalScore> signals = stats[0]->rows<SignalScore>();
+  for (size_t i = 0; i < signals.size(); ++i) {
+    Power power;
+    for (const Stats* sample : stats) {
+      power += sample->rows<SignalScore>()[i].power;
+      noise.reshaped |= !sample->rows<SignalScore>()[i].same_shape;
+    }
+    const Noise alone{.worst = power.ratio(), .worst_channel = worst_channel(stats, i)};
+    noise.total += alone.worst;
+    noise.worst = std::max(noise.worst, alone.worst);
+    noise.worst_channel = std::max(noise.worst_channel, alone.worst_channel);
+    if (signals[i].is_side_output) noise.side = std::max(noise.side.value_or(0), alone.guarded());
+  }
+  return noise;
+}
+
+/// The first table has a row for each signal, and each further one has a signal's channels.
+Stats SignalMetric::observe(const Observation& seen) const {
+  std::vector<SignalScore> scores;
+  std::vector<std::vector<Power>> channels(seen.task.signals.size());
+  for (const Signal& signal : seen.task.signals) {
+    scores.push_back(compare_signal(signal, seen.reference.at(signal.index),
+                                    seen.outputs.at(signal.index), &channels[scores.size()]));
+    scores.back().is_side_output = seen.task.is_side_output(signal);
+  }
+  Stats stats;
+  stats.add(std::move(scores));
+  for (std::vector<Power>& powers : channels) stats.add(std::move(powers));
+  return stats;
+}
+
+bool SignalMetric::has_converged(StatsList stats) const {
+  constexpr double kRelativeError = 0.04;
+  for (size_t i = 0; i < stats[0]->rows<SignalScore>().size(); ++i) {
+    double sum = 0;
+    double squares = 0;
+    for (const Stats* sample : stats) {
+      const double ratio = sample->rows<SignalScore>()[i].power.ratio();
+      sum += ratio;
+      squares += ratio * ratio;
+    }
+    if (squares - sum * sum / static_cast<double>(stats.size()) > std::pow(kRelativeError * sum, 2))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace onnxtune

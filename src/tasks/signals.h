@@ -1,0 +1,52 @@
+#pragma once
+
+#include "tasks/metric.h"
+
+// What the metrics of floating-point outputs are made from.
+
+namespace onnxtune {
+
+/// One output of one sample, against the reference's.
+struct SignalScore {
+  Power power;
+  double cosine = 1;
+  bool same_shape = true;
+  bool is_side_output = false;  ///< See Task.
+};
+
+constexpr std::string_view kSignals = "signals";
+
+/// With `channels`, it also gets the power of each of the signal's channels.
+SignalScore compare_signal(const Signal& signal, const Tensor& reference, const Tensor& actual,
+                           std::vector<Power>* channels = nullptr);
+
+/// As in Task::signals.
+std::span<const SignalScore> signals_of(const Score& score);
+
+/// Noise over signal, pooled over samples.
+struct Noise {
+  double total = 0;  ///< Summed over outputs.
+  double worst = 0;  ///< Of the worst output.
+  /// Of the worst channel among those that carry a signal in most samples.
+  std::optional<double> worst_channel;
+  std::optional<double> side;  ///< guarded() of the side outputs, if there are any.
+  bool reshaped = false;       ///< An output had another shape.
+
+  /// A pooled figure hides a small channel that is ruined. This is the worst output's noise, or the
+  /// worst channel's less 10 dB if that is more.
+  double guarded() const { return std::max(worst, worst_channel.value_or(0) / 10); }
+};
+
+Noise noise_of(StatsList stats);
+inline Noise noise_of(const Scores& scores) { return noise_of(stats_of(scores, kSignals)); }
+
+class SignalMetric : public Metric {
+ public:
+  using Metric::Metric;
+
+  std::string_view statistic() const override { return kSignals; }
+  Stats observe(const Observation& seen) const override;
+  bool has_converged(StatsList stats) const override;
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,104 @@
+#include "tasks/task.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace onnxtune {
+namespace {
+
+/// More channels than this are not watched one by one: the scores would outgrow the outputs.
+constexpr size_t kMaxChannels = 512;
+
+/// [N, C, H, W], [N, C, anchors] or [..., C]: whichever of the two axes is the shorter.
+size_t channel_axis(const Tensor& output) {
+  const size_t last = output.rank() - 1;
+  if (output.rank() == 4) return output.dim(last) <= 4 && output.dim(1) > 4 ? last : 1;
+  return output.rank() == 3 && output.dim(last) > kMaxChannels ? 1 : last;
+}
+
+/// Of [N, C], with any further axes of size 1; or of [C]. Otherwise 0.
+size_t class_count(const Tensor& output) {
+  if (!is_floating(output.type()) || output.rank() == 0 || output.size() == 0) return 0;
+  if (output.rank() == 1) return output.size();
+  const size_t row = output.size() / output.dim(0);
+  const auto inner = std::span(output.shape()).subspan(1);
+  return std::ranges::contains(inner, static_cast<int64_t>(row)) ? row : 0;
+}
+
+struct ClassEvidence {
+  size_t classes = 0;
+  bool probabilities = true;
+  bool sorted = true;  ///< As TopK gives them, where the first entry always wins.
+  bool flat = false;   ///< Of rank 1, which may as well be one score for each row of a batch.
+
+  void add(const Tensor& output) {
+    if (class_count(output) != classes) classes = 0;
+    if (classes < 2) return;
+    flat = output.rank() == 1;
+    const Tensor floats = convert(output, DataType::kFloat);
+    for (size_t start = 0; start < floats.size(); start += classes) {
+      const auto row = floats.values<float>().subspan(start, classes);
+      probabilities = probabilities && is_distribution(row);
+      sorted = sorted && std::ranges::is_sorted(row, std::greater());
+    }
+  }
+
+  bool plausible() const { return classes >= 2 && (probabilities || (!sorted && !flat)); }
+};
+
+}  // namespace
+
+bool holds_ids(const Tensor& output) {
+  return output.type() == DataType::kBool || output.type() == DataType::kString ||
+         (!is_floating(output.type()) && element_size(output.type()) > 1);
+}
+
+bool is_distribution(std::span<const float> row) {
+  return std::ranges::all_of(row, [](float value) { return value >= 0; }) &&
+         std::abs(std::accumulate(row.begin(), row.end(), 0.0) - 1) < 2e-3;
+}
+
+Classifier find_classifier(std::span<const ValueInfo> outputs, size_t samples,
+                           const ReferenceOutputs& reference) {
+  std::vector<ClassEvidence> evidence;
+  for (const Tensor& output : reference(0)) evidence.push_back({class_count(output)});
+  for (size_t sample = 0; sample < samples; ++sample) {
+    const Tensors tensors = reference(sample);
+    for (size_t i = 0; i < tensors.size(); ++i) evidence[i].add(tensors[i]);
+  }
+  const bool any_probabilities = std::ranges::any_of(evidence, [](const ClassEvidence& output) {
+    return output.plausible() && output.probabilities;
+  });
+
+  Classifier found{.problem = "no output is a row of class scores"};
+  std::vector<std::string> names;
+  for (size_t i = 0; i < evidence.size(); ++i) {
+    if (!evidence[i].plausible() || evidence[i].probabilities != any_probabilities) continue;
+    names.push_back("'" + outputs[i].name + "'");
+    found = {i, evidence[i].classes, any_probabilities, ""};
+  }
+  if (names.size() < 2) return found;
+  return {.problem = text("several outputs could be the class scores ({})", join_some(names))};
+}
+
+Task infer_task(std::vector<ValueInfo> outputs, size_t samples, const ReferenceOutputs& reference) {
+  Task task{std::move(outputs)};
+  const Tensors first = reference(0);
+  for (size_t index = 0; index < first.size(); ++index) {
+    const Tensor& output = first[index];
+    if (!output.defined()) continue;
+    if (holds_ids(output)) {
+      task.ids.push_back(index);
+    } else if (output.rank() >= 2 && output.dim(channel_axis(output)) <= kMaxChannels) {
+      task.signals.push_back({index, channel_axis(output), output.dim(channel_axis(output))});
+    } else {
+      task.signals.push_back({index});
+    }
+  }
+  if (task.signals.empty())
+    throw input_error("the model has no floating-point output to compare; export its scores too");
+  task.classifier = find_classifier(task.outputs, samples, reference);
+  return task;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,91 @@
+#include "tune/engine_support.h"
+
+#include "base/indices.h"
+#include "graph/save.h"
+#include "tasks/signals.h"
+
+namespace onnxtune {
+namespace {
+
+constexpr size_t kTrialSamples = 4;
+/// Float arithmetic in another order stays well above this.
+constexpr double kFaithfulDb = 60;
+/// Two engines round differently, but not by this much where the error already matters.
+constexpr double kWorseByDb = 10;
+constexpr double kHarmlessDb = 30;
+
+double trial_db(const Evaluator& evaluator, const Session& session) {
+  const Samples& search = evaluator.splits().search;
+  const Samples& samples = search.empty() ? evaluator.splits().calibration : search;
+  // One sample after the other, so that only one worker has to load the model.
+  Scores scores;
+  for (const size_t sample : std::span(samples).first(std::min(kTrialSamples, samples.size()))) {
+    evaluator.executor().deadline().throw_if_stopped();
+    scores.push_back(evaluator.probe_score(sample, evaluator.run(session, sample)));
+  }
+  return to_db(noise_of(scores).worst);
+}
+
+/// Empty if the engine takes the plan. A refusal is not journalled, since its cause may pass.
+std::string obstacle_to(const Model& model, const Evaluator& evaluator,
+                        const Session& deployed_float) {
+  const auto& [deployed, analyser] = evaluator.engines();
+  double there = 0;
+  try {
+    there = evaluator.executor().remember("support/" + fingerprint(model), [&] {
+      return trial_db(evaluator, *deployed->load(model, 1));
+    });
+  } catch (const EngineError& error) {
+    // The format is only to blame if the engine still works.
+    evaluator.run(deployed_float, evaluator.splits().calibration.front());
+    return error.what();
+  }
+  if (there >= kHarmlessDb) return {};
+  const double here = trial_db(evaluator, *analyser->load(model, 1));
+  if (there >= here - kWorseByDb) return {};
+  return text("{} leaves {:.0f} dB with it, where {} leaves {:.0f}", deployed->traits().description,
+              there, analyser->traits().description, here);
+}
+
+}  // namespace
+
+void compare_float_models(const Evaluator& evaluator, const Session& deployed_float,
+                          Warnings& warnings) {
+  const auto& [deployed, analyser] = evaluator.engines();
+  if (deployed->traits().stock) return;
+  const double decibels = evaluator.executor().remember(
+      "support/float", [&] { return trial_db(evaluator, deployed_float); });
+  if (decibels >= kFaithfulDb) return;
+  warnings.warn(
+      text("even the float model differs between {} and {} ({:.0f} dB), and that counts as error",
+           deployed->traits().description, analyser->traits().description, decibels));
+}
+
+void drop_unsupported_formats(Prepared& model, const Evaluator& evaluator,
+                              const Session& deployed_float, Warnings& warnings) {
+  const auto& [deployed, analyser] = evaluator.engines();
+  if (deployed->traits().stock) return;
+  std::vector<Format> formats = quantized_formats();
+  std::erase_if(formats, [&](Format format) { return !model.space.any_allows(format); });
+  evaluator.executor().begin_stage("trying the formats", formats.size());
+  std::vector<std::string> obstacles(formats.size());
+  evaluator.executor().map({"formats", indices(formats.size()),
+                            [&](size_t i) {
+                              return Record{
+                                  obstacle_to(model.build(model.space.uniform_plan(formats[i])),
+                                              evaluator, deployed_float)};
+                            },
+                            [&](size_t i, const Record& record) { obstacles[i] = record.fields; }});
+  for (size_t i = 0; i < formats.size(); ++i) {
+    if (obstacles[i].empty()) continue;
+    warnings.warn(text("{} is left out: {}", to_string(formats[i]), obstacles[i]));
+    for (size_t layer = 0; layer < model.space.size(); ++layer)
+      model.space.forbid(layer, formats[i], obstacles[i]);
+  }
+  if (!formats.empty() && !std::ranges::contains(obstacles, "")) {
+    throw engine_error("{} takes none of the formats that were tried; --formats can ask for others",
+                       deployed->traits().description);
+  }
+}
+
+}  // namespace onnxtune

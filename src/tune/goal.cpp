@@ -1,0 +1,54 @@
+#include "tune/goal.h"
+
+#include <algorithm>
+
+#include "base/indices.h"
+#include "formats/defaults.h"
+#include "graph/save.h"
+
+namespace onnxtune {
+namespace {
+
+/// The one format that the steps begin with: the first that the user allows and a layer can take.
+Format stepwise_format(const SearchSpace& space, std::vector<Format> allowed) {
+  std::erase(allowed, Format::kFp32);
+  if (allowed.empty()) allowed.assign_range(kIntegerFormats);
+  const auto usable =
+      std::ranges::find_if(allowed, [&](Format format) { return space.any_allows(format); });
+  return usable == allowed.end() ? allowed.front() : *usable;
+}
+
+}  // namespace
+
+void restrict_formats(const Network& network, SearchSpace& space, const Goal& goal,
+                      const std::string& model) {
+  const bool large = is_large(network.model);
+  const bool stepwise = goal.strategy == Strategy::kStepwise;
+  const std::vector<Format> allowed =
+      stepwise ? std::vector{stepwise_format(space, goal.formats)} : goal.formats;
+  for (size_t i = 0; i < space.size(); ++i) {
+    if (!allowed.empty()) space.allow_only(i, allowed, goal.left_out());
+    if (stepwise) continue;
+    const std::vector<Format> choices = space.choices(i);
+    for (const Format format : choices)
+      space.forbid(i, format,
+                   Schemes::at(format).is_dominated(network.layers[i], choices,
+                                                    {goal.needs_speed(), !allowed.empty()}));
+    if (!allowed.empty()) continue;
+    space.forbid_if(i, std::not_fn(&FormatInfo::by_default),
+                    "it is only tried if --formats asks for it");
+    if (large)
+      space.forbid_if(i, &FormatInfo::is_packed,
+                      "it takes several times the float size to load; --formats can ask for it");
+  }
+  if (std::ranges::any_of(indices(space.size()),
+                          [&](size_t i) { return !space.choices(i).empty(); }))
+    return;
+  const Format usual =
+      network.target->has(kPlainFormat) ? kPlainFormat : network.target->formats[0];
+  throw input_error(
+      "{}: no layer is left to convert; for '{}', {}", model, network.layers.front().id,
+      space.obstacle(0, allowed.empty() || allowed[0] == Format::kFp32 ? usual : allowed[0]));
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "formats/search_space.h"
+#include "tasks/criteria.h"
+
+namespace onnxtune {
+
+/// What a search is to find.
+struct Goal {
+  Criteria criteria;
+  std::vector<Pick> picks;
+  size_t float_bytes = 0;  ///< Of the user's model.
+  bool external_data = false;
+  Strategy strategy = Strategy::kGuided;
+  std::vector<Format> formats;  ///< Those that the user named; empty for the defaults.
+
+  bool needs_speed() const { return picks != std::vector{Pick::kSmallest}; }
+  bool needs_size() const { return picks != std::vector{Pick::kFastest}; }
+  /// The reason that a format gets if the user's options rule it out.
+  std::string left_out() const {
+    return strategy == Strategy::kStepwise ? "--strategy stepwise leaves it out"
+                                           : "--formats leaves it out";
+  }
+};
+
+/// Forbids the formats that the goal has no use for. Throws InputError, naming `model`, if that
+/// leaves none.
+void restrict_formats(const Network& network, SearchSpace& space, const Goal& goal,
+                      const std::string& model);
+
+}  // namespace onnxtune

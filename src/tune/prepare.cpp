@@ -1,0 +1,95 @@
+#include "tune/prepare.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "formats/analyse.h"
+#include "formats/cached_encode.h"
+#include "formats/fusion.h"
+#include "quant/io_type.h"
+#include "quant/regions.h"
+#include "tune/normal_form.h"
+#include "tune/reach.h"
+
+namespace onnxtune {
+namespace {
+
+void warn_of_foreign_nodes(const Graph& whole, Warnings& warnings) {
+  std::set<std::string> operators;
+  for_each_graph(whole, [&](const Graph& graph, const std::string&) {
+    for (const Node& node : graph.nodes) {
+      if (!node.domain.empty()) operators.insert(text("{}.{}", node.domain, node.op));
+    }
+  });
+  if (operators.empty()) return;
+  warnings.warn("operators outside the standard set compute in float: " +
+                join_some({operators.begin(), operators.end()}));
+}
+
+Analysis analyse_as_asked(Model model, std::set<std::string> kept, const Preparation& request) {
+  const Target& target = request.target;
+  if (!target.takes_everything())
+    return analyse_for(with_shapes_folded(std::move(model), evaluate_constants), std::move(kept),
+                       target);
+  return request.needs_segments
+             ? analyse_for(ShapedModel(std::move(model)), std::move(kept), target)
+             : analyse(std::move(model), std::move(kept), target);
+}
+
+void require_layers(const Network& network, const std::string& name) {
+  if (!network.layers.empty()) return;
+  const auto stores = [&](DataType type) {
+    return std::ranges::contains(std::views::values(network.model.graph.constants), type,
+                                 &Tensor::type);
+  };
+  std::string_view cause = "has no float32 weights";
+  if (stores(DataType::kDouble)) cause = "has float64 weights, not float32 ones";
+  if (stores(DataType::kHalf)) cause = "is already in fp16";
+  throw input_error("{}: {}, so there is nothing to do; start from a float32 model", name, cause);
+}
+
+Encodings round_layers(const Network& network, const SearchSpace& space, CalibrationOptions options,
+                       const Preparation& request, const Engine& engine, Executor& executor,
+                       Warnings& warnings) {
+  if (!request.data) return encode(network, space, no_statistics(network), executor);
+  if (request.interface_ranges) options.tensors.merge(float_interface(network.model.graph));
+  options.ranges = request.all_ranges || !space.formats_with(Arithmetic::kStaticInteger).empty();
+  return calibrate_and_encode(network, space, *request.data, options, engine, executor, warnings);
+}
+
+}  // namespace
+
+Prepared prepare(const FloatModel& source, const Preparation& request, const Engines& engines,
+                 Executor& executor, Warnings& warnings) {
+  const Engine& analyser = *engines.analyser;
+  Model model = checked_normal_form(source, request.data, analyser, warnings);
+  std::set<std::string> kept = request.keep ? request.keep(model.graph) : std::set<std::string>();
+  auto [network, space] = about(
+      source.name(), [&] { return analyse_as_asked(std::move(model), std::move(kept), request); });
+  require_layers(network, source.name());
+  warn_of_foreign_nodes(network.model.graph, warnings);
+
+  if (const std::optional<Judging>& judging = request.judging) {
+    if (request.data) {
+      const std::vector<Reach> reach =
+          reach_of_layers(network, source.driver(), *request.data, judging->searched,
+                          judging->tested, analyser, executor);
+      limit_unreached_layers(network, space, reach, warnings);
+    }
+    limit_unjudged_layers(network, space, *judging->task, judging->ranks_formats, warnings);
+  }
+  // What calibration watches moves its last digits, so that must not depend on the restrictions.
+  const CalibrationOptions calibration{request.method,
+                                       quantizable_tensors(network, space.widest_static_plan())};
+  if (request.restrict) request.restrict(network, space);
+
+  HalfNodes half_nodes = choose_half_nodes(network, space, request.data, analyser, executor);
+  Encodings encodings =
+      round_layers(network, space, calibration, request, analyser, executor, warnings);
+  encodings.half_nodes = std::move(half_nodes);
+  Prepared prepared{std::move(network), std::move(space), std::move(encodings)};
+  if (request.checks_kernels) forbid_unfused(prepared, *engines.deployed);
+  return prepared;
+}
+
+}  // namespace onnxtune

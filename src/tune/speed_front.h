@@ -1,0 +1,21 @@
+#pragma once
+
+#include "eval/timer.h"
+#include "tune/front.h"
+#include "tune/sensitivity.h"
+
+namespace onnxtune {
+
+/// The plans with the least time for their error, among those expected to beat float. There is a
+/// front for each integer format.
+struct SpeedFronts {
+  std::vector<Front> predicted;  ///< By a model of their time.
+  std::vector<Front>
+      timed;  ///< Only plans that were timed: in integers from some layer to the end.
+};
+
+/// Times a few plans to learn where integers pay on this engine, then proposes others.
+SpeedFronts speed_fronts(const Prepared& model, const Timer& timer, Executor& executor,
+                         const Sensitivity& sensitivity);
+
+}  // namespace onnxtune

@@ -1,0 +1,59 @@
+#include "tune/tune.h"
+
+#include "tune/engine_support.h"
+#include "tune/stepwise.h"
+
+namespace onnxtune {
+namespace {
+
+Prepared prepare_for_search(const TuneJob& job, const Evaluator& evaluator, const Timer& timer,
+                            Warnings& warnings) {
+  Preparation request = job.preparation;
+  request.data = &evaluator.data();
+  request.judging = {&evaluator.task(), evaluator.splits().search, evaluator.splits().held_out,
+                     /*ranks_formats=*/true};
+  request.restrict = [&](const Network& network, SearchSpace& space) {
+    restrict_formats(network, space, job.goal, job.name);
+  };
+  Prepared model =
+      prepare(job.source, request, evaluator.engines(), evaluator.executor(), warnings);
+  compare_float_models(evaluator, timer.float_session(), warnings);
+  drop_unsupported_formats(model, evaluator, timer.float_session(), warnings);
+  if (job.on_prepared) job.on_prepared();
+  return model;
+}
+
+/// Whether `work` came to its end. From then on, the deadline only hurries what follows.
+bool finishes(Deadline& deadline, const std::function<void()>& work) {
+  bool finished = true;
+  try {
+    work();
+  } catch (const Stopped&) {
+    finished = false;
+  }
+  deadline.wind_down();
+  return finished;
+}
+
+}  // namespace
+
+Findings find_picks(const TuneJob& job, const Evaluator& evaluator, const Timer& timer,
+                    Warnings& warnings) {
+  const Goal& goal = job.goal;
+  Findings found{prepare_for_search(job, evaluator, timer, warnings)};
+  auto& [model, sensitivity, points, picks] = found;
+  const bool finished = finishes(evaluator.executor().deadline(), [&] {
+    points = {float_point(model, evaluator, goal)};
+    // The stepwise strategy needs no sensitivity, so only the report waits for it.
+    if (goal.strategy == Strategy::kStepwise)
+      explore_stepwise(model, evaluator, timer, goal, points);
+    sensitivity = measure_sensitivity(model, evaluator, goal.criteria.ranking());
+    if (goal.strategy == Strategy::kGuided)
+      explore(model, evaluator, timer, *sensitivity, goal, points);
+  });
+  if (!finished) salvage(model, evaluator, timer, goal, points);
+  picks = certify(model, evaluator, timer, points, goal, job.staging, warnings);
+  return found;
+}
+
+}  // namespace onnxtune
