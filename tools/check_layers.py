@@ -1,4 +1,5 @@
-"""Fail when a folder of src/ includes a header from its own row or from a row above it."""
+"""Fail when a folder of src/ includes a header from its own row or from a row above it,
+and when a message spells a flag or names an option that does not exist."""
 
 import re
 import sys
@@ -36,6 +37,15 @@ CLI_HELPERS = {"base/error.h", "base/files.h", "base/json.h", "base/temporary.h"
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
 
+# Comments and characters are matched too, so that a quote in one does not start a string.
+TOKEN = re.compile(
+    r"""//.*|/\*(?s:.*?)\*/|(?<!\w)'(?:\\.|[^'\\])+'"""
+    r"""|(?P<strings>(?:\s*(?:R"(\w*)\((?s:.*?)\)\2"|"(?:\\.|[^"\\\n])*"))+)"""
+)
+FLAG = re.compile(r'(?<![\w-])(?:--([a-z][a-z-]*)|--(?=\{\}|"$)|-[omwnCc](?![\w-]))')
+MENTION = re.compile(r'(?<=[ ("])@@?([a-z][a-z-]*)')
+PATTERN_TAKER = re.compile(r"\b(text|input_error|engine_error)\(\s*$")
+
 
 def may_include(folder: str, header: str, quoted: bool) -> bool:
     source = header.split("/")[0]
@@ -51,18 +61,54 @@ def may_include(folder: str, header: str, quoted: bool) -> bool:
     return not quoted and (not owners or folder in owners[0])
 
 
+def sources(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.rglob("*")) if path.suffix in (".h", ".cpp")]
+
+
+def option_ids(root: Path) -> set[str]:
+    """Those of the table's rows, and of the metrics' limits, from which rows are made."""
+    patterns = {"options": r'\.add\w*\(\s*"([a-z-]+)"', "tasks": r'"((?:min|max)-[a-z-]+)"'}
+    return {
+        found
+        for folder, pattern in patterns.items()
+        for path in sources(root / "src" / folder)
+        for found in re.findall(pattern, path.read_text(encoding="utf-8"))
+    }
+
+
+def option_problems(code: str, ids: set[str], may_spell: bool) -> Iterator[str]:
+    """See src/base/option_id.h."""
+    for token in TOKEN.finditer(code):
+        strings = token["strings"] or ""
+        before = code[max(token.start() - 40, 0) : token.start()]
+        for flag in FLAG.finditer("" if may_spell or before.endswith('"/bin/sh",') else strings):
+            if flag[1] is None or flag[1] in ids:
+                yield f"spells {flag[0]}; name the option by its id"
+        named = MENTION.findall(strings)
+        if not PATTERN_TAKER.search(before):
+            for name in sorted(ids.intersection(named)):
+                yield f"@{name} is spelled only in the pattern of text() or input_error()"
+            named = []
+        if strings and re.search(r"\bOptionId( \w+)?[({]$", before):
+            named.append(strings.strip().strip('"'))
+        yield from (f"'{name}' is not in the table of options" for name in named if name not in ids)
+
+
 def violations(root: Path) -> Iterator[str]:
+    ids = option_ids(root)
     for top in ("src", "include"):
-        for path in sorted((root / top).rglob("*")):
-            if path.suffix not in (".h", ".cpp"):
-                continue
+        for path in sources(root / top):
             folder = path.relative_to(root / top).parts[0]
             if folder not in ROW_OF and folder != "onnxtune":
                 yield f"{path.relative_to(root)}: its folder has no row"
                 continue
-            for bracket, header in INCLUDE.findall(path.read_text(encoding="utf-8")):
+            code = path.read_text(encoding="utf-8")
+            for bracket, header in INCLUDE.findall(code):
                 if not may_include(folder, header, bracket == '"'):
                     yield f"{path.relative_to(root)}: {folder}/ may not include {header}"
+            may_spell = folder in ("cli", "options") or path.stem == "option_id"
+            for problem in option_problems(code, ids, may_spell):
+                yield f"{path.relative_to(root)}: {problem}"
 
 
 def main() -> None:

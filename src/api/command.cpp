@@ -11,11 +11,11 @@ constexpr int kMaxThreads = 1024;
 
 void check_common_options(const CommonOptions& options) {
   if (options.jobs < 0 || options.jobs > kMaxThreads)
-    throw input_error("--jobs must be from 1 to {}, or 0 for all cores", kMaxThreads);
+    throw input_error("@jobs must be from 1 to {}, or 0 for all cores", kMaxThreads);
   if (options.threads < 1 || options.threads > kMaxThreads)
-    throw input_error("--threads must be from 1 to {}", kMaxThreads);
+    throw input_error("@threads must be from 1 to {}", kMaxThreads);
   const double timeout = options.engine_timeout.value_or(1);
-  if (timeout <= 0 || std::isnan(timeout)) throw input_error("--engine-timeout must be above 0");
+  if (timeout <= 0 || std::isnan(timeout)) throw input_error("@engine-timeout must be above 0");
 }
 
 Result result_of_work(const std::function<Result(Context&)>& work, std::string_view when_stopped,

@@ -33,7 +33,7 @@ Tensors probe_feed(const CompatOptions& options, const SourceModel& source,
     const std::vector<Tensors> feeds = source.made_up_feeds();
     if (!feeds.empty()) return feeds.front();
     source.load(*stock_engine(), 1);  // If it is the model that fails, this names the cause.
-    throw input_error("{}: does not run on made-up inputs; give --probe a sample with --data",
+    throw input_error("{}: does not run on made-up inputs; give @probe a sample with @data",
                       options.model.string());
   }
   constexpr size_t kCandidates = 8;  // Some may be unreadable.
@@ -136,7 +136,7 @@ Result check_model(const CompatOptions& options, Context& context) {
 
 Result compat(const CompatOptions& options) {
   if (!options.probe && (!options.common.engine.empty() || !options.data.source.empty()))
-    throw input_error("--engine and --data are for --probe; without it, only the target is read");
+    throw input_error("@engine and @data are for @probe; without it, only the target is read");
   refuse_unread_samples(options.data, SampleUse::kRunning);
   if (options.data.source.empty()) refuse_without_samples(options.data);
   return carry_out(options.common, {}, std::bind_front(check_model, std::cref(options)));

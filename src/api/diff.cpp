@@ -21,17 +21,17 @@ void check_diff_options(const DiffOptions& options) {
   validate(options.budget);
   if (const double db = options.layers.min_sqnr.value_or(0);
       db < 0 || db > kExactDb || std::isnan(db))
-    throw input_error("--layer-sqnr must be from 0 to 300 (dB)");
+    throw input_error("@layer-sqnr must be from 0 to 300 (dB)");
   if (options.models.empty()) throw input_error("diff needs a model");
   if (options.repeat < 1 || options.repeat > kMostRepeats)
-    throw input_error("--repeat must be from 1 to {}", kMostRepeats);
-  if (options.layers.samples < 1) throw input_error("--layer-samples must be at least 1");
+    throw input_error("@repeat must be from 1 to {}", kMostRepeats);
+  if (options.layers.samples < 1) throw input_error("@layer-samples must be at least 1");
   if (!options.layers.enabled && !options.layers.reduce &&
       (options.layers.min_sqnr || options.layers.samples != LayerOptions().samples))
-    throw input_error("--layer-sqnr and --layer-samples are for --layers; give that too");
+    throw input_error("@layer-sqnr and @layer-samples are for @layers; give that too");
   refuse_unread_samples(options.data, SampleUse::kScoring);
   if (options.layers.reduce && options.output.empty())
-    throw input_error("--reduce needs a folder for the sub-model; give -o");
+    throw input_error("@reduce needs a folder for the sub-model; give @output");
 }
 
 std::vector<MatrixCell> run_matrix(const DiffSetup& setup, const BridgedDataset& samples,
@@ -84,8 +84,8 @@ Result diff_models(const DiffOptions& options, Context& context) {
   if (options.models.size() == 1 && options.repeat == 1 &&
       std::ranges::count_if(setup.engines(), takes_first) < 2)
     throw input_error(
-        "there is nothing to compare; give a second model, a second --engine that takes this one, "
-        "or --repeat");
+        "there is nothing to compare; give a second model, a second @engine that takes this one, "
+        "or @repeat");
   const BridgedDataset samples(options.data, setup.models(), context.seed(), context.executor,
                                context.warnings);
   std::optional<ResultFolder> folder;
@@ -131,7 +131,7 @@ Result diff_models(const DiffOptions& options, Context& context) {
 }  // namespace
 
 Result diff(const DiffOptions& options) {
-  const char* advice = options.output.empty() ? "with -o, the work is kept for resuming"
+  std::string advice = options.output.empty() ? text("with @output, the work is kept for resuming")
                                               : "the same command carries on";
   return carry_out(options.common, {options.mpi, advice},
                    std::bind_front(diff_models, std::cref(options)));

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/hash.h"
+#include "base/option_id.h"
 #include "engine/secrets.h"
 #include "graph/interface.h"
 #include "report/fields.h"
@@ -128,7 +129,7 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options, Con
       throw input_error("{}: shape= and cut-at= need an ONNX model", model.name);
     if (given.interface.outputs.empty() && changes_interface(options.interface))
       context.warnings.warn(
-          text("{}: --shape, --outputs and --cut-at only change ONNX models", model.name));
+          text("{}: @shape, @outputs and @cut-at only change ONNX models", model.name));
     interface = given.interface;
     files_.push_back(path);
     model.hash = hash_name(hash_bytes(file.view));
@@ -144,9 +145,9 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options, Con
 
 void DiffSetup::start_engines(std::vector<std::string> specs, Context& context) {
   for (std::string& spec : specs) {
-    std::string name = about("--engine", [&] { return public_spec(spec); });
+    std::string name = about(OptionId("engine"), [&] { return public_spec(spec); });
     if (std::ranges::contains(engines_, spec, &DiffEngine::spec))
-      throw input_error("--engine {} is given twice; --repeat 2 compares an engine with itself",
+      throw input_error("@engine {} is given twice; @repeat 2 compares an engine with itself",
                         name);
     if (std::ranges::contains(engines_, name, &DiffEngine::name))
       name += text(" ({})", engines_.size() + 1);
@@ -165,7 +166,7 @@ void DiffSetup::start_engines(std::vector<std::string> specs, Context& context) 
 std::string DiffSetup::read_signature(DiffModel& model) const {
   const auto may_take = [&](const DiffEngine& engine) { return engine.may_take(model); };
   if (std::ranges::none_of(engines_, may_take)) {
-    throw input_error("is {}, which none of these engines loads; add --engine {}",
+    throw input_error("is {}, which none of these engines loads; add @engine {}",
                       describe(model.kind), usual_engine(model.kind));
   }
   std::string failure;

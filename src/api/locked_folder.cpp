@@ -9,10 +9,11 @@ LockedFolder::LockedFolder(Options options, std::span<const fs::path> inputs,
                            std::span<const fs::path> results)
     : options_(std::move(options)),
       journal_((options_.path / options_.record_file).replace_extension(".journal")),
-      ledger_(options_.path, Ledger::Storage::kInFolder, options_.overwrite, options_.flag) {
+      ledger_(options_.path, Ledger::Storage::kInFolder, options_.overwrite, options_.option) {
   const fs::path record = options_.path / options_.record_file;
-  for (const fs::path& file : {record, journal_}) check_writable(file, inputs, options_.flag);
-  for (const fs::path& name : results) check_writable(options_.path / name, inputs, options_.flag);
+  for (const fs::path& file : {record, journal_}) check_writable(file, inputs, options_.option);
+  for (const fs::path& name : results)
+    check_writable(options_.path / name, inputs, options_.option);
   std::error_code ignored;  // Opening the journal reports the same cause.
   made_folder_ = fs::create_directories(options_.path, ignored);
   lock_ = lock_folder(options_.path);
@@ -26,8 +27,8 @@ LockedFolder::LockedFolder(Options options, std::span<const fs::path> inputs,
 
 void LockedFolder::refuse(const std::string& contents) const {
   if (options_.overwrite) return;
-  throw input_error("{}: holds {}; choose another {}, or add --overwrite", options_.path.string(),
-                    contents, options_.flag);
+  throw input_error("{}: holds {}; choose another {}, or add @overwrite", options_.path.string(),
+                    contents, options_.option);
 }
 
 void LockedFolder::refuse_foreign_page() const {

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/ledger.h"
+#include "base/option_id.h"
 #include "exec/context.h"
 
 namespace onnxtune {
@@ -22,7 +23,7 @@ class LockedFolder {
     std::string_view format;
     int version = 1;
     bool overwrite = false;
-    std::string_view flag = "-o";  ///< The one that chose the path.
+    OptionId option = OptionId("output");  ///< The one that chose the path.
   };
 
   /// Makes the folder, unless the record, the journal or one of `results` cannot be written there,

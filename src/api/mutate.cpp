@@ -11,13 +11,14 @@ namespace {
 
 void check_mutate_options(const MutateOptions& options) {
   validate(options.budget);
-  if (options.output.empty()) throw input_error("mutate needs a folder for the mutants; give -o");
-  if (options.count < 1) throw input_error("--count must be at least 1");
+  if (options.output.empty())
+    throw input_error("mutate needs a folder for the mutants; give @output");
+  if (options.count < 1) throw input_error("@count must be at least 1");
   refuse_unread_samples(options.data, SampleUse::kScoring);
   if (!options.data.source.empty()) return;
   refuse_without_samples(options.data);
   if (has_limit(options.budget) || options.budget.confidence || !options.engines.empty())
-    throw input_error("a budget and an engine are for running the mutants; give --data");
+    throw input_error("a budget and an engine are for running the mutants; give @data");
 }
 
 /// Made up even when there is data, so that the mutants do not depend on it.

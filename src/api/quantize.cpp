@@ -3,6 +3,7 @@
 #include "api/quantize_request.h"
 #include "api/source_model.h"
 #include "api/split_folder.h"
+#include "base/option_id.h"
 #include "eval/timer.h"
 #include "formats/added_nodes.h"
 #include "formats/fusion.h"
@@ -29,7 +30,7 @@ Model finished_model(const QuantizeOptions& options, const Prepared& prepared, c
   Model model = prepared.build(plan);
   if (options.io_type) {
     model = with_io_type(std::move(model), data_type_of(*options.io_type), encodings.params);
-    about("--io-type", [&] { check_conversions(model, network); });
+    about(OptionId("io-type"), [&] { check_conversions(model, network); });
   }
   if (options.data.random)
     set_metadata(model, "onnxtune.calibration", "random data: not fit for judging accuracy");
@@ -60,7 +61,7 @@ void measure_result(QuantizeRecord& record, const SourceModel& source, const Evi
       record.failure = one_line(text(
           "{}: the result {} on {}, so it is not written; {}", options.model.string(), loss,
           made_up ? "made-up samples" : "these samples",
-          made_up ? "give --data, which also rounds better"
+          made_up ? text("give @data, which also rounds better")
                   : "choose a format of more bits, or let `onnxtune tune` find one in a budget"));
     }
   }
@@ -133,7 +134,7 @@ Result convert_model(const QuantizeOptions& options, const SourceModel& source,
   const fs::path output = quantized_path(options, source);
   check_writable(output, inputs);
   check_writable(weights_path(output), inputs);
-  Ledger ledger = ledger_beside(output, options.overwrite, "-o");
+  Ledger ledger = ledger_beside(output, options.overwrite, OptionId("output"));
   inputs.push_back(output);
   std::optional<SplitFolder> split;
   if (!options.target.split.empty())

@@ -57,7 +57,8 @@ void keep_needed_formats(const Network& network, SearchSpace& space, const Quant
     if (blind && layer.unknown_use)
       forbid_below(16, "without data, what its constant is used for cannot be checked");
     if (options.format && !checked)
-      forbid_below(8, "so few bits must be checked, and made-up samples do not do; give --data");
+      forbid_below(8,
+                   text("so few bits must be checked, and made-up samples do not do; give @data"));
     // A large model has no room for formats that it is unlikely to need.
     const FormatInfo& info = info_of(asked[i]);
     const bool can_fall =
@@ -74,7 +75,7 @@ void check_half_interface(const std::set<std::string>& names, const ActivationPa
   for (const auto& [name, grid] : params) {
     const float peak = std::max(-grid.dequantize(0), grid.dequantize(255));
     if (names.contains(name) && peak > kLargestHalf)
-      throw input_error("--io-type fp16: '{}' reaches {:.2g}, and half precision ends at 65504",
+      throw input_error("@io-type fp16: '{}' reaches {:.2g}, and half precision ends at 65504",
                         name, peak);
   }
 }

@@ -11,9 +11,9 @@ namespace onnxtune {
 void check_quantize_options(const QuantizeOptions& options) {
   const bool planned = !options.plan.empty();
   if (options.format ? planned : !planned && options.target.name.empty())
-    throw input_error("quantize needs either --to FORMAT or --plan FILE");
+    throw input_error("quantize needs either @to FORMAT or @plan FILE");
   if (options.io_type && !options.target.split.empty())
-    throw input_error("--split gives each part the target's own types, so leave out --io-type");
+    throw input_error("@split gives each part the target's own types, so leave out @io-type");
 }
 
 bool has_data(const DataOptions& data) {
@@ -38,18 +38,18 @@ void check_sample_needs(const QuantizeOptions& options, const std::optional<Plan
                           : Plan{options.format.value_or(Format::kFp32)};
   if (const auto needy = std::ranges::find_if(asked, is_static); needy != asked.end()) {
     throw input_error(
-        "{} needs samples to measure ranges on; give --data (or --random-data, for timing only), "
-        "or use --to {}",
+        "{} needs samples to measure ranges on; give @data (or @random-data, for timing only), "
+        "or use @to {}",
         to_string(*needy), to_string(kPlainFormat));
   }
   if (options.io_type.value_or(IoType::kFp16) != IoType::kFp16)
-    throw input_error("--io-type needs samples to measure ranges on; give --data");
+    throw input_error("@io-type needs samples to measure ranges on; give @data");
 }
 
 Target target_for(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
   if (!plan || !options.target.name.empty()) return open_target(options.target.name);
   if (std::ranges::contains(shipped_targets(), plan->target)) return open_target(plan->target);
-  throw input_error("{}: is a plan for the target '{}'; give its file with --target",
+  throw input_error("{}: is a plan for the target '{}'; give its file with @target",
                     options.plan.string(), plan->target);
 }
 
@@ -58,7 +58,7 @@ void choose_format(QuantizeOptions& options, const Target& target) {
   if (!options.format || target.has(*options.format)) return;
   std::vector<std::string> names;
   for (const Format format : target.formats) names.emplace_back(to_string(format));
-  throw input_error("--to {}: {} takes only {}", to_string(*options.format), target.name,
+  throw input_error("@to {}: {} takes only {}", to_string(*options.format), target.name,
                     join(names));
 }
 

@@ -34,7 +34,7 @@ void check_page_folder(const fs::path& folder, const fs::path& source, const Fil
   for (const char* record : {kRunFile, kDiffFile, kCompatFile}) {
     if (fs::equivalent(folder / record, source, ignored)) break;
     if (is_file(folder / record))
-      throw input_error("{}: holds a run of its own; choose another -o", folder.string());
+      throw input_error("{}: holds a run of its own; choose another @output", folder.string());
   }
   const Ledger ledger(folder, Ledger::Storage::kInFolder, overwrite);
   for (const auto& [name, contents] : files) {

@@ -9,7 +9,7 @@ ResultFolder::ResultFolder(Request request, Context& context)
     : request_(std::move(request)),
       deadline_(&context.executor.deadline()),
       folder_({request_.path, request_.record_file, request_.format, request_.version,
-               request_.overwrite, request_.flag},
+               request_.overwrite, request_.option},
               request_.inputs) {
   request_.identity = Json::parse(to_text(request_.identity));
   if (const Json& stored = folder_.stored(); !stored.is_null()) {
@@ -41,7 +41,7 @@ void ResultFolder::check_same(const Json& identity, std::string_view kind) const
 }
 
 void ResultFolder::check_free(const fs::path& name) const {
-  check_writable(request_.path / name, request_.inputs, request_.flag);
+  check_writable(request_.path / name, request_.inputs, request_.option);
   folder_.ledger().check(name);
   if (name == kPageFile) folder_.refuse_foreign_page();
 }

@@ -4,6 +4,7 @@
 
 #include "api/locked_folder.h"
 #include "base/json.h"
+#include "base/option_id.h"
 #include "exec/context.h"
 #include "report/page_parts.h"
 
@@ -22,7 +23,7 @@ class ResultFolder {
     Json identity;
     std::vector<fs::path> inputs;
     bool overwrite = false;
-    std::string_view flag = "-o";  ///< The one that chose the path.
+    OptionId option = OptionId("output");  ///< The one that chose the path.
   };
 
   /// Gives the context the folder's journal. Throws InputError if the folder cannot be written, or

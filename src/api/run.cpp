@@ -3,6 +3,7 @@
 #include "api/command.h"
 #include "api/engine_log.h"
 #include "api/runnable.h"
+#include "base/option_id.h"
 #include "base/own_arrays.h"
 #include "data/run_feeds.h"
 #include "data/test_data.h"
@@ -18,19 +19,19 @@ constexpr size_t kMostRuns = 100'000'000;
 
 void check_verify_options(const RunOptions& options) {
   const VerifyOptions& verify = options.verify;
-  for (const auto& [flag, value] :
-       {std::pair{"--rtol", verify.rtol.value_or(0)}, {"--atol", verify.atol.value_or(0)}}) {
-    if (value < 0 || !std::isfinite(value)) throw input_error("{} must be 0 or more", flag);
+  for (const auto& [option, value] : {std::pair{OptionId("rtol"), verify.rtol.value_or(0)},
+                                      {OptionId("atol"), verify.atol.value_or(0)}}) {
+    if (value < 0 || !std::isfinite(value)) throw input_error("{} must be 0 or more", option);
   }
   const bool keeps_nodes = !verify.save_onnx.empty() || !options.save_ref.empty();
   if (!verify.against &&
       (verify.every_value || verify.softmax_axis || (verify.all_ops && !keeps_nodes)))
-    throw input_error("say what to verify against: --verify ref or --verify onnxruntime");
+    throw input_error("say what to verify against: @verify ref or @verify onnxruntime");
   if (!verify.save_onnx.empty() && !verify.all_ops)
-    throw input_error("--save-onnx keeps the model that --verify-all-ops makes; give that too");
+    throw input_error("@save-onnx keeps the model that @verify-all-ops makes; give that too");
   if (verify.against == Reference::kStored && options.feed.load_ref.empty() &&
       options.feed.load_npz.empty())
-    throw input_error("--verify ref needs --load-ref or --load-ref-from-numpy");
+    throw input_error("@verify ref needs @load-ref or @load-ref-from-numpy");
 }
 
 void check_inference_options(const RunOptions& options) {
@@ -38,19 +39,19 @@ void check_inference_options(const RunOptions& options) {
   if (options.model.empty() && compile.load.empty())
     throw input_error("MODEL is required; see `onnxtune run --help`");
   if (options.iterations < 1 || options.iterations > kMostRuns || options.warmup > kMostRuns)
-    throw input_error("-n must be from 1 to {0}, and -w from 0 to {0}", kMostRuns);
+    throw input_error("@n-iteration must be from 1 to {0}, and @warmup from 0 to {0}", kMostRuns);
   if (std::ranges::count(
           std::array{compile.save.empty(), compile.load.empty(), compile.cache.empty()}, false) > 1)
-    throw input_error("give one of --save-model, --load-model and --cache-model");
+    throw input_error("give one of @save-model, @load-model and @cache-model");
   if (!compile.load.empty() && (compile.only || compile.for_input_shapes))
-    throw input_error("--load-model compiles nothing; leave out the options for compiling");
+    throw input_error("@load-model compiles nothing; leave out the options for compiling");
   if (compile.only && (options.verify.against || !options.save_ref.empty()))
-    throw input_error("--compile-only runs nothing, so it can neither --verify nor --save-ref");
+    throw input_error("@@compile-only runs nothing, so it can neither @verify nor @save-ref");
   std::error_code ignored;
   if (!compile.log.empty() &&
       fs::weakly_canonical(fs::absolute(compile.log), ignored) ==
           fs::weakly_canonical(fs::current_path() / options.verify.save_onnx, ignored))
-    throw input_error("--log-to-file and --save-onnx name the same file");
+    throw input_error("@log-to-file and @save-onnx name the same file");
   check_feed_options(options.feed);
   check_verify_options(options);
 }
@@ -138,7 +139,7 @@ Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
   if (options.verify.against == Reference::kOnnxRuntime && runnable.engine().traits().stock &&
       !runs_saved_graph) {
     throw input_error(
-        "--verify onnxruntime would compare ONNX Runtime against itself; choose another --engine, "
+        "@verify onnxruntime would compare ONNX Runtime against itself; choose another @engine, "
         "such as ort:opt=none");
   }
   std::vector<fs::path> inputs = runnable.files();
@@ -155,8 +156,8 @@ Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
   if (data && compile.for_input_shapes) runnable.fix_shapes(data->feed(0));
   if (const fs::path& path = options.verify.save_onnx; !path.empty()) {
     for (const fs::path& file : {path, weights_path(path)})
-      check_writable(file, inputs, "--save-onnx");
-    Ledger ledger = ledger_beside(path, options.overwrite, "--save-onnx");
+      check_writable(file, inputs, OptionId("save-onnx"));
+    Ledger ledger = ledger_beside(path, options.overwrite, OptionId("save-onnx"));
     PendingModel(runnable.model(), path, /*external_data=*/false).commit(ledger, /*named=*/false);
   }
 

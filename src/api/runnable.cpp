@@ -3,6 +3,7 @@
 #include "base/cpu.h"
 #include "base/hash.h"
 #include "base/ledger.h"
+#include "base/option_id.h"
 #include "engine/spec.h"
 #include "graph/interface.h"
 #include "graph/save.h"
@@ -15,16 +16,16 @@ constexpr std::string_view kSavedName = "model.compiled";
 
 void refuse_onnx_options(const RunOptions& options) {
   const CompileOptions& compile = options.compile;
-  const std::array<std::pair<bool, const char*>, 6> needs{
-      {{options.verify.against == Reference::kOnnxRuntime, "--verify onnxruntime"},
-       {options.verify.all_ops, "--verify-all-ops"},
-       {changes_interface(options.interface), "changing the inputs or outputs"},
-       {compile.for_input_shapes, "--compile-using-input-shape"},
-       {!compile.save.empty(), "--save-model"},
-       {!compile.cache.empty(), "--cache-model"}}};
-  for (const auto& [given, what] : needs) {
-    if (given) throw input_error("{} needs an ONNX file as the MODEL", what);
-  }
+  const auto refuse = [](const auto& what) {
+    throw input_error("{} needs an ONNX file as the MODEL", what);
+  };
+  if (options.verify.against == Reference::kOnnxRuntime)
+    throw input_error("@verify onnxruntime needs an ONNX file as the MODEL");
+  if (options.verify.all_ops) refuse(OptionId("verify-all-ops"));
+  if (changes_interface(options.interface)) refuse("changing the inputs or outputs");
+  if (compile.for_input_shapes) refuse(OptionId("compile-using-input-shape"));
+  if (!compile.save.empty()) refuse(OptionId("save-model"));
+  if (!compile.cache.empty()) refuse(OptionId("cache-model"));
 }
 
 }  // namespace
@@ -46,7 +47,7 @@ Runnable::Runnable(const RunOptions& options, Context& context,
                   {context.executor.jobs(), context.options.engine_timeout}, context.warnings);
 
   if (kind != ModelKind::kOnnx) {
-    if (saved_) throw input_error("--load-model takes an ONNX file as the MODEL, or none");
+    if (saved_) throw input_error("@load-model takes an ONNX file as the MODEL, or none");
     files_ = {path};
     const double start = context.executor.deadline().seconds();
     session_ = about(name(), [&] {
@@ -77,10 +78,10 @@ void Runnable::read_saved() {
   const fs::path& given = options_->compile.load;
   files_ = {is_file(given) ? given : given / kSavedName};
   if (!is_file(files_[0]))
-    throw input_error("{}: has no {}; make one with --save-model", given.string(), kSavedName);
+    throw input_error("{}: has no {}; make one with @save-model", given.string(), kSavedName);
   saved_ = read_compiled(files_[0]);
   if (options_->common.engine.empty() && saved_->spec.empty()) {
-    throw input_error("{}: was compiled through a worker or for a device; give that --engine again",
+    throw input_error("{}: was compiled through a worker or for a device; give that @engine again",
                       name());
   }
 }
@@ -124,9 +125,9 @@ void Runnable::fix_shapes(const Tensors& feed) {
 std::unique_ptr<Session> Runnable::load_on(const Engine& engine) const {
   const int threads = options_->common.threads;
   if (!changed_) return onnx().load(engine, threads, Tidying::kRefused);
-  const char* flag =
-      options_->compile.for_input_shapes ? "--compile-using-input-shape" : "--verify-all-ops";
-  return about(text("{}, as {} changed it", name(), flag),
+  const OptionId option = options_->compile.for_input_shapes ? OptionId("compile-using-input-shape")
+                                                             : OptionId("verify-all-ops");
+  return about(text("{}, as {} changed it", name(), option),
                [&] { return engine.load(*changed_, threads); });
 }
 
@@ -136,7 +137,8 @@ std::unique_ptr<Session> Runnable::load_reference() const {
 
 CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::path> inputs) {
   require_kind(engine_->traits(), ModelKind::kCompiled);
-  check_writable(path, inputs, options_->compile.save.empty() ? "--cache-model" : "--save-model");
+  check_writable(path, inputs,
+                 options_->compile.save.empty() ? OptionId("cache-model") : OptionId("save-model"));
   EngineSpec spec = parse_engine_spec(options_->common.engine);
   add_compile_args(spec, options_->compile.args);
   const Bytes contents = about(
@@ -146,7 +148,7 @@ CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::pat
   if (options_->compile.save.empty()) {
     write_atomically(path, compiled_file_contents(compiled));
   } else {
-    ledger_beside(path, options_->overwrite, "--save-model")
+    ledger_beside(path, options_->overwrite, OptionId("save-model"))
         .write(path.filename(), compiled_file_contents(compiled));
   }
   origin_ = "compiled";

@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "base/option_id.h"
 #include "base/process.h"
 #include "engine/server.h"
 #include "engine/spec.h"
@@ -34,7 +35,7 @@ void write_whole(int descriptor, std::string_view bytes) {
 
 void serve(const ServeOptions& options) {
   check_common_options(options.common);
-  about("--engine", [&] { parse_engine_spec(options.common.engine); });
+  about(OptionId("engine"), [&] { parse_engine_spec(options.common.engine); });
   Server server(options.common, [](std::string_view words) { std::cerr << words; });
   MessageReader reader;
   try {
@@ -47,7 +48,7 @@ void serve(const ServeOptions& options) {
   } catch (const HungUp&) {
     return;
   } catch (const PeerFailure& failure) {
-    throw input_error("the client {}; a worker is started by --engine 'exec:onnxtune worker'",
+    throw input_error("the client {}; a worker is started by @engine 'exec:onnxtune worker'",
                       failure.what());
   }
 }

@@ -1,5 +1,6 @@
 #include "api/split_folder.h"
 
+#include "base/option_id.h"
 #include "base/value_json.h"
 #include "graph/pending_model.h"
 #include "report/fields.h"
@@ -22,7 +23,7 @@ SplitFolder::SplitFolder(const fs::path& path, std::vector<fs::path> inputs, boo
                .identity = Json::object(),
                .inputs = std::move(inputs),
                .overwrite = overwrite,
-               .flag = "--split"},
+               .option = OptionId("split")},
               context_),
       external_data_(external_data),
       record_(new_record(kSegmentsFormat, kSegmentsVersion)) {

@@ -27,8 +27,8 @@ std::string failure_of(Findings& findings, const TuneOptions& options, const Goa
       return subject +
              "stopped before a model kept the budget; give it more time, and it carries on";
 
-    const char* advice = goal.strategy == Strategy::kStepwise
-                             ? "loosen it, or try --strategy guided, which mixes formats"
+    std::string advice = goal.strategy == Strategy::kStepwise
+                             ? text("loosen it, or try @strategy guided, which mixes formats")
                              : "loosen it";
     if (std::ranges::any_of(findings.points, &Point::reshaped))
       advice = "its outputs change shape with small errors, so tune it without its final selection";
@@ -82,8 +82,8 @@ Result finish(Findings findings, const TuneJob& job, const Evaluator& evaluator,
   const bool stopped = context.executor.deadline().stop_reason() != StopReason::kNone;
   if (stopped && folder.holds_finished_run())
     return cut_short(options, context,
-                     "before the end, so the finished run in the folder is left as it is; "
-                     "--overwrite replaces it");
+                     text("before the end, so the finished run in the folder is left as it is; "
+                          "@overwrite replaces it"));
 
   std::string failure = one_line(failure_of(findings, options, job.goal, held_out, stopped));
   const auto is_shipped = [](const Picked& picked) { return picked.shipped.has_value(); };

@@ -10,16 +10,17 @@ namespace onnxtune {
 void check_tune_options(const TuneOptions& options) {
   validate(options.budget);
   if (options.data.source.empty() || options.data.random)
-    throw input_error("tune needs samples; give --data");
-  if (options.output.empty()) throw input_error("tune needs a folder for its results; give -o");
+    throw input_error("tune needs samples; give @data");
+  if (options.output.empty())
+    throw input_error("tune needs a folder for its results; give @output");
   const auto place_of = [](const fs::path& folder) {
     std::error_code ignored;
     return fs::weakly_canonical(fs::absolute(folder) / "", ignored) / "";
   };
   if (!options.target.split.empty() && place_of(options.target.split) == place_of(options.output))
-    throw input_error("--split needs a folder other than that of -o; one inside it will do");
+    throw input_error("@split needs a folder other than that of @output; one inside it will do");
   if (options.time_limit && (*options.time_limit <= 0 || !std::isfinite(*options.time_limit)))
-    throw input_error("--time-limit must be above 0");
+    throw input_error("@time-limit must be above 0");
 }
 
 Samples scored_samples(const Splits& splits, const TuneOptions& options) {

@@ -132,8 +132,9 @@ void Bytes::release_pages() const {
 std::unique_ptr<Descriptor> lock_folder(const fs::path& path) {
   auto lock = std::make_unique<Descriptor>(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (flock(lock->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw input_error("{}: another onnxtune is working there; wait for it, or choose another -o",
-                      path.string());
+    throw input_error(
+        "{}: another onnxtune is working there; wait for it, or choose another @output",
+        path.string());
   }
   return lock;
 }
@@ -192,22 +193,22 @@ void write_atomically(const fs::path& path, std::string_view contents) {
   PendingFile(path, contents).commit();
 }
 
-void check_writable(const fs::path& path, std::span<const fs::path> inputs, std::string_view flag) {
+void check_writable(const fs::path& path, std::span<const fs::path> inputs, OptionId option) {
   std::error_code ignored;
   for (const fs::path& input : inputs) {
     if (fs::equivalent(path, input, ignored)) {
       throw input_error("{}: is an input, and inputs are never written; choose another {}",
-                        path.string(), flag);
+                        path.string(), option);
     }
   }
   if (!path.has_filename() || (fs::exists(path, ignored) && !is_file(path))) {
-    throw input_error("{}: is not a regular file; choose another {}", path.string(), flag);
+    throw input_error("{}: is not a regular file; choose another {}", path.string(), option);
   }
   fs::path folder = path.parent_path();
   while (folder.has_relative_path() && !fs::exists(folder, ignored)) folder = folder.parent_path();
   if (folder.empty()) folder = ".";
   if (!is_folder(folder)) {
-    throw input_error("{}: is a file, not a folder; choose another {}", folder.string(), flag);
+    throw input_error("{}: is a file, not a folder; choose another {}", folder.string(), option);
   }
   if (access(folder.c_str(), W_OK | X_OK) != 0) {
     throw write_error(folder);

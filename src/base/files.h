@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/option_id.h"
 #include "base/temporary.h"
 #include "base/tensor.h"
 #include "onnxtune/error.h"
@@ -46,9 +47,9 @@ fs::path partial_name(const fs::path& path);
 void write_atomically(const fs::path& path, std::string_view contents);
 
 /// Throws unless `path` can be written, its missing folders made, and it is none of `inputs`.
-/// Creates nothing. `flag` is the one that chose the path.
+/// Creates nothing. `option` is the one that chose the path.
 void check_writable(const fs::path& path, std::span<const fs::path> inputs,
-                    std::string_view flag = "-o");
+                    OptionId option = OptionId("output"));
 
 /// Like the std::filesystem queries, but false, not an exception, when the system cannot say.
 bool is_folder(const fs::path& path);

@@ -48,12 +48,12 @@ bool names_file_in(const fs::path& folder, const fs::path& name) {
 
 }  // namespace
 
-Ledger::Ledger(fs::path folder, Storage storage, bool overwrite, std::string_view flag)
+Ledger::Ledger(fs::path folder, Storage storage, bool overwrite, OptionId option)
     : folder_(folder.empty() ? "." : std::move(folder)),
       storage_(storage),
       file_(ledger_file(folder_, storage)),
       overwrite_(overwrite),
-      flag_(flag),
+      option_(option),
       known_(read()) {}
 
 Ledger::Checksums Ledger::read() const {
@@ -83,8 +83,8 @@ void Ledger::check(const fs::path& name, const Checksums& known) const {
   if (found != known.end() && found->second.contains(checksum_of(folder_ / name))) return;
   throw input_error(
       "{}: holds a {} that is not from a run of onnxtune, or has changed since; choose another {}, "
-      "or add --overwrite",
-      folder_.string(), name.string(), flag_);
+      "or add @overwrite",
+      folder_.string(), name.string(), option_);
 }
 
 void Ledger::install(const fs::path& staging, std::span<const fs::path> names,
@@ -147,8 +147,8 @@ void Ledger::store(const Checksums& changes) const {
   }
 }
 
-Ledger ledger_beside(const fs::path& file, bool overwrite, std::string_view flag) {
-  return {file.parent_path(), Ledger::Storage::kInCache, overwrite, flag};
+Ledger ledger_beside(const fs::path& file, bool overwrite, OptionId option) {
+  return {file.parent_path(), Ledger::Storage::kInCache, overwrite, option};
 }
 
 }  // namespace onnxtune

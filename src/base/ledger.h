@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/option_id.h"
 
 namespace onnxtune {
 
@@ -18,8 +19,8 @@ class Ledger {
     kInCache,   ///< For a folder of the user's, which gets no file that was not asked for.
   };
 
-  /// `flag` is the one that chose the folder or the file.
-  Ledger(fs::path folder, Storage storage, bool overwrite, std::string_view flag = "-o");
+  /// `option` is the one that chose the folder or the file.
+  Ledger(fs::path folder, Storage storage, bool overwrite, OptionId option = OptionId("output"));
 
   /// Those that onnxtune wrote and that are still there, changed or not.
   std::vector<fs::path> names() const;
@@ -46,11 +47,11 @@ class Ledger {
   Storage storage_;
   fs::path file_;
   bool overwrite_;
-  std::string flag_;
+  OptionId option_;
   Checksums known_;
 };
 
 /// For a file that stands alone: the ledger of its folder, kept in the cache.
-Ledger ledger_beside(const fs::path& file, bool overwrite, std::string_view flag);
+Ledger ledger_beside(const fs::path& file, bool overwrite, OptionId option);
 
 }  // namespace onnxtune

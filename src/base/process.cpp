@@ -180,7 +180,7 @@ void ChildProcess::wait_until_ready(int descriptor, short event, double patience
     if (seconds_since(glanced) > 1) patience += seconds_since(glanced);
     glanced = std::chrono::steady_clock::now();
     if (seconds_since(start) > patience)
-      throw PeerFailure(text("gave no answer in {:.3g} s (see --engine-timeout)", patience));
+      throw PeerFailure(text("gave no answer in {:.3g} s (see @engine-timeout)", patience));
   }
 }
 

@@ -181,7 +181,7 @@ StoredArray::RowReader StoredArray::select(std::span<const size_t> rows) const {
     stream.append(header_.data_offset + row * row_size(), row_size(), bytes);
     offsets.push_back(offsets.size() * row_size());
     if (!spill->write_at(offsets.back(), bytes)) {
-      throw input_error("{}: cannot be unpacked: {}; set TMPDIR, or use --samples", stream.name(),
+      throw input_error("{}: cannot be unpacked: {}; set TMPDIR, or use @samples", stream.name(),
                         system_error_text());
     }
   }

@@ -11,7 +11,7 @@ TensorStore::Slot TensorStore::store(const Tensor& tensor) {
   }
   if (!file_) file_ = unnamed_file();
   if (!file_->write_at(file_size_, tensor.bytes())) {
-    throw input_error("cannot cache samples on disk: {}; set TMPDIR, or use --samples",
+    throw input_error("cannot cache samples on disk: {}; set TMPDIR, or use @samples",
                       system_error_text());
   }
   file_size_ += bytes;

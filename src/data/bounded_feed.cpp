@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/option_id.h"
 #include "base/random.h"
 
 namespace onnxtune {
@@ -26,14 +27,14 @@ ValueRange default_range(DataType type) {
   return {std::max(possible.lowest, -limit), std::min(possible.highest, limit)};
 }
 
-void check_bounds(const std::map<std::string, double>& bounds, std::string_view flag) {
+void check_bounds(const std::map<std::string, double>& bounds, OptionId option) {
   for (const auto& [name, bound] : bounds) {
     const std::optional<DataType> type = data_type_named(name);
-    if (!type) throw input_error("{}: '{}' is not a type such as float32 or int64", flag, name);
+    if (!type) throw input_error("{}: '{}' is not a type such as float32 or int64", option, name);
     const ValueRange possible = possible_range(*type);
     const bool inside = bound >= possible.lowest && bound <= possible.highest;
     if (!inside || (!has_fractions(*type) && bound != std::trunc(bound)))
-      throw input_error("{}: {} cannot be a bound of {}", flag, bound, name);
+      throw input_error("{}: {} cannot be a bound of {}", option, bound, name);
   }
 }
 
@@ -43,8 +44,8 @@ ValueRange range_for(DataType type, const TypeBounds& bounds) {
   if (bounds.lower.contains(name)) range.lowest = bounds.lower.at(name);
   if (bounds.upper.contains(name)) range.highest = bounds.upper.at(name);
   if (range.lowest <= range.highest) return range;
-  throw input_error("{} would run from {} down to {}; set both --lower-bound and --upper-bound",
-                    name, static_cast<double>(range.lowest), static_cast<double>(range.highest));
+  throw input_error("{} would run from {} down to {}; set both @lower-bound and @upper-bound", name,
+                    static_cast<double>(range.lowest), static_cast<double>(range.highest));
 }
 
 void require_known_sizes(std::span<const ValueInfo> inputs) {
@@ -59,8 +60,9 @@ void require_known_sizes(std::span<const ValueInfo> inputs) {
     examples.push_back(text("{}:{}", i, join(sizes, "x")));
   }
   if (open.empty()) return;
-  throw input_error("{}; set the unknown sizes as in --shape-info {}, or give -C to run nothing",
-                    join_some(open), join(examples, ","));
+  throw input_error(
+      "{}; set the unknown sizes as in @shape-info {}, or give @compile-only to run nothing",
+      join_some(open), join(examples, ","));
 }
 
 Shape known_shape(const ValueInfo& input) {
@@ -89,8 +91,8 @@ Tensor draw(DataType type, const Shape& shape, const ValueRange& range, Random& 
 }  // namespace
 
 Tensors bounded_feed(std::span<const ValueInfo> inputs, const TypeBounds& bounds, uint64_t seed) {
-  check_bounds(bounds.lower, "--lower-bound");
-  check_bounds(bounds.upper, "--upper-bound");
+  check_bounds(bounds.lower, OptionId("lower-bound"));
+  check_bounds(bounds.upper, OptionId("upper-bound"));
   require_known_sizes(inputs);
   Random random(seed);
   Tensors feed;

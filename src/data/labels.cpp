@@ -63,8 +63,7 @@ void report_unlabelled(Listing& listing, const fs::path& file, Warnings& warning
 ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options,
                          Warnings& warnings) {
   const fs::path& file = options.labels;
-  if (options.no_labels && !file.empty())
-    throw input_error("give --labels or --no-labels, not both");
+  if (options.no_labels && !file.empty()) throw input_error("give @labels or @no-labels, not both");
   if (options.no_labels) return ClassIndex({});
   if (!file.empty() && std::ranges::any_of(listings, &Listing::rows))
     apply_label_file(file, listings);

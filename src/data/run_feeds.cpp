@@ -16,7 +16,7 @@ ValueInfo& input_called(std::vector<ValueInfo>& inputs, const std::string& key) 
   if (named != inputs.end()) return *named;
   std::vector<std::string> choices;
   for (size_t i = 0; i < inputs.size(); ++i) choices.push_back(text("{} ({})", i, inputs[i].name));
-  throw input_error("--shape-info: there is no input '{}', only {}", key,
+  throw input_error("@shape-info: there is no input '{}', only {}", key,
                     inputs.empty() ? "constants" : join_some(choices));
 }
 
@@ -41,7 +41,7 @@ void assume_batch_of_one(std::vector<ValueInfo>& inputs, Warnings& warnings) {
     changed.push_back(text("'{}'", input.name));
   }
   if (changed.empty() || !std::ranges::all_of(inputs, &ValueInfo::is_fixed)) return;
-  warnings.warn(text("the batch size of {} is open, and is taken as 1; --shape-info sets another",
+  warnings.warn(text("the batch size of {} is open, and is taken as 1; @shape-info sets another",
                      join_some(changed)));
 }
 
@@ -50,7 +50,7 @@ Listing list_feeds(const FeedOptions& options, std::span<const ValueInfo> inputs
   if (const fs::path& folder = options.load_ref; !folder.empty()) {
     if (auto sets = kTestSetReader.list_path({folder, inputs, {}, warnings}))
       return std::move(*sets);
-    throw input_error("{}: {}; --load-ref takes a folder of input_N.pb and output_N.pb",
+    throw input_error("{}: {}; @load-ref takes a folder of input_N.pb and output_N.pb",
                       folder.string(), is_folder(folder) ? "has no such files" : "is not a folder");
   }
   if (!options.load_npz.empty()) return list_test_archive(options.load_npz, inputs);
@@ -72,9 +72,9 @@ void check_feed_options(const FeedOptions& options) {
   const DataOptions& data = options.data;
   const auto sources = std::ranges::count(
       std::array{options.load_ref.empty(), options.load_npz.empty(), data.source.empty()}, false);
-  if (sources > 1) throw input_error("give one of --load-ref, --load-ref-from-numpy and --data");
+  if (sources > 1) throw input_error("give one of @load-ref, @load-ref-from-numpy and @data");
   if (sources > 0 && !(options.lower_bounds.empty() && options.upper_bounds.empty()))
-    throw input_error("--lower-bound and --upper-bound are for random inputs; leave them out");
+    throw input_error("@lower-bound and @upper-bound are for random inputs; leave them out");
   refuse_unread_samples(data, SampleUse::kRunning);
   if (data.source.empty()) refuse_without_samples(data);
 }
@@ -88,7 +88,7 @@ std::vector<ValueInfo> inputs_to_feed(const FeedOptions& options, std::vector<Va
   for (const auto& [key, shape] : options.shapes) {
     ValueInfo& input = input_called(inputs, key);
     if (!input.allows(shape) || std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
-      throw input_error("--shape-info: {} does not fit input '{}', which is {}", to_string(shape),
+      throw input_error("@shape-info: {} does not fit input '{}', which is {}", to_string(shape),
                         input.name, describe(input));
     }
     input.dims = fixed_dims(shape);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "base/option_id.h"
 #include "onnxtune/options.h"
 
 // Options about samples mean the same in every command, and none is ignored in silence. Each check
@@ -20,7 +22,7 @@ enum class SampleUse : std::uint8_t { kRunning, kScoring };
 /// For a command that does not calibrate: refuses what it would not read.
 void refuse_unread_samples(const DataOptions& options, SampleUse use);
 
-/// The first given flag of those that refine --preprocess; null if there is none.
-const char* image_refinement(const ImageOptions& images);
+/// The first that is given of the options that refine `preprocess`.
+std::optional<OptionId> image_refinement(const ImageOptions& images);
 
 }  // namespace onnxtune

@@ -17,7 +17,7 @@ constexpr size_t kMemoryLimit = size_t{256} << 20U;
 void check_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
   if (options.random &&
       !(options.source.empty() && options.calibration_data.empty() && options.holdout_data.empty()))
-    throw input_error("give --data or --random-data, not both");
+    throw input_error("give @data or @random-data, not both");
   check_sample_options(options);
   if (inputs.empty()) throw input_error("the model has no inputs to feed samples to");
   for (const ValueInfo& input : inputs) {
@@ -31,7 +31,7 @@ void check_options(const DataOptions& options, std::span<const ValueInfo> inputs
 Listing random_source(std::span<const ValueInfo> inputs, uint64_t seed) {
   for (const ValueInfo& input : inputs) {
     if (input.dims && std::ranges::all_of(std::views::drop(*input.dims, 1), &Dim::fixed)) continue;
-    throw input_error("--random-data needs the size of input '{}', which is {}; give --shape",
+    throw input_error("@random-data needs the size of input '{}', which is {}; give @shape",
                       input.name, describe(input));
   }
   return made_up_samples(inputs, 64, seed, 1);
@@ -134,7 +134,7 @@ void Dataset::split_near_copies(Splits given, std::span<const SampleDigest> dige
   if (!found.near_copies.empty()) {
     warnings.warn(text(
         "{} of the {} are near-copies of others, such as {}, and each group counts once towards a "
-        "certificate; if they were drawn independently, give --independent-samples",
+        "certificate; if they were drawn independently, give @independent-samples",
         found.near_copies.size(), counted(count, "sample"),
         example(found.near_copies.front()).name));
   } else if (!found.new_rows.empty()) {

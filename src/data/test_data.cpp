@@ -3,6 +3,7 @@
 #include <map>
 #include <ranges>
 
+#include "base/option_id.h"
 #include "base/stored_array.h"
 #include "base/tensor_proto.h"
 #include "data/image/pixel_arrays.h"
@@ -180,15 +181,16 @@ std::vector<fs::path> write_test_set(const fs::path& folder, const Signature& si
 
 PendingTestSets::PendingTestSets(const fs::path& folder, size_t count,
                                  std::span<const fs::path> inputs, bool overwrite)
-    : ledger_(folder, Ledger::Storage::kInCache, overwrite, "--save-ref"), several_(count > 1) {
+    : ledger_(folder, Ledger::Storage::kInCache, overwrite, OptionId("save-ref")),
+      several_(count > 1) {
   std::vector<fs::path> files = test_files(folder);
   for (const auto& [number, set] : numbered(folder, kSetPrefix, ""))
     files.append_range(test_files(set));
   for (const fs::path& file : files) {
-    check_writable(file, inputs, "--save-ref");
+    check_writable(file, inputs, OptionId("save-ref"));
     earlier_.push_back(file.lexically_relative(folder));
   }
-  check_writable(folder / "input_0.pb", inputs, "--save-ref");
+  check_writable(folder / "input_0.pb", inputs, OptionId("save-ref"));
   staging_ = std::make_unique<TempFolder>(folder);
 }
 

@@ -26,7 +26,7 @@ Listing list_for(const DiffModel& model, const DataOptions& options, uint64_t se
   if (given.empty()) refuse_without_samples({.labels = options.labels, .images = images});
   check_sample_options({.samples = options.samples, .images = images});
   if (!given.empty()) return list_samples(given, inputs_of(model), images, warnings);
-  warnings.warn("the samples are random, and may miss what real ones show; give --data");
+  warnings.warn(text("the samples are random, and may miss what real ones show; give @data"));
   return made_up_samples(inputs_of(model),
                          std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp), seed,
                          kMadeUpSize);
@@ -67,8 +67,7 @@ BridgedDataset::BridgedDataset(const DataOptions& options, std::span<const DiffM
     try {
       if (models[model].signature) connect(model, models, example, given, warnings);
     } catch (const InputError& error) {
-      if (++unfed + 1 == models.size())
-        throw input_error("{}: {}", models[model].name, error.what());
+      if (++unfed + 1 == models.size()) throw input_error("{}: {}", models[model].name, error);
       feeds_[model].problem = error.what();
     }
   }
@@ -102,11 +101,11 @@ void BridgedDataset::connect(size_t model, std::span<const DiffModel> models,
       return;
     } catch (const InputError& error) {
       if (!data_.is_processed(0))
-        throw input_error("{}; give it its own with --for {}:data=PATH", error.what(), model + 1);
+        throw input_error("{}; give it its own with @for {}:data=PATH", error, model + 1);
     }
   }
   const DataSource& given = source_for(models[model], shared);
-  if (given.empty()) throw input_error("its own options about images need samples; give --data");
+  if (given.empty()) throw input_error("its own options about images need samples; give @data");
   check_sample_options({.images = options.images});
   files_.append_range(
       feed.own.emplace(list_samples(given, inputs, options.images, warnings), data_).files());

@@ -36,7 +36,7 @@ MutantTrial::MutantTrial(const DiffModel& original, std::span<const DiffEngine> 
   if (!itself.keeps(budget_)) {
     throw input_error(
         "{} cannot prove that even the original keeps the budget; give more, or leave out "
-        "--confidence",
+        "@confidence",
         counted(samples.size(), "sample"));
   }
   for (const MatrixCell& cell : originals_)

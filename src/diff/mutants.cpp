@@ -70,7 +70,7 @@ class MutantGenerator {
     std::set<std::string> chosen;
     for (const std::string& pattern : patterns) {
       std::set<std::string> found = nodes_matching(model_.graph, pattern);
-      if (found.empty()) throw input_error("--at '{}' matches no node", pattern);
+      if (found.empty()) throw input_error("@at '{}' matches no node", pattern);
       chosen.merge(found);
     }
     std::vector<Place> all;

@@ -206,7 +206,7 @@ std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outp
   const Tensor b = viewed(second.tensors[pair.second], pair.second_view);
   const std::string& name = second.names[pair.second];
   const auto advice = [](const Outputs& side, std::string_view setting) {
-    return text("if that is meant, give --for {}:{}", side.model.name, setting);
+    return text("if that is meant, give @for {}:{}", side.model.name, setting);
   };
   if (has_extra_class(a, b) || has_extra_class(b, a)) {
     const bool lacks = has_extra_class(a, b);
@@ -230,7 +230,7 @@ std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outp
                     : noise > 0.25 && lies_in_unit_range(a) != lies_in_unit_range(b)) {
       return text(
           "ends '{}' in another Softmax, LogSoftmax or Sigmoid than the reference, or in "
-          "none; if that is meant, cut those off with --for MODEL:cut-at=OPTYPE",
+          "none; if that is meant, cut those off with @for MODEL:cut-at=OPTYPE",
           name);
     }
   }

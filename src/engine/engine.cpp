@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/option_id.h"
 #include "engine/adapters.h"
 #include "engine/ort_passes.h"
 #include "engine/worker_engine.h"
@@ -17,13 +18,13 @@ void require_kind(const EngineTraits& traits, ModelKind kind) {
   if (traits.can_take(kind)) return;
   if (kind == ModelKind::kCompiled)
     throw input_error("{} does not compile models; ort, openvino and tvm do", traits.description);
-  throw input_error("is {}, which {} cannot load; use --engine {}", describe(kind),
+  throw input_error("is {}, which {} cannot load; use @engine {}", describe(kind),
                     traits.description, usual_engine(kind));
 }
 
 std::shared_ptr<const Engine> make_engine(const EngineRequest& request, const WorkerLimits& limits,
                                           Warnings& warnings) {
-  EngineSpec spec = about("--engine", [&] { return parse_engine_spec(request.spec); });
+  EngineSpec spec = about(OptionId("engine"), [&] { return parse_engine_spec(request.spec); });
   WorkerLaunch launch{.log = request.log, .secrets = Secrets(request.spec), .limits = limits};
   if (spec.name == "exec") {
     launch.name = text("the worker `{}`", public_spec(request.spec));
@@ -34,9 +35,9 @@ std::shared_ptr<const Engine> make_engine(const EngineRequest& request, const Wo
     return worker_engine(std::move(launch), warnings);
   }
   if (const auto unused = add_compile_args(spec, request.compile_args); !unused.empty())
-    warnings.warn(text("--compile-args: {} has no use for {}", spec.name, join(unused, " ")));
+    warnings.warn(text("@@compile-args: {} has no use for {}", spec.name, join(unused, " ")));
   if (spec.name == "ort") {
-    return about("--engine", [&] {
+    return about(OptionId("engine"), [&] {
       const OrtSettings settings = ort_settings(spec);
       check_disabled_passes(settings);
       return ort_engine(settings, request.log);

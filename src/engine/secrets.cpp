@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <regex>
 
+#include "base/option_id.h"
 #include "base/text.h"
 #include "engine/spec.h"
 
@@ -75,7 +76,7 @@ Secrets::Secrets(std::string_view spec) {
   }
   std::erase_if(words_, [](const std::string& word) {
     return word.size() < kShortestSecret || word == "onnxtune" || word == "worker" ||
-           word == "--engine" || is_engine_name(word);
+           word == long_flag(OptionId("engine")) || is_engine_name(word);
   });
   std::ranges::stable_sort(words_, std::greater(), &std::string::size);
 }

@@ -34,8 +34,8 @@ void Verification::add(const std::string& sample, const Tensors& actual, const T
   if (!unchecked.empty())
     warnings_->warn("only tensors are verified, which leaves out " + join_some(unchecked));
   if (options_.softmax_axis && !axis_found)
-    throw input_error(
-        "--verify-with-softmax: no floating-point output has an axis {} longer than 1", axis);
+    throw input_error("@verify-with-softmax: no floating-point output has an axis {} longer than 1",
+                      axis);
 }
 
 void Verification::record(size_t output, bool after_softmax, const std::string& sample,

@@ -5,6 +5,8 @@
 #include <array>
 #include <ctime>
 
+#include "base/error.h"
+
 namespace onnxtune {
 namespace {
 
@@ -30,13 +32,14 @@ Json error_fields(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
   } catch (const InputError& caught) {
-    return Json::array({"input", caught.what()});
+    return Json::array({"input", caught.what(), caught.options()});
   } catch (const EngineDown& caught) {
     return Json::array({"down", caught.what()});
   } catch (const EngineError& caught) {
     return Json::array({"engine", caught.what()});
   } catch (const std::bad_alloc&) {
-    return Json::array({"input", "out of memory; try fewer --jobs or --samples"});
+    return error_fields(
+        std::make_exception_ptr(input_error("out of memory; try fewer @jobs or @samples")));
   } catch (const std::exception& caught) {
     return Json::array({"other", caught.what()});
   } catch (...) {
@@ -46,7 +49,7 @@ Json error_fields(const std::exception_ptr& error) {
 
 std::exception_ptr error_from(const Json& fields, std::string_view prefix) {
   const std::string message = text("{}{}", prefix, fields.at(1).get<std::string>());
-  if (fields[0] == "input") return std::make_exception_ptr(InputError(message));
+  if (fields[0] == "input") return std::make_exception_ptr(InputError(message, fields.at(2)));
   if (fields[0] == "down") return std::make_exception_ptr(EngineDown(message));
   if (fields[0] == "engine") return std::make_exception_ptr(EngineError(message));
   return std::make_exception_ptr(std::runtime_error(message));
@@ -107,10 +110,11 @@ std::vector<Records> Team::meet(std::string_view subject, std::span<const std::s
   }
   for (size_t peer = 0; peer < size(); ++peer) {
     if (statuses[peer].at("subject") == statuses[0].at("subject")) continue;
-    throw TeamBroken(Json::array({"input",
-                                  "has other work than rank 0; give every rank the same command "
-                                  "and files, or give --no-mpi to run them apart"}),
-                     place_of(peer));
+    throw TeamBroken(
+        error_fields(std::make_exception_ptr(input_error(
+            "has other work than rank 0; give every rank the same command and files, or give "
+            "@no-mpi to run them apart"))),
+        place_of(peer));
   }
   std::vector<Records> received;
   for (std::string& bytes : wire_->swap({parcels.begin(), parcels.end()}))

@@ -27,7 +27,7 @@ Wire* launcher_wire() {
   void* entry = module ? dlsym(module, kWireEntry) : nullptr;
   if (!entry) {
     throw input_error(
-        "started as {} ranks, but has no MPI ({}); install it with MPI=ON, or give --no-mpi", ranks,
+        "started as {} ranks, but has no MPI ({}); install it with MPI=ON, or give @no-mpi", ranks,
         dlerror());
   }
   Wire* wire = reinterpret_cast<Wire* (*)()>(entry)();

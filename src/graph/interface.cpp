@@ -13,11 +13,11 @@ void fix_shape(Graph& graph, const std::string& name, const Shape& shape) {
   if (input == graph.inputs.end()) {
     std::vector<std::string> names;
     for (const ValueInfo& other : graph.inputs) names.push_back(other.name);
-    throw input_error("--shape needs one of the inputs ({}), as in NAME:1x3x224x224",
+    throw input_error("@shape needs one of the inputs ({}), as in NAME:1x3x224x224",
                       join_some(names));
   }
   if (!input->allows(shape) || std::ranges::any_of(shape, [](int64_t size) { return size < 1; })) {
-    throw input_error("--shape {} does not fit input '{}', which is {}", to_string(shape),
+    throw input_error("@shape {} does not fit input '{}', which is {}", to_string(shape),
                       input->name, describe(*input));
   }
   input->dims = fixed_dims(shape);
@@ -58,7 +58,7 @@ std::vector<std::string> outputs_before(const Graph& graph, const std::string& o
       if (is_dropped(value)) dropped[i] = true;
     }
   }
-  if (names.empty()) throw input_error("--cut-at: no {} node has anything before it", op);
+  if (names.empty()) throw input_error("@cut-at: no {} node has anything before it", op);
   for (const ValueInfo& output : graph.outputs) {
     if (!is_dropped(output.name)) keep(output.name);
   }
@@ -69,7 +69,7 @@ void choose_outputs(Graph& graph, const std::vector<std::string>& names) {
   const Wiring wiring(graph);
   std::vector<ValueInfo> outputs;
   for (const std::string& name : names) {
-    if (!wiring.producer(name)) throw input_error("--outputs: no node gives a tensor '{}'", name);
+    if (!wiring.producer(name)) throw input_error("@outputs: no node gives a tensor '{}'", name);
     if (std::ranges::contains(outputs, name, &ValueInfo::name)) continue;
     const auto old = std::ranges::find(graph.outputs, name, &ValueInfo::name);
     outputs.push_back(old == graph.outputs.end() ? ValueInfo{.name = name} : *old);
@@ -128,7 +128,7 @@ std::unordered_map<std::string, ValueInfo> infer_values(const Model& model) {
 Model edit_interface(Model model, const InterfaceOptions& options) {
   if (!changes_interface(options)) return model;
   if (!options.outputs.empty() && !options.cut_at.empty())
-    throw input_error("give --outputs or --cut-at, not both");
+    throw input_error("give @outputs or @cut-at, not both");
   Graph& graph = model.graph;
   lift_constants(graph);
   for (const auto& [name, shape] : options.shapes) fix_shape(graph, name, shape);

@@ -20,7 +20,7 @@ FloatModel::FloatModel(ModelFile file, const InterfaceOptions& interface, Warnin
   std::vector<std::string> outputs;
   for (const ValueInfo& output : tidy_.graph.outputs)
     outputs.push_back(text("'{}' ({})", output.name, describe(output)));
-  warnings.warn("--cut-at leaves the outputs " + join_some(outputs));
+  warnings.warn(text("@cut-at leaves the outputs ") + join_some(outputs));
 }
 
 void FloatModel::complete_outputs() {
@@ -63,7 +63,7 @@ std::unique_ptr<Session> FloatModel::load(const Engine& engine, int threads,
   }
   if (edited_) {
     about(name(), as_it_is);
-    throw input_error("{}: loads as it is, but not with that --shape or those outputs: {}", name(),
+    throw input_error("{}: loads as it is, but not with that @shape or those outputs: {}", name(),
                       refusal);
   }
   if (tidying == Tidying::kRefused) throw engine_error("{}: {}", name(), refusal);

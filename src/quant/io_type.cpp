@@ -168,7 +168,7 @@ Model with_io_type(Model model, DataType type, const ActivationParams& params) {
   std::map<std::string, std::string> inner;
   for (const std::string& name : interface) {
     if (graph.constant(name))
-      throw input_error("--io-type cannot change '{}', which is a constant", name);
+      throw input_error("@io-type cannot change '{}', which is a constant", name);
     rename(graph, name, inner[name] = namer.fresh(name + ".float"));
   }
   Writer writer(graph, namer);

@@ -9,7 +9,7 @@ std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, W
   for (const std::string& pattern : keep.names) {
     std::set<std::string> found = nodes_matching(graph, pattern);
     if (found.empty()) {
-      throw input_error("--keep-float '{}' matches no node; `onnxtune inspect` lists the layers",
+      throw input_error("@keep-float '{}' matches no node; `onnxtune inspect` lists the layers",
                         pattern);
     }
     kept.merge(found);
@@ -27,11 +27,11 @@ std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, W
     // One list may serve several models, so only a name that is no operator at all is an error.
     if (!parameter_names(op)) {
       throw input_error(
-          "--keep-float-op {}: neither ONNX nor this model has such an operator; `onnxtune "
+          "@keep-float-op {}: neither ONNX nor this model has such an operator; `onnxtune "
           "inspect` lists the model's",
           op);
     }
-    warnings.warn(text("--keep-float-op {} matches no node", op));
+    warnings.warn(text("@keep-float-op {} matches no node", op));
   }
   return kept;
 }

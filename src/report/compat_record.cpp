@@ -62,9 +62,9 @@ std::vector<std::string> compat_sentences(const Json& record) {
            scheme_text(target.at("activations")), target.at("input_type").get<std::string>()));
   if (target.at("tested") == Json(false)) sentences.emplace_back(kUntestedNote);
   if (!record.at("exact_sizes").get<bool>())
-    sentences.emplace_back(
-        "Sizes that are left open count as 1, and the work inside bodies as 0; --shape fixes the "
-        "inputs.");
+    sentences.emplace_back(text(
+        "Sizes that are left open count as 1, and the work inside bodies as 0; @shape fixes the "
+        "inputs."));
   return sentences;
 }
 

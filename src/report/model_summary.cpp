@@ -98,7 +98,8 @@ std::string timing_text(const results::Timing& timing) {
     return value >= 1000 ? text("{:.0f}", value) : text("{:.4g}", value);
   };
   if (timing.all.runs == 1)
-    return text("\nOne run took {} ms; -w and -n time it properly.\n", ms(timing.all.min));
+    return text("\nOne run took {} ms; @warmup and @n-iteration time it properly.\n",
+                ms(timing.all.min));
   const auto row = [&](const char* title, const results::Timing::Seconds& s) {
     return TextRow{title,      std::to_string(s.runs), ms(s.min),   ms(s.max),
                    ms(s.mean), ms(s.deviation),        ms(s.median)};
@@ -145,7 +146,8 @@ std::string verification_text(const results::Verification& verification, size_t 
   }
   return text("\nFailed: {} of {} against {} ({}).{}\n{}", failed,
               counted(verification.checks.size(), "check"), against, tolerance,
-              failed > kShownFailures ? " These are the first; --json has all." : "", failures);
+              failed > kShownFailures ? text(" These are the first; @json has all.") : "",
+              failures);
 }
 
 std::string loading_text(const RunResult& result) {

@@ -59,7 +59,7 @@ std::string first_rows(std::vector<TextRow> rows) {
   rows.resize(rows.size() - left);
   if (rows.size() == 1) return {};
   return "\n" + format_table(rows) +
-         (left > 0 ? text("  and {} more; --json lists all\n", left) : "");
+         (left > 0 ? text("  and {} more; @json lists all\n", left) : "");
 }
 
 }  // namespace

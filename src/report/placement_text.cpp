@@ -27,7 +27,7 @@ std::string table_start(std::vector<TextRow> rows) {
   rows.resize(rows.size() - left);
   if (rows.size() == 1) return {};
   return "\n" + format_table(rows) +
-         (left > 0 ? text("  and {} more; --json lists all\n", left) : "");
+         (left > 0 ? text("  and {} more; @json lists all\n", left) : "");
 }
 
 std::string integers_text(const results::Target::Integers& integers) {
@@ -79,9 +79,9 @@ std::vector<std::string> compat_notes(const CompatResult& result) {
            target.input_type));
   if (target.tested == false) notes.emplace_back(kUntestedTarget);
   if (!result.exact_sizes) {
-    notes.emplace_back(
-        "Sizes that are left open count as 1, and the work inside bodies as 0; --shape fixes the "
-        "inputs.");
+    notes.emplace_back(text(
+        "Sizes that are left open count as 1, and the work inside bodies as 0; @shape fixes the "
+        "inputs."));
   }
   return notes;
 }

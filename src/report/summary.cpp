@@ -54,9 +54,9 @@ std::string verdict_notes(const TuneResult& run) {
   if (weight_only)
     lines += "Weight-only formats shrink the file; memory use and arithmetic stay float.\n";
   if (verdicts.contains(results::Verdict::kEstimated)) {
-    lines +=
-        "estimated: the estimate is within budget, but that is not proven; --confidence asks for "
-        "proof.\n";
+    lines += text(
+        "estimated: the estimate is within budget, but that is not proven; @confidence asks for "
+        "proof.\n");
   }
   if (verdicts.contains(results::Verdict::kInsufficient)) {
     const std::optional<size_t> needed = run.budget.held_out_needed;
@@ -81,7 +81,7 @@ std::string accuracy_notes(const QuantizeResult& result) {
     return "Calibrated on random data: fit for timing, but not for judging accuracy or for use.\n";
   if (!output.fidelity) {
     return text(
-        "The result {}, but its accuracy is unknown; --data measures it, and rounds better.\n",
+        "The result {}, but its accuracy is unknown; @data measures it, and rounds better.\n",
         output.made_up_sqnr_db ? text("keeps {:.0f} dB on made-up samples", *output.made_up_sqnr_db)
                                : "loads");
   }
@@ -89,9 +89,9 @@ std::string accuracy_notes(const QuantizeResult& result) {
   std::string lines = result.scoring ? scoring_notes(*result.scoring, /*for_answers=*/true) : "";
   lines += method_notes(*output.fidelity, held_out ? "held-out" : "calibration", result.machine);
   if (any_format(output, has_half_arithmetic) && !result.machine.true_halves) {
-    lines +=
-        "This engine computes halves in float32; --engine reference measures true half "
-        "arithmetic.\n";
+    lines += text(
+        "This engine computes halves in float32; @engine reference measures true half "
+        "arithmetic.\n");
   }
   return lines;
 }

@@ -127,7 +127,7 @@ std::vector<PartModel> split_model(const Model& quantized, const ShapedModel& or
     ValueInfo info = (shaped.info(value).dims ? shaped : original).info(value);
     if (info.type == DataType::kUndefined) info = shaped.info(value);
     if (info.type == DataType::kUndefined)
-      throw input_error("--split: the type of '{}', at a border, cannot be inferred", value);
+      throw input_error("@split: the type of '{}', at a border, cannot be inferred", value);
     info.name = value;
     return info;
   };

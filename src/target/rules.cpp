@@ -18,7 +18,7 @@ struct Refusal {
 Refusal open_size(const ValueInfo& value) {
   return {Stage::kShape,
           text("'{}' is {}", value.name, describe(value)),
-          {"only a known size there, which --shape may give"}};
+          {text("only a known size there, which @shape may give")}};
 }
 
 ValueInfo named_info(const ShapedModel& model, const std::string& value) {

@@ -317,8 +317,7 @@ Target open_target(const std::string& name) {
       return parse_target(std::string(file.contents));
   }
   if (!is_file(name))
-    throw input_error("--target: '{}' is no file, and not one of {}", name,
-                      join(shipped_targets()));
+    throw input_error("@target: '{}' is no file, and not one of {}", name, join(shipped_targets()));
   const std::string contents = read_text(name);
   Target target = about(name, [&] { return parse_target(contents); });
   target.file = name;

@@ -77,8 +77,8 @@ std::vector<Answer> all_answers(StatsList stats) {
 const Metric& AnswerMetric::for_limit(const Task& task, const std::string& model) const {
   if (task.classifier.output) return *this;
   throw input_error(
-      "{}: {}, so there is no top-1 to keep; use --min-sqnr or --min-cosine, or name the class "
-      "scores with --outputs",
+      "{}: {}, so there is no top-1 to keep; use @min-sqnr or @min-cosine, or name the class "
+      "scores with @outputs",
       model, task.classifier.problem);
 }
 

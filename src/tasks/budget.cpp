@@ -29,9 +29,9 @@ void validate(const Budget& budget) {
                                   : text("0 to {:g}{}", metric.largest_limit,
                                          metric.unit == Unit::kDecibels ? " (dB)" : "");
     check_range(limit_of(budget, metric.option), 0, metric.largest_limit,
-                text("--{} must be from {}", metric.option, range));
+                text("{} must be from {}", OptionId(metric.option), range));
   }
-  check_range(budget.confidence, 0.5, 0.9991, "--confidence must be from 50% to 99.9%");
+  check_range(budget.confidence, 0.5, 0.9991, text("@confidence must be from 50% to 99.9%"));
   if (const std::optional<OwnScore>& own = budget.own_score) {
     if (!own->measure) throw input_error("own_score needs its `measure`");
     check_range(own->span, 1e-300, 1e300, "own_score's span must be above 0");

@@ -64,7 +64,7 @@ struct TopAgreement : AnswerMetric {
       throw input_error(
           "{}: is near chance on the labels; check the preprocessing and the class numbers, or "
           "give "
-          "--no-labels",
+          "@no-labels",
           model);
     }
     return AnswerMetric::for_limit(task, model);
@@ -103,8 +103,8 @@ struct AccuracyDrop : AnswerMetric {
   const Metric& for_limit(const Task& task, const std::string& model) const override {
     if (task.labelled || !task.classifier.output) return AnswerMetric::for_limit(task, model);
     const std::string& problem = task.label_problem.reason;
-    if (problem.empty()) throw input_error("--max-accuracy-drop needs labels; give --labels");
-    throw input_error("--max-accuracy-drop cannot use these labels: {}", problem);
+    if (problem.empty()) throw input_error("@max-accuracy-drop needs labels; give @labels");
+    throw input_error("@max-accuracy-drop cannot use these labels: {}", problem);
   }
 
   double reduce(StatsList stats) const override { return AnswerCounts(stats).net_loss(); }

@@ -90,16 +90,16 @@ std::string Criteria::describe_failure(const Fidelity& fidelity) const {
     return text("changes integer or text outputs on {:.1f}% of the samples", 100 * (1 - measured));
   return text(
       "keeps {:.1f} dB in an output that the budget does not cover, under the default "
-      "guard of {:g} dB; --min-sqnr sets another",
+      "guard of {:g} dB; @min-sqnr sets another",
       measured, failed->value);
 }
 
 std::string Criteria::describe_limits() const {
   std::string limits = describe(budget_);
   if (guards_.min_sqnr)
-    limits += text("; by default --min-sqnr {:g} on the other outputs", *guards_.min_sqnr);
+    limits += text("; by default @min-sqnr {:g} on the other outputs", *guards_.min_sqnr);
   if (guards_.min_unchanged && !limit_of(budget_, "min-agreement"))
-    limits += text("; by default --min-agreement {:g}% on ids", 100 * *guards_.min_unchanged);
+    limits += text("; by default @min-agreement {:g}% on ids", 100 * *guards_.min_unchanged);
   return limits;
 }
 

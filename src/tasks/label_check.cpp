@@ -78,7 +78,8 @@ std::string cause_of_chance(std::span<const LabelledSample> samples) {
   }
   if (varies && count >= 5 * by_label.size() && renumbered * 10 > count * 7)
     return "its answers follow the labels, so those likely number the classes in another order";
-  return "the likely cause is wrong preprocessing, so check --preprocess, --mean, --std and --bgr";
+  return text(
+      "the likely cause is wrong preprocessing, so check @preprocess, @mean, @std and @bgr");
 }
 
 LabelProblem find_label_problem(std::span<const LabelledSample> samples,
@@ -100,7 +101,7 @@ LabelProblem find_label_problem(std::span<const LabelledSample> samples,
         text("the model gets {} of {} right, which is near chance; {}", correct_answers(samples),
              counted(answers, "label"), cause_of_chance(samples));
     if (at_chance == AtChance::kReported) return {problem};
-    throw input_error("{}; or, if the labels are not for this model, give --no-labels", problem);
+    throw input_error("{}; or, if the labels are not for this model, give @no-labels", problem);
   }
   for (const auto& [name, labels, answers] : samples) {
     for (const int64_t label : labels) {

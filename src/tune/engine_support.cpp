@@ -83,7 +83,7 @@ void drop_unsupported_formats(Prepared& model, const Evaluator& evaluator,
       model.space.forbid(layer, formats[i], obstacles[i]);
   }
   if (!formats.empty() && !std::ranges::contains(obstacles, "")) {
-    throw engine_error("{} takes none of the formats that were tried; --formats can ask for others",
+    throw engine_error("{} takes none of the formats that were tried; @formats can ask for others",
                        deployed->traits().description);
   }
 }

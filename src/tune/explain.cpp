@@ -75,7 +75,7 @@ std::string why_float(const Findings& findings, const Goal& goal, Pick pick, siz
       const std::string& obstacle = model.space.obstacle(layer, other);
       if (!obstacle.empty() && obstacle != goal.left_out()) return obstacle;
     }
-    return "--formats leaves it no other format";
+    return text("@formats leaves it no other format");
   }
   if (point == 0) return "no plan within the budget was faster than float";
   for (const Point& step : std::span(findings.points).first(point + 1)) {

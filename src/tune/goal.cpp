@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/indices.h"
+#include "base/text.h"
 #include "formats/defaults.h"
 #include "graph/save.h"
 
@@ -36,10 +37,11 @@ void restrict_formats(const Network& network, SearchSpace& space, const Goal& go
                                                     {goal.needs_speed(), !allowed.empty()}));
     if (!allowed.empty()) continue;
     space.forbid_if(i, std::not_fn(&FormatInfo::by_default),
-                    "it is only tried if --formats asks for it");
+                    text("it is only tried if @formats asks for it"));
     if (large)
-      space.forbid_if(i, &FormatInfo::is_packed,
-                      "it takes several times the float size to load; --formats can ask for it");
+      space.forbid_if(
+          i, &FormatInfo::is_packed,
+          text("it takes several times the float size to load; @formats can ask for it"));
   }
   if (std::ranges::any_of(indices(space.size()),
                           [&](size_t i) { return !space.choices(i).empty(); }))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/text.h"
 #include "formats/search_space.h"
 #include "tasks/criteria.h"
 
@@ -18,8 +19,8 @@ struct Goal {
   bool needs_size() const { return picks != std::vector{Pick::kFastest}; }
   /// The reason that a format gets if the user's options rule it out.
   std::string left_out() const {
-    return strategy == Strategy::kStepwise ? "--strategy stepwise leaves it out"
-                                           : "--formats leaves it out";
+    return strategy == Strategy::kStepwise ? text("@strategy stepwise leaves it out")
+                                           : text("@formats leaves it out");
   }
 };
 

@@ -94,9 +94,9 @@ ImageRecipe read_image_config(const fs::path& path) {
     return parse_image_config(contents, path.parent_path() / "config.json");
   } catch (const InputError& error) {
     throw input_error(
-        "{}: {}; give --preprocess and the options that refine it, or prepared .npy or .npz "
+        "{}: {}; give @preprocess and the options that refine it, or prepared .npy or .npz "
         "samples",
-        path.string(), error.what());
+        path.string(), error);
   }
 }
 

@@ -48,7 +48,7 @@ ImageProcessor::ImageProcessor(std::span<const ValueInfo> inputs, const ImageOpt
   build_tables();
   choose_size(*declared, given, warnings);
   if (!config_.empty())
-    warnings.warn(text("images are prepared as {} says; --preprocess overrides it", config_));
+    warnings.warn(text("images are prepared as {} says; @preprocess overrides it", config_));
 }
 
 void ImageProcessor::read_layout(const ValueInfo& input) {
@@ -60,7 +60,7 @@ void ImageProcessor::read_layout(const ValueInfo& input) {
       is_channel_count(dims[first]) == is_channel_count(dims.back()) ||
       std::ranges::contains(dims, 0, &Dim::size)) {
     throw input_error(
-        "input '{}' is {}, which is not clearly an image of 1 or 3 channels; give --shape, or use "
+        "input '{}' is {}, which is not clearly an image of 1 or 3 channels; give @shape, or use "
         ".npy or .npz samples",
         input.name, describe(input));
   }
@@ -85,9 +85,8 @@ void ImageProcessor::build_tables() {
   const Scaling& chosen = recipe_.scaling;
   for (const auto* values : {&chosen.mean, &chosen.deviation}) {
     if (values->size() != 1 && values->size() != channels_) {
-      throw input_error(
-          "the model takes {}, but the mean or deviation has {}; set --mean and --std",
-          counted(channels_, "channel"), counted(values->size(), "value"));
+      throw input_error("the model takes {}, but the mean or deviation has {}; set @mean and @std",
+                        counted(channels_, "channel"), counted(values->size(), "value"));
     }
   }
   const auto is_always = [](const std::vector<float>& values, float value) {
@@ -99,7 +98,7 @@ void ImageProcessor::build_tables() {
       input_.quantization.reset();
     } else if (!input_.quantization) {
       throw input_error(
-          "the model takes uint8 pixels, which cannot be scaled; use --preprocess raw");
+          "the model takes uint8 pixels, which cannot be scaled; use @preprocess raw");
     }
   }
   tables_.resize(channels_);
@@ -121,7 +120,7 @@ void ImageProcessor::choose_size(const ValueInfo& input, const ImageOptions& giv
     std::tie(sides, recipe_.fit.crop_share) = *recipe_.test_size;
   if (sides && !takes(*sides) && !config_.empty() && !refitted) {
     throw input_error(
-        "{} makes images {}x{}, but input '{}' is {}; give --resize, and --crop-share for a "
+        "{} makes images {}x{}, but input '{}' is {}; give @resize, and @crop-share for a "
         "margin, to fit them to the model",
         config_, sides->width, sides->height, input.name, describe(input));
   }
@@ -132,10 +131,11 @@ void ImageProcessor::choose_size(const ValueInfo& input, const ImageOptions& giv
   }
   if (!is_free || (sides && !config_.empty())) return;
   if (!sides && (given.crop_share || !config_.empty())) {
-    throw input_error("input '{}' is {}, so {} has no size to fit images to; give --shape",
-                      input.name, describe(input), given.crop_share ? "--crop-share" : "--resize");
+    throw input_error("input '{}' is {}, so {} has no size to fit images to; give @shape",
+                      input.name, describe(input),
+                      given.crop_share ? OptionId("crop-share") : OptionId("resize"));
   }
-  warnings.warn(text("input '{}' is {}, so images {}; give --shape to choose a size", input.name,
+  warnings.warn(text("input '{}' is {}, so images {}; give @shape to choose a size", input.name,
                      describe(input),
                      sides ? text("become ImageNet's {}x{}", sides->width, sides->height)
                            : "keep their own size"));
@@ -151,7 +151,7 @@ Image ImageProcessor::framed(const Image& image) const {
     Image result = recipe_.framing.apply(image, recipe_.filter);
     if (takes(sides_of(result))) return result;
     throw input_error(
-        "{} makes it {}x{}, which the model does not take; give --resize to fit images to the "
+        "{} makes it {}x{}, which the model does not take; give @resize to fit images to the "
         "model",
         config_, result.width, result.height);
   }

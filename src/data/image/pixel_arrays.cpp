@@ -74,8 +74,8 @@ std::optional<size_t> input_given_pixels(std::span<const Tensors> samples,
 
 InputError unprepared_pixels(const Tensor& array, const ValueInfo& input) {
   return input_error(
-      "holds {} pixels, and input '{}' is {}; give --preprocess as the model was trained, or save "
-      "them scaled, as floats; --preprocess raw feeds them as they are",
+      "holds {} pixels, and input '{}' is {}; give @preprocess as the model was trained, or save "
+      "them scaled, as floats; @preprocess raw feeds them as they are",
       to_string(array.type()), input.name, to_string(input.type));
 }
 
@@ -105,7 +105,7 @@ bool holds_images(const Tensor& array) {
 
 InputError not_images(const Tensor& array) {
   return input_error(
-      "holds {} {}, but only images with levels from 0 to 255 can be preprocessed; --preprocess "
+      "holds {} {}, but only images with levels from 0 to 255 can be preprocessed; @preprocess "
       "raw feeds an array as it is",
       to_string(array.type()), to_string(array.shape()));
 }
@@ -165,7 +165,7 @@ void refuse_pixels(const Tensors& arrays, const SourceRequest& request) {
 void refuse_preprocessing(const SourceRequest& request) {
   const ImageOptions& images = request.images;
   if (asks_for_nothing(images) || (!images.preprocess && !image_refinement(images))) return;
-  throw input_error("{}: holds ready feeds, which --preprocess does not apply to; leave it out",
+  throw input_error("{}: holds ready feeds, which @preprocess does not apply to; leave it out",
                     request.path.string());
 }
 

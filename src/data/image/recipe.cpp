@@ -37,22 +37,22 @@ void refine_scaling(Scaling& scaling, const ImageOptions& options) {
   const auto finite = [](float value) { return std::isfinite(value); };
   if (!std::ranges::all_of(mean, finite) || !std::ranges::all_of(deviation, finite) ||
       std::ranges::min(scaling.deviation) <= 0) {
-    throw input_error("--mean must be finite, and --std finite and above 0");
+    throw input_error("@mean must be finite, and @std finite and above 0");
   }
   const std::string origin = options.preprocess
-                                 ? text("--preprocess {}", to_string(*options.preprocess))
+                                 ? text("@preprocess {}", to_string(*options.preprocess))
                                  : options.config.string();
   const float top_mean = mean.empty() ? 0 : std::ranges::max(mean);
   const float top_deviation = deviation.empty() ? 1 : std::ranges::max(deviation);
   if (scaling.divisor > 1 && (top_mean > 1 || top_deviation > 2)) {
     throw input_error(
-        "{} scales pixels to 0..1, but --mean or --std is for 0..255; use --preprocess raw with "
+        "{} scales pixels to 0..1, but @mean or @std is for 0..255; use @preprocess raw with "
         "them",
         origin);
   }
   if (scaling.divisor == 1 && ((top_mean > 0 && top_mean < 1) || top_deviation < 1)) {
     throw input_error(
-        "{} leaves pixels at 0..255, but --mean or --std is for 0..1; use --preprocess unit with "
+        "{} leaves pixels at 0..255, but @mean or @std is for 0..1; use @preprocess unit with "
         "them",
         origin);
   }
@@ -77,7 +77,7 @@ void refine_framing(ImageRecipe& recipe, const ImageOptions& options) {
 ImageRecipe image_recipe(const ImageOptions& options) {
   if (!options.preprocess && options.config.empty()) {
     throw input_error(
-        "images need --preprocess imagenet, inception, caffe, unit or raw, as the model was "
+        "images need @preprocess imagenet, inception, caffe, unit or raw, as the model was "
         "trained; it is never guessed");
   }
   ImageRecipe recipe =
