@@ -24,7 +24,7 @@ PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 .PHONY: build install package engines demo test sanitize fuzz bench bench-quick lint format clean
 
 build: build/release/build.ninja
-	@$(RUN) cmake --build --preset release --target onnxtune_cli
+	@$(RUN) cmake --build --preset release --target onnxtune_cli onnxtune
 
 # The caller's own mpicxx comes before the environment's. It builds the MPI module itself, because
 # the environment's compiler cannot link a system's libraries.

@@ -20,5 +20,5 @@ std::span<const onnxtune::EmbeddedFile> onnxtune::@function@() {
   return kFiles;
 }
 ]])
-  target_sources(onnxtune PRIVATE "${output}")
+  target_sources(onnxtune_core PRIVATE "${output}")
 endfunction()

@@ -7,9 +7,8 @@ add_compile_options(-O0)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
-target_include_directories(test_support PUBLIC . ../src)
-target_link_libraries(test_support PUBLIC onnxtune GTest::gmock_main PkgConfig::codecs
-                                          nlohmann_json::nlohmann_json)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC onnxtune_core GTest::gmock_main)
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB cli_test_sources CONFIGURE_DEPENDS cli/*.cpp)
@@ -17,13 +16,13 @@ list(REMOVE_ITEM unit_sources ${cli_test_sources})
 
 add_executable(unit_tests ${unit_sources} fuzz/parsers.cpp)
 target_compile_definitions(unit_tests PRIVATE ONNXTUNE_ROOT="${PROJECT_SOURCE_DIR}")
-target_link_libraries(unit_tests PRIVATE test_support rapidcheck ONNX::onnx_proto protobuf::libprotobuf)
+target_link_libraries(unit_tests PRIVATE test_support ${onnxtune_objects} rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
 # These run the program itself. Some need the shared models beside the checkout, and skip without.
 add_executable(cli_tests ${cli_test_sources})
 add_dependencies(cli_tests onnxtune_cli)
-target_link_libraries(cli_tests PRIVATE test_support)
+target_link_libraries(cli_tests PRIVATE test_support ${onnxtune_objects})
 target_compile_definitions(cli_tests PRIVATE ONNXTUNE_PROGRAM="$<TARGET_FILE:onnxtune_cli>"
                                              ONNXTUNE_ROOT="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(cli_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS cli)
@@ -34,8 +33,8 @@ target_link_libraries(own_score_example PRIVATE onnxtune)
 
 if(ONNXTUNE_FUZZ)
   add_executable(fuzz_parsers fuzz/parsers.cpp)
-  target_include_directories(fuzz_parsers PRIVATE . ../src)
-  target_link_libraries(fuzz_parsers PRIVATE onnxtune nlohmann_json::nlohmann_json -fsanitize=fuzzer)
+  target_include_directories(fuzz_parsers PRIVATE .)
+  target_link_libraries(fuzz_parsers PRIVATE ${onnxtune_objects} -fsanitize=fuzzer)
 endif()
 
 foreach(target test_support unit_tests cli_tests)
