@@ -61,7 +61,7 @@ class EncodingJournal {
       : journal_(&executor.journal()),
         name_(executor.uses_keys() ? calibration_name(network, options) : "") {}
 
-  /// The ranges, and the moments of the layers that are still to be rounded; if all are there.
+  /// The ranges, and the Hessians of the layers that are still to be rounded; if all are there.
   std::optional<Statistics> stored_statistics(const Network& network, const SearchSpace& space,
                                               bool needs_ranges) const {
     std::optional<Record> ranges = journal_->find("ranges/" + name_);
@@ -72,21 +72,21 @@ class EncodingJournal {
       const Layer& layer = network.layers[i];
       const auto is_stored = [&](Format format) { return journal_->has(weight_key(i, format)); };
       if (std::ranges::all_of(formats_to_encode(space, i), is_stored)) continue;
-      const std::optional<Record> moments = journal_->find(moments_key(i));
-      if (!moments) return std::nullopt;
-      if (!moments->tensors.empty()) statistics.hessians[i].emplace(layer.layout, *moments);
+      const std::optional<Record> hessian = journal_->find(hessian_key(i));
+      if (!hessian) return std::nullopt;
+      if (!hessian->tensors.empty()) statistics.hessians[i].emplace(layer.layout, *hessian);
     }
     return statistics;
   }
 
-  /// Moments that are spread over ranks are not kept.
+  /// Hessians that are spread over ranks are not kept.
   void store(const Statistics& statistics, bool with_ranges, const Team& team) {
     journal_->put((with_ranges ? "ranges/" : "workload/") + name_, {ranges_fields(statistics)});
     for (size_t i = 0; i < statistics.hessians.size() && team.size() == 1 && journal_->enabled();
          ++i) {
-      const std::optional<Hessian>& moments = statistics.hessians[i];
-      if (!journal_->has(moments_key(i)))
-        journal_->put(moments_key(i), moments ? moments->record() : Record());
+      const std::optional<Hessian>& hessian = statistics.hessians[i];
+      if (!journal_->has(hessian_key(i)))
+        journal_->put(hessian_key(i), hessian ? hessian->record() : Record());
     }
   }
 
@@ -129,7 +129,7 @@ class EncodingJournal {
   }
 
  private:
-  std::string moments_key(size_t layer) const {
+  std::string hessian_key(size_t layer) const {
     return text("{}{}/{}", kMomentsPrefix, name_, layer);
   }
   std::string weight_key(size_t layer, Format format) const {
@@ -157,6 +157,7 @@ Encodings calibrate_and_encode(const Network& network, const SearchSpace& space,
   }
   warn_of_dead_tensors(*statistics, warnings);
   const std::vector<size_t> holders = statistics->holders;
+  statistics->own_rank = team.rank();
   Encodings encodings = encode(network, space, std::move(*statistics), executor,
                                std::bind_front(&EncodingJournal::remember, &cache));
   if (team.size() > 1) cache.share(encodings, network, space, holders, executor);

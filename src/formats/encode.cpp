@@ -1,7 +1,6 @@
 #include "formats/encode.h"
 
 #include "base/indices.h"
-#include "exec/team.h"
 #include "formats/defaults.h"
 
 namespace onnxtune {
@@ -100,7 +99,7 @@ Encodings encode(const Network& network, const SearchSpace& space, Statistics st
   encodings.layers.resize(network.layers.size());
   // The largest first, so that no thread is left with one at the end.
   std::vector<size_t> order = indices(network.layers.size());
-  std::erase_if(order, [&](size_t i) { return statistics.holders[i] != executor.team().rank(); });
+  std::erase_if(order, [&](size_t i) { return statistics.holders[i] != statistics.own_rank; });
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t i) { return network.layers[i].weight.size(); });
   const bool large = is_large(network.model);

@@ -17,7 +17,7 @@ constexpr size_t kWave = 16;
 constexpr size_t kMaxPatchesPerSample = 256;
 
 /// However many patches one sample gives, they are too much alike.
-constexpr size_t kMinMomentSamples = 64;
+constexpr size_t kMinHessianSamples = 64;
 
 /// Enough to pin down a Gram matrix of that width.
 size_t wanted_rows(const WeightLayout& layout) {
@@ -120,15 +120,15 @@ class Calibrator {
     for (auto& [name, tensor] : watched_) {
       tensor.output = names.size();
       names.push_back(name);
-      // It stays an output: that decides what the engine fuses, and so the moments' last digits.
+      // It stays an output: that decides what the engine fuses, and so the Hessians' last digits.
       if (!options.ranges) tensor.histogram.reset();
     }
     if (names.empty()) return;
     session_ = engine.load(expose(network.model, names), 1);
-    moment_samples_ = samples_for_moments();
+    hessian_samples_ = samples_for_hessians();
   }
 
-  size_t moment_samples() const { return moment_samples_; }
+  size_t hessian_samples() const { return hessian_samples_; }
 
   void add_ranges(std::span<const size_t> samples, Executor& executor) {
     if (session_) run_own_share(samples, [&](size_t i) { watch(samples[i]); }, executor);
@@ -143,8 +143,8 @@ class Calibrator {
     executor.parallel_for(network_->layers.size(), [&](size_t i) {
       // Later layers are the wider ones, so they start first.
       const size_t layer = network_->layers.size() - 1 - i;
-      std::optional<Hessian>& moments = statistics_.hessians[layer];
-      if (!moments) return;
+      std::optional<Hessian>& hessian = statistics_.hessians[layer];
+      if (!hessian) return;
       std::vector<float> rows;
       for (std::vector<Patches>& of_sample : patches) {
         const Patches part = std::move(of_sample[layer]);
@@ -152,7 +152,7 @@ class Calibrator {
         statistics_.workload.multiplies[layer] +=
             per_sample(part.positions * network_->layers[layer].weight.size());
       }
-      if (statistics_.holders[layer] == team.rank()) moments->add(std::move(rows));
+      if (statistics_.holders[layer] == team.rank()) hessian->add(std::move(rows));
     });
   }
 
@@ -167,8 +167,8 @@ class Calibrator {
       if (tensor.histogram->all_zero()) statistics_.dead.push_back(name);
     }
 
-    for (std::optional<Hessian>& moments : statistics_.hessians) {
-      if (moments && !moments->usable()) moments.reset();
+    for (std::optional<Hessian>& hessian : statistics_.hessians) {
+      if (hessian && !hessian->usable()) hessian.reset();
     }
     return std::move(statistics_);
   }
@@ -213,10 +213,10 @@ class Calibrator {
   }
 
   /// What the layer with the fewest patches for its width needs, going by one sample.
-  size_t samples_for_moments() const {
+  size_t samples_for_hessians() const {
     const Samples& all = data_->splits().calibration;
     const Tensors values = run(all.front());
-    size_t needed = kMinMomentSamples;
+    size_t needed = kMinHessianSamples;
     for (size_t i = 0; i < network_->layers.size(); ++i) {
       if (!network_->layers[i].observable) continue;
       const size_t each = std::clamp<size_t>(patches_of(i, values, 1, Random(0)).positions, 1,
@@ -242,14 +242,14 @@ class Calibrator {
     for (size_t i = 0; i < patches.size(); ++i) {
       const Layer& layer = network_->layers[i];
       if (!layer.observable) continue;
-      patches[i] = patches_of(i, values, patches_per_sample(layer.layout, moment_samples_),
+      patches[i] = patches_of(i, values, patches_per_sample(layer.layout, hessian_samples_),
                               Random(sample * patches.size() + i));
     }
     return patches;
   }
 
   double per_sample(size_t total) const {
-    return static_cast<double>(total) / static_cast<double>(moment_samples_);
+    return static_cast<double>(total) / static_cast<double>(hessian_samples_);
   }
 
   const Network* network_;
@@ -257,7 +257,7 @@ class Calibrator {
   Statistics statistics_;
   std::map<std::string, Watched> watched_;
   std::unique_ptr<Session> session_;
-  size_t moment_samples_ = 0;
+  size_t hessian_samples_ = 0;
 };
 
 }  // namespace
@@ -277,7 +277,7 @@ Statistics calibrate(const Network& network, const Dataset& data, const Engine& 
                      Executor& executor, const CalibrationOptions& options) {
   const std::span<const size_t> samples = data.splits().calibration;
   Calibrator calibrator(network, data, engine, options, executor.team().size());
-  const size_t count = calibrator.moment_samples();
+  const size_t count = calibrator.hessian_samples();
   executor.begin_stage("calibrating", options.ranges ? samples.size() : count);
   for (size_t first = 0; first < count; first += kWave)
     calibrator.add_wave(samples.subspan(first, std::min(kWave, count - first)), executor);

@@ -25,8 +25,9 @@ struct Statistics {
   std::vector<std::optional<Hessian>> hessians;  ///< By layer.
   Workload workload;
   std::vector<std::string> dead;  ///< The tensors that were zero on every sample.
-  /// By layer, the rank that has its moments, and so rounds it. All else is the same on every rank.
+  /// By layer, the rank that has its Hessian, and so rounds it. All else is the same on every rank.
   std::vector<size_t> holders;
+  size_t own_rank = 0;
 };
 
 void warn_of_dead_tensors(const Statistics& statistics, Warnings& warnings);
@@ -41,7 +42,7 @@ struct CalibrationOptions {
 };
 
 /// Runs the float model once over the calibration split: over all of it for ranges, and over as
-/// much as they need for the moments. Memory does not grow with the split, and the result does not
+/// much as they need for the Hessians. Memory does not grow with the split, and the result does not
 /// depend on the number of threads or ranks.
 Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
                      Executor& executor, const CalibrationOptions& options);

@@ -22,20 +22,20 @@ ErrorFactor unrelated(std::span<const float> loudness, size_t first) {
   return factor;
 }
 
-ErrorFactor factorise(const Hessian& moments, size_t group, size_t block, bool centred,
+ErrorFactor factorise(const Hessian& hessian, size_t group, size_t block, bool centred,
                       std::span<const float> loudness) {
-  const auto [first, width] = moments.blocks()[block];
+  const auto [first, width] = hessian.blocks()[block];
   std::vector<size_t> order = indices(width);
   std::ranges::stable_sort(order, {}, [&](size_t column) { return loudness[column]; });
 
   // With few rows for its width, a Gram matrix shows correlations that are not there.
   const double shrinkage = std::max(kMinShrinkage, 0.25 * static_cast<double>(width) /
-                                                       static_cast<double>(width + moments.rows()));
+                                                       static_cast<double>(width + hessian.rows()));
   ErrorFactor factor{.feedback = std::vector<float>(width * width)};
   for (size_t i = 0; i < width; ++i) {
     for (size_t j = 0; j < i; ++j) {
       factor.feedback[i * width + j] = static_cast<float>(
-          (1 - shrinkage) * moments.product(group, block, order[i], order[j], centred));
+          (1 - shrinkage) * hessian.product(group, block, order[i], order[j], centred));
     }
     factor.feedback[i * width + i] = loudness[order[i]];
   }
@@ -62,12 +62,12 @@ ErrorModel uniform_error_model(size_t columns) {
   return {loudness, {unrelated(loudness, 0)}};
 }
 
-ErrorModel error_model(const Hessian& moments, size_t group, bool centred) {
+ErrorModel error_model(const Hessian& hessian, size_t group, bool centred) {
   ErrorModel model;
   double total = 0;
-  for (size_t block = 0; block < moments.blocks().size(); ++block) {
-    for (size_t i = 0; i < moments.blocks()[block].width; ++i) {
-      const double power = std::max(0.0, moments.product(group, block, i, i, centred));
+  for (size_t block = 0; block < hessian.blocks().size(); ++block) {
+    for (size_t i = 0; i < hessian.blocks()[block].width; ++i) {
+      const double power = std::max(0.0, hessian.product(group, block, i, i, centred));
       total += model.loudness.emplace_back(static_cast<float>(power));
     }
   }
@@ -75,10 +75,10 @@ ErrorModel error_model(const Hessian& moments, size_t group, bool centred) {
       std::max(kDamping * total / static_cast<double>(model.loudness.size()), 1e-20);
   for (float& power : model.loudness) power += static_cast<float>(floor);
 
-  for (size_t block = 0; block < moments.blocks().size(); ++block) {
-    const auto [first, width] = moments.blocks()[block];
+  for (size_t block = 0; block < hessian.blocks().size(); ++block) {
+    const auto [first, width] = hessian.blocks()[block];
     model.blocks.push_back(
-        factorise(moments, group, block, centred, std::span(model.loudness).subspan(first, width)));
+        factorise(hessian, group, block, centred, std::span(model.loudness).subspan(first, width)));
   }
   return model;
 }

@@ -25,6 +25,6 @@ struct ErrorModel {
 ErrorModel uniform_error_model(size_t columns);
 
 /// With `centred`, a constant error in the output is free, because the bias will absorb it.
-ErrorModel error_model(const Hessian& moments, size_t group, bool centred);
+ErrorModel error_model(const Hessian& hessian, size_t group, bool centred);
 
 }  // namespace onnxtune

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "exec/journal.h"
 #include "quant/kernels.h"
 
 namespace onnxtune {

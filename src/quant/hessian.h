@@ -3,11 +3,10 @@
 #include <span>
 #include <vector>
 
+#include "exec/record.h"
 #include "graph/weight_layout.h"
 
 namespace onnxtune {
-
-struct Record;
 
 /// The means and the Gram matrices of a layer's input patches, gathered as they stream by.
 /// Each group has its own matrix, and one wider than 4,096 keeps only blocks on its diagonal.

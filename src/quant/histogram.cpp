@@ -5,7 +5,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "exec/journal.h"
 #include "quant/kernels.h"
 
 namespace onnxtune {

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-namespace onnxtune {
+#include "exec/record.h"
 
-struct Record;
+namespace onnxtune {
 
 /// Bins by a float's sign, exponent and first mantissa bits. That needs no range in advance, so
 /// one pass is enough; and whole-number counts are the same in any order.

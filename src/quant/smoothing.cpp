@@ -9,12 +9,12 @@ namespace {
 
 /// The squared error in the output from rounding the input and the weight, to nearest.
 double rounding_error(std::span<const float> weight, const WeightLayout& layout,
-                      const Hessian& moments, const ErrorModel& model,
+                      const Hessian& hessian, const ErrorModel& model,
                       std::span<const float> factors) {
   double reach = 0;
   double loudness = 0;
   for (size_t column = 0; column < layout.columns; ++column) {
-    reach = std::max(reach, double{moments.peak(column)} * factors[column]);
+    reach = std::max(reach, double{hessian.peak(column)} * factors[column]);
     loudness += double{model.loudness[column]} * factors[column] * factors[column];
   }
   double total = 0;
@@ -34,11 +34,11 @@ double rounding_error(std::span<const float> weight, const WeightLayout& layout,
 }  // namespace
 
 std::vector<float> smoothing_factors(const Tensor& weight, const WeightLayout& layout,
-                                     const Hessian& moments, const ErrorModel& model) {
+                                     const Hessian& hessian, const ErrorModel& model) {
   const std::span<const float> values = weight.values<float>();
   float loudest = 0;
   for (size_t column = 0; column < layout.columns; ++column)
-    loudest = std::max(loudest, moments.peak(column));
+    loudest = std::max(loudest, hessian.peak(column));
   std::vector<float> factors(layout.columns);
   for (size_t column = 0; column < layout.columns; ++column) {
     float largest = 1e-12F;
@@ -46,11 +46,11 @@ std::vector<float> smoothing_factors(const Tensor& weight, const WeightLayout& l
       largest = std::max(largest, std::abs(values[layout.index(channel, column)]));
     }
     // A channel that was silent in calibration must not be turned up without limit.
-    factors[column] = std::sqrt(largest / std::max({moments.peak(column), loudest / 1000, 1e-12F}));
+    factors[column] = std::sqrt(largest / std::max({hessian.peak(column), loudest / 1000, 1e-12F}));
   }
   const double before =
-      rounding_error(values, layout, moments, model, std::vector<float>(layout.columns, 1));
-  if (2 * rounding_error(values, layout, moments, model, factors) >= before) factors.clear();
+      rounding_error(values, layout, hessian, model, std::vector<float>(layout.columns, 1));
+  if (2 * rounding_error(values, layout, hessian, model, factors) >= before) factors.clear();
   return factors;
 }
 

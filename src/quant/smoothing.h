@@ -12,7 +12,7 @@ namespace onnxtune {
 /// What to multiply each input channel by. Empty unless the statistics promise at least 3 dB less
 /// error, since the multiplication takes time. For layers of one group.
 std::vector<float> smoothing_factors(const Tensor& weight, const WeightLayout& layout,
-                                     const Hessian& moments, const ErrorModel& model);
+                                     const Hessian& hessian, const ErrorModel& model);
 
 Tensor smoothed_weight(const Tensor& weight, const WeightLayout& layout,
                        std::span<const float> factors);
