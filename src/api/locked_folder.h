@@ -17,20 +17,23 @@ namespace onnxtune {
 /// other runs while the object lives. Everything here throws InputError.
 class LockedFolder {
  public:
-  struct Options {
+  struct Request {
     fs::path path;
     fs::path record_file;  ///< The journal is named after it.
     std::string_view format;
     int version = 1;
+    /// What makes it the same run, by parts that an error can name.
+    Json identity;
+    std::vector<fs::path> inputs;
     bool overwrite = false;
     OptionId option = OptionId("output");  ///< The one that chose the path.
   };
 
   /// Makes the folder, unless the record, the journal or one of `results` cannot be written there,
-  /// or would replace one of `inputs`.
-  LockedFolder(Options options, std::span<const fs::path> inputs,
-               std::span<const fs::path> results = {});
+  /// or would replace an input.
+  explicit LockedFolder(Request request, std::span<const fs::path> results = {});
 
+  const Request& request() const { return request_; }
   /// The record of the run that is there, or null.
   const Json& stored() const { return stored_; }
   const Ledger& ledger() const { return ledger_; }
@@ -53,7 +56,7 @@ class LockedFolder {
   void abandon() const;
 
  private:
-  Options options_;
+  Request request_;
   fs::path journal_;
   bool made_folder_ = false;
   bool made_journal_ = false;

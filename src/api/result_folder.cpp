@@ -6,25 +6,20 @@
 namespace onnxtune {
 
 ResultFolder::ResultFolder(Request request, Context& context)
-    : request_(std::move(request)),
-      deadline_(&context.executor.deadline()),
-      folder_({request_.path, request_.record_file, request_.format, request_.version,
-               request_.overwrite, request_.option},
-              request_.inputs) {
-  request_.identity = Json::parse(to_text(request_.identity));
+    : deadline_(&context.executor.deadline()), folder_(std::move(request)) {
   if (const Json& stored = folder_.stored(); !stored.is_null()) {
     check_same(stored.value("identity", Json()), "a run");
     for (const Json& name : stored.value("files", Json())) {
-      if (name.is_string() && is_file(request_.path / name.get<std::string>()))
+      if (name.is_string() && is_file(folder_.request().path / name.get<std::string>()))
         earlier_.emplace(name.get<std::string>());
     }
   }
-  folder_.ledger().check(request_.record_file);
+  folder_.ledger().check(folder_.request().record_file);
   for (const fs::path& name : earlier_) check_free(name);
   const auto check_unfinished = [&](const Json& subject) {
     if (subject.contains("identity")) check_same(subject.at("identity"), "an unfinished run");
   };
-  folder_.start_journal({{"identity", request_.identity}, {"onnxtune", version()}},
+  folder_.start_journal({{"identity", folder_.request().identity}, {"onnxtune", version()}},
                         check_unfinished, context);
 }
 
@@ -34,14 +29,14 @@ ResultFolder::~ResultFolder() {
 }
 
 void ResultFolder::check_same(const Json& identity, std::string_view kind) const {
-  for (const auto& part : request_.identity.items()) {
+  for (const auto& part : folder_.request().identity.items()) {
     if (!identity.contains(part.key()) || identity.at(part.key()) != part.value())
       folder_.refuse(text("{} with other {}", kind, part.key()));
   }
 }
 
 void ResultFolder::check_free(const fs::path& name) const {
-  check_writable(request_.path / name, request_.inputs, request_.option);
+  check_writable(folder_.request().path / name, folder_.request().inputs, folder_.request().option);
   folder_.ledger().check(name);
   if (name == kPageFile) folder_.refuse_foreign_page();
 }
@@ -55,9 +50,9 @@ void ResultFolder::commit(Json& record, const Files& files) {
   }
   std::ranges::sort(names);
   for (const fs::path& name : names) check_free(name);
-  record["identity"] = request_.identity;
+  record["identity"] = folder_.request().identity;
   record["files"] = names;
-  write_atomically(staging() / request_.record_file, to_text(record));
+  write_atomically(staging() / folder_.request().record_file, to_text(record));
   folder_.install(std::move(names), {std::from_range, earlier_});
 }
 

@@ -4,7 +4,6 @@
 
 #include "api/locked_folder.h"
 #include "base/json.h"
-#include "base/option_id.h"
 #include "exec/context.h"
 #include "report/page_parts.h"
 
@@ -14,17 +13,7 @@ namespace onnxtune {
 /// the object lives. Only the files that its record lists are ever removed.
 class ResultFolder {
  public:
-  struct Request {
-    fs::path path;
-    fs::path record_file;  ///< The journal is named after it.
-    std::string_view format;
-    int version = 1;
-    /// What makes it the same run, by parts that an error can name.
-    Json identity;
-    std::vector<fs::path> inputs;
-    bool overwrite = false;
-    OptionId option = OptionId("output");  ///< The one that chose the path.
-  };
+  using Request = LockedFolder::Request;
 
   /// Gives the context the folder's journal. Throws InputError if the folder cannot be written, or
   /// holds another run and may not be overwritten.
@@ -46,7 +35,6 @@ class ResultFolder {
  private:
   void check_same(const Json& identity, std::string_view kind) const;
 
-  Request request_;
   const Deadline* deadline_;
   LockedFolder folder_;
   std::set<fs::path> earlier_;  ///< The files of the run that is there.

@@ -87,9 +87,16 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
     : path_(options.output),
       overwrite_(options.overwrite),
       context_(&context),
-      folder_({path_, kRunFile, kRunFormat, kRunVersion, overwrite_}, inputs, places_written()) {
+      folder_({path_,
+               kRunFile,
+               kRunFormat,
+               kRunVersion,
+               identity,
+               {std::from_range, inputs},
+               overwrite_},
+              places_written()) {
   if (!folder_.stored().is_null())
-    check_same(folder_.stored(), Json::parse(to_text(identity)), "a run");
+    check_same(folder_.stored(), folder_.request().identity, "a run");
   folder_.refuse_foreign_page();
   const std::vector<fs::path> written = folder_.ledger().names();
   std::vector<fs::path> at_risk = result_files(path_);

@@ -36,6 +36,11 @@ Bytes take_elements(onnx::TensorProto& proto, DataType type) {
   }
 }
 
+void write_header(const Tensor& tensor, onnx::TensorProto& proto) {
+  proto.set_data_type(std::to_underlying(tensor.type()));
+  proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
+}
+
 NamedTensor parse_tensor_proto(std::string_view encoded) {
   onnx::TensorProto proto;
   if (encoded.size() > INT_MAX || !proto.ParseFromString(encoded) || proto.data_type() <= 0 ||
@@ -59,8 +64,7 @@ NamedTensor parse_tensor_proto(std::string_view encoded) {
 std::string to_tensor_proto(const std::string& name, const Tensor& tensor) {
   onnx::TensorProto proto;
   proto.set_name(name);
-  proto.set_data_type(std::to_underlying(tensor.type()));
-  proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
+  write_header(tensor, proto);
   if (tensor.type() == DataType::kString) {
     for (std::string& string : strings_of(tensor)) proto.add_string_data(std::move(string));
   } else {

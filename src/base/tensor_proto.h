@@ -16,6 +16,9 @@ namespace onnxtune {
 /// The elements as a Tensor holds them, from whichever field has them. It may empty `proto`.
 Bytes take_elements(onnx::TensorProto& proto, DataType type);
 
+/// Sets the type and the shape.
+void write_header(const Tensor& tensor, onnx::TensorProto& proto);
+
 struct NamedTensor {
   std::string name;
   Tensor tensor;

@@ -1,4 +1,4 @@
-#include "data/bounded_feed.h"
+#include "data/random_feed.h"
 
 #include <cmath>
 

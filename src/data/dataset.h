@@ -43,12 +43,6 @@ class Dataset {
     return samples_.at(sample).entry.read_truth(wanted);
   }
 
-  const std::string& name(size_t sample) const { return example(sample).name; }
-  size_t index(size_t sample) const { return example(sample).index; }
-  bool from_holdout(size_t sample) const { return example(sample).from_holdout; }
-  const std::vector<bool>& new_rows(size_t sample) const { return example(sample).new_rows; }
-  std::span<const int64_t> labels(size_t sample) const { return classes_of(example(sample).truth); }
-
   const Splits& splits() const { return splits_; }
   /// See ClassIndex.
   size_t named_classes() const { return named_classes_; }

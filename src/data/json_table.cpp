@@ -1,4 +1,4 @@
-#include "data/json_table.h"
+#include "data/table.h"
 
 #include <algorithm>
 #include <ranges>

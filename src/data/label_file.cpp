@@ -1,4 +1,4 @@
-#include "data/label_file.h"
+#include "data/labels.h"
 
 #include <unordered_map>
 

@@ -4,7 +4,6 @@
 #include <ranges>
 #include <set>
 
-#include "data/label_file.h"
 #include "data/table.h"
 
 namespace onnxtune {

@@ -28,4 +28,8 @@ class ClassIndex {
 ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options,
                          Warnings& warnings);
 
+/// Sets the listings' labels from a file: rows of a name and a class, or classes alone in the order
+/// of the listings' rows. A row that it does not name gets an empty label. Throws InputError.
+void apply_label_file(const fs::path& path, std::span<Listing> listings);
+
 }  // namespace onnxtune

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "data/bounded_feed.h"
+#include "data/random_feed.h"
 #include "data/sample_options.h"
 #include "data/test_data.h"
 

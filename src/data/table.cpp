@@ -8,7 +8,6 @@
 #include <span>
 
 #include "base/error.h"
-#include "data/json_table.h"
 #include "data/readers.h"
 
 namespace onnxtune {

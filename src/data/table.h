@@ -29,4 +29,11 @@ std::optional<int64_t> whole_number(std::string_view field);
 /// The column whose title says that it holds the class.
 std::optional<size_t> named_label_column(std::span<const std::string> header);
 
+/// As opposed to a table, whose first file name may start with a bracket.
+bool looks_like_json(std::string_view contents);
+
+/// Reads an object of file names and classes, or a list of classes, of [name, class] pairs or of
+/// records, which may also stand one on each line. Builds no tree. Throws InputError.
+void for_each_json_row(std::string_view contents, const TakeRow& take);
+
 }  // namespace onnxtune

@@ -1,4 +1,4 @@
-#include "engine/adapters.h"
+#include "engine/worker_engine.h"
 
 #include <unistd.h>
 

@@ -3,8 +3,7 @@
 #include <numeric>
 
 #include "base/option_id.h"
-#include "engine/adapters.h"
-#include "engine/ort_passes.h"
+#include "engine/ort_engine.h"
 #include "engine/worker_engine.h"
 
 namespace onnxtune {

@@ -1,4 +1,4 @@
-#include "engine/ort_config_keys.h"
+#include "engine/ort_engine.h"
 
 #include <string>
 

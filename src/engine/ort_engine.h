@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "engine/engine.h"
 #include "engine/spec.h"
 
@@ -24,5 +26,12 @@ OrtSettings ort_settings(const EngineSpec& spec);
 
 std::shared_ptr<const Engine> ort_engine(OrtSettings settings,
                                          std::function<void(std::string_view)> log);
+
+/// Throws InputError if the settings disable a pass that ONNX Runtime does not have, which the
+/// runtime itself would ignore.
+void check_disabled_passes(const OrtSettings& settings);
+
+/// Whether the linked ONNX Runtime has a session configuration entry of that name.
+bool is_ort_config_key(std::string_view key);
 
 }  // namespace onnxtune

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "engine/ort_config_keys.h"
+#include "engine/ort_engine.h"
 #include "engine/secrets.h"
 
 namespace onnxtune {

@@ -1,4 +1,4 @@
-#include "engine/ort_passes.h"
+#include "engine/ort_engine.h"
 
 #include <ranges>
 #include <set>

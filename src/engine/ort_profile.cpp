@@ -8,18 +8,6 @@
 #include "base/json.h"
 
 namespace onnxtune {
-namespace {
-
-std::string percent_encoded(std::string_view name) {
-  std::string plain;
-  for (const unsigned char c : name) {
-    const bool safe = c >= ' ' && c < 0x7f && c != '"' && c != '\\' && c != '%';
-    plain += safe ? std::string(1, static_cast<char>(c)) : text("%{:02x}", c);
-  }
-  return plain;
-}
-
-}  // namespace
 
 Model with_plain_names(Model model) {
   std::set<std::string> opaque;  // Their names are inside their encoded bytes, and must stay.
@@ -27,18 +15,18 @@ Model with_plain_names(Model model) {
     for (const auto& [name, constant] : graph.opaque_constants) opaque.insert(name);
   });
   const auto encode = [&](std::string& name) {
-    if (!opaque.contains(name)) name = percent_encoded(name);
+    if (!opaque.contains(name)) name = escape_url_path(name);
   };
   edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
     for (ValueInfo& input : graph.inputs) encode(input.name);
     for (ValueInfo& output : graph.outputs) encode(output.name);
     for (Node& node : graph.nodes) {
-      node.name = percent_encoded(node.name);
+      node.name = escape_url_path(node.name);
       std::ranges::for_each(node.inputs, encode);
       std::ranges::for_each(node.outputs, encode);
     }
     for (const auto& [name, tensor] : std::exchange(graph.constants, {}))
-      graph.constants[percent_encoded(name)] = tensor;
+      graph.constants[escape_url_path(name)] = tensor;
   });
   return model;
 }

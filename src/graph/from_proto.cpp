@@ -58,93 +58,87 @@ void inline_external(google::protobuf::Message& message, const ExternalReader& r
   }
 }
 
-class Reader {
- public:
-  explicit Reader(const ExternalReader& read_external) : read_external_(&read_external) {}
-
-  Graph read_graph(onnx::GraphProto& proto) const {
-    Graph graph{.name = proto.name()};
-    for (auto& input : *proto.mutable_input()) graph.inputs.push_back(read_value_info(input));
-    for (auto& output : *proto.mutable_output()) graph.outputs.push_back(read_value_info(output));
-    for (auto& node : *proto.mutable_node()) graph.nodes.push_back(read_node(node));
-    for (auto& constant : *proto.mutable_initializer()) {
-      if (Tensor tensor = read_tensor(constant); tensor.defined()) {
-        graph.constants[constant.name()] = std::move(tensor);
-      } else {
-        graph.opaque_constants[constant.name()] = {.encoded = constant.SerializeAsString()};
-      }
-    }
-    for (auto& sparse : *proto.mutable_sparse_initializer()) {
-      inline_external(sparse, *read_external_);
-      graph.opaque_constants[sparse.values().name()] = {sparse.SerializeAsString(), true};
-    }
-    onnx::GraphProto extras;
-    if (!proto.doc_string().empty()) extras.set_doc_string(proto.doc_string());
-    extras.mutable_metadata_props()->Swap(proto.mutable_metadata_props());
-    graph.extras = extras.SerializeAsString();
-    return graph;
+/// Undefined unless the type is plain; `proto` then holds its data itself.
+Tensor read_tensor(onnx::TensorProto& proto, const ExternalReader& read_external) {
+  const DataType type = data_type(proto.data_type());
+  const bool external = proto.data_location() == onnx::TensorProto::EXTERNAL;
+  if (element_size(type) == 0) {
+    inline_external(proto, read_external);
+    return {};
   }
-
- private:
-  /// Undefined unless the type is plain; `proto` then holds its data itself.
-  Tensor read_tensor(onnx::TensorProto& proto) const {
-    const DataType type = data_type(proto.data_type());
-    const bool external = proto.data_location() == onnx::TensorProto::EXTERNAL;
-    if (element_size(type) == 0) {
-      inline_external(proto, *read_external_);
-      return {};
-    }
-    Shape shape(proto.dims().begin(), proto.dims().end());
-    const std::optional<size_t> needed = checked_byte_size(shape, element_size(type));
-    if (!needed) {
-      throw input_error("tensor '{}' has the impossible shape {}", proto.name(), to_string(shape));
-    }
-    Bytes bytes = external ? (*read_external_)(proto, needed) : take_elements(proto, type);
-    if (bytes.view.size() != *needed) {
-      throw input_error("tensor '{}' holds {} bytes, but {} {} needs {}; the model is damaged",
-                        proto.name(), bytes.view.size(), to_string(type), to_string(shape),
-                        *needed);
-    }
-    return {type, std::move(shape), std::move(bytes)};
+  Shape shape(proto.dims().begin(), proto.dims().end());
+  const std::optional<size_t> needed = checked_byte_size(shape, element_size(type));
+  if (!needed) {
+    throw input_error("tensor '{}' has the impossible shape {}", proto.name(), to_string(shape));
   }
+  Bytes bytes = external ? read_external(proto, needed) : take_elements(proto, type);
+  if (bytes.view.size() != *needed) {
+    throw input_error("tensor '{}' holds {} bytes, but {} {} needs {}; the model is damaged",
+                      proto.name(), bytes.view.size(), to_string(type), to_string(shape), *needed);
+  }
+  return {type, std::move(shape), std::move(bytes)};
+}
 
-  Attribute read_attribute(onnx::AttributeProto& proto) const {
-    switch (proto.type()) {
-      case onnx::AttributeProto::INT: return proto.i();
-      case onnx::AttributeProto::FLOAT: return proto.f();
-      case onnx::AttributeProto::STRING: return proto.s();
-      case onnx::AttributeProto::INTS:
-        return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
-      case onnx::AttributeProto::FLOATS:
-        return std::vector<float>(proto.floats().begin(), proto.floats().end());
-      case onnx::AttributeProto::TENSOR:
-        if (Tensor tensor = read_tensor(*proto.mutable_t()); tensor.defined()) return tensor;
-        [[fallthrough]];
-      default:
-        inline_external(proto, *read_external_);
-        return OpaqueAttribute{proto.SerializeAsString()};
+Attribute read_attribute(onnx::AttributeProto& proto, const ExternalReader& read_external) {
+  switch (proto.type()) {
+    case onnx::AttributeProto::INT: return proto.i();
+    case onnx::AttributeProto::FLOAT: return proto.f();
+    case onnx::AttributeProto::STRING: return proto.s();
+    case onnx::AttributeProto::INTS:
+      return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
+    case onnx::AttributeProto::FLOATS:
+      return std::vector<float>(proto.floats().begin(), proto.floats().end());
+    case onnx::AttributeProto::TENSOR:
+      if (Tensor tensor = read_tensor(*proto.mutable_t(), read_external); tensor.defined())
+        return tensor;
+      [[fallthrough]];
+    default:
+      inline_external(proto, read_external);
+      return OpaqueAttribute{proto.SerializeAsString()};
+  }
+}
+
+Graph read_graph(onnx::GraphProto& proto, const ExternalReader& read_external);
+
+Node read_node(onnx::NodeProto& proto, const ExternalReader& read_external) {
+  Node node{.name = proto.name(),
+            .op = proto.op_type(),
+            .inputs = {proto.input().begin(), proto.input().end()},
+            .outputs = {proto.output().begin(), proto.output().end()},
+            .domain = standard_domain(proto.domain()),
+            .overload = proto.overload()};
+  for (auto& attribute : *proto.mutable_attribute()) {
+    if (attribute.type() == onnx::AttributeProto::GRAPH) {
+      node.bodies.push_back({attribute.name(), read_graph(*attribute.mutable_g(), read_external)});
+    } else {
+      node.attributes[attribute.name()] = read_attribute(attribute, read_external);
     }
   }
+  return node;
+}
 
-  Node read_node(onnx::NodeProto& proto) const {
-    Node node{.name = proto.name(),
-              .op = proto.op_type(),
-              .inputs = {proto.input().begin(), proto.input().end()},
-              .outputs = {proto.output().begin(), proto.output().end()},
-              .domain = standard_domain(proto.domain()),
-              .overload = proto.overload()};
-    for (auto& attribute : *proto.mutable_attribute()) {
-      if (attribute.type() == onnx::AttributeProto::GRAPH) {
-        node.bodies.push_back({attribute.name(), read_graph(*attribute.mutable_g())});
-      } else {
-        node.attributes[attribute.name()] = read_attribute(attribute);
-      }
+Graph read_graph(onnx::GraphProto& proto, const ExternalReader& read_external) {
+  Graph graph{.name = proto.name()};
+  for (auto& input : *proto.mutable_input()) graph.inputs.push_back(read_value_info(input));
+  for (auto& output : *proto.mutable_output()) graph.outputs.push_back(read_value_info(output));
+  for (auto& node : *proto.mutable_node()) graph.nodes.push_back(read_node(node, read_external));
+  for (auto& constant : *proto.mutable_initializer()) {
+    if (Tensor tensor = read_tensor(constant, read_external); tensor.defined()) {
+      graph.constants[constant.name()] = std::move(tensor);
+    } else {
+      graph.opaque_constants[constant.name()] = {.encoded = constant.SerializeAsString()};
     }
-    return node;
   }
-
-  const ExternalReader* read_external_;
-};
+  for (auto& sparse : *proto.mutable_sparse_initializer()) {
+    inline_external(sparse, read_external);
+    graph.opaque_constants[sparse.values().name()] = {sparse.SerializeAsString(), true};
+  }
+  onnx::GraphProto extras;
+  if (!proto.doc_string().empty()) extras.set_doc_string(proto.doc_string());
+  extras.mutable_metadata_props()->Swap(proto.mutable_metadata_props());
+  graph.extras = extras.SerializeAsString();
+  return graph;
+}
 
 }  // namespace
 
@@ -156,7 +150,7 @@ std::string external_field(const onnx::TensorProto& tensor, std::string_view key
 }
 
 Model from_proto(onnx::ModelProto proto, const ExternalReader& read_external) {
-  Model model{.graph = Reader(read_external).read_graph(*proto.mutable_graph()),
+  Model model{.graph = read_graph(*proto.mutable_graph(), read_external),
               .ir_version = proto.ir_version()};
   for (const auto& opset : proto.opset_import()) {
     model.opsets[standard_domain(opset.domain())] = opset.version();

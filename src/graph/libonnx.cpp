@@ -138,13 +138,12 @@ Model convert_opset(const Model& model, int64_t opset) {
 
 std::vector<ValueInfo> infer_outputs(Model model) {
   for (ValueInfo& output : model.graph.outputs) output = {.name = output.name};
-  std::vector<ValueInfo> outputs =
-      through_libonnx(model, [](onnx::ModelProto& proto) {
-        onnx::shape_inference::InferShapes(
-            proto, onnx::OpSchemaRegistry::Instance(),
-            onnx::ShapeInferenceOptions(false, 0, /*data_prop_val=*/true));
-      }).graph.outputs;
-  return outputs;
+  const auto infer = [](onnx::ModelProto& proto) {
+    onnx::shape_inference::InferShapes(
+        proto, onnx::OpSchemaRegistry::Instance(),
+        onnx::ShapeInferenceOptions(false, 0, /*data_prop_val=*/true));
+  };
+  return through_libonnx(model, infer).graph.outputs;
 }
 
 TypeRule type_rule(const Node& node, int64_t opset) {

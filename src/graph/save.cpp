@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "base/hash.h"
+#include "base/tensor_proto.h"
 #include "graph/proto.h"
 #include "graph/wiring.h"
 
@@ -38,8 +39,7 @@ size_t serialized_size(const Model& model) {
   for (const auto& [name, tensor] : model.graph.constants) {
     onnx::TensorProto header;
     header.set_name(name);
-    header.set_data_type(static_cast<int32_t>(tensor.type()));
-    header.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
+    write_header(tensor, header);
     graph_size += field_size(header.ByteSizeLong() + field_size(tensor.bytes().size()));
   }
   proto.clear_graph();

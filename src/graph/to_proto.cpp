@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "base/tensor_proto.h"
 #include "graph/proto.h"
 
 namespace onnxtune {
@@ -7,11 +8,6 @@ namespace {
 
 void restore(google::protobuf::MessageLite& message, const std::string& encoded) {
   ensure(message.ParseFromString(encoded), "fields that we encoded ourselves");
-}
-
-void write_header(const Tensor& tensor, onnx::TensorProto& proto) {
-  proto.set_data_type(std::to_underlying(tensor.type()));
-  proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
 }
 
 void write_value_info(const ValueInfo& info, onnx::ValueInfoProto& proto) {

@@ -203,7 +203,7 @@ class Calibrator {
   }
 
   Tensors run(size_t sample) const {
-    return about(data_->name(sample), [&] { return session_->run(data_->feed(sample)); });
+    return about(data_->example(sample).name, [&] { return session_->run(data_->feed(sample)); });
   }
 
   Patches patches_of(size_t i, const Tensors& values, size_t limit, Random random) const {

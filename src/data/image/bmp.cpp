@@ -1,4 +1,4 @@
-#include "data/image/decoders.h"
+#include "data/image/image.h"
 
 #include <array>
 #include <bit>

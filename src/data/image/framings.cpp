@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "data/image/exif.h"
-#include "data/image/gaussian_zoom.h"
+#include "data/image/resize.h"
 
 namespace onnxtune {
 namespace {

@@ -1,4 +1,4 @@
-#include "data/image/gaussian_zoom.h"
+#include "data/image/resize.h"
 
 #include <algorithm>
 #include <cmath>

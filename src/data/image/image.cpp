@@ -7,7 +7,6 @@
 #include <memory>
 
 #include "base/error.h"
-#include "data/image/decoders.h"
 #include "data/image/exif.h"
 
 namespace onnxtune {
