@@ -1,5 +1,5 @@
-"""Fail when a folder of src/ includes a header from its own row or from a row above it,
-and when a message spells a flag or names an option that does not exist."""
+"""Fail when a folder of src/ includes a header from its own row or from a row above it, when
+code outside formats/ names a format, and when a message spells a flag or names no real option."""
 
 import re
 import sys
@@ -30,6 +30,15 @@ CONFINED = {
     "onnxruntime": ["engine"],
     "mpi.h": ["mpi"],
 }
+
+# Algorithms know nothing of ranks or the journal: Executor::map hides both. Calibration sums one
+# result over the ranks, and the encoder keeps its Hessians in the journal.
+RANK_AWARE = ("api/", "exec/", "quant/calibrate.cpp", "formats/cached_encode.cpp")
+RANK_HEADERS = {"exec/context.h", "exec/journal.h", "exec/team.h"}
+
+# The one list of default formats outside formats/.
+NAMES_FORMATS = ("formats/", "target/target.h")
+FORMAT_NAME = re.compile(r"\bFormat::k(?!Fp32)\w+")
 
 # The command line does its work through the public headers. It may also use the table of
 # options, and these, which only handle text and paths.
@@ -98,7 +107,8 @@ def violations(root: Path) -> Iterator[str]:
     ids = option_ids(root)
     for top in ("src", "include"):
         for path in sources(root / top):
-            folder = path.relative_to(root / top).parts[0]
+            name = path.relative_to(root / top).as_posix()
+            folder = name.split("/")[0]
             if folder not in ROW_OF and folder != "onnxtune":
                 yield f"{path.relative_to(root)}: its folder has no row"
                 continue
@@ -106,6 +116,10 @@ def violations(root: Path) -> Iterator[str]:
             for bracket, header in INCLUDE.findall(code):
                 if not may_include(folder, header, bracket == '"'):
                     yield f"{path.relative_to(root)}: {folder}/ may not include {header}"
+                elif header in RANK_HEADERS and not name.startswith(RANK_AWARE):
+                    yield f"{path.relative_to(root)}: use the Executor, not {header}"
+            for named in [] if name.startswith(NAMES_FORMATS) else FORMAT_NAME.findall(code):
+                yield f"{path.relative_to(root)}: names {named}; ask for its FormatInfo"
             may_spell = folder in ("cli", "options") or path.stem == "option_id"
             for problem in option_problems(code, ids, may_spell):
                 yield f"{path.relative_to(root)}: {problem}"

@@ -187,7 +187,7 @@ void RunFolder::warn_of_earlier_picks(const Findings& findings) const {
 
 void RunFolder::write(const RunRecord& run, const Json& record) {
   // Every file is complete on disk before the first one replaces anything.
-  context_->executor.journal().forget(kMomentsPrefix);
+  context_->executor.journal().forget(kHessianPrefix);
   std::error_code ignored;
   fs::remove_all(staging(), ignored);
   const std::vector<fs::path> names = stage_files(run, record, staging());

@@ -130,7 +130,7 @@ class EncodingJournal {
 
  private:
   std::string hessian_key(size_t layer) const {
-    return text("{}{}/{}", kMomentsPrefix, name_, layer);
+    return text("{}{}/{}", kHessianPrefix, name_, layer);
   }
   std::string weight_key(size_t layer, Format format) const {
     return text("codes/{}/{}/{}", name_, layer, to_string(format));

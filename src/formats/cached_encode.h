@@ -12,6 +12,6 @@ Encodings calibrate_and_encode(const Network& network, const SearchSpace& space,
 
 /// The journal's keys for the Hessians begin with this. They are large, and no longer needed once
 /// every layer is rounded.
-constexpr std::string_view kMomentsPrefix = "moments/";
+constexpr std::string_view kHessianPrefix = "hessian/";
 
 }  // namespace onnxtune

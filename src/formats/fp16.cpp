@@ -99,7 +99,7 @@ struct Fp16 : HalfWeights {
   void lower_graph(Lowering& work) const override { lower_half(work); }
 };
 
-const Schemes::Add<Fp16> kFp16Scheme(Format::kFp16);
+const Schemes::Add<Fp16> fp16_scheme(Format::kFp16);
 
 }  // namespace
 

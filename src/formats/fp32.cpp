@@ -29,7 +29,7 @@ struct Fp32 : Scheme {
   }
 };
 
-const Schemes::Add<Fp32> kFp32Scheme(Format::kFp32);
+const Schemes::Add<Fp32> fp32_scheme(Format::kFp32);
 
 }  // namespace
 

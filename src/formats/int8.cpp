@@ -6,7 +6,7 @@
 namespace onnxtune {
 namespace {
 
-/// Leaves room in an int32 for the sum of products, and for plans that give the input a finer grid.
+/// Leaves room in an int32 for the sum of products, and for plans that give the input a finer scale.
 constexpr float kMaxBiasCode = 0x1p27F;
 
 /// Whether the node's result is a model output, but for its shape and a final Softmax, and that
@@ -128,7 +128,7 @@ struct Int8 : IntegerWeights {
   void lower_graph(Lowering& work) const override { lower_regions(work); }
 };
 
-const Schemes::Add<Int8> kInt8Scheme(Format::kInt8);
+const Schemes::Add<Int8> int8_scheme(Format::kInt8);
 
 }  // namespace
 

@@ -188,7 +188,7 @@ struct Int8Dynamic : IntegerWeights {
   void lower_graph(Lowering& work) const override { lower_dynamic(work); }
 };
 
-const Schemes::Add<Int8Dynamic> kInt8DynamicScheme(Format::kInt8Dynamic);
+const Schemes::Add<Int8Dynamic> int8_dynamic_scheme(Format::kInt8Dynamic);
 
 }  // namespace
 

@@ -7,7 +7,7 @@ struct W10 : BitPlanes {
   W10() : BitPlanes({"w10", 10}) {}
 };
 
-const Schemes::Add<W10> kW10Scheme(Format::kW10);
+const Schemes::Add<W10> w10_scheme(Format::kW10);
 
 }  // namespace
 

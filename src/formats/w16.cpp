@@ -9,7 +9,7 @@ struct W16 : HalfWeights {
   std::optional<Format> encodes_like() const override { return Format::kFp16; }
 };
 
-const Schemes::Add<W16> kW16Scheme(Format::kW16);
+const Schemes::Add<W16> w16_scheme(Format::kW16);
 
 }  // namespace
 

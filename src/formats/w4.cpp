@@ -73,7 +73,7 @@ struct W4 : Scheme {
   }
 };
 
-const Schemes::Add<W4> kW4Scheme(Format::kW4);
+const Schemes::Add<W4> w4_scheme(Format::kW4);
 
 }  // namespace
 

@@ -7,7 +7,7 @@ struct W6 : BitPlanes {
   W6() : BitPlanes({"w6", 6}) {}
 };
 
-const Schemes::Add<W6> kW6Scheme(Format::kW6);
+const Schemes::Add<W6> w6_scheme(Format::kW6);
 
 }  // namespace
 

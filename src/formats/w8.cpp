@@ -32,7 +32,7 @@ struct W8 : Scheme {
   }
 };
 
-const Schemes::Add<W8> kW8Scheme(Format::kW8);
+const Schemes::Add<W8> w8_scheme(Format::kW8);
 
 }  // namespace
 

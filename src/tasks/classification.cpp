@@ -158,10 +158,10 @@ struct Dissimilarity : AnswerMetric {
   double reduce(StatsList stats) const override { return mean(stats, &Answer::dissimilarity); }
 };
 
-const Metrics::Add<TopAgreement> kAgreementMetric(MetricId::kAgreement);
-const Metrics::Add<AccuracyDrop> kAccuracyMetric(MetricId::kAccuracyDrop);
-const Metrics::Add<Divergence> kDivergenceMetric(MetricId::kDivergence);
-const Metrics::Add<Dissimilarity> kDissimilarityMetric(MetricId::kDissimilarity);
+const Metrics::Add<TopAgreement> agreement_metric(MetricId::kAgreement);
+const Metrics::Add<AccuracyDrop> accuracy_metric(MetricId::kAccuracyDrop);
+const Metrics::Add<Divergence> divergence_metric(MetricId::kDivergence);
+const Metrics::Add<Dissimilarity> dissimilarity_metric(MetricId::kDissimilarity);
 
 }  // namespace
 

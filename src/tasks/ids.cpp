@@ -88,7 +88,7 @@ struct IdAgreement : Metric {
   }
 };
 
-const Metrics::Add<IdAgreement> kIdMetric(MetricId::kIdAgreement);
+const Metrics::Add<IdAgreement> id_metric(MetricId::kIdAgreement);
 
 }  // namespace
 

@@ -115,10 +115,10 @@ struct NoisePower : SignalMetric {
   }
 };
 
-const Metrics::Add<Sqnr> kSqnrMetric(MetricId::kSqnr);
-const Metrics::Add<SideSqnr> kSideSqnrMetric(MetricId::kSideSqnr);
-const Metrics::Add<Cosine> kCosineMetric(MetricId::kCosine);
-const Metrics::Add<NoisePower> kNoiseMetric(MetricId::kNoise);
+const Metrics::Add<Sqnr> sqnr_metric(MetricId::kSqnr);
+const Metrics::Add<SideSqnr> side_sqnr_metric(MetricId::kSideSqnr);
+const Metrics::Add<Cosine> cosine_metric(MetricId::kCosine);
+const Metrics::Add<NoisePower> noise_metric(MetricId::kNoise);
 
 }  // namespace
 

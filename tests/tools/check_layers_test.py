@@ -43,6 +43,16 @@ class CheckLayers(unittest.TestCase):
         self.assertFalse(passes("src/quant/a.cpp", "<onnxruntime_cxx_api.h>"))
         self.assertFalse(passes("include/onnxtune/a.h", "<nlohmann/json.hpp>"))
 
+    def test_keeps_ranks_and_the_journal_from_algorithms(self):
+        self.assertTrue(passes("src/api/a.cpp", '"exec/team.h"'))
+        self.assertTrue(passes("src/tune/a.cpp", '"exec/executor.h"'))
+        self.assertFalse(passes("src/tune/a.cpp", '"exec/team.h"'))
+
+    def test_keeps_the_names_of_formats_in_their_folder(self):
+        self.assertTrue(accepts("src/formats/a.cpp", "f(Format::kW8);"))
+        self.assertTrue(accepts("src/tune/a.cpp", "f(Format::kFp32);"))
+        self.assertFalse(accepts("src/tune/a.cpp", "f(Format::kW8);"))
+
     def test_keeps_flags_to_the_command_line(self):
         for code in (
             'warn("give --data");',
