@@ -76,6 +76,7 @@ bench-quick: build $(PEERS)/.ready
 
 lint: build/release/build.ninja
 	$(RUN) python tools/check_layers.py
+	$(RUN) python tools/check_includes.py
 	@$(RUN) clang-format --dry-run --Werror $(CXX_FILES)
 	$(RUN) ruff check
 	$(RUN) ruff format --check

@@ -53,3 +53,5 @@ set_source_files_properties(fuzz/parsers.cpp PROPERTIES UNITY_GROUP lower)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME Tools.CheckLayers
          COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/check_layers_test.py)
+add_test(NAME Tools.CheckIncludes
+         COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/check_includes_test.py)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 # What follows std::, and the file of libstdc++ that declares it.
 STANDARD = {
-    r"ranges::(?!to\b|begin|end|size|distance|subrange|range|find\b|find_if\b)": "ranges_algo.h",
+    r"ranges::(?!to\b|begin|end|size|distance|subrange|range|find\b|find_if\b)\w+": "ranges_algo.h",
     r"views::|ranges::to\b": "ranges",
     r"(multi)?set\b": "set",
     r"(multi)?map\b": "map",
@@ -45,7 +45,8 @@ NOT_CODE = re.compile(
 AT_NAMESPACE_SCOPE = re.compile(
     r"^(?:(?:struct|class|enum class|using) (\w+)|\w[^(=\n]*[ *&](\w+)(?:\(| =|\{))", re.MULTILINE
 )
-USE = re.compile(r"(?<![\w.])(?<!->)(?:(\w+)::)?(\w+)(?=(\(?))")
+USE = re.compile(r"(?<![\w.])(?<!->)(?<!::)(?:(\w+)::)*(\w+)(?=(\(?))")
+NOT_USES = re.compile(r"enum class[^{;]*\{[^}]*\}|\b(?:TEST\w*|RC_GTEST\w*)\(\s*\w+,\s*\w+")
 
 
 @cache
@@ -92,7 +93,7 @@ def namespace_of(path: Path) -> str:
 
 
 def declares(path: Path, name: str) -> bool:
-    typed = rf"(?:\b(?!return\b|throw\b|else\b|const\b)\w+|[\w>][>&*]|\w>) {name}\b"
+    typed = rf"(?:\b(?!return\b|throw\b|else\b|const\b)\w+|[\w>&*][>&*]|\w>) {name}\b"
     return re.search(typed, code_of(path)) is not None
 
 
@@ -100,14 +101,15 @@ def problems(root: Path) -> Iterator[str]:
     tops = [root / top for top in ("include", "src", "tests")]
     files = sorted(path for top in tops for path in top.rglob("*") if path.suffix in (".h", ".cpp"))
     homes: dict[tuple[str, str], Path] = {}
-    for path in reversed(files):
+    # A header, and then the earliest folder, is the likelier home of a name.
+    for path in sorted(reversed(files), key=lambda path: path.suffix == ".h"):
         for names in AT_NAMESPACE_SCOPE.findall(code_of(path)):
             homes[namespace_of(path), "".join(names)] = path
     for path in files:
         headers, system = closure(path, root)
         known = frozenset().union(*map(words_of, headers))
         missing = defaultdict(set)
-        for qualifier, name, call in set(USE.findall(code_of(path))):
+        for qualifier, name, call in set(USE.findall(NOT_USES.sub(" ", code_of(path)))):
             spaces = [qualifier] if qualifier else [namespace_of(path), ""]
             home = next((homes[space, name] for space in spaces if (space, name) in homes), None)
             is_name = call or re.match(r"[A-Z]|k[A-Z]", name)
