@@ -16,32 +16,33 @@ namespace onnxtune {
 
 /// Searches for the smallest and the fastest model within a budget, and writes them, their plans,
 /// run.json and report.html to `options.output`. It resumes a run that was cut short there.
-Result tune(const TuneOptions& options);
+TuneResult tune(const TuneOptions& options);
 
 /// Tunes each of `models`, which may be folders of models, in a sub-folder of `options.output`.
 /// It carries on past one that fails. `options.model` must be empty.
-Result tune_all(const std::vector<std::filesystem::path>& models, const TuneOptions& options);
+TuneAllResult tune_all(const std::vector<std::filesystem::path>& models,
+                       const TuneOptions& options);
 
 /// Draws finished runs again, and summarises them if there are several. Runs no model.
-Result report(const ReportOptions& options);
+ReportResult report(const ReportOptions& options);
 
 /// Converts a model to one format, or by a plan, then loads and measures the result.
-Result quantize(const QuantizeOptions& options);
+QuantizeResult quantize(const QuantizeOptions& options);
 
 /// Describes a model's interface and layers.
-Result inspect(const InspectOptions& options);
+InspectResult inspect(const InspectOptions& options);
 
 /// Runs a model on an engine, times it, and verifies or saves its outputs.
-Result run(const RunOptions& options);
+RunResult run(const RunOptions& options);
 
 /// Runs each model on each engine, compares their results, and finds the layer where they part.
-Result diff(const DiffOptions& options);
+DiffResult diff(const DiffOptions& options);
 
 /// Writes variants of a model that have one fault each; with data, also sees which are caught.
-Result mutate(const MutateOptions& options);
+MutateResult mutate(const MutateOptions& options);
 
 /// Says which nodes a target device can run, in which segments, and why not the rest.
-Result compat(const CompatOptions& options);
+CompatResult compat(const CompatOptions& options);
 
 /// Acts as a worker until the input ends. See docs/files.md.
 void serve(const ServeOptions& options);

@@ -2,7 +2,8 @@
 
 // What each command returns. A member has the name and the meaning of its field in docs/files.md.
 // Text, paths and lists are empty where the JSON has null. Later releases add members and
-// enumerators.
+// enumerators. A command that was stopped with nothing to write sets only the members of Result,
+// and `stopped` where it has that; so do MPI ranks other than the first.
 
 #include "onnxtune/results/common.h"
 #include "onnxtune/results/diff.h"

@@ -2,12 +2,35 @@
 
 #include <cmath>
 
-#include "report/records.h"
+#include "api/results/parts.h"
 
 namespace onnxtune {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+
+void work_until_stopped(const std::function<void(Context&)>& work, std::string_view when_stopped,
+                        Result& result, Context& context) {
+  check_common_options(context.options);
+  try {
+    work(context);
+  } catch (const Stopped&) {
+    const std::string advice = when_stopped.empty() ? "" : text("; {}", when_stopped);
+    result = static_cast<Result&&>(stopped_result(context, "interrupted" + advice));
+  }
+  result.version = version();
+  if (!result.failure.empty() && result.outcome == Outcome::kDone)
+    result.outcome = stop_result(context) ? Outcome::kStopped : Outcome::kCheckFailed;
+}
+
+/// So that all ranks can take the same turn afterwards.
+void share_outcome(Result& result, Team& team) {
+  const Record own{Json::array({result.outcome, result.failure})};
+  const Json told = team.gather_quietly("the outcome", {own}).front().at(0).fields;
+  if (!team.leads()) result = {.failure = told[1], .outcome = told[0]};
+}
+
+}  // namespace
 
 void check_common_options(const CommonOptions& options) {
   if (options.jobs < 0 || options.jobs > kMaxThreads)
@@ -18,55 +41,28 @@ void check_common_options(const CommonOptions& options) {
   if (timeout <= 0 || std::isnan(timeout)) throw input_error("@engine-timeout must be above 0");
 }
 
-Result result_of_work(const std::function<Result(Context&)>& work, std::string_view when_stopped,
-                      Context& context) {
-  check_common_options(context.options);
-  try {
-    Result result = work(context);
-    if (!result.failure.empty() && result.outcome == Outcome::kDone) {
-      result.outcome = context.executor.deadline().stop_reason() == StopReason::kNone
-                           ? Outcome::kCheckFailed
-                           : Outcome::kStopped;
-    }
-    return result;
-  } catch (const Stopped&) {
-    return stopped_result(context,
-                          text("interrupted{}{}", when_stopped.empty() ? "" : "; ", when_stopped));
-  }
+StoppedResult stopped_result(const Context& context, const std::string& failure) {
+  StoppedResult result{{.failure = failure, .outcome = Outcome::kStopped}, stop_result(context)};
+  finish_result(result, context);
+  return result;
 }
 
-/// So that all ranks can take the same turn afterwards.
-Result with_leaders_outcome(Result result, Team& team) {
-  const Record own{Json::array({result.outcome, result.failure})};
-  const Json told = team.gather_quietly("the outcome", {own}).front().at(0).fields;
-  if (team.leads()) return result;
-  return {.failure = told[1], .outcome = told[0]};
-}
-
-}  // namespace
-
-Result stopped_result(const Context& context, const std::string& failure) {
-  return {.json = to_text(stopped_json(context, failure)),
-          .failure = failure,
-          .outcome = Outcome::kStopped};
-}
-
-Result carry_out(const CommonOptions& options, const CommandTraits& traits,
-                 const std::function<Result(Context&)>& work) {
+void run_command(const CommonOptions& options, const CommandTraits& traits, Result& result,
+                 const std::function<void(Context&)>& work) {
   Context context(options, traits.mpi ? launcher_wire() : nullptr);
   Team& team = context.executor.team();
-  Result result;
   const std::exception_ptr error = team.run([&] {
-    result = with_leaders_outcome(result_of_work(work, traits.when_stopped, context), team);
+    work_until_stopped(work, traits.when_stopped, result, context);
+    share_outcome(result, team);
   });
-  if (!error) return result;
+  if (!error) return;
   if (team.leads()) std::rethrow_exception(error);
   try {
     std::rethrow_exception(error);
   } catch (const EngineError& caught) {
-    return {.failure = caught.what(), .outcome = Outcome::kEngineFailed};
+    result = {.failure = caught.what(), .outcome = Outcome::kEngineFailed};
   } catch (const std::exception& caught) {
-    return {.failure = caught.what(), .outcome = Outcome::kBadInput};
+    result = {.failure = caught.what(), .outcome = Outcome::kBadInput};
   }
 }
 

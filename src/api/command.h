@@ -3,6 +3,7 @@
 #include "exec/context.h"
 #include "exec/team.h"
 #include "onnxtune/onnxtune.h"
+#include "report/json/result_json.h"
 
 // What every public function does around its work.
 
@@ -13,10 +14,29 @@ struct CommandTraits {
   std::string_view when_stopped;  ///< What the user can do then.
 };
 
-/// Gives `work` its context, turns a stop into a result, and settles the outcome on every rank.
-Result carry_out(const CommonOptions& options, const CommandTraits& traits,
-                 const std::function<Result(Context&)>& work);
+/// Throws InputError.
+void check_common_options(const CommonOptions& options);
 
-Result stopped_result(const Context& context, const std::string& failure);
+/// Gives `work`, which fills `result`, its context; turns a stop into a result; and sets the
+/// outcome on every rank.
+void run_command(const CommonOptions& options, const CommandTraits& traits, Result& result,
+                 const std::function<void(Context&)>& work);
+
+/// The same, for work that returns its result.
+template <typename Work>
+auto carry_out(const CommonOptions& options, const CommandTraits& traits, const Work& work) {
+  std::invoke_result_t<Work, Context&> result;
+  run_command(options, traits, result, [&](Context& context) { result = work(context); });
+  return result;
+}
+
+/// Adds the warnings so far, and then the JSON.
+template <typename T>
+void finish_result(T& result, const Context& context) {
+  result.warnings = context.warnings.all();
+  result.json = to_text(json_of(result));
+}
+
+StoppedResult stopped_result(const Context& context, const std::string& failure);
 
 }  // namespace onnxtune

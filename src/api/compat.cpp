@@ -1,11 +1,13 @@
 #include "api/command.h"
 #include "api/result_folder.h"
+#include "api/results/model.h"
 #include "api/source_model.h"
 #include "data/sample_options.h"
 #include "formats/added_nodes.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
-#include "report/compat_record.h"
+#include "report/pages.h"
+#include "report/summary.h"
 #include "tune/engine_probe.h"
 
 namespace onnxtune {
@@ -86,7 +88,7 @@ void warn_of_float_nodes(const ShapedModel& model, const Target& target, const P
                                counted(lost, "more node"), first));
 }
 
-Result check_model(const CompatOptions& options, Context& context) {
+CompatResult check_model(const CompatOptions& options, Context& context) {
   const Target target = open_target(options.target);
   const SourceModel source(options.model, options.interface, context);
   const std::shared_ptr<const Engine> engine = source.start_engine();
@@ -97,25 +99,23 @@ Result check_model(const CompatOptions& options, Context& context) {
   inputs.push_back(target.file);
   Partitioner partitioner(model, target);
   check_lowered_layers(model, target, partitioner, context);
-  Json probe;
+  std::optional<results::EngineProbe> probe;
   if (options.probe) {
     const Tensors feed = probe_feed(options, source, inputs, context);
     const Analysis found = analyse_for(model, {}, target);
     const Format format = target.formats.front();
     const size_t trials = probe_engine({found, format, feed, *engine, *stock_engine()}, partitioner,
                                        context.executor);
-    probe = probe_json(engine->traits(), format, trials);
+    probe = {engine->traits().description, std::string(to_string(format)), trials};
   }
   const Partition placed = partitioner.partition();
   warn_of_float_nodes(model, target, placed, context);
-  Json record = compat_json(source.file(), model, target, placed, context);
-  record["probe"] = probe;
-  Result result;
+  CompatResult result = compat_result(source.file(), model, target, placed);
+  result.probe = probe;
+  finish_result(result, context);
   if (!options.output.empty()) {
     ResultFolder folder({options.output,
-                         kCompatFile,
-                         kCompatFormat,
-                         kCompatVersion,
+                         kCompatDocument,
                          {{"models", Json::array({source.file().hash})}},
                          std::move(inputs),
                          options.overwrite},
@@ -124,17 +124,16 @@ Result check_model(const CompatOptions& options, Context& context) {
     PendingModel(annotated(source.tidied(), model, placed), folder.staging() / kAnnotated,
                  /*external_data=*/false)
         .commit();
-    folder.commit(record, draw_compat(Json::parse(to_text(record))));
+    folder.commit(result, draw_compat(read_back(result)));
     result.models = {options.output / kAnnotated};
   }
-  result.json = to_text(record);
-  result.summary = compat_summary(record, options.output);
+  result.summary = compat_summary(result, options.output);
   return result;
 }
 
 }  // namespace
 
-Result compat(const CompatOptions& options) {
+CompatResult compat(const CompatOptions& options) {
   if (!options.probe && (!options.common.engine.empty() || !options.data.source.empty()))
     throw input_error("@engine and @data are for @probe; without it, only the target is read");
   refuse_unread_samples(options.data, SampleUse::kRunning);

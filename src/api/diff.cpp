@@ -4,11 +4,11 @@
 #include "api/command.h"
 #include "api/diff_setup.h"
 #include "api/result_folder.h"
+#include "api/results/diff.h"
 #include "data/sample_options.h"
 #include "data/test_data.h"
 #include "graph/pending_model.h"
-#include "report/diff_page.h"
-#include "report/diff_record.h"
+#include "report/pages.h"
 #include "report/summary.h"
 #include "tasks/label_check.h"
 
@@ -70,7 +70,7 @@ void write_reduction(const Reduction& reduction, bool one_model, const fs::path&
   write_test_set(folder, signature_of(reduction.second), reduction.feed, reduction.expected);
 }
 
-Result diff_models(const DiffOptions& options, Context& context) {
+DiffResult diff_models(const DiffOptions& options, Context& context) {
   check_diff_options(options);
   const DiffSetup setup(options, context);
   Json models;
@@ -93,9 +93,7 @@ Result diff_models(const DiffOptions& options, Context& context) {
     std::vector<fs::path> inputs = setup.files();
     inputs.append_range(samples.files());
     folder.emplace(ResultFolder::Request{options.output,
-                                         kDiffFile,
-                                         kDiffFormat,
-                                         kDiffVersion,
+                                         kDiffDocument,
                                          {{"models", models}, {"samples", samples.hash()}},
                                          std::move(inputs),
                                          options.overwrite},
@@ -117,20 +115,17 @@ Result diff_models(const DiffOptions& options, Context& context) {
   }
 
   if (!context.executor.team().leads()) return {};
-  Json record =
-      diff_json({options, setup.models(), setup.engines(), samples, cells, pairs, context});
-  if (folder) folder->commit(record, draw_diff(Json::parse(to_text(record))));
-  const Json& failure = record.at("failure");
-  const bool cell_failed = !failure.is_null() && record.at("keeps_budget").is_null();
-  return {.json = to_text(record),
-          .summary = diff_summary(record, options.output),
-          .failure = failure.is_null() ? "" : failure.get<std::string>(),
-          .outcome = cell_failed ? Outcome::kEngineFailed : Outcome::kDone};
+  DiffResult result =
+      diff_result({options, setup.models(), setup.engines(), samples, cells, pairs}, context);
+  finish_result(result, context);
+  if (folder) folder->commit(result, draw_diff(read_back(result)));
+  result.summary = diff_summary(result, options.output);
+  return result;
 }
 
 }  // namespace
 
-Result diff(const DiffOptions& options) {
+DiffResult diff(const DiffOptions& options) {
   std::string advice = options.output.empty() ? text("with @output, the work is kept for resuming")
                                               : "the same command carries on";
   return carry_out(options.common, {options.mpi, advice},

@@ -2,12 +2,12 @@
 
 #include <ranges>
 
+#include "api/results/parts.h"
 #include "base/hash.h"
 #include "base/option_id.h"
 #include "engine/secrets.h"
 #include "graph/interface.h"
-#include "report/fields.h"
-#include "report/records.h"
+#include "report/json/result_json.h"
 
 namespace onnxtune {
 namespace {
@@ -140,7 +140,7 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options, Con
     };
   }
   if (changes_interface(interface))
-    model.hash = hash_name(hash_bytes(model.hash + to_text(interface_json(interface))));
+    model.hash = hash_name(hash_bytes(model.hash + to_text(json_of(to_result(interface)))));
 }
 
 void DiffSetup::start_engines(std::vector<std::string> specs, Context& context) {

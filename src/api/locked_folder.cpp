@@ -7,10 +7,10 @@ namespace onnxtune {
 
 LockedFolder::LockedFolder(Request request, std::span<const fs::path> results)
     : request_(std::move(request)),
-      journal_((request_.path / request_.record_file).replace_extension(".journal")),
+      journal_((request_.path / request_.record.file).replace_extension(".journal")),
       ledger_(request_.path, Ledger::Storage::kInFolder, request_.overwrite, request_.option) {
   request_.identity = Json::parse(to_text(request_.identity));
-  const fs::path record = request_.path / request_.record_file;
+  const fs::path record = request_.path / request_.record.file;
   for (const fs::path& file : {record, journal_})
     check_writable(file, request_.inputs, request_.option);
   for (const fs::path& name : results)
@@ -20,9 +20,9 @@ LockedFolder::LockedFolder(Request request, std::span<const fs::path> results)
   lock_ = lock_folder(request_.path);
   try {
     if (is_file(record))
-      stored_ = parse_document(read_text(record), request_.format, request_.version);
+      stored_ = parse_document(read_text(record), request_.record.format, request_.record.version);
   } catch (const InputError& error) {
-    refuse(text("a {} that {}", request_.record_file.string(), error.what()));
+    refuse(text("a {} that {}", request_.record.file, error.what()));
   }
 }
 
@@ -33,7 +33,7 @@ void LockedFolder::refuse(const std::string& contents) const {
 }
 
 void LockedFolder::refuse_foreign_page() const {
-  if (const auto other = other_record_in(request_.path, request_.record_file))
+  if (const auto other = other_record_in(request_.path, request_.record.file))
     refuse(text("the report.html of another command's {}", *other));
 }
 
@@ -55,8 +55,8 @@ void LockedFolder::start_journal(const Json& subject,
 
 void LockedFolder::install(std::vector<fs::path> names, std::vector<fs::path> stale) {
   // The record goes first and comes last, so that it never describes files other than its own.
-  stale.insert(stale.begin(), request_.record_file);
-  names.push_back(request_.record_file);
+  stale.insert(stale.begin(), request_.record.file);
+  names.emplace_back(request_.record.file);
   ledger_.install(staging(), names, stale);
 }
 

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
 #include "base/ledger.h"
 #include "base/option_id.h"
 #include "exec/context.h"
+#include "report/json/result_json.h"
 
 namespace onnxtune {
 
@@ -19,9 +19,7 @@ class LockedFolder {
  public:
   struct Request {
     fs::path path;
-    fs::path record_file;  ///< The journal is named after it.
-    std::string_view format;
-    int version = 1;
+    Document record;  ///< The journal is named after its file.
     /// What makes it the same run, by parts that an error can name.
     Json identity;
     std::vector<fs::path> inputs;

@@ -1,10 +1,12 @@
 #include "api/command.h"
 #include "api/diff_setup.h"
 #include "api/result_folder.h"
+#include "api/results/diff.h"
 #include "data/random_feed.h"
 #include "data/sample_options.h"
 #include "graph/pending_model.h"
-#include "report/mutate_record.h"
+#include "report/pages.h"
+#include "report/summary.h"
 
 namespace onnxtune {
 namespace {
@@ -30,7 +32,19 @@ std::optional<Tensors> validity_feed(const Model& model) {
   }
 }
 
-Result mutate_model(const MutateOptions& options, Context& context) {
+/// What decides the mutants' bytes.
+Json mutate_identity(const MutateOptions& options, const DiffModel& original) {
+  Json kinds = Json::array();
+  for (const Mutation kind : options.kinds) kinds.push_back(to_string(kind));
+  return {{"models", Json::array({original.hash})},
+          {"mutants",
+           {{"seed", options.common.seed.value_or(0)},
+            {"count", options.count},
+            {"kinds", kinds},
+            {"at", options.at}}}};
+}
+
+MutateResult mutate_model(const MutateOptions& options, Context& context) {
   const DiffSetup setup({.models = {{.path = options.model}},
                          .engines = options.engines,
                          .data = options.data,
@@ -49,16 +63,17 @@ Result mutate_model(const MutateOptions& options, Context& context) {
                             .emplace(options.data, setup.models(), context.seed(), context.executor,
                                      context.warnings)
                             .files());
-  ResultFolder folder({options.output, kManifestFile, kManifestFormat, kManifestVersion,
-                       mutate_identity(options, original), std::move(inputs), options.overwrite},
+  ResultFolder folder({options.output, kMutantsDocument, mutate_identity(options, original),
+                       std::move(inputs), options.overwrite},
                       context);
   std::optional<MutantTrial> trial;
   if (samples)
     trial.emplace(original, setup.engines(), *samples, options.budget, context.executor,
                   context.warnings);
 
-  Result result;
-  Json mutants = Json::array();
+  MutateResult result{.model = {options.model, original.hash},
+                      .seed = options.common.seed.value_or(0)};
+  std::vector<results::Mutant>& mutants = result.mutants;
   context.executor.begin_stage("mutating", options.count);
   make_mutants(
       *original.model, validity_feed(*original.model), options, context.seed(),
@@ -68,7 +83,7 @@ Result mutate_model(const MutateOptions& options, Context& context) {
         PendingModel(mutant.model, folder.staging() / file, /*external_data=*/false).commit();
         result.models.push_back(options.output / file);
         mutants.push_back(
-            mutant_json(mutant, file, trial ? trial->judge(mutant.model) : MutantVerdict()));
+            mutant_result(mutant, file, trial ? trial->judge(mutant.model) : MutantVerdict()));
         context.executor.step();
       });
   if (mutants.empty())
@@ -77,17 +92,17 @@ Result mutate_model(const MutateOptions& options, Context& context) {
     context.warnings.warn(
         text("the model has only {} of those kinds", counted(mutants.size(), "valid mutant")));
 
-  Json record = manifest_json(options, original, samples ? &*samples : nullptr,
-                              trial ? &*trial : nullptr, std::move(mutants), context);
-  folder.commit(record, {{"manifest.csv", manifest_csv(Json::parse(to_text(record)))}});
-  result.json = to_text(record);
-  result.summary = mutate_summary(record, options.output);
+  if (samples) result.data = {options.data.source.path, samples->size(), samples->hash()};
+  if (trial) add_totals(result, *trial, options.budget);
+  finish_result(result, context);
+  folder.commit(result, {{"manifest.csv", manifest_csv(read_back(result))}});
+  result.summary = mutate_summary(result, options.output);
   return result;
 }
 
 }  // namespace
 
-Result mutate(const MutateOptions& options) {
+MutateResult mutate(const MutateOptions& options) {
   check_mutate_options(options);
   return carry_out(options.common, {.when_stopped = "the same command carries on"},
                    std::bind_front(mutate_model, std::cref(options)));

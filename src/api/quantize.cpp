@@ -1,6 +1,7 @@
 #include "api/command.h"
 #include "api/quantize_layers.h"
 #include "api/quantize_request.h"
+#include "api/results/tune.h"
 #include "api/source_model.h"
 #include "api/split_folder.h"
 #include "base/option_id.h"
@@ -13,7 +14,6 @@
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/io_type.h"
-#include "report/records.h"
 #include "report/summary.h"
 #include "tune/engine_support.h"
 
@@ -37,15 +37,15 @@ Model finished_model(const QuantizeOptions& options, const Prepared& prepared, c
   return model;
 }
 
-void measure_result(QuantizeRecord& record, const SourceModel& source, const Evidence& evidence,
+void measure_result(FinishedConversion& done, const SourceModel& source, const Evidence& evidence,
                     const fs::path& file, Context& context) {
   const Evaluator& evaluator = evidence.evaluator;
-  const QuantizeOptions& options = record.options;
+  const QuantizeOptions& options = done.options;
   const auto load = [&](int threads) {
     auto session = evaluator.engines().deployed->load(file, threads);
     if (!options.io_type) return session;
-    return with_float_io(std::move(session), record.model.network.model.graph,
-                         data_type_of(*options.io_type), record.model.encodings.params);
+    return with_float_io(std::move(session), done.model.network.model.graph,
+                         data_type_of(*options.io_type), done.model.encodings.params);
   };
   const bool made_up = !has_data(options.data);
   const Timer timer(source, evaluator, options.common.threads);
@@ -54,11 +54,11 @@ void measure_result(QuantizeRecord& record, const SourceModel& source, const Evi
     context.executor.begin_stage(made_up ? "checking the result" : "measuring the result",
                                  evidence.for_result.size());
     const Scores scores = evaluator.score(*load(1), evidence.for_result);
-    record.noise = noise_of(scores);
-    if (!made_up) record.fidelity = evaluator.scorer().measure(scores, kDefaultConfidence);
+    done.noise = noise_of(scores);
+    if (!made_up) done.fidelity = evaluator.scorer().measure(scores, kDefaultConfidence);
     if (const std::string loss = describe_ruin(evaluator.scorer(), scores, made_up);
         !loss.empty()) {
-      record.failure = one_line(text(
+      done.failure = one_line(text(
           "{}: the result {} on {}, so it is not written; {}", options.model.string(), loss,
           made_up ? "made-up samples" : "these samples",
           made_up ? text("give @data, which also rounds better")
@@ -66,10 +66,9 @@ void measure_result(QuantizeRecord& record, const SourceModel& source, const Evi
     }
   }
   if (made_up) return;
-  record.evaluator = &evaluator;
-  record.measured_on_calibration = evidence.data.splits().held_out.empty();
-  record.latency = timer.time(Candidate{"", DeferredSession([&] { return load(timer.threads()); })},
-                              Effort::kCareful);
+  done.evaluator = &evaluator;
+  done.latency = timer.time(Candidate{"", DeferredSession([&] { return load(timer.threads()); })},
+                            Effort::kCareful);
 }
 
 void warn_of_fallbacks(const Conversion& conversion, const Network& network, Context& context) {
@@ -101,26 +100,26 @@ Partition place_conversion(const Network& network, Conversion& conversion, Conte
   return placed;
 }
 
-void warn_of_result(const QuantizeRecord& record, Context& context) {
-  if (record.noise && to_db(record.noise->guarded()) < kRuinedDb) {
+void warn_of_result(const FinishedConversion& done, Context& context) {
+  if (done.noise && to_db(done.noise->guarded()) < kRuinedDb) {
     context.warnings.warn(
         "the result is far from the float model; `onnxtune tune` finds one within a budget");
   }
   // This machine's time says nothing of a device's.
-  if (record.latency && record.latency->significant_ratio() > 1.1 &&
-      !record.model.network.fills_segments()) {
+  if (done.latency && done.latency->significant_ratio() > 1.1 &&
+      !done.model.network.fills_segments()) {
     context.warnings.warn(
         text("the result takes {:.2f}x as long as the float model on this machine",
-             record.latency->ratio));
+             done.latency->ratio));
   }
-  if (record.bytes >= record.file.bytes && record.options.format != Format::kFp32) {
+  if (done.bytes >= done.file.bytes && done.options.format != Format::kFp32) {
     context.warnings.warn("the result is no smaller than the float model");
   }
 }
 
-Result convert_model(const QuantizeOptions& options, const SourceModel& source,
-                     const Engines& engines, const Target& target,
-                     const std::optional<PlanFile>& plan_file, Context& context) {
+QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& source,
+                             const Engines& engines, const Target& target,
+                             const std::optional<PlanFile>& plan_file, Context& context) {
   const Engine& engine = *engines.deployed;
   std::unique_ptr<Evidence> evidence;
   if (const auto session = source.load(*engines.analyser, 1); has_data(options.data)) {
@@ -154,26 +153,32 @@ Result convert_model(const QuantizeOptions& options, const SourceModel& source,
   // The file only gets its name once it has been loaded and measured.
   const Model finished = finished_model(options, model, conversion.plan);
   PendingModel file(finished, output, options.external_data);
-  QuantizeRecord record{options, source.file(), model, conversion, placed, output, file.bytes()};
+  FinishedConversion done{options, source.file(), model, conversion, placed, file.bytes()};
   if (evidence) {
-    measure_result(record, source, *evidence, file.path(), context);
+    measure_result(done, source, *evidence, file.path(), context);
   } else {
     engine.load(file.path(), 1);
   }
 
-  if (!record.failure.empty())
-    return {.json = to_text(quantize_json(record, engine, context)), .failure = record.failure};
+  QuantizeResult result = quantize_result(done, engine, context);
+  if (!result.failure.empty()) {
+    finish_result(result, context);
+    return result;
+  }
   if (split && placed) split->add(output, "", finished, network, *placed);
   file.commit(ledger, /*named=*/!options.output.empty());
   if (split) split->commit();
-  warn_of_result(record, context);
-  const Json json = quantize_json(record, engine, context);
-  return {to_text(json), quantize_summary(json), "", {output}};
+  warn_of_result(done, context);
+  result.output.path = output;
+  result.models = {output};
+  finish_result(result, context);
+  result.summary = quantize_summary(result);
+  return result;
 }
 
 }  // namespace
 
-Result quantize(const QuantizeOptions& options) {
+QuantizeResult quantize(const QuantizeOptions& options) {
   check_quantize_options(options);
   return carry_out(options.common, {}, [&](Context& context) {
     const SourceModel source(options.model, options.interface, context);

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "api/results/parts.h"
 #include "data/sample_options.h"
 #include "formats/defaults.h"
 #include "onnxtune/onnxtune.h"
@@ -56,10 +57,8 @@ Target target_for(const QuantizeOptions& options, const std::optional<PlanFile>&
 void choose_format(QuantizeOptions& options, const Target& target) {
   if (options.plan.empty() && !options.format) options.format = target.formats.front();
   if (!options.format || target.has(*options.format)) return;
-  std::vector<std::string> names;
-  for (const Format format : target.formats) names.emplace_back(to_string(format));
   throw input_error("@to {}: {} takes only {}", to_string(*options.format), target.name,
-                    join(names));
+                    join(format_names(target.formats)));
 }
 
 fs::path quantized_path(const QuantizeOptions& options, const SourceModel& source) {

@@ -1,13 +1,9 @@
 #include "api/command.h"
 #include "api/report_files.h"
-#include "api/run_folder.h"
 #include "onnxtune/onnxtune.h"
-#include "report/diff_page.h"
-#include "report/diff_record.h"
-#include "report/json/result_json.h"
 #include "report/json/stored_run.h"
 #include "report/overview.h"
-#include "report/run_page.h"
+#include "report/pages.h"
 #include "report/summary.h"
 
 namespace onnxtune {
@@ -22,8 +18,8 @@ struct FoundRun {
 
 /// A run's folder gives its run.json. Any other gives the JSON files in and below it.
 void list_candidates(const fs::path& folder, int depth, std::vector<fs::path>& files) {
-  if (is_file(folder / kRunFile)) {
-    files.push_back(folder / kRunFile);
+  if (is_file(folder / kRunDocument.file)) {
+    files.push_back(folder / kRunDocument.file);
     return;
   }
   std::error_code ignored;
@@ -55,7 +51,7 @@ std::vector<FoundRun> read_runs(const ReportOptions& options, Context& context) 
   for (const fs::path& path : options.paths) {
     std::vector<fs::path> files;
     if (is_folder(path)) list_candidates(path, 0, files);
-    const bool single = !is_folder(path) || is_file(path / kRunFile);
+    const bool single = !is_folder(path) || is_file(path / kRunDocument.file);
     if (!is_folder(path)) files = {path};
     bool any = false;
     for (const fs::path& file : files) {
@@ -83,7 +79,7 @@ void name_runs(std::vector<FoundRun>& runs) {
   std::vector<fs::path> paths;
   for (const auto& [listed, files] : runs) {
     const fs::path folder = fs::canonical(folder_of(listed.source));
-    const bool own_folder = listed.source.filename() == kRunFile;
+    const bool own_folder = listed.source.filename() == kRunDocument.file;
     const std::string name =
         listed.run && !listed.run->ours ? listed.run->name : listed.source.stem().string();
     paths.emplace_back((own_folder ? folder : folder / name).string() + ".json");
@@ -94,11 +90,13 @@ void name_runs(std::vector<FoundRun>& runs) {
 
 /// The diff.json that `path` is, or is the folder of; empty if none.
 fs::path diff_at(const fs::path& path) {
-  if (path.filename() == kDiffFile) return path;
-  return is_file(path / kDiffFile) && !is_file(path / kRunFile) ? path / kDiffFile : fs::path();
+  if (path.filename() == kDiffDocument.file) return path;
+  return is_file(path / kDiffDocument.file) && !is_file(path / kRunDocument.file)
+             ? path / kDiffDocument.file
+             : fs::path();
 }
 
-Result report_diff(const fs::path& file, const ReportOptions& options) {
+ReportResult report_diff(const fs::path& file, const ReportOptions& options) {
   const std::string contents = read_text(file);
   const fs::path folder = options.output.empty() ? folder_of(file) : options.output;
   const DiffResult result =
@@ -106,15 +104,15 @@ Result report_diff(const fs::path& file, const ReportOptions& options) {
   const Files files = draw_diff(result);
   check_page_folder(folder, file, files, options.overwrite);
   write_report(folder, files, options.overwrite);
-  return {contents, diff_summary(result, folder)};
+  return {{.json = contents, .summary = diff_summary(result, folder)}, folder / kPageFile};
 }
 
-Result report_runs(const ReportOptions& options, Context& context) {
+ReportResult report_runs(const ReportOptions& options, Context& context) {
   std::vector<FoundRun> found = read_runs(options, context);
   name_runs(found);
 
   const auto has_own_folder = [&](const FoundRun& run) {
-    return options.output.empty() && run.listed.source.filename() == kRunFile;
+    return options.output.empty() && run.listed.source.filename() == kRunDocument.file;
   };
   fs::path folder = options.output.empty() ? "onnxtune-report" : options.output;
   if (std::ranges::all_of(found, has_own_folder)) {
@@ -136,14 +134,14 @@ Result report_runs(const ReportOptions& options, Context& context) {
   }
   if (runs.size() > 1) write_report(folder, draw_overview(runs, folder), options.overwrite);
   ReportResult result{.page = folder / kPageFile, .runs = reported_runs(runs)};
-  result.warnings = context.warnings.all();
-  return {to_text(json_of(result)),
-          text("{}\nWrote {}\n", overview_text(runs), one_line((folder / kPageFile).string()))};
+  finish_result(result, context);
+  result.summary = text("{}\nWrote {}\n", overview_text(runs), one_line(result.page.string()));
+  return result;
 }
 
 }  // namespace
 
-Result report(const ReportOptions& options) {
+ReportResult report(const ReportOptions& options) {
   if (options.paths.empty()) throw input_error("report needs a run, or a folder of runs");
   const fs::path diff = options.paths.size() == 1 ? diff_at(options.paths.front()) : fs::path();
   return carry_out(options.common, {}, [&](Context& context) {

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "api/run_folder.h"
 #include "base/error.h"
-#include "report/compat_record.h"
-#include "report/diff_record.h"
+#include "base/ledger.h"
+#include "report/json/result_json.h"
 #include "report/overview.h"
 
 namespace onnxtune {
@@ -22,7 +21,8 @@ std::vector<fs::path> figures_in(const fs::path& folder) {
 
 std::optional<std::string> other_record_in(const fs::path& folder, const fs::path& own) {
   if (!is_file(folder / kPageFile)) return std::nullopt;
-  for (const char* record : {kRunFile, kDiffFile, kCompatFile, kSummaryFile}) {
+  for (const char* record :
+       {kRunDocument.file, kDiffDocument.file, kCompatDocument.file, kSummaryFile}) {
     if (record != own && is_file(folder / record) && !is_file(folder / own)) return record;
   }
   return std::nullopt;
@@ -31,7 +31,7 @@ std::optional<std::string> other_record_in(const fs::path& folder, const fs::pat
 void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files,
                        bool overwrite) {
   std::error_code ignored;
-  for (const char* record : {kRunFile, kDiffFile, kCompatFile}) {
+  for (const char* record : {kRunDocument.file, kDiffDocument.file, kCompatDocument.file}) {
     if (fs::equivalent(folder / record, source, ignored)) break;
     if (is_file(folder / record))
       throw input_error("{}: holds a run of its own; choose another @output", folder.string());

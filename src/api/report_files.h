@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/run_page.h"
+#include "report/pages.h"
 
 namespace onnxtune {
 

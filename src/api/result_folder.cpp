@@ -14,7 +14,7 @@ ResultFolder::ResultFolder(Request request, Context& context)
         earlier_.emplace(name.get<std::string>());
     }
   }
-  folder_.ledger().check(folder_.request().record_file);
+  folder_.ledger().check(folder_.request().record.file);
   for (const fs::path& name : earlier_) check_free(name);
   const auto check_unfinished = [&](const Json& subject) {
     if (subject.contains("identity")) check_same(subject.at("identity"), "an unfinished run");
@@ -41,19 +41,21 @@ void ResultFolder::check_free(const fs::path& name) const {
   if (name == kPageFile) folder_.refuse_foreign_page();
 }
 
-void ResultFolder::commit(Json& record, const Files& files) {
+void ResultFolder::stage(FolderResult& result, const Files& files) const {
   for (const auto& [name, contents] : files) write_atomically(staging() / name, contents);
   std::error_code error;
-  std::vector<fs::path> names;
+  std::vector<fs::path>& names = result.files;
   for (const auto& entry : fs::recursive_directory_iterator(staging(), error)) {
     if (is_file(entry.path())) names.push_back(entry.path().lexically_relative(staging()));
   }
   std::ranges::sort(names);
   for (const fs::path& name : names) check_free(name);
-  record["identity"] = folder_.request().identity;
-  record["files"] = names;
-  write_atomically(staging() / folder_.request().record_file, to_text(record));
-  folder_.install(std::move(names), {std::from_range, earlier_});
+  result.identity = to_text(folder_.request().identity);
+}
+
+void ResultFolder::install(const FolderResult& result) {
+  write_atomically(staging() / folder_.request().record.file, result.json);
+  folder_.install(result.files, {std::from_range, earlier_});
 }
 
 }  // namespace onnxtune

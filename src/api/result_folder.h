@@ -3,7 +3,6 @@
 #include <set>
 
 #include "api/locked_folder.h"
-#include "base/json.h"
 #include "exec/context.h"
 #include "report/page_parts.h"
 
@@ -28,9 +27,17 @@ class ResultFolder {
   /// Throws InputError if a result of this name would replace a file that is not ours.
   void check_free(const fs::path& name) const;
 
-  /// Replaces the earlier run by `files`, those in staging(), and the record, to which it adds
-  /// "identity" and "files".
-  void commit(Json& record, const Files& files);
+  /// Replaces the earlier run by `files`, those in staging(), and the result's JSON. The result
+  /// gains the identity and the names of those files.
+  template <typename T>
+  void commit(T& result, const Files& files) {
+    stage(result, files);
+    result.json = to_text(json_of(result));
+    install(result);
+  }
+  /// The two halves of that, for a record that is no public result.
+  void stage(FolderResult& result, const Files& files) const;
+  void install(const FolderResult& result);
 
  private:
   void check_same(const Json& identity, std::string_view kind) const;

@@ -2,6 +2,7 @@
 
 #include "api/command.h"
 #include "api/engine_log.h"
+#include "api/results/model.h"
 #include "api/runnable.h"
 #include "base/option_id.h"
 #include "base/own_arrays.h"
@@ -9,7 +10,6 @@
 #include "data/test_data.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
-#include "report/inference_record.h"
 #include "report/summary.h"
 
 namespace onnxtune {
@@ -83,17 +83,17 @@ std::vector<ValueInfo> as_given(std::vector<ValueInfo> outputs, const Tensors& g
   return outputs;
 }
 
-void run_samples(const Dataset& data, const Runnable& runnable, const Session& session,
-                 std::span<const fs::path> inputs, InferenceRecord& record) {
-  const RunOptions& options = record.options;
+void run_samples(const RunOptions& options, const Dataset& data, const Runnable& runnable,
+                 const Session& session, std::span<const fs::path> inputs, RunResult& result,
+                 Context& context) {
   const Signature& signature = runnable.signature();
-  Context& context = record.context;
   std::optional<PendingTestSets> saved;
   if (!options.save_ref.empty())
     saved.emplace(options.save_ref, data.size(), inputs, options.overwrite);
   const auto reference =
       options.verify.against == Reference::kOnnxRuntime ? runnable.load_reference() : nullptr;
   Verification verification(options.verify, signature.outputs, context.warnings);
+  std::vector<double> seconds;
 
   const bool may_skip = !options.feed.data.source.empty() && data.size() > 1;
   context.executor.begin_stage("running", data.size());
@@ -105,32 +105,37 @@ void run_samples(const Dataset& data, const Runnable& runnable, const Session& s
     const std::string& name = data.example(sample).name;
     check_fixed_shapes(name, *feed, signature);
     Tensors expected;
-    const size_t warmup = record.seconds.empty() ? options.warmup : 0;
+    const size_t warmup = seconds.empty() ? options.warmup : 0;
     const Runs runs = about(text("{}, on {}", runnable.name(), name), [&] {
       if (reference) expected = reference->run(*feed);
       return session.repeat(*feed, warmup + options.iterations);
     });
-    record.seconds.append_range(std::span(runs.seconds).subspan(warmup));
-    record.add_sample(name, *feed, runs.outputs);
+    seconds.append_range(std::span(runs.seconds).subspan(warmup));
+    result.samples.push_back(
+        {name, tensors_result(*feed, signature.inputs, options.print_input),
+         tensors_result(runs.outputs, signature.outputs, options.print_output)});
     if (options.verify.against == Reference::kStored)
       expected = data.read_truth(sample, as_given(signature.outputs, runs.outputs));
     if (options.verify.against) verification.add(name, runs.outputs, expected);
     if (options.on_outputs) options.on_outputs(name, to_arrays(signature.outputs, runs.outputs));
     if (saved) saved->add(signature, *feed, runs.outputs);
   }
-  if (record.samples.size() * 2 < data.size()) {
+  if (result.samples.size() * 2 < data.size()) {
     throw input_error("{}: {} of the {} samples cannot be used",
-                      source_name(options.feed.data.source), data.size() - record.samples.size(),
+                      source_name(options.feed.data.source), data.size() - result.samples.size(),
                       data.size());
   }
   if (saved) saved->commit();
-  record.checks = verification.checks();
+  if (!seconds.empty()) result.timing = timing_result(seconds, options.warmup);
+  const Graph no_nodes;
+  add_verification(result, options.verify, verification.checks(),
+                   options.verify.all_ops ? runnable.model().graph : no_nodes);
 }
 
 /// That of RunONNXModel.py.
 constexpr uint64_t kRunSeed = 42;
 
-Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
+RunResult run_logged(const RunOptions& options, Context& context, EngineLog& log) {
   Runnable runnable(options, context, log.sink());
   log.protect(runnable.files());
   const CompileOptions& compile = options.compile;
@@ -163,30 +168,31 @@ Result run_logged(const RunOptions& options, Context& context, EngineLog& log) {
 
   context.executor.begin_stage("loading", 1);
   const Session& session = runnable.load(inputs);
-  InferenceRecord record{.options = options,
-                         .context = context,
-                         .engine = runnable.engine(),
-                         .settings = runnable.description(),
-                         .signature = runnable.signature(),
-                         .graph = options.verify.all_ops ? &runnable.model().graph : nullptr,
-                         .name = runnable.name(),
-                         .origin = runnable.origin(),
-                         .load_seconds = runnable.load_seconds()};
-  if (data && !compile.only) run_samples(*data, runnable, session, inputs, record);
-  const Json json = inference_json(record);
-  return {to_text(json), inference_summary(json, options.print_signatures),
-          json.at("failure").is_null() ? "" : json.at("failure").get<std::string>()};
+  RunResult result{.model = {runnable.name()},
+                   .seed = context.seed(),
+                   .machine = machine_result(runnable.engine(), context),
+                   .inputs = to_result(runnable.signature().inputs),
+                   .outputs = to_result(runnable.signature().outputs),
+                   .compiled = runnable.origin(),
+                   .load_seconds = runnable.load_seconds(),
+                   .saved_ref = options.save_ref};
+  result.machine.engine = runnable.description();
+  if (data && !compile.only)
+    run_samples(options, *data, runnable, session, inputs, result, context);
+  finish_result(result, context);
+  result.summary = inference_summary(result, options.print_signatures);
+  return result;
 }
 
 }  // namespace
 
-Result run(const RunOptions& options) {
+RunResult run(const RunOptions& options) {
   check_inference_options(options);
   EngineLog log(options);
   try {
     CommonOptions common = options.common;
     common.seed = common.seed.value_or(kRunSeed);
-    Result result =
+    RunResult result =
         carry_out(common, {}, [&](Context& context) { return run_logged(options, context, log); });
     log.write("done");
     return result;

@@ -1,10 +1,14 @@
 #include "api/run_folder.h"
 
 #include "api/report_files.h"
+#include "base/cpu.h"
+#include "base/hash.h"
 #include "exec/journal.h"
 #include "formats/cached_encode.h"
 #include "formats/plan_file.h"
 #include "graph/pending_model.h"
+#include "onnxtune/onnxtune.h"
+#include "report/budget_text.h"
 
 namespace onnxtune {
 namespace {
@@ -50,7 +54,7 @@ bool lists_pick(const Json& run, Pick pick, std::string_view field = "file") {
 }
 
 /// Writes every file of a run under `folder`, and returns their paths there, but for run.json.
-std::vector<fs::path> stage_files(const RunRecord& run, const Json& record,
+std::vector<fs::path> stage_files(const FinishedRun& run, const TuneResult& result,
                                   const fs::path& folder) {
   std::vector<fs::path> names;
   const auto add = [&](const fs::path& name, std::string_view contents) {
@@ -73,30 +77,48 @@ std::vector<fs::path> stage_files(const RunRecord& run, const Json& record,
     names.push_back(name);
   }
   for (size_t point = 0; point < points.size(); ++point) add(plan_file_name(point), plan_of(point));
-  const std::string contents = to_text(record);
-  for (const auto& [name, drawn] : draw_run(view_run(Json::parse(contents), kRunFile, {})))
-    add(name, drawn);
-  write_atomically(folder / kRunFile, contents);
+  for (const auto& [name, drawn] : draw_run(view_run(read_back(result), {}))) add(name, drawn);
+  write_atomically(folder / kRunDocument.file, result.json);
   return names;
+}
+
+/// What makes two runs in one folder the same run, beside the budget.
+Json run_identity(const RunSubject& run, const InterfaceOptions& interface) {
+  const std::string& hash = run.target.hash;
+  return {{"model", {{"hash", run.file.hash}}},
+          {"target", {{"name", run.target.name}, {"hash", hash.empty() ? Json() : Json(hash)}}},
+          {"interface", json_of(to_result(interface))},
+          {"data", {{"hash", run.data.hash()}}}};
+}
+
+/// What else the work in a journal holds for: the splits, our version, the engine and the CPU.
+Json run_setting(const RunSubject& run, const std::string& engine_spec) {
+  const Splits& splits = run.data.splits();
+  const EngineTraits& traits = run.engine.traits();
+  return {
+      {"splits", {digest(splits.calibration), digest(splits.search), digest(splits.held_out)}},
+      {"named_classes", run.data.named_classes()},
+      {"onnxtune", version()},
+      {"engine", Json::array({traits.stock ? "" : hash_name(hash_bytes(engine_spec)),
+                              traits.description, traits.cpu})},
+      {"cpu", Json::array({cpu_field("model name"), hash_name(hash_bytes(cpu_field("flags")))})}};
 }
 
 }  // namespace
 
-RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Json& setting,
+RunFolder::RunFolder(const TuneOptions& options, const RunSubject& run,
                      std::span<const fs::path> inputs, Context& context)
     : path_(options.output),
       overwrite_(options.overwrite),
       context_(&context),
       folder_({path_,
-               kRunFile,
-               kRunFormat,
-               kRunVersion,
-               identity,
+               kRunDocument,
+               run_identity(run, options.interface),
                {std::from_range, inputs},
                overwrite_},
               places_written()) {
-  if (!folder_.stored().is_null())
-    check_same(folder_.stored(), folder_.request().identity, "a run");
+  const Json& identity = folder_.request().identity;
+  if (!folder_.stored().is_null()) check_same(folder_.stored(), identity, "a run");
   folder_.refuse_foreign_page();
   const std::vector<fs::path> written = folder_.ledger().names();
   std::vector<fs::path> at_risk = result_files(path_);
@@ -106,10 +128,10 @@ RunFolder::RunFolder(const TuneOptions& options, const Json& identity, const Jso
       if (std::ranges::contains(written, name)) std::erase(at_risk, name);
     }
   }
-  at_risk.emplace_back(kRunFile);
+  at_risk.emplace_back(kRunDocument.file);
   for (const fs::path& name : at_risk) folder_.ledger().check(name);
   Json subject = identity;
-  subject["setting"] = setting;
+  subject["setting"] = run_setting(run, context.options.engine);
   folder_.start_journal(
       subject, [&](const Json& earlier) { check_same(earlier, identity, "an unfinished run"); },
       context);
@@ -127,10 +149,17 @@ void RunFolder::check_same(const Json& stored, const Json& identity, std::string
 }
 
 void RunFolder::claim_budget(const Budget& budget) {
-  const Json limits = budget_json(budget);
+  Json limits = json_of(to_result(budget));
+  for (const char* derived : {"is_default", "guards"}) limits.erase(derived);
   const std::optional<Record> earlier = context_->executor.journal().find("budget");
   if (!folder_.stored().is_null()) {
-    check_same(folder_.stored(), Json::parse(to_text({{"budget", limits}})), "a run");
+    // A further limit has a key only where it is set, and dropping it changes the budget too.
+    Json expected = Json::parse(to_text(limits));
+    for (const MetricInfo& metric : metric_infos()) {
+      if (folder_.stored().contains(Json::json_pointer("/budget") / limit_key(metric)))
+        expected.emplace(limit_key(metric), nullptr);
+    }
+    check_same(folder_.stored(), {{"budget", expected}}, "a run");
   } else if (earlier && earlier->fields != limits) {
     folder_.refuse("an unfinished run with another budget");
   }
@@ -185,12 +214,12 @@ void RunFolder::warn_of_earlier_picks(const Findings& findings) const {
   }
 }
 
-void RunFolder::write(const RunRecord& run, const Json& record) {
+void RunFolder::write(const FinishedRun& run, const TuneResult& result) {
   // Every file is complete on disk before the first one replaces anything.
   context_->executor.journal().forget(kMomentsPrefix);
   std::error_code ignored;
   fs::remove_all(staging(), ignored);
-  const std::vector<fs::path> names = stage_files(run, record, staging());
+  const std::vector<fs::path> names = stage_files(run, result, staging());
   std::vector<fs::path> stale = earlier_files();
   for (const fs::path& name : names) std::erase(stale, name);
   for (const Pick pick : kPicks) {

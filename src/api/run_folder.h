@@ -1,13 +1,18 @@
 #pragma once
 
 #include "api/locked_folder.h"
+#include "api/results/tune.h"
 #include "exec/context.h"
-#include "report/records.h"
-#include "report/run_page.h"
 
 namespace onnxtune {
 
-constexpr const char* kRunFile = "run.json";
+/// What a run works on.
+struct RunSubject {
+  const ModelFile& file;
+  const Dataset& data;
+  const Target& target;
+  const Engine& engine;
+};
 
 /// The folder that `tune` writes, locked against other runs while the object lives.
 class RunFolder {
@@ -15,8 +20,8 @@ class RunFolder {
   /// Gives the context the folder's journal. Throws InputError if the folder cannot be written, if
   /// a result would replace one of `inputs`, or if it holds another run and the options do not
   /// allow replacing that.
-  RunFolder(const TuneOptions& options, const Json& identity, const Json& setting,
-            std::span<const fs::path> inputs, Context& context);
+  RunFolder(const TuneOptions& options, const RunSubject& run, std::span<const fs::path> inputs,
+            Context& context);
 
   /// The same check for the budget, whose default is only known after the float model has run.
   void claim_budget(const Budget& budget);
@@ -34,7 +39,7 @@ class RunFolder {
 
   /// Replaces the run in the folder. Its other picks are removed only under --overwrite, since
   /// without that they are of the same model, samples and budget.
-  void write(const RunRecord& run, const Json& record);
+  void write(const FinishedRun& run, const TuneResult& result);
 
  private:
   bool has_model(Pick pick) const;

@@ -151,7 +151,7 @@ CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::pat
     ledger_beside(path, options_->overwrite, OptionId("save-model"))
         .write(path.filename(), compiled_file_contents(compiled));
   }
-  origin_ = "compiled";
+  origin_ = results::Compiled::kCompiled;
   return compiled;
 }
 
@@ -165,7 +165,7 @@ CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
   const fs::path path = options_->compile.cache / text("{:016x}.compiled", hash_bytes(key));
   if (is_file(path)) {
     try {
-      origin_ = "cached";
+      origin_ = results::Compiled::kCached;
       return read_compiled(path);
     } catch (const InputError&) {
       context_->warnings.warn(text("{} is damaged, and is compiled again", path.string()));
@@ -177,7 +177,7 @@ CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
 const Session& Runnable::load(std::span<const fs::path> inputs) {
   const CompileOptions& compile = options_->compile;
   const double start = context_->executor.deadline().seconds();
-  if (saved_) origin_ = "loaded";
+  if (saved_) origin_ = results::Compiled::kLoaded;
   if (!compile.save.empty()) saved_ = compile_to(compile.save / kSavedName, inputs);
   if (!compile.cache.empty()) saved_ = from_cache(inputs);
   // Loaded only when it is run, since with --compile-only it may be for another device.

@@ -3,6 +3,7 @@
 #include "api/source_model.h"
 #include "engine/compiled_file.h"
 #include "exec/context.h"
+#include "onnxtune/results.h"
 
 namespace onnxtune {
 
@@ -26,8 +27,8 @@ class Runnable {
 
   /// Also saves, loads or caches the compiled form. `inputs` are never written.
   const Session& load(std::span<const fs::path> inputs);
-  /// "compiled", "loaded" or "cached"; empty if no compiled form is on disk.
-  std::string_view origin() const { return origin_; }
+  /// Nothing if no compiled form is on disk.
+  std::optional<results::Compiled> origin() const { return origin_; }
 
   double load_seconds() const { return load_seconds_; }
   /// Of the engine, with the settings that the model was compiled with.
@@ -56,7 +57,7 @@ class Runnable {
   std::optional<Model> changed_;
   Signature signature_;
   std::unique_ptr<Session> session_;
-  std::string_view origin_;
+  std::optional<results::Compiled> origin_;
   double load_seconds_ = 0;
 };
 

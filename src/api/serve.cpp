@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "engine/server.h"
 #include "engine/spec.h"
+#include "api/command.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {

@@ -2,33 +2,28 @@
 
 #include "base/option_id.h"
 #include "base/value_json.h"
+#include "engine/engine.h"
 #include "graph/pending_model.h"
-#include "report/fields.h"
+#include "onnxtune/onnxtune.h"
 #include "target/parts.h"
 
 namespace onnxtune {
 namespace {
 
-constexpr std::string_view kSegmentsFormat = "onnxtune-segments";
-constexpr int kSegmentsVersion = 1;
+constexpr Document kSegmentsDocument{"segments.json", "onnxtune-segments"};
 
 }  // namespace
 
 SplitFolder::SplitFolder(const fs::path& path, std::vector<fs::path> inputs, bool external_data,
                          bool overwrite)
     : folder_({.path = path,
-               .record_file = "segments.json",
-               .format = kSegmentsFormat,
-               .version = kSegmentsVersion,
+               .record = kSegmentsDocument,
                .identity = Json::object(),
                .inputs = std::move(inputs),
                .overwrite = overwrite,
                .option = OptionId("split")},
               context_),
-      external_data_(external_data),
-      record_(new_record(kSegmentsFormat, kSegmentsVersion)) {
-  record_["models"] = Json::array();
-}
+      external_data_(external_data) {}
 
 void SplitFolder::add(const fs::path& whole, const fs::path& subfolder, const Model& quantized,
                       const Network& network, const Partition& placed) {
@@ -45,14 +40,24 @@ void SplitFolder::add(const fs::path& whole, const fs::path& subfolder, const Mo
     about(name.string(), [&] { stock_engine()->load(folder_.staging() / name, 1); });
     parts.push_back({{"file", name.string()},
                      {"runs_on", side},
-                     {"segment", or_null(segment)},
+                     {"segment", segment ? Json(*segment) : Json()},
                      {"inputs", values_json(model.graph.inputs)},
                      {"outputs", values_json(model.graph.outputs)}});
   }
-  record_["models"].push_back(
+  models_.push_back(
       {{"whole", whole.string()}, {"target", network.target->name}, {"parts", parts}});
 }
 
-void SplitFolder::commit() { folder_.commit(record_, {}); }
+void SplitFolder::commit() {
+  FolderResult written;
+  folder_.stage(written, {});
+  Json record = new_document(kSegmentsDocument.format, kSegmentsDocument.version);
+  record.update({{"onnxtune", version()},
+                 {"models", models_},
+                 {"identity", Json::object()},
+                 {"files", written.files}});
+  written.json = to_text(record);
+  folder_.install(written);
+}
 
 }  // namespace onnxtune

@@ -23,7 +23,7 @@ class SplitFolder {
   Context context_;  ///< Its journal is the folder's.
   ResultFolder folder_;
   bool external_data_;
-  Json record_;
+  Json models_ = Json::array();
 };
 
 }  // namespace onnxtune

@@ -54,11 +54,11 @@ std::string failure_of(Findings& findings, const TuneOptions& options, const Goa
   return {};
 }
 
-Result cut_short(const TuneOptions& options, const Context& context, std::string_view outcome) {
+TuneResult cut_short(const TuneOptions& options, const Context& context, std::string_view outcome) {
   const bool timed = context.executor.deadline().stop_reason() == StopReason::kTimeLimit;
-  return stopped_result(context,
-                        one_line(text("{}: {} {}", options.model.string(),
-                                      timed ? "the time limit came" : "interrupted", outcome)));
+  return {stopped_result(context,
+                         one_line(text("{}: {} {}", options.model.string(),
+                                       timed ? "the time limit came" : "interrupted", outcome)))};
 }
 
 void split_picks(SplitFolder& split, const Findings& findings, const fs::path& folder) {
@@ -72,9 +72,9 @@ void split_picks(SplitFolder& split, const Findings& findings, const fs::path& f
   split.commit();
 }
 
-Result finish(Findings findings, const TuneJob& job, const Evaluator& evaluator, const Timer& timer,
-              const TuneOptions& options, RunFolder& folder, std::optional<SplitFolder>& split,
-              Context& context) {
+TuneResult finish(Findings findings, const TuneJob& job, const Evaluator& evaluator,
+                  const Timer& timer, const TuneOptions& options, RunFolder& folder,
+                  std::optional<SplitFolder>& split, Context& context) {
   const Scores scores = evaluator.float_scores(evaluator.splits().held_out);
   const Scores distinct = without_copies(scores).value_or(scores);
   const SampleCount held_out = count_samples(distinct.empty() ? scores : distinct);
@@ -90,21 +90,19 @@ Result finish(Findings findings, const TuneJob& job, const Evaluator& evaluator,
   const bool replaces = !folder.has_models() || std::ranges::any_of(findings.picks, is_shipped);
   if (replaces) folder.warn_of_earlier_picks(findings);
   if (!replaces) failure += " (the earlier run in the folder is left as it is)";
-  const RunRecord run{options, job.source.file(), evaluator, job.goal, findings,
-                      layers,  held_out,          context,   failure};
-  const Json record = run_json(run);
-  if (replaces) folder.write(run, record);
+  const FinishedRun run{options, job.source.file(), evaluator, job.goal, findings,
+                        layers,  held_out};
+  TuneResult result = tune_result(run, context);
+  result.failure = failure;
+  finish_result(result, context);
+  if (replaces) folder.write(run, result);
   if (replaces && split) split_picks(*split, findings, options.output);
-
-  Result result{to_text(record), run_summary(record, options.output), failure};
-  for (const Picked& picked : findings.picks) {
-    if (picked.shipped) result.models.push_back(options.output / model_file_name(picked.pick));
-  }
+  result.summary = run_summary(result, options.output);
   return result;
 }
 
 /// Throws Stopped if that comes before there is a plan to measure.
-Result tune_model(const TuneOptions& options, Context& context) {
+TuneResult tune_model(const TuneOptions& options, Context& context) {
   const Target target = open_target(options.target.name);
   const SourceModel source(options.model, options.interface, context);
   const Engines engines = engines_for(target, source.start_engine(), context.warnings);
@@ -117,10 +115,9 @@ Result tune_model(const TuneOptions& options, Context& context) {
   inputs.push_back(target.file);
   // Only the first rank writes.
   std::optional<RunFolder> folder;
-  if (context.executor.team().leads()) {
-    folder.emplace(options, run_identity(source.file(), options.interface, data, target),
-                   run_setting(data, *engines.deployed, context), inputs, context);
-  }
+  if (context.executor.team().leads())
+    folder.emplace(options, RunSubject{source.file(), data, target, *engines.deployed}, inputs,
+                   context);
 
   bool searching = false;
   try {
@@ -152,7 +149,7 @@ Result tune_model(const TuneOptions& options, Context& context) {
     Findings findings = find_picks(job, evaluator, timer, context.warnings);
     return folder ? finish(std::move(findings), job, evaluator, timer, options, *folder, split,
                            context)
-                  : Result();
+                  : TuneResult();
   } catch (const Stopped&) {
     throw;
   } catch (...) {
@@ -163,7 +160,7 @@ Result tune_model(const TuneOptions& options, Context& context) {
 
 }  // namespace
 
-Result tune(const TuneOptions& options) {
+TuneResult tune(const TuneOptions& options) {
   return carry_out(options.common, {options.mpi}, [&](Context& context) {
     check_tune_options(options);
     context.executor.deadline().limit_time(options.time_limit);

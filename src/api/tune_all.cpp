@@ -1,10 +1,8 @@
 #include "api/command.h"
 #include "api/report_files.h"
-#include "api/run_folder.h"
 #include "api/tune_request.h"
 #include "graph/load.h"
 #include "onnxtune/onnxtune.h"
-#include "report/json/result_json.h"
 #include "report/json/stored_run.h"
 #include "report/overview.h"
 
@@ -47,8 +45,8 @@ TuneOptions options_for(TuneOptions options, const fs::path& model, const std::s
 /// The summary shows what is in each folder, which after a failure may be an earlier run.
 void list_stored_run(ListedRun& listed, const fs::path& folder, const Json& latest) {
   try {
-    const Json stored = parse_json(read_text(folder / kRunFile));
-    listed.run = view_run(stored, folder / kRunFile, {});
+    const Json stored = parse_json(read_text(folder / kRunDocument.file));
+    listed.run = view_run(stored, folder / kRunDocument.file, {});
     if (is_file(folder / kPageFile)) listed.page = folder / kPageFile;
     if (stored != latest) listed.problem = "an earlier run is shown; " + listed.problem;
   } catch (const InputError&) {
@@ -56,8 +54,8 @@ void list_stored_run(ListedRun& listed, const fs::path& folder, const Json& late
   }
 }
 
-Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options,
-                 Context& context) {
+TuneAllResult tune_each(const std::vector<fs::path>& models, const TuneOptions& options,
+                        Context& context) {
   check_tune_options(options);
   if (!options.model.empty()) throw input_error("tune_all has its own models; leave `model` empty");
   const std::vector<fs::path> files = models_in(models);
@@ -77,7 +75,7 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
   for (size_t i = 0; i < files.size(); ++i) {
     const TuneOptions own = options_for(options, files[i], names[i]);
     ListedRun& listed = runs.emplace_back(names[i], files[i]);
-    Result result{.json = "null", .failure = "not started, since the run was stopped"};
+    TuneResult result{{{.json = "null", .failure = "not started, since the run was stopped"}}};
     team.gather(text("model {} of {}", i, files.size()), {});
     try {
       if (!context.executor.deadline().must_hurry()) result = tune(own);
@@ -86,16 +84,17 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
       errors.push_back(std::current_exception());
     }
     if (!team.leads()) continue;
-    const Json run = Json::parse(result.json);
     listed.problem = result.failure;
-    list_stored_run(listed, own.output, run);
+    list_stored_run(listed, own.output, Json::parse(result.json));
     if (!result.failure.empty()) failed.push_back(names[i]);
     if (!result.failure.empty() && options.common.on_warning)
       options.common.on_warning(result.failure);
     if (!result.summary.empty()) all.summary += result.summary + "\n";
     all.models.append_range(result.models);
+    for (const std::string& warning : result.warnings)
+      all.warnings.push_back(text("{}: {}", names[i], warning));
     all.runs.push_back({files[i], own.output, result.failure});
-    if (is_run(run)) all.runs.back().run = result_from<TuneResult>(run);
+    if (!result.points.empty()) all.runs.back().run = std::move(result);
   }
   if (!team.leads()) return {};
   // When no model could even be tried, the fault is most likely in what they share.
@@ -113,7 +112,7 @@ Result tune_each(const std::vector<fs::path>& models, const TuneOptions& options
 
 }  // namespace
 
-Result tune_all(const std::vector<fs::path>& models, const TuneOptions& options) {
+TuneAllResult tune_all(const std::vector<fs::path>& models, const TuneOptions& options) {
   return carry_out(options.common, {options.mpi},
                    [&](Context& context) { return tune_each(models, options, context); });
 }

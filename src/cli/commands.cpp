@@ -24,25 +24,28 @@ Command command(Invocation& invocation, Console& console, std::string name, std:
           option_table(*options, invocation), run};
 }
 
+/// The program only prints a result, so it keeps the part that all have.
+Result printed_part(Result&& result) { return std::move(result); }
+
 Result tune_models(TuneOptions& options, const Invocation& invocation) {
   options.mpi = !invocation.no_mpi;
   options.common.should_stop = catch_interrupts();
   const auto& models = invocation.models;
   std::error_code ignored;
   if (models.size() != 1 || std::filesystem::is_directory(models.front(), ignored))
-    return tune_all(models, options);
+    return printed_part(tune_all(models, options));
   options.model = models.front();
-  return tune(options);
+  return printed_part(tune(options));
 }
 
-Result diff_models(DiffOptions& options, const Invocation& invocation) {
+DiffResult diff_models(DiffOptions& options, const Invocation& invocation) {
   options.mpi = !invocation.no_mpi;
   options.models = compared_models(invocation);
   options.common.should_stop = catch_interrupts();
   return diff(options);
 }
 
-Result mutate_model(MutateOptions& options) {
+MutateResult mutate_model(MutateOptions& options) {
   options.common.should_stop = catch_interrupts();
   return mutate(options);
 }

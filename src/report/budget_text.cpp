@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <string_view>
 
@@ -44,11 +45,13 @@ std::string guards_text(const std::vector<results::Guard>& guards) {
 
 }  // namespace
 
+std::string limit_key(const MetricInfo& metric) { return replaced(metric.option, '-', '_'); }
+
 std::vector<LimitedMetric> limited_metrics(const results::Budget& budget) {
   const std::vector<MetricInfo>& infos = metric_infos();
   std::vector<LimitedMetric> limited;
   for (const auto& [key, limit] : budget.limits) {
-    const auto known = std::ranges::find(infos, replaced(key, '_', '-'), &MetricInfo::option);
+    const auto known = std::ranges::find(infos, key, limit_key);
     limited.emplace_back(
         known != infos.end()
             ? *known
@@ -70,7 +73,21 @@ std::vector<MetricInfo> further_metrics(const results::Metrics& measured) {
     const auto known = std::ranges::find(infos, name, &MetricInfo::name);
     further.push_back(known != infos.end() ? *known : unregistered(name, Better::kHigher));
   }
+  // Not every number is a metric, so these go by the registry.
+  for (const MetricInfo& info : infos) {
+    if (measured.number(info.name) && !measured.interval(info.name) &&
+        !std::ranges::contains(kLaidOut, info.name) && info.name != "kl_divergence" &&
+        info.name != "dissimilarity")
+      further.push_back(info);
+  }
   return further;
+}
+
+std::optional<results::Interval> figure_named(const results::Metrics& measured,
+                                              std::string_view name) {
+  const std::optional<double> number = measured.number(name);
+  if (!number || measured.interval(name)) return measured.interval(name);
+  return results::Interval{*number, NAN, NAN};
 }
 
 std::string budget_text(const results::Budget& budget) {

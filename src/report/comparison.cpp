@@ -28,6 +28,7 @@ std::string number_text(std::optional<double> value, Unit unit) {
 std::string interval_text(const std::optional<results::Interval>& interval, Unit unit) {
   if (!interval) return {};
   if (interval->estimate == results::kExactDb) return "exact";
+  if (std::isnan(interval->low)) return number_text(interval->estimate, unit);
   const auto end = [&](double value) {
     return std::abs(value) == results::kExactDb ? "?" : bare_number(value, unit);
   };
@@ -100,9 +101,11 @@ void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
                        return number_text(measured.number("accuracy"), Unit::kShare);
                      });
   }
+  const std::vector<MetricInfo> further = further_metrics(first);
   if (budget) {
     for (const auto& [info, limit] : limited_metrics(*budget)) {
-      if (info.name != "agreement" && info.name != "sqnr_db")
+      if (info.name != "agreement" && info.name != "sqnr_db" &&
+          !std::ranges::contains(further, info.name, &MetricInfo::name))
         table.add_interval(info.label, info.name, info.unit);
     }
     if (const auto reference = first.number("reference_own_score"); reference && budget->own_score)
@@ -110,9 +113,11 @@ void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
     if (std::ranges::any_of(budget->guards,
                             [](const results::Guard& guard) { return guard.min_sqnr.has_value(); }))
       table.add_interval("other outputs", "other_sqnr_db", Unit::kDecibels);
-  } else {
-    for (const MetricInfo& info : further_metrics(first))
-      table.add_interval(info.label, info.name, info.unit);
+  }
+  for (const MetricInfo& info : further) {
+    table.add_figure(info.label, "", [&](const results::Metrics& measured) {
+      return interval_text(figure_named(measured, info.name), info.unit);
+    });
   }
   table.add_interval("ids unchanged", "id_agreement", Unit::kShare);
   if (budget && !budget->limits.contains("min_sqnr")) return;

@@ -1,9 +1,8 @@
-#include "report/compat_page.h"
-
 #include <algorithm>
 #include <cstdint>
 
 #include "base/text.h"
+#include "report/pages.h"
 #include "report/placement_text.h"
 
 namespace onnxtune {

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "base/text.h"
+#include "report/budget_text.h"
 #include "report/diff_words.h"
 #include "report/number_text.h"
 #include "report/style.h"
@@ -127,8 +128,8 @@ DataTable comparisons_table(const DiffResult& diff) {
     row.push_back({"first_divergence_node", "",
                    pair.first_divergence ? text_cell(pair.first_divergence->node) : Cell()});
     for (const MetricInfo& info : further) {
-      row.append_range(
-          interval_entries(info.name, info.label, pair.interval(info.name), shown_as(info.unit)));
+      row.append_range(interval_entries(info.name, info.label, figure_named(pair, info.name),
+                                        shown_as(info.unit)));
     }
     return row;
   });

@@ -1,5 +1,3 @@
-#include "report/diff_page.h"
-
 #include <algorithm>
 #include <functional>
 #include <ranges>
@@ -8,6 +6,7 @@
 #include "report/diff_figures.h"
 #include "report/diff_words.h"
 #include "report/number_text.h"
+#include "report/pages.h"
 
 namespace onnxtune {
 namespace {

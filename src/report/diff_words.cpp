@@ -56,7 +56,8 @@ std::vector<MetricInfo> further_columns(const DiffResult& diff) {
   std::vector<MetricInfo> columns;
   for (const results::Comparison& pair : diff.comparisons) {
     for (const MetricInfo& info : further_metrics(pair)) {
-      if (!pair.number(info.name) && !std::ranges::contains(columns, info.name, &MetricInfo::name))
+      const bool has_column = info.name == "kl_divergence" && pair.number(info.name);
+      if (!has_column && !std::ranges::contains(columns, info.name, &MetricInfo::name))
         columns.push_back(info);
     }
   }

@@ -17,7 +17,7 @@ std::string pair_name(const DiffResult& diff, const results::Comparison& pair);
 /// Nothing if it was not measured.
 std::optional<double> estimate_of(const results::Metrics& measured, const std::string& name);
 
-/// The further metrics of any comparison, without those that have a column as a plain number.
+/// The further metrics of any comparison, but for KL where it has its column as a plain number.
 std::vector<MetricInfo> further_columns(const DiffResult& diff);
 ShowNumber shown_as(Unit unit);
 

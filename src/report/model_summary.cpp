@@ -6,7 +6,7 @@
 
 #include "base/tensor.h"
 #include "base/text.h"
-#include "report/format_traits.h"
+#include "onnxtune/format.h"
 #include "report/json/result_json.h"
 #include "report/summary.h"
 #include "report/text_table.h"
@@ -33,8 +33,10 @@ std::string layers_table(const std::vector<results::Layer>& layers) {
   if (layers.empty()) return "  none with a float32 weight\n";
   std::vector<TextRow> rows{{"name", "operator", "weight", "size", "can take"}};
   for (const results::Layer& layer : layers) {
-    std::vector<std::string> formats = quantized_format_names();
-    std::erase_if(formats, [&](const std::string& name) { return layer.excluded.contains(name); });
+    std::vector<std::string> formats;
+    for (const Format format : quantized_formats()) {
+      if (!layer.excluded.contains(to_string(format))) formats.emplace_back(to_string(format));
+    }
     rows.push_back({layer.name, layer.op, to_string(layer.shape), byte_count(layer.weight_bytes),
                     join(formats, " ")});
   }

@@ -1,11 +1,10 @@
-#include "report/mutant_views.h"
-
 #include <algorithm>
 
 #include "base/text.h"
 #include "report/budget_text.h"
 #include "report/data_table.h"
 #include "report/number_text.h"
+#include "report/pages.h"
 #include "report/summary.h"
 #include "report/text_table.h"
 

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "report/budget_text.h"
-#include "report/run_charts.h"
+#include "report/run_figures.h"
 #include "report/style.h"
 #include "report/text_table.h"
 

@@ -1,11 +1,6 @@
 #include "report/page_parts.h"
 
-#include <openssl/evp.h>
-
-#include <algorithm>
-
 #include "base/text.h"
-#include "data/image/resize.h"
 #include "report/style.h"
 
 namespace onnxtune {
@@ -34,21 +29,6 @@ Markup warnings_html(const Result& result) {
   return tag("details", {{"open", ""}},
              element("summary", counted(result.warnings.size(), "warning")) +
                  element("ul.note", elements("li", result.warnings)));
-}
-
-std::string thumbnail_of(const Image& image) {
-  constexpr size_t kThumbnailSide = 112;
-  const size_t longest = std::max({image.width, image.height, kThumbnailSide});
-  const auto shrunk = [&](size_t side) {
-    return std::max<size_t>(1, side * kThumbnailSide / longest);
-  };
-  const std::string jpeg =
-      encode_jpeg(resize(image, shrunk(image.width), shrunk(image.height)), 75);
-  std::vector<unsigned char> base64((jpeg.size() + 2) / 3 * 4 + 1);
-  const int size =
-      EVP_EncodeBlock(base64.data(), reinterpret_cast<const unsigned char*>(jpeg.data()),
-                      static_cast<int>(jpeg.size()));
-  return {base64.begin(), base64.begin() + size};
 }
 
 Markup sample_figure(const results::ChangedSample& sample,

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/files.h"
-#include "data/image/image.h"
 #include "onnxtune/results.h"
 #include "report/chart.h"
 #include "report/data_table.h"
@@ -34,9 +33,6 @@ class Figures {
 };
 
 Markup warnings_html(const Result& result);
-
-/// A small JPEG, in base 64.
-std::string thumbnail_of(const Image& image);
 
 Markup sample_figure(const results::ChangedSample& sample,
                      const std::vector<std::string>& thumbnails);

@@ -1,10 +1,9 @@
-#include "report/run_charts.h"
-
 #include <algorithm>
 #include <functional>
 
 #include "base/text.h"
 #include "report/number_text.h"
+#include "report/run_figures.h"
 #include "report/style.h"
 
 namespace onnxtune {

@@ -1,5 +1,3 @@
-#include "report/run_page.h"
-
 #include <algorithm>
 #include <map>
 #include <ranges>
@@ -7,8 +5,8 @@
 #include "base/text.h"
 #include "report/budget_text.h"
 #include "report/comparison.h"
-#include "report/run_charts.h"
-#include "report/run_tables.h"
+#include "report/pages.h"
+#include "report/run_figures.h"
 #include "report/style.h"
 #include "report/summary.h"
 

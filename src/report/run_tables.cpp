@@ -1,5 +1,3 @@
-#include "report/run_tables.h"
-
 #include <algorithm>
 #include <cmath>
 
@@ -7,6 +5,7 @@
 #include "report/budget_text.h"
 #include "report/comparison.h"
 #include "report/number_text.h"
+#include "report/run_figures.h"
 #include "report/style.h"
 
 namespace onnxtune {
@@ -73,7 +72,7 @@ DataTable picks_table(const TuneResult& run) {
         {"accuracy", "", number_cell(fidelity.number("accuracy"))},
         {"dissimilarity", "", number_cell(fidelity.number("dissimilarity"))}};
     for (const std::string& metric : metrics)
-      row.append_range(interval_entries(metric, "", fidelity.interval(metric)));
+      row.append_range(interval_entries(metric, "", figure_named(fidelity, metric)));
     return row;
   });
 }

@@ -4,17 +4,20 @@
 #include <set>
 
 #include "base/text.h"
+#include "onnxtune/format.h"
 #include "report/budget_text.h"
 #include "report/comparison.h"
-#include "report/format_traits.h"
 #include "report/placement_text.h"
 
 namespace onnxtune {
 namespace {
 
-bool any_format(const results::Build& model, bool (*has_trait)(std::string_view)) {
-  return std::ranges::any_of(model.formats,
-                             [&](const auto& entry) { return has_trait(entry.first); });
+/// A format that this release does not know counts for none.
+bool any_format(const results::Build& model, std::initializer_list<Arithmetic> kinds) {
+  return std::ranges::any_of(quantized_formats(), [&](Format format) {
+    return model.formats.contains(to_string(format)) &&
+           std::ranges::contains(kinds, info_of(format).arithmetic);
+  });
 }
 
 std::string scoring_notes(const results::Scoring& scoring, bool for_answers) {
@@ -47,7 +50,7 @@ std::string verdict_notes(const TuneResult& run) {
       lines += text(
           "{} faster than float here, so {} computes in float.\n",
           run.stopped ? "No plan so far is within budget and" : "Nothing within budget is", name);
-    } else if (!any_format(pick, has_integer_arithmetic)) {
+    } else if (!any_format(pick, {Arithmetic::kStaticInteger, Arithmetic::kDynamicInteger})) {
       weight_only = true;
     }
   }
@@ -88,7 +91,7 @@ std::string accuracy_notes(const QuantizeResult& result) {
   const bool held_out = output.measured_on == results::Split::kHeldOut;
   std::string lines = result.scoring ? scoring_notes(*result.scoring, /*for_answers=*/true) : "";
   lines += method_notes(*output.fidelity, held_out ? "held-out" : "calibration", result.machine);
-  if (any_format(output, has_half_arithmetic) && !result.machine.true_halves) {
+  if (any_format(output, {Arithmetic::kHalf}) && !result.machine.true_halves) {
     lines += text(
         "This engine computes halves in float32; @engine reference measures true half "
         "arithmetic.\n");

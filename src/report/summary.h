@@ -4,7 +4,6 @@
 
 #include "base/files.h"
 #include "onnxtune/results.h"
-#include "report/json_views.h"
 
 // Each command's result as text for a terminal. `folder` is where its files are.
 

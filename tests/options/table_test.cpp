@@ -7,8 +7,8 @@
 #include <set>
 #include <tuple>
 
+#include "api/command_lines.h"
 #include "onnxtune/onnxtune.h"
-#include "report/commands.h"
 #include "support/property.h"
 
 namespace onnxtune::test {

@@ -6,10 +6,9 @@
 #include <functional>
 
 #include "onnxtune/onnxtune.h"
-#include "report/diff_page.h"
 #include "report/examples.h"
 #include "report/json/stored_run.h"
-#include "report/run_page.h"
+#include "report/pages.h"
 #include "report/summary.h"
 
 namespace onnxtune {

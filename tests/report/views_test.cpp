@@ -3,13 +3,10 @@
 #include <cmath>
 
 #include "report/budget_text.h"
-#include "report/compat_page.h"
-#include "report/diff_page.h"
 #include "report/examples.h"
 #include "report/json/result_json.h"
-#include "report/mutant_views.h"
 #include "report/overview.h"
-#include "report/run_page.h"
+#include "report/pages.h"
 #include "report/summary.h"
 
 namespace onnxtune {

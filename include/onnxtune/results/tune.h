@@ -105,6 +105,7 @@ struct PickedLayer {
 
 /// If no model passed, it has no `point`, and only its `verdict` and `trials` are set.
 struct PickedModel : QuantizedModel {
+  std::filesystem::path path;  ///< `file`, after the run's folder. It is not in the JSON.
   std::filesystem::path file;  ///< This and the next two are inside the run's folder.
   std::filesystem::path weights_file;
   std::filesystem::path plan_file;
@@ -218,6 +219,7 @@ struct QuantizeResult : Result {
   std::vector<Layer> layers;
 };
 
+/// For a diff, only `page` is set, and `json` is that diff's.
 struct ReportResult : Result {
   struct Point {
     double error = 0;

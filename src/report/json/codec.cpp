@@ -39,13 +39,6 @@ std::uint64_t Codec::whole_number(const Json& json) {
   return static_cast<std::uint64_t>(json.get<std::int64_t>());
 }
 
-size_t Codec::index_of_word(const Json& json, const std::vector<std::string>& choices) {
-  const auto word = json.get<std::string>();
-  const auto found = std::ranges::find(choices, word);
-  if (found == choices.end()) throw input_error("'{}' is not one of {}", word, join(choices));
-  return static_cast<size_t>(found - choices.begin());
-}
-
 Json Codec::encode(const results::Dim& dim) {
   if (dim.size >= 0) return dim.size;
   return dim.symbol.empty() ? Json() : Json(dim.symbol);
@@ -80,15 +73,15 @@ void Codec::decode(const Json& json, std::filesystem::path& path) {
   path = json.get<std::string>();
 }
 
-void Codec::document(std::string_view format, int format_version, Result& result) {
+void Codec::document(const Document& kind, Result& result) {
   if (out_) {
-    *out_ = new_document(format, format_version);
+    *out_ = new_document(kind.format, kind.version);
     (*out_)["onnxtune"] = result.version.empty() ? version() : result.version;
     return;
   }
   checked_document({{"format", in_->value("format", Json())},
                     {"format_version", in_->value("format_version", Json())}},
-                   format, format_version);
+                   kind.format, kind.version);
   field("onnxtune", result.version);
 }
 

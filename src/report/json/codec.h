@@ -8,9 +8,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "base/error.h"
-#include "base/json.h"
-#include "onnxtune/results.h"
+#include "report/json/result_json.h"
 
 // One function for each struct, `fields(Codec& io, T& s)`, lists its members in the order of the
 // JSON. The same function writes the struct and reads it.
@@ -91,7 +89,7 @@ class Codec {
       for (const Json& entry : json.get_ref<const Json::array_t&>())
         decode(entry, value.emplace_back());
     } else if constexpr (requires { words(value); }) {
-      value = static_cast<T>(index_of_word(json, {std::from_range, words(value)}));
+      value = from_word<T>(json.get<std::string>());
     } else if constexpr (std::is_enum_v<T>) {
       value = from_string<T>(json.get<std::string>());
     } else if constexpr (std::is_same_v<T, bool> || kIsA<T, std::basic_string>) {
@@ -146,7 +144,7 @@ class Codec {
   }
 
   /// The format, its version, and the version of onnxtune. Reading checks the first two.
-  void document(std::string_view format, int format_version, Result& result);
+  void document(const Document& kind, Result& result);
 
   /// The entries of a map, as keys of this object: those that are `released`, null where the map
   /// has none, and then any others.
@@ -166,7 +164,6 @@ class Codec {
 
   static std::string take_key(std::string_view& source);
   static std::uint64_t whole_number(const Json& json);
-  static size_t index_of_word(const Json& json, const std::vector<std::string>& choices);
 
   Json* out_;  // One of the two is null.
   const Json* in_;

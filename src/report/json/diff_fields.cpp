@@ -66,7 +66,7 @@ void fields(Codec& io, results::Comparison& s) {
 void fields(Codec& io, DiffResult::Model& s) { FIELDS(s.name, s.path, s.kind, s.hash); }
 
 void fields(Codec& io, DiffResult& s) {
-  io.document("onnxtune-diff", 1, s);
+  io.document(kDiffDocument, s);
   io.field("models", s.compared_models);
   FIELDS(s.engines, s.data, s.confidence, s.threads, s.seed, empty_as_null(s.ranks), s.cells,
          s.reference, s.comparisons, s.thumbnails, s.keeps_budget, empty_as_null(s.failure),
@@ -90,7 +90,7 @@ void fields(Codec& io, MutateResult::Engine& s) {
 }
 
 void fields(Codec& io, MutateResult& s) {
-  io.document("onnxtune-mutants", 1, s);
+  io.document(kMutantsDocument, s);
   FIELDS(s.model, s.seed, s.data, s.budget, s.engines, s.mutants, s.warnings);
   io.folder(s);
 }

@@ -8,6 +8,7 @@ namespace onnxtune {
 
 void fields(Codec& io, results::Interval& s);
 void fields(Codec& io, results::Budget& s);
+void fields(Codec& io, results::Interface& s);
 void fields(Codec& io, results::ModelFile& s);
 void fields(Codec& io, results::Machine& s);
 void fields(Codec& io, results::Rank& s);

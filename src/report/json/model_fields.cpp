@@ -8,7 +8,7 @@ void fields(Codec& io, results::Value& s) {
 }
 
 void fields(Codec& io, InspectResult& s) {
-  io.document("onnxtune-inspect", 1, s);
+  io.document({.format = "onnxtune-inspect"}, s);
   FIELDS(s.model, s.ir_version, s.opsets, s.inputs, s.outputs, s.operators, s.weight_bytes,
          s.warnings, s.layers);
 }
@@ -20,7 +20,7 @@ void fields(Codec& io, results::PlacedNode& s) {
 void fields(Codec& io, results::EngineProbe& s) { FIELDS(s.engine, s.format, s.trials); }
 
 void fields(Codec& io, CompatResult& s) {
-  io.document("onnxtune-compat", 1, s);
+  io.document(kCompatDocument, s);
   FIELDS(s.model, s.target);
   io.base<results::Placement>(s);
   FIELDS(s.nodes, s.warnings, s.probe);
@@ -53,7 +53,7 @@ void fields(Codec& io, results::Verification& s) {
 void fields(Codec& io, RunResult::Model& s) { FIELDS(s.path); }
 
 void fields(Codec& io, RunResult& s) {
-  io.document("onnxtune-inference", 1, s);
+  io.document({.format = "onnxtune-inference"}, s);
   FIELDS(s.model, s.seed, s.machine, s.inputs, s.outputs, s.compiled, s.load_seconds, s.samples,
          s.timing, s.verification, empty_as_null(s.saved_ref), empty_as_null(s.failure),
          s.warnings);

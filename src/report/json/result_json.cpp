@@ -84,6 +84,8 @@ ONNXTUNE_RESULT(CompatResult)
 ONNXTUNE_RESULT(RunResult)
 ONNXTUNE_RESULT(DiffResult)
 ONNXTUNE_RESULT(MutateResult)
+template Json json_of(const results::Budget&);
+template Json json_of(const results::Interface&);
 template Json json_of(const results::Element&);
 
 }  // namespace onnxtune

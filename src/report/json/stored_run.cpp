@@ -51,7 +51,7 @@ RunView view_seqto(const Json& json, const fs::path& source) {
 }  // namespace
 
 bool is_run(const Json& json) {
-  return is_seqto(json) || (json.contains("format") && json.at("format") == "onnxtune-run");
+  return is_seqto(json) || (json.contains("format") && json.at("format") == kRunDocument.format);
 }
 
 RunView view_run(const Json& json, const fs::path& source, std::vector<Objective> objectives) {

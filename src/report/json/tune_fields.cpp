@@ -81,7 +81,7 @@ void fields(Codec& io, TuneResult::Layer& s) {
 }
 
 void fields(Codec& io, TuneResult& s) {
-  io.document("onnxtune-run", 1, s);
+  io.document(kRunDocument, s);
   FIELDS(s.command, s.model, s.interface, s.data, s.scoring, s.budget, s.target, s.options,
          s.machine, empty_as_null(s.ranks), s.picks, empty_as_null(s.failure), s.stopped,
          s.warnings, s.seconds, s.error_kind, added_later(s.shared_probes), s.layers, s.points,
@@ -89,7 +89,7 @@ void fields(Codec& io, TuneResult& s) {
 }
 
 void fields(Codec& io, StoppedResult& s) {
-  io.document("onnxtune-stopped", 1, s);
+  io.document({.format = "onnxtune-stopped"}, s);
   FIELDS(s.stopped, s.failure, s.warnings);
 }
 
@@ -98,7 +98,7 @@ void fields(Codec& io, TuneAllResult::Run& s) {
 }
 
 void fields(Codec& io, TuneAllResult& s) {
-  io.document("onnxtune-runs", 1, s);
+  io.document({.format = "onnxtune-runs"}, s);
   FIELDS(s.runs);
 }
 
@@ -118,7 +118,7 @@ void fields(Codec& io, QuantizeResult::Layer& s) {
 }
 
 void fields(Codec& io, QuantizeResult& s) {
-  io.document("onnxtune-quantize", 1, s);
+  io.document({.format = "onnxtune-quantize"}, s);
   FIELDS(s.model, s.interface, s.data, s.scoring, s.machine, s.target, s.output,
          empty_as_null(s.failure), s.warnings, s.layers);
 }
@@ -132,7 +132,7 @@ void fields(Codec& io, ReportResult::Run& s) {
 }
 
 void fields(Codec& io, ReportResult& s) {
-  io.document("onnxtune-report", 1, s);
+  io.document({.format = "onnxtune-report"}, s);
   FIELDS(s.page, s.runs, s.warnings);
 }
 

@@ -4,7 +4,10 @@
 #include <vector>
 
 #include "report/chart.h"
+#include "report/data_table.h"
 #include "report/run_view.h"
+
+// The charts and tables of a run.
 
 namespace onnxtune {
 
@@ -24,5 +27,13 @@ std::vector<Chart> front_charts(const RunView& run);
 std::vector<Chart> step_charts(const RunView& run);
 
 std::vector<Chart> layer_charts(const TuneResult& run, const std::string& pick);
+
+DataTable points_table(const RunView& run);
+DataTable picks_table(const TuneResult& run);
+DataTable pick_layers_table(const TuneResult& run, const results::PickedModel& pick);
+DataTable samples_table(const results::PickedModel& pick);
+
+/// A format's name, beside its colour.
+Markup format_badge(const std::string& format);
 
 }  // namespace onnxtune

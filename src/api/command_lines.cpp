@@ -1,4 +1,4 @@
-#include "report/commands.h"
+#include "api/command_lines.h"
 
 #include <algorithm>
 #include <cctype>

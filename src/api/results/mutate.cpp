@@ -1,0 +1,37 @@
+#include "api/results/diff.h"
+#include "report/json/result_json.h"
+
+namespace onnxtune {
+
+results::Mutant mutant_result(const Mutant& mutant, const fs::path& file,
+                              const MutantVerdict& verdict) {
+  results::Mutant result{file,        mutant.kind, mutant.node,
+                         mutant.path, mutant.op,   mutant.description};
+  result.engines_differ = verdict.engines_differ;
+  for (const MutantRun& run : verdict.runs) {
+    results::Mutant::Run& added = result.runs.emplace_back(
+        run.engine, from_word<results::Fate>(to_string(run.fate)), run.error);
+    if (!run.fidelity) continue;
+    const std::map<std::string, Interval>& measured = run.fidelity->intervals;
+    added.changes_output = run.changes_output;
+    if (measured.contains("agreement")) added.agreement = measured.at("agreement").estimate;
+    added.sqnr_db = measured.at("sqnr_db").estimate;
+  }
+  return result;
+}
+
+void add_totals(MutateResult& result, const MutantTrial& trial, const Budget& given) {
+  const Agreement& baseline = trial.baseline();
+  result.budget = budget_result(baseline.criteria(trial.budget()), given, baseline.task);
+  for (const MatrixCell& original : trial.originals()) {
+    const auto count = [&](results::Fate fate) -> size_t {
+      return std::ranges::count(result.mutants, fate, [&](const results::Mutant& mutant) {
+        return mutant.runs.at(result.engines.size()).result;
+      });
+    };
+    result.engines.push_back({engine_result(*original.engine), count(results::Fate::kCaught),
+                              count(results::Fate::kSurvived), count(results::Fate::kCrashed)});
+  }
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,204 @@
+#include "api/results/parts.h"
+
+#include <openssl/evp.h>
+
+#include "base/json.h"
+#include "data/image/recipe.h"
+#include "data/image/resize.h"
+#include "exec/team.h"
+#include "report/budget_text.h"
+
+namespace onnxtune {
+
+results::Interval to_result(const Interval& interval) {
+  return {interval.estimate, interval.low, interval.high};
+}
+
+results::Fidelity to_result(const Fidelity& fidelity) {
+  results::Fidelity result{.samples = fidelity.distinct.samples,
+                           .near_copies = fidelity.near_copies,
+                           .confidence = fidelity.confidence};
+  for (const auto& [name, found] : fidelity.intervals) result.intervals.set(name, to_result(found));
+  result.numbers.assign_range(fidelity.numbers);
+  return result;
+}
+
+results::Latency to_result(const Latency& latency) {
+  return {latency.ratio, latency.low, latency.high, latency.float_seconds * 1000};
+}
+
+results::ModelFile to_result(const ModelFile& file) {
+  return {file.paths.front(), file.hash, file.bytes};
+}
+
+results::Interface to_result(const InterfaceOptions& options) {
+  results::Interface result{.outputs = options.outputs, .cut_at = options.cut_at};
+  for (const auto& [name, shape] : options.shapes) result.shapes.set(name, shape);
+  return result;
+}
+
+results::Budget to_result(const Budget& budget) {
+  results::Budget result{.confidence = budget.confidence};
+  for (const MetricInfo& metric : metric_infos()) {
+    if (const std::optional<double> limit = limit_of(budget, metric.option))
+      result.limits.set(limit_key(metric), *limit);
+  }
+  if (const std::optional<OwnScore>& own = budget.own_score)
+    result.own_score = {as_stored(own->name), own->max_drop, own->span};
+  return result;
+}
+
+std::vector<results::Value> to_result(const std::vector<ValueInfo>& values) {
+  std::vector<results::Value> list;
+  for (const ValueInfo& value : values) {
+    results::Value& result = list.emplace_back(value.name);
+    if (value.type != DataType::kUndefined) result.type = to_string(value.type);
+    if (const std::optional<Quantization>& codes = value.quantization) {
+      result.scale = codes->scale;
+      result.zero_point = codes->zero_point;
+    }
+    if (!value.dims) continue;
+    std::vector<results::Dim>& shape = result.shape.emplace();
+    for (const Dim& dim : *value.dims)
+      shape.push_back(dim.fixed() ? results::Dim{dim.size} : results::Dim{.symbol = dim.symbol});
+  }
+  return list;
+}
+
+std::vector<std::string> format_names(const std::vector<Format>& formats) {
+  std::vector<std::string> names;
+  for (const Format format : formats) names.emplace_back(to_string(format));
+  return names;
+}
+
+results::Budget budget_result(const Criteria& criteria, const Budget& given, const Task& task) {
+  results::Budget result = to_result(criteria.budget());
+  result.is_default = !has_limit(given);
+  const auto& [min_sqnr, min_unchanged] = criteria.guards();
+  for (const Signal& signal : task.signals) {
+    if (min_sqnr && task.is_side_output(signal))
+      result.guards.push_back({.output = task.outputs[signal.index].name, .min_sqnr = min_sqnr});
+  }
+  for (const size_t id : task.ids) {
+    if (min_unchanged)
+      result.guards.push_back({.output = task.outputs[id].name, .min_unchanged = min_unchanged});
+  }
+  return result;
+}
+
+results::Data data_result(const DataOptions& options, const Dataset& data) {
+  const auto distinct = [&](const Samples& samples) {
+    return static_cast<size_t>(std::ranges::count_if(samples, [&](size_t sample) {
+      const std::vector<bool> rows = data.example(sample).new_rows;
+      return rows.empty() || std::ranges::contains(rows, true);
+    }));
+  };
+  const Splits& splits = data.splits();
+  results::Data result{
+      .path = options.source.path,
+      .labels = options.labels,
+      .calibration_data = options.calibration_data.path,
+      .calibration_method = options.calibration_method,
+      .holdout_data = options.holdout_data.path,
+      .subset = options.samples,
+      .random = options.random,
+      .hash = data.hash(),
+      .samples = {splits.calibration.size(), distinct(splits.search), distinct(splits.held_out)}};
+  if (const ImageOptions& images = options.images; images.preprocess) {
+    const ImageRecipe recipe = image_recipe(images);
+    result.preprocess = {.name = *images.preprocess,
+                         .mean = {std::from_range, images.mean},
+                         .std = {std::from_range, images.deviation},
+                         .bgr = images.bgr,
+                         .resize = recipe.fit.how,
+                         .crop_share = recipe.fit.crop_share,
+                         .interpolation = recipe.filter};
+  }
+  return result;
+}
+
+results::Scoring scoring_result(const Task& task) {
+  results::Scoring result{.outputs = task.outputs.size(),
+                          .labels_used = task.labelled,
+                          .label_problem = task.label_problem.reason};
+  for (size_t i = 0; i < task.outputs.size(); ++i) {
+    if (i == task.classifier.output) result.class_output = task.outputs[i].name;
+    if (!std::ranges::contains(task.signals, i, &Signal::index) &&
+        !std::ranges::contains(task.ids, i))
+      result.unjudged.push_back(task.outputs[i].name);
+  }
+  return result;
+}
+
+results::Machine machine_result(const Engine& engine, const Context& context) {
+  const EngineTraits& traits = engine.traits();
+  return {traits.description, traits.cpu, traits.true_halves, context.executor.jobs(),
+          static_cast<size_t>(context.options.threads)};
+}
+
+std::vector<results::Rank> ranks_result(const Context& context) {
+  std::vector<results::Rank> ranks;
+  for (const RankWork& work : context.executor.team().work())
+    ranks.push_back({work.host, work.jobs, work.cpu_seconds, work.bytes_sent});
+  return ranks;
+}
+
+std::optional<results::Stop> stop_result(const Context& context) {
+  const StopReason reason = context.executor.deadline().stop_reason();
+  if (reason == StopReason::kNone) return std::nullopt;
+  return reason == StopReason::kTimeLimit ? results::Stop::kTimeLimit : results::Stop::kInterrupt;
+}
+
+results::Layer layer_result(const Network& network, const SearchSpace& space, size_t index) {
+  const Layer& layer = network.layers[index];
+  results::Layer result{layer.id, layer.op, layer.weight.shape(), layer.weight.bytes().size()};
+  for (const Format format : quantized_formats()) {
+    if (!space.allows(index, format))
+      result.excluded.emplace_back(to_string(format), space.obstacle(index, format));
+  }
+  return result;
+}
+
+results::Build build_result(const Plan& plan, size_t bytes, size_t float_bytes,
+                            const std::optional<Latency>& latency) {
+  results::Build result{.bytes = bytes,
+                        .size_ratio = static_cast<double>(bytes) / static_cast<double>(float_bytes),
+                        .latency = to_result(latency)};
+  std::vector<Format> all{Format::kFp32};
+  all.append_range(quantized_formats());
+  for (const Format format : all) {
+    if (const auto count = std::ranges::count(plan, format); count > 0)
+      result.formats.set(to_string(format), count);
+  }
+  return result;
+}
+
+results::ChangedSample changed_result(const std::string& name, const std::optional<Answer>& answer,
+                                      double noise) {
+  if (!answer) return {.name = name, .sqnr_db = to_db(noise)};
+  return {.name = name,
+          .reference_class = answer->float_class,
+          .top_class = only_if(answer->top_class >= 0, answer->top_class),
+          .label = answer->label,
+          .kl_divergence = answer->divergence,
+          .sqnr_db = to_db(noise)};
+}
+
+std::optional<size_t> Thumbnails::add(const std::optional<Image>& picture) {
+  if (!picture) return std::nullopt;
+  constexpr size_t kThumbnailSide = 112;
+  const size_t longest = std::max({picture->width, picture->height, kThumbnailSide});
+  const auto shrunk = [&](size_t side) {
+    return std::max<size_t>(1, side * kThumbnailSide / longest);
+  };
+  const std::string jpeg =
+      encode_jpeg(resize(*picture, shrunk(picture->width), shrunk(picture->height)), 75);
+  std::vector<unsigned char> base64((jpeg.size() + 2) / 3 * 4 + 1);
+  const int size =
+      EVP_EncodeBlock(base64.data(), reinterpret_cast<const unsigned char*>(jpeg.data()),
+                      static_cast<int>(jpeg.size()));
+  all_.emplace_back(base64.begin(), base64.begin() + size);
+  return all_.size() - 1;
+}
+
+}  // namespace onnxtune

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+
+#include "eval/evaluator.h"
+#include "eval/timing.h"
+#include "exec/context.h"
+#include "formats/search_space.h"
+#include "graph/load.h"
+#include "onnxtune/results.h"
+#include "target/partition.h"
+#include "tasks/answers.h"
+#include "tasks/criteria.h"
+
+// From what the commands found to the parts that their public results share.
+
+namespace onnxtune {
+
+results::Interval to_result(const Interval& interval);
+results::Fidelity to_result(const Fidelity& fidelity);
+results::Latency to_result(const Latency& latency);
+results::ModelFile to_result(const ModelFile& file);
+results::Interface to_result(const InterfaceOptions& options);
+results::Budget to_result(const Budget& budget);
+std::vector<results::Value> to_result(const std::vector<ValueInfo>& values);
+
+template <typename T>
+auto to_result(const std::optional<T>& value) {
+  return value.transform([](const T& held) { return to_result(held); });
+}
+
+template <typename T>
+std::optional<T> only_if(bool condition, T value) {
+  return condition ? std::optional(std::move(value)) : std::nullopt;
+}
+
+std::vector<std::string> format_names(const std::vector<Format>& formats);
+
+/// The budget as it was applied, with the default limit of each output that it does not cover.
+results::Budget budget_result(const Criteria& criteria, const Budget& given, const Task& task);
+results::Data data_result(const DataOptions& options, const Dataset& data);
+results::Scoring scoring_result(const Task& task);
+results::Machine machine_result(const Engine& engine, const Context& context);
+/// Empty for one rank.
+std::vector<results::Rank> ranks_result(const Context& context);
+std::optional<results::Stop> stop_result(const Context& context);
+
+results::Layer layer_result(const Network& network, const SearchSpace& space, size_t index);
+results::Build build_result(const Plan& plan, size_t bytes, size_t float_bytes,
+                            const std::optional<Latency>& latency);
+results::ChangedSample changed_result(const std::string& name, const std::optional<Answer>& answer,
+                                      double noise);
+
+results::Target target_result(const Target& target, const fs::path& split = {});
+results::Placement placement_result(const ShapedModel& model, const Target& target,
+                                    const Partition& placed);
+
+/// Small JPEGs of samples, in base 64. Each is made once.
+class Thumbnails {
+ public:
+  /// Nothing for a sample that is no image.
+  template <typename Source>
+  std::optional<size_t> index_of(size_t sample, const Source& samples) {
+    if (!indices_.contains(sample)) indices_[sample] = add(samples.picture(sample));
+    return indices_[sample];
+  }
+  const std::vector<std::string>& all() const { return all_; }
+
+ private:
+  std::optional<size_t> add(const std::optional<Image>& picture);
+
+  std::map<size_t, std::optional<size_t>> indices_;
+  std::vector<std::string> all_;
+};
+
+}  // namespace onnxtune

@@ -1,0 +1,151 @@
+#include "api/results/tune.h"
+
+#include "api/command_lines.h"
+#include "engine/secrets.h"
+#include "graph/pending_model.h"
+#include "quant/device.h"
+#include "report/json/result_json.h"
+
+namespace onnxtune {
+namespace {
+
+TuneResult::Options options_result(const TuneOptions& options, const Goal& goal) {
+  return {.picks = goal.picks,
+          .formats = format_names(options.formats),
+          .strategy = options.strategy,
+          .time_limit = options.time_limit,
+          .keep_float = options.keep_float.names,
+          .keep_float_op = options.keep_float.operators,
+          .external_data = options.external_data,
+          .engine = options.common.engine.empty() ? "ort" : public_spec(options.common.engine),
+          .seed = options.common.seed.value_or(0)};
+}
+
+/// The error that one layer causes in a format, with all others in float.
+std::optional<double> error_alone(const Findings& findings, size_t layer, Format format) {
+  if (!findings.sensitivity) return std::nullopt;
+  return findings.sensitivity->predict(findings.model.network,
+                                       findings.model.space.single_plan(layer, format));
+}
+
+TuneResult::Layer tuned_layer(const FinishedRun& run, size_t index,
+                              std::optional<double> float_ms) {
+  const Prepared& model = run.findings.model;
+  TuneResult::Layer layer{layer_result(model.network, model.space, index)};
+  for (const Format format : model.space.choices(index)) {
+    if (const std::optional<double> error = error_alone(run.findings, index, format))
+      layer.sensitivity.set(to_string(format), *error);
+  }
+  if (const std::optional<double> share = run.layers.at(0).at(index).time_share; share && float_ms)
+    layer.float_ms = *share * *float_ms;
+  return layer;
+}
+
+results::Point point_result(const FinishedRun& run, size_t index, bool is_on_front) {
+  const Point& point = run.findings.points[index];
+  const auto estimate = [&](const char* name) {
+    return point.estimates.contains(name) ? std::optional(point.estimates.at(name)) : std::nullopt;
+  };
+  results::Point result{build_result(point.plan, point.bytes, run.file.bytes, point.latency)};
+  result.error = point.error;
+  result.agreement = estimate("agreement");
+  result.dissimilarity = estimate("dissimilarity");
+  result.budget_use = point.budget_use;
+  result.samples = point.samples;
+  result.on_front = is_on_front;
+  if (point.origin == Origin::kStep) result.step = results::Step{index - 1};
+  if (const std::optional<Restored>& restored = point.restored) {
+    result.step = {index - 1, run.findings.model.network.layers[restored->layer].id,
+                   restored->tensor, restored->score};
+  }
+  result.plan_file = plan_file_name(index);
+  result.command = plan_command_line(run.options, result.plan_file, text("plan-{}.onnx", index));
+  result.plan = format_names(point.plan);
+  return result;
+}
+
+results::PickedModel shipped_result(const FinishedRun& run, Pick which, const Trial& trial,
+                                    double float_ms, Thumbnails& thumbnails) {
+  const Network& network = run.findings.model.network;
+  const Plan& plan = run.findings.points[trial.point].plan;
+  results::PickedModel pick{
+      {build_result(plan, trial.bytes, run.file.bytes, trial.latency), to_result(trial.fidelity)}};
+  if (network.device)
+    pick.device = placement_result(network.device->model, *network.target, place(network, plan));
+  pick.file = model_file_name(which);
+  pick.path = run.options.output / pick.file;
+  if (is_file(weights_path(trial.file))) pick.weights_file = weights_path(pick.file);
+  pick.plan_file = plan_file_name(which);
+  pick.point = trial.point;
+  pick.verdict = from_word<results::Verdict>(to_string(trial.verdict));
+
+  const double ms = float_ms * trial.latency.value_or(Latency()).ratio;
+  for (const LayerFacts& facts : run.layers.at(trial.point)) {
+    const size_t i = pick.layers.size();
+    pick.layers.push_back({.format = std::string(to_string(plan[i])),
+                           .bytes = facts.bytes,
+                           .ms = facts.time_share.transform([&](double s) { return s * ms; }),
+                           .sensitivity = error_alone(run.findings, i, plan[i]),
+                           .weight_db = facts.weight_db,
+                           .local_db = facts.local_db,
+                           .accumulated_db = facts.accumulated_db,
+                           .why_float = why_float(run.findings, run.goal, which, trial.point, i)});
+  }
+  const Dataset& data = run.evaluator.data();
+  for (const auto& [sample, answer, noise] : trial.changed) {
+    pick.changed_samples.push_back(changed_result(data.example(sample).name, answer, noise));
+    pick.changed_samples.back().thumbnail = thumbnails.index_of(sample, data);
+  }
+  return pick;
+}
+
+}  // namespace
+
+std::string model_file_name(Pick pick) { return text("{}.onnx", to_string(pick)); }
+std::string plan_file_name(Pick pick) { return text("{}.plan.json", to_string(pick)); }
+fs::path plan_file_name(size_t point) { return text("plans/{}.plan.json", point); }
+
+TuneResult tune_result(const FinishedRun& run, const Context& context) {
+  const auto& [options, file, evaluator, goal, findings, layers, held_out] = run;
+  const size_t needed = goal.criteria.samples_needed(held_out);
+  TuneResult result{
+      .command = tune_command_line(options),
+      .model = to_result(file),
+      .interface = to_result(options.interface),
+      .data = data_result(options.data, evaluator.data()),
+      .scoring = scoring_result(evaluator.task()),
+      .budget = {budget_result(goal.criteria, options.budget, evaluator.task()),
+                 only_if(needed != SIZE_MAX, needed)},
+      .target = target_result(*findings.model.network.target, options.target.split),
+      .options = options_result(options, goal),
+      .machine = machine_result(*evaluator.engines().deployed, context),
+      .ranks = ranks_result(context),
+      .seconds = context.executor.deadline().seconds(),
+      .error_kind = from_word<results::ErrorKind>(goal.criteria.ranking().info().name),
+      .shared_probes = findings.sensitivity && findings.sensitivity->shared};
+  result.stopped = stop_result(context);
+
+  // One float time for all picks, as in the summary, so that their times compare.
+  std::optional<double> float_ms;
+  Thumbnails thumbnails;
+  for (const Picked& picked : findings.picks) {
+    results::PickedModel& pick = result.picks.set(to_string(picked.pick), {});
+    if (const std::optional<Trial>& trial = picked.shipped) {
+      if (!float_ms) float_ms = 1000 * trial->latency.value_or(Latency()).float_seconds;
+      pick = shipped_result(run, picked.pick, *trial, *float_ms, thumbnails);
+      result.models.push_back(pick.path);
+    }
+    for (const Trial& trial : picked.trials) {
+      pick.trials.push_back({trial.point, from_word<results::Verdict>(to_string(trial.verdict)),
+                             to_result(trial.fidelity)});
+    }
+  }
+  result.thumbnails = thumbnails.all();
+  for (size_t i = 0; i < findings.model.network.layers.size(); ++i)
+    result.layers.push_back(tuned_layer(run, i, float_ms));
+  const std::vector<bool> front = on_front(findings.points);
+  for (size_t i = 0; i < front.size(); ++i) result.points.push_back(point_result(run, i, front[i]));
+  return result;
+}
+
+}  // namespace onnxtune
