@@ -37,13 +37,13 @@ int tune_and_run(const std::filesystem::path& example, const std::filesystem::pa
   tuning.common.on_progress = [](std::string_view stage, std::size_t done, std::size_t) {
     if (done == 0) std::cerr << stage << '\n';
   };
-  const onnxtune::Result tuned = onnxtune::tune(tuning);
+  const onnxtune::TuneResult tuned = onnxtune::tune(tuning);
   std::cout << tuned.summary << tuned.failure;
   if (tuned.outcome != onnxtune::Outcome::kDone) return 1;
 
   const onnxtune::Array grey{{1, 1, 28, 28}, std::vector<float>(784, 0.5F)};
   onnxtune::RunOptions running;
-  running.model = tuned.models.front();
+  running.model = tuned.picks["smallest"].path;
   running.feed.data.source = onnxtune::in_memory({{{"image", grey}}});
   running.on_outputs = [](std::string_view, const onnxtune::Arrays& outputs) {
     std::cout << "A grey image is of class " << best_three(outputs).front() << '\n';

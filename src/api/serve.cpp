@@ -3,11 +3,11 @@
 
 #include <iostream>
 
+#include "api/command.h"
 #include "base/option_id.h"
 #include "base/process.h"
 #include "engine/server.h"
 #include "engine/spec.h"
-#include "api/command.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune {

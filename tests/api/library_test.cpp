@@ -8,11 +8,14 @@
 #include "base/json.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
+#include "report/json/result_json.h"
 #include "support/files.h"
 #include "support/models.h"
 
 namespace onnxtune::test {
 namespace {
+
+using ::testing::ElementsAre;
 
 constexpr size_t kOwnSamples = 240;
 
@@ -84,7 +87,7 @@ TEST_F(Library, AnOwnScoreDrivesTheSearchAndHoldsOnNewSamples) {
   for (const double drop : {0.002, 0.2}) {
     TuneOptions options = tuning(text("{}", drop));
     options.budget.own_score = {.measure = closeness_score, .max_drop = drop};
-    const Result result = tune(options);
+    const TuneResult result = tune(options);
     ASSERT_EQ(result.failure, "");
     const auto actual = outputs_of(result.models.at(0), unseen);
     double lost = 0;
@@ -97,6 +100,74 @@ TEST_F(Library, AnOwnScoreDrivesTheSearchAndHoldsOnNewSamples) {
     EXPECT_EQ(report({.paths = {options.output}}).failure, "");
   }
   EXPECT_LT(sizes[1], sizes[0]);
+}
+
+TEST_F(Library, TuneReturnsItsPicks) {
+  TuneOptions options = tuning("run");
+  options.budget.min_sqnr = 20;
+  const TuneResult result = tune(options);
+  EXPECT_EQ(result.outcome, Outcome::kDone);
+  EXPECT_EQ(result.version, version());
+  EXPECT_THAT(result.budget.limits, ElementsAre(::testing::Pair("min_sqnr", 20)));
+  const results::PickedModel& pick = result.picks["smallest"];
+  EXPECT_THAT(result.models, ElementsAre(pick.path));
+  EXPECT_EQ(fs::file_size(pick.path), pick.bytes);
+  EXPECT_GT(pick.fidelity.value_or(results::Fidelity()).intervals["sqnr_db"].estimate, 20);
+  EXPECT_EQ(result.json, read_text(options.output / "run.json"));
+  EXPECT_EQ(result.json, to_text(json_of(result)));
+
+  const ReportResult drawn = report({.paths = {options.output}});
+  EXPECT_EQ(drawn.page, options.output / "report.html");
+  EXPECT_EQ(drawn.runs.at(0).points.size(), result.points.size());
+}
+
+TEST_F(Library, TuneAllReturnsEachRunAndEachFailure) {
+  TuneOptions options = tuning("all");
+  options.model.clear();
+  const TuneAllResult all = tune_all({model, folder.path() / "missing.onnx"}, options);
+  EXPECT_EQ(all.outcome, Outcome::kCheckFailed);
+  ASSERT_EQ(all.runs.size(), 2);
+  const TuneResult first = all.runs[0].run.value_or(TuneResult());
+  EXPECT_THAT(all.models, ElementsAre(first.picks["smallest"].path));
+  EXPECT_FALSE(all.runs[1].run);
+  EXPECT_THAT(all.runs[1].failure, ::testing::HasSubstr("missing.onnx"));
+}
+
+TEST_F(Library, TheOtherCommandsReturnWhatTheirJsonHolds) {
+  const auto checked = [](auto result) {
+    EXPECT_EQ(result.json, to_text(json_of(result)));
+    EXPECT_EQ(result.version, version());
+    EXPECT_NE(result.summary, "");
+    return result;
+  };
+  const DataOptions data = tuning("").data;
+  const InspectResult inspected = checked(inspect({.model = model}));
+  EXPECT_EQ(inspected.inputs.at(0).name, "x");
+
+  const auto quantized = checked(quantize({.model = model, .format = Format::kW8, .data = data}));
+  EXPECT_THAT(quantized.models, ElementsAre(quantized.output.path));
+  EXPECT_EQ(quantized.output.measured_on, results::Split::kHeldOut);
+  EXPECT_EQ(quantized.layers.size(), inspected.layers.size());
+
+  DiffOptions compared{.models = {{model}, {quantized.output.path}}, .data = data};
+  compared.output = folder.path() / "diff";
+  compared.budget.min_sqnr = 200;
+  const DiffResult differences = checked(diff(compared));
+  EXPECT_EQ(differences.outcome, Outcome::kCheckFailed);
+  EXPECT_EQ(differences.comparisons.at(0).verdict, results::Verdict::kFailed);
+  EXPECT_THAT(differences.files, ::testing::Contains(fs::path("report.html")));
+  EXPECT_EQ(differences.json, read_text(compared.output / "diff.json"));
+
+  const auto ran = checked(onnxtune::run({.model = model, .feed = {.data = data}}));
+  EXPECT_EQ(ran.samples.size(), kOwnSamples);
+  EXPECT_EQ(checked(compat({.model = model})).node_count.share, 1);
+  const auto mutated = checked(mutate({.model = model, .output = folder.path() / "mutants"}));
+  EXPECT_EQ(mutated.models.at(0), folder.path() / "mutants" / mutated.mutants.at(0).file);
+}
+
+TEST_F(Library, AResultStillConvertsToItsBase) {
+  const Result result = inspect({.model = model});  // NOLINT(cppcoreguidelines-slicing)
+  EXPECT_EQ(parse_json(result.json).at("format"), "onnxtune-inspect");
 }
 
 TEST_F(Library, AChangedScoreIsNotAnsweredFromTheJournal) {
@@ -112,7 +183,7 @@ TEST_F(Library, AChangedScoreIsNotAnsweredFromTheJournal) {
 
 TEST_F(Library, QuantizeDiffAndCompatTakeOwnSamples) {
   const DataOptions data = tuning("").data;
-  const Result quantized = quantize({.model = model, .format = Format::kInt8, .data = data});
+  const QuantizeResult quantized = quantize({.model = model, .format = Format::kInt8, .data = data});
   DiffOptions options{.models = {{model}, {quantized.models.at(0)}}, .data = data};
   for (const double drop : {0.1, 1e-5}) {
     options.budget.own_score = {.measure = closeness_score, .max_drop = drop};
@@ -143,7 +214,7 @@ TEST_F(Library, OptionsThatWouldGoUnreadAreRefused) {
 }
 
 TEST_F(Library, RunKeepsItsSeedWhenOtherCommonOptionsAreSet) {
-  const Result result =
+  const RunResult result =
       onnxtune::run({.model = model, .feed = {.shapes = {{"x", {1, 32}}}}, .common = {.jobs = 1}});
   EXPECT_EQ(parse_json(result.json).at("seed"), 42);
 }
@@ -168,7 +239,9 @@ TEST_F(Library, EachCallCanBeCancelled) {
     EXPECT_EQ(result.outcome, Outcome::kStopped);
     EXPECT_TRUE(result.models.empty());
   };
-  expect_stopped(tune(options));
+  const TuneResult stopped = tune(options);
+  expect_stopped(stopped);
+  EXPECT_EQ(stopped.stopped, results::Stop::kInterrupt);
   const CommonOptions& common = options.common;
   expect_stopped(quantize({.model = model, .format = Format::kW8, .common = common}));
   expect_stopped(onnxtune::run({.model = model, .feed = {.data = options.data}, .common = common}));

@@ -152,6 +152,13 @@ TEST(UnknownMetric, ReachesTheViewsOfTuneAndQuantize) {
   EXPECT_THAT(quantize_summary(converted), shows_it);
 }
 
+TEST(UnknownMetric, IsShownByTuneWithoutALimit) {
+  Json json = old_run_json();
+  json["picks"]["smallest"]["fidelity"]["word_errors"] = {
+      {"estimate", 0.125}, {"low", 0.1}, {"high", 0.2}};
+  EXPECT_THAT(run_summary(result_from<TuneResult>(json), "out"), HasSubstr("word errors"));
+}
+
 TEST(UnknownMetric, ReachesTheViewsOfDiff) {
   auto diff = result_from<DiffResult>(diff_json_example());
   diff.comparisons[0].intervals.set("word_errors", {0.375, 0.1, 0.5});
