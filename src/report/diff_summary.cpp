@@ -62,7 +62,7 @@ std::string pairs_text(const DiffResult& diff, size_t reference) {
     TextRow& row = rows.emplace_back(1, diff.cells[pair.other].name);
     for (const FigureColumn& column : columns) row.push_back(column.cell(pair));
     row.push_back(latency_text(diff.cells[pair.other]));
-    row.emplace_back(!pair.keeps_budget ? "" : *pair.keeps_budget ? "kept" : "NOT KEPT");
+    row.emplace_back(!pair.keeps_budget ? "" : pair.keeps_budget == true ? "kept" : "NOT KEPT");
   }
   for (size_t column = rows[0].size(); column-- > 1;) {
     if (std::ranges::any_of(rows.begin() + 1, rows.end(),

@@ -53,8 +53,9 @@ DataTable picks_table(const TuneResult& run) {
                                    "own_score_drop"};
   for (const auto& [name, pick] : shipped_picks(run)) {
     names.push_back(name);
-    if (names.size() > 1 || !pick.fidelity) continue;
-    for (const MetricInfo& info : further_metrics(*pick.fidelity)) metrics.push_back(info.name);
+    const std::optional<results::Fidelity>& measured = pick.fidelity;
+    if (names.size() > 1 || !measured) continue;
+    for (const MetricInfo& info : further_metrics(*measured)) metrics.push_back(info.name);
   }
   if (names.empty()) return {};
   return table_of(names, [&](const std::string& name, size_t /*index*/) {

@@ -105,8 +105,8 @@ std::string pick_notes(const TuneResult& run) {
   const std::vector<ShippedPick> picks = shipped_picks(run);
   std::string lines = verdict_notes(run);
   for (const auto& [name, pick] : picks) {
-    if (pick.device)
-      lines += (picks.size() > 1 ? name + ": " : "") + share_text(run.target, *pick.device) + "\n";
+    if (const std::optional<results::Placement>& device = pick.device)
+      lines += (picks.size() > 1 ? name + ": " : "") + share_text(run.target, *device) + "\n";
   }
   lines += target_notes(run.target) + scoring_notes(run.scoring, limits_answers(run.budget));
   const std::optional<results::Fidelity>& fidelity = picks.front().model.fidelity;

@@ -183,7 +183,8 @@ TEST_F(Library, AChangedScoreIsNotAnsweredFromTheJournal) {
 
 TEST_F(Library, QuantizeDiffAndCompatTakeOwnSamples) {
   const DataOptions data = tuning("").data;
-  const QuantizeResult quantized = quantize({.model = model, .format = Format::kInt8, .data = data});
+  const QuantizeResult quantized =
+      quantize({.model = model, .format = Format::kInt8, .data = data});
   DiffOptions options{.models = {{model}, {quantized.models.at(0)}}, .data = data};
   for (const double drop : {0.1, 1e-5}) {
     options.budget.own_score = {.measure = closeness_score, .max_drop = drop};

@@ -50,7 +50,7 @@ void check_indices(const DiffResult& diff) {
     for (const size_t cell : {pair.reference, pair.other}) check_index(cell, diff.cells.size());
     for (const results::ChangedSample& sample : pair.disagreements)
       check_index(sample.thumbnail, diff.thumbnails.size());
-    if (pair.first_divergence) check_index(pair.first_divergence->layer, pair.layers.size());
+    if (const auto& found = pair.first_divergence) check_index(found->layer, pair.layers.size());
     for (const size_t layer : pair.contrast_ranking) check_index(layer, pair.layers.size());
   }
 }
