@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "api/command.h"
 #include "base/option_id.h"
 #include "base/process.h"
 #include "engine/server.h"

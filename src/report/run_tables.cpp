@@ -1,5 +1,3 @@
-#include "report/run_tables.h"
-
 #include <algorithm>
 #include <cmath>
 
@@ -7,6 +5,7 @@
 #include "report/budget_text.h"
 #include "report/comparison.h"
 #include "report/number_text.h"
+#include "report/run_figures.h"
 #include "report/style.h"
 
 namespace onnxtune {
@@ -54,8 +53,9 @@ DataTable picks_table(const TuneResult& run) {
                                    "own_score_drop"};
   for (const auto& [name, pick] : shipped_picks(run)) {
     names.push_back(name);
-    if (names.size() > 1 || !pick.fidelity) continue;
-    for (const MetricInfo& info : further_metrics(*pick.fidelity)) metrics.push_back(info.name);
+    const std::optional<results::Fidelity>& measured = pick.fidelity;
+    if (names.size() > 1 || !measured) continue;
+    for (const MetricInfo& info : further_metrics(*measured)) metrics.push_back(info.name);
   }
   if (names.empty()) return {};
   return table_of(names, [&](const std::string& name, size_t /*index*/) {
@@ -73,7 +73,7 @@ DataTable picks_table(const TuneResult& run) {
         {"accuracy", "", number_cell(fidelity.number("accuracy"))},
         {"dissimilarity", "", number_cell(fidelity.number("dissimilarity"))}};
     for (const std::string& metric : metrics)
-      row.append_range(interval_entries(metric, "", fidelity.interval(metric)));
+      row.append_range(interval_entries(metric, "", figure_named(fidelity, metric)));
     return row;
   });
 }

@@ -3,13 +3,10 @@
 #include <cmath>
 
 #include "report/budget_text.h"
-#include "report/compat_page.h"
-#include "report/diff_page.h"
 #include "report/examples.h"
 #include "report/json/result_json.h"
-#include "report/mutant_views.h"
 #include "report/overview.h"
-#include "report/run_page.h"
+#include "report/pages.h"
 #include "report/summary.h"
 
 namespace onnxtune {
@@ -153,6 +150,13 @@ TEST(UnknownMetric, ReachesTheViewsOfTuneAndQuantize) {
   QuantizeResult converted;
   converted.output.fidelity = run.picks["smallest"].fidelity;
   EXPECT_THAT(quantize_summary(converted), shows_it);
+}
+
+TEST(UnknownMetric, IsShownByTuneWithoutALimit) {
+  Json json = old_run_json();
+  json["picks"]["smallest"]["fidelity"]["word_errors"] = {
+      {"estimate", 0.125}, {"low", 0.1}, {"high", 0.2}};
+  EXPECT_THAT(run_summary(result_from<TuneResult>(json), "out"), HasSubstr("word errors"));
 }
 
 TEST(UnknownMetric, ReachesTheViewsOfDiff) {
