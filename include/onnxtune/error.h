@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 
 /// The message is one line: the file, the cause and, where there is one, what to do.
@@ -42,3 +43,4 @@ using OptionSpelling = std::string (*)(std::string_view id);
 void set_option_spelling(OptionSpelling spelling);
 
 }  // namespace onnxtune
+#pragma GCC visibility pop

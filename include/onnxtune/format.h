@@ -8,6 +8,7 @@
 
 // What each format is like. See docs/formats.md.
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 
 enum class Arithmetic : std::uint8_t {
@@ -36,3 +37,4 @@ const FormatInfo& info_of(Format format);
 const std::vector<Format>& quantized_formats();
 
 }  // namespace onnxtune
+#pragma GCC visibility pop

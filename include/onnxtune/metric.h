@@ -10,6 +10,7 @@
 
 // The metrics by which a model is compared with its reference. See docs/tuning.md.
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 
 enum class Unit : std::uint8_t { kShare, kDecibels, kNumber };
@@ -37,3 +38,4 @@ std::optional<double> limit_of(const Budget& budget, std::string_view option);
 void set_limit(Budget& budget, std::string_view option, double value);
 
 }  // namespace onnxtune
+#pragma GCC visibility pop

@@ -12,6 +12,7 @@
 
 // See docs/library.md. Every function may throw the errors of error.h.
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 
 /// Searches for the smallest and the fastest model within a budget, and writes them, their plans,
@@ -56,3 +57,4 @@ std::string onnxruntime_version();
 std::string onnx_version();
 
 }  // namespace onnxtune
+#pragma GCC visibility pop

@@ -15,6 +15,7 @@
 
 // Later releases add fields and enumerators, so set fields by name.
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 
 /// How a layer stores its weights and computes. See docs/formats.md.
@@ -337,3 +338,4 @@ struct InspectOptions {
 };
 
 }  // namespace onnxtune
+#pragma GCC visibility pop

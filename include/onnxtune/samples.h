@@ -12,6 +12,7 @@
 
 // Samples and scores that come from the calling program. See docs/library.md.
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 
 /// A row-major tensor. An input is converted to the model's type. An output of another type
@@ -59,3 +60,4 @@ struct OwnScore {
 };
 
 }  // namespace onnxtune
+#pragma GCC visibility pop

@@ -88,6 +88,20 @@ def test_the_package_holds_its_libraries_and_their_licences(package):
     assert (licences / "libstdcxx/COPYING3").exists()
 
 
+def test_the_library_exports_its_public_functions_and_nothing_else(package):
+    listed = call("nm", "-DC", "--defined-only", package / "lib/libonnxtune.so")
+    functions = set(re.findall(r" T onnxtune::(\w+)", listed))
+    headers = "".join(path.read_text() for path in (package / "include").rglob("*.h"))
+    assert functions >= set(re.findall(r"^(?!using)\w[^(\n]* (\w+)\(.*\);$", headers, re.M)) - {
+        *("from_string", "names_of")  # Templates are listed after their return types.
+    }
+    assert "onnxtune::from_string<onnxtune::Format>" in listed
+    for line in listed.splitlines():
+        names = re.findall(r"onnxtune::(?:results::)?(\w+)", line)
+        assert names and all(re.search(rf"\b{name}\b", headers) for name in names), line
+        assert not re.search(r"onnxtune::(?!results)[a-z]+::", line), line
+
+
 def test_the_package_holds_completion_for_each_shell(package):
     for folder in (
         "bash-completion/completions",

@@ -14,6 +14,7 @@
 
 // What the results of several commands share. See results.h.
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 
 enum class Outcome : std::uint8_t {
@@ -140,3 +141,4 @@ struct StoppedResult : Result {
 };
 
 }  // namespace onnxtune
+#pragma GCC visibility pop

@@ -13,6 +13,7 @@
 
 // The results of `diff` and `mutate`. See results.h.
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 namespace results {
 
@@ -210,3 +211,4 @@ struct MutateResult : FolderResult {
 };
 
 }  // namespace onnxtune
+#pragma GCC visibility pop

@@ -14,6 +14,7 @@
 
 // The results of `inspect`, `compat` and `run`. See results.h.
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 namespace results {
 
@@ -233,3 +234,4 @@ struct RunResult : Result {
 };
 
 }  // namespace onnxtune
+#pragma GCC visibility pop

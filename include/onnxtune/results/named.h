@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace onnxtune::results {
 
 /// A map from names that keeps its entries in the order in which they were added.
@@ -38,3 +39,4 @@ struct Named : std::vector<std::pair<std::string, T>> {
 };
 
 }  // namespace onnxtune::results
+#pragma GCC visibility pop

@@ -14,6 +14,7 @@
 
 // The results of `tune`, `quantize` and `report`. See results.h.
 
+#pragma GCC visibility push(default)
 namespace onnxtune {
 namespace results {
 
@@ -241,3 +242,4 @@ struct ReportResult : Result {
 };
 
 }  // namespace onnxtune
+#pragma GCC visibility pop
