@@ -7,6 +7,11 @@
 
 namespace onnxtune {
 
+double beta_quantile(double probability, double a, double b);
+
+/// For probabilities of at least one half.
+double student_quantile(double probability, double degrees_of_freedom);
+
 /// Each end is a one-sided bound: the true value is beyond it with a chance of at most
 /// 1 - confidence. A budget has one bad side, so that is the chance that matters.
 struct Interval {

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "base/own_arrays.h"
-#include "stats/distributions.h"
+#include "stats/intervals.h"
 
 namespace onnxtune {
 namespace {

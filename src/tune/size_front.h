@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/knapsack.h"
+#include "tune/front.h"
 #include "tune/sensitivity.h"
 
 namespace onnxtune {

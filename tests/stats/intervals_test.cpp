@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "stats/distributions.h"
 #include "support/models.h"
 
 namespace onnxtune::test {

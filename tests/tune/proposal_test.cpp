@@ -6,7 +6,7 @@
 #include "support/property.h"
 #include "support/rig.h"
 #include "tune/fallback.h"
-#include "tune/knapsack.h"
+#include "tune/front.h"
 #include "tune/points.h"
 #include "tune/sensitivity.h"
 

@@ -1,4 +1,4 @@
-#include "tune/sequence.h"
+#include "tune/certify.h"
 
 #include <gtest/gtest.h>
 
