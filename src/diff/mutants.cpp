@@ -5,9 +5,9 @@
 #include "base/hash.h"
 #include "base/indices.h"
 #include "diff/operator_groups.h"
+#include "graph/graph.h"
 #include "graph/interface.h"
 #include "graph/libonnx.h"
-#include "graph/patterns.h"
 #include "graph/rewrite/passes.h"
 
 namespace onnxtune {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include <algorithm>
 #include "base/tensor.h"
 #include "base/value_info.h"
 
@@ -102,5 +103,8 @@ std::vector<std::string> reads(const Node& node);
 
 /// The names that a graph itself gives a value: inputs, constants and node outputs.
 std::vector<std::string> definitions(const Graph& graph);
+
+/// The scoped paths of the nodes that a name or a glob stands for.
+std::set<std::string> nodes_matching(const Graph& graph, const std::string& pattern);
 
 }  // namespace onnxtune

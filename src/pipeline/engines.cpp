@@ -1,9 +1,84 @@
 #include "pipeline/engines.h"
 
+#include <set>
+
 #include "base/cpu.h"
-#include "engine/exact_sums.h"
+#include "engine/engine.h"
+#include "engine/ort_engine.h"
+#include "graph/wiring.h"
 
 namespace onnxtune {
+namespace {
+
+/// Where a node has a quantized weight, and that weight's zero point.
+struct WeightSlots {
+  size_t codes;
+  size_t zero_point;
+};
+
+std::vector<WeightSlots> weight_slots(const Node& node) {
+  if (node.is("DequantizeLinear")) return {{0, 2}};
+  if (node.is("MatMulInteger")) return {{1, 3}};
+  if (node.op == "DynamicQuantizeLSTM") return {{1, 9}, {2, 11}};
+  return {};
+}
+
+Tensor unsigned_codes(const Tensor& codes) {
+  std::vector<uint8_t> moved(codes.size());
+  std::ranges::transform(codes.values<int8_t>(), moved.begin(),
+                         [](int8_t code) { return static_cast<uint8_t>(code + 128); });
+  return {codes.shape(), std::move(moved)};
+}
+
+/// The runtime's own session.x64quantprecision is no substitute: on 1.24, dynamically quantized
+/// products stay inexact with it, and a model whose nodes share a weight does not load.
+Model with_unsigned_weights(Model model) {
+  std::map<std::string, Tensor> signed_constants;
+  std::map<std::string, std::string> transposed_from;
+  for_each_graph(model.graph, [&](const Graph& graph, const std::string&) {
+    for (const auto& [name, tensor] : graph.constants) {
+      if (tensor.type() == DataType::kInt8) signed_constants[name] = tensor;
+    }
+    for (const Node& node : graph.nodes) {
+      if (node.is("Transpose")) transposed_from[node.outputs[0]] = node.input(0);
+    }
+  });
+  Namer namer(model.graph);
+  std::set<std::string> weights;
+  edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
+    for (Node& node : graph.nodes) {
+      for (const auto [slot, zero_slot] : weight_slots(node)) {
+        const auto source = transposed_from.find(node.input(slot));
+        const std::string codes =
+            source == transposed_from.end() ? node.input(slot) : source->second;
+        if (!signed_constants.contains(codes)) continue;
+        weights.insert(codes);
+        // Activations may share the old zero point, so it stays as it is.
+        node.inputs.resize(std::max(node.inputs.size(), zero_slot + 1));
+        std::string& zero = node.inputs[zero_slot];
+        Tensor moved = unsigned_codes(zero.empty() ? scalar(int8_t{0}) : signed_constants.at(zero));
+        zero = namer.fresh(codes + ".z");
+        graph.constants[zero] = std::move(moved);
+      }
+    }
+  });
+  if (weights.empty()) return model;
+  edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
+    for (auto& [name, tensor] : graph.constants) {
+      if (weights.contains(name)) tensor = unsigned_codes(tensor);
+    }
+  });
+  prune(model.graph);
+  return model;
+}
+
+/// Stock ONNX Runtime, which runs a copy of each model whose int8 weights are uint8 with a zero
+/// point 128 higher. The sums are the same, but their kernels cannot saturate on any CPU.
+std::shared_ptr<const Engine> stock_engine_with_exact_sums() {
+  return ort_engine({.rewrite = with_unsigned_weights}, {});
+}
+
+}  // namespace
 
 Engines engines_for(const Target& target, std::shared_ptr<const Engine> deployed,
                     Warnings& warnings) {

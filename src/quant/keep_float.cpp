@@ -1,5 +1,5 @@
+#include "graph/graph.h"
 #include "graph/libonnx.h"
-#include "graph/patterns.h"
 #include "quant/network.h"
 
 namespace onnxtune {
