@@ -3,7 +3,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "base/unicode.h"
+#include "base/text.h"
 
 namespace onnxtune {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/stored_array.h"
-#include "base/unicode.h"
+#include "base/text.h"
 #include "data/readers.h"
 #include "data/table.h"
 

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <set>
 
-#include "base/unicode.h"
+#include "base/text.h"
 #include "data/readers.h"
 #include "data/table.h"
 

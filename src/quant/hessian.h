@@ -3,10 +3,22 @@
 #include <span>
 #include <vector>
 
+#include "base/random.h"
 #include "exec/record.h"
 #include "graph/weight_layout.h"
 
 namespace onnxtune {
+
+/// The inputs that a layer multiplies by its weight, at some of its output positions.
+struct Patches {
+  /// One row per position, of `groups * columns` values in the order of the weight's layout.
+  std::vector<float> values;
+  size_t positions = 0;  ///< How many there are in all, chosen or not.
+};
+
+/// At most `limit` positions, spread evenly. None if the layer's kind of input is not understood.
+Patches sample_patches(const Node& node, const Shape& weight_shape, const WeightLayout& layout,
+                       const Tensor& input, size_t limit, Random& random);
 
 /// The means and the Gram matrices of a layer's input patches, gathered as they stream by.
 /// Each group has its own matrix, and one wider than 4,096 keeps only blocks on its diagonal.

@@ -1,10 +1,46 @@
 #pragma once
 
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "exec/record.h"
 #include "onnxtune/options.h"
-#include "quant/histogram.h"
 #include "quant/quant_params.h"
 
 namespace onnxtune {
+
+/// Bins by a float's sign, exponent and first mantissa bits. That needs no range in advance, so
+/// one pass is enough; and whole-number counts are the same in any order.
+class Histogram {
+ public:
+  struct Bin {
+    float inner;  ///< The edge nearer to zero.
+    float outer;
+    double count;
+  };
+
+  Histogram();
+
+  /// Adds one sample. The extremes come from all its finite values, the counts from an even part.
+  void add(std::span<const float> values);
+
+  /// For another rank, which merges it into its own.
+  Record record() const;
+  void merge(const Record& other);
+
+  /// Those that are not empty. On each side of zero, they are in order from there.
+  std::vector<Bin> bins() const;
+  /// How far the furthest few samples went above and below zero, furthest first.
+  std::span<const float> peaks() const { return peaks_; }
+  std::span<const float> depths() const { return depths_; }
+  bool all_zero() const { return depths_.front() == 0 && peaks_.front() == 0; }
+
+ private:
+  std::vector<uint64_t> counts_;
+  std::vector<float> peaks_;
+  std::vector<float> depths_;
+};
 
 /// An activation's grid, by one of the methods in docs/formats.md. Samples to come can go further
 /// than any so far, but never past `bounds`.

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "data/image/exif.h"
 #include "data/image/image_processor.h"
 #include "data/image/resize.h"
 #include "support/files.h"

@@ -6,7 +6,6 @@
 #include "base/process.h"
 #include "base/tensor_proto.h"
 #include "data/image/config.h"
-#include "data/image/exif.h"
 #include "data/image/image.h"
 #include "data/labels.h"
 #include "data/table.h"

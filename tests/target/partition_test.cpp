@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "support/models.h"
-#include "target/blocks.h"
 
 namespace onnxtune::test {
 namespace {

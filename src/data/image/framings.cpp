@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "data/image/exif.h"
+#include "data/image/image.h"
 #include "data/image/resize.h"
 
 namespace onnxtune {

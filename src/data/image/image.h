@@ -33,4 +33,13 @@ Image decode_png(std::string_view bytes);
 /// Uncompressed Windows bitmaps, with a palette or with 16, 24 or 32 bits a pixel.
 Image decode_bmp(std::string_view bytes);
 
+/// A JPEG's EXIF orientation, from 1 to 8. 1, which means upright, if it is absent or damaged.
+unsigned exif_orientation(std::string_view jpeg);
+
+/// The same, from the EXIF data alone.
+unsigned tiff_orientation(std::string_view tiff);
+
+/// Turns and mirrors a stored picture into the one that a viewer shows.
+Image upright(Image image, unsigned orientation);
+
 }  // namespace onnxtune

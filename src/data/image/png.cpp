@@ -5,7 +5,6 @@
 #include <csetjmp>
 
 #include "base/error.h"
-#include "data/image/exif.h"
 
 namespace onnxtune {
 namespace {
