@@ -1,9 +1,148 @@
 #include "diff/watched_model.h"
 
+#include <set>
+
+#include "engine/engine.h"
 #include "graph/interface.h"
+#include "graph/libonnx.h"
+#include "graph/rewrite/passes.h"
+#include "graph/wiring.h"
 
 namespace onnxtune {
 namespace {
+
+bool is_true(const Tensor& condition) {
+  return condition.bytes().find_first_not_of('\0') != std::string_view::npos;
+}
+
+/// Moves the nodes and constants of one branch of `node`, an If, into `graph`; the nodes go at the
+/// end. Each node is renamed to its scoped path, and each value that `graph` has seen to a new
+/// name.
+void inline_branch(const Node& node, bool condition, Graph& graph, Namer& values) {
+  const auto body =
+      std::ranges::find(node.bodies, condition ? "then_branch" : "else_branch", &Body::attribute);
+  if (body == node.bodies.end() || body->graph.outputs.size() != node.outputs.size())
+    throw input_error("the If '{}' lacks a branch that gives its outputs", node.name);
+  const Graph& branch = body->graph;
+
+  // The branches of other Ifs may use the same names.
+  Renames renames;
+  for (const std::string& value : definitions(branch)) renames[value] = values.fresh(value);
+  for (const auto& [name, tensor] : branch.constants) graph.constants[renames[name]] = tensor;
+  for (const auto& [name, opaque] : branch.opaque_constants) {
+    renames.erase(name);  // Its name is inside its encoded form.
+    graph.opaque_constants[name] = opaque;
+  }
+  const std::string scope = scope_of("", node, *body);
+  std::vector<Node> nodes = branch.nodes;
+  for (size_t i = 0; i < node.outputs.size(); ++i)
+    nodes.push_back(
+        {text("output {}", i), "Identity", {branch.outputs[i].name}, {node.outputs[i]}});
+  for (Node& inner : nodes) {
+    inner.name = scope + inner.name;
+    rename_reads(inner, renames);
+    for (std::string& output : inner.outputs) {
+      if (renames.contains(output)) output = renames[output];
+    }
+    graph.nodes.push_back(std::move(inner));
+  }
+}
+
+/// Inlines the Ifs of the main graph. False if it has none.
+bool inline_outer_ifs(FlatModel& flat, const Tensors& feed, const Engine& engine) {
+  Graph& graph = flat.model.graph;
+  std::vector<std::string> conditions;
+  for (const Node& node : graph.nodes) {
+    if (node.is("If") && !std::ranges::contains(conditions, node.input(0)))
+      conditions.push_back(node.input(0));
+  }
+  if (conditions.empty()) return false;
+  Model asking = expose(flat.model, conditions);
+  for (ValueInfo& output : asking.graph.outputs) output.type = DataType::kBool;
+  const Tensors answers = engine.load(asking, 1)->run(feed);
+
+  Namer values(graph);
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (!node.is("If")) {
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    const size_t asked = std::ranges::find(conditions, node.input(0)) - conditions.begin();
+    inline_branch(node, is_true(answers[asked]), graph, values);
+    const std::string guard = values.fresh(node.name + ".condition");
+    graph.nodes.push_back({guard, "Identity", {node.input(0)}, {guard}});
+    graph.outputs.push_back({.name = guard, .type = DataType::kBool});
+    flat.guards.emplace_back(guard, is_true(answers[asked]));
+  }
+  return true;
+}
+
+/// Names each node that came out of a function after the node that called it. The inliner keeps the
+/// order, so a call ends where its last output is made.
+void name_after_callers(const Graph& before, FlatModel& flat) {
+  auto node = flat.model.graph.nodes.begin();
+  const auto end = flat.model.graph.nodes.end();
+  for (const Node& caller : before.nodes) {
+    std::set<std::string> missing(std::from_range, caller.outputs);
+    missing.erase("");
+    for (; node != end && !missing.empty(); ++node) {
+      for (const std::string& output : node->outputs) missing.erase(output);
+      if (node->op == caller.op && node->domain == caller.domain) continue;
+      node->name = text("{}/{}", caller.name, node->name);
+      flat.own_names[node->name] = caller.name;
+    }
+  }
+}
+
+/// The input that holds the scale of the result, which its zero point follows.
+std::optional<size_t> result_scale(const Node& node) {
+  if (node.op == "QGemm") return 7;
+  if (!node.op.starts_with("QLinear")) return std::nullopt;
+  if (node.op == "QLinearConcat") return 0;
+  if (node.op == "QLinearWhere") return 7;
+  return node.named({"QLinearConv", "QLinearMatMul", "QLinearAdd", "QLinearMul"}) ? 6 : 3;
+}
+
+/// Inlines functions, and replaces each If by the branch that `feed` takes on `engine`.
+FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine) {
+  FlatModel flat{.model = inline_functions(tidy)};
+  name_nodes(flat.model.graph);
+  name_after_callers(tidy.graph, flat);
+  lift_constants(flat.model.graph);
+  prune(flat.model.graph);
+  for_each_graph(flat.model.graph, [&](const Graph& graph, const std::string& scope) {
+    for (const Node& node : graph.nodes) flat.own_names.emplace(scope + node.name, node.name);
+  });
+  while (inline_outer_ifs(flat, feed, engine)) prune(flat.model.graph);
+  return flat;
+}
+
+/// Inserts a lossless DequantizeLinear and QuantizeLinear after each QLinear operator, and after
+/// the nodes that only move its values, so that those results can be watched as floats.
+void tap_integer_results(Graph& graph) {
+  Namer namer(graph);
+  std::unordered_map<std::string, std::pair<std::string, std::string>> parameters_of;
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const size_t scale = result_scale(node).value_or(node.inputs.size());
+    std::pair parameters{node.input(scale), node.input(scale + 1)};
+    if (parameters_of.contains(node.input(0)) &&
+        node.named(
+            {"MaxPool", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Resize"}))
+      parameters = parameters_of[node.input(0)];
+    const auto& [factor, zero] = parameters;
+    if (factor.empty() || zero.empty()) {
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    parameters_of[node.outputs[0]] = parameters;
+    const std::string raw = namer.fresh(node.outputs[0] + ".raw");
+    const std::string real = namer.fresh(node.outputs[0] + ".float");
+    const std::string result = std::exchange(node.outputs[0], raw);
+    graph.nodes.push_back(std::move(node));
+    graph.nodes.push_back({raw, "DequantizeLinear", {raw, factor, zero}, {real}});
+    graph.nodes.push_back({real, "QuantizeLinear", {real, factor, zero}, {result}});
+  }
+}
 
 bool gives_no_tensor(const Node& node) {
   return node.named({"SequenceConstruct", "SequenceEmpty", "SequenceErase", "SequenceInsert",

@@ -1,10 +1,21 @@
 #pragma once
 
-#include "diff/flatten.h"
+#include <unordered_map>
+
 #include "diff/matrix.h"
 #include "diff/weights.h"
 
 namespace onnxtune {
+
+/// A model whose layers all lie in its main graph, but for those of loops.
+struct FlatModel {
+  Model model;  ///< Its outputs are the original's, then the guards.
+  /// The conditions of the inlined Ifs. The model is only valid for samples that give them these
+  /// values.
+  std::vector<std::pair<std::string, bool>> guards;
+  /// Of the nodes, by scoped path. One from a function has its caller's.
+  std::unordered_map<std::string, std::string> own_names;
+};
 
 /// The tensors of one run. A step that gives no numbers is undefined.
 struct Trace {

@@ -9,7 +9,8 @@
 #include "base/embedded_files.h"
 #include "base/option_id.h"
 #include "engine/ort_engine.h"
-#include "engine/worker_engine.h"
+#include "engine/spec.h"
+#include "engine/worker_pool.h"
 
 namespace onnxtune {
 namespace {

@@ -15,6 +15,8 @@
 namespace onnxtune {
 namespace {
 
+// Between our tensors and ONNX Runtime's. Numbers are not copied. These throw Ort::Exception.
+
 Ort::Value ort_value(const Tensor& tensor) {
   const auto type = static_cast<ONNXTensorElementDataType>(tensor.type());
   if (tensor.type() == DataType::kString) {

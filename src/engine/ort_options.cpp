@@ -4,7 +4,6 @@
 #include <ranges>
 #include <set>
 
-#include "engine/ort_engine.h"
 #include "engine/secrets.h"
 
 namespace onnxtune {

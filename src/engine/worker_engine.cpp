@@ -1,6 +1,6 @@
-#include "engine/worker_engine.h"
-
 #include <cmath>
+
+#include "engine/worker_pool.h"
 
 namespace onnxtune {
 namespace {

@@ -84,4 +84,7 @@ class WorkerPool {
   std::atomic<size_t> last_id_ = 0;
 };
 
+/// An engine that runs on such a pool. The first worker is started now.
+std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, Warnings& warnings);
+
 }  // namespace onnxtune

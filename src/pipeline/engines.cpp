@@ -3,7 +3,6 @@
 #include <set>
 
 #include "base/cpu.h"
-#include "engine/engine.h"
 #include "engine/ort_engine.h"
 #include "graph/wiring.h"
 

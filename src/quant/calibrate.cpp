@@ -5,7 +5,6 @@
 #include "base/indices.h"
 #include "exec/executor.h"
 #include "exec/team.h"
-#include "quant/hessian.h"
 #include "quant/ranges.h"
 #include "quant/regions.h"
 

@@ -1,7 +1,5 @@
 #include "quant/network.h"
 
-#include <ranges>
-
 #include "graph/graph.h"
 #include "graph/libonnx.h"
 #include "graph/rewrite/normalize.h"

@@ -1,10 +1,8 @@
 #include "stats/intervals.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <unsupported/Eigen/SpecialFunctions>
-#include <vector>
 
 #include "base/random.h"
 

@@ -6,7 +6,7 @@
 #include "quant/device.h"
 #include "tasks/criteria.h"
 #include "tasks/signals.h"
-#include "tune/site_probes.h"
+#include "tune/sensitivity.h"
 
 namespace onnxtune {
 namespace {

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "data/dataset.h"
 #include "formats/analyse.h"
 #include "formats/cached_encode.h"
 #include "formats/fusion.h"
-#include "pipeline/float_model.h"
 #include "quant/io_type.h"
 #include "quant/regions.h"
 #include "tasks/signals.h"

@@ -3,9 +3,6 @@
 #include <cmath>
 #include <set>
 
-#include "eval/timer.h"
-#include "tune/front.h"
-#include "tune/sensitivity.h"
 #include "tune/size_front.h"
 #include "tune/time_model.h"
 

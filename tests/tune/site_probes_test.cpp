@@ -1,4 +1,4 @@
-#include "tune/site_probes.h"
+#include "tune/sensitivity.h"
 
 #include <gtest/gtest.h>
 
