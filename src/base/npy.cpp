@@ -38,25 +38,15 @@ Shape parse_shape(std::string_view tuple) {
   return shape;
 }
 
+/// A code is the byte order, a letter for the kind, and the size in bytes, as in "<f4".
 DataType type_of(std::string_view code) {
-  constexpr std::array<std::pair<std::string_view, DataType>, 12> kTypes{{
-      {"f2", DataType::kHalf},
-      {"f4", DataType::kFloat},
-      {"f8", DataType::kDouble},
-      {"i1", DataType::kInt8},
-      {"i2", DataType::kInt16},
-      {"i4", DataType::kInt32},
-      {"i8", DataType::kInt64},
-      {"u1", DataType::kUint8},
-      {"u2", DataType::kUint16},
-      {"u4", DataType::kUint32},
-      {"u8", DataType::kUint64},
-      {"b1", DataType::kBool},
-  }};
-  for (const auto& [name, type] : kTypes) {
-    if (code.size() == 3 && code.ends_with(name)) return type;
-  }
-  return DataType::kUndefined;
+  constexpr std::array kKinds{"float", "int", "uint"};
+  if (code.size() != 3) return DataType::kUndefined;
+  if (code.ends_with("b1")) return DataType::kBool;
+  const size_t kind = std::string_view("fiu").find(code[1]);
+  if (kind == std::string_view::npos) return DataType::kUndefined;
+  return data_type_named(text("{}{}", kKinds[kind], 8 * (code[2] - '0')))
+      .value_or(DataType::kUndefined);
 }
 
 Bytes swap_bytes(std::string_view bytes, size_t width) {

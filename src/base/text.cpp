@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/option_id.h"
@@ -44,12 +45,7 @@ std::string vtext(std::string_view pattern, std::format_args args) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string joined;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    if (i > 0) joined += separator;
-    joined += parts[i];
-  }
-  return joined;
+  return {std::from_range, std::views::join_with(parts, separator)};
 }
 
 std::string join_some(const std::vector<std::string>& parts, size_t limit) {

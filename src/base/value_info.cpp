@@ -47,6 +47,10 @@ std::vector<Dim> fixed_dims(const Shape& shape) {
   return dims;
 }
 
+std::vector<std::string> value_names(std::span<const ValueInfo> values) {
+  return {std::from_range, std::views::transform(values, &ValueInfo::name)};
+}
+
 std::string describe(const ValueInfo& info) {
   if (info.type == DataType::kUndefined) return "not a tensor";
   if (!info.dims) return to_string(info.type) + " of any shape";

@@ -55,5 +55,6 @@ Tensor quantized_for(const ValueInfo& input, const Tensor& values);
 Tensor dequantized(const Tensor& codes, const std::optional<Quantization>& quantization);
 
 std::vector<Dim> fixed_dims(const Shape& shape);
+std::vector<std::string> value_names(std::span<const ValueInfo> values);
 
 }  // namespace onnxtune

@@ -79,10 +79,8 @@ void LabelColumn::decode_one_hot() {
 }
 
 std::vector<std::string> split_labels(std::string_view row) {
-  std::vector<std::string> labels;
-  for (const auto label : std::views::split(row, LabelColumn::kLabelSeparator))
-    labels.emplace_back(std::string_view(label));
-  return labels;
+  return std::ranges::to<std::vector<std::string>>(
+      std::views::split(row, LabelColumn::kLabelSeparator));
 }
 
 }  // namespace onnxtune

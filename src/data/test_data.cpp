@@ -64,9 +64,8 @@ void check_fit(const Tensor& tensor, const ValueInfo& input, const fs::path& sou
 /// The input_N.pb and output_N.pb that are in a folder.
 std::vector<fs::path> test_files(const fs::path& set) {
   std::vector<fs::path> files;
-  for (const char* prefix : {"input_", "output_"}) {
-    for (const auto& [number, file] : numbered(set, prefix, ".pb")) files.push_back(file);
-  }
+  for (const char* prefix : {"input_", "output_"})
+    files.append_range(std::views::values(numbered(set, prefix, ".pb")));
   return files;
 }
 

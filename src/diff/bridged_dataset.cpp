@@ -92,10 +92,8 @@ bool prepares_alike(const ImageOptions& first, const ImageOptions& second) {
 InputBridge::InputBridge(std::span<const ValueInfo> from, const Tensors& example,
                          std::span<const ValueInfo> to, const std::vector<std::string>& order)
     : from_(from), to_(to) {
-  std::vector<std::string> names;
-  for (const ValueInfo& input : from) names.push_back(input.name);
-  std::vector<std::string> own;
-  for (const ValueInfo& input : to) own.push_back(input.name);
+  const std::vector<std::string> names = value_names(from);
+  const std::vector<std::string> own = value_names(to);
   sources_ = places_in(order.empty() ? names : order, to);
   if (!order.empty() && (sources_.empty() || order.size() > from.size()))
     throw input_error("inputs= must list {} in the order of {}", join_some(own), join_some(names));

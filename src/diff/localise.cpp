@@ -80,8 +80,7 @@ class Localiser {
     if (refusal.empty() && noise > kFloatNoise / kJump && watched < noise / kJump) {
       result_.notes.push_back(
           text("exposing the layers hides the difference ({:.0f} dB becomes {:.0f} dB), as when it "
-               "comes "
-               "from fusion, so prefixes of the graph were bisected",
+               "comes from fusion, so prefixes of the graph were bisected",
                to_db(noise), to_db(watched)));
       bisect(std::max({noise / kJump / 10, 10 * watched, 10 * kSameNoise}), 1);
     }

@@ -57,7 +57,7 @@ class Patcher {
   std::string replace_operator(Mutation kind) {
     const OperatorGroup* group = node_.domain.empty() ? group_of(node_.op) : nullptr;
     if (!group || group->kind != kind) return {};
-    std::vector<std::string_view> others(std::from_range, group->operators);
+    std::vector<std::string_view> others = group->operators;
     // Clip and PRelu would need more inputs.
     std::erase_if(others, [&](auto op) { return op == node_.op || op == "Clip" || op == "PRelu"; });
     if (std::ranges::contains(group->operators, "Relu")) {

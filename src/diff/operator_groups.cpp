@@ -5,35 +5,23 @@
 namespace onnxtune {
 namespace {
 
-template <typename... Names>
-constexpr auto operator_list(Names... names) {
-  return std::array{std::string_view(names)...};
+const std::vector<OperatorGroup>& operator_groups() {
+  using enum Mutation;
+  static const std::vector<OperatorGroup> groups{
+      {kActivation,
+       {"Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign",
+        "HardSigmoid", "HardSwish", "Gelu", "Mish", "Erf", "Clip", "PRelu"}},
+      {kActivation, {"Softmax", "LogSoftmax", "Hardmax"}},
+      {kArithmetic, {"Add", "Sub", "Mul", "Div", "Pow", "Max", "Min"}},
+      {kArithmetic, {"Exp", "Sqrt", "Neg", "Abs", "Log", "Reciprocal"}},
+      {kComparison, {"Equal", "Greater", "Less", "GreaterOrEqual", "LessOrEqual"}},
+      {kComparison, {"And", "Or", "Xor"}},
+      {kComparison, {"ArgMax", "ArgMin"}},
+      {kPooling, {"MaxPool", "AveragePool", "LpPool"}},
+      {kPooling, {"GlobalAveragePool", "GlobalMaxPool"}},
+      {kPooling, {"ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum"}}};
+  return groups;
 }
-
-constexpr auto kActivations =
-    operator_list("Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign",
-                  "HardSigmoid", "HardSwish", "Gelu", "Mish", "Erf", "Clip", "PRelu");
-constexpr auto kSoftmaxes = operator_list("Softmax", "LogSoftmax", "Hardmax");
-constexpr auto kBinary = operator_list("Add", "Sub", "Mul", "Div", "Pow", "Max", "Min");
-constexpr auto kUnary = operator_list("Exp", "Sqrt", "Neg", "Abs", "Log", "Reciprocal");
-constexpr auto kComparisons =
-    operator_list("Equal", "Greater", "Less", "GreaterOrEqual", "LessOrEqual");
-constexpr auto kLogic = operator_list("And", "Or", "Xor");
-constexpr auto kExtremes = operator_list("ArgMax", "ArgMin");
-constexpr auto kPools = operator_list("MaxPool", "AveragePool", "LpPool");
-constexpr auto kGlobalPools = operator_list("GlobalAveragePool", "GlobalMaxPool");
-constexpr auto kReductions = operator_list("ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum");
-
-constexpr std::array<OperatorGroup, 10> kGroups{{{Mutation::kActivation, kActivations},
-                                                 {Mutation::kActivation, kSoftmaxes},
-                                                 {Mutation::kArithmetic, kBinary},
-                                                 {Mutation::kArithmetic, kUnary},
-                                                 {Mutation::kComparison, kComparisons},
-                                                 {Mutation::kComparison, kLogic},
-                                                 {Mutation::kComparison, kExtremes},
-                                                 {Mutation::kPooling, kPools},
-                                                 {Mutation::kPooling, kGlobalPools},
-                                                 {Mutation::kPooling, kReductions}}};
 
 }  // namespace
 
@@ -49,15 +37,15 @@ std::string_view base_operator(const Node& node) {
 }
 
 bool is_weighted(const Node& node) {
-  return std::ranges::contains(
-      operator_list("Conv", "ConvTranspose", "MatMul", "LSTM", "GRU", "RNN"), base_operator(node));
+  constexpr std::array kWeighted{"Conv", "ConvTranspose", "MatMul", "LSTM", "GRU", "RNN"};
+  return std::ranges::contains(kWeighted, base_operator(node));
 }
 
 const OperatorGroup* group_of(std::string_view op) {
-  const auto* found = std::ranges::find_if(kGroups, [&](const OperatorGroup& group) {
-    return std::ranges::contains(group.operators, op);
-  });
-  return found == kGroups.end() ? nullptr : found;
+  for (const OperatorGroup& group : operator_groups()) {
+    if (std::ranges::contains(group.operators, op)) return &group;
+  }
+  return nullptr;
 }
 
 bool is_transparent(const Node& node) {

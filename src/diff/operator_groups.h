@@ -1,7 +1,7 @@
 #pragma once
 
-#include <span>
 #include <string_view>
+#include <vector>
 
 #include "graph/graph.h"
 
@@ -16,7 +16,7 @@ bool is_weighted(const Node& node);
 /// Operators that take the same inputs, so that one can be mistaken for another.
 struct OperatorGroup {
   Mutation kind;
-  std::span<const std::string_view> operators;
+  std::vector<std::string_view> operators;
 };
 
 /// Null if the operator has none.

@@ -44,7 +44,7 @@ class Part {
     }
     if (outputs_.empty()) return;
     const Model part = extract(model, given, outputs_);
-    for (const ValueInfo& input : part.graph.inputs) inputs_.push_back(input.name);
+    inputs_ = value_names(part.graph.inputs);
     session_ = engine.load(part, 1);
   }
 
@@ -75,12 +75,6 @@ State first_state(const Graph& graph, const Tensors& feed) {
 }
 
 using Cut = std::vector<ValueInfo>;
-
-std::vector<std::string> names_of(const Cut& cut) {
-  std::vector<std::string> names;
-  for (const ValueInfo& value : cut) names.push_back(value.name);
-  return names;
-}
 
 /// The inputs, then a cut for each position. Types come from a real run, which works where shape
 /// inference stops. Where a sequence or a map crosses, the cut before is used again.
@@ -189,7 +183,7 @@ std::vector<ProbeResult> run_probes(const Model& model, std::span<const Probe> p
   std::vector<State> states(samples.size());
   const std::vector<Cut> cuts =
       find_cuts(model, positions, evaluator.data().feed(samples[0]), engine);
-  const std::vector<std::string> outputs = names_of(model.graph.outputs);
+  const std::vector<std::string> outputs = value_names(model.graph.outputs);
 
   const size_t wave = is_large(model) ? 1 : kWave;
   for (size_t first = 0; first < order.size(); first += wave) {
@@ -197,7 +191,7 @@ std::vector<ProbeResult> run_probes(const Model& model, std::span<const Probe> p
     std::vector<Leg> legs(count);
     executor.parallel_for(count, [&](size_t k) {
       const Cut& cut = cuts[first + k + 1];
-      legs[k].advance = std::make_unique<Part>(model, cuts[first + k], names_of(cut), engine);
+      legs[k].advance = std::make_unique<Part>(model, cuts[first + k], value_names(cut), engine);
       if (!known[order[first + k]].is_null()) return;
       legs[k].tail = std::make_unique<Part>(probes[order[first + k]].build(), cut, outputs, engine);
     });

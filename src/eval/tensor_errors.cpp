@@ -107,8 +107,7 @@ std::map<std::string, TensorError> tensor_errors(const Prepared& model, const Pl
   const Engine& engine = *evaluator.engines().analyser;
   const std::map<std::string, Watch> watches = watches_of(network, encodings, plan);
   if (watches.empty()) return {};
-  const auto keys = std::views::keys(watches);
-  const std::vector<std::string> names(keys.begin(), keys.end());
+  const std::vector<std::string> names(std::from_range, std::views::keys(watches));
   const Model lowered = lower_exposing(network, encodings, plan, names);
   const Json measured = evaluator.executor().remember("tensors/" + fingerprint(lowered), [&] {
     return measure_errors(watches, *engine.load(expose(network.model, names), 1),

@@ -17,13 +17,12 @@ ValueInfo read_value_info(onnx::ValueInfoProto& proto) {
     const auto& tensor = proto.type().tensor_type();
     info.type = data_type(tensor.elem_type());
     if (tensor.has_shape()) {
-      std::vector<Dim> dims;
+      std::vector<Dim>& dims = info.dims.emplace();
       for (const auto& dim : tensor.shape().dim()) {
         dims.push_back({.size = dim.has_dim_value() ? dim.dim_value() : -1,
                         .symbol = dim.dim_param(),
                         .denotation = dim.denotation()});
       }
-      info.dims = std::move(dims);
     }
     proto.mutable_type()->clear_tensor_type();
   }

@@ -72,8 +72,7 @@ std::vector<std::string> reads(const Node& node) {
 }
 
 std::vector<std::string> definitions(const Graph& graph) {
-  std::vector<std::string> names;
-  for (const ValueInfo& input : graph.inputs) names.push_back(input.name);
+  std::vector<std::string> names = value_names(graph.inputs);
   for (const auto& [name, tensor] : graph.constants) names.push_back(name);
   for (const auto& [name, opaque] : graph.opaque_constants) names.push_back(name);
   for (const Node& node : graph.nodes) {

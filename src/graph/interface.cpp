@@ -11,10 +11,8 @@ void fix_shape(Graph& graph, const std::string& name, const Shape& shape) {
   auto input = std::ranges::find(graph.inputs, name, &ValueInfo::name);
   if (name.empty() && graph.inputs.size() == 1) input = graph.inputs.begin();
   if (input == graph.inputs.end()) {
-    std::vector<std::string> names;
-    for (const ValueInfo& other : graph.inputs) names.push_back(other.name);
     throw input_error("@shape needs one of the inputs ({}), as in NAME:1x3x224x224",
-                      join_some(names));
+                      join_some(value_names(graph.inputs)));
   }
   if (!input->allows(shape) || std::ranges::any_of(shape, [](int64_t size) { return size < 1; })) {
     throw input_error("@shape {} does not fit input '{}', which is {}", to_string(shape),

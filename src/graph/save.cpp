@@ -67,8 +67,8 @@ Skeleton to_skeleton(const Model& model) {
           return std::nullopt;
         skeleton.names.push_back(name);
         skeleton.constants.push_back(tensor);
-        return Location{
-            "#mem"};  // The checker looks for a file unless the location starts with '#'.
+        // The checker looks for a file unless the location starts with '#'.
+        return Location{"#mem"};
       }));
   return skeleton;
 }

@@ -5,17 +5,15 @@ namespace {
 
 using Dims = std::vector<size_t>;
 
-size_t product(const Dims& dims, size_t first, size_t last) {
-  size_t result = 1;
-  for (size_t axis = first; axis < last; ++axis) result *= dims[axis];
-  return result;
+size_t product(std::span<const size_t> dims) {
+  return std::ranges::fold_left(dims, size_t{1}, std::multiplies());
 }
 
 std::optional<WeightLayout> convolution(const Node& node, const Dims& dims) {
   const auto group = node.attribute<int64_t>("group", 1);
   const auto groups = static_cast<size_t>(group);
   if (dims.size() < 3 || group < 1 || dims[0] % groups != 0) return std::nullopt;
-  const size_t taps = product(dims, 2, dims.size());
+  const size_t taps = product(std::span(dims).subspan(2));
   if (node.is("Conv")) {
     return WeightLayout{groups, dims[0] / groups, dims[1] * taps, taps, false, 0};
   }
@@ -27,7 +25,7 @@ std::optional<WeightLayout> convolution(const Node& node, const Dims& dims) {
 WeightLayout matrix_product(const Dims& dims) {
   const size_t rank = dims.size();
   if (rank == 1) return {.columns = dims[0]};
-  return {.groups = product(dims, 0, rank - 2),
+  return {.groups = product(std::span(dims).first(rank - 2)),
           .rows = dims[rank - 1],
           .columns = dims[rank - 2],
           .transposed = true,

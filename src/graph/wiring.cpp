@@ -8,8 +8,7 @@ namespace {
 /// Keeps what the outputs need, looking no further back than `given`. Returns the needed values.
 std::unordered_set<std::string> keep_needed(Graph& graph,
                                             const std::unordered_set<std::string>& given) {
-  std::unordered_set<std::string> needed;
-  for (const ValueInfo& output : graph.outputs) needed.insert(output.name);
+  std::unordered_set<std::string> needed(std::from_range, value_names(graph.outputs));
 
   std::vector<Node> kept;
   for (Node& node : std::views::reverse(graph.nodes)) {
@@ -109,9 +108,8 @@ Model extract(const Model& model, const std::vector<ValueInfo>& inputs,
   part.graph.outputs.clear();
   for (const std::string& name : outputs) part.graph.outputs.push_back({.name = name});
 
-  std::unordered_set<std::string> given;
-  for (const ValueInfo& input : inputs) given.insert(input.name);
-  const std::unordered_set<std::string> needed = keep_needed(part.graph, given);
+  const std::unordered_set<std::string> needed =
+      keep_needed(part.graph, {std::from_range, value_names(inputs)});
 
   // A node that stays for the sake of one output computes its others too.
   const Wiring wiring(part.graph);

@@ -25,13 +25,10 @@ FloatModel::FloatModel(ModelFile file, const InterfaceOptions& interface, Warnin
 
 void FloatModel::complete_outputs() {
   std::vector<ValueInfo>& outputs = tidy_.graph.outputs;
-  const auto is_fixed = [](const ValueInfo& value) {
-    return value.dims && std::ranges::all_of(*value.dims, &Dim::fixed);
-  };
-  const bool sizes_hold =
-      std::ranges::all_of(inputs(), is_fixed) && !has_data_dependent_shapes(tidy_.graph);
+  const bool sizes_hold = std::ranges::all_of(inputs(), &ValueInfo::is_fixed) &&
+                          !has_data_dependent_shapes(tidy_.graph);
   const auto is_complete = [&](const ValueInfo& output) {
-    return sizes_hold ? is_fixed(output) : output.dims.has_value();
+    return sizes_hold ? output.is_fixed() : output.dims.has_value();
   };
   if (std::ranges::all_of(outputs, is_complete)) return;
 

@@ -13,7 +13,6 @@ struct Device {
       : model(std::move(shaped)), target(std::move(rules)), partitioner(model, *target) {}
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
-  ~Device() = default;
 
   ShapedModel model;
   std::shared_ptr<const Target> target;

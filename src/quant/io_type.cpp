@@ -25,41 +25,37 @@ void rename(Graph& graph, const std::string& from, const std::string& to) {
   });
 }
 
-class InterfaceWriter {
- public:
-  InterfaceWriter(Model& model, Writer& writer, DataType type, const ActivationParams& params)
-      : model_(&model), writer_(&writer), type_(type), params_(&params) {}
-
-  /// Writes the conversion of the input or output `name`, to or from the float value `inner`.
-  void convert(const std::string& name, const std::string& inner, bool is_input) {
-    if (type_ == DataType::kHalf) {
-      writer_->cast(is_input ? name : inner, is_input ? inner : name,
-                    is_input ? DataType::kFloat : type_);
-      return;
-    }
-    const QuantParams& quant = params_->at(name);
-    const std::string scale = writer_->constant(name + ".scale", scalar(quant.scale));
-    const std::string zero =
-        writer_->constant(name + ".zero_point", to_codes(scalar(0.0F), type_, quant));
-    const std::string between = writer_->fresh(name + ".io");
-    if (is_input) {
-      writer_->node("DequantizeLinear", {name, scale, zero}, between);
-      writer_->barrier(between, inner);
-    } else {
-      writer_->barrier(inner, between);
-      writer_->node("QuantizeLinear", {between, scale, zero}, name);
-    }
-    set_metadata(*model_, name + ".scale", text("{}", quant.scale));
-    set_metadata(*model_, name + ".zero_point",
-                 text("{}", quant.zero_point - (type_ == DataType::kInt8 ? 128 : 0)));
-  }
-
- private:
-  Model* model_;
-  Writer* writer_;
-  DataType type_;
-  const ActivationParams* params_;
+/// The input or output `name`, and the float value that stands for it inside the graph.
+struct Port {
+  std::string name;
+  std::string inner;
+  bool is_input;
 };
+
+void write_conversion(const Port& port, DataType type, const ActivationParams& params,
+                      Writer& writer, Model& model) {
+  const auto& [name, inner, is_input] = port;
+  if (type == DataType::kHalf) {
+    writer.cast(is_input ? name : inner, is_input ? inner : name,
+                is_input ? DataType::kFloat : type);
+    return;
+  }
+  const QuantParams& quant = params.at(name);
+  const std::string scale = writer.constant(name + ".scale", scalar(quant.scale));
+  const std::string zero =
+      writer.constant(name + ".zero_point", to_codes(scalar(0.0F), type, quant));
+  const std::string between = writer.fresh(name + ".io");
+  if (is_input) {
+    writer.node("DequantizeLinear", {name, scale, zero}, between);
+    writer.barrier(between, inner);
+  } else {
+    writer.barrier(inner, between);
+    writer.node("QuantizeLinear", {between, scale, zero}, name);
+  }
+  set_metadata(model, name + ".scale", text("{}", quant.scale));
+  set_metadata(model, name + ".zero_point",
+               text("{}", quant.zero_point - (type == DataType::kInt8 ? 128 : 0)));
+}
 
 /// Makes an Identity of each conversion that only undoes the one before it.
 void cancel_round_trips(Graph& graph, DataType type, const std::set<std::string>& interface) {
@@ -172,17 +168,17 @@ Model with_io_type(Model model, DataType type, const ActivationParams& params) {
     rename(graph, name, inner[name] = namer.fresh(name + ".float"));
   }
   Writer writer(graph, namer);
-  InterfaceWriter conversions(model, writer, type, params);
   for (ValueInfo& input : graph.inputs) {
     if (input.type != DataType::kFloat) continue;
-    conversions.convert(input.name, inner.extract(input.name).mapped(), true);
+    write_conversion({input.name, inner.extract(input.name).mapped(), true}, type, params, writer,
+                     model);
     input.type = type;
   }
   for (Node& node : graph.nodes) writer.copy(std::move(node));
   for (ValueInfo& output : graph.outputs) {
     if (output.type != DataType::kFloat) continue;
     if (auto own = inner.extract(output.name))
-      conversions.convert(output.name, own.mapped(), false);
+      write_conversion({output.name, own.mapped(), false}, type, params, writer, model);
     output.type = type;
   }
   writer.finish();

@@ -18,21 +18,16 @@ struct QuantParams {
   uint8_t zero_point = 0;
 
   /// For a range, widened to hold zero exactly. An empty range gets one of width 1.
-  static QuantParams covering(float low, float high) {
+  /// With `symmetric`, zero is at the middle code.
+  static QuantParams covering(float low, float high, bool symmetric = false) {
+    if (symmetric) {
+      const double reach = std::max({-low, high, 0.0F});
+      return {static_cast<float>(reach < 1e-15 ? 1.0 / 255 : reach / 127), 128};
+    }
     const double bottom = std::min(low, 0.0F);
     const double width = std::max(high, 0.0F) - bottom;
     const double step = width < 1e-15 ? 1.0 / 255 : width / 255;
     return {static_cast<float>(step), static_cast<uint8_t>(std::lround(-bottom / step))};
-  }
-
-  /// The same, with zero at the middle code.
-  static QuantParams centred(float low, float high) {
-    const double reach = std::max({-low, high, 0.0F});
-    return {static_cast<float>(reach < 1e-15 ? 1.0 / 255 : reach / 127), 128};
-  }
-
-  static QuantParams covering(float low, float high, bool symmetric) {
-    return symmetric ? centred(low, high) : covering(low, high);
   }
 
   /// QuantizeLinear: ties go to the even code.

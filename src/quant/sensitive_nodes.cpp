@@ -42,8 +42,7 @@ bool divides_by_tensor(const Node& node, const Graph& graph) {
 }
 
 void mark_input_arithmetic(const Graph& graph, std::vector<bool>& marks) {
-  std::set<std::string> raw;
-  for (const ValueInfo& input : graph.inputs) raw.insert(input.name);
+  std::set<std::string> raw(std::from_range, value_names(graph.inputs));
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     const auto is_raw = [&](const std::string& value) { return raw.contains(value); };

@@ -44,8 +44,7 @@ std::vector<GraphPart> cut(const Graph& quantized, const PartIndex& part_index,
                            std::optional<size_t> converts_inputs) {
   const Wiring wiring(quantized);
   const std::vector<std::optional<size_t>> placed = place_nodes(quantized, wiring, part_index);
-  std::set<std::string> given;
-  for (const ValueInfo& input : quantized.inputs) given.insert(input.name);
+  const std::set<std::string> given(std::from_range, value_names(quantized.inputs));
   std::map<size_t, GraphPart> open;
   const auto want = [&](size_t index, const std::string& value) {
     std::vector<std::string>& outputs = open[index].outputs;

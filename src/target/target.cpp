@@ -1,10 +1,11 @@
 #include "target/target.h"
 
 #include <cmath>
-#include <numeric>
+#include <ranges>
 
 #include "base/embedded_files.h"
 #include "base/hash.h"
+#include "base/indices.h"
 #include "graph/libonnx.h"
 
 namespace onnxtune {
@@ -14,8 +15,7 @@ constexpr std::string_view kTargetFormat = "onnxtune-target";
 constexpr int kTargetVersion = 1;
 
 size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::ranges::iota(row, size_t{0});
+  std::vector<size_t> row = indices(b.size() + 1);
   for (const char letter : a) {
     size_t diagonal = row[0]++;
     for (size_t j = 0; j < b.size(); ++j) {
@@ -80,8 +80,7 @@ struct Field {
         reader->second(field);
         continue;
       }
-      std::vector<std::string> known;
-      for (const auto& [key, reader] : readers) known.push_back(key);
+      const std::vector<std::string> known(std::from_range, std::views::keys(readers));
       const auto distance = [&](const std::string& key) {
         return edit_distance(lower_case(item.key()), lower_case(key));
       };

@@ -13,7 +13,7 @@ namespace onnxtune {
 /// The model's only input, or the one beside a `pixel_mask`; else null.
 const ValueInfo* image_input(std::span<const ValueInfo> inputs);
 
-/// Of what ImageProcessor::to_pixels gave.
+/// The first image in what ImageProcessor::to_pixels gave.
 Image first_image(const Tensor& pixels);
 
 /// Turns images into a model's input. A sample's one field is its pixels, at the model's size.
