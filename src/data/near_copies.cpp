@@ -20,7 +20,7 @@ constexpr double kNearInSmallImages = 0.02;
 constexpr double kNearOtherwise = 0.03;
 /// For consecutive rows, such as video frames. It applies if most rows are this near to the next.
 constexpr double kNearInSeries = 0.25;
-/// Against an image's own contrast, for when no unrelated image is there to compare with.
+/// A share of an image's own contrast, for when no unrelated image is there to compare with.
 constexpr double kSameImage = 5e-4;
 constexpr size_t kLargeImageSide = 64;
 

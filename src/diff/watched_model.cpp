@@ -189,7 +189,7 @@ void WatchedModel::load(const Engine& engine, const Options& options) {
   for (const Step& step : outline_->steps)
     places_.push_back(places.contains(step.value) ? places[step.value] : SIZE_MAX);
   session_ = engine.load(exposed, 1);
-  if (!engine.traits().stock) session_->run(feed);  // Some engines refuse only then.
+  if (!engine.traits().stock) session_->run(feed);  // Some engines refuse only when run.
 }
 
 std::string WatchedModel::own_name(const std::string& path) const {

@@ -22,7 +22,7 @@ ProbeResult summarise(const Scores& scores, const Metric& metric);
 
 /// Scores each probe on `samples`. The float model advances through the graph once, and each
 /// probe starts from its activations, not from the input, which about halves the work.
-/// Each probe is a step of the context's stage.
+/// Each probe is a step of the current stage.
 std::vector<ProbeResult> run_probes(const Model& model, std::span<const Probe> probes,
                                     std::span<const size_t> samples, const Metric& metric,
                                     const Evaluator& evaluator);

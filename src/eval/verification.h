@@ -20,7 +20,7 @@ struct OutputCheck {
   size_t mismatches = 0;
   size_t failed_samples = 0;
   double largest_difference = 0;
-  std::string problem;  ///< The first sample's whose values could not be compared.
+  std::string problem;  ///< Of the first sample whose values could not be compared.
   std::vector<SampleMismatch> worst;
 };
 

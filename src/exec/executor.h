@@ -52,7 +52,7 @@ class Wire;
 
 /// Work that falls into items, each of which gives a record.
 struct Loop {
-  std::string name;  ///< The same on every rank, so that ranks that have parted ways fail.
+  std::string name;  ///< The same on every rank, so that ranks which are out of step fail.
   std::span<const size_t> items;
   /// These three take a position in `items`, and are called from several threads.
   std::function<Record(size_t)> compute;
@@ -92,7 +92,7 @@ class Executor {
   void keep(const std::string& key, const Json& fields);
   /// once() for code that not every rank reaches, such as that inside a map().
   Json remember(const std::string& key, const std::function<Json()>& compute);
-  /// Without, keys are not read, so a costly one may be left out.
+  /// If false, keys are never read, so a costly one may be left out.
   bool uses_keys() const;
 
   /// Calls `work` for 0 to `count` - 1 on the threads of this process, at most `width` at once. If

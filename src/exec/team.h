@@ -19,7 +19,7 @@ struct RankWork {
 /// in the calls below, which they must make in one order and outside parallel loops. The first rank
 /// leads: only it has a journal, times models and writes files.
 ///
-/// A `subject` names a meeting, so that ranks that have parted ways fail instead of mixing results.
+/// A `subject` names a meeting, so that ranks which are out of step fail instead of mixing results.
 /// Each meeting decides whether to stop, and then throws Stopped on every rank or on none.
 class Team {
  public:
@@ -63,8 +63,8 @@ class Team {
   size_t warnings_told_ = 0;
 };
 
-/// A rank for each item: its home, which is its number modulo the ranks, as far as that leaves them
-/// evenly loaded. So a sample mostly goes to the rank that has decoded it.
+/// A rank for each item: its number modulo the ranks, as far as that leaves them evenly loaded. So
+/// a sample mostly goes to the rank that has decoded it.
 std::vector<size_t> assign_ranks(std::span<const size_t> items, size_t ranks);
 
 /// An exception as it travels between ranks, and back.

@@ -19,8 +19,8 @@ class PendingModel {
   /// Of both files.
   size_t bytes() const { return bytes_; }
   void commit();
-  /// Among the user's files, through the `ledger` of that folder. Only if the user `named` the
-  /// model with -o does its own file replace whatever is there.
+  /// For a folder of the user's: its `ledger` guards the files there. The model's own file skips
+  /// that check only if the user `named` it with -o.
   void commit(Ledger& ledger, bool named);
 
  private:

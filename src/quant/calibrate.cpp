@@ -15,10 +15,10 @@ namespace {
 constexpr size_t kWave = 16;
 constexpr size_t kMaxPatchesPerSample = 256;
 
-/// However many patches one sample gives, they are too much alike.
+/// One sample's patches are much alike, so even many of them cannot stand in for more samples.
 constexpr size_t kMinHessianSamples = 64;
 
-/// Enough to pin down a Gram matrix of that width.
+/// Enough patches to estimate a Hessian of that width.
 size_t wanted_rows(const WeightLayout& layout) {
   return std::clamp<size_t>(20 * layout.columns, 2048, 16384);
 }
@@ -27,7 +27,7 @@ size_t patches_per_sample(const WeightLayout& layout, size_t samples) {
   return std::min((wanted_rows(layout) + samples - 1) / samples, kMaxPatchesPerSample);
 }
 
-/// The widest blocks with which all Gram matrices fit in 512 MiB.
+/// The widest blocks with which all Hessians fit in 512 MiB.
 size_t gram_width(const Network& network) {
   const auto values = [&](size_t width) {
     size_t total = 0;
@@ -43,7 +43,7 @@ size_t gram_width(const Network& network) {
   return width;
 }
 
-/// Shares the layers out by the work of their Gram matrices and of rounding them, largest first.
+/// Shares the layers out by the work of their Hessians and of rounding them, largest first.
 std::vector<size_t> holders_of(const Network& network, size_t ranks) {
   const auto work = [&](size_t i) {
     const WeightLayout& layout = network.layers[i].layout;

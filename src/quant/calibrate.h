@@ -32,13 +32,13 @@ struct Statistics {
 
 void warn_of_dead_tensors(const Statistics& statistics, Warnings& warnings);
 
-/// What is known without data: nothing.
+/// Empty statistics, for when there is no data.
 Statistics no_statistics(const Network& network);
 
 struct CalibrationOptions {
   Calibration method = Calibration::kMse;
   std::set<std::string> tensors;  ///< Those that get quantization parameters.
-  bool ranges = true;             ///< Without, they get none, and all else is the same.
+  bool ranges = true;             ///< If false, no ranges are measured; nothing else changes.
 };
 
 /// Runs the float model once over the calibration split: over all of it for ranges, and over as

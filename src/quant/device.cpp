@@ -58,7 +58,7 @@ Partition place(const Network& network, const Plan& plan, const FallbackReasons&
     for (const size_t node : network.layers[layer].readers)
       exclude_for_format(partitioner, node, cause);
   };
-  // These come first, so that they are named as the cause of those that they take with them.
+  // These come first, so that they are named as the cause when other nodes must leave with them.
   for (const auto& [layer, cause] : reasons) exclude_layer(layer, cause);
   if (!reasons.empty()) partitioner.partition();
   for (size_t i = 0; i < plan.size(); ++i) exclude_layer(i, "the plan keeps it in float");

@@ -7,7 +7,7 @@
 
 namespace onnxtune {
 
-/// The most that any plan puts on the device. Node indices are those of the network.
+/// The nodes that the device could run at best. Node indices are those of the network.
 struct Device {
   Device(ShapedModel shaped, std::shared_ptr<const Target> rules)
       : model(std::move(shaped)), target(std::move(rules)), partitioner(model, *target) {}
@@ -31,7 +31,7 @@ inline bool is_on_host(const Layer& layer, const Network& network) {
   return network.device && reader_on_host(layer, *network.device, network.device->partitioner);
 }
 
-/// First excludes the segments that have no weights, and the nodes that share one with the host.
+/// Partitions, after excluding segments without weights and nodes whose weight the host reads too.
 Partition partition_without_islands(const Network& network, const Device& device,
                                     Partitioner& partitioner);
 

@@ -107,7 +107,7 @@ struct Network {
 /// The nodes that the options name. Throws InputError for a pattern that matches none.
 std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, Warnings& warnings);
 
-/// With no device.
+/// The result has no device.
 Network find_layers(Model model, std::set<std::string> kept, std::shared_ptr<const Target> target);
 
 /// The node's bias, if it is a constant with one value per channel that is added as it is.

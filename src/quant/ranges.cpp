@@ -44,9 +44,9 @@ double squared_error(std::span<const Mass> bins, const QuantParams& quant) {
   return total;
 }
 
-/// As many samples again will bring about one value past the furthest so far. Adds bins for it,
-/// from an exponential tail that is fitted to the extremes, and returns how far they go. This
-/// matters when few values were seen, and is drowned out when many were.
+/// In as many new samples, about one value will lie past the furthest so far. This adds bins for
+/// it, from an exponential tail fitted to the extremes, and returns how far they reach. That
+/// matters only when few values were seen.
 float add_unseen_tail(std::vector<Mass>& bins, std::span<const float> extremes, double sign,
                       float bound) {
   double spread = 0;
@@ -110,8 +110,8 @@ Bounds percentile_range(const Histogram& histogram) {
   return {reach(-1), reach(1)};
 }
 
-/// Counts of magnitudes, in equal bins up to `top`. Every grid holds zero exactly, so a Relu's many
-/// zeros are left out.
+/// Counts of magnitudes, in equal bins up to `top`. Zero is always quantized exactly, so a Relu's
+/// many zeros are left out.
 std::vector<double> magnitude_counts(const Histogram& histogram, double top) {
   std::vector<double> counts(kEntropyBins);
   for (const auto& [inner, outer, count] : histogram.bins()) {

@@ -42,8 +42,8 @@ class Histogram {
   std::vector<float> depths_;
 };
 
-/// An activation's grid, by one of the methods in docs/formats.md. Samples to come can go further
-/// than any so far, but never past `bounds`.
+/// An activation's quantization parameters, by one of the methods in docs/formats.md. Later samples
+/// may go further than any so far, but never past `bounds`.
 QuantParams choose_params(const Histogram& histogram, Calibration method, const Bounds& bounds = {},
                           bool symmetric = false);
 

@@ -163,7 +163,7 @@ ActivationParams assign_params(const Network& network, const Regions& regions,
   ActivationParams params;
   for (const std::string& tensor : regions.tensors) params[tensor] = measured.at(tensor);
 
-  // Backwards: what is only moved or joined is computed on the grid of where it is going.
+  // Backwards: a tensor that is only moved or joined takes the parameters of the result.
   for (const auto& [node, result] : std::views::reverse(regions.results)) {
     const auto reader = network.wiring.only_reader(result);
     if (!reader || !regions.results.contains(*reader)) continue;
@@ -177,7 +177,7 @@ ActivationParams assign_params(const Network& network, const Regions& regions,
       params[result] = shared;
     }
   }
-  // Forwards: a move only stays in int8 if both its sides have the same grid.
+  // Forwards: a move only stays in int8 if both its sides have the same parameters.
   for (const auto& [node, result] : regions.results) {
     const Node& own = graph.nodes[node];
     const auto source = params.find(own.input(0));

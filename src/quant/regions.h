@@ -32,19 +32,19 @@ std::vector<std::string> int8_inputs(const Network& network, const Node& node);
 /// Every tensor that has an int8 form in some plan whose int8 layers are among those of `widest`.
 std::set<std::string> quantizable_tensors(const Network& network, const Plan& widest);
 
-/// The tensors of `regions` at which error enters: not those that only hold values which were
-/// rounded, on the same grid, before being moved or joined.
+/// The tensors of `regions` at which error enters. That leaves out the results of moves and joins,
+/// whose values were rounded earlier with the same parameters.
 std::vector<std::string> rounded_tensors(const Network& network, const Regions& regions);
 
 /// The tensors that are converted between float and int8.
 std::vector<std::string> border_tensors(const Network& network, const Regions& regions);
 
-/// The grid of each of `regions.tensors`. Tensors that are only moved or joined share one, so that
-/// they are rounded once.
+/// The quantization parameters of each of `regions.tensors`. Tensors that are only moved or joined
+/// share theirs, so that they are rounded once.
 ActivationParams assign_params(const Network& network, const Regions& regions,
                                const ActivationParams& measured);
 
-/// What the Relu or Clip that gives a tensor, or the values that it is moved from, allows.
+/// The bounds of the Relu or Clip that gives a tensor, directly or through moves such as Reshape.
 Bounds known_bounds(const Network& network, const std::string& tensor);
 
 /// Whether quantizing to `quant` does all that the Relu or Clip would.

@@ -16,7 +16,7 @@ constexpr size_t kBatch = 32;
 /// Channels, times their trials, rounded side by side.
 constexpr size_t kLanes = 512;
 
-/// With few columns, how well a channel fits its grid is mostly luck, so try it often.
+/// With few columns, how well a scale fits a channel is mostly luck, so many are tried.
 size_t trial_count(const WeightLayout& layout) {
   constexpr size_t kMultiplies = 100'000'000;
   const size_t each = layout.channels() * layout.columns * (layout.columns + 64);
@@ -120,8 +120,8 @@ void round_lanes(std::span<const float> weight, const WeightLayout& layout, cons
   for (const ErrorFactor& factor : model.blocks) round_block(weight, layout, factor, codes, lanes);
 }
 
-/// For codes from -8 to 7. The scale's sign turns the side that has a code more towards the
-/// largest value.
+/// For codes from -8 to 7. There is one more negative code than positive, so the scale's sign maps
+/// the largest value to the negative side.
 float block_scale(std::span<const float> block, std::span<const float> loudness) {
   constexpr float kLeastHalf = 6e-8F;
   const auto [low, high] = finite_range(block);

@@ -34,8 +34,8 @@ RoundedWeight round_per_channel(const Tensor& weight, const WeightLayout& layout
 /// How many columns share a scale: the divisor of `columns` that is nearest above 32, or all.
 size_t block_width(size_t columns);
 
-/// The same to int8 codes from -8 to 7, channel after channel, with a half-precision scale for each
-/// block.
+/// As round_per_channel(), but to codes from -8 to 7, with a half-precision scale for each block.
+/// The codes are int8, one channel after another.
 RoundedWeight round_in_blocks(const Tensor& weight, const WeightLayout& layout,
                               std::span<const ErrorModel> models);
 

@@ -58,7 +58,7 @@ class Partitioner {
   /// the cause. Those that are off already keep their reasons.
   void exclude(std::span<const size_t> nodes, Objection objection);
 
-  /// First works out whom the exclusions so far take with them.
+  /// First excludes the nodes that cannot stay on the device without those excluded so far.
   Partition partition();
 
  private:

@@ -53,7 +53,7 @@ class Examiner {
       list = list.subspan(std::max<ptrdiff_t>(std::ranges::count_if(list, is_safe), 1) - 1, 1);
     }
     const auto shipped = test_in_order(list.size(), needs_proof, [&](size_t index) {
-      // With no pass in hand, a reserve is worth the wait.
+      // In a hurry, stop at the first certified plan. Without proof, go on, since none has passed.
       if (needs_proof && index > 0 && evaluator_->executor().deadline().must_hurry())
         return Verdict::kFailed;
       return picked.trials.emplace_back(trial(list[index])).verdict;
@@ -64,7 +64,7 @@ class Examiner {
       warn_of_unfused(*model_, points_[chosen.point].plan, *evaluator_->engines().deployed,
                       *warnings_);
       evaluator_->executor().begin_stage(text("timing {}", to_string(pick)), 1);
-      // Nothing hangs on the time of a plan that computes in float.
+      // No decision depends on the time of a plan that computes in float.
       const bool decides = computes_in_integers(points_[chosen.point].plan);
       chosen.latency = timer_->time(saved_candidate(chosen, timer_->threads()),
                                     decides ? Effort::kCareful : Effort::kQuick);
@@ -110,7 +110,7 @@ class Examiner {
   std::map<size_t, Trial> trials_;
 };
 
-/// The search's timings were quick, and chosen for being good. The careful one decides.
+/// The search's quick timings are biased, since the best was chosen, so the careful one decides.
 bool beats_float(const Picked& fastest, const Budget& budget) {
   return fastest.shipped && fastest.shipped->latency && fastest.shipped->latency->is_faster() &&
          (!budget.confidence || fastest.shipped->verdict == Verdict::kCertified);

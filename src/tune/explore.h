@@ -11,8 +11,7 @@ namespace onnxtune {
 /// The first point of every search.
 Point float_point(const Prepared& model, const Evaluator& evaluator, const Goal& goal);
 
-/// Scores a plan on the subsample, as a stage of that name; on only a part if that shows
-/// enough.
+/// Scores a plan on the subsample, as a stage of that name. It stops early if the result is clear.
 Point measure_point(const Prepared& model, const Evaluator& evaluator, const Plan& plan,
                     const Subsample& subsample, const Criteria& criteria, std::string_view stage);
 

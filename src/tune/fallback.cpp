@@ -15,7 +15,7 @@ namespace {
 constexpr double kLayerDb = 25;
 /// The whole is held above the limit, since new samples will differ.
 constexpr double kWholeDb = kRuinedDb + 2;
-/// Who gives no samples expects no long wait, and a few show which layers are worst.
+/// A user who gives no samples expects a quick run, and a few show which layers are worst.
 constexpr size_t kMadeUpProbeSamples = 6;
 
 Format safer_format(const SearchSpace& space, size_t layer, Format format) {
@@ -82,7 +82,7 @@ void rescue(Conversion& conversion, const Prepared& model, const Evaluator& eval
             std::span<const size_t> samples, bool made_up) {
   Plan& plan = conversion.plan;
   samples = affordable_samples(model, samples);
-  // Who asks for fewer than 8 bits, or for a device with no floats, expects more error.
+  // More error is expected of fewer than 8 bits, or of a device with no floats.
   const bool is_coarse =
       std::ranges::any_of(plan, [](Format format) { return info_of(format).bits < 8; }) ||
       model.network.target->is_integer_only();

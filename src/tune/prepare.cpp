@@ -140,7 +140,7 @@ Prepared prepare(const FloatModel& source, const Preparation& request, const Eng
     }
     limit_unjudged_layers(network, space, *judging->task, judging->ranks_formats, warnings);
   }
-  // What calibration watches moves its last digits, so that must not depend on the restrictions.
+  // Watching other tensors changes calibration's last digits, so choose them before restricting.
   const CalibrationOptions calibration{request.method,
                                        quantizable_tensors(network, space.widest_static_plan())};
   if (request.restrict) request.restrict(network, space);

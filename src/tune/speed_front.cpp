@@ -110,7 +110,7 @@ Front dynamic_front(const Prepared& model, const Timer& timer, Executor& executo
   executor.step();
   if (gain <= 0) return {};
 
-  // A partner's choice is made with the first of the two.
+  // Two partner layers share one choice, which is kept with the first.
   std::vector<Choice> dynamic(layers.size(), {.format = format});
   double total = 0;
   for (size_t i = 0; i < layers.size(); ++i) {

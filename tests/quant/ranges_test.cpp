@@ -21,9 +21,10 @@ TEST(Ranges, LeastSquaresClipsATailOnlyWhenThatLowersTheError) {
       edited(random_tensor({2'000'000}), [](size_t, float v) { return v * v * v; });
   const Histogram histogram = histogram_of(values);
   const auto quality = [&](Calibration method) {
-    const QuantParams grid = choose_params(histogram, method);
-    return sqnr_db(
-        values, edited(values, [&](size_t, float v) { return grid.dequantize(grid.quantize(v)); }));
+    const QuantParams quant = choose_params(histogram, method);
+    return sqnr_db(values, edited(values, [&](size_t, float v) {
+                     return quant.dequantize(quant.quantize(v));
+                   }));
   };
   EXPECT_GT(quality(kMse), quality(kMinMax) + 1);
 

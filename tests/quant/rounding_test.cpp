@@ -28,9 +28,9 @@ Model one_layer(const Tensor& weight) {
 
 TEST(Hessian, MatchADirectSumEvenFarFromZero) {
   const Tensor rows = correlated_rows(500, 1, 1000);
-  Hessian moments({.rows = 1, .columns = 64});
-  moments.add(elements(rows.rows(0, 100)));
-  moments.add(elements(rows.rows(100, 400)));
+  Hessian hessian({.rows = 1, .columns = 64});
+  hessian.add(elements(rows.rows(0, 100)));
+  hessian.add(elements(rows.rows(100, 400)));
   double first = 0;
   double second = 0;
   double product = 0;
@@ -40,16 +40,16 @@ TEST(Hessian, MatchADirectSumEvenFarFromZero) {
     second += values[60] / 500.0;
     product += double{values[3]} * values[60] / 500;
   }
-  EXPECT_NEAR(moments.mean(0, 3), first, 1e-3);
-  EXPECT_NEAR(moments.product(0, 0, 60, 3, true), product - first * second, 1e-3);
-  EXPECT_NEAR(moments.product(0, 0, 3, 60, false), product, 1);
+  EXPECT_NEAR(hessian.mean(0, 3), first, 1e-3);
+  EXPECT_NEAR(hessian.product(0, 0, 60, 3, true), product - first * second, 1e-3);
+  EXPECT_NEAR(hessian.product(0, 0, 3, 60, false), product, 1);
 }
 
 TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
   const WeightLayout layout{.rows = 24, .columns = 64};
   const Tensor weight = random_weight({24, 64});
-  Hessian moments(layout);
-  moments.add(elements(correlated_rows(1000, 1)));
+  Hessian hessian(layout);
+  hessian.add(elements(correlated_rows(1000, 1)));
   const Tensors unseen{correlated_rows(200, 7)};
   const auto quality = [&](const ErrorModel& model) {
     const RoundedWeight rounded =
@@ -58,7 +58,7 @@ TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
         edited(weight, [&](size_t i, float) { return value_at(rounded, i, 64); });
     return sqnr_db(run(one_layer(weight), unseen)[0], run(one_layer(decoded), unseen)[0]);
   };
-  EXPECT_GT(quality(error_model(moments, 0, false)), quality(uniform_error_model(64)) + 8);
+  EXPECT_GT(quality(error_model(hessian, 0, false)), quality(uniform_error_model(64)) + 8);
 }
 
 TEST(Rounding, TheBiasAbsorbsTheMeanError) {
@@ -71,11 +71,11 @@ TEST(Rounding, TheBiasAbsorbsTheMeanError) {
 
 TEST(Rounding, AWideLayerIsRoundedInBlocks) {
   const WeightLayout layout{.rows = 2, .columns = 4100};
-  Hessian moments(layout);
-  moments.add(elements(random_tensor({8, 4100})));
-  ASSERT_EQ(moments.blocks().size(), 2U);
+  Hessian hessian(layout);
+  hessian.add(elements(random_tensor({8, 4100})));
+  ASSERT_EQ(hessian.blocks().size(), 2U);
   const Tensor weight = random_weight({2, 4100});
-  const ErrorModel model = error_model(moments, 0, true);
+  const ErrorModel model = error_model(hessian, 0, true);
   const RoundedWeight rounded =
       round_per_channel(weight, layout, std::span(&model, 1), {.scales = 2});
   EXPECT_GT(
