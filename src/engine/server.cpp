@@ -1,7 +1,5 @@
 #include "engine/server.h"
 
-#include <ranges>
-
 #include "base/process.h"
 #include "exec/executor.h"
 

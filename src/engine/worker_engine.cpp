@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "engine/worker_pool.h"
 
 namespace onnxtune {

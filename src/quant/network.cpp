@@ -2,7 +2,6 @@
 
 #include "graph/graph.h"
 #include "graph/libonnx.h"
-#include "graph/rewrite/normalize.h"
 #include "quant/device.h"
 #include "quant/operators.h"
 

@@ -53,7 +53,8 @@ class Examiner {
       list = list.subspan(std::max<ptrdiff_t>(std::ranges::count_if(list, is_safe), 1) - 1, 1);
     }
     const auto shipped = test_in_order(list.size(), needs_proof, [&](size_t index) {
-      // In a hurry, stop at the first certified plan. Without proof, go on, since none has passed.
+      // In a hurry, stop at the first certified plan. Reserves still run, as no plan has passed
+      // yet.
       if (needs_proof && index > 0 && evaluator_->executor().deadline().must_hurry())
         return Verdict::kFailed;
       return picked.trials.emplace_back(trial(list[index])).verdict;

@@ -2,7 +2,6 @@
 
 #include "eval/probes.h"
 #include "formats/defaults.h"
-#include "formats/lower.h"
 #include "quant/device.h"
 #include "tasks/criteria.h"
 #include "tasks/signals.h"

@@ -5,7 +5,6 @@
 #include "base/indices.h"
 #include "base/text.h"
 #include "formats/defaults.h"
-#include "graph/save.h"
 
 namespace onnxtune {
 namespace {

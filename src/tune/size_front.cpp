@@ -1,7 +1,6 @@
 #include "tune/size_front.h"
 
 #include "formats/defaults.h"
-#include "formats/lower.h"
 #include "graph/save.h"
 
 namespace onnxtune {
