@@ -146,7 +146,7 @@ TEST_F(Data, RowsWithoutALabelAreLeftOutBeforeBatchesAreMade) {
                           {"y", vector_tensor<float>({9, NAN, 7, 6, 5})}});
   const Dataset pairs = open("float[2, 1] x", {.source = {at("a.npz")}});
   EXPECT_THAT(elements<float>(pairs.feed(0)[0]), ElementsAre(1, 3));
-  EXPECT_THAT(std::vector(std::from_range, pairs.labels(0)), ElementsAre(9, 7));
+  EXPECT_THAT(std::vector(std::from_range, classes_of(pairs.example(0).truth)), ElementsAre(9, 7));
   EXPECT_THAT(contents(pairs), ElementsAre("1:9", "4:6"));
   EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("a.npz[1]")));
 }
