@@ -111,7 +111,7 @@ class Executor {
   size_t jobs() const { return jobs_; }
   size_t processes() const;
 
-  /// For api/, which starts the ranks and owns the result's folder, and for calibration.
+  /// For what map() cannot do: starting the ranks, exchanging patches, opening the journal.
   Team& team() const { return *team_; }
   Journal& journal() const { return *journal_; }
   void set_journal(std::shared_ptr<Journal> journal) { journal_ = std::move(journal); }
