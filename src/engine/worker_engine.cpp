@@ -1,6 +1,4 @@
-#include "engine/worker_engine.h"
-
-#include <cmath>
+#include "engine/worker_pool.h"
 
 namespace onnxtune {
 namespace {

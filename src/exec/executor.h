@@ -1,19 +1,50 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "exec/deadline.h"
-#include "exec/progress.h"
 #include "exec/record.h"
 #include "exec/warnings.h"
 #include "onnxtune/options.h"
 
 namespace onnxtune {
+
+/// Counts the steps of the current stage for a listener. Thread-safe.
+class Progress {
+ public:
+  using Listener = std::function<void(std::string_view stage, size_t done, size_t total)>;
+
+  explicit Progress(Listener listener) : listener_(std::move(listener)) {}
+
+  void begin(std::string_view stage, size_t steps) {
+    const std::scoped_lock lock(mutex_);
+    stage_ = stage;
+    done_ = 0;
+    steps_ = steps;
+    if (listener_) listener_(stage_, done_, steps_);
+  }
+
+  void step() {
+    const std::scoped_lock lock(mutex_);
+    done_ = std::min(done_ + 1, steps_);
+    if (listener_) listener_(stage_, done_, steps_);
+  }
+
+ private:
+  Listener listener_;
+  std::mutex mutex_;
+  std::string stage_;
+  size_t done_ = 0;
+  size_t steps_ = 0;
+};
 
 class Journal;
 class Team;
@@ -21,7 +52,7 @@ class Wire;
 
 /// Work that falls into items, each of which gives a record.
 struct Loop {
-  std::string name;  ///< The same on every rank, so that ranks that have parted ways fail.
+  std::string name;  ///< The same on every rank, so that ranks which are out of step fail.
   std::span<const size_t> items;
   /// These three take a position in `items`, and are called from several threads.
   std::function<Record(size_t)> compute;
@@ -61,7 +92,7 @@ class Executor {
   void keep(const std::string& key, const Json& fields);
   /// once() for code that not every rank reaches, such as that inside a map().
   Json remember(const std::string& key, const std::function<Json()>& compute);
-  /// Without, keys are not read, so a costly one may be left out.
+  /// If false, keys are never read, so a costly one may be left out.
   bool uses_keys() const;
 
   /// Calls `work` for 0 to `count` - 1 on the threads of this process, at most `width` at once. If
@@ -80,7 +111,7 @@ class Executor {
   size_t jobs() const { return jobs_; }
   size_t processes() const;
 
-  /// For api/, which starts the ranks and owns the result's folder.
+  /// For what map() cannot do: starting the ranks, exchanging patches, opening the journal.
   Team& team() const { return *team_; }
   Journal& journal() const { return *journal_; }
   void set_journal(std::shared_ptr<Journal> journal) { journal_ = std::move(journal); }

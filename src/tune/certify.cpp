@@ -3,10 +3,31 @@
 #include "formats/fusion.h"
 #include "graph/pending_model.h"
 #include "graph/save.h"
-#include "tune/sequence.h"
 
 namespace onnxtune {
 namespace {
+
+using Test = std::function<Verdict(size_t index)>;
+
+std::optional<Shipped> last_certified(size_t count, const Test& test) {
+  std::optional<Shipped> shipped;
+  for (size_t index = 0; index < count; ++index) {
+    const Verdict verdict = test(index);
+    if (verdict == Verdict::kFailed) break;
+    if (verdict != Verdict::kCertified) return shipped.value_or(Shipped{index, verdict});
+    shipped = {index, verdict};
+  }
+  return shipped;
+}
+
+std::optional<Shipped> boldest_or_reserve(size_t count, const Test& test) {
+  Verdict at_best = Verdict::kCertified;
+  for (size_t index = count; index-- > 0; at_best = Verdict::kEstimated) {
+    const Verdict verdict = std::max(test(index), at_best);
+    if (verdict != Verdict::kFailed) return Shipped{index, verdict};
+  }
+  return std::nullopt;
+}
 
 constexpr size_t kFloatPoint = 0;
 
@@ -32,7 +53,8 @@ class Examiner {
       list = list.subspan(std::max<ptrdiff_t>(std::ranges::count_if(list, is_safe), 1) - 1, 1);
     }
     const auto shipped = test_in_order(list.size(), needs_proof, [&](size_t index) {
-      // With no pass in hand, a reserve is worth the wait.
+      // In a hurry, stop at the first certified plan. Reserves still run, as no plan has passed
+      // yet.
       if (needs_proof && index > 0 && evaluator_->executor().deadline().must_hurry())
         return Verdict::kFailed;
       return picked.trials.emplace_back(trial(list[index])).verdict;
@@ -43,7 +65,7 @@ class Examiner {
       warn_of_unfused(*model_, points_[chosen.point].plan, *evaluator_->engines().deployed,
                       *warnings_);
       evaluator_->executor().begin_stage(text("timing {}", to_string(pick)), 1);
-      // Nothing hangs on the time of a plan that computes in float.
+      // No decision depends on the time of a plan that computes in float.
       const bool decides = computes_in_integers(points_[chosen.point].plan);
       chosen.latency = timer_->time(saved_candidate(chosen, timer_->threads()),
                                     decides ? Effort::kCareful : Effort::kQuick);
@@ -89,13 +111,17 @@ class Examiner {
   std::map<size_t, Trial> trials_;
 };
 
-/// The search's timings were quick, and chosen for being good. The careful one decides.
+/// The search's quick timings are biased, since the best was chosen, so the careful one decides.
 bool beats_float(const Picked& fastest, const Budget& budget) {
   return fastest.shipped && fastest.shipped->latency && fastest.shipped->latency->is_faster() &&
          (!budget.confidence || fastest.shipped->verdict == Verdict::kCertified);
 }
 
 }  // namespace
+
+std::optional<Shipped> test_in_order(size_t count, bool needs_proof, const Test& test) {
+  return needs_proof ? last_certified(count, test) : boldest_or_reserve(count, test);
+}
 
 double hurried_seconds(const Session& float_session, const Evaluator& evaluator, const Goal& goal) {
   const Dataset& data = evaluator.data();
