@@ -14,7 +14,7 @@ function(embed_files function pattern)
 
 #include "base/embedded_files.h"
 
-std::span<const onnxtune::EmbeddedFile> onnxtune::@function@() {
+std::span<const onnxtune::EmbeddedFile> onnxtune::base::@function@() {
   static constexpr auto kFiles = std::to_array<EmbeddedFile>({
 @entries@});
   return kFiles;

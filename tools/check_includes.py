@@ -14,7 +14,7 @@ from pathlib import Path
 
 # What follows std::, and the file of libstdc++ that declares it.
 STANDARD = {
-    r"ranges::(?!to\b|begin|end|size|distance|subrange|range|find\b|find_if\b)\w+": "ranges_algo.h",
+    r"ranges::(?!to\b|iota|begin|end|size|distance|subrange|range|find\b|find_if\b)\w+": "ranges_algo.h",
     r"views::|ranges::to\b": "ranges",
     r"(multi)?set\b": "set",
     r"(multi)?map\b": "map",
@@ -25,6 +25,7 @@ STANDARD = {
     r"(unique_ptr|make_unique)\b": "unique_ptr.h",
     r"(shared_ptr|make_shared)\b": "shared_ptr.h",
     r"(accumulate|iota)\b": "stl_numeric.h",
+    r"ranges::iota\b": "numeric",
     r"(sqrt|pow|exp|log|log10|floor|ceil|lround|isnan|isfinite)\b": "cmath",
     r"mem(cpy|cmp)\b": "cstring",
     r"(exchange|to_underlying|cmp_\w+)\b": "utility",

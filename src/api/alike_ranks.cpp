@@ -5,7 +5,7 @@
 #include "graph/load.h"
 #include "onnxtune/onnxtune.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 /// The greatest codes times the greatest weights: a kernel that adds in 16 bits gives half the sum.
@@ -22,10 +22,10 @@ constexpr const char* kSaturatingModel = R"(
     y = DequantizeLinear(r, step, zero)
   })";
 
-std::string int8_sum_on(const Engine& engine) {
+std::string int8_sum_on(const engine::Engine& engine) {
   try {
     const Tensor input({1, 4, 1, 1}, std::vector(4, 255.0F));
-    const Tensors sum = engine.load(parse_model_text(kSaturatingModel), 1)->run({input});
+    const Tensors sum = engine.load(graph::parse_model_text(kSaturatingModel), 1)->run({input});
     return text("{}", static_cast<double>(numbers_of(sum.at(0)).at(0)));
   } catch (const Error&) {
     return "none";
@@ -34,13 +34,13 @@ std::string int8_sum_on(const Engine& engine) {
 
 }  // namespace
 
-void require_alike_ranks(Context& context, const Json& models,
-                         std::span<const Engine* const> engines) {
-  Team& team = context.executor.team();
+void require_alike_ranks(exec::Context& context, const Json& models,
+                         std::span<const engine::Engine* const> engines) {
+  exec::Team& team = context.executor.team();
   if (team.size() == 1) return;
   std::vector<std::string> descriptions;
   std::vector<std::string> sums;
-  for (const Engine* engine : engines) {
+  for (const engine::Engine* engine : engines) {
     descriptions.push_back(engine ? engine->traits().description : "none");
     sums.push_back(engine ? int8_sum_on(*engine) : "none");
   }
@@ -49,7 +49,7 @@ void require_alike_ranks(Context& context, const Json& models,
                  {"CPU instructions", instruction_sets()},
                  {"engine", join(descriptions)},
                  {"int8 sum", join(sums)}};
-  const std::vector<Records> all = team.gather("a check of the ranks", {{own}});
+  const std::vector<exec::Records> all = team.gather("a check of the ranks", {{own}});
   const Json& first = all.front().at(0).fields;
   for (size_t rank = 1; rank < all.size(); ++rank) {
     for (const auto& fact : all[rank].at(0).fields.items()) {
@@ -63,4 +63,4 @@ void require_alike_ranks(Context& context, const Json& models,
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -4,17 +4,17 @@
 
 #include "api/results/parts.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 constexpr int kMaxThreads = 1024;
 
-void work_until_stopped(const std::function<void(Context&)>& work, std::string_view when_stopped,
-                        Result& result, Context& context) {
+void work_until_stopped(const std::function<void(exec::Context&)>& work,
+                        std::string_view when_stopped, Result& result, exec::Context& context) {
   check_common_options(context.options);
   try {
     work(context);
-  } catch (const Stopped&) {
+  } catch (const exec::Stopped&) {
     const std::string advice = when_stopped.empty() ? "" : text("; {}", when_stopped);
     result = static_cast<Result&&>(stopped_result(context, "interrupted" + advice));
   }
@@ -24,8 +24,8 @@ void work_until_stopped(const std::function<void(Context&)>& work, std::string_v
 }
 
 /// So that all ranks can take the same turn afterwards.
-void share_outcome(Result& result, Team& team) {
-  const Record own{Json::array({result.outcome, result.failure})};
+void share_outcome(Result& result, exec::Team& team) {
+  const exec::Record own{Json::array({result.outcome, result.failure})};
   const Json told = team.gather_quietly("the outcome", {own}).front().at(0).fields;
   if (!team.leads()) result = {.failure = told[1], .outcome = told[0]};
 }
@@ -41,16 +41,16 @@ void check_common_options(const CommonOptions& options) {
   if (timeout <= 0 || std::isnan(timeout)) throw input_error("@engine-timeout must be above 0");
 }
 
-StoppedResult stopped_result(const Context& context, const std::string& failure) {
+StoppedResult stopped_result(const exec::Context& context, const std::string& failure) {
   StoppedResult result{{.failure = failure, .outcome = Outcome::kStopped}, stop_result(context)};
   finish_result(result, context);
   return result;
 }
 
 void run_command(const CommonOptions& options, const CommandTraits& traits, Result& result,
-                 const std::function<void(Context&)>& work) {
-  Context context(options, traits.mpi ? launcher_wire() : nullptr);
-  Team& team = context.executor.team();
+                 const std::function<void(exec::Context&)>& work) {
+  exec::Context context(options, traits.mpi ? exec::launcher_wire() : nullptr);
+  exec::Team& team = context.executor.team();
   const std::exception_ptr error = team.run([&] {
     work_until_stopped(work, traits.when_stopped, result, context);
     share_outcome(result, team);
@@ -66,4 +66,4 @@ void run_command(const CommonOptions& options, const CommandTraits& traits, Resu
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -9,7 +9,7 @@
 #include "engine/secrets.h"
 #include "options/table.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 std::string shell_word(const std::string& word) {
@@ -41,26 +41,27 @@ std::string flag_words(OptionId option, const std::string& value) {
   if (value.empty()) return "";
   if (option.id == "output") return text(" {} {}", short_flag(option), path_word(value));
   // An engine that may hold a password is left for the user to put in $ENGINE.
-  if (option.id == "engine" && public_spec(value) != value)
+  if (option.id == "engine" && engine::public_spec(value) != value)
     return text(R"( {} "${{ENGINE:?}}")", long_flag(option));
   return text(" {}{}{}", long_flag(option), value.starts_with('-') ? '=' : ' ', shell_word(value));
 }
 
 /// The flags of the options that stand before `end` and differ from their defaults.
 template <typename Options>
-std::string replayed_flags(Options options, Replay end = Replay::kNever) {
-  Invocation invocation;
+std::string replayed_flags(Options options, options::Replay end = options::Replay::kNever) {
+  options::Invocation invocation;
   Options defaults;
-  const OptionTable given = option_table(options, invocation);
-  const OptionTable usual = option_table(defaults, invocation);
-  std::map<Replay, std::string> parts;
+  const options::OptionTable given = option_table(options, invocation);
+  const options::OptionTable usual = option_table(defaults, invocation);
+  std::map<options::Replay, std::string> parts;
   for (const auto& [option, unset] : std::views::zip(given, usual)) {
-    const Words words = option.field.words();
+    const options::Words words = option.field.words();
     if (option.replay >= end || words == unset.field.words()) continue;
     const OptionId id(option.id);
     for (const std::string& word : words)
-      parts[option.replay] +=
-          option.field.kind == ValueKind::kSwitch ? " " + long_flag(id) : flag_words(id, word);
+      parts[option.replay] += option.field.kind == options::ValueKind::kSwitch
+                                  ? " " + long_flag(id)
+                                  : flag_words(id, word);
   }
   return join({std::from_range, std::views::values(parts)}, "");
 }
@@ -84,7 +85,8 @@ std::string plan_command_line(const TuneOptions& options, const fs::path& plan,
   if (has_own_samples(options.data)) return kNoCommand;
   return text("onnxtune quantize {}{}{}{}", path_word(options.model),
               flag_words(OptionId("plan"), options.output / plan),
-              replayed_flags(options, Replay::kBudget), flag_words(OptionId("output"), output));
+              replayed_flags(options, options::Replay::kBudget),
+              flag_words(OptionId("output"), output));
 }
 
 std::string verify_command_line(const fs::path& model, const std::string& engine,
@@ -99,4 +101,4 @@ std::string verify_command_line(const fs::path& model, const std::string& engine
               flag_words(OptionId("atol"), atol ? text("{:.2g}", *atol) : ""));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

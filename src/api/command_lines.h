@@ -9,7 +9,7 @@
 // Command lines for a POSIX shell that do the same again. They are made from the options, so it
 // does not matter whether flags, a config file or a program gave those.
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 std::string tune_command_line(const TuneOptions& options);
 
@@ -21,4 +21,4 @@ std::string plan_command_line(const TuneOptions& options, const fs::path& plan,
 std::string verify_command_line(const fs::path& model, const std::string& engine,
                                 std::optional<double> atol);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -10,50 +10,53 @@
 #include "report/summary.h"
 #include "tune/engine_probe.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 /// Netron shows a node's doc_string as its description.
-Model annotated(Model model, const ShapedModel& checked, const Partition& placed) {
+graph::Model annotated(graph::Model model, const target::ShapedModel& checked,
+                       const target::Partition& placed) {
   std::unordered_map<std::string, std::string> verdicts;
   for (size_t i = 0; i < placed.placements.size(); ++i) {
-    const Placement& place = placed.placements[i];
+    const target::Placement& place = placed.placements[i];
     if (!checked.computes(i)) continue;
     verdicts[checked.nodes()[i].name] =
         place.segment ? text("On the device, in segment {}.", *place.segment + 1)
                       : text("Left behind: {}.", place.reason);
   }
-  for (Node& node : model.graph.nodes)
+  for (graph::Node& node : model.graph.nodes)
     node.doc = verdicts.contains(node.name) ? as_stored(verdicts[node.name])
                                             : "Folded away before the check.";
   return model;
 }
 
 Tensors probe_feed(const CompatOptions& options, const SourceModel& source,
-                   std::vector<fs::path>& inputs, Context& context) {
+                   std::vector<fs::path>& inputs, exec::Context& context) {
   if (options.data.source.empty()) {
     const std::vector<Tensors> feeds = source.made_up_feeds();
     if (!feeds.empty()) return feeds.front();
-    source.load(*stock_engine(), 1);  // If it is the model that fails, this names the cause.
+    source.load(*engine::stock_engine(),
+                1);  // If it is the model that fails, this names the cause.
     throw input_error("{}: does not run on made-up inputs; give @probe a sample with @data",
                       options.model.string());
   }
   constexpr size_t kCandidates = 8;  // Some may be unreadable.
   DataOptions few = source.data_options(options.data);
   few.samples = few.samples.value_or(kCandidates);
-  const Dataset data(few, source.inputs(), context.seed(), context.executor, context.warnings);
+  const data::Dataset data(few, source.inputs(), context.seed(), context.executor,
+                           context.warnings);
   inputs.append_range(data.files());
   return data.feed(data.splits().calibration.at(0));
 }
 
 /// Checks the nodes that each format adds. A device without floats loses a layer that cannot be
 /// written for it; any other still runs that layer, in another format.
-void check_lowered_layers(const ShapedModel& model, const Target& target, Partitioner& partitioner,
-                          Context& context) {
+void check_lowered_layers(const target::ShapedModel& model, const target::Target& target,
+                          target::Partitioner& partitioner, exec::Context& context) {
   if (target.takes_everything()) return;
   partitioner.partition();  // The float model's own reasons come first.
-  const Analysis found = analyse(model.model(), {}, target);
-  const Network& network = found.network;
+  const formats::Analysis found = formats::analyse(model.model(), {}, target);
+  const quant::Network& network = found.network;
   std::map<std::pair<Format, std::string>, std::vector<std::string>> refused;
   for (const auto& [layer, format, reason] : refused_formats(found, model, partitioner)) {
     if (!target.is_integer_only()) {
@@ -62,7 +65,7 @@ void check_lowered_layers(const ShapedModel& model, const Target& target, Partit
     }
     for (const size_t node : network.layers[layer].readers)
       partitioner.exclude({&node, 1},
-                          {Stage::kFormat, text("in {}, {}", to_string(format), reason)});
+                          {target::Stage::kFormat, text("in {}, {}", to_string(format), reason)});
   }
   for (const auto& [why, layers] : refused)
     context.warnings.warn(
@@ -70,15 +73,16 @@ void check_lowered_layers(const ShapedModel& model, const Target& target, Partit
 }
 
 /// The rules may take nodes that cannot be quantized, which a device without floats then loses.
-void warn_of_float_nodes(const ShapedModel& model, const Target& target, const Partition& placed,
-                         Context& context) {
+void warn_of_float_nodes(const target::ShapedModel& model, const target::Target& target,
+                         const target::Partition& placed, exec::Context& context) {
   if (!target.is_integer_only() || placed.segments.empty()) return;
-  const Network network = analyse_for(model, {}, target).network;
+  const quant::Network network = formats::analyse_for(model, {}, target).network;
   size_t lost = 0;
   std::string first;
-  for (const Incompatibility& found :
-       Partitioner(network.device->partitioner).partition().incompatibilities) {
-    if (found.objection.stage != Stage::kFormat || !placed.placements[found.node].segment) continue;
+  for (const target::Incompatibility& found :
+       target::Partitioner(network.device->partitioner).partition().incompatibilities) {
+    if (found.objection.stage != target::Stage::kFormat || !placed.placements[found.node].segment)
+      continue;
     lost += found.nodes.size();
     if (first.empty())
       first = text("'{}': {}", model.nodes()[found.node].name, found.objection.reason);
@@ -88,57 +92,61 @@ void warn_of_float_nodes(const ShapedModel& model, const Target& target, const P
                                counted(lost, "more node"), first));
 }
 
-CompatResult check_model(const CompatOptions& options, Context& context) {
-  const Target target = open_target(options.target);
+CompatResult check_model(const CompatOptions& options, exec::Context& context) {
+  const target::Target target = target::open_target(options.target);
   const SourceModel source(options.model, options.interface, context);
-  const std::shared_ptr<const Engine> engine = source.start_engine();
-  const Model normalized = source.normalized();
-  const ShapedModel model = about(
-      options.model.string(), [&] { return with_shapes_folded(normalized, evaluate_constants); });
+  const std::shared_ptr<const engine::Engine> engine = source.start_engine();
+  const graph::Model normalized = source.normalized();
+  const target::ShapedModel model = about(options.model.string(), [&] {
+    return with_shapes_folded(normalized, pipeline::evaluate_constants);
+  });
   std::vector<fs::path> inputs = source.file().paths;
   inputs.push_back(target.file);
-  Partitioner partitioner(model, target);
+  target::Partitioner partitioner(model, target);
   check_lowered_layers(model, target, partitioner, context);
   std::optional<results::EngineProbe> probe;
   if (options.probe) {
     const Tensors feed = probe_feed(options, source, inputs, context);
-    const Analysis found = analyse_for(model, {}, target);
+    const formats::Analysis found = formats::analyse_for(model, {}, target);
     const Format format = target.formats.front();
-    const size_t trials = probe_engine({found, format, feed, *engine, *stock_engine()}, partitioner,
-                                       context.executor);
+    const size_t trials = tuning::probe_engine(
+        {found, format, feed, *engine, *engine::stock_engine()}, partitioner, context.executor);
     probe = {engine->traits().description, std::string(to_string(format)), trials};
   }
-  const Partition placed = partitioner.partition();
+  const target::Partition placed = partitioner.partition();
   warn_of_float_nodes(model, target, placed, context);
   CompatResult result = compat_result(source.file(), model, target, placed);
   result.probe = probe;
   finish_result(result, context);
   if (!options.output.empty()) {
     ResultFolder folder({options.output,
-                         kCompatDocument,
+                         reporting::kCompatDocument,
                          {{"models", Json::array({source.file().hash})}},
                          std::move(inputs),
                          options.overwrite},
                         context);
     constexpr const char* kAnnotated = "annotated.onnx";
-    PendingModel(annotated(source.tidied(), model, placed), folder.staging() / kAnnotated,
-                 /*external_data=*/false)
+    graph::PendingModel(annotated(source.tidied(), model, placed), folder.staging() / kAnnotated,
+                        /*external_data=*/false)
         .commit();
-    folder.commit(result, draw_compat(read_back(result)));
+    folder.commit(result, reporting::draw_compat(reporting::read_back(result)));
     result.models = {options.output / kAnnotated};
   }
-  result.summary = compat_summary(result, options.output);
+  result.summary = reporting::compat_summary(result, options.output);
   return result;
 }
 
 }  // namespace
+}  // namespace onnxtune::api
+
+namespace onnxtune {
 
 CompatResult compat(const CompatOptions& options) {
   if (!options.probe && (!options.common.engine.empty() || !options.data.source.empty()))
     throw input_error("@engine and @data are for @probe; without it, only the target is read");
-  refuse_unread_samples(options.data, SampleUse::kRunning);
-  if (options.data.source.empty()) refuse_without_samples(options.data);
-  return carry_out(options.common, {}, std::bind_front(check_model, std::cref(options)));
+  refuse_unread_samples(options.data, data::SampleUse::kRunning);
+  if (options.data.source.empty()) data::refuse_without_samples(options.data);
+  return api::carry_out(options.common, {}, std::bind_front(api::check_model, std::cref(options)));
 }
 
 }  // namespace onnxtune

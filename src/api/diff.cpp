@@ -12,15 +12,15 @@
 #include "report/summary.h"
 #include "tasks/label_check.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 constexpr size_t kMostRepeats = 1'000'000;
 
 void check_diff_options(const DiffOptions& options) {
-  validate(options.budget);
+  tasks::validate(options.budget);
   if (const double db = options.layers.min_sqnr.value_or(0);
-      db < 0 || db > kExactDb || std::isnan(db))
+      db < 0 || db > stats::kExactDb || std::isnan(db))
     throw input_error("@layer-sqnr must be from 0 to 300 (dB)");
   if (options.models.empty()) throw input_error("diff needs a model");
   if (options.repeat < 1 || options.repeat > kMostRepeats)
@@ -29,16 +29,17 @@ void check_diff_options(const DiffOptions& options) {
   if (!options.layers.enabled && !options.layers.reduce &&
       (options.layers.min_sqnr || options.layers.samples != LayerOptions().samples))
     throw input_error("@layer-sqnr and @layer-samples are for @layers; give that too");
-  refuse_unread_samples(options.data, SampleUse::kScoring);
+  refuse_unread_samples(options.data, data::SampleUse::kScoring);
   if (options.layers.reduce && options.output.empty())
     throw input_error("@reduce needs a folder for the sub-model; give @output");
 }
 
-std::vector<MatrixCell> run_matrix(const DiffSetup& setup, const BridgedDataset& samples,
-                                   size_t repeat, Context& context) {
-  std::vector<MatrixCell> cells;
+std::vector<diffing::MatrixCell> run_matrix(const DiffSetup& setup,
+                                            const diffing::BridgedDataset& samples, size_t repeat,
+                                            exec::Context& context) {
+  std::vector<diffing::MatrixCell> cells;
   for (size_t model = 0; model < setup.models().size(); ++model) {
-    for (const DiffEngine& engine : setup.engines())
+    for (const diffing::DiffEngine& engine : setup.engines())
       cells.push_back(
           run_cell(setup.models()[model], model, engine, samples, repeat, context.executor));
   }
@@ -47,38 +48,42 @@ std::vector<MatrixCell> run_matrix(const DiffSetup& setup, const BridgedDataset&
 }
 
 /// Each cell that ran against the first of them, or against all before it.
-std::vector<PairFindings> compare_matrix(const std::vector<MatrixCell>& cells,
-                                         const BridgedDataset& samples, const DiffOptions& options,
-                                         Context& context) {
+std::vector<PairFindings> compare_matrix(const std::vector<diffing::MatrixCell>& cells,
+                                         const diffing::BridgedDataset& samples,
+                                         const DiffOptions& options, exec::Context& context) {
   std::vector<PairFindings> pairs;
   for (size_t first = 0; first < cells.size() && (options.all_pairs || pairs.empty()); ++first) {
     for (size_t second = first + 1; second < cells.size() && cells[first].ran(); ++second) {
       if (!cells[second].ran()) continue;
       PairFindings& pair = pairs.emplace_back(
           compare_cells(cells[first], cells[second], samples, options.budget, context.executor));
-      if (is_gate(options.budget)) pair.budget = pair.agreement.with_defaults(options.budget);
+      if (tasks::is_gate(options.budget))
+        pair.budget = pair.agreement.with_defaults(options.budget);
       warn_of_labels(pair.agreement.task, context.warnings);
     }
   }
   return pairs;
 }
 
-void write_reduction(const Reduction& reduction, bool one_model, const fs::path& folder) {
-  PendingModel(reduction.second, folder / kReducedModel, /*external_data=*/false).commit();
+void write_reduction(const diffing::Reduction& reduction, bool one_model, const fs::path& folder) {
+  graph::PendingModel(reduction.second, folder / kReducedModel, /*external_data=*/false).commit();
   if (!one_model)
-    PendingModel(reduction.first, folder / kReducedReference, /*external_data=*/false).commit();
-  write_test_set(folder, signature_of(reduction.second), reduction.feed, reduction.expected);
+    graph::PendingModel(reduction.first, folder / kReducedReference, /*external_data=*/false)
+        .commit();
+  data::write_test_set(folder, engine::signature_of(reduction.second), reduction.feed,
+                       reduction.expected);
 }
 
-DiffResult diff_models(const DiffOptions& options, Context& context) {
+DiffResult diff_models(const DiffOptions& options, exec::Context& context) {
   check_diff_options(options);
   const DiffSetup setup(options, context);
   Json models;
-  for (const DiffModel& model : setup.models()) models.push_back(model.hash);
-  std::vector<const Engine*> engines;
-  for (const DiffEngine& engine : setup.engines()) engines.push_back(engine.instance.get());
+  for (const diffing::DiffModel& model : setup.models()) models.push_back(model.hash);
+  std::vector<const engine::Engine*> engines;
+  for (const diffing::DiffEngine& engine : setup.engines())
+    engines.push_back(engine.instance.get());
   require_alike_ranks(context, models, engines);
-  const auto takes_first = [&](const DiffEngine& engine) {
+  const auto takes_first = [&](const diffing::DiffEngine& engine) {
     return engine.may_take(setup.models().front());
   };
   if (options.models.size() == 1 && options.repeat == 1 &&
@@ -86,26 +91,27 @@ DiffResult diff_models(const DiffOptions& options, Context& context) {
     throw input_error(
         "there is nothing to compare; give a second model, a second @engine that takes this one, "
         "or @repeat");
-  const BridgedDataset samples(options.data, setup.models(), context.seed(), context.executor,
-                               context.warnings);
+  const diffing::BridgedDataset samples(options.data, setup.models(), context.seed(),
+                                        context.executor, context.warnings);
   std::optional<ResultFolder> folder;
   if (!options.output.empty() && context.executor.team().leads()) {
     std::vector<fs::path> inputs = setup.files();
     inputs.append_range(samples.files());
     folder.emplace(ResultFolder::Request{options.output,
-                                         kDiffDocument,
+                                         reporting::kDiffDocument,
                                          {{"models", models}, {"samples", samples.hash()}},
                                          std::move(inputs),
                                          options.overwrite},
                    context);
-    folder->check_free(kPageFile);
+    folder->check_free(reporting::kPageFile);
   }
 
-  const std::vector<MatrixCell> cells = run_matrix(setup, samples, options.repeat, context);
+  const std::vector<diffing::MatrixCell> cells =
+      run_matrix(setup, samples, options.repeat, context);
   std::vector<PairFindings> pairs = compare_matrix(cells, samples, options, context);
   for (size_t i = 0; i < pairs.size() && (options.layers.enabled || options.layers.reduce); ++i) {
-    const Agreement& agreement = pairs[i].agreement;
-    const Localisation& found =
+    const diffing::Agreement& agreement = pairs[i].agreement;
+    const diffing::Localisation& found =
         pairs[i].layers.emplace(localise(agreement, samples, options.layers, context.executor));
     if (found.reduction && folder) {
       write_reduction(*found.reduction,
@@ -118,18 +124,21 @@ DiffResult diff_models(const DiffOptions& options, Context& context) {
   DiffResult result =
       diff_result({options, setup.models(), setup.engines(), samples, cells, pairs}, context);
   finish_result(result, context);
-  if (folder) folder->commit(result, draw_diff(read_back(result)));
-  result.summary = diff_summary(result, options.output);
+  if (folder) folder->commit(result, reporting::draw_diff(reporting::read_back(result)));
+  result.summary = reporting::diff_summary(result, options.output);
   return result;
 }
 
 }  // namespace
+}  // namespace onnxtune::api
+
+namespace onnxtune {
 
 DiffResult diff(const DiffOptions& options) {
   std::string advice = options.output.empty() ? text("with @output, the work is kept for resuming")
                                               : "the same command carries on";
-  return carry_out(options.common, {options.mpi, advice},
-                   std::bind_front(diff_models, std::cref(options)));
+  return api::carry_out(options.common, {options.mpi, advice},
+                        std::bind_front(api::diff_models, std::cref(options)));
 }
 
 }  // namespace onnxtune

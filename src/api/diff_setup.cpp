@@ -9,7 +9,7 @@
 #include "graph/interface.h"
 #include "report/json/result_json.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 /// A model's own preset replaces the shared scaling options, but keeps the shared resizing options.
@@ -40,9 +40,9 @@ InterfaceOptions interface_for(const ComparedModel& model, InterfaceOptions shar
 }
 
 /// Some outputs of a model that cannot be edited.
-class ChosenOutputs final : public Session {
+class ChosenOutputs final : public engine::Session {
  public:
-  ChosenOutputs(std::unique_ptr<Session> whole, const std::vector<std::string>& names)
+  ChosenOutputs(std::unique_ptr<engine::Session> whole, const std::vector<std::string>& names)
       : whole_(std::move(whole)), signature_(whole_->signature().value_or(Signature())) {
     const std::vector<ValueInfo> all = std::exchange(signature_.outputs, {});
     for (const std::string& name : names) {
@@ -58,15 +58,15 @@ class ChosenOutputs final : public Session {
   }
 
   std::optional<Signature> signature() const override { return signature_; }
-  Runs repeat(const Tensors& feed, size_t count) const override {
-    Runs runs = whole_->repeat(feed, count);
+  engine::Runs repeat(const Tensors& feed, size_t count) const override {
+    engine::Runs runs = whole_->repeat(feed, count);
     const Tensors all = std::exchange(runs.outputs, {});
     for (const size_t place : places_) runs.outputs.push_back(all[place]);
     return runs;
   }
 
  private:
-  std::unique_ptr<Session> whole_;
+  std::unique_ptr<engine::Session> whole_;
   Signature signature_;
   std::vector<size_t> places_;
 };
@@ -82,95 +82,100 @@ std::string title_of(size_t index, std::span<const ComparedModel> models) {
 
 }  // namespace
 
-DiffSetup::DiffSetup(const DiffOptions& options, Context& context) {
+DiffSetup::DiffSetup(const DiffOptions& options, exec::Context& context) {
   if (!options.engines.empty() && !options.common.engine.empty())
     throw input_error("give `engines` or `common.engine`, not both");
   for (const ComparedModel& model : options.models) open(model, options, context);
   std::vector<std::string> specs = options.engines;
   if (specs.empty() && !options.common.engine.empty()) specs = {options.common.engine};
   const bool chosen = !specs.empty();
-  for (const DiffModel& model : models_) {
+  for (const diffing::DiffModel& model : models_) {
     const std::string usual(usual_engine(model.kind));
     if (!chosen && !std::ranges::contains(specs, usual)) specs.push_back(usual);
   }
   start_engines(std::move(specs), context);
   std::string failure;
-  for (DiffModel& model : models_)
+  for (diffing::DiffModel& model : models_)
     failure = about(model.name, [&] { return read_signature(model); });
-  if (std::ranges::none_of(models_,
-                           [](const DiffModel& model) { return model.signature.has_value(); }))
+  if (std::ranges::none_of(
+          models_, [](const diffing::DiffModel& model) { return model.signature.has_value(); }))
     throw engine_error("{}: {}", models_.back().name, failure);
 }
 
-void DiffSetup::open(const ComparedModel& given, const DiffOptions& options, Context& context) {
-  DiffModel& model = models_.emplace_back(title_of(models_.size(), options.models));
+void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
+                     exec::Context& context) {
+  diffing::DiffModel& model = models_.emplace_back(title_of(models_.size(), options.models));
   model.options = given;
   model.options.images =
       images_for(given, given.data.empty() ? options.data.images : ImageOptions());
   InterfaceOptions interface = interface_for(given, options.interface);
   const fs::path path = local_unless_onnx(given.path, context);
   const Bytes file = HubFile::parse(path) ? Bytes() : read_file(path);
-  model.kind = kind_of_model(file.view);
-  if (model.kind == ModelKind::kOnnx) {
-    const SourceModel& source = sources_.emplace_back(path, interface, context, stock_engine());
+  model.kind = engine::kind_of_model(file.view);
+  if (model.kind == engine::ModelKind::kOnnx) {
+    const SourceModel& source =
+        sources_.emplace_back(path, interface, context, engine::stock_engine());
     files_.append_range(source.file().paths);
     if (!options.data.source.empty() || !given.data.empty())
       model.options.images = source.data_options({.images = model.options.images}).images;
     model.hash = source.file().hash;
-    model.signature = signature_of(source.tidied());
+    model.signature = engine::signature_of(source.tidied());
     model.model = &source.tidied();
     const bool on_trial =
-        is_gate(options.budget) && (models_.size() > 1 || options.models.size() == 1);
-    model.load = [&source, on_trial](const Engine& engine, int threads) {
-      return source.load(engine, threads, on_trial ? Tidying::kRefused : Tidying::kAllowed);
+        tasks::is_gate(options.budget) && (models_.size() > 1 || options.models.size() == 1);
+    model.load = [&source, on_trial](const engine::Engine& engine, int threads) {
+      return source.load(engine, threads,
+                         on_trial ? pipeline::Tidying::kRefused : pipeline::Tidying::kAllowed);
     };
   } else {
     if (!given.interface.shapes.empty() || !given.interface.cut_at.empty())
       throw input_error("{}: shape= and cut-at= need an ONNX model", model.name);
-    if (given.interface.outputs.empty() && changes_interface(options.interface))
+    if (given.interface.outputs.empty() && graph::changes_interface(options.interface))
       context.warnings.warn(
           text("{}: @shape, @outputs and @cut-at only change ONNX models", model.name));
     interface = given.interface;
     files_.push_back(path);
     model.hash = hash_name(hash_bytes(file.view));
-    model.load = [package = package_of(model.kind, file), outputs = given.interface.outputs](
-                     const Engine& engine, int threads) -> std::unique_ptr<Session> {
+    model.load =
+        [package = engine::package_of(model.kind, file), outputs = given.interface.outputs](
+            const engine::Engine& engine, int threads) -> std::unique_ptr<engine::Session> {
       if (outputs.empty()) return engine.open(package, threads);
       return std::make_unique<ChosenOutputs>(engine.open(package, threads), outputs);
     };
   }
-  if (changes_interface(interface))
-    model.hash = hash_name(hash_bytes(model.hash + to_text(json_of(to_result(interface)))));
+  if (graph::changes_interface(interface))
+    model.hash =
+        hash_name(hash_bytes(model.hash + to_text(reporting::json_of(to_result(interface)))));
 }
 
-void DiffSetup::start_engines(std::vector<std::string> specs, Context& context) {
+void DiffSetup::start_engines(std::vector<std::string> specs, exec::Context& context) {
   for (std::string& spec : specs) {
-    std::string name = about(OptionId("engine"), [&] { return public_spec(spec); });
-    if (std::ranges::contains(engines_, spec, &DiffEngine::spec))
+    std::string name = about(OptionId("engine"), [&] { return engine::public_spec(spec); });
+    if (std::ranges::contains(engines_, spec, &diffing::DiffEngine::spec))
       throw input_error("@engine {} is given twice; @repeat 2 compares an engine with itself",
                         name);
-    if (std::ranges::contains(engines_, name, &DiffEngine::name))
+    if (std::ranges::contains(engines_, name, &diffing::DiffEngine::name))
       name += text(" ({})", engines_.size() + 1);
-    DiffEngine& engine = engines_.emplace_back(std::move(spec), std::move(name));
+    diffing::DiffEngine& engine = engines_.emplace_back(std::move(spec), std::move(name));
     engine.threads = context.options.threads;
     try {
-      engine.instance =
-          make_engine({engine.spec}, {context.executor.jobs(), context.options.engine_timeout},
-                      context.warnings);
+      engine.instance = engine::make_engine(
+          {engine.spec}, {context.executor.jobs(), context.options.engine_timeout},
+          context.warnings);
     } catch (const EngineError& error) {
       engine.error = error.what();
     }
   }
 }
 
-std::string DiffSetup::read_signature(DiffModel& model) const {
-  const auto may_take = [&](const DiffEngine& engine) { return engine.may_take(model); };
+std::string DiffSetup::read_signature(diffing::DiffModel& model) const {
+  const auto may_take = [&](const diffing::DiffEngine& engine) { return engine.may_take(model); };
   if (std::ranges::none_of(engines_, may_take)) {
     throw input_error("is {}, which none of these engines loads; add @engine {}",
                       describe(model.kind), usual_engine(model.kind));
   }
   std::string failure;
-  for (const DiffEngine& engine : engines_) {
+  for (const diffing::DiffEngine& engine : engines_) {
     if (model.signature || !may_take(engine)) continue;
     failure = engine.error;
     try {
@@ -182,4 +187,4 @@ std::string DiffSetup::read_signature(DiffModel& model) const {
   return failure;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

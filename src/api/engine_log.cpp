@@ -4,7 +4,7 @@
 
 #include "base/option_id.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 constexpr OptionId kLogOption("log-to-file");
@@ -13,7 +13,7 @@ constexpr OptionId kLogOption("log-to-file");
 
 EngineLog::EngineLog(const RunOptions& options) : path_(options.compile.log) {
   if (path_.empty()) return;
-  secrets_ = about(OptionId("engine"), [&] { return Secrets(options.common.engine); });
+  secrets_ = about(OptionId("engine"), [&] { return engine::Secrets(options.common.engine); });
   protect(std::array{options.model, options.feed.data.source.path});
   ledger_ = ledger_beside(path_, options.overwrite, kLogOption);
   ledger_->check(path_.filename());
@@ -42,4 +42,4 @@ void EngineLog::write(std::string_view last_line) {
   ledger_->write(path_.filename(), text("{}{}\n", secrets_.hidden_in(words_), last_line));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

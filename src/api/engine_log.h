@@ -7,7 +7,7 @@
 #include "engine/secrets.h"
 #include "onnxtune/options.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 /// What the engine says, for --log-to-file. With no such file, it does nothing.
 class EngineLog {
@@ -23,10 +23,10 @@ class EngineLog {
 
  private:
   fs::path path_;
-  Secrets secrets_;
+  engine::Secrets secrets_;
   std::optional<Ledger> ledger_;
   std::mutex mutex_;
   std::string words_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -9,21 +9,21 @@
 #include "tasks/label_check.h"
 #include "tasks/signals.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 constexpr size_t kMadeUpForEach = 24;
 
-Samples or_calibration(const Samples& samples, const Splits& splits) {
+data::Samples or_calibration(const data::Samples& samples, const data::Splits& splits) {
   if (splits.calibration.empty())
     throw input_error("every sample is held out, so none is left to calibrate on");
   return samples.empty() ? splits.calibration : samples;
 }
 
 /// How many rows the smallest table has that an input picks from; 0 if it picks from none.
-size_t table_rows(const std::string& input, const Graph& graph) {
+size_t table_rows(const std::string& input, const graph::Graph& graph) {
   size_t rows = 0;
-  for (const Node& node : graph.nodes) {
+  for (const graph::Node& node : graph.nodes) {
     if (!node.is("Gather") || node.input(1) != input || node.attribute<int64_t>("axis", 0) != 0)
       continue;
     const Tensor* table = graph.constant(node.input(0));
@@ -33,9 +33,9 @@ size_t table_rows(const std::string& input, const Graph& graph) {
   return rows;
 }
 
-DataSource lifelike_samples(const Graph& graph, size_t first, size_t count) {
+DataSource lifelike_samples(const graph::Graph& graph, size_t first, size_t count) {
   const auto read = [&graph, first](size_t index) {
-    Tensors feed = lifelike_feed(graph.inputs, first + index);
+    Tensors feed = data::lifelike_feed(graph.inputs, first + index);
     Random random(first + index);
     for (size_t i = 0; i < feed.size(); ++i) {
       const size_t rows = table_rows(graph.inputs[i].name, graph);
@@ -51,8 +51,9 @@ DataSource lifelike_samples(const Graph& graph, size_t first, size_t count) {
 
 }  // namespace
 
-Evidence::Evidence(const DataOptions& options, const SourceModel& source, const Engines& engines,
-                   const Session& float_session, Context& context, Warnings& warnings)
+Evidence::Evidence(const DataOptions& options, const SourceModel& source,
+                   const pipeline::Engines& engines, const engine::Session& float_session,
+                   exec::Context& context, exec::Warnings& warnings)
     : data(options, source.inputs(), context.seed(), context.executor, warnings),
       for_fallbacks(or_calibration(data.splits().search, data.splits())),
       for_result(or_calibration(data.splits().held_out, data.splits())),
@@ -60,27 +61,30 @@ Evidence::Evidence(const DataOptions& options, const SourceModel& source, const 
   warn_of_labels(evaluator.task(), warnings);
 }
 
-Samples Evidence::scored() const {
+data::Samples Evidence::scored() const {
   std::set<size_t> all(for_fallbacks.begin(), for_fallbacks.end());
   all.insert(for_result.begin(), for_result.end());
   return {all.begin(), all.end()};
 }
 
-std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source, const Engines& engines,
-                                           const Session& float_session, Context& context) {
-  const Graph& graph = source.tidied().graph;
+std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source,
+                                           const pipeline::Engines& engines,
+                                           const engine::Session& float_session,
+                                           exec::Context& context) {
+  const graph::Graph& graph = source.tidied().graph;
   const DataOptions options{.source = lifelike_samples(graph, 1, kMadeUpForEach),
                             .calibration_data = lifelike_samples(graph, 0, 1),
                             .holdout_data = lifelike_samples(graph, 1000, kMadeUpForEach),
                             .independent = true};
   // What is wrong with these samples is nothing that the user can mend.
 
-  Warnings unheard;
+  exec::Warnings unheard;
   try {
     auto evidence =
         std::make_unique<Evidence>(options, source, engines, float_session, context, unheard);
     const auto few = std::span(evidence->for_result).first(1);
-    if (to_db(noise_of(evidence->evaluator.score(float_session, few)).worst) >= kDefaultSqnr)
+    if (stats::to_db(noise_of(evidence->evaluator.score(float_session, few)).worst) >=
+        tasks::kDefaultSqnr)
       return evidence;
   } catch (const Error&) {
     return nullptr;  // Many models only take inputs that make sense.
@@ -88,4 +92,4 @@ std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source, const Engi
   return nullptr;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -4,25 +4,27 @@
 #include "eval/evaluator.h"
 #include "exec/context.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 /// The samples that `quantize` judges by, and the float model's results on them. With too few to
 /// set any aside, the calibration samples serve for everything.
 struct Evidence {
-  Dataset data;
-  Samples for_fallbacks;
-  Samples for_result;
-  Evaluator evaluator;
+  data::Dataset data;
+  data::Samples for_fallbacks;
+  data::Samples for_result;
+  eval::Evaluator evaluator;
 
-  Evidence(const DataOptions& options, const SourceModel& source, const Engines& engines,
-           const Session& float_session, Context& context, Warnings& warnings);
+  Evidence(const DataOptions& options, const SourceModel& source, const pipeline::Engines& engines,
+           const engine::Session& float_session, exec::Context& context, exec::Warnings& warnings);
 
-  Samples scored() const;
+  data::Samples scored() const;
 };
 
 /// For when the user gave no samples. Made-up ones say little of accuracy, but they show a model
 /// that is ruined. Null if the float model does not run on them, or not twice alike.
-std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source, const Engines& engines,
-                                           const Session& float_session, Context& context);
+std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source,
+                                           const pipeline::Engines& engines,
+                                           const engine::Session& float_session,
+                                           exec::Context& context);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

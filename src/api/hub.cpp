@@ -10,7 +10,7 @@
 // Warnings are stored in reports, and HF_ENDPOINT and the hub's redirects may hold secrets. So
 // messages and the cache's paths are made of the file's address alone.
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 bool means_yes(const std::string& value) {
@@ -88,7 +88,8 @@ std::string advice_for(const HttpReply& reply, const HubFile& file) {
 
 enum class IfAbsent : std::uint8_t { kFail, kGiveNothing };
 
-std::optional<fs::path> fetch_file(const HubFile& file, IfAbsent if_absent, Context& context) {
+std::optional<fs::path> fetch_file(const HubFile& file, IfAbsent if_absent,
+                                   exec::Context& context) {
   const std::string address = "hf://" + hub_name(file);
   fs::path target = onnxtune_cache() / "hub" / hub_name(file);
   // An empty file there says that the hub had none when it was last reached.
@@ -173,18 +174,18 @@ std::optional<HubFile> HubFile::parse(const std::string& address) {
   return HubFile{rest.substr(0, end), rest.substr(end + 1), revision};
 }
 
-fs::path fetch(const HubFile& file, Context& context) {
+fs::path fetch(const HubFile& file, exec::Context& context) {
   return fetch_file(file, IfAbsent::kFail, context).value_or(fs::path());
 }
 
-std::optional<fs::path> fetch_if_present(const HubFile& file, Context& context) {
+std::optional<fs::path> fetch_if_present(const HubFile& file, exec::Context& context) {
   return fetch_file(file, IfAbsent::kGiveNothing, context);
 }
 
-fs::path local_unless_onnx(const fs::path& model, Context& context) {
+fs::path local_unless_onnx(const fs::path& model, exec::Context& context) {
   const std::optional<HubFile> remote = HubFile::parse(model);
   const bool foreign = model.extension() == ".tflite" || model.extension() == ".pt2";
   return remote && foreign ? fetch(*remote, context) : model;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

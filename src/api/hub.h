@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "exec/context.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 /// A file in a Hugging Face repository.
 struct HubFile {
@@ -24,14 +24,14 @@ struct HubFile {
 
 /// Returns the file's place in the cache, after downloading it if the hub has another version.
 /// A cached file is used when the hub cannot be reached. Throws InputError.
-fs::path fetch(const HubFile& file, Context& context);
+fs::path fetch(const HubFile& file, exec::Context& context);
 
 /// The same, but nothing if the hub says that the repository has no such file, or said so when it
 /// was last reached. A failure to ask throws InputError; under HF_HUB_OFFLINE it is a warning.
-std::optional<fs::path> fetch_if_present(const HubFile& file, Context& context);
+std::optional<fs::path> fetch_if_present(const HubFile& file, exec::Context& context);
 
 /// Fetches a .tflite or .pt2 file. An ONNX model stays an address, since it may have more files
 /// on the hub.
-fs::path local_unless_onnx(const fs::path& model, Context& context);
+fs::path local_unless_onnx(const fs::path& model, exec::Context& context);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

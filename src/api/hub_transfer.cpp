@@ -7,7 +7,7 @@
 #include <chrono>
 #include <thread>
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 constexpr int kAttempts = 4;
@@ -18,7 +18,7 @@ constexpr int kMaxRedirects = 10;
 constexpr size_t kMegabyte = 1'000'000;
 
 /// Sleeps before the next attempt. False if there is to be none.
-bool wait_to_retry(const HttpReply& reply, int failures, Context& context) {
+bool wait_to_retry(const HttpReply& reply, int failures, exec::Context& context) {
   using std::chrono::milliseconds;
   const bool limited = reply.status == 429;
   const std::optional<size_t> asked = requested_wait(reply);
@@ -99,7 +99,7 @@ bool has_checksum(const fs::path& path, const std::string& checksum) {
   return hexadecimal == checksum;
 }
 
-HttpReply ask_about(const HttpRequest& request, Patience patience, Context& context) {
+HttpReply ask_about(const HttpRequest& request, Patience patience, exec::Context& context) {
   for (int failures = 1;; ++failures) {
     HttpReply reply = head_within_hub(request);
     if (reply.failure.empty() || patience == Patience::kAskOnce ||
@@ -109,7 +109,7 @@ HttpReply ask_about(const HttpRequest& request, Patience patience, Context& cont
 }
 
 HttpReply download(HttpRequest request, const fs::path& target, const HttpReply& announced,
-                   Context& context) {
+                   exec::Context& context) {
   const TempFolder folder(target.parent_path());
   const fs::path partial = folder.path() / "download";
   const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
@@ -147,4 +147,4 @@ HttpReply download(HttpRequest request, const fs::path& target, const HttpReply&
   return {};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

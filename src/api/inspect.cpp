@@ -5,18 +5,19 @@
 #include "onnxtune/onnxtune.h"
 #include "report/summary.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 InspectResult inspect(const InspectOptions& options) {
-  return carry_out(options.common, {}, [&](Context& context) {
+  return carry_out(options.common, {}, [&](exec::Context& context) {
     const SourceModel source(options.model, {}, context);
-    Analysis found = analyse(source.normalized());
-    choose_half_nodes(found.network, found.space, nullptr, *stock_engine(), context.executor);
+    formats::Analysis found = formats::analyse(source.normalized());
+    choose_half_nodes(found.network, found.space, nullptr, *engine::stock_engine(),
+                      context.executor);
     InspectResult result = inspect_result(source.file(), found);
     finish_result(result, context);
-    result.summary = inspect_summary(result);
+    result.summary = reporting::inspect_summary(result);
     return result;
   });
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

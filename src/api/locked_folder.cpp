@@ -3,7 +3,7 @@
 #include "api/report_files.h"
 #include "exec/journal.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 LockedFolder::LockedFolder(Request request, std::span<const fs::path> results)
     : request_(std::move(request)),
@@ -39,11 +39,11 @@ void LockedFolder::refuse_foreign_page() const {
 
 void LockedFolder::start_journal(const Json& subject,
                                  const std::function<void(const Json&)>& check_unfinished,
-                                 Context& context) {
+                                 exec::Context& context) {
   made_journal_ = !is_file(journal_);
-  if (!made_journal_ && !begins_like_journal(read_file(journal_).view))
+  if (!made_journal_ && !exec::begins_like_journal(read_file(journal_).view))
     refuse(text("a {} that is not from a run there", journal_.filename().string()));
-  const auto journal = std::make_shared<Journal>(
+  const auto journal = std::make_shared<exec::Journal>(
       journal_, [&context](const std::string& message) { context.warnings.warn(message); });
   if (stored_.is_null() && !journal->subject().is_null()) check_unfinished(journal->subject());
   journal->start(subject);
@@ -67,4 +67,4 @@ void LockedFolder::abandon() const {
   if (made_folder_) fs::remove(request_.path, ignored);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

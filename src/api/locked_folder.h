@@ -11,7 +11,7 @@
 #include "exec/context.h"
 #include "report/json/result_json.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 /// A folder of results, with its record, journal, ledger and staging area. It is locked against
 /// other runs while the object lives. Everything here throws InputError.
@@ -19,7 +19,7 @@ class LockedFolder {
  public:
   struct Request {
     fs::path path;
-    Document record;  ///< The journal is named after its file.
+    reporting::Document record;  ///< The journal is named after its file.
     /// What makes it the same run, by parts that an error can name.
     Json identity;
     std::vector<fs::path> inputs;
@@ -45,7 +45,7 @@ class LockedFolder {
   /// Gives the context the folder's journal, valid for `subject`. If an unfinished run left one,
   /// `check_unfinished` first gets the subject of that.
   void start_journal(const Json& subject, const std::function<void(const Json&)>& check_unfinished,
-                     Context& context);
+                     exec::Context& context);
 
   /// Removes `stale`, and moves `names` and the record here from staging().
   void install(std::vector<fs::path> names, std::vector<fs::path> stale);
@@ -64,4 +64,4 @@ class LockedFolder {
   Json stored_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -8,32 +8,32 @@
 #include "report/pages.h"
 #include "report/summary.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 void check_mutate_options(const MutateOptions& options) {
-  validate(options.budget);
+  tasks::validate(options.budget);
   if (options.output.empty())
     throw input_error("mutate needs a folder for the mutants; give @output");
   if (options.count < 1) throw input_error("@count must be at least 1");
-  refuse_unread_samples(options.data, SampleUse::kScoring);
+  refuse_unread_samples(options.data, data::SampleUse::kScoring);
   if (!options.data.source.empty()) return;
-  refuse_without_samples(options.data);
-  if (has_limit(options.budget) || options.budget.confidence || !options.engines.empty())
+  data::refuse_without_samples(options.data);
+  if (tasks::has_limit(options.budget) || options.budget.confidence || !options.engines.empty())
     throw input_error("a budget and an engine are for running the mutants; give @data");
 }
 
 /// Made up even when there is data, so that the mutants do not depend on it.
-std::optional<Tensors> validity_feed(const Model& model) {
+std::optional<Tensors> validity_feed(const graph::Model& model) {
   try {
-    return random_feed(model.graph.inputs, 0, kMadeUpSize);
+    return data::random_feed(model.graph.inputs, 0, data::kMadeUpSize);
   } catch (const InputError&) {
     return std::nullopt;
   }
 }
 
 /// What decides the mutants' bytes.
-Json mutate_identity(const MutateOptions& options, const DiffModel& original) {
+Json mutate_identity(const MutateOptions& options, const diffing::DiffModel& original) {
   Json kinds = Json::array();
   for (const Mutation kind : options.kinds) kinds.push_back(to_string(kind));
   return {{"models", Json::array({original.hash})},
@@ -44,29 +44,29 @@ Json mutate_identity(const MutateOptions& options, const DiffModel& original) {
             {"at", options.at}}}};
 }
 
-MutateResult mutate_model(const MutateOptions& options, Context& context) {
+MutateResult mutate_model(const MutateOptions& options, exec::Context& context) {
   const DiffSetup setup({.models = {{.path = options.model}},
                          .engines = options.engines,
                          .data = options.data,
                          .interface = options.interface,
                          .common = options.common},
                         context);
-  const DiffModel& original = setup.models().front();
+  const diffing::DiffModel& original = setup.models().front();
   if (!original.model) {
     throw input_error("{}: is {}, and only ONNX can be mutated", original.name,
                       describe(original.kind));
   }
   std::vector<fs::path> inputs = setup.files();
-  std::optional<BridgedDataset> samples;
+  std::optional<diffing::BridgedDataset> samples;
   if (!options.data.source.empty())
     inputs.append_range(samples
                             .emplace(options.data, setup.models(), context.seed(), context.executor,
                                      context.warnings)
                             .files());
-  ResultFolder folder({options.output, kMutantsDocument, mutate_identity(options, original),
-                       std::move(inputs), options.overwrite},
+  ResultFolder folder({options.output, reporting::kMutantsDocument,
+                       mutate_identity(options, original), std::move(inputs), options.overwrite},
                       context);
-  std::optional<MutantTrial> trial;
+  std::optional<diffing::MutantTrial> trial;
   if (samples)
     trial.emplace(original, setup.engines(), *samples, options.budget, context.executor,
                   context.warnings);
@@ -75,15 +75,16 @@ MutateResult mutate_model(const MutateOptions& options, Context& context) {
                       .seed = options.common.seed.value_or(0)};
   std::vector<results::Mutant>& mutants = result.mutants;
   context.executor.begin_stage("mutating", options.count);
-  make_mutants(
+  diffing::make_mutants(
       *original.model, validity_feed(*original.model), options, context.seed(),
-      context.executor.deadline(), [&](const Mutant& mutant) {
+      context.executor.deadline(), [&](const diffing::Mutant& mutant) {
         const std::string file = text("{:03}-{}.onnx", mutants.size() + 1, to_string(mutant.kind));
         folder.check_free(file);
-        PendingModel(mutant.model, folder.staging() / file, /*external_data=*/false).commit();
+        graph::PendingModel(mutant.model, folder.staging() / file, /*external_data=*/false)
+            .commit();
         result.models.push_back(options.output / file);
-        mutants.push_back(
-            mutant_result(mutant, file, trial ? trial->judge(mutant.model) : MutantVerdict()));
+        mutants.push_back(mutant_result(
+            mutant, file, trial ? trial->judge(mutant.model) : diffing::MutantVerdict()));
         context.executor.step();
       });
   if (mutants.empty())
@@ -95,17 +96,20 @@ MutateResult mutate_model(const MutateOptions& options, Context& context) {
   if (samples) result.data = {options.data.source.path, samples->size(), samples->hash()};
   if (trial) add_totals(result, *trial, options.budget);
   finish_result(result, context);
-  folder.commit(result, {{"manifest.csv", manifest_csv(read_back(result))}});
-  result.summary = mutate_summary(result, options.output);
+  folder.commit(result, {{"manifest.csv", reporting::manifest_csv(reporting::read_back(result))}});
+  result.summary = reporting::mutate_summary(result, options.output);
   return result;
 }
 
 }  // namespace
+}  // namespace onnxtune::api
+
+namespace onnxtune {
 
 MutateResult mutate(const MutateOptions& options) {
-  check_mutate_options(options);
-  return carry_out(options.common, {.when_stopped = "the same command carries on"},
-                   std::bind_front(mutate_model, std::cref(options)));
+  api::check_mutate_options(options);
+  return api::carry_out(options.common, {.when_stopped = "the same command carries on"},
+                        std::bind_front(api::mutate_model, std::cref(options)));
 }
 
 }  // namespace onnxtune

@@ -17,7 +17,7 @@
 #include "report/summary.h"
 #include "tune/engine_support.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 DataType data_type_of(IoType type) {
@@ -25,12 +25,13 @@ DataType data_type_of(IoType type) {
   return type == IoType::kUint8 ? DataType::kUint8 : DataType::kInt8;
 }
 
-Model finished_model(const QuantizeOptions& options, const Prepared& prepared, const Plan& plan) {
+graph::Model finished_model(const QuantizeOptions& options, const formats::Prepared& prepared,
+                            const quant::Plan& plan) {
   const auto& [network, space, encodings] = prepared;
-  Model model = prepared.build(plan);
+  graph::Model model = prepared.build(plan);
   if (options.io_type) {
     model = with_io_type(std::move(model), data_type_of(*options.io_type), encodings.params);
-    about(OptionId("io-type"), [&] { check_conversions(model, network); });
+    about(OptionId("io-type"), [&] { formats::check_conversions(model, network); });
   }
   if (options.data.random)
     set_metadata(model, "onnxtune.calibration", "random data: not fit for judging accuracy");
@@ -38,8 +39,8 @@ Model finished_model(const QuantizeOptions& options, const Prepared& prepared, c
 }
 
 void measure_result(FinishedConversion& done, const SourceModel& source, const Evidence& evidence,
-                    const fs::path& file, Context& context) {
-  const Evaluator& evaluator = evidence.evaluator;
+                    const fs::path& file, exec::Context& context) {
+  const eval::Evaluator& evaluator = evidence.evaluator;
   const QuantizeOptions& options = done.options;
   const auto load = [&](int threads) {
     auto session = evaluator.engines().deployed->load(file, threads);
@@ -48,14 +49,14 @@ void measure_result(FinishedConversion& done, const SourceModel& source, const E
                          data_type_of(*options.io_type), done.model.encodings.params);
   };
   const bool made_up = !has_data(options.data);
-  const Timer timer(source, evaluator, options.common.threads);
-  if (!made_up) compare_float_models(evaluator, timer.float_session(), context.warnings);
+  const eval::Timer timer(source, evaluator, options.common.threads);
+  if (!made_up) tuning::compare_float_models(evaluator, timer.float_session(), context.warnings);
   if (!options.data.random) {
     context.executor.begin_stage(made_up ? "checking the result" : "measuring the result",
                                  evidence.for_result.size());
-    const Scores scores = evaluator.score(*load(1), evidence.for_result);
+    const tasks::Scores scores = evaluator.score(*load(1), evidence.for_result);
     done.noise = noise_of(scores);
-    if (!made_up) done.fidelity = evaluator.scorer().measure(scores, kDefaultConfidence);
+    if (!made_up) done.fidelity = evaluator.scorer().measure(scores, tasks::kDefaultConfidence);
     if (const std::string loss = describe_ruin(evaluator.scorer(), scores, made_up);
         !loss.empty()) {
       done.failure = one_line(text(
@@ -67,11 +68,13 @@ void measure_result(FinishedConversion& done, const SourceModel& source, const E
   }
   if (made_up) return;
   done.evaluator = &evaluator;
-  done.latency = timer.time(Candidate{"", DeferredSession([&] { return load(timer.threads()); })},
-                            Effort::kCareful);
+  done.latency = timer.time(
+      eval::Candidate{"", engine::DeferredSession([&] { return load(timer.threads()); })},
+      eval::Effort::kCareful);
 }
 
-void warn_of_fallbacks(const Conversion& conversion, const Network& network, Context& context) {
+void warn_of_fallbacks(const tuning::Conversion& conversion, const quant::Network& network,
+                       exec::Context& context) {
   std::map<std::pair<std::string, Format>, std::vector<std::string>> groups;
   for (const auto& [layer, reason] : conversion.fallbacks) {
     if (network.layers[layer].kept || is_on_host(network.layers[layer], network)) continue;
@@ -85,11 +88,12 @@ void warn_of_fallbacks(const Conversion& conversion, const Network& network, Con
 }
 
 /// Gives each layer that stays in float for the sake of another its reason too.
-Partition place_conversion(const Network& network, Conversion& conversion, Context& context) {
-  FallbackReasons reasons;
+target::Partition place_conversion(const quant::Network& network, tuning::Conversion& conversion,
+                                   exec::Context& context) {
+  quant::FallbackReasons reasons;
   for (const auto& [layer, reason] : conversion.fallbacks) reasons[layer] = reason;
-  Partition placed = place(network, conversion.plan, reasons);
-  const Plan asked = std::exchange(conversion.plan, as_placed(network, conversion.plan));
+  target::Partition placed = place(network, conversion.plan, reasons);
+  const quant::Plan asked = std::exchange(conversion.plan, as_placed(network, conversion.plan));
   for (size_t i = 0; i < asked.size(); ++i) {
     if (asked[i] != conversion.plan[i])
       conversion.fallbacks.push_back({i, placed.placements[network.layers[i].position].reason});
@@ -100,8 +104,8 @@ Partition place_conversion(const Network& network, Conversion& conversion, Conte
   return placed;
 }
 
-void warn_of_result(const FinishedConversion& done, Context& context) {
-  if (done.noise && to_db(done.noise->guarded()) < kRuinedDb) {
+void warn_of_result(const FinishedConversion& done, exec::Context& context) {
+  if (done.noise && stats::to_db(done.noise->guarded()) < tasks::kRuinedDb) {
     context.warnings.warn(
         "the result is far from the float model; `onnxtune tune` finds one within a budget");
   }
@@ -118,9 +122,10 @@ void warn_of_result(const FinishedConversion& done, Context& context) {
 }
 
 QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& source,
-                             const Engines& engines, const Target& target,
-                             const std::optional<PlanFile>& plan_file, Context& context) {
-  const Engine& engine = *engines.deployed;
+                             const pipeline::Engines& engines, const target::Target& target,
+                             const std::optional<formats::PlanFile>& plan_file,
+                             exec::Context& context) {
+  const engine::Engine& engine = *engines.deployed;
   std::unique_ptr<Evidence> evidence;
   if (const auto session = source.load(*engines.analyser, 1); has_data(options.data)) {
     evidence = std::make_unique<Evidence>(source.data_options(options.data), source, engines,
@@ -132,7 +137,7 @@ QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& 
   inputs.insert(inputs.end(), {options.plan, target.file});
   const fs::path output = quantized_path(options, source);
   check_writable(output, inputs);
-  check_writable(weights_path(output), inputs);
+  check_writable(graph::weights_path(output), inputs);
   Ledger ledger = ledger_beside(output, options.overwrite, OptionId("output"));
   inputs.push_back(output);
   std::optional<SplitFolder> split;
@@ -141,18 +146,18 @@ QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& 
 
   auto [model, conversion] =
       round_layers(options, source, engines, target, plan_file, evidence.get(), context);
-  const Network& network = model.network;
+  const quant::Network& network = model.network;
   if (evidence && options.format && (has_data(options.data) || !is_large(network.model)))
     rescue(conversion, model, evidence->evaluator, evidence->for_fallbacks,
            !has_data(options.data));
-  std::optional<Partition> placed;
+  std::optional<target::Partition> placed;
   if (network.device) placed = place_conversion(network, conversion, context);
   warn_of_fallbacks(conversion, network, context);
   warn_of_unfused(model, conversion.plan, engine, context.warnings);
 
   // The file only gets its name once it has been loaded and measured.
-  const Model finished = finished_model(options, model, conversion.plan);
-  PendingModel file(finished, output, options.external_data);
+  const graph::Model finished = finished_model(options, model, conversion.plan);
+  graph::PendingModel file(finished, output, options.external_data);
   FinishedConversion done{options, source.file(), model, conversion, placed, file.bytes()};
   if (evidence) {
     measure_result(done, source, *evidence, file.path(), context);
@@ -172,24 +177,28 @@ QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& 
   result.output.path = output;
   result.models = {output};
   finish_result(result, context);
-  result.summary = quantize_summary(result);
+  result.summary = reporting::quantize_summary(result);
   return result;
 }
 
 }  // namespace
+}  // namespace onnxtune::api
+
+namespace onnxtune {
 
 QuantizeResult quantize(const QuantizeOptions& options) {
-  check_quantize_options(options);
-  return carry_out(options.common, {}, [&](Context& context) {
-    const SourceModel source(options.model, options.interface, context);
-    const std::shared_ptr<const Engine> engine = source.start_engine();
-    const std::optional<PlanFile> plan_file = read_plan(options, source.file());
-    const Target target = target_for(options, plan_file);
+  api::check_quantize_options(options);
+  return api::carry_out(options.common, {}, [&](exec::Context& context) {
+    const api::SourceModel source(options.model, options.interface, context);
+    const std::shared_ptr<const engine::Engine> engine = source.start_engine();
+    const std::optional<formats::PlanFile> plan_file = api::read_plan(options, source.file());
+    const target::Target target = api::target_for(options, plan_file);
     QuantizeOptions request = options;
-    choose_format(request, target);
-    check_sample_needs(request, plan_file);
-    return convert_model(request, source, engines_for(target, engine, context.warnings), target,
-                         plan_file, context);
+    api::choose_format(request, target);
+    api::check_sample_needs(request, plan_file);
+    return api::convert_model(request, source,
+                              pipeline::engines_for(target, engine, context.warnings), target,
+                              plan_file, context);
   });
 }
 

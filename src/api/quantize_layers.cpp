@@ -7,13 +7,14 @@
 #include "quant/io_type.h"
 #include "quant/sensitive_nodes.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 /// The plan's formats, except in the layers that the options keep in float.
-Plan plan_for(PlanFile file, const Network& network, const SearchSpace& space,
-              const std::set<std::string>& kept, const fs::path& path) {
-  for (const Layer& layer : network.layers) {
+quant::Plan plan_for(formats::PlanFile file, const quant::Network& network,
+                     const formats::SearchSpace& space, const std::set<std::string>& kept,
+                     const fs::path& path) {
+  for (const quant::Layer& layer : network.layers) {
     const auto is_kept = [&](const std::string& node) { return kept.contains(node); };
     // On a device, a node that is kept may take others with it.
     if (std::ranges::any_of(layer.paths, is_kept) || (is_on_host(layer, network) && !kept.empty()))
@@ -23,16 +24,17 @@ Plan plan_for(PlanFile file, const Network& network, const SearchSpace& space,
 }
 
 /// A shipped target may have lost a format, or a layer, since the plan was made for it.
-void migrate_plan(PlanFile& file, const Network& network, const SearchSpace& space,
-                  Warnings& warnings) {
-  const Target& target = *network.target;
+void migrate_plan(formats::PlanFile& file, const quant::Network& network,
+                  const formats::SearchSpace& space, exec::Warnings& warnings) {
+  const target::Target& target = *network.target;
   if (!target.file.empty() || target.name != file.target || target.takes_everything()) return;
   std::vector<std::string> moved;
   for (size_t i = 0; i < space.size(); ++i) {
-    const Layer& layer = network.layers[i];
+    const quant::Layer& layer = network.layers[i];
     const auto entry = file.layers.find(as_stored(layer.id));
     if (entry == file.layers.end() || layer.kept || space.allows(i, entry->second)) continue;
-    entry->second = space.allows(i, kSafestFormat) ? kSafestFormat : Format::kFp32;
+    entry->second =
+        space.allows(i, formats::kSafestFormat) ? formats::kSafestFormat : Format::kFp32;
     moved.push_back(text("'{}' ({})", layer.id, to_string(entry->second)));
   }
   if (moved.empty()) return;
@@ -41,12 +43,12 @@ void migrate_plan(PlanFile& file, const Network& network, const SearchSpace& spa
 }
 
 /// Leaves each layer what it was asked to take, and what it may fall back to.
-void keep_needed_formats(const Network& network, SearchSpace& space, const QuantizeOptions& options,
-                         const Plan& asked, bool checked) {
+void keep_needed_formats(const quant::Network& network, formats::SearchSpace& space,
+                         const QuantizeOptions& options, const quant::Plan& asked, bool checked) {
   const bool blind = options.format && !has_data(options.data);
   const std::vector<bool> gives_indices = index_nodes(network);
   for (size_t i = 0; i < space.size(); ++i) {
-    const Layer& layer = network.layers[i];
+    const quant::Layer& layer = network.layers[i];
     const auto forbid_below = [&](int bits, const std::string& reason) {
       space.forbid_if(
           i, [&](const FormatInfo& info) { return info.is_weight_only() && info.bits < bits; },
@@ -65,16 +67,18 @@ void keep_needed_formats(const Network& network, SearchSpace& space, const Quant
         options.format && (!blind || (checked && !is_large(network.model)) ||
                            !space.allows(i, asked[i]) || info.arithmetic == Arithmetic::kHalf);
     std::vector needed{asked[i]};
-    if (can_fall) needed.push_back(kSafestFormat);
-    if (can_fall && info.bits != info_of(kSafestFormat).bits) needed.push_back(kPlainFormat);
+    if (can_fall) needed.push_back(formats::kSafestFormat);
+    if (can_fall && info.bits != info_of(formats::kSafestFormat).bits)
+      needed.push_back(formats::kPlainFormat);
     space.allow_only(i, needed, "it was not asked for");
   }
 }
 
-void check_half_interface(const std::set<std::string>& names, const ActivationParams& params) {
+void check_half_interface(const std::set<std::string>& names,
+                          const quant::ActivationParams& params) {
   for (const auto& [name, grid] : params) {
     const float peak = std::max(-grid.dequantize(0), grid.dequantize(255));
-    if (names.contains(name) && peak > kLargestHalf)
+    if (names.contains(name) && peak > quant::kLargestHalf)
       throw input_error("@io-type fp16: '{}' reaches {:.2g}, and half precision ends at 65504",
                         name, peak);
   }
@@ -83,22 +87,22 @@ void check_half_interface(const std::set<std::string>& names, const ActivationPa
 }  // namespace
 
 Converted round_layers(const QuantizeOptions& options, const SourceModel& source,
-                       const Engines& engines, const Target& target,
-                       std::optional<PlanFile> plan_file, const Evidence* evidence,
-                       Context& context) {
-  Preparation request = preparation_for(target, options.target, options.keep_float,
-                                        options.data.calibration_method, context.warnings);
+                       const pipeline::Engines& engines, const target::Target& target,
+                       std::optional<formats::PlanFile> plan_file, const Evidence* evidence,
+                       exec::Context& context) {
+  tuning::Preparation request = preparation_for(target, options.target, options.keep_float,
+                                                options.data.calibration_method, context.warnings);
   std::set<std::string> kept_by_options;
-  request.keep = [&, by_options = request.keep](const Graph& graph) {
+  request.keep = [&, by_options = request.keep](const graph::Graph& graph) {
     std::set<std::string> kept = kept_by_options = by_options(graph);
     if (plan_file) kept.insert_range(plan_file->float_nodes);
     return kept;
   };
-  const auto planned = [&](const Network& network, const SearchSpace& space) {
+  const auto planned = [&](const quant::Network& network, const formats::SearchSpace& space) {
     return plan_file ? plan_for(*plan_file, network, space, kept_by_options, options.plan)
-                     : Plan(space.size(), options.format.value_or(Format::kFp32));
+                     : quant::Plan(space.size(), options.format.value_or(Format::kFp32));
   };
-  request.restrict = [&](const Network& network, SearchSpace& space) {
+  request.restrict = [&](const quant::Network& network, formats::SearchSpace& space) {
     if (plan_file) migrate_plan(*plan_file, network, space, context.warnings);
     keep_needed_formats(network, space, options, planned(network, space), evidence != nullptr);
   };
@@ -109,13 +113,14 @@ Converted round_layers(const QuantizeOptions& options, const SourceModel& source
   request.interface_ranges = options.io_type.has_value();
   request.checks_kernels = !plan_file;
 
-  Prepared model = prepare(source, request, engines, context.executor, context.warnings);
+  formats::Prepared model = prepare(source, request, engines, context.executor, context.warnings);
   if (options.io_type == IoType::kFp16)
-    check_half_interface(float_interface(model.network.model.graph), model.encodings.params);
+    check_half_interface(quant::float_interface(model.network.model.graph), model.encodings.params);
   // A plan is checked again, since half precision may have turned out to be unsafe.
-  Conversion conversion = options.format ? convert_all(model, *options.format)
-                                         : Conversion{planned(model.network, model.space)};
+  tuning::Conversion conversion = options.format
+                                      ? tuning::convert_all(model, *options.format)
+                                      : tuning::Conversion{planned(model.network, model.space)};
   return {std::move(model), std::move(conversion)};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -7,7 +7,7 @@
 #include "formats/defaults.h"
 #include "onnxtune/onnxtune.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 void check_quantize_options(const QuantizeOptions& options) {
   const bool planned = !options.plan.empty();
@@ -21,10 +21,12 @@ bool has_data(const DataOptions& data) {
   return !data.source.empty() || !data.calibration_data.empty() || data.random;
 }
 
-std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFile& model) {
+std::optional<formats::PlanFile> read_plan(const QuantizeOptions& options,
+                                           const graph::ModelFile& model) {
   if (options.plan.empty()) return std::nullopt;
   const std::string contents = read_text(options.plan);
-  PlanFile plan = about(options.plan.string(), [&] { return parse_plan(contents); });
+  formats::PlanFile plan =
+      about(options.plan.string(), [&] { return formats::parse_plan(contents); });
   if (plan.model_hash != model.hash) {
     throw input_error("{}: is a plan for another model than {}; run tune on this one",
                       options.plan.string(), options.model.string());
@@ -32,29 +34,32 @@ std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFil
   return plan;
 }
 
-void check_sample_needs(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
+void check_sample_needs(const QuantizeOptions& options,
+                        const std::optional<formats::PlanFile>& plan) {
   if (has_data(options.data)) return;
-  refuse_without_samples(options.data);
-  const Plan asked = plan ? Plan(std::from_range, std::views::values(plan->layers))
-                          : Plan{options.format.value_or(Format::kFp32)};
-  if (const auto needy = std::ranges::find_if(asked, is_static); needy != asked.end()) {
+  data::refuse_without_samples(options.data);
+  const quant::Plan asked = plan ? quant::Plan(std::from_range, std::views::values(plan->layers))
+                                 : quant::Plan{options.format.value_or(Format::kFp32)};
+  if (const auto needy = std::ranges::find_if(asked, quant::is_static); needy != asked.end()) {
     throw input_error(
         "{} needs samples to measure ranges on; give @data (or @random-data, for timing only), "
         "or use @to {}",
-        to_string(*needy), to_string(kPlainFormat));
+        to_string(*needy), to_string(formats::kPlainFormat));
   }
   if (options.io_type.value_or(IoType::kFp16) != IoType::kFp16)
     throw input_error("@io-type needs samples to measure ranges on; give @data");
 }
 
-Target target_for(const QuantizeOptions& options, const std::optional<PlanFile>& plan) {
-  if (!plan || !options.target.name.empty()) return open_target(options.target.name);
-  if (std::ranges::contains(shipped_targets(), plan->target)) return open_target(plan->target);
+target::Target target_for(const QuantizeOptions& options,
+                          const std::optional<formats::PlanFile>& plan) {
+  if (!plan || !options.target.name.empty()) return target::open_target(options.target.name);
+  if (std::ranges::contains(shipped_targets(), plan->target))
+    return target::open_target(plan->target);
   throw input_error("{}: is a plan for the target '{}'; give its file with @target",
                     options.plan.string(), plan->target);
 }
 
-void choose_format(QuantizeOptions& options, const Target& target) {
+void choose_format(QuantizeOptions& options, const target::Target& target) {
   if (options.plan.empty() && !options.format) options.format = target.formats.front();
   if (!options.format || target.has(*options.format)) return;
   throw input_error("@to {}: {} takes only {}", to_string(*options.format), target.name,
@@ -69,4 +74,4 @@ fs::path quantized_path(const QuantizeOptions& options, const SourceModel& sourc
               options.format ? to_string(*options.format) : "planned");
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -5,23 +5,26 @@
 
 // Checks what `quantize` is asked for, and fills in what was left out.
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 /// What can be checked before any file is read.
 void check_quantize_options(const QuantizeOptions& options);
 
 bool has_data(const DataOptions& data);
 
-std::optional<PlanFile> read_plan(const QuantizeOptions& options, const ModelFile& model);
+std::optional<formats::PlanFile> read_plan(const QuantizeOptions& options,
+                                           const graph::ModelFile& model);
 
 /// A plan is for the target that it names, unless the user gives another.
-Target target_for(const QuantizeOptions& options, const std::optional<PlanFile>& plan);
+target::Target target_for(const QuantizeOptions& options,
+                          const std::optional<formats::PlanFile>& plan);
 
-void choose_format(QuantizeOptions& options, const Target& target);
+void choose_format(QuantizeOptions& options, const target::Target& target);
 
 /// Throws InputError if the request needs samples and has none.
-void check_sample_needs(const QuantizeOptions& options, const std::optional<PlanFile>& plan);
+void check_sample_needs(const QuantizeOptions& options,
+                        const std::optional<formats::PlanFile>& plan);
 
 fs::path quantized_path(const QuantizeOptions& options, const SourceModel& source);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -7,31 +7,32 @@
 #include "report/json/result_json.h"
 #include "report/overview.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 std::vector<fs::path> figures_in(const fs::path& folder) {
   std::vector<fs::path> figures;
   std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(folder / kFiguresFolder, ignored)) {
-    if (is_figure_name(entry.path().filename()))
-      figures.push_back(kFiguresFolder / entry.path().filename());
+  for (const auto& entry : fs::directory_iterator(folder / reporting::kFiguresFolder, ignored)) {
+    if (reporting::is_figure_name(entry.path().filename()))
+      figures.push_back(reporting::kFiguresFolder / entry.path().filename());
   }
   return figures;
 }
 
 std::optional<std::string> other_record_in(const fs::path& folder, const fs::path& own) {
-  if (!is_file(folder / kPageFile)) return std::nullopt;
-  for (const char* record :
-       {kRunDocument.file, kDiffDocument.file, kCompatDocument.file, kSummaryFile}) {
+  if (!is_file(folder / reporting::kPageFile)) return std::nullopt;
+  for (const char* record : {reporting::kRunDocument.file, reporting::kDiffDocument.file,
+                             reporting::kCompatDocument.file, reporting::kSummaryFile}) {
     if (record != own && is_file(folder / record) && !is_file(folder / own)) return record;
   }
   return std::nullopt;
 }
 
-void check_page_folder(const fs::path& folder, const fs::path& source, const Files& files,
-                       bool overwrite) {
+void check_page_folder(const fs::path& folder, const fs::path& source,
+                       const reporting::Files& files, bool overwrite) {
   std::error_code ignored;
-  for (const char* record : {kRunDocument.file, kDiffDocument.file, kCompatDocument.file}) {
+  for (const char* record : {reporting::kRunDocument.file, reporting::kDiffDocument.file,
+                             reporting::kCompatDocument.file}) {
     if (fs::equivalent(folder / record, source, ignored)) break;
     if (is_file(folder / record))
       throw input_error("{}: holds a run of its own; choose another @output", folder.string());
@@ -44,10 +45,11 @@ void check_page_folder(const fs::path& folder, const fs::path& source, const Fil
 }
 
 void check_overview_folder(const fs::path& folder, bool overwrite) {
-  check_page_folder(folder, {}, {{kPageFile, ""}, {kSummaryFile, ""}}, overwrite);
+  check_page_folder(folder, {}, {{reporting::kPageFile, ""}, {reporting::kSummaryFile, ""}},
+                    overwrite);
 }
 
-void write_report(const fs::path& folder, const Files& files, bool overwrite) {
+void write_report(const fs::path& folder, const reporting::Files& files, bool overwrite) {
   Ledger ledger(folder, Ledger::Storage::kInFolder, overwrite);
   const std::vector<fs::path> written = ledger.names();
   std::vector<fs::path> stale = figures_in(folder);
@@ -80,7 +82,8 @@ std::vector<std::string> distinct_names(std::span<const fs::path> paths) {
       above[i] = above[i].parent_path();
     }
   }
-  std::vector<std::string> taken{kPageFile, kFiguresFolder, kSummaryFile};
+  std::vector<std::string> taken{reporting::kPageFile, reporting::kFiguresFolder,
+                                 reporting::kSummaryFile};
   for (std::string& name : names) {
     const std::string base = name.empty() || name.starts_with('.') ? "_" + name : name;
     name = base;
@@ -90,4 +93,4 @@ std::vector<std::string> distinct_names(std::span<const fs::path> paths) {
   return names;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -3,9 +3,9 @@
 #include "api/report_files.h"
 #include "onnxtune/onnxtune.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
-ResultFolder::ResultFolder(Request request, Context& context)
+ResultFolder::ResultFolder(Request request, exec::Context& context)
     : deadline_(&context.executor.deadline()), folder_(std::move(request)) {
   if (const Json& stored = folder_.stored(); !stored.is_null()) {
     check_same(stored.value("identity", Json()), "a run");
@@ -24,7 +24,7 @@ ResultFolder::ResultFolder(Request request, Context& context)
 }
 
 ResultFolder::~ResultFolder() {
-  if (std::uncaught_exceptions() > 0 && deadline_->stop_reason() == StopReason::kNone)
+  if (std::uncaught_exceptions() > 0 && deadline_->stop_reason() == exec::StopReason::kNone)
     folder_.abandon();
 }
 
@@ -38,10 +38,10 @@ void ResultFolder::check_same(const Json& identity, std::string_view kind) const
 void ResultFolder::check_free(const fs::path& name) const {
   check_writable(folder_.request().path / name, folder_.request().inputs, folder_.request().option);
   folder_.ledger().check(name);
-  if (name == kPageFile) folder_.refuse_foreign_page();
+  if (name == reporting::kPageFile) folder_.refuse_foreign_page();
 }
 
-void ResultFolder::stage(FolderResult& result, const Files& files) const {
+void ResultFolder::stage(FolderResult& result, const reporting::Files& files) const {
   for (const auto& [name, contents] : files) write_atomically(staging() / name, contents);
   std::error_code error;
   std::vector<fs::path>& names = result.files;
@@ -58,4 +58,4 @@ void ResultFolder::install(const FolderResult& result) {
   folder_.install(result.files, {std::from_range, earlier_});
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

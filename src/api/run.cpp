@@ -12,7 +12,7 @@
 #include "onnxtune/onnxtune.h"
 #include "report/summary.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 constexpr size_t kMostRuns = 100'000'000;
@@ -52,13 +52,13 @@ void check_inference_options(const RunOptions& options) {
       fs::weakly_canonical(fs::absolute(compile.log), ignored) ==
           fs::weakly_canonical(fs::current_path() / options.verify.save_onnx, ignored))
     throw input_error("@log-to-file and @save-onnx name the same file");
-  check_feed_options(options.feed);
+  data::check_feed_options(options.feed);
   check_verify_options(options);
 }
 
 /// Nothing, with a warning, for one of many samples that cannot be read.
-std::optional<Tensors> read_feed(const Dataset& data, size_t sample, bool may_skip,
-                                 Context& context) {
+std::optional<Tensors> read_feed(const data::Dataset& data, size_t sample, bool may_skip,
+                                 exec::Context& context) {
   try {
     return data.feed(sample);
   } catch (const InputError& error) {
@@ -83,16 +83,16 @@ std::vector<ValueInfo> as_given(std::vector<ValueInfo> outputs, const Tensors& g
   return outputs;
 }
 
-void run_samples(const RunOptions& options, const Dataset& data, const Runnable& runnable,
-                 const Session& session, std::span<const fs::path> inputs, RunResult& result,
-                 Context& context) {
+void run_samples(const RunOptions& options, const data::Dataset& data, const Runnable& runnable,
+                 const engine::Session& session, std::span<const fs::path> inputs,
+                 RunResult& result, exec::Context& context) {
   const Signature& signature = runnable.signature();
-  std::optional<PendingTestSets> saved;
+  std::optional<data::PendingTestSets> saved;
   if (!options.save_ref.empty())
     saved.emplace(options.save_ref, data.size(), inputs, options.overwrite);
   const auto reference =
       options.verify.against == Reference::kOnnxRuntime ? runnable.load_reference() : nullptr;
-  Verification verification(options.verify, signature.outputs, context.warnings);
+  eval::Verification verification(options.verify, signature.outputs, context.warnings);
   std::vector<double> seconds;
 
   const bool may_skip = !options.feed.data.source.empty() && data.size() > 1;
@@ -106,7 +106,7 @@ void run_samples(const RunOptions& options, const Dataset& data, const Runnable&
     check_fixed_shapes(name, *feed, signature);
     Tensors expected;
     const size_t warmup = seconds.empty() ? options.warmup : 0;
-    const Runs runs = about(text("{}, on {}", runnable.name(), name), [&] {
+    const engine::Runs runs = about(text("{}, on {}", runnable.name(), name), [&] {
       if (reference) expected = reference->run(*feed);
       return session.repeat(*feed, warmup + options.iterations);
     });
@@ -122,12 +122,12 @@ void run_samples(const RunOptions& options, const Dataset& data, const Runnable&
   }
   if (result.samples.size() * 2 < data.size()) {
     throw input_error("{}: {} of the {} samples cannot be used",
-                      source_name(options.feed.data.source), data.size() - result.samples.size(),
-                      data.size());
+                      data::source_name(options.feed.data.source),
+                      data.size() - result.samples.size(), data.size());
   }
   if (saved) saved->commit();
   if (!seconds.empty()) result.timing = timing_result(seconds, options.warmup);
-  const Graph no_nodes;
+  const graph::Graph no_nodes;
   add_verification(result, options.verify, verification.checks(),
                    options.verify.all_ops ? runnable.model().graph : no_nodes);
 }
@@ -135,7 +135,7 @@ void run_samples(const RunOptions& options, const Dataset& data, const Runnable&
 /// That of RunONNXModel.py.
 constexpr uint64_t kRunSeed = 42;
 
-RunResult run_logged(const RunOptions& options, Context& context, EngineLog& log) {
+RunResult run_logged(const RunOptions& options, exec::Context& context, EngineLog& log) {
   Runnable runnable(options, context, log.sink());
   log.protect(runnable.files());
   const CompileOptions& compile = options.compile;
@@ -149,25 +149,26 @@ RunResult run_logged(const RunOptions& options, Context& context, EngineLog& log
   }
   std::vector<fs::path> inputs = runnable.files();
   std::vector<ValueInfo> fed;
-  std::optional<Dataset> data;
+  std::optional<data::Dataset> data;
   if (!options.compile.only || options.compile.for_input_shapes) {
     FeedOptions feed = options.feed;
     if (runnable.source()) feed.data = runnable.source()->data_options(feed.data);
-    fed = inputs_to_feed(feed, runnable.signature().inputs);
-    data = open_feeds(feed, fed, context.seed(), context.warnings);
+    fed = data::inputs_to_feed(feed, runnable.signature().inputs);
+    data = data::open_feeds(feed, fed, context.seed(), context.warnings);
     inputs.append_range(data->files());
   }
   log.protect(inputs);
   if (data && compile.for_input_shapes) runnable.fix_shapes(data->feed(0));
   if (const fs::path& path = options.verify.save_onnx; !path.empty()) {
-    for (const fs::path& file : {path, weights_path(path)})
+    for (const fs::path& file : {path, graph::weights_path(path)})
       check_writable(file, inputs, OptionId("save-onnx"));
     Ledger ledger = ledger_beside(path, options.overwrite, OptionId("save-onnx"));
-    PendingModel(runnable.model(), path, /*external_data=*/false).commit(ledger, /*named=*/false);
+    graph::PendingModel(runnable.model(), path, /*external_data=*/false)
+        .commit(ledger, /*named=*/false);
   }
 
   context.executor.begin_stage("loading", 1);
-  const Session& session = runnable.load(inputs);
+  const engine::Session& session = runnable.load(inputs);
   RunResult result{.model = {runnable.name()},
                    .seed = context.seed(),
                    .machine = machine_result(runnable.engine(), context),
@@ -180,20 +181,23 @@ RunResult run_logged(const RunOptions& options, Context& context, EngineLog& log
   if (data && !compile.only)
     run_samples(options, *data, runnable, session, inputs, result, context);
   finish_result(result, context);
-  result.summary = inference_summary(result, options.print_signatures);
+  result.summary = reporting::inference_summary(result, options.print_signatures);
   return result;
 }
 
 }  // namespace
+}  // namespace onnxtune::api
+
+namespace onnxtune {
 
 RunResult run(const RunOptions& options) {
-  check_inference_options(options);
-  EngineLog log(options);
+  api::check_inference_options(options);
+  api::EngineLog log(options);
   try {
     CommonOptions common = options.common;
-    common.seed = common.seed.value_or(kRunSeed);
-    RunResult result =
-        carry_out(common, {}, [&](Context& context) { return run_logged(options, context, log); });
+    common.seed = common.seed.value_or(api::kRunSeed);
+    RunResult result = api::carry_out(
+        common, {}, [&](exec::Context& context) { return api::run_logged(options, context, log); });
     log.write("done");
     return result;
   } catch (const Error& error) {

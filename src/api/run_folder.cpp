@@ -10,19 +10,19 @@
 #include "onnxtune/onnxtune.h"
 #include "report/budget_text.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 constexpr std::array kPicks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
 
 std::vector<fs::path> files_of(Pick pick) {
-  return {model_file_name(pick), weights_path(model_file_name(pick)), plan_file_name(pick)};
+  return {model_file_name(pick), graph::weights_path(model_file_name(pick)), plan_file_name(pick)};
 }
 
 /// One name in each place that a run may write to, apart from run.json and the journal.
 std::vector<fs::path> places_written() {
-  std::vector<fs::path> names{kPageFile, plan_file_name(0),
-                              fs::path(kFiguresFolder) / "points.csv"};
+  std::vector<fs::path> names{reporting::kPageFile, plan_file_name(0),
+                              fs::path(reporting::kFiguresFolder) / "points.csv"};
   for (const Pick pick : kPicks) names.append_range(files_of(pick));
   return names;
 }
@@ -30,7 +30,7 @@ std::vector<fs::path> places_written() {
 /// The names in `folder` that a run uses, but for run.json and the journal.
 std::vector<fs::path> result_files(const fs::path& folder) {
   std::vector<fs::path> names = figures_in(folder);
-  names.emplace_back(kPageFile);
+  names.emplace_back(reporting::kPageFile);
   for (const Pick pick : kPicks) names.append_range(files_of(pick));
   std::error_code ignored;
   for (const auto& entry :
@@ -43,9 +43,10 @@ std::vector<fs::path> result_files(const fs::path& folder) {
   return names;
 }
 
-bool ships(const Findings& findings, Pick pick) {
-  return std::ranges::any_of(
-      findings.picks, [&](const Picked& picked) { return picked.pick == pick && picked.shipped; });
+bool ships(const tuning::Findings& findings, Pick pick) {
+  return std::ranges::any_of(findings.picks, [&](const tuning::Picked& picked) {
+    return picked.pick == pick && picked.shipped;
+  });
 }
 
 bool lists_pick(const Json& run, Pick pick, std::string_view field = "file") {
@@ -61,24 +62,26 @@ std::vector<fs::path> stage_files(const FinishedRun& run, const TuneResult& resu
     write_atomically(folder / name, contents);
     names.push_back(name);
   };
-  const std::vector<Point>& points = run.findings.points;
+  const std::vector<tuning::Point>& points = run.findings.points;
   const auto plan_of = [&](size_t point) {
-    return write_plan(run.findings.model.network, points[point].plan, run.file.hash);
+    return formats::write_plan(run.findings.model.network, points[point].plan, run.file.hash);
   };
-  for (const Picked& picked : run.findings.picks) {
+  for (const tuning::Picked& picked : run.findings.picks) {
     if (!picked.shipped) continue;
     add(plan_file_name(picked.pick), plan_of(picked.shipped->point));
     // Lowering is pure, so this is the model that was tested, but for its weights file's name.
     const fs::path name = model_file_name(picked.pick);
-    PendingModel(run.findings.model.build(points[picked.shipped->point].plan), folder / name,
-                 run.options.external_data)
+    graph::PendingModel(run.findings.model.build(points[picked.shipped->point].plan), folder / name,
+                        run.options.external_data)
         .commit();
-    if (is_file(folder / weights_path(name))) names.push_back(weights_path(name));
+    if (is_file(folder / graph::weights_path(name))) names.push_back(graph::weights_path(name));
     names.push_back(name);
   }
   for (size_t point = 0; point < points.size(); ++point) add(plan_file_name(point), plan_of(point));
-  for (const auto& [name, drawn] : draw_run(view_run(read_back(result), {}))) add(name, drawn);
-  write_atomically(folder / kRunDocument.file, result.json);
+  for (const auto& [name, drawn] :
+       reporting::draw_run(reporting::view_run(reporting::read_back(result), {})))
+    add(name, drawn);
+  write_atomically(folder / reporting::kRunDocument.file, result.json);
   return names;
 }
 
@@ -87,16 +90,18 @@ Json run_identity(const RunSubject& run, const InterfaceOptions& interface) {
   const std::string& hash = run.target.hash;
   return {{"model", {{"hash", run.file.hash}}},
           {"target", {{"name", run.target.name}, {"hash", hash.empty() ? Json() : Json(hash)}}},
-          {"interface", json_of(to_result(interface))},
+          {"interface", reporting::json_of(to_result(interface))},
           {"data", {{"hash", run.data.hash()}}}};
 }
 
 /// What else the work in a journal holds for: the splits, our version, the engine and the CPU.
 Json run_setting(const RunSubject& run, const std::string& engine_spec) {
-  const Splits& splits = run.data.splits();
-  const EngineTraits& traits = run.engine.traits();
+  const data::Splits& splits = run.data.splits();
+  const engine::EngineTraits& traits = run.engine.traits();
   return {
-      {"splits", {digest(splits.calibration), digest(splits.search), digest(splits.held_out)}},
+      {"splits",
+       {exec::digest(splits.calibration), exec::digest(splits.search),
+        exec::digest(splits.held_out)}},
       {"named_classes", run.data.named_classes()},
       {"onnxtune", version()},
       {"engine", Json::array({traits.stock ? "" : hash_name(hash_bytes(engine_spec)),
@@ -107,12 +112,12 @@ Json run_setting(const RunSubject& run, const std::string& engine_spec) {
 }  // namespace
 
 RunFolder::RunFolder(const TuneOptions& options, const RunSubject& run,
-                     std::span<const fs::path> inputs, Context& context)
+                     std::span<const fs::path> inputs, exec::Context& context)
     : path_(options.output),
       overwrite_(options.overwrite),
       context_(&context),
       folder_({path_,
-               kRunDocument,
+               reporting::kRunDocument,
                run_identity(run, options.interface),
                {std::from_range, inputs},
                overwrite_},
@@ -128,7 +133,7 @@ RunFolder::RunFolder(const TuneOptions& options, const RunSubject& run,
       if (std::ranges::contains(written, name)) std::erase(at_risk, name);
     }
   }
-  at_risk.emplace_back(kRunDocument.file);
+  at_risk.emplace_back(reporting::kRunDocument.file);
   for (const fs::path& name : at_risk) folder_.ledger().check(name);
   Json subject = identity;
   subject["setting"] = run_setting(run, context.options.engine);
@@ -149,15 +154,15 @@ void RunFolder::check_same(const Json& stored, const Json& identity, std::string
 }
 
 void RunFolder::claim_budget(const Budget& budget) {
-  Json limits = json_of(to_result(budget));
+  Json limits = reporting::json_of(to_result(budget));
   for (const char* derived : {"is_default", "guards"}) limits.erase(derived);
-  const std::optional<Record> earlier = context_->executor.journal().find("budget");
+  const std::optional<exec::Record> earlier = context_->executor.journal().find("budget");
   if (!folder_.stored().is_null()) {
     // A further limit has a key only where it is set, and dropping it changes the budget too.
     Json expected = Json::parse(to_text(limits));
     for (const MetricInfo& metric : metric_infos()) {
-      if (folder_.stored().contains(Json::json_pointer("/budget") / limit_key(metric)))
-        expected.emplace(limit_key(metric), nullptr);
+      if (folder_.stored().contains(Json::json_pointer("/budget") / reporting::limit_key(metric)))
+        expected.emplace(reporting::limit_key(metric), nullptr);
     }
     check_same(folder_.stored(), {{"budget", expected}}, "a run");
   } else if (earlier && earlier->fields != limits) {
@@ -190,7 +195,7 @@ std::vector<fs::path> RunFolder::earlier_files() const {
     if (lists_pick(folder_.stored(), pick))
       listed.insert(listed.end(), {model_file_name(pick), plan_file_name(pick)});
     if (lists_pick(folder_.stored(), pick, "weights_file"))
-      listed.push_back(weights_path(model_file_name(pick)));
+      listed.push_back(graph::weights_path(model_file_name(pick)));
   }
   const size_t points =
       folder_.stored().is_null() ? 0 : folder_.stored().value("points", Json()).size();
@@ -201,7 +206,7 @@ std::vector<fs::path> RunFolder::earlier_files() const {
   return names;
 }
 
-void RunFolder::warn_of_earlier_picks(const Findings& findings) const {
+void RunFolder::warn_of_earlier_picks(const tuning::Findings& findings) const {
   const std::vector<fs::path> earlier = earlier_files();
   for (const Pick pick : kPicks) {
     if (ships(findings, pick) || !std::ranges::contains(earlier, fs::path(model_file_name(pick))))
@@ -216,7 +221,7 @@ void RunFolder::warn_of_earlier_picks(const Findings& findings) const {
 
 void RunFolder::write(const FinishedRun& run, const TuneResult& result) {
   // Every file is complete on disk before the first one replaces anything.
-  context_->executor.journal().forget(kHessianPrefix);
+  context_->executor.journal().forget(formats::kHessianPrefix);
   std::error_code ignored;
   fs::remove_all(staging(), ignored);
   const std::vector<fs::path> names = stage_files(run, result, staging());
@@ -229,4 +234,4 @@ void RunFolder::write(const FinishedRun& run, const TuneResult& result) {
   folder_.install(names, std::move(stale));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

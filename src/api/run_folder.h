@@ -4,14 +4,14 @@
 #include "api/results/tune.h"
 #include "exec/context.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 /// What a run works on.
 struct RunSubject {
-  const ModelFile& file;
-  const Dataset& data;
-  const Target& target;
-  const Engine& engine;
+  const graph::ModelFile& file;
+  const data::Dataset& data;
+  const target::Target& target;
+  const engine::Engine& engine;
 };
 
 /// The folder that `tune` writes, locked against other runs while the object lives.
@@ -21,7 +21,7 @@ class RunFolder {
   /// a result would replace one of `inputs`, or if it holds another run and the options do not
   /// allow replacing that.
   RunFolder(const TuneOptions& options, const RunSubject& run, std::span<const fs::path> inputs,
-            Context& context);
+            exec::Context& context);
 
   /// The same check for the budget, whose default is only known after the float model has run.
   void claim_budget(const Budget& budget);
@@ -35,7 +35,7 @@ class RunFolder {
   /// Whether that run was not stopped either, and the options do not ask to replace it.
   bool holds_finished_run() const;
   /// Warns of each earlier model that this run has no pick to replace.
-  void warn_of_earlier_picks(const Findings& findings) const;
+  void warn_of_earlier_picks(const tuning::Findings& findings) const;
 
   /// Replaces the run in the folder. Its other picks are removed only under --overwrite, since
   /// without that they are of the same model, samples and budget.
@@ -48,8 +48,8 @@ class RunFolder {
 
   fs::path path_;
   bool overwrite_;
-  Context* context_;
+  exec::Context* context_;
   LockedFolder folder_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -9,7 +9,7 @@
 #include "graph/save.h"
 #include "onnxtune/onnxtune.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 constexpr std::string_view kSavedName = "model.compiled";
@@ -22,7 +22,7 @@ void refuse_onnx_options(const RunOptions& options) {
   if (options.verify.against == Reference::kOnnxRuntime)
     throw input_error("@verify onnxruntime needs an ONNX file as the MODEL");
   if (options.verify.all_ops) refuse(OptionId("verify-all-ops"));
-  if (changes_interface(options.interface)) refuse("changing the inputs or outputs");
+  if (graph::changes_interface(options.interface)) refuse("changing the inputs or outputs");
   if (compile.for_input_shapes) refuse(OptionId("compile-using-input-shape"));
   if (!compile.save.empty()) refuse(OptionId("save-model"));
   if (!compile.cache.empty()) refuse(OptionId("cache-model"));
@@ -30,29 +30,29 @@ void refuse_onnx_options(const RunOptions& options) {
 
 }  // namespace
 
-Runnable::Runnable(const RunOptions& options, Context& context,
+Runnable::Runnable(const RunOptions& options, exec::Context& context,
                    std::function<void(std::string_view)> log)
     : options_(&options), context_(&context) {
   const fs::path path = local_unless_onnx(options.model, context);
   const bool on_disk = !path.empty() && !HubFile::parse(path);
   const Bytes file = on_disk ? read_file(path) : Bytes();
-  const ModelKind kind = kind_of_model(file.view);
-  if (path.empty() || kind != ModelKind::kOnnx) refuse_onnx_options(options);
+  const engine::ModelKind kind = engine::kind_of_model(file.view);
+  if (path.empty() || kind != engine::ModelKind::kOnnx) refuse_onnx_options(options);
   if (!options.compile.load.empty()) read_saved();
 
   std::string spec = options.common.engine;
   if (spec.empty()) spec = saved_ ? saved_->spec : usual_engine(kind);
-  engine_ =
-      make_engine({spec, options.compile.args, std::move(log)},
-                  {context.executor.jobs(), context.options.engine_timeout}, context.warnings);
+  engine_ = engine::make_engine({spec, options.compile.args, std::move(log)},
+                                {context.executor.jobs(), context.options.engine_timeout},
+                                context.warnings);
 
-  if (kind != ModelKind::kOnnx) {
+  if (kind != engine::ModelKind::kOnnx) {
     if (saved_) throw input_error("@load-model takes an ONNX file as the MODEL, or none");
     files_ = {path};
     const double start = context.executor.deadline().seconds();
     session_ = about(name(), [&] {
       require_kind(engine_->traits(), kind);
-      return engine_->open(package_of(kind, file), options.common.threads);
+      return engine_->open(engine::package_of(kind, file), options.common.threads);
     });
     load_seconds_ = context.executor.deadline().seconds() - start;
     signature_ = session_->signature().value_or(Signature());
@@ -61,7 +61,7 @@ Runnable::Runnable(const RunOptions& options, Context& context,
     files_.insert_range(files_.begin(), source.file().paths);
     if (options.verify.all_ops)
       changed_ = about(name(), [&] { return expose_every_node(source.tidied()); });
-    signature_ = signature_of(model());
+    signature_ = engine::signature_of(model());
   }
   if (saved_) {
     about(files_.back().string(), [&] { check_saved(); });
@@ -79,7 +79,7 @@ void Runnable::read_saved() {
   files_ = {is_file(given) ? given : given / kSavedName};
   if (!is_file(files_[0]))
     throw input_error("{}: has no {}; make one with @save-model", given.string(), kSavedName);
-  saved_ = read_compiled(files_[0]);
+  saved_ = engine::read_compiled(files_[0]);
   if (options_->common.engine.empty() && saved_->spec.empty()) {
     throw input_error("{}: was compiled through a worker or for a device; give that @engine again",
                       name());
@@ -88,8 +88,8 @@ void Runnable::read_saved() {
 
 void Runnable::check_saved() const {
   if (!saved_) return;
-  const EngineTraits& now = engine_->traits();
-  const EngineTraits& then = saved_->engine;
+  const engine::EngineTraits& now = engine_->traits();
+  const engine::EngineTraits& then = saved_->engine;
   if (now.name != then.name || now.version != then.version) {
     throw input_error("was compiled by {}, and the engine is {}; compile it again",
                       then.description, now.description);
@@ -119,32 +119,34 @@ void Runnable::fix_shapes(const Tensors& feed) {
   for (size_t i = 0; i < feed.size(); ++i)
     fixed.shapes.emplace_back(signature_.inputs[i].name, feed[i].shape());
   changed_ = about(name(), [&] { return edit_interface(model(), fixed); });
-  signature_ = signature_of(*changed_);
+  signature_ = engine::signature_of(*changed_);
 }
 
-std::unique_ptr<Session> Runnable::load_on(const Engine& engine) const {
+std::unique_ptr<engine::Session> Runnable::load_on(const engine::Engine& engine) const {
   const int threads = options_->common.threads;
-  if (!changed_) return onnx().load(engine, threads, Tidying::kRefused);
+  if (!changed_) return onnx().load(engine, threads, pipeline::Tidying::kRefused);
   const OptionId option = options_->compile.for_input_shapes ? OptionId("compile-using-input-shape")
                                                              : OptionId("verify-all-ops");
   return about(text("{}, as {} changed it", name(), option),
                [&] { return engine.load(*changed_, threads); });
 }
 
-std::unique_ptr<Session> Runnable::load_reference() const {
-  return changed_ ? load_on(*stock_engine()) : onnx().load(*stock_engine(), 1);
+std::unique_ptr<engine::Session> Runnable::load_reference() const {
+  return changed_ ? load_on(*engine::stock_engine()) : onnx().load(*engine::stock_engine(), 1);
 }
 
-CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::path> inputs) {
-  require_kind(engine_->traits(), ModelKind::kCompiled);
+engine::CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::path> inputs) {
+  require_kind(engine_->traits(), engine::ModelKind::kCompiled);
   check_writable(path, inputs,
                  options_->compile.save.empty() ? OptionId("cache-model") : OptionId("save-model"));
-  EngineSpec spec = parse_engine_spec(options_->common.engine);
+  engine::EngineSpec spec = engine::parse_engine_spec(options_->common.engine);
   add_compile_args(spec, options_->compile.args);
-  const Bytes contents = about(
-      name(), [&] { return engine_->compile(package_of(model()), options_->common.threads); });
-  CompiledModel compiled{spec_for_loading(spec), engine_->traits(), files_.front().filename(),
-                         model_hash(),           signature_,        contents};
+  const Bytes contents = about(name(), [&] {
+    return engine_->compile(engine::package_of(model()), options_->common.threads);
+  });
+  engine::CompiledModel compiled{
+      spec_for_loading(spec), engine_->traits(), files_.front().filename(),
+      model_hash(),           signature_,        contents};
   if (options_->compile.save.empty()) {
     write_atomically(path, compiled_file_contents(compiled));
   } else {
@@ -155,8 +157,8 @@ CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::pat
   return compiled;
 }
 
-CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
-  const EngineTraits& traits = engine_->traits();
+engine::CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
+  const engine::EngineTraits& traits = engine_->traits();
   const std::string key =
       join({fingerprint(model()), options_->common.engine.empty() ? "ort" : options_->common.engine,
             options_->compile.args, traits.description, traits.cpu, cpu_field("flags"),
@@ -166,7 +168,7 @@ CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
   if (is_file(path)) {
     try {
       origin_ = results::Compiled::kCached;
-      return read_compiled(path);
+      return engine::read_compiled(path);
     } catch (const InputError&) {
       context_->warnings.warn(text("{} is damaged, and is compiled again", path.string()));
     }
@@ -174,7 +176,7 @@ CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
   return compile_to(path, inputs);
 }
 
-const Session& Runnable::load(std::span<const fs::path> inputs) {
+const engine::Session& Runnable::load(std::span<const fs::path> inputs) {
   const CompileOptions& compile = options_->compile;
   const double start = context_->executor.deadline().seconds();
   if (saved_) origin_ = results::Compiled::kLoaded;
@@ -182,7 +184,7 @@ const Session& Runnable::load(std::span<const fs::path> inputs) {
   if (!compile.cache.empty()) saved_ = from_cache(inputs);
   // Loaded only when it is run, since with --compile-only it may be for another device.
   if (saved_) {
-    session_ = std::make_unique<DeferredSession>([this, package = saved_->package()] {
+    session_ = std::make_unique<engine::DeferredSession>([this, package = saved_->package()] {
       return engine_->open(package, options_->common.threads);
     });
   }
@@ -191,4 +193,4 @@ const Session& Runnable::load(std::span<const fs::path> inputs) {
   return *session_;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -5,28 +5,29 @@
 #include "exec/context.h"
 #include "onnxtune/results.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 /// The model of a `run`, of any kind, and the engine that runs it.
 class Runnable {
  public:
   /// `options` must outlive it.
-  Runnable(const RunOptions& options, Context& context, std::function<void(std::string_view)> log);
+  Runnable(const RunOptions& options, exec::Context& context,
+           std::function<void(std::string_view)> log);
 
-  const Engine& engine() const { return *engine_; }
+  const engine::Engine& engine() const { return *engine_; }
   std::string name() const { return files_.front().string(); }
   const std::vector<fs::path>& files() const { return files_; }
   const Signature& signature() const { return signature_; }
   /// Null unless an ONNX file was given.
   const SourceModel* source() const { return source_ ? &*source_ : nullptr; }
   /// The ONNX model that runs.
-  const Model& model() const { return changed_ ? *changed_ : onnx().tidied(); }
+  const graph::Model& model() const { return changed_ ? *changed_ : onnx().tidied(); }
 
   /// Makes the model take only these shapes.
   void fix_shapes(const Tensors& feed);
 
   /// Also saves, loads or caches the compiled form. `inputs` are never written.
-  const Session& load(std::span<const fs::path> inputs);
+  const engine::Session& load(std::span<const fs::path> inputs);
   /// Nothing if no compiled form is on disk.
   std::optional<results::Compiled> origin() const { return origin_; }
 
@@ -37,28 +38,28 @@ class Runnable {
   }
 
   /// The same model in stock ONNX Runtime.
-  std::unique_ptr<Session> load_reference() const;
+  std::unique_ptr<engine::Session> load_reference() const;
 
  private:
   const SourceModel& onnx() const;
   void read_saved();
   void check_saved() const;
-  std::unique_ptr<Session> load_on(const Engine& engine) const;
+  std::unique_ptr<engine::Session> load_on(const engine::Engine& engine) const;
   std::string model_hash() const;
-  CompiledModel compile_to(const fs::path& path, std::span<const fs::path> inputs);
-  CompiledModel from_cache(std::span<const fs::path> inputs);
+  engine::CompiledModel compile_to(const fs::path& path, std::span<const fs::path> inputs);
+  engine::CompiledModel from_cache(std::span<const fs::path> inputs);
 
   const RunOptions* options_;
-  Context* context_;
+  exec::Context* context_;
   std::vector<fs::path> files_;
-  std::optional<CompiledModel> saved_;
-  std::shared_ptr<const Engine> engine_;
+  std::optional<engine::CompiledModel> saved_;
+  std::shared_ptr<const engine::Engine> engine_;
   std::optional<SourceModel> source_;
-  std::optional<Model> changed_;
+  std::optional<graph::Model> changed_;
   Signature signature_;
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<engine::Session> session_;
   std::optional<results::Compiled> origin_;
   double load_seconds_ = 0;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

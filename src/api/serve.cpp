@@ -10,7 +10,7 @@
 #include "engine/spec.h"
 #include "onnxtune/onnxtune.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 /// The client closed its end, which is how a conversation ends.
@@ -33,20 +33,23 @@ void write_whole(int descriptor, std::string_view bytes) {
 }
 
 }  // namespace
+}  // namespace onnxtune::api
+
+namespace onnxtune {
 
 void serve(const ServeOptions& options) {
-  check_common_options(options.common);
-  about(OptionId("engine"), [&] { parse_engine_spec(options.common.engine); });
-  Server server(options.common, [](std::string_view words) { std::cerr << words; });
-  MessageReader reader;
+  api::check_common_options(options.common);
+  about(OptionId("engine"), [&] { engine::parse_engine_spec(options.common.engine); });
+  engine::Server server(options.common, [](std::string_view words) { std::cerr << words; });
+  engine::MessageReader reader;
   try {
     for (;;) {
-      const Message request =
-          reader.next([&](std::span<char> buffer) { return read_some(options.input, buffer); });
+      const engine::Message request = reader.next(
+          [&](std::span<char> buffer) { return api::read_some(options.input, buffer); });
       write_message(server.answer(request),
-                    [&](std::string_view bytes) { write_whole(options.output, bytes); });
+                    [&](std::string_view bytes) { api::write_whole(options.output, bytes); });
     }
-  } catch (const HungUp&) {
+  } catch (const api::HungUp&) {
     return;
   } catch (const PeerFailure& failure) {
     throw input_error("the client {}; a worker is started by @engine 'exec:onnxtune worker'",

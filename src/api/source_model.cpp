@@ -7,19 +7,21 @@
 #include "data/image/image_processor.h"
 #include "graph/flow.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
-ModelFile open_model(const fs::path& path, const std::optional<HubFile>& remote, Context& context) {
-  if (!remote) return load_model(path);
-  return load_model(fetch(*remote, context),
-                    [&](const fs::path& weights) { fetch(remote->beside(weights), context); });
+graph::ModelFile open_model(const fs::path& path, const std::optional<HubFile>& remote,
+                            exec::Context& context) {
+  if (!remote) return graph::load_model(path);
+  return graph::load_model(fetch(*remote, context), [&](const fs::path& weights) {
+    fetch(remote->beside(weights), context);
+  });
 }
 
 /// The preprocessor_config.json beside `model` or above its onnx/ folder; else timm's config.json
 /// there; else an empty path. With `remote`, the model's place on the hub, it is downloaded.
 fs::path find_image_config(const fs::path& model, const std::optional<HubFile>& remote,
-                           Context& context) {
+                           exec::Context& context) {
   const auto beside_model = [&](const fs::path& place) {
     fs::path path = (model.parent_path() / place).lexically_normal();
     if (remote) path = fetch_if_present(remote->beside(place), context).value_or("");
@@ -32,50 +34,52 @@ fs::path find_image_config(const fs::path& model, const std::optional<HubFile>& 
   for (const fs::path& folder : folders) {
     const fs::path config = beside_model(folder / "preprocessor_config.json");
     if (config.empty()) continue;
-    const ConfigKind kind = config_kind(config);
+    const data::ConfigKind kind = data::config_kind(config);
     // A file that names no class is read with the model's own config.
-    if (kind == ConfigKind::kOther) beside_model(folder / "config.json");
-    return kind == ConfigKind::kAudioProcessor ? fs::path() : config;
+    if (kind == data::ConfigKind::kOther) beside_model(folder / "config.json");
+    return kind == data::ConfigKind::kAudioProcessor ? fs::path() : config;
   }
   for (const fs::path& folder : folders) {
     fs::path config = beside_model(folder / "config.json");
-    if (!config.empty() && config_kind(config) == ConfigKind::kTimm) return config;
+    if (!config.empty() && data::config_kind(config) == data::ConfigKind::kTimm) return config;
   }
   return {};
 }
 
 }  // namespace
 
-SourceModel::SourceModel(const fs::path& path, const InterfaceOptions& interface, Context& context,
-                         const std::shared_ptr<const Engine>& engine)
-    : FloatModel(open_model(path, HubFile::parse(path), context), interface, context.warnings),
+SourceModel::SourceModel(const fs::path& path, const InterfaceOptions& interface,
+                         exec::Context& context,
+                         const std::shared_ptr<const engine::Engine>& engine)
+    : pipeline::FloatModel(open_model(path, HubFile::parse(path), context), interface,
+                           context.warnings),
       context_(&context),
       remote_(HubFile::parse(path)) {
-  if (engine) about(name(), [&] { require_kind(engine->traits(), ModelKind::kOnnx); });
+  if (engine) about(name(), [&] { require_kind(engine->traits(), engine::ModelKind::kOnnx); });
 }
 
 DataOptions SourceModel::data_options(DataOptions options) const {
   ImageOptions& images = options.images;
-  const ValueInfo* input = image_input(inputs());
+  const ValueInfo* input = data::image_input(inputs());
   const bool takes_image = input && input->dims && input->dims->size() == 4;
   if (takes_image && !images.preprocess && images.config.empty())
     images.config = find_image_config(file().paths.front(), remote_, *context_);
   return options;
 }
 
-std::vector<fs::path> SourceModel::files_read(const Dataset* data) const {
+std::vector<fs::path> SourceModel::files_read(const data::Dataset* data) const {
   std::vector<fs::path> files = file().paths;
   if (data) files.insert(files.end(), data->files().begin(), data->files().end());
   return files;
 }
 
-std::shared_ptr<const Engine> SourceModel::start_engine() const {
+std::shared_ptr<const engine::Engine> SourceModel::start_engine() const {
   const CommonOptions& options = context_->options;
-  auto engine = make_engine({options.engine}, {context_->executor.jobs(), options.engine_timeout},
-                            context_->warnings);
-  about(name(), [&] { require_kind(engine->traits(), ModelKind::kOnnx); });
-  for_each_graph(tidied().graph, [&](const Graph& graph, const std::string&) {
-    const auto found = std::ranges::find_if(graph.nodes, is_quantized);
+  auto engine = engine::make_engine(
+      {options.engine}, {context_->executor.jobs(), options.engine_timeout}, context_->warnings);
+  about(name(), [&] { require_kind(engine->traits(), engine::ModelKind::kOnnx); });
+  for_each_graph(tidied().graph, [&](const graph::Graph& graph, const std::string&) {
+    const auto found = std::ranges::find_if(graph.nodes, graph::is_quantized);
     if (found == graph.nodes.end()) return;
     throw input_error("{}: is already quantized ('{}' is a {}); start from the float model", name(),
                       found->name, found->op);
@@ -83,4 +87,4 @@ std::shared_ptr<const Engine> SourceModel::start_engine() const {
   return engine;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -7,10 +7,10 @@
 #include "onnxtune/onnxtune.h"
 #include "target/parts.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
-constexpr Document kSegmentsDocument{"segments.json", "onnxtune-segments"};
+constexpr reporting::Document kSegmentsDocument{"segments.json", "onnxtune-segments"};
 
 }  // namespace
 
@@ -25,9 +25,10 @@ SplitFolder::SplitFolder(const fs::path& path, std::vector<fs::path> inputs, boo
               context_),
       external_data_(external_data) {}
 
-void SplitFolder::add(const fs::path& whole, const fs::path& subfolder, const Model& quantized,
-                      const Network& network, const Partition& placed) {
-  const std::vector<PartModel> models =
+void SplitFolder::add(const fs::path& whole, const fs::path& subfolder,
+                      const graph::Model& quantized, const quant::Network& network,
+                      const target::Partition& placed) {
+  const std::vector<target::PartModel> models =
       split_model(quantized, network.device->model, *network.target, placed);
   // Sorted by name, the files are in the order in which they run.
   const size_t digits = std::max<size_t>(2, std::to_string(models.size()).size());
@@ -36,8 +37,8 @@ void SplitFolder::add(const fs::path& whole, const fs::path& subfolder, const Mo
     const char* side = segment ? "device" : "host";
     const fs::path name = subfolder / text("{:0{}}_{}.onnx", parts.size() + 1, digits, side);
     folder_.check_free(name);
-    PendingModel(model, folder_.staging() / name, external_data_).commit();
-    about(name.string(), [&] { stock_engine()->load(folder_.staging() / name, 1); });
+    graph::PendingModel(model, folder_.staging() / name, external_data_).commit();
+    about(name.string(), [&] { engine::stock_engine()->load(folder_.staging() / name, 1); });
     parts.push_back({{"file", name.string()},
                      {"runs_on", side},
                      {"segment", segment ? Json(*segment) : Json()},
@@ -60,4 +61,4 @@ void SplitFolder::commit() {
   folder_.install(written);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

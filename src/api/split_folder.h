@@ -4,7 +4,7 @@
 #include "exec/context.h"
 #include "quant/device.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 /// The folder of --split. A later run replaces what an earlier one wrote there, and nothing else.
 class SplitFolder {
@@ -15,15 +15,15 @@ class SplitFolder {
 
   /// Stages the parts of a model that was lowered from `network`, under `subfolder`, and loads
   /// each.
-  void add(const fs::path& whole, const fs::path& subfolder, const Model& quantized,
-           const Network& network, const Partition& placed);
+  void add(const fs::path& whole, const fs::path& subfolder, const graph::Model& quantized,
+           const quant::Network& network, const target::Partition& placed);
   void commit();
 
  private:
-  Context context_;  ///< Its journal is the folder's.
+  exec::Context context_;  ///< Its journal is the folder's.
   ResultFolder folder_;
   bool external_data_;
   Json models_ = Json::array();
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -10,17 +10,17 @@
 #include "report/summary.h"
 #include "tasks/label_check.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 /// Why the run has failed; empty if it has not. A failure also withdraws a `fastest` that is only
 /// the float model.
-std::string failure_of(Findings& findings, const TuneOptions& options, const Goal& goal,
-                       SampleCount held_out, bool stopped) {
+std::string failure_of(tuning::Findings& findings, const TuneOptions& options,
+                       const tuning::Goal& goal, tasks::SampleCount held_out, bool stopped) {
   const std::string subject = text("{}: ", options.model.string());
-  for (const Picked& picked : findings.picks) {
+  for (const tuning::Picked& picked : findings.picks) {
     if (picked.shipped) continue;
-    for (Picked& other : findings.picks) {
+    for (tuning::Picked& other : findings.picks) {
       if (other.shipped && other.shipped->point == 0) other.shipped.reset();
     }
     if (stopped)
@@ -30,16 +30,16 @@ std::string failure_of(Findings& findings, const TuneOptions& options, const Goa
     std::string advice = goal.strategy == Strategy::kStepwise
                              ? text("loosen it, or try @strategy guided, which mixes formats")
                              : "loosen it";
-    if (std::ranges::any_of(findings.points, &Point::reshaped))
+    if (std::ranges::any_of(findings.points, &tuning::Point::reshaped))
       advice = "its outputs change shape with small errors, so tune it without its final selection";
     return subject + text("no {} model keeps the budget ({}){}; {}",
                           picked.pick == Pick::kFastest ? "faster" : "smaller",
                           goal.criteria.describe_limits(),
                           picked.trials.empty() ? "" : " on the held-out samples", advice);
   }
-  for (const Picked& picked : findings.picks) {
+  for (const tuning::Picked& picked : findings.picks) {
     if (!goal.criteria.budget().confidence || !picked.shipped ||
-        picked.shipped->verdict == Verdict::kCertified)
+        picked.shipped->verdict == tasks::Verdict::kCertified)
       continue;
     const size_t needed = goal.criteria.samples_needed(held_out);
     std::string advice = "give more samples, or loosen the budget";
@@ -54,39 +54,41 @@ std::string failure_of(Findings& findings, const TuneOptions& options, const Goa
   return {};
 }
 
-TuneResult cut_short(const TuneOptions& options, const Context& context, std::string_view outcome) {
-  const bool timed = context.executor.deadline().stop_reason() == StopReason::kTimeLimit;
+TuneResult cut_short(const TuneOptions& options, const exec::Context& context,
+                     std::string_view outcome) {
+  const bool timed = context.executor.deadline().stop_reason() == exec::StopReason::kTimeLimit;
   return {stopped_result(context,
                          one_line(text("{}: {} {}", options.model.string(),
                                        timed ? "the time limit came" : "interrupted", outcome)))};
 }
 
-void split_picks(SplitFolder& split, const Findings& findings, const fs::path& folder) {
-  const Prepared& model = findings.model;
-  for (const Picked& picked : findings.picks) {
+void split_picks(SplitFolder& split, const tuning::Findings& findings, const fs::path& folder) {
+  const formats::Prepared& model = findings.model;
+  for (const tuning::Picked& picked : findings.picks) {
     if (!picked.shipped) continue;
-    const Plan& plan = findings.points[picked.shipped->point].plan;
+    const quant::Plan& plan = findings.points[picked.shipped->point].plan;
     split.add(folder / model_file_name(picked.pick), to_string(picked.pick), model.build(plan),
               model.network, place(model.network, plan));
   }
   split.commit();
 }
 
-TuneResult finish(Findings findings, const TuneJob& job, const Evaluator& evaluator,
-                  const Timer& timer, const TuneOptions& options, RunFolder& folder,
-                  std::optional<SplitFolder>& split, Context& context) {
-  const Scores scores = evaluator.float_scores(evaluator.splits().held_out);
-  const Scores distinct = without_copies(scores).value_or(scores);
-  const SampleCount held_out = count_samples(distinct.empty() ? scores : distinct);
-  const Explanations layers = explain_picks(findings, evaluator, timer, context.warnings);
-  const bool stopped = context.executor.deadline().stop_reason() != StopReason::kNone;
+TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
+                  const eval::Evaluator& evaluator, const eval::Timer& timer,
+                  const TuneOptions& options, RunFolder& folder, std::optional<SplitFolder>& split,
+                  exec::Context& context) {
+  const tasks::Scores scores = evaluator.float_scores(evaluator.splits().held_out);
+  const tasks::Scores distinct = without_copies(scores).value_or(scores);
+  const tasks::SampleCount held_out = count_samples(distinct.empty() ? scores : distinct);
+  const tuning::Explanations layers = explain_picks(findings, evaluator, timer, context.warnings);
+  const bool stopped = context.executor.deadline().stop_reason() != exec::StopReason::kNone;
   if (stopped && folder.holds_finished_run())
     return cut_short(options, context,
                      text("before the end, so the finished run in the folder is left as it is; "
                           "@overwrite replaces it"));
 
   std::string failure = one_line(failure_of(findings, options, job.goal, held_out, stopped));
-  const auto is_shipped = [](const Picked& picked) { return picked.shipped.has_value(); };
+  const auto is_shipped = [](const tuning::Picked& picked) { return picked.shipped.has_value(); };
   const bool replaces = !folder.has_models() || std::ranges::any_of(findings.picks, is_shipped);
   if (replaces) folder.warn_of_earlier_picks(findings);
   if (!replaces) failure += " (the earlier run in the folder is left as it is)";
@@ -97,20 +99,21 @@ TuneResult finish(Findings findings, const TuneJob& job, const Evaluator& evalua
   finish_result(result, context);
   if (replaces) folder.write(run, result);
   if (replaces && split) split_picks(*split, findings, options.output);
-  result.summary = run_summary(result, options.output);
+  result.summary = reporting::run_summary(result, options.output);
   return result;
 }
 
 /// Throws Stopped if that comes before there is a plan to measure.
-TuneResult tune_model(const TuneOptions& options, Context& context) {
-  const Target target = open_target(options.target.name);
+TuneResult tune_model(const TuneOptions& options, exec::Context& context) {
+  const target::Target target = target::open_target(options.target.name);
   const SourceModel source(options.model, options.interface, context);
-  const Engines engines = engines_for(target, source.start_engine(), context.warnings);
+  const pipeline::Engines engines =
+      pipeline::engines_for(target, source.start_engine(), context.warnings);
   require_alike_ranks(context, source.file().hash, std::array{engines.deployed.get()});
-  std::unique_ptr<Session> reference = source.load(*engines.analyser, 1);
-  const Dataset data(source.data_options(options.data), source.inputs(), context.seed(),
-                     context.executor, context.warnings);
-  const Samples scored = scored_samples(data.splits(), options);
+  std::unique_ptr<engine::Session> reference = source.load(*engines.analyser, 1);
+  const data::Dataset data(source.data_options(options.data), source.inputs(), context.seed(),
+                           context.executor, context.warnings);
+  const data::Samples scored = scored_samples(data.splits(), options);
   std::vector<fs::path> inputs = source.files_read(&data);
   inputs.push_back(target.file);
   // Only the first rank writes.
@@ -124,33 +127,34 @@ TuneResult tune_model(const TuneOptions& options, Context& context) {
     std::optional<SplitFolder> split;
     if (folder && !options.target.split.empty())
       split.emplace(options.target.split, inputs, options.external_data, options.overwrite);
-    const Evaluator evaluator({source, data, engines, options.budget}, *reference, scored,
-                              context.executor, context.warnings);
-    const Timer timer(source, evaluator, options.common.threads);
-    const Goal goal = goal_for(options, source, evaluator.task());
+    const eval::Evaluator evaluator({source, data, engines, options.budget}, *reference, scored,
+                                    context.executor, context.warnings);
+    const eval::Timer timer(source, evaluator, options.common.threads);
+    const tuning::Goal goal = goal_for(options, source, evaluator.task());
     warn_of_labels(evaluator.task(), context.warnings);
     if (folder) folder->claim_budget(goal.criteria.budget());
-    const Session& deployed = engines.deployed->traits().stock ? *reference : timer.float_session();
+    const engine::Session& deployed =
+        engines.deployed->traits().stock ? *reference : timer.float_session();
     const double reserve =
         options.time_limit && folder ? hurried_seconds(deployed, evaluator, goal) : 0;
     reference.reset();
 
     std::optional<TempFolder> scratch;
-    const TuneJob job{source,
-                      options.model.string(),
-                      goal,
-                      preparation_for(target, options.target, options.keep_float,
-                                      options.data.calibration_method, context.warnings),
-                      folder ? folder->staging() : scratch.emplace().path(),
-                      [&] {
-                        searching = true;
-                        context.executor.deadline().reserve_time(reserve);
-                      }};
-    Findings findings = find_picks(job, evaluator, timer, context.warnings);
+    const tuning::TuneJob job{source,
+                              options.model.string(),
+                              goal,
+                              preparation_for(target, options.target, options.keep_float,
+                                              options.data.calibration_method, context.warnings),
+                              folder ? folder->staging() : scratch.emplace().path(),
+                              [&] {
+                                searching = true;
+                                context.executor.deadline().reserve_time(reserve);
+                              }};
+    tuning::Findings findings = find_picks(job, evaluator, timer, context.warnings);
     return folder ? finish(std::move(findings), job, evaluator, timer, options, *folder, split,
                            context)
                   : TuneResult();
-  } catch (const Stopped&) {
+  } catch (const exec::Stopped&) {
     throw;
   } catch (...) {
     if (folder && !searching) folder->abandon();
@@ -159,16 +163,19 @@ TuneResult tune_model(const TuneOptions& options, Context& context) {
 }
 
 }  // namespace
+}  // namespace onnxtune::api
+
+namespace onnxtune {
 
 TuneResult tune(const TuneOptions& options) {
-  return carry_out(options.common, {options.mpi}, [&](Context& context) {
-    check_tune_options(options);
+  return api::carry_out(options.common, {options.mpi}, [&](exec::Context& context) {
+    api::check_tune_options(options);
     context.executor.deadline().limit_time(options.time_limit);
     try {
-      return tune_model(options, context);
-    } catch (const Stopped&) {
-      return cut_short(options, context,
-                       "before any plan was measured; give it more time, and it carries on");
+      return api::tune_model(options, context);
+    } catch (const exec::Stopped&) {
+      return api::cut_short(options, context,
+                            "before any plan was measured; give it more time, and it carries on");
     }
   });
 }

@@ -6,7 +6,7 @@
 #include "report/json/stored_run.h"
 #include "report/overview.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 std::vector<fs::path> models_in(const std::vector<fs::path>& paths) {
@@ -15,8 +15,8 @@ std::vector<fs::path> models_in(const std::vector<fs::path>& paths) {
     std::set<fs::path> found;
     std::error_code ignored;
     for (const auto& entry : fs::directory_iterator(path, ignored)) {
-      const bool is_model =
-          lower_case(entry.path().extension().string()) == ".onnx" || is_text_model(entry.path());
+      const bool is_model = lower_case(entry.path().extension().string()) == ".onnx" ||
+                            graph::is_text_model(entry.path());
       if (is_model && !entry.path().filename().string().starts_with('.'))
         found.insert(entry.path());
     }
@@ -43,11 +43,11 @@ TuneOptions options_for(TuneOptions options, const fs::path& model, const std::s
 }
 
 /// The summary shows what is in each folder, which after a failure may be an earlier run.
-void list_stored_run(ListedRun& listed, const fs::path& folder, const Json& latest) {
+void list_stored_run(reporting::ListedRun& listed, const fs::path& folder, const Json& latest) {
   try {
-    const Json stored = parse_json(read_text(folder / kRunDocument.file));
-    listed.run = view_run(stored, folder / kRunDocument.file, {});
-    if (is_file(folder / kPageFile)) listed.page = folder / kPageFile;
+    const Json stored = parse_json(read_text(folder / reporting::kRunDocument.file));
+    listed.run = reporting::view_run(stored, folder / reporting::kRunDocument.file, {});
+    if (is_file(folder / reporting::kPageFile)) listed.page = folder / reporting::kPageFile;
     if (stored != latest) listed.problem = "an earlier run is shown; " + listed.problem;
   } catch (const InputError&) {
     listed.run.reset();
@@ -55,26 +55,26 @@ void list_stored_run(ListedRun& listed, const fs::path& folder, const Json& late
 }
 
 TuneAllResult tune_each(const std::vector<fs::path>& models, const TuneOptions& options,
-                        Context& context) {
+                        exec::Context& context) {
   check_tune_options(options);
   if (!options.model.empty()) throw input_error("tune_all has its own models; leave `model` empty");
   const std::vector<fs::path> files = models_in(models);
   const std::vector<std::string> names = distinct_names(files);
-  Team& team = context.executor.team();
+  exec::Team& team = context.executor.team();
   if (team.leads()) {
-    check_writable(options.output / kPageFile, files);
+    check_writable(options.output / reporting::kPageFile, files);
     check_overview_folder(options.output, options.overwrite);
   }
   context.executor.deadline()
       .wind_down();  // Each run stops by itself, and the summary is still written.
 
   TuneAllResult all;
-  std::vector<ListedRun> runs;
+  std::vector<reporting::ListedRun> runs;
   std::vector<std::string> failed;
   std::vector<std::exception_ptr> errors;
   for (size_t i = 0; i < files.size(); ++i) {
     const TuneOptions own = options_for(options, files[i], names[i]);
-    ListedRun& listed = runs.emplace_back(names[i], files[i]);
+    reporting::ListedRun& listed = runs.emplace_back(names[i], files[i]);
     TuneResult result{{{.json = "null", .failure = "not started, since the run was stopped"}}};
     team.gather(text("model {} of {}", i, files.size()), {});
     try {
@@ -100,10 +100,10 @@ TuneAllResult tune_each(const std::vector<fs::path>& models, const TuneOptions& 
   // When no model could even be tried, the fault is most likely in what they share.
   if (errors.size() == files.size()) std::rethrow_exception(errors.front());
 
-  write_report(options.output, draw_overview(runs, options.output), options.overwrite);
-  all.json = to_text(json_of(all));
-  all.summary +=
-      text("{}\nWrote {}\n", overview_text(runs), one_line((options.output / kPageFile).string()));
+  write_report(options.output, reporting::draw_overview(runs, options.output), options.overwrite);
+  all.json = to_text(reporting::json_of(all));
+  all.summary += text("{}\nWrote {}\n", reporting::overview_text(runs),
+                      one_line((options.output / reporting::kPageFile).string()));
   if (!failed.empty())
     all.failure = one_line(text("{} of {} failed: {}", failed.size(),
                                 counted(files.size(), "model"), join_some(failed)));
@@ -111,10 +111,14 @@ TuneAllResult tune_each(const std::vector<fs::path>& models, const TuneOptions& 
 }
 
 }  // namespace
+}  // namespace onnxtune::api
+
+namespace onnxtune {
 
 TuneAllResult tune_all(const std::vector<fs::path>& models, const TuneOptions& options) {
-  return carry_out(options.common, {options.mpi},
-                   [&](Context& context) { return tune_each(models, options, context); });
+  return api::carry_out(options.common, {options.mpi}, [&](exec::Context& context) {
+    return api::tune_each(models, options, context);
+  });
 }
 
 }  // namespace onnxtune

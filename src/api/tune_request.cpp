@@ -5,10 +5,10 @@
 
 #include "data/listing.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 void check_tune_options(const TuneOptions& options) {
-  validate(options.budget);
+  tasks::validate(options.budget);
   if (options.data.source.empty() || options.data.random)
     throw input_error("tune needs samples; give @data");
   if (options.output.empty())
@@ -23,24 +23,25 @@ void check_tune_options(const TuneOptions& options) {
     throw input_error("@time-limit must be above 0");
 }
 
-Samples scored_samples(const Splits& splits, const TuneOptions& options) {
+data::Samples scored_samples(const data::Splits& splits, const TuneOptions& options) {
   if (splits.calibration.empty() || splits.search.empty() || splits.held_out.empty()) {
     throw input_error(
         "{}: too few distinct samples; calibration, search and the held-out test each "
         "need their own, and a few hundred in all is a good start",
-        source_name(options.data.source));
+        data::source_name(options.data.source));
   }
-  Samples samples = splits.search;
+  data::Samples samples = splits.search;
   samples.insert(samples.end(), splits.held_out.begin(), splits.held_out.end());
   return samples;
 }
 
-Goal goal_for(const TuneOptions& options, const SourceModel& source, const Task& task) {
+tuning::Goal goal_for(const TuneOptions& options, const SourceModel& source,
+                      const tasks::Task& task) {
   std::vector picks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
   std::erase_if(picks, [&](Pick pick) {
     return !options.picks.empty() && !std::ranges::contains(options.picks, pick);
   });
-  return {Criteria(options.budget, task, options.model.string()),
+  return {tasks::Criteria(options.budget, task, options.model.string()),
           picks,
           source.file().bytes,
           options.external_data,
@@ -48,13 +49,16 @@ Goal goal_for(const TuneOptions& options, const SourceModel& source, const Task&
           options.formats};
 }
 
-Preparation preparation_for(const Target& target, const TargetOptions& options,
-                            const KeepFloat& keep, Calibration method, Warnings& warnings) {
+tuning::Preparation preparation_for(const target::Target& target, const TargetOptions& options,
+                                    const KeepFloat& keep, Calibration method,
+                                    exec::Warnings& warnings) {
   return {.target = target,
           .needs_segments = !options.split.empty(),
-          .keep = [&keep,
-                   &warnings](const Graph& graph) { return nodes_to_keep(graph, keep, warnings); },
+          .keep =
+              [&keep, &warnings](const graph::Graph& graph) {
+                return quant::nodes_to_keep(graph, keep, warnings);
+              },
           .method = method};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

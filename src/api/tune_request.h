@@ -5,19 +5,21 @@
 
 // From what the user asked of `tune` to what the search is to do. These throw InputError.
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 /// What can be checked without the model.
 void check_tune_options(const TuneOptions& options);
 
 /// The samples that models are scored on.
-Samples scored_samples(const Splits& splits, const TuneOptions& options);
+data::Samples scored_samples(const data::Splits& splits, const TuneOptions& options);
 
 /// With the user's budget, once it is known to apply to this task; or the default.
-Goal goal_for(const TuneOptions& options, const SourceModel& source, const Task& task);
+tuning::Goal goal_for(const TuneOptions& options, const SourceModel& source,
+                      const tasks::Task& task);
 
 /// The part that `tune` and `quantize` have in common. `keep` must outlive it.
-Preparation preparation_for(const Target& target, const TargetOptions& options,
-                            const KeepFloat& keep, Calibration method, Warnings& warnings);
+tuning::Preparation preparation_for(const target::Target& target, const TargetOptions& options,
+                                    const KeepFloat& keep, Calibration method,
+                                    exec::Warnings& warnings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 std::string cpu_field(std::string_view key) {
   std::ifstream info("/proc/cpuinfo");
@@ -41,4 +41,4 @@ bool int8_sums_saturate() {
 #endif
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// From /proc/cpuinfo; empty if it is not there.
 std::string cpu_field(std::string_view key);
@@ -14,4 +14,4 @@ std::string instruction_sets();
 /// x86 without VNNI adds two uint8 x int8 products in 16 bits, which 8-bit weights overflow.
 bool int8_sums_saturate();
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 enum class Family : std::uint8_t { kNone, kSigned, kUnsigned, kFloat };
@@ -134,4 +134,4 @@ unsigned narrow_code(DataType type, double value) {
   return nearest;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

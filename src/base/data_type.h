@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// The values are ONNX's. Types that are not listed keep their number and pass through.
 enum class DataType : std::uint8_t {
@@ -65,4 +65,4 @@ double narrow_value(DataType type, unsigned code);
 /// The bits of the nearest finite value.
 unsigned narrow_code(DataType type, double value);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

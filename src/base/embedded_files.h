@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 struct EmbeddedFile {
   std::string_view name;
@@ -15,4 +15,4 @@ std::span<const EmbeddedFile> adapter_files();
 std::span<const EmbeddedFile> target_files();
 std::span<const EmbeddedFile> page_assets();
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

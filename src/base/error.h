@@ -19,7 +19,7 @@ struct std::formatter<onnxtune::InputError> : std::formatter<std::string_view> {
   }
 };
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// The engine gave no answer at all, so another form of the model would fare no better.
 class EngineDown : public EngineError {
@@ -67,4 +67,4 @@ inline void ensure(bool condition, const char* expectation,
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 std::string from_utf16(std::string_view bytes, bool big_endian) {
@@ -240,4 +240,4 @@ TempFolder::TempFolder(const fs::path& parent) {
   if (flock(lock_->get(), LOCK_EX) == 0) fs::rename(unnamed, path() / kLockFile, ignored);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -12,7 +12,7 @@
 
 // Every function here throws InputError, naming the file, when the system refuses.
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 namespace fs = std::filesystem;
 
@@ -105,4 +105,4 @@ std::string system_error_text();
 
 InputError write_error(const fs::path& path, const std::string& cause = system_error_text());
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 uint64_t hash_bytes(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
@@ -12,4 +12,4 @@ uint64_t hash_bytes(std::string_view bytes, uint64_t seed) {
 
 std::string hash_name(uint64_t hash) { return text("xxh3:{:016x}", hash); }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 size_t take_header(char* data, size_t size, size_t count, void* reply) {
@@ -144,4 +144,4 @@ std::string escape_url_path(std::string_view path) {
   return escaped;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

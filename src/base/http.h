@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 struct HttpRequest {
   std::string url;
@@ -39,4 +39,4 @@ bool same_origin(const std::string& first, const std::string& second);
 std::string escape_url_path(std::string_view path);
 std::string unescape_url(const std::string& escaped);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// 0, 1, ... count - 1.
 inline std::vector<size_t> indices(size_t count) {
@@ -13,4 +13,4 @@ inline std::vector<size_t> indices(size_t count) {
   return all;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

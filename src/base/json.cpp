@@ -3,7 +3,7 @@
 #include <set>
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 /// Copying a value recurses, so unbounded nesting could overflow the stack.
@@ -60,4 +60,4 @@ std::string to_text(const Json& document) {
 
 std::string as_stored(const std::string& name) { return Json::parse(to_text(name)); }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -6,7 +6,7 @@
 
 // Every JSON file that we write is a "document": an object that names its format and version.
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 using Json = nlohmann::ordered_json;
 
@@ -28,4 +28,4 @@ std::string to_text(const Json& document);
 /// A name as it comes back from a file that to_text wrote.
 std::string as_stored(const std::string& name);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/user_folders.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 constexpr std::string_view kLedgerFormat = "onnxtune-written";
@@ -151,4 +151,4 @@ Ledger ledger_beside(const fs::path& file, bool overwrite, OptionId option) {
   return {file.parent_path(), Ledger::Storage::kInCache, overwrite, option};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

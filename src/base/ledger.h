@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/option_id.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// The checksums of the files that onnxtune wrote to one folder. Results go into place through it,
 /// so that a file which is not as onnxtune left it is never replaced or removed, short of
@@ -54,4 +54,4 @@ class Ledger {
 /// For a file that stands alone: the ledger of its folder, kept in the cache.
 Ledger ledger_beside(const fs::path& file, bool overwrite, OptionId option);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

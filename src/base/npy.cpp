@@ -5,7 +5,7 @@
 #include <cstring>
 #include <span>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
@@ -152,4 +152,4 @@ Tensor decode_npy(const NpyHeader& header, Bytes data) {
                  : Tensor(header.type, header.shape, std::move(data));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -6,7 +6,7 @@
 
 // NumPy's .npy format. Errors do not name the file: callers add that.
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 bool looks_like_npy(std::string_view bytes);
 bool looks_like_npz(std::string_view bytes);
@@ -30,4 +30,4 @@ size_t npy_data_size(const NpyHeader& header, size_t file_size);
 /// From exactly those bytes, in either byte order, and in C or Fortran order.
 Tensor decode_npy(const NpyHeader& header, Bytes data);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -8,7 +8,7 @@
 
 #include "onnxtune/error.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 std::atomic<OptionSpelling> front_end_spelling = nullptr;
@@ -42,8 +42,6 @@ std::optional<Mention> take_mention(std::string_view& pattern) {
 }
 
 }  // namespace
-
-void set_option_spelling(OptionSpelling spelling) { front_end_spelling = spelling; }
 
 // These are here, not in the table of options, because messages from every folder need them.
 std::string short_flag(OptionId option) {
@@ -80,5 +78,11 @@ std::set<std::string> options_in(std::string_view pattern) {
   while (const auto mention = take_mention(pattern)) ids.emplace(mention->option.id);
   return ids;
 }
+
+}  // namespace onnxtune::inline base
+
+namespace onnxtune {
+
+void set_option_spelling(OptionSpelling spelling) { front_end_spelling = spelling; }
 
 }  // namespace onnxtune

@@ -10,7 +10,7 @@
 // argument. Only patterns are searched for ids, so a file's or a node's name is never taken for
 // one. tools/check_layers.py checks each id against the table of options.
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// The words of an option's long flag, such as "min-agreement".
 struct OptionId {
@@ -30,7 +30,7 @@ std::string to_string(OptionId option);
 std::string with_options_spelled(std::string_view pattern);
 std::set<std::string> options_in(std::string_view pattern);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base
 
 template <>
 struct std::formatter<onnxtune::OptionId> : std::formatter<std::string_view> {

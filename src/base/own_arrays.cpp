@@ -1,6 +1,6 @@
 #include "base/own_arrays.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 template <typename T>
@@ -40,6 +40,10 @@ Arrays to_arrays(std::span<const ValueInfo> names, const Tensors& tensors) {
   }
   return arrays;
 }
+
+}  // namespace onnxtune::inline base
+
+namespace onnxtune {
 
 DataSource in_memory(std::vector<Arrays> samples, std::vector<int64_t> labels) {
   const auto kept = std::make_shared<const std::vector<Arrays>>(std::move(samples));

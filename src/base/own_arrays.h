@@ -7,7 +7,7 @@
 
 // Between tensors and the arrays of the public API.
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// Throws InputError if the values do not fill the shape.
 Tensor to_tensor(Array array);
@@ -15,4 +15,4 @@ Tensor to_tensor(Array array);
 /// Leaves out text, and what is no tensor.
 Arrays to_arrays(std::span<const ValueInfo> names, const Tensors& tensors);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

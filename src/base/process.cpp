@@ -12,7 +12,7 @@
 #include <cstring>
 #include <thread>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 constexpr size_t kStderrTail = 4096;
@@ -218,4 +218,4 @@ std::string ChildProcess::last_words() {
   return stderr_tail_;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -11,7 +11,7 @@
 
 #include "base/files.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// The other end of a conversation broke it off. The message reads on from its name:
 /// "was killed by signal 9".
@@ -64,4 +64,4 @@ class ChildProcess {
   std::string stderr_tail_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

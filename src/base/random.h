@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// SplitMix64. The standard library's distributions differ between implementations, and a seed
 /// must mean the same split everywhere.
@@ -33,4 +33,4 @@ inline void shuffle(std::vector<size_t>& items, uint64_t seed) {
   for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[random.below(i)]);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// One object for each enumerator of `Key`. The file that defines an object also registers it, so
 /// adding one takes that file and the enumerator.
@@ -48,4 +48,4 @@ class Registry {
   }
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -5,7 +5,7 @@
 
 #include "base/indices.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 constexpr size_t kBlockSize = size_t{1} << 20U;
@@ -228,4 +228,4 @@ bool is_array_file(const fs::path& path) {
   return looks_like_npy(start) || looks_like_npz(start);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

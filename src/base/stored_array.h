@@ -10,7 +10,7 @@
 
 // Every function here throws InputError, naming the file.
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// An array in a .npy or .npz file. The file is never mapped, and only what is asked for is kept,
 /// so it may be larger than memory. Rows are the entries of the first axis, which must exist.
@@ -56,4 +56,4 @@ std::map<std::string, StoredArray> open_arrays(const fs::path& path);
 /// Whether the file begins as a .npy or .npz does.
 bool is_array_file(const fs::path& path);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

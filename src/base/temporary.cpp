@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 struct TemporaryPaths {
@@ -47,4 +47,4 @@ void remove_temporary_files() {
   for (const TemporaryPath* temporary : temporary_paths().live) remove_tree(temporary->path());
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -5,7 +5,7 @@
 
 // Files that must not outlive the command, even if a signal ends it.
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// A file or a folder that is removed with the object, or by remove_temporary_files().
 class TemporaryPath {
@@ -29,4 +29,4 @@ std::unique_lock<std::recursive_mutex> delay_quitting();
 /// good. Call it from a thread, not from a signal handler.
 void remove_temporary_files();
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 /// Calls `work` with a value of the type's C++ counterpart. Bool is handled as a byte.
@@ -182,4 +182,4 @@ Tensor concatenate(std::span<const Tensor> parts) {
   return {first.type(), std::move(shape), Bytes::own(std::move(bytes))};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

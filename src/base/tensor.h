@@ -13,7 +13,7 @@
 #include "base/data_type.h"
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 using Half = _Float16;
 
@@ -135,4 +135,4 @@ Tensor concatenate(std::span<const Tensor> parts);
 /// One tensor for each input, or each output, of a model, in the model's order.
 using Tensors = std::vector<Tensor>;
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

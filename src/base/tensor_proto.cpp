@@ -5,7 +5,7 @@
 #include <climits>
 #include <utility>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 /// The typed fields hold narrow values in wider slots; on little-endian the low bytes come first.
@@ -75,4 +75,4 @@ std::string to_tensor_proto(const std::string& name, const Tensor& tensor) {
   return proto.SerializeAsString();
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -11,7 +11,7 @@ namespace onnx {
 class TensorProto;
 }
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// The elements as a Tensor holds them, from whichever field has them. It may empty `proto`.
 Bytes take_elements(onnx::TensorProto& proto, DataType type);
@@ -28,4 +28,4 @@ struct NamedTensor {
 NamedTensor parse_tensor_proto(std::string_view encoded);
 std::string to_tensor_proto(const std::string& name, const Tensor& tensor);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

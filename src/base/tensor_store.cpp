@@ -1,6 +1,6 @@
 #include "base/tensor_store.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 TensorStore::Slot TensorStore::store(const Tensor& tensor) {
   const size_t bytes = tensor.bytes().size();
@@ -52,4 +52,4 @@ Tensors TensorStore::get(size_t key) const {
   return tensors;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/tensor.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// Tensors by sample number: in memory up to a limit, and past it in a file that has no name, so
 /// that nothing outlives the process. Thread-safe.
@@ -38,4 +38,4 @@ class TensorStore {
   size_t file_size_ = 0;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

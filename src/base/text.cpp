@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/option_id.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 const utf8proc_uint8_t* code_units(std::string_view bytes) {
@@ -121,4 +121,4 @@ void require_utf8(std::string_view contents) {
                     std::ranges::count(contents.substr(0, valid), '\n') + 1);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

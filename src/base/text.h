@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 std::string vtext(std::string_view pattern, std::format_args args);
 
@@ -62,4 +62,4 @@ std::string decomposed(std::string_view name);
 /// Throws InputError, naming the first line that is not UTF-8.
 void require_utf8(std::string_view contents);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

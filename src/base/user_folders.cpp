@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 namespace {
 
 fs::path home_folder() {
@@ -25,4 +25,4 @@ fs::path user_cache() { return path_setting("XDG_CACHE_HOME", "~/.cache"); }
 
 fs::path onnxtune_cache() { return path_setting("ONNXTUNE_CACHE", user_cache() / "onnxtune"); }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// An environment variable as a path, or `fallback`. Either may begin with "~/".
 std::filesystem::path path_setting(const char* name, const std::filesystem::path& fallback);
@@ -12,4 +12,4 @@ std::filesystem::path user_cache();
 /// For downloads, and all else that onnxtune keeps between commands.
 std::filesystem::path onnxtune_cache();
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

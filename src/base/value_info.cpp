@@ -3,7 +3,7 @@
 #include <cmath>
 #include <ranges>
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 bool ValueInfo::allows(const Shape& shape) const {
   return !dims || std::ranges::equal(*dims, shape, &Dim::allows);
@@ -62,4 +62,4 @@ std::string describe(const ValueInfo& info) {
   return text("{} [{}]", to_string(info.type), join(parts));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

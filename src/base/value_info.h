@@ -6,7 +6,7 @@
 
 #include "base/tensor.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 struct Dim {
   int64_t size = -1;  ///< Negative when only known at run time.
@@ -57,4 +57,4 @@ Tensor dequantized(const Tensor& codes, const std::optional<Quantization>& quant
 std::vector<Dim> fixed_dims(const Shape& shape);
 std::vector<std::string> value_names(std::span<const ValueInfo> values);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -1,6 +1,6 @@
 #include "base/value_json.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 Json values_json(const std::vector<ValueInfo>& values) {
   Json list = Json::array();
@@ -41,4 +41,4 @@ std::vector<ValueInfo> values_from(const Json& list) {
   return values;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/value_info.h"
 
-namespace onnxtune {
+namespace onnxtune::inline base {
 
 /// A list of `name`, `type` and `shape`. What is not known is null.
 Json values_json(const std::vector<ValueInfo>& values);
@@ -11,4 +11,4 @@ Json values_json(const std::vector<ValueInfo>& values);
 /// The reverse. Throws Json::exception.
 std::vector<ValueInfo> values_from(const Json& list);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::inline base

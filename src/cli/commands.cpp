@@ -13,8 +13,9 @@ namespace {
 
 /// `work` is a public function, or calls one.
 template <typename Options>
-Command command(Invocation& invocation, Console& console, std::string name, std::string description,
-                std::string example, std::function<Result(Options&)> work) {
+Command command(options::Invocation& invocation, Console& console, std::string name,
+                std::string description, std::string example,
+                std::function<Result(Options&)> work) {
   const auto options = std::make_shared<Options>();
   const auto run = [options, &console, work = std::move(work)] {
     console.attach(options->common);
@@ -27,7 +28,7 @@ Command command(Invocation& invocation, Console& console, std::string name, std:
 /// The program only prints a result, so it keeps the part that all have.
 Result printed_part(Result&& result) { return std::move(result); }
 
-Result tune_models(TuneOptions& options, const Invocation& invocation) {
+Result tune_models(TuneOptions& options, const options::Invocation& invocation) {
   options.mpi = !invocation.no_mpi;
   options.common.should_stop = catch_interrupts();
   const auto& models = invocation.models;
@@ -38,7 +39,7 @@ Result tune_models(TuneOptions& options, const Invocation& invocation) {
   return printed_part(tune(options));
 }
 
-DiffResult diff_models(DiffOptions& options, const Invocation& invocation) {
+DiffResult diff_models(DiffOptions& options, const options::Invocation& invocation) {
   options.mpi = !invocation.no_mpi;
   options.models = compared_models(invocation);
   options.common.should_stop = catch_interrupts();
@@ -52,14 +53,14 @@ MutateResult mutate_model(MutateOptions& options) {
 
 }  // namespace
 
-Words flags_of(const Option& option) {
+options::Words flags_of(const options::Option& option) {
   if (!option.has_flag) return {};
-  Words flags{short_flag(OptionId(option.id)), long_flag(OptionId(option.id))};
+  options::Words flags{short_flag(OptionId(option.id)), long_flag(OptionId(option.id))};
   std::erase(flags, "");
   return flags;
 }
 
-std::vector<Command> all_commands(Invocation& invocation, Console& console) {
+std::vector<Command> all_commands(options::Invocation& invocation, Console& console) {
   Command run_command = command<RunOptions>(
       invocation, console, "run", "Run and time a model on an engine; save or verify its outputs",
       "onnxtune run model.onnx --engine openvino -w 5 -n 50 --verify onnxruntime", run);

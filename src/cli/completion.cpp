@@ -11,15 +11,15 @@ namespace {
 constexpr const char* kShells = "bash zsh fish";
 
 struct Flag {
-  Words names;
+  options::Words names;
   std::string help;
-  OptionField field;
+  options::OptionField field;
 };
 
 std::vector<Flag> command_flags(const Command& command) {
   std::vector<Flag> flags{
-      {{"-h", "--help"}, "Print this help message and exit", {ValueKind::kSwitch}}};
-  for (const Option& option : command.options) {
+      {{"-h", "--help"}, "Print this help message and exit", {options::ValueKind::kSwitch}}};
+  for (const options::Option& option : command.options) {
     if (option.has_flag) flags.push_back({flags_of(option), option.help, option.field});
   }
   return flags;
@@ -79,7 +79,7 @@ std::string zsh_script(const std::vector<Command>& commands) {
     listed += text(" \\\n      '{}[{}]'", command.name, plain_help(command.description));
     cases += text("    {}) _arguments", command.name);
     for (const Flag& flag : command_flags(command)) {
-      std::string value = flag.field.kind == ValueKind::kSwitch ? "" : ":value:_files";
+      std::string value = flag.field.kind == options::ValueKind::kSwitch ? "" : ":value:_files";
       if (const std::string words = join(flag.field.choices, " "); !words.empty()) {
         value = flag.field.is_list ? text(":value:_values -s , value {}", words)
                                    : text(":value:{{compadd {} || _files}}", words);
@@ -116,9 +116,10 @@ std::string fish_script(const std::vector<Command>& commands) {
       script += text("complete -c onnxtune -n '__fish_seen_subcommand_from {}'", command.name);
       for (const std::string& name : flag.names)
         script += name.starts_with("--") ? " -l " + name.substr(2) : " -s " + name.substr(1);
-      if (flag.field.kind != ValueKind::kSwitch) script += " -r";
+      if (flag.field.kind != options::ValueKind::kSwitch) script += " -r";
       if (const std::string words = join(flag.field.choices, " "); !words.empty())
-        script += text("{} -a '{}'", flag.field.kind == ValueKind::kNameOrPath ? "" : " -f", words);
+        script += text("{} -a '{}'",
+                       flag.field.kind == options::ValueKind::kNameOrPath ? "" : " -f", words);
       script += text(" -d '{}'\n", plain_help(flag.help));
     }
   }

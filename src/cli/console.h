@@ -21,7 +21,7 @@ enum ExitStatus : std::uint8_t {
 /// Results on stdout; progress, warnings and errors on stderr.
 class Console {
  public:
-  explicit Console(const Invocation& invocation) : invocation_(&invocation) {}
+  explicit Console(const options::Invocation& invocation) : invocation_(&invocation) {}
 
   /// Routes a command's progress and warnings here. Bars are drawn only on a terminal.
   void attach(CommonOptions& options);
@@ -32,7 +32,7 @@ class Console {
   void draw(std::string_view stage, size_t done, size_t total);
   void clear();
 
-  const Invocation* invocation_;
+  const options::Invocation* invocation_;
   std::string stage_;  ///< Empty while no bar is on the screen.
   std::chrono::steady_clock::time_point drawn_;
 };

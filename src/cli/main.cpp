@@ -8,7 +8,7 @@ int main(int argc, char** argv) {
   using namespace onnxtune;
   // A limit on file size is then reported like a full disk, and partial files are removed.
   std::signal(SIGXFSZ, SIG_IGN);
-  Invocation invocation;
+  options::Invocation invocation;
   cli::Console console(invocation);
   try {
     const auto work = cli::parse(cli::all_commands(invocation, console), argc, argv);

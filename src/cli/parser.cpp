@@ -15,22 +15,22 @@ namespace onnxtune::cli {
 namespace {
 
 /// As usage errors name it.
-std::string usage_name(const Option& option) {
+std::string usage_name(const options::Option& option) {
   return option.has_flag ? long_flag(OptionId(option.id)) : option.argument;
 }
 
-CLI::Option* declare(CLI::App& command, const Option& option) {
-  Words all_names = flags_of(option);
+CLI::Option* declare(CLI::App& command, const options::Option& option) {
+  options::Words all_names = flags_of(option);
   if (!option.argument.empty()) all_names.push_back(option.argument);
   const std::string names = join(all_names, ",");
-  if (option.field.kind == ValueKind::kSwitch)
+  if (option.field.kind == options::ValueKind::kSwitch)
     return command.add_flag(names, *option.field.on, option.help);
   const auto set = [&option](const std::string& word) {
     about(usage_name(option), [&] { option.field.set(word.empty() ? option.fallback : word); });
   };
   if (!option.has_flag && option.field.repeats) {
-    const auto set_all = [set](const Words& words) { std::ranges::for_each(words, set); };
-    return command.add_option_function<Words>(names, set_all, option.help);
+    const auto set_all = [set](const options::Words& words) { std::ranges::for_each(words, set); };
+    return command.add_option_function<options::Words>(names, set_all, option.help);
   }
   CLI::Option* declared = command.add_option_function<std::string>(names, set, option.help);
   if (!option.fallback.empty()) declared->expected(0, 1);
@@ -38,8 +38,8 @@ CLI::Option* declare(CLI::App& command, const Option& option) {
 }
 
 /// A config file may also use the letter of a short flag, and "models" for "model".
-const Option* option_named(const Command& command, const std::string& name) {
-  const auto found = std::ranges::find_if(command.options, [&](const Option& option) {
+const options::Option* option_named(const Command& command, const std::string& name) {
+  const auto found = std::ranges::find_if(command.options, [&](const options::Option& option) {
     return option.id == (name == "models" ? "model" : name) ||
            std::ranges::contains(flags_of(option), "-" + name);
   });
@@ -47,17 +47,19 @@ const Option* option_named(const Command& command, const std::string& name) {
 }
 
 /// Paths in a config file start from its folder.
-Words words_in_config(const OptionField& field, Words words, const fs::path& folder) {
+options::Words words_in_config(const options::OptionField& field, options::Words words,
+                               const fs::path& folder) {
   for (std::string& word : words) {
-    if (field.kind == ValueKind::kPath && !word.empty() && !word.starts_with("hf://") &&
+    if (field.kind == options::ValueKind::kPath && !word.empty() && !word.starts_with("hf://") &&
         !word.starts_with("zoo:"))
       word = folder / word;
-    if (field.kind == ValueKind::kNameOrPath && is_file(folder / word)) word = folder / word;
+    if (field.kind == options::ValueKind::kNameOrPath && is_file(folder / word))
+      word = folder / word;
   }
-  return field.is_list && !field.repeats ? Words{join(words, ",")} : words;
+  return field.is_list && !field.repeats ? options::Words{join(words, ",")} : words;
 }
 
-void give_words(CLI::Option& option, const Words& words) {
+void give_words(CLI::Option& option, const options::Words& words) {
   const bool one_by_one = option.get_trigger_on_parse();
   for (const std::string& word : words) {
     if (one_by_one) option.clear();
@@ -77,11 +79,11 @@ void apply_config(const std::vector<Command>& commands, const Command& command, 
     if (std::ranges::none_of(commands, knows))
       throw input_error("{}: '{}' is not an option; see `onnxtune {} --help`", path.string(),
                         setting.name, command.name);
-    const Option* option = option_named(command, setting.name);
+    const options::Option* option = option_named(command, setting.name);
     if (option == nullptr || setting.words.empty()) continue;
     CLI::Option& declared = *parser.get_option(usage_name(*option));
     if (declared.count() > 0) continue;
-    const Words words = words_in_config(option->field, setting.words, path.parent_path());
+    const options::Words words = words_in_config(option->field, setting.words, path.parent_path());
     try {
       about(path.string(), [&] { give_words(declared, words); });
     } catch (const CLI::Error& error) {
@@ -101,17 +103,17 @@ std::function<Result()> parse(std::vector<Command> commands, int argc, const cha
   });
   app.require_subcommand(0, 1);
   std::optional<std::string> config;
-  Words names;
+  options::Words names;
   for (Command& command : commands) {
     command.options.push_back({.id = "config",
-                               .field = single_field(config),
+                               .field = options::single_field(config),
                                .example = "FILE",
                                .help = "A JSON file of options; the command line wins",
                                .group = "OPTIONS"});
     CLI::App* parser = app.add_subcommand(command.name, command.description);
     parser->footer("Example:\n" + command.example);
     parser->get_help_ptr()->group("Options");
-    for (const Option& option : command.options)
+    for (const options::Option& option : command.options)
       declare(*parser, option)->type_name(option.example)->group(option.group);
     names.push_back(command.name);
   }
@@ -140,7 +142,7 @@ std::function<Result()> parse(std::vector<Command> commands, int argc, const cha
   CLI::App& parser = *app.get_subcommands().front();
   const Command& command = *std::ranges::find(commands, parser.get_name(), &Command::name);
   if (config) apply_config(commands, command, parser, *config);
-  for (const Option& option : command.options) {
+  for (const options::Option& option : command.options) {
     if (command.needs_arguments && !option.argument.empty() && parser.count(option.argument) == 0)
       throw input_error("{} is required; see `onnxtune {} --help`", option.argument, command.name);
   }

@@ -5,7 +5,7 @@
 #include "data/image/pixel_arrays.h"
 #include "data/readers.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// Its `read` gives an array for each input, as it was stored.
@@ -155,4 +155,4 @@ Listing own_samples(const DataSource& source, std::string_view kind, const Sourc
   return listing;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <ranges>
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 std::optional<std::string> label_key(const ArrayTypes& types, std::span<const ValueInfo> inputs) {
@@ -86,4 +86,4 @@ Tensor as_input(Tensor array, const ValueInfo& input) {
   return array;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -5,7 +5,7 @@
 
 // Which array goes to which input. Each of these throws InputError.
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 using ArrayTypes = std::map<std::string, DataType>;
 
@@ -28,4 +28,4 @@ Tensor as_input(Tensor array, const ValueInfo& input);
 
 InputError wrong_shape(const ValueInfo& input, const Shape& shape);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

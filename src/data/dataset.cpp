@@ -5,13 +5,13 @@
 
 #include "base/hash.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 constexpr size_t kNamedSkips = 10;
 
 void report_skipped(const std::vector<std::string>& failures, size_t total,
-                    const DataSource& source, Warnings& warnings) {
+                    const DataSource& source, exec::Warnings& warnings) {
   if (failures.size() * 2 > total) {
     if (total == 1) throw input_error("{}", failures.front());
     throw input_error("{} ({} of the {} samples cannot be used)", failures.front(), failures.size(),
@@ -24,16 +24,16 @@ void report_skipped(const std::vector<std::string>& failures, size_t total,
         text("skipped {} more in {}", failures.size() - kNamedSkips, source_name(source)));
 }
 
-Record digest_record(const SampleDigest& digest) {
+exec::Record digest_record(const SampleDigest& digest) {
   const SampleSketch& sketch = digest.sketch;
-  Record record{Json::array({digest.hashes, Json::array()})};
+  exec::Record record{Json::array({digest.hashes, Json::array()})};
   if (sketch.rows() > 0) record.tensors = {sketch.cells, sketch.exact, sketch.tokens};
   for (const SampleSketch::Part& part : sketch.parts)
     record.fields[1].push_back({part.cells, part.is_table, part.image_side});
   return record;
 }
 
-SampleDigest digest_from(const Record& record) {
+SampleDigest digest_from(const exec::Record& record) {
   SampleDigest digest{record.fields[0].get<std::vector<uint64_t>>()};
   const Tensors& tensors = record.tensors;
   if (!tensors.empty()) digest.sketch = {{}, tensors.at(0), tensors.at(1), tensors.at(2)};
@@ -45,7 +45,7 @@ SampleDigest digest_from(const Record& record) {
 }  // namespace
 
 Dataset::Dataset(std::vector<Listing> listings, const DataOptions& options, uint64_t seed,
-                 Warnings& warnings) {
+                 exec::Warnings& warnings) {
   // Calibration needs no labels.
   const ClassIndex classes = assign_labels(
       std::span(listings).first(std::min<size_t>(listings.size(), 2)), options, warnings);
@@ -106,9 +106,9 @@ std::optional<Image> Dataset::picture(size_t sample) const {
   return is_processed(sample) ? samples_[sample].processor->picture(fields(sample)) : std::nullopt;
 }
 
-std::vector<SampleDigest> Dataset::scan(Samples& samples, const Scan& how, Executor& executor,
-                                        Warnings& warnings) const {
-  const auto read = [&](size_t i) -> Record {
+std::vector<SampleDigest> Dataset::scan(Samples& samples, const Scan& how, exec::Executor& executor,
+                                        exec::Warnings& warnings) const {
+  const auto read = [&](size_t i) -> exec::Record {
     Tensors own;
     SampleDigest digest;
     try {
@@ -122,7 +122,7 @@ std::vector<SampleDigest> Dataset::scan(Samples& samples, const Scan& how, Execu
   };
   std::vector<std::string> failures(samples.size());
   std::vector<SampleDigest> digests(samples.size());
-  const auto take = [&](size_t i, const Record& record) {
+  const auto take = [&](size_t i, const exec::Record& record) {
     if (record.fields.is_string()) {
       failures[i] = record.fields;
     } else {
@@ -147,7 +147,7 @@ void Dataset::keep_only(const Samples& samples) {
 }
 
 void Dataset::mark_near_copies(const Samples& samples, const RowGroups& groups,
-                               Warnings& warnings) {
+                               exec::Warnings& warnings) {
   std::unordered_set<size_t> seen;
   size_t rows = 0;
   for (const size_t sample : samples) {
@@ -160,4 +160,4 @@ void Dataset::mark_near_copies(const Samples& samples, const RowGroups& groups,
                      seen.size()));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

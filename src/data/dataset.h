@@ -12,7 +12,7 @@
 #include "exec/executor.h"
 #include "exec/warnings.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// The samples of a command: an Example for each, and its feed on demand. Reading is thread-safe.
 class Dataset {
@@ -21,13 +21,13 @@ class Dataset {
   /// samples. Each of several ranks reads its share, and any other sample when it needs it. Samples
   /// that cannot be used are skipped as in scan(), and are in no split.
   Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
-          Executor& executor, Warnings& warnings);
+          exec::Executor& executor, exec::Warnings& warnings);
 
   /// Chooses and labels samples, but reads none. It caches nothing, so memory does not grow with
   /// their size, and it has no splits and no hash. After the first listing may come the held-out
   /// samples and those for calibration.
   Dataset(std::vector<Listing> listings, const DataOptions& options, uint64_t seed,
-          Warnings& warnings);
+          exec::Warnings& warnings);
   /// Likewise, with the samples that `first` chose from its own listing, and without labels.
   Dataset(const Listing& listing, const Dataset& first);
 
@@ -63,12 +63,12 @@ class Dataset {
   /// Reads `samples` on all threads and ranks, and returns a digest for each. One that cannot be
   /// used gets an empty digest, is named in a warning, and is taken out of `samples`. Throws
   /// InputError if that holds for most.
-  std::vector<SampleDigest> scan(Samples& samples, const Scan& how, Executor& executor,
-                                 Warnings& warnings) const;
+  std::vector<SampleDigest> scan(Samples& samples, const Scan& how, exec::Executor& executor,
+                                 exec::Warnings& warnings) const;
   /// Drops all other samples, and numbers these anew.
   void keep_only(const Samples& samples);
   /// Sets Example::new_rows for samples that are not split, and warns if any row is not new.
-  void mark_near_copies(const Samples& samples, const RowGroups& groups, Warnings& warnings);
+  void mark_near_copies(const Samples& samples, const RowGroups& groups, exec::Warnings& warnings);
 
  private:
   struct Sample {
@@ -84,7 +84,7 @@ class Dataset {
   uint64_t hash_of(size_t sample, const Tensors& fields) const;
   Tensors fields(size_t sample) const;
   void split_near_copies(Splits given, std::span<const SampleDigest> digests, uint64_t seed,
-                         Warnings& warnings);
+                         exec::Warnings& warnings);
 
   std::vector<Sample> samples_;
   RowChoice choice_;                    ///< From the first listing.
@@ -95,4 +95,4 @@ class Dataset {
   std::vector<fs::path> files_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -6,7 +6,7 @@
 
 #include "base/tensor.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// What is known to be right for an example, by field. A reader fills the fields that its files
 /// hold, and a metric reads those that it needs. Text is a tensor of strings.
@@ -36,4 +36,4 @@ struct Example {
   std::vector<bool> new_rows;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "data/readers.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 InputError not_a_json_table() {
@@ -117,4 +117,4 @@ void for_each_json_row(std::string_view contents, const TakeRow& take) {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

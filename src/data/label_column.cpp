@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 std::vector<std::string> words_of(const Tensor& array) {
@@ -83,4 +83,4 @@ std::vector<std::string> split_labels(std::string_view row) {
       std::views::split(row, LabelColumn::kLabelSeparator));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,7 +7,7 @@
 
 #include "base/tensor.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// A label, as written, for each row of a source, in four bytes a row. An empty label is none. A
 /// row with several answers has its labels joined by kLabelSeparator.
@@ -41,4 +41,4 @@ class LabelColumn {
 /// The labels of one row.
 std::vector<std::string> split_labels(std::string_view row);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -8,7 +8,7 @@
 #include "data/readers.h"
 #include "data/table.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// "a/b/c.jpg" gives that, "b/c.jpg", "c.jpg" and "c": the ways to name a file, closest first.
@@ -192,4 +192,4 @@ void apply_label_file(const fs::path& path, std::span<Listing> listings) {
   });
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -6,7 +6,7 @@
 
 #include "data/table.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// Among class numbers, clears the words that R, NumPy and spreadsheets write for a missing value.
@@ -37,7 +37,7 @@ std::vector<std::string> rows_labelled(const Listing& listing, std::string_view 
 
 /// Accuracy is a share of all the samples that are scored, so those without a label are left out.
 /// If that would be half of them or more, all are kept and the labels are dropped.
-void report_unlabelled(Listing& listing, const fs::path& file, Warnings& warnings) {
+void report_unlabelled(Listing& listing, const fs::path& file, exec::Warnings& warnings) {
   const size_t missing = listing.labels.missing();
   if (missing == 0) return;
   const std::vector<std::string> names = rows_labelled(listing, "", 3);
@@ -60,7 +60,7 @@ void report_unlabelled(Listing& listing, const fs::path& file, Warnings& warning
 }  // namespace
 
 ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options,
-                         Warnings& warnings) {
+                         exec::Warnings& warnings) {
   const fs::path& file = options.labels;
   if (options.no_labels && !file.empty()) throw input_error("give @labels or @no-labels, not both");
   if (options.no_labels) return ClassIndex({});
@@ -110,4 +110,4 @@ std::vector<int64_t> ClassIndex::of(const Listing& listing, std::span<const size
   return classes;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -6,7 +6,7 @@
 #include "data/listing.h"
 #include "onnxtune/options.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// Turns labels as written into class indices.
 class ClassIndex {
@@ -26,10 +26,10 @@ class ClassIndex {
 /// Gives the listings their labels: those of the options' file, or without one their own. Warns of
 /// the rows that have none. Throws InputError if the file does not fit them.
 ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options,
-                         Warnings& warnings);
+                         exec::Warnings& warnings);
 
 /// Sets the listings' labels from a file: rows of a name and a class, or classes alone in the order
 /// of the listings' rows. A row that it does not name gets an empty label. Throws InputError.
 void apply_label_file(const fs::path& path, std::span<Listing> listings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,7 +7,7 @@
 #include "base/indices.h"
 #include "base/random.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// Undoing a shuffle of this many takes a few seconds.
@@ -62,7 +62,7 @@ std::vector<size_t> choose_subset(size_t total, size_t count, uint64_t seed) {
 }
 
 RowChoice choose_rows(const Listing& listing, std::optional<size_t> count, uint64_t seed,
-                      Warnings& warnings) {
+                      exec::Warnings& warnings) {
   const size_t usable = listing.rows - listing.labels.missing();
   const size_t batch = listing.batch;
   if (usable < batch) {
@@ -112,4 +112,4 @@ std::vector<Entry> open_rows(const Listing& listing, std::span<const size_t> row
   return entries;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -13,7 +13,7 @@
 #include "data/processor.h"
 #include "exec/warnings.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// A sample, or one row of a sample's batch, that has been chosen but not read. Both functions
 /// throw InputError, naming it.
@@ -56,7 +56,7 @@ struct RowChoice {
 /// A seeded choice of at most `count` samples, in their order. Where there are labels, rows without
 /// one are left out. Warns of rows that fill no batch, and throws InputError if that is all.
 RowChoice choose_rows(const Listing& listing, std::optional<size_t> count, uint64_t seed,
-                      Warnings& warnings);
+                      exec::Warnings& warnings);
 
 /// The samples at the same places in another listing. Throws InputError unless it has as many.
 RowChoice same_rows(const Listing& listing, const RowChoice& first);
@@ -68,4 +68,4 @@ std::vector<Entry> open_rows(const Listing& listing, std::span<const size_t> row
 /// At most `count` of 0 to `total` - 1, ascending. Memory does not grow with `total`.
 std::vector<size_t> choose_subset(size_t total, size_t count, uint64_t seed);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -9,7 +9,7 @@
 #include "base/indices.h"
 #include "base/random.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 // Each limit is on a squared distance, as a share of that between two unrelated rows. The nearest
@@ -253,4 +253,4 @@ std::vector<bool> first_of_groups(std::span<const size_t> groups,
   return fresh;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,7 +7,7 @@
 // Frames of one video say little more than one of them does. Counted one by one, they make an
 // interval too narrow; and spread over the splits, they let the search see the held-out samples.
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// For each sample, the group of each of its rows. Copies and near-copies share one.
 using RowGroups = std::vector<std::vector<size_t>>;
@@ -23,4 +23,4 @@ constexpr double kNegligibleCopies = 0.01;
 /// Which rows of a sample are the first of their group. Adds their groups to `seen`.
 std::vector<bool> first_of_groups(std::span<const size_t> groups, std::unordered_set<size_t>& seen);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

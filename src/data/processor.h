@@ -6,7 +6,7 @@
 #include "base/tensor.h"
 #include "data/image/image.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// Makes a model's feed from the fields that a reader gives for a sample, such as its pixels. There
 /// is one for each modality. A Dataset caches the fields, which are often far smaller than the
@@ -23,4 +23,4 @@ class Processor {
   virtual std::optional<Image> picture(const Tensors& /*fields*/) const { return std::nullopt; }
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

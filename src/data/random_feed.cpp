@@ -5,7 +5,7 @@
 #include "base/option_id.h"
 #include "base/random.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// Discs of one colour each, laid over one another: the "dead leaves" model of natural images.
@@ -176,4 +176,4 @@ Tensors bounded_feed(std::span<const ValueInfo> inputs, const TypeBounds& bounds
   return feed;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -5,7 +5,7 @@
 
 #include "base/value_info.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// Large enough for the kernels and pools of most networks.
 constexpr int64_t kMadeUpSize = 32;
@@ -30,4 +30,4 @@ struct TypeBounds {
 /// size that is not known, or for bounds that a type cannot have.
 Tensors bounded_feed(std::span<const ValueInfo> inputs, const TypeBounds& bounds, uint64_t seed);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

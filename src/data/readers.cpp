@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "data/random_feed.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 Listing list_files(SampleFiles found, const SourceRequest& request) {
@@ -44,7 +44,7 @@ const SampleReader* reader_of_file(std::string_view name) {
 }
 
 Listing list_samples(const DataSource& source, std::span<const ValueInfo> inputs,
-                     const ImageOptions& images, Warnings& warnings, std::string_view kind) {
+                     const ImageOptions& images, exec::Warnings& warnings, std::string_view kind) {
   const SourceRequest request{source_name(source), inputs, images, warnings};
   if (!source.read && (source.size != 0 || !source.labels.empty()))
     throw input_error("a data source's `size` and `labels` go with `read`, not with a path");
@@ -67,4 +67,4 @@ std::string source_name(const DataSource& source) {
   return source.read ? "the data source" : source.path.string();
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,13 +7,13 @@
 #include "data/sample_files.h"
 #include "onnxtune/options.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 struct SourceRequest {
   fs::path path;
   std::span<const ValueInfo> inputs;  ///< Must outlive the entries.
   ImageOptions images;
-  Warnings& warnings;
+  exec::Warnings& warnings;
 };
 
 /// A kind of --data. It takes a whole path, or files that each hold one sample, or both. Each
@@ -42,7 +42,7 @@ const SampleReader* reader_of_file(std::string_view name);
 /// Lists a path, or the caller's samples, which are then named after `kind`. Throws InputError if
 /// there are none.
 Listing list_samples(const DataSource& source, std::span<const ValueInfo> inputs,
-                     const ImageOptions& images, Warnings& warnings,
+                     const ImageOptions& images, exec::Warnings& warnings,
                      std::string_view kind = "sample");
 
 /// The samples that the calling program reads. Each is named by `kind` and its index.
@@ -55,4 +55,4 @@ Listing made_up_samples(std::span<const ValueInfo> inputs, size_t count, uint64_
 /// For messages: its path, or words for the caller's own.
 std::string source_name(const DataSource& source);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

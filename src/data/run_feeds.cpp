@@ -6,7 +6,7 @@
 #include "data/sample_options.h"
 #include "data/test_data.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 ValueInfo& input_called(std::vector<ValueInfo>& inputs, const std::string& key) {
@@ -21,7 +21,7 @@ ValueInfo& input_called(std::vector<ValueInfo>& inputs, const std::string& key) 
 }
 
 /// A first axis that the model leaves open is the batch, and so is any other of the same name.
-void assume_batch_of_one(std::vector<ValueInfo>& inputs, Warnings& warnings) {
+void assume_batch_of_one(std::vector<ValueInfo>& inputs, exec::Warnings& warnings) {
   std::set<std::string> batch_symbols;
   for (const ValueInfo& input : inputs) {
     if (input.dims && !input.dims->empty() && !input.dims->front().symbol.empty())
@@ -46,7 +46,7 @@ void assume_batch_of_one(std::vector<ValueInfo>& inputs, Warnings& warnings) {
 }
 
 Listing list_feeds(const FeedOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
-                   Warnings& warnings) {
+                   exec::Warnings& warnings) {
   if (const fs::path& folder = options.load_ref; !folder.empty()) {
     if (auto sets = kTestSetReader.list_path({folder, inputs, {}, warnings}))
       return std::move(*sets);
@@ -97,11 +97,11 @@ std::vector<ValueInfo> inputs_to_feed(const FeedOptions& options, std::vector<Va
 }
 
 Dataset open_feeds(const FeedOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
-                   Warnings& warnings) {
+                   exec::Warnings& warnings) {
   return {{list_feeds(options, inputs, seed, warnings)},
           {.samples = options.data.samples, .no_labels = true},
           seed,
           warnings};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

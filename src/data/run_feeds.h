@@ -7,7 +7,7 @@
 // What `run` feeds a model: test sets, an archive, --data, or random values. Everything here throws
 // InputError.
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// Refuses options that make no sense together.
 void check_feed_options(const FeedOptions& options);
@@ -17,6 +17,6 @@ std::vector<ValueInfo> inputs_to_feed(const FeedOptions& options, std::vector<Va
 
 /// `inputs` must outlive it. Stored outputs are the samples' truth.
 Dataset open_feeds(const FeedOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
-                   Warnings& warnings);
+                   exec::Warnings& warnings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

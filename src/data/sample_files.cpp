@@ -8,7 +8,7 @@
 #include "data/readers.h"
 #include "data/table.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 constexpr size_t kMaxFolderDepth = 32;
@@ -117,7 +117,7 @@ SampleFiles list_folder(const fs::path& folder) {
   return {std::move(names), std::move(labels)};
 }
 
-SampleFiles read_list(const fs::path& list, Warnings& warnings) {
+SampleFiles read_list(const fs::path& list, exec::Warnings& warnings) {
   const std::string contents = read_text(list);
   SampleFiles files{.list = list};
   const auto take = [&](const TableRow& row) {
@@ -141,4 +141,4 @@ SampleFiles read_list(const fs::path& list, Warnings& warnings) {
   return files;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,7 +7,7 @@
 #include "data/label_column.h"
 #include "exec/warnings.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// The files of a folder or of a list, at least one.
 struct SampleFiles {
@@ -23,6 +23,6 @@ struct SampleFiles {
 
 /// Both throw InputError.
 SampleFiles list_folder(const fs::path& folder);
-SampleFiles read_list(const fs::path& list, Warnings& warnings);
+SampleFiles read_list(const fs::path& list, exec::Warnings& warnings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

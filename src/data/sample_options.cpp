@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 std::optional<OptionId> first_given(std::initializer_list<std::pair<bool, OptionId>> options) {
@@ -60,4 +60,4 @@ void refuse_unread_samples(const DataOptions& options, SampleUse use) {
     throw input_error("@labels is only for commands that score; leave it out");
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

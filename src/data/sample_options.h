@@ -9,7 +9,7 @@
 // Options about samples mean the same in every command, and none is ignored in silence. Each check
 // throws InputError.
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// Refuses options that make no sense together.
 void check_sample_options(const DataOptions& options);
@@ -25,4 +25,4 @@ void refuse_unread_samples(const DataOptions& options, SampleUse use);
 /// The first that is given of the options that refine `preprocess`.
 std::optional<OptionId> image_refinement(const ImageOptions& images);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 constexpr double kSketchCells = 512;
@@ -107,4 +107,4 @@ SampleSketch sketch_of(const Tensors& sample) {
   return sketch;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -5,7 +5,7 @@
 
 #include "base/tensor.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// A sample, shrunk to what it takes to tell whether its rows look like those of another.
 struct SampleSketch {
@@ -34,4 +34,4 @@ struct SampleDigest {
   SampleSketch sketch;  ///< Empty unless near-copies are looked for.
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -9,7 +9,7 @@
 
 // The Dataset of a command that calibrates: cached, free of repeats, and split.
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 constexpr size_t kMemoryLimit = size_t{256} << 20U;
@@ -42,7 +42,7 @@ std::array<const DataSource*, 3> sources_in(const DataOptions& options) {
 }
 
 std::vector<Listing> list_sources(const DataOptions& options, std::span<const ValueInfo> inputs,
-                                  uint64_t seed, Warnings& warnings) {
+                                  uint64_t seed, exec::Warnings& warnings) {
   check_options(options, inputs);
   if (options.random) return {random_source(inputs, seed)};
   constexpr std::array kKinds{"sample", "held-out sample", "calibration sample"};
@@ -75,7 +75,7 @@ Samples drop_repeats(Splits& given, std::span<const SampleDigest> digests) {
 }  // namespace
 
 Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
-                 Executor& executor, Warnings& warnings)
+                 exec::Executor& executor, exec::Warnings& warnings)
     : Dataset(list_sources(options, inputs, seed, warnings), options, seed, warnings) {
   cache_ = std::make_unique<TensorStore>(kMemoryLimit);
   const bool independent = options.independent || options.random;
@@ -123,7 +123,7 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
 }
 
 void Dataset::split_near_copies(Splits given, std::span<const SampleDigest> digests, uint64_t seed,
-                                Warnings& warnings) {
+                                exec::Warnings& warnings) {
   const size_t count = given.search.size() + given.held_out.size() + given.calibration.size();
   // Copies that are few among all samples may still make up the user's whole held-out set.
   const RowGroups groups =
@@ -143,4 +143,4 @@ void Dataset::split_near_copies(Splits given, std::span<const SampleDigest> dige
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,7 +7,7 @@
 
 #include "base/random.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 // Past these, more samples no longer change the plan, and they narrow the held-out intervals.
@@ -148,4 +148,4 @@ GroupedSplits split_groups(Splits given, const RowGroups& groups, uint64_t seed)
   return result;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,7 +7,7 @@
 
 #include "data/near_copies.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// Sample numbers in a data set, in a random order, so that any prefix is a fair subset.
 using Samples = std::vector<size_t>;
@@ -38,4 +38,4 @@ struct GroupedSplits {
 /// spread over all, and none of it is new in the held-out one.
 GroupedSplits split_groups(Splits given, const RowGroups& groups, uint64_t seed);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -6,7 +6,7 @@
 #include "data/image/pixel_arrays.h"
 #include "data/readers.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// How a stacked array is cut into samples.
@@ -183,4 +183,4 @@ std::optional<Listing> list_stacked_arrays(const SourceRequest& request) {
 
 const SampleReader kStackedArrayReader{.list_path = list_stacked_arrays};
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "data/readers.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 using Fields = std::vector<std::string>;
@@ -232,4 +232,4 @@ void for_each_row(std::string_view contents, const TakeRow& take) {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

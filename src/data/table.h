@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// A row of a list file or a label file. Either field is empty if the file has no such column.
 struct TableRow {
@@ -36,4 +36,4 @@ bool looks_like_json(std::string_view contents);
 /// records, which may also stand one on each line. Builds no tree. Throws InputError.
 void for_each_json_row(std::string_view contents, const TakeRow& take);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -9,7 +9,7 @@
 #include "data/image/pixel_arrays.h"
 #include "data/readers.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 constexpr std::string_view kSetPrefix = "test_data_set_";
@@ -205,4 +205,4 @@ void PendingTestSets::commit() {
   ledger_.install(staging_->path(), written_, earlier_);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

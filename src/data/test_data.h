@@ -9,7 +9,7 @@
 // Inputs and expected outputs, as ONNX's test data lays them out: input_N.pb and output_N.pb in a
 // folder, or in several folders named test_data_set_N. Everything here throws InputError.
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// One sample, from an .npz whose arrays are keyed by the values' names, or as input_N and
 /// output_N. As with kTestSetReader, the stored outputs are its truth.
@@ -39,4 +39,4 @@ class PendingTestSets {
   std::unique_ptr<TempFolder> staging_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -8,7 +8,7 @@
 #include "tasks/criteria.h"
 #include "tasks/difference.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// Outputs with less noise than this, 120 dB, are the same but for the order of float arithmetic.
 constexpr double kSameNoise = 1e-12;
@@ -25,7 +25,7 @@ struct SampleAgreement {
   bool agrees = true;
   double noise = 0;  ///< Over the signal, in the worst output.
   double largest = 0;
-  std::optional<Answer> answer;  ///< The first that changed, or else the first.
+  std::optional<tasks::Answer> answer;  ///< The first that changed, or else the first.
 };
 
 /// How the results of one cell compare with another's, on all samples.
@@ -33,20 +33,22 @@ struct Agreement {
   const MatrixCell* first = nullptr;
   const MatrixCell* second = nullptr;
   OutputBridge bridge;
-  Task task;  ///< Its outputs are the bridge's pairs, as the first model declares them.
-  Fidelity fidelity;
+  tasks::Task task;  ///< Its outputs are the bridge's pairs, as the first model declares them.
+  tasks::Fidelity fidelity;
   std::optional<RankAgreement> ranks;
-  std::vector<Difference> outputs;  ///< For each pair.
+  std::vector<tasks::Difference> outputs;  ///< For each pair.
   std::vector<SampleAgreement> samples;
-  std::optional<Interval> latency_ratio;
+  std::optional<stats::Interval> latency_ratio;
 
   /// By its noise.
   size_t worst_sample() const;
   double worst_noise() const;
   /// The budget with its defaults. Throws InputError if it cannot be measured here.
   Budget with_defaults(const Budget& budget) const;
-  Criteria criteria(const Budget& budget) const { return {budget, task, first->model->name}; }
-  Verdict verdict(const Budget& budget) const;
+  tasks::Criteria criteria(const Budget& budget) const {
+    return {budget, task, first->model->name};
+  }
+  tasks::Verdict verdict(const Budget& budget) const;
   /// As the end of a sentence about the second cell; empty if it keeps the budget.
   std::string breach(const Budget& budget) const;
   bool keeps(const Budget& budget) const { return breach(budget).empty(); }
@@ -56,6 +58,7 @@ struct Agreement {
 /// breaks the budget's SQNR or cosine; with neither, 30 dB, unless the answers are the only output.
 /// Throws InputError if no output can be compared. A budget that is not empty makes it a gate.
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
-                        const BridgedDataset& samples, const Budget& budget, Executor& executor);
+                        const BridgedDataset& samples, const Budget& budget,
+                        exec::Executor& executor);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

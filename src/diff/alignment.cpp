@@ -6,7 +6,7 @@
 #include "diff/layout.h"
 #include "diff/operator_groups.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 constexpr size_t kSketchSize = 48;
@@ -62,7 +62,7 @@ struct Traits {
 std::vector<Traits> traits_of(const WatchedModel& model, const Trace& trace) {
   std::vector<Traits> all;
   for (size_t step = 0; step < trace.steps.size(); ++step) {
-    const Node& node = model.outline().node_of(step);
+    const graph::Node& node = model.outline().node_of(step);
     all.push_back({step, base_operator(node), group_of(base_operator(node)), is_weighted(node),
                    model.outline().steps[step].sources.size(), trace.steps[step].shape(),
                    Sketch(trace.steps[step]), Sketch(main_weight(model.weights().of(node)))});
@@ -175,4 +175,4 @@ std::vector<StepPair> align_steps(const WatchedModel& first, const Trace& first_
   return pairs;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -2,7 +2,7 @@
 
 #include "diff/watched_model.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 struct StepPair {
   size_t first = 0;
@@ -15,4 +15,4 @@ struct StepPair {
 std::vector<StepPair> align_steps(const WatchedModel& first, const Trace& first_trace,
                                   const WatchedModel& second, const Trace& second_trace);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

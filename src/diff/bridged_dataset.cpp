@@ -6,7 +6,7 @@
 #include "data/sample_options.h"
 #include "diff/layout.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 /// `tensor` is a value of `source`.
@@ -55,20 +55,20 @@ const DataSource& source_for(const DiffModel& model, const DataSource& shared) {
   return model.options.data.empty() ? shared : model.options.data;
 }
 
-Listing list_for(const DiffModel& model, const DataOptions& options, uint64_t seed,
-                 Warnings& warnings) {
+data::Listing list_for(const DiffModel& model, const DataOptions& options, uint64_t seed,
+                       exec::Warnings& warnings) {
   const DataSource& given = source_for(model, options.source);
   const ImageOptions& images = model.options.images;
-  if (given.empty()) refuse_without_samples({.labels = options.labels, .images = images});
-  check_sample_options({.samples = options.samples, .images = images});
-  if (!given.empty()) return list_samples(given, inputs_of(model), images, warnings);
+  if (given.empty()) data::refuse_without_samples({.labels = options.labels, .images = images});
+  data::check_sample_options({.samples = options.samples, .images = images});
+  if (!given.empty()) return data::list_samples(given, inputs_of(model), images, warnings);
   warnings.warn(text("the samples are random, and may miss what real ones show; give @data"));
-  return made_up_samples(inputs_of(model),
-                         std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp), seed,
-                         kMadeUpSize);
+  return data::made_up_samples(inputs_of(model),
+                               std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp),
+                               seed, data::kMadeUpSize);
 }
 
-Tensors any_readable_feed(const Dataset& data) {
+Tensors any_readable_feed(const data::Dataset& data) {
   for (size_t sample = data.size(); sample-- > 1;) {
     try {
       return data.feed(sample);
@@ -155,7 +155,7 @@ Tensors InputBridge::operator()(const Tensors& feed) const {
 }
 
 BridgedDataset::BridgedDataset(const DataOptions& options, std::span<const DiffModel> models,
-                               uint64_t seed, Executor& executor, Warnings& warnings)
+                               uint64_t seed, exec::Executor& executor, exec::Warnings& warnings)
     : first_(std::ranges::find_if(models, [](auto& model) { return model.signature.has_value(); }) -
              models.begin()),
       data_({list_for(models[first_], options, seed, warnings)}, options, seed, warnings),
@@ -174,16 +174,16 @@ BridgedDataset::BridgedDataset(const DataOptions& options, std::span<const DiffM
   }
 
   // The hash in its name lets ranks see that they read the same samples.
-  const Dataset::Scan how{
+  const data::Dataset::Scan how{
       text("reading {}", example.empty() ? 0 : hash_bytes(example.front().bytes())), given,
       std::bind_front(&BridgedDataset::digest, this)};
-  Samples usable = indices(data_.size());
+  data::Samples usable = indices(data_.size());
   executor.begin_stage("reading samples", usable.size());
-  const std::vector<SampleDigest> digests = data_.scan(usable, how, executor, warnings);
+  const std::vector<data::SampleDigest> digests = data_.scan(usable, how, executor, warnings);
   hash_feeds(digests, usable);
   const bool independent = options.independent || given.empty();
-  data_.mark_near_copies(usable, group_near_copies(digests, independent ? 1 : kNegligibleCopies),
-                         warnings);
+  data_.mark_near_copies(
+      usable, group_near_copies(digests, independent ? 1 : data::kNegligibleCopies), warnings);
   data_.keep_only(usable);
   for (ModelFeed& feed : feeds_) {
     if (feed.own) feed.own->keep_only(usable);
@@ -191,7 +191,8 @@ BridgedDataset::BridgedDataset(const DataOptions& options, std::span<const DiffM
 }
 
 void BridgedDataset::connect(size_t model, std::span<const DiffModel> models,
-                             const Tensors& example, const DataSource& shared, Warnings& warnings) {
+                             const Tensors& example, const DataSource& shared,
+                             exec::Warnings& warnings) {
   const ComparedModel& options = models[model].options;
   const std::span<const ValueInfo> inputs = inputs_of(models[model]);
   ModelFeed& feed = feeds_[model];
@@ -207,12 +208,12 @@ void BridgedDataset::connect(size_t model, std::span<const DiffModel> models,
   }
   const DataSource& given = source_for(models[model], shared);
   if (given.empty()) throw input_error("its own options about images need samples; give @data");
-  check_sample_options({.images = options.images});
+  data::check_sample_options({.images = options.images});
   files_.append_range(
-      feed.own.emplace(list_samples(given, inputs, options.images, warnings), data_).files());
+      feed.own.emplace(data::list_samples(given, inputs, options.images, warnings), data_).files());
   feed.notes = {options.data.empty()
                     ? text("images are prepared for it alone, as {}", describe(inputs.front()))
-                    : text("its samples are those of {}, in order", source_name(given))};
+                    : text("its samples are those of {}, in order", data::source_name(given))};
 }
 
 /// Empty for a model that cannot be fed.
@@ -228,9 +229,9 @@ Tensors BridgedDataset::feed(size_t model, size_t sample) const {
 }
 
 /// Two hashes for each model: of its feed's shapes, and of the values.
-SampleDigest BridgedDataset::digest(size_t sample, const Tensors& fields) const {
+data::SampleDigest BridgedDataset::digest(size_t sample, const Tensors& fields) const {
   const Tensors first_feed = data_.to_feed(sample, fields);
-  SampleDigest result{.sketch = sketch_of(first_feed)};
+  data::SampleDigest result{.sketch = data::sketch_of(first_feed)};
   for (size_t model = 0; model < feeds_.size(); ++model) {
     uint64_t shapes = 0;
     uint64_t values = 0;
@@ -243,7 +244,8 @@ SampleDigest BridgedDataset::digest(size_t sample, const Tensors& fields) const 
   return result;
 }
 
-void BridgedDataset::hash_feeds(std::span<const SampleDigest> digests, const Samples& usable) {
+void BridgedDataset::hash_feeds(std::span<const data::SampleDigest> digests,
+                                const data::Samples& usable) {
   for (size_t model = 0; model < feeds_.size(); ++model) {
     uint64_t hash = 0;
     for (const size_t sample : usable) {
@@ -259,8 +261,9 @@ void BridgedDataset::hash_feeds(std::span<const SampleDigest> digests, const Sam
 std::string BridgedDataset::hash() const {
   uint64_t hash = hash_bytes(feeds_[first_].hash);
   for (size_t sample = 0; sample < size(); ++sample)
-    hash = hash_bytes(to_string(Shape(std::from_range, classes_of(example(sample).truth))), hash);
+    hash = hash_bytes(to_string(Shape(std::from_range, data::classes_of(example(sample).truth))),
+                      hash);
   return hash_name(hash);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

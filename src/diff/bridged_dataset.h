@@ -5,7 +5,7 @@
 #include "exec/executor.h"
 #include "exec/warnings.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// Turns a feed of one model into one of another: the order, the layout and the type.
 class InputBridge {
@@ -37,12 +37,12 @@ class BridgedDataset {
   /// `models` must outlive it, and at least one must have a signature. Throws InputError if
   /// there are others, and none of them can be fed.
   BridgedDataset(const DataOptions& options, std::span<const DiffModel> models, uint64_t seed,
-                 Executor& executor, Warnings& warnings);
+                 exec::Executor& executor, exec::Warnings& warnings);
 
   size_t size() const { return data_.size(); }
-  const Example& example(size_t sample) const { return data_.example(sample); }
+  const data::Example& example(size_t sample) const { return data_.example(sample); }
   size_t named_classes() const { return data_.named_classes(); }
-  std::optional<Image> picture(size_t sample) const { return data_.picture(sample); }
+  std::optional<data::Image> picture(size_t sample) const { return data_.picture(sample); }
   Tensors feed(size_t model, size_t sample) const;
 
   /// Of the values that a model gets.
@@ -60,7 +60,7 @@ class BridgedDataset {
   /// A later model gets the first one's feed through a bridge, or reads the samples for itself.
   struct ModelFeed {
     std::optional<InputBridge> bridge;
-    std::optional<Dataset> own;
+    std::optional<data::Dataset> own;
     std::vector<std::string> notes;
     std::string problem;
     std::string hash;
@@ -68,15 +68,15 @@ class BridgedDataset {
   };
 
   void connect(size_t model, std::span<const DiffModel> models, const Tensors& example,
-               const DataSource& shared, Warnings& warnings);
+               const DataSource& shared, exec::Warnings& warnings);
   Tensors bridged(size_t model, size_t sample, const Tensors& first_feed) const;
-  SampleDigest digest(size_t sample, const Tensors& fields) const;
-  void hash_feeds(std::span<const SampleDigest> digests, const Samples& usable);
+  data::SampleDigest digest(size_t sample, const Tensors& fields) const;
+  void hash_feeds(std::span<const data::SampleDigest> digests, const data::Samples& usable);
 
   size_t first_;  ///< The first model that has a signature. The Dataset is read for it.
-  Dataset data_;
+  data::Dataset data_;
   std::vector<ModelFeed> feeds_;
   std::vector<fs::path> files_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

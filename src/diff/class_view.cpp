@@ -5,7 +5,7 @@
 #include "tasks/closeness.h"
 #include "tasks/score.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 /// Without the axes of size 1 at its end, so that the classes of [N, C, 1, 1] are last.
@@ -27,7 +27,7 @@ bool holds_probabilities(const Tensor& tensor) {
   if (classes < 2) return false;
   const Tensor floats = convert(tensor, DataType::kFloat);
   for (size_t start = 0; start < floats.size(); start += classes) {
-    if (!is_distribution(floats.values<float>().subspan(start, classes))) return false;
+    if (!tasks::is_distribution(floats.values<float>().subspan(start, classes))) return false;
   }
   return true;
 }
@@ -41,7 +41,7 @@ Tensor viewed(const Tensor& output, const ClassView& view) {
   const size_t classes = classes_in(output);
   if (!view.changes_values() || classes < 2) return output;
   Tensor tensor = classes_last(output);
-  tensor = convert(view.softmax ? softmax(tensor, -1) : tensor, DataType::kFloat);
+  tensor = convert(view.softmax ? tasks::softmax(tensor, -1) : tensor, DataType::kFloat);
   if (view.dropped == Background::kNone) return tensor;
   const bool rescale = view.softmax || view.holds_probabilities;
   std::vector<float> kept;
@@ -63,4 +63,4 @@ bool has_extra_class(const Tensor& tensor, const Tensor& other) {
          tensor.size() / (classes + 1) == other.size() / classes;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

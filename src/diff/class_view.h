@@ -5,7 +5,7 @@
 
 // Outputs seen as rows of class scores.
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// What is done to an output's last axis before it is compared.
 struct ClassView {
@@ -25,4 +25,4 @@ bool holds_probabilities(const Tensor& tensor);
 bool lies_in_unit_range(const Tensor& tensor);
 bool has_extra_class(const Tensor& tensor, const Tensor& other);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

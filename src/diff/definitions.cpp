@@ -5,7 +5,7 @@
 
 #include "diff/operator_groups.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 using FindConstant = std::function<const Tensor*(const std::string&)>;
@@ -14,12 +14,12 @@ bool same_tensor(const Tensor& a, const Tensor& b) {
   return a.type() == b.type() && a.shape() == b.shape() && a.bytes() == b.bytes();
 }
 
-bool same_attribute(const Attribute& first, const Attribute& second) {
+bool same_attribute(const graph::Attribute& first, const graph::Attribute& second) {
   const auto equals_second = [&]<typename T>(const T& value) {
     const T* other = std::get_if<T>(&second);
     if constexpr (std::is_same_v<T, Tensor>) {
       return other && same_tensor(value, *other);
-    } else if constexpr (std::is_same_v<T, OpaqueAttribute>) {
+    } else if constexpr (std::is_same_v<T, graph::OpaqueAttribute>) {
       return other && value.encoded == other->encoded;
     } else {
       return other && value == *other;
@@ -36,18 +36,18 @@ struct NodeChange {
   std::string inner_op;
 };
 
-NodeChange change_in(const Node& a, const FindConstant& in_a, const Node& b,
+NodeChange change_in(const graph::Node& a, const FindConstant& in_a, const graph::Node& b,
                      const FindConstant& in_b);
 
-NodeChange change_in_bodies(const Node& a, const FindConstant& in_a, const Node& b,
+NodeChange change_in_bodies(const graph::Node& a, const FindConstant& in_a, const graph::Node& b,
                             const FindConstant& in_b) {
-  const auto within = [](const Graph& graph, const FindConstant& outer) -> FindConstant {
+  const auto within = [](const graph::Graph& graph, const FindConstant& outer) -> FindConstant {
     return [&](const std::string& value) {
       return graph.constant(value) ? graph.constant(value) : outer(value);
     };
   };
-  for (const Body& body : a.bodies) {
-    const auto other = std::ranges::find(b.bodies, body.attribute, &Body::attribute);
+  for (const graph::Body& body : a.bodies) {
+    const auto other = std::ranges::find(b.bodies, body.attribute, &graph::Body::attribute);
     if (other == b.bodies.end() || other->graph.nodes.size() != body.graph.nodes.size())
       return {text("its {} has other nodes", body.attribute)};
     for (const auto [x, y] : std::views::zip(body.graph.nodes, other->graph.nodes)) {
@@ -61,7 +61,7 @@ NodeChange change_in_bodies(const Node& a, const FindConstant& in_a, const Node&
   return {};
 }
 
-NodeChange change_in(const Node& a, const FindConstant& in_a, const Node& b,
+NodeChange change_in(const graph::Node& a, const FindConstant& in_a, const graph::Node& b,
                      const FindConstant& in_b) {
   if (a.op != b.op) return {text("it is {} in the other model", b.op)};
   std::set<std::string> changed;
@@ -151,22 +151,22 @@ Pairing pair_operations(const LinkedModels& models, const Link& link) {
   return pairing;
 }
 
-std::optional<Difference> weights_of(const LinkedModels& models, const Pairing& pairing) {
+std::optional<tasks::Difference> weights_of(const LinkedModels& models, const Pairing& pairing) {
   const auto effective = [](const WatchedModel& model, size_t index,
                             std::span<const size_t> alone) {
-    const Node& node = model.node(index);
+    const graph::Node& node = model.node(index);
     for (const size_t other : alone) {
-      const Node& norm = model.node(other);
+      const graph::Node& norm = model.node(other);
       if (norm.is("BatchNormalization") && norm.input(0) == node.outputs.at(0))
         return model.weights().folded(node, norm);
     }
     return model.weights().of(node);
   };
-  std::optional<Difference> total;
+  std::optional<tasks::Difference> total;
   for (const auto& [first, second] : pairing.both) {
     if (const auto part = compare_weights(effective(models.first, first, pairing.only_first),
                                           effective(models.second, second, pairing.only_second)))
-      total = total.value_or(Difference()) += *part;
+      total = total.value_or(tasks::Difference()) += *part;
   }
   return total;
 }
@@ -177,13 +177,13 @@ void note_precision(const WatchedModel& model, const Segment& segment, const Tra
     if (type == DataType::kHalf || type == DataType::kBfloat16) definition.halves = true;
     if (definition.halves || is_narrow(type)) definition.rounds = true;
   };
-  const Graph& graph = model.outline().model.graph;
+  const graph::Graph& graph = model.outline().model.graph;
   const Tensor& result = trace.steps[step];
   note_type(result.type());
   if (result.type() == DataType::kUint8 || result.type() == DataType::kInt8) definition.scale = 1;
   for (const size_t index : segment.nodes) {
-    const Node& node = model.node(index);
-    if (is_quantized(node)) definition.rounds = true;
+    const graph::Node& node = model.node(index);
+    if (graph::is_quantized(node)) definition.rounds = true;
     if (node.is("Cast")) note_type(static_cast<DataType>(node.attribute<int64_t>("to", 0)));
     for (const std::string& input : node.inputs) {
       if (const auto source = model.outline().step_of(input))
@@ -194,7 +194,7 @@ void note_precision(const WatchedModel& model, const Segment& segment, const Tra
         definition.rounds = true;
     }
   }
-  const Node& last = model.node(segment.nodes.back());
+  const graph::Node& last = model.node(segment.nodes.back());
   const Tensor* scales = last.op == "DequantizeLinear" ? graph.constant(last.input(1)) : nullptr;
   if (scales && scales->size() > 0)
     definition.scale = static_cast<double>(std::ranges::max(numbers_of(*scales)));
@@ -218,7 +218,7 @@ std::optional<size_t> link_followed_by(const LinkedModels& models, const Link& l
 
 void assign_blame(const LinkedModels& models, const Link& link, const Pairing& pairing,
                   Definition& definition) {
-  const auto blame = [&](const Node& node, const NodeChange& change) {
+  const auto blame = [&](const graph::Node& node, const NodeChange& change) {
     definition.path = node.name + change.inner_path;
     definition.op = change.inner_op.empty() ? node.op : change.inner_op;
     definition.change = change.what;
@@ -262,7 +262,7 @@ void assign_blame(const LinkedModels& models, const Link& link, const Pairing& p
 
 }  // namespace
 
-const Node& principal_of(const WatchedModel& model, const Segment& segment) {
+const graph::Node& principal_of(const WatchedModel& model, const Segment& segment) {
   const auto weighted = std::ranges::find_if(
       segment.operations, [&](size_t node) { return is_weighted(model.node(node)); });
   return model.node(weighted == segment.operations.end() ? segment.operations.back() : *weighted);
@@ -291,4 +291,4 @@ Definition compare_definitions(const LinkedModels& models, size_t link_index) {
   return definition;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

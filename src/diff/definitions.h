@@ -2,7 +2,7 @@
 
 #include "diff/links.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// How the two models define one link, from their files alone.
 struct Definition {
@@ -10,7 +10,7 @@ struct Definition {
   bool rounds = false;  ///< Either side stores or computes something in less than float32.
   bool halves = false;  ///< Likewise, in 16-bit floats.
   double scale = 0;     ///< Of a quantized result: the step between its values.
-  std::optional<Difference> weights;
+  std::optional<tasks::Difference> weights;
 
   /// The scoped path and the operator of the first model's node that is blamed for a fault here.
   std::string path;
@@ -23,6 +23,6 @@ struct Definition {
 Definition compare_definitions(const LinkedModels& models, size_t link_index);
 
 /// The node that gives a link its name: the first with weights, or else the last.
-const Node& principal_of(const WatchedModel& model, const Segment& segment);
+const graph::Node& principal_of(const WatchedModel& model, const Segment& segment);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

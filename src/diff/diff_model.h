@@ -2,26 +2,26 @@
 
 #include "engine/engine.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// A model that takes part in a comparison.
 struct DiffModel {
   std::string name;
   std::string hash;  ///< Of its files, and of the changes to its interface.
-  ModelKind kind = ModelKind::kOnnx;
+  engine::ModelKind kind = engine::ModelKind::kOnnx;
   ComparedModel options;  ///< With the shared ones filled in.
   /// Nothing for a model that only an engine can read, if none did.
   std::optional<Signature> signature;
-  const Model* model = nullptr;  ///< Tidy; null unless it is ONNX.
-  std::function<std::unique_ptr<Session>(const Engine&, int threads)> load;
+  const graph::Model* model = nullptr;  ///< Tidy; null unless it is ONNX.
+  std::function<std::unique_ptr<engine::Session>(const engine::Engine&, int threads)> load;
   bool is_mutant = false;  ///< Its outputs mean what its original's do, whatever they look like.
 };
 
 /// An engine that was asked for.
 struct DiffEngine {
-  std::string spec;                        ///< As given, so it may hold a password.
-  std::string name;                        ///< For messages and files.
-  std::shared_ptr<const Engine> instance;  ///< Null if it did not start.
+  std::string spec;                                ///< As given, so it may hold a password.
+  std::string name;                                ///< For messages and files.
+  std::shared_ptr<const engine::Engine> instance;  ///< Null if it did not start.
   std::string error;
   int threads = 1;  ///< Of each session.
 
@@ -30,4 +30,4 @@ struct DiffEngine {
   }
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -2,7 +2,7 @@
 
 #include "stats/spread.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 /// As noise ratios. A layer that was edited is blamed for less noise than one that is the same in
@@ -42,7 +42,7 @@ std::vector<size_t> outliers(std::vector<size_t> converted, std::vector<size_t> 
                              std::span<const OwnError> errors) {
   std::vector<double> noises;
   for (const size_t link : converted) noises.push_back(errors[link].pooled);
-  const Spread spread = spread_of(noises);
+  const stats::Spread spread = stats::spread_of(noises);
   const double outlying = std::min(kOutlierFactor * spread.median,
                                    std::max(kDwarfedFactor * spread.median, kGrossNoise));
   const double bound = std::min(std::max(outlying, spread.max / kDwarfedFactor), kRuinedNoise);
@@ -56,11 +56,11 @@ std::vector<size_t> outliers(std::vector<size_t> converted, std::vector<size_t> 
 }  // namespace
 
 OwnError worst_own_error(std::span<const LayerError> errors, std::span<const size_t> samples) {
-  Difference total;
+  tasks::Difference total;
   for (const LayerError& error : errors) total += error.own;
   OwnError worst{.pooled = total.ratio(), .largest = total.largest, .sample = samples.front()};
   for (size_t i = 0; i < errors.size(); ++i) {
-    Difference own = errors[i].own;
+    tasks::Difference own = errors[i].own;
     own.power.signal = total.power.signal / static_cast<double>(errors.size());
     if (own.ratio() <= worst.noise) continue;
     worst.noise = own.ratio();
@@ -84,7 +84,7 @@ std::vector<size_t> find_faults(std::span<const Link> links,
   std::vector<size_t> converted;
   for (size_t link = 0; link < links.size(); ++link) {
     const OwnError& error = errors[link];
-    if (min_sqnr ? to_db(error.noise) >= *min_sqnr
+    if (min_sqnr ? stats::to_db(error.noise) >= *min_sqnr
                  : is_within_precision(definitions[link], error.noise, error.largest))
       continue;
     (!min_sqnr && is_converted(definitions[link]) ? converted : faults).push_back(link);
@@ -100,7 +100,7 @@ std::vector<size_t> find_faults(std::span<const Link> links,
 
   // If a result is rounded only because the next layer is quantized, blame that layer first.
   const auto has_other_weights = [&](size_t link) {
-    return definitions[link].weights.value_or(Difference()).ratio() > 0;
+    return definitions[link].weights.value_or(tasks::Difference()).ratio() > 0;
   };
   const auto cause = std::ranges::find_if(faults, has_other_weights);
   if (one_place && cause != faults.end() && is_converted(definitions[faults.front()]) &&
@@ -109,4 +109,4 @@ std::vector<size_t> find_faults(std::span<const Link> links,
   return faults;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

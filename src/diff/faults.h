@@ -3,7 +3,7 @@
 #include "diff/definitions.h"
 #include "diff/layer_errors.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// A layer's own error, on the sample where it is largest.
 struct OwnError {
@@ -24,4 +24,4 @@ std::vector<size_t> find_faults(std::span<const Link> links,
                                 std::span<const Definition> definitions,
                                 std::span<const OwnError> errors, std::optional<double> min_sqnr);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -5,7 +5,7 @@
 #include "diff/layout.h"
 #include "exec/executor.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 constexpr size_t kBytesInFlight = size_t{2} << 30U;
@@ -14,7 +14,7 @@ constexpr int kRelinkings = 4;
 /// The second model cut at every link, so that one run tries each layer alone.
 struct IsolatedLayers {
   Part part;
-  std::unique_ptr<Session> session;
+  std::unique_ptr<engine::Session> session;
 };
 
 std::vector<LayerError> errors_on(const LinkedModels& models, const IsolatedLayers& isolated,
@@ -25,11 +25,11 @@ std::vector<LayerError> errors_on(const LinkedModels& models, const IsolatedLaye
   for (size_t i = 0; i < models.links.size(); ++i) {
     const Tensor& reference = first.steps[models.links[i].steps.first];
     const Tensor actual = fit_to(second.steps[models.links[i].steps.second], reference.shape());
-    LayerError& error = errors.emplace_back(difference_of(reference, actual));
+    LayerError& error = errors.emplace_back(tasks::difference_of(reference, actual));
     if (alone.empty()) continue;
     const Tensor fed = fit_to(alone[i], reference.shape());
-    error.own = difference_of(reference, fed);
-    error.inherited = difference_of(fed, actual);
+    error.own = tasks::difference_of(reference, fed);
+    error.inherited = tasks::difference_of(fed, actual);
   }
   return errors;
 }
@@ -81,21 +81,21 @@ size_t bytes_in(const Trace& trace) {
   return bytes;
 }
 
-Record to_record(const std::vector<LayerError>& errors) {
+exec::Record to_record(const std::vector<LayerError>& errors) {
   std::vector<double> numbers;
   for (const LayerError& error : errors) {
-    for (const Difference& d : {error.total, error.own, error.inherited})
+    for (const tasks::Difference& d : {error.total, error.own, error.inherited})
       numbers.insert(numbers.end(),
                      {d.count, d.sum, d.largest, d.power.signal, d.power.noise, d.breaks});
   }
   return {.tensors = {vector_tensor(std::move(numbers))}};
 }
 
-std::vector<LayerError> errors_from(const Record& record) {
+std::vector<LayerError> errors_from(const exec::Record& record) {
   std::vector<LayerError> errors;
   for (auto rest = record.tensors.at(0).values<double>(); !rest.empty();) {
     LayerError& error = errors.emplace_back();
-    for (Difference* d : {&error.total, &error.own, &error.inherited}) {
+    for (tasks::Difference* d : {&error.total, &error.own, &error.inherited}) {
       *d = {rest[0], rest[1], rest[2], {rest[3], rest[4]}, rest[5]};
       rest = rest.subspan(6);
     }
@@ -106,7 +106,7 @@ std::vector<LayerError> errors_from(const Record& record) {
 }  // namespace
 
 LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples,
-                           const std::string& key, Executor& executor) {
+                           const std::string& key, exec::Executor& executor) {
   LayerErrors measured;
   const IsolatedLayers isolated = isolate_layers(models, measured.problem);
   uint64_t linking = hash_bytes(text("{} {}", models.sample, measured.problem.empty()));
@@ -115,7 +115,7 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
 
   const std::string prefix = text("layers/{}/", hash_name(hash_bytes(key, linking)));
   std::vector<std::vector<LayerError>> by_sample(samples.size());
-  const auto measure = [&](size_t i) -> Record {
+  const auto measure = [&](size_t i) -> exec::Record {
     try {
       const std::optional<Trace> first = models.first.watch(samples[i]);
       const std::optional<Trace> second = first ? models.second.watch(samples[i]) : std::nullopt;
@@ -127,8 +127,8 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
       return {};  // A branch that was not meant for this sample may not run on it at all.
     }
   };
-  const auto has_run = [](const Record& record) { return !record.tensors.empty(); };
-  const auto take = [&](size_t i, const Record& record) {
+  const auto has_run = [](const exec::Record& record) { return !record.tensors.empty(); };
+  const auto take = [&](size_t i, const exec::Record& record) {
     if (has_run(record)) by_sample[i] = errors_from(record);
   };
   executor.begin_stage("comparing layers", samples.size());
@@ -151,4 +151,4 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
   return measured;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

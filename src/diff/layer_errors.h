@@ -3,13 +3,13 @@
 #include "diff/parts.h"
 #include "exec/executor.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// Of one link's result, on one sample or on several.
 struct LayerError {
-  Difference total;      ///< With each model left to itself.
-  Difference own;        ///< With both given the first model's inputs to the layer.
-  Difference inherited;  ///< What the second model's own inputs change from that.
+  tasks::Difference total;      ///< With each model left to itself.
+  tasks::Difference own;        ///< With both given the first model's inputs to the layer.
+  tasks::Difference inherited;  ///< What the second model's own inputs change from that.
 };
 
 struct LayerErrors {
@@ -22,6 +22,6 @@ struct LayerErrors {
 /// Holds the tensors of a few samples at a time. First it drops the links whose values the two
 /// models represent differently. `key` is for the journal.
 LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples,
-                           const std::string& key, Executor& executor);
+                           const std::string& key, exec::Executor& executor);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

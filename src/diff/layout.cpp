@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 /// Nothing unless only axes of size 1 set the two apart. An unknown size counts as 1.
@@ -73,4 +73,4 @@ Tensor transposed(const Tensor& tensor, size_t blocks, size_t rows, Shape result
   return {tensor.type(), std::move(result), Bytes::own(std::move(bytes))};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

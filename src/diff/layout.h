@@ -6,7 +6,7 @@
 
 // The same values in the layouts of different frameworks.
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 enum class Relayout : std::uint8_t { kNone, kUnitAxes, kChannelsLast, kChannelsFirst };
 
@@ -22,4 +22,4 @@ bool can_fit(const Shape& shape, const Shape& target);
 /// Each of `blocks` equal parts of a plain tensor, seen as a matrix of `rows` rows, is transposed.
 Tensor transposed(const Tensor& tensor, size_t blocks, size_t rows, Shape result);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -5,7 +5,7 @@
 
 #include "diff/layout.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 constexpr size_t kLongestTail = 6;
@@ -109,9 +109,10 @@ Trace watch_or_throw(const WatchedModel& model, size_t sample) {
 
 }  // namespace
 
-Difference LinkedModels::difference(const StepPair& steps) const {
+tasks::Difference LinkedModels::difference(const StepPair& steps) const {
   const Tensor& reference = first_trace.steps[steps.first];
-  return difference_of(reference, fit_to(second_trace.steps[steps.second], reference.shape()));
+  return tasks::difference_of(reference,
+                              fit_to(second_trace.steps[steps.second], reference.shape()));
 }
 
 bool LinkedModels::fits(const StepPair& steps) const {
@@ -161,4 +162,4 @@ LinkedModels link_models(const WatchedModel& first, const WatchedModel& second, 
   return models;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

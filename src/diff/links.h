@@ -3,7 +3,7 @@
 #include "diff/alignment.h"
 #include "diff/output_bridge.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// Noise ratios. Float arithmetic in another order stays below the first; the second is no longer
 /// rounding in any format.
@@ -29,7 +29,7 @@ struct LinkedModels {
   std::vector<Link> links;  ///< In the order of the first model's nodes.
 
   /// On `sample`.
-  Difference difference(const StepPair& steps) const;
+  tasks::Difference difference(const StepPair& steps) const;
   bool fits(const StepPair& steps) const;
   /// Joins each link that `unwanted` marks to those that read it.
   void drop_links(const std::vector<bool>& unwanted);
@@ -42,4 +42,4 @@ struct LinkedModels {
 LinkedModels link_models(const WatchedModel& first, const WatchedModel& second, size_t sample,
                          const OutputBridge& bridge);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

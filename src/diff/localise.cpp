@@ -2,7 +2,7 @@
 
 #include "diff/faults.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 /// Noise that shrinks by this factor counts as gone, and noise that grows by it in one layer starts
@@ -39,25 +39,25 @@ double watched_noise(const LinkedModels& models, const OutputBridge& bridge) {
   const auto [first, second] = bridge(models.first_trace.outputs, models.second_trace.outputs);
   double noise = 0;
   for (size_t i = 0; i < first.size(); ++i)
-    noise = std::max(noise, difference_of(first[i], second[i]).ratio());
+    noise = std::max(noise, tasks::difference_of(first[i], second[i]).ratio());
   return noise;
 }
 
 std::string cause_of(const Definition& definition, double noise) {
   if (definition.identical) return "it is defined alike on both sides, and gives another result";
-  const double weights = definition.weights.value_or(Difference()).ratio();
+  const double weights = definition.weights.value_or(tasks::Difference()).ratio();
   const bool is_edited = definition.change.starts_with("it differs in");
   if (!definition.rounds || is_edited || weights == 0 || weights * kJump > noise)
     return definition.change;
   return text(
       "it loses far more than its weights do ({:.0f} dB), so look at its ranges and its kernel",
-      to_db(weights));
+      stats::to_db(weights));
 }
 
 class Localiser {
  public:
   Localiser(const Agreement& agreement, LinkedModels models, const LayerOptions& options,
-            Executor& executor)
+            exec::Executor& executor)
       : agreement_(&agreement),
         models_(std::move(models)),
         options_(&options),
@@ -81,7 +81,7 @@ class Localiser {
       result_.notes.push_back(
           text("exposing the layers hides the difference ({:.0f} dB becomes {:.0f} dB), as when it "
                "comes from fusion, so prefixes of the graph were bisected",
-               to_db(noise), to_db(watched)));
+               stats::to_db(noise), stats::to_db(watched)));
       bisect(std::max({noise / kJump / 10, 10 * watched, 10 * kSameNoise}), 1);
     }
     if (!result_.divergence && !faults_.empty()) blame_first_fault();
@@ -120,7 +120,7 @@ class Localiser {
     result_.samples = std::move(errors.samples);
     for (size_t i = 0; i < models_.links.size(); ++i) {
       const Link& link = models_.links[i];
-      const Node& principal = principal_of(models_.first, link.first);
+      const graph::Node& principal = principal_of(models_.first, link.first);
       result_.layers.push_back({principal.name, principal.op, names_in(models_.first, link.first),
                                 names_in(models_.second, link.second),
                                 models_.first_trace.steps[link.steps.first].shape(),
@@ -158,7 +158,7 @@ class Localiser {
     const double noise = onset->difference.ratio();
     const Definition& definition = result_.layers[onset->worst].definition;
     const bool is_rounding =
-        options_->min_sqnr ? to_db(noise) >= *options_->min_sqnr
+        options_->min_sqnr ? stats::to_db(noise) >= *options_->min_sqnr
                            : definition.rounds &&
                                  is_within_precision(definition, noise, onset->difference.largest);
     explained_ = explained_ || is_rounding;
@@ -187,7 +187,7 @@ class Localiser {
   const Agreement* agreement_;
   LinkedModels models_;
   const LayerOptions* options_;
-  Executor* executor_;
+  exec::Executor* executor_;
   Localisation result_;
   std::vector<OwnError> own_;
   std::vector<size_t> faults_;
@@ -197,7 +197,7 @@ class Localiser {
 }  // namespace
 
 Localisation localise(const Agreement& agreement, const BridgedDataset& samples,
-                      const LayerOptions& options, Executor& executor) {
+                      const LayerOptions& options, exec::Executor& executor) {
   const MatrixCell& a = *agreement.first;
   const MatrixCell& b = *agreement.second;
   for (const DiffModel* model : {a.model, b.model}) {
@@ -223,4 +223,4 @@ Localisation localise(const Agreement& agreement, const BridgedDataset& samples,
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -6,7 +6,7 @@
 #include "diff/windows.h"
 #include "exec/executor.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 struct ComparedLayer {
   std::string name;  ///< A scoped path, like the nodes'.
@@ -46,6 +46,6 @@ struct Localisation {
 /// Compares two cells layer by layer, and names the first layer at fault. What goes wrong with an
 /// engine is kept in the result.
 Localisation localise(const Agreement& agreement, const BridgedDataset& samples,
-                      const LayerOptions& options, Executor& executor);
+                      const LayerOptions& options, exec::Executor& executor);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

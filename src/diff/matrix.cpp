@@ -9,7 +9,7 @@
 #include "base/indices.h"
 #include "tasks/difference.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 /// Of one cell's outputs: past the first they go to a file, and past the second they are not kept
@@ -23,13 +23,13 @@ constexpr double kTurnSeconds = 0.002;
 constexpr double kSecondsPerCell = 0.15;
 
 /// The outputs; and as fields, whether a later run varied, and by how much.
-Record run_sample(const Session& session, const Tensors& feed, size_t repeat) {
-  Record record{.tensors = as_numbers(session.run(feed))};
-  Difference total;
+exec::Record run_sample(const engine::Session& session, const Tensors& feed, size_t repeat) {
+  exec::Record record{.tensors = as_numbers(session.run(feed))};
+  tasks::Difference total;
   for (size_t run = 1; run < repeat; ++run) {
     const Tensors again = as_numbers(session.run(feed));
     for (size_t i = 0; i < again.size(); ++i) {
-      if (again[i].defined()) total += difference_of(record.tensors[i], again[i]);
+      if (again[i].defined()) total += tasks::difference_of(record.tensors[i], again[i]);
     }
   }
   record.fields = {total.ratio() > 0, total.largest};
@@ -37,21 +37,21 @@ Record run_sample(const Session& session, const Tensors& feed, size_t repeat) {
 }
 
 /// If one rank cannot, the cell fails on all.
-void load_everywhere(const MatrixCell& cell, Executor& executor) {
+void load_everywhere(const MatrixCell& cell, exec::Executor& executor) {
   const auto load = [&](size_t) {
     cell.session->load();
-    return Record();
+    return exec::Record();
   };
   executor.map({.name = "loading",
                 .items = indices(executor.processes()),
                 .compute = load,
-                .take = [](size_t, const Record&) {},
+                .take = [](size_t, const exec::Record&) {},
                 .pinned = true,
                 .counts_steps = false});
 }
 
 void run_samples(MatrixCell& cell, const BridgedDataset& samples, size_t repeat,
-                 Executor& executor) {
+                 exec::Executor& executor) {
   const std::string prefix = text("outputs/{}/{}/", cell.key(samples), repeat);
   const auto key = [&](size_t sample) { return prefix + std::to_string(sample); };
   executor.begin_stage(cell.engine->name.substr(0, 22), samples.size());
@@ -63,7 +63,7 @@ void run_samples(MatrixCell& cell, const BridgedDataset& samples, size_t repeat,
       return run_sample(*cell.session, samples.feed(cell.feed, sample), repeat);
     });
   };
-  const auto take = [&](size_t sample, const Record& record) {
+  const auto take = [&](size_t sample, const exec::Record& record) {
     for (const Tensor& output : record.tensors) bytes += output.bytes().size();
     outputs->put(sample, record.tensors);
     repeats[sample] = record.fields;
@@ -75,7 +75,7 @@ void run_samples(MatrixCell& cell, const BridgedDataset& samples, size_t repeat,
                 .compute = run_one,
                 .take = take,
                 .key = key,
-                .is_kept = [&](const Record&) { return bytes <= kOutputsInJournal; },
+                .is_kept = [&](const exec::Record&) { return bytes <= kOutputsInJournal; },
                 .width = std::max<size_t>(1, executor.jobs() / cell.engine->threads)});
   for (const Json& fields : repeats) {
     cell.repeatability.varying_samples += fields[0].get<bool>() ? 1 : 0;
@@ -86,7 +86,7 @@ void run_samples(MatrixCell& cell, const BridgedDataset& samples, size_t repeat,
 
 /// The seconds of each cell in each round; none for one that failed on the way.
 Json time_in_rounds(std::span<MatrixCell* const> cells, const BridgedDataset& samples,
-                    Executor& executor, Warnings& warnings) {
+                    exec::Executor& executor, exec::Warnings& warnings) {
   std::vector<std::vector<double>> seconds(cells.size());
   std::vector<size_t> turns(cells.size());
   std::vector<Tensors> feeds;
@@ -101,7 +101,7 @@ Json time_in_rounds(std::span<MatrixCell* const> cells, const BridgedDataset& sa
       const size_t i = (round + turn) % cells.size();
       if (round > seconds[i].size()) continue;
       try {
-        const Session& session = *cells[i]->session;
+        const engine::Session& session = *cells[i]->session;
         if (round == 0) {
           const double once = std::max(session.repeat(feeds[i], 2).seconds.back(), 1e-6);
           turns[i] = static_cast<size_t>(std::ceil(kTurnSeconds / once));
@@ -133,13 +133,13 @@ Tensors as_numbers(Tensors outputs) {
 }
 
 std::string MatrixCell::key(const BridgedDataset& samples) const {
-  const EngineTraits& traits = engine->instance->traits();
+  const engine::EngineTraits& traits = engine->instance->traits();
   return hash_name(hash_bytes(join({model->hash, samples.hash(feed), engine->spec,
                                     traits.description, traits.cpu, cpu_field("flags")})));
 }
 
 MatrixCell run_cell(const DiffModel& model, size_t feed, const DiffEngine& engine,
-                    const BridgedDataset& samples, size_t repeat, Executor& executor) {
+                    const BridgedDataset& samples, size_t repeat, exec::Executor& executor) {
   MatrixCell cell{.model = &model, .feed = feed, .engine = &engine, .error = engine.error};
   if (!engine.instance) return cell;
   if (!engine.instance->traits().can_take(model.kind)) {
@@ -148,7 +148,7 @@ MatrixCell run_cell(const DiffModel& model, size_t feed, const DiffEngine& engin
   }
   cell.error = samples.problem(feed);
   if (!cell.error.empty()) return cell;
-  cell.session = std::make_unique<DeferredSession>(
+  cell.session = std::make_unique<engine::DeferredSession>(
       [&] { return model.load(*engine.instance, engine.threads); });
   try {
     if (!model.signature) {
@@ -163,8 +163,8 @@ MatrixCell run_cell(const DiffModel& model, size_t feed, const DiffEngine& engin
   return cell;
 }
 
-void time_cells(std::span<MatrixCell> cells, const BridgedDataset& samples, Executor& executor,
-                Warnings& warnings) {
+void time_cells(std::span<MatrixCell> cells, const BridgedDataset& samples,
+                exec::Executor& executor, exec::Warnings& warnings) {
   std::vector<MatrixCell*> timed;
   std::string key = "timing";
   for (MatrixCell& cell : cells) {
@@ -178,8 +178,8 @@ void time_cells(std::span<MatrixCell> cells, const BridgedDataset& samples, Exec
       {.name = "timing",
        .items = indices(1),
        .compute =
-           [&](size_t) { return Record{time_in_rounds(timed, samples, executor, warnings)}; },
-       .take = [&](size_t, const Record& record) { seconds = record.fields; },
+           [&](size_t) { return exec::Record{time_in_rounds(timed, samples, executor, warnings)}; },
+       .take = [&](size_t, const exec::Record& record) { seconds = record.fields; },
        .key = [&](size_t) { return key; },
        .pinned = true,
        .counts_steps = false});
@@ -189,4 +189,4 @@ void time_cells(std::span<MatrixCell> cells, const BridgedDataset& samples, Exec
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

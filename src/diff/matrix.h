@@ -5,7 +5,7 @@
 #include "exec/executor.h"
 #include "exec/warnings.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// How the runs of one sample differed from its first.
 struct Repeatability {
@@ -22,7 +22,7 @@ struct MatrixCell {
   std::string error;    ///< Why it failed.
   /// By sample, through as_numbers(). Null unless it ran.
   std::unique_ptr<TensorStore> outputs;
-  std::unique_ptr<DeferredSession> session;
+  std::unique_ptr<engine::DeferredSession> session;
   Repeatability repeatability;
   std::vector<double> seconds;  ///< In each round of timing.
 
@@ -37,11 +37,11 @@ Tensors as_numbers(Tensors outputs);
 
 /// Runs each sample `repeat` times. What goes wrong with the engine is kept in the cell.
 MatrixCell run_cell(const DiffModel& model, size_t feed, const DiffEngine& engine,
-                    const BridgedDataset& samples, size_t repeat, Executor& executor);
+                    const BridgedDataset& samples, size_t repeat, exec::Executor& executor);
 
 /// Times the cells that ran in turn, round after round, so that a machine that speeds up or slows
 /// down affects all alike. Frees their sessions.
-void time_cells(std::span<MatrixCell> cells, const BridgedDataset& samples, Executor& executor,
-                Warnings& warnings);
+void time_cells(std::span<MatrixCell> cells, const BridgedDataset& samples,
+                exec::Executor& executor, exec::Warnings& warnings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

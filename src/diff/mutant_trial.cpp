@@ -5,15 +5,15 @@
 #include "graph/save.h"
 #include "tasks/label_check.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 std::string_view to_string(Fate fate) {
   return std::array{"caught", "survived", "crashed"}.at(std::to_underlying(fate));
 }
 
 MutantTrial::MutantTrial(const DiffModel& original, std::span<const DiffEngine> engines,
-                         const BridgedDataset& samples, const Budget& budget, Executor& executor,
-                         Warnings& warnings)
+                         const BridgedDataset& samples, const Budget& budget,
+                         exec::Executor& executor, exec::Warnings& warnings)
     : samples_(&samples), executor_(&executor), budget_(budget) {
   std::vector<std::string> failures;
   for (const DiffEngine& engine : engines) {
@@ -48,11 +48,11 @@ bool MutantTrial::agree(const MatrixCell& first, const MatrixCell& second) const
          compare_cells(first, second, *samples_, budget_, *executor_).keeps(budget_);
 }
 
-MutantVerdict MutantTrial::judge(const Model& mutant) const {
+MutantVerdict MutantTrial::judge(const graph::Model& mutant) const {
   DiffModel model = *originals_.front().model;
   model.hash = fingerprint(mutant);
   model.model = &mutant;
-  model.load = [&](const Engine& on, int threads) { return on.load(mutant, threads); };
+  model.load = [&](const engine::Engine& on, int threads) { return on.load(mutant, threads); };
   model.is_mutant = true;
 
   MutantVerdict verdict;
@@ -76,4 +76,4 @@ MutantVerdict MutantTrial::judge(const Model& mutant) const {
   return verdict;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

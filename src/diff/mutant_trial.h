@@ -4,7 +4,7 @@
 #include "exec/executor.h"
 #include "exec/warnings.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 enum class Fate : std::uint8_t { kCaught, kSurvived, kCrashed };
 
@@ -16,7 +16,7 @@ struct MutantRun {
   Fate fate = Fate::kCrashed;
   std::string error;
   bool changes_output = false;
-  std::optional<Fidelity> fidelity;
+  std::optional<tasks::Fidelity> fidelity;
 };
 
 struct MutantVerdict {
@@ -31,8 +31,8 @@ class MutantTrial {
   /// An engine that cannot run the original is left out, with a warning. Throws EngineError if that
   /// leaves none. The arguments must outlive it.
   MutantTrial(const DiffModel& original, std::span<const DiffEngine> engines,
-              const BridgedDataset& samples, const Budget& budget, Executor& executor,
-              Warnings& warnings);
+              const BridgedDataset& samples, const Budget& budget, exec::Executor& executor,
+              exec::Warnings& warnings);
 
   /// The original against itself.
   const Agreement& baseline() const { return *baseline_; }
@@ -40,17 +40,17 @@ class MutantTrial {
   const Budget& budget() const { return budget_; }
   const std::vector<MatrixCell>& originals() const { return originals_; }
 
-  MutantVerdict judge(const Model& mutant) const;
+  MutantVerdict judge(const graph::Model& mutant) const;
 
  private:
   bool agree(const MatrixCell& first, const MatrixCell& second) const;
 
   const BridgedDataset* samples_;
-  Executor* executor_;
+  exec::Executor* executor_;
   Budget budget_;
   std::unique_ptr<Agreement> baseline_;
   std::vector<MatrixCell> originals_;
   std::vector<bool> agrees_with_first_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -10,7 +10,7 @@
 #include "graph/libonnx.h"
 #include "graph/rewrite/passes.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 constexpr size_t kMutationKinds = std::to_underlying(Mutation::kWeights) + 1;
@@ -24,7 +24,7 @@ struct Validity {
   std::optional<std::vector<Shape>> shapes;
 };
 
-Validity validity_of(const Model& model, const std::optional<Tensors>& feed,
+Validity validity_of(const graph::Model& model, const std::optional<Tensors>& feed,
                      const Validity& least) {
   Validity validity;
   try {
@@ -34,7 +34,7 @@ Validity validity_of(const Model& model, const std::optional<Tensors>& feed,
     if (least.conforms) return validity;
   }
   try {
-    const std::unique_ptr<Session> session = stock_engine()->load(model, 1);
+    const std::unique_ptr<engine::Session> session = engine::stock_engine()->load(model, 1);
     validity.loads = true;
     if (feed)
       validity.shapes = {std::from_range,
@@ -46,7 +46,7 @@ Validity validity_of(const Model& model, const std::optional<Tensors>& feed,
 }
 
 struct Place {
-  const Graph* graph;
+  const graph::Graph* graph;
   std::string scope;
   size_t node;
   bool follows_one_node;  ///< An edit before it equals one after its input's producer.
@@ -54,14 +54,14 @@ struct Place {
 
 class MutantGenerator {
  public:
-  MutantGenerator(Model model, const std::optional<Tensors>& feed)
+  MutantGenerator(graph::Model model, const std::optional<Tensors>& feed)
       : model_(std::move(model)),
         flow_(model_.graph),
         namer_(model_.graph),
         feed_(&feed),
         validity_(validity_of(model_, feed, {})),
         infos_(infer_values(model_)) {
-    for_each_graph(model_.graph, [&](const Graph& graph, const std::string&) {
+    for_each_graph(model_.graph, [&](const graph::Graph& graph, const std::string&) {
       for (const auto& [name, tensor] : graph.constants) constants_.emplace(name, &tensor);
     });
   }
@@ -74,17 +74,17 @@ class MutantGenerator {
       chosen.merge(found);
     }
     std::vector<Place> all;
-    for_each_graph(model_.graph, [&](const Graph& graph, const std::string& scope) {
-      const Wiring wiring(graph);
+    for_each_graph(model_.graph, [&](const graph::Graph& graph, const std::string& scope) {
+      const graph::Wiring wiring(graph);
       for (size_t i = 0; i < graph.nodes.size(); ++i) {
-        const Node& node = graph.nodes[i];
+        const graph::Node& node = graph.nodes[i];
         const bool computes = !is_transparent(node) && node.bodies.empty();
-        if (flow_.of(node) != Dependence::kSamples || node.outputs.empty()) continue;
+        if (flow_.of(node) != graph::Dependence::kSamples || node.outputs.empty()) continue;
         if (patterns.empty() ? !computes : !chosen.contains(scope + node.name)) continue;
         Place& place = all.emplace_back(&graph, scope, i);
         const std::string input = activation_input(site_of(place));
         const auto needs_values = [&](size_t reader) {
-          return flow_.of(graph.nodes[reader]) == Dependence::kSamples;
+          return flow_.of(graph.nodes[reader]) == graph::Dependence::kSamples;
         };
         place.follows_one_node = wiring.producer(input) && !wiring.is_output(input) &&
                                  std::ranges::count_if(wiring.readers(input), needs_values) == 1;
@@ -94,12 +94,12 @@ class MutantGenerator {
   }
 
   std::optional<Mutant> generate(Mutation kind, const Place& place, Random& random) {
-    const Node& node = place.graph->nodes[place.node];
+    const graph::Node& node = place.graph->nodes[place.node];
     for (int draw = 0; draw < kDraws; ++draw) {
       std::optional<Patch> patch = make_patch(kind, site_of(place), namer_, random);
       if (!patch) break;
       Mutant mutant{model_, kind, node.name, place.scope + node.name, node.op, patch->description};
-      edit_each_graph(mutant.model.graph, [&](Graph& graph, const std::string& scope) {
+      edit_each_graph(mutant.model.graph, [&](graph::Graph& graph, const std::string& scope) {
         if (scope != place.scope) return;
         graph.nodes.insert_range(
             graph.nodes.erase(graph.nodes.begin() + static_cast<ptrdiff_t>(place.node)),
@@ -128,9 +128,9 @@ class MutantGenerator {
     return {place.graph->nodes[place.node], flow_, constant, info};
   }
 
-  Model model_;
-  Flow flow_;
-  Namer namer_;
+  graph::Model model_;
+  graph::Flow flow_;
+  graph::Namer namer_;
   const std::optional<Tensors>* feed_;
   Validity validity_;
   std::unordered_map<std::string, ValueInfo> infos_;
@@ -139,10 +139,10 @@ class MutantGenerator {
 
 }  // namespace
 
-void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
-                  const MutateOptions& options, uint64_t seed, const Deadline& deadline,
+void make_mutants(const graph::Model& tidy, const std::optional<Tensors>& feed,
+                  const MutateOptions& options, uint64_t seed, const exec::Deadline& deadline,
                   const std::function<void(const Mutant&)>& take) {
-  Model model = tidy;
+  graph::Model model = tidy;
   lift_constants(model.graph);
   MutantGenerator generator(std::move(model), feed);
   const std::vector<Place> places = generator.places(options.at);
@@ -176,4 +176,4 @@ void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -4,10 +4,10 @@
 #include "engine/engine.h"
 #include "exec/deadline.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 struct Mutant {
-  Model model;
+  graph::Model model;
   Mutation kind = Mutation::kWeights;
   std::string node;  ///< Its own name,
   std::string path;  ///< and its scoped path.
@@ -19,8 +19,8 @@ struct Mutant {
 /// turns, and no node gets one kind twice. A valid mutant passes each of these that the original
 /// does: ONNX's checker, loading in stock ONNX Runtime, and running on `feed`, with outputs of the
 /// same shapes. Throws InputError for a pattern that matches no node.
-void make_mutants(const Model& tidy, const std::optional<Tensors>& feed,
-                  const MutateOptions& options, uint64_t seed, const Deadline& deadline,
+void make_mutants(const graph::Model& tidy, const std::optional<Tensors>& feed,
+                  const MutateOptions& options, uint64_t seed, const exec::Deadline& deadline,
                   const std::function<void(const Mutant&)>& take);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

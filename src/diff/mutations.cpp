@@ -6,14 +6,14 @@
 #include "base/indices.h"
 #include "diff/operator_groups.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 using Ints = std::vector<int64_t>;
 
 class Patcher {
  public:
-  Patcher(const Site& site, Namer& namer, Random& random)
+  Patcher(const Site& site, graph::Namer& namer, Random& random)
       : site_(&site), namer_(&namer), random_(&random), node_(site.node) {}
 
   /// Each edit returns its description, or "" if it does not apply.
@@ -48,7 +48,7 @@ class Patcher {
     return patch_.constants.emplace(fresh(), std::move(value)).first->first;
   }
   std::string add_node(std::string op, std::vector<std::string> inputs,
-                       std::map<std::string, Attribute> attributes = {}) {
+                       std::map<std::string, graph::Attribute> attributes = {}) {
     std::string name = fresh();
     patch_.nodes.push_back({name, std::move(op), std::move(inputs), {name}, std::move(attributes)});
     return name;
@@ -117,13 +117,13 @@ class Patcher {
     if (value.type == DataType::kHalf) return {};
     const auto type = one_of<DataType>({DataType::kHalf, DataType::kHalf, DataType::kInt32});
     const auto to = [](DataType target) {
-      return std::map<std::string, Attribute>{{"to", int64_t{std::to_underlying(target)}}};
+      return std::map<std::string, graph::Attribute>{{"to", int64_t{std::to_underlying(target)}}};
     };
     add_node("Cast", {add_node("Cast", {value.name}, to(type))}, to(value.type));
     return text("cast to {} and back", to_string(type));
   }
 
-  using Edit = std::pair<std::string, std::map<std::string, Attribute>>;
+  using Edit = std::pair<std::string, std::map<std::string, graph::Attribute>>;
 
   void add_window_edits(std::vector<Edit>& edits) const {
     const Ints kernel = node_.attribute("kernel_shape", Ints());
@@ -132,7 +132,7 @@ class Patcher {
     if (pads[0] > 0) {
       Ints moved = pads;
       moved[kernel.size()] += std::exchange(moved[0], 0);
-      edits.push_back({text("pads become {}", to_string(moved)), {{"pads", moved}}});
+      edits.push_back({text("pads become {}", base::to_string(moved)), {{"pads", moved}}});
     }
     // Both widen the window by as much as they pad, so that the result keeps its size.
     const bool dilates = node_.is("Conv");
@@ -143,7 +143,8 @@ class Patcher {
     pads[0] += growth / 2;
     pads[kernel.size()] += growth - growth / 2;
     const char* key = dilates ? "dilations" : "kernel_shape";
-    edits.push_back({text("{} becomes {}", key, to_string(wider)), {{key, wider}, {"pads", pads}}});
+    edits.push_back(
+        {text("{} becomes {}", key, base::to_string(wider)), {{key, wider}, {"pads", pads}}});
   }
 
   std::string change_attribute() {
@@ -225,9 +226,9 @@ class Patcher {
   }
 
   const Site* site_;
-  Namer* namer_;
+  graph::Namer* namer_;
   Random* random_;
-  Node node_;
+  graph::Node node_;
   Patch patch_;
   bool after_ = false;  ///< The added nodes follow the node.
 };
@@ -240,8 +241,9 @@ std::string activation_input(const Site& site) {
   return found == site.node.inputs.end() ? "" : *found;
 }
 
-std::optional<Patch> make_patch(Mutation kind, const Site& site, Namer& namer, Random& random) {
+std::optional<Patch> make_patch(Mutation kind, const Site& site, graph::Namer& namer,
+                                Random& random) {
   return Patcher(site, namer, random).make(kind);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 const std::vector<OperatorGroup>& operator_groups() {
@@ -25,7 +25,7 @@ const std::vector<OperatorGroup>& operator_groups() {
 
 }  // namespace
 
-std::string_view base_operator(const Node& node) {
+std::string_view base_operator(const graph::Node& node) {
   std::string_view op = node.op;
   for (const std::string_view prefix : {"QLinear", "Fused", "DynamicQuantize"}) {
     if (op.starts_with(prefix)) op.remove_prefix(prefix.size());
@@ -36,7 +36,7 @@ std::string_view base_operator(const Node& node) {
   return op == "Gemm" || op == "QGemm" ? "MatMul" : op;
 }
 
-bool is_weighted(const Node& node) {
+bool is_weighted(const graph::Node& node) {
   constexpr std::array kWeighted{"Conv", "ConvTranspose", "MatMul", "LSTM", "GRU", "RNN"};
   return std::ranges::contains(kWeighted, base_operator(node));
 }
@@ -48,10 +48,10 @@ const OperatorGroup* group_of(std::string_view op) {
   return nullptr;
 }
 
-bool is_transparent(const Node& node) {
+bool is_transparent(const graph::Node& node) {
   if (node.inputs.empty() || node.outputs.empty()) return false;
   return node.named({"Identity", "Dropout", "QuantizeLinear", "DequantizeLinear"}) ||
          (node.is("Sum") && node.inputs.size() == 1);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

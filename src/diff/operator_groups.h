@@ -4,14 +4,15 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "onnxtune/options.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// The operator without what quantizing or fusing adds to its name. Gemm counts as MatMul.
-std::string_view base_operator(const Node& node);
+std::string_view base_operator(const graph::Node& node);
 
 /// Whether the base operator multiplies by a matrix or a kernel.
-bool is_weighted(const Node& node);
+bool is_weighted(const graph::Node& node);
 
 /// Operators that take the same inputs, so that one can be mistaken for another.
 struct OperatorGroup {
@@ -23,6 +24,6 @@ struct OperatorGroup {
 const OperatorGroup* group_of(std::string_view op);
 
 /// Whether a node only copies or rounds its first input.
-bool is_transparent(const Node& node);
+bool is_transparent(const graph::Node& node);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -4,7 +4,7 @@
 
 #include "diff/operator_groups.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 /// Calls `leave` for each item after all that `inputs` gives for it. Deep graphs overflow no stack.
@@ -25,7 +25,7 @@ void post_order(const std::vector<Item>& roots, const Inputs& inputs, const Leav
 
 std::string origin_of(const Outline& outline, std::string value) {
   while (const auto producer = outline.wiring.producer(value)) {
-    const Node& node = outline.model.graph.nodes[*producer];
+    const graph::Node& node = outline.model.graph.nodes[*producer];
     if (!is_transparent(node)) break;
     value = node.inputs[0];
   }
@@ -33,11 +33,11 @@ std::string origin_of(const Outline& outline, std::string value) {
 }
 
 /// The first reader of `value`, if every reader only copies or rounds it, or takes its shape.
-const Node* sole_copier(const Outline& outline, const std::string& value) {
-  const Node* first = nullptr;
+const graph::Node* sole_copier(const Outline& outline, const std::string& value) {
+  const graph::Node* first = nullptr;
   for (const size_t reader : outline.wiring.readers(value)) {
-    const Node& node = outline.model.graph.nodes[reader];
-    if (outline.flow.of(node) != Dependence::kSamples) continue;
+    const graph::Node& node = outline.model.graph.nodes[reader];
+    if (outline.flow.of(node) != graph::Dependence::kSamples) continue;
     if (!is_transparent(node) || node.inputs[0] != value) return nullptr;
     if (!first) first = &node;
   }
@@ -47,7 +47,7 @@ const Node* sole_copier(const Outline& outline, const std::string& value) {
 Step step_at(const Outline& outline, size_t node, const std::string& origin) {
   Step step{node, origin, origin};
   bool from_float = false;
-  for (const Node* next = sole_copier(outline, origin); next;
+  for (const graph::Node* next = sole_copier(outline, origin); next;
        next = sole_copier(outline, next->outputs[0])) {
     from_float = from_float || next->op == "QuantizeLinear";
     if (next->op != "DequantizeLinear") continue;
@@ -60,9 +60,9 @@ Step step_at(const Outline& outline, size_t node, const std::string& origin) {
 
 /// The node before a Relu or Clip that is quantized at once: engines run the two as one.
 size_t head_of(const Outline& outline, size_t index) {
-  const Node& node = outline.model.graph.nodes[index];
+  const graph::Node& node = outline.model.graph.nodes[index];
   if (!node.named({"Relu", "Clip"}) || !outline.wiring.only_reader(node.input(0))) return index;
-  const Node* next = sole_copier(outline, node.outputs[0]);
+  const graph::Node* next = sole_copier(outline, node.outputs[0]);
   const auto before = outline.wiring.producer(node.input(0));
   const bool fused = next && next->op == "QuantizeLinear" && before &&
                      outline.is_operation(outline.model.graph.nodes[*before]);
@@ -72,7 +72,7 @@ size_t head_of(const Outline& outline, size_t index) {
 /// For each node, the most weighted nodes on a path to it.
 std::vector<size_t> weighted_depths(const Outline& outline) {
   std::vector<size_t> depths;
-  for (const Node& node : outline.model.graph.nodes) {
+  for (const graph::Node& node : outline.model.graph.nodes) {
     size_t depth = 0;
     for (const std::string& value : reads(node)) {
       if (const auto producer = outline.wiring.producer(value))
@@ -97,14 +97,14 @@ std::vector<std::string> origins_of(const Outline& outline,
 
 }  // namespace
 
-Outline::Outline(Model sorted, const std::vector<std::string>& roots)
+Outline::Outline(graph::Model sorted, const std::vector<std::string>& roots)
     : model(std::move(sorted)), wiring(model.graph), flow(model.graph) {
   const std::vector<size_t> depths = weighted_depths(*this);
   const auto producer = [&](const std::string& value) {
     return wiring.producer(value).value_or(0);
   };
   const auto inputs = [&](const std::string& origin) {
-    const Node& node = model.graph.nodes[head_of(*this, producer(origin))];
+    const graph::Node& node = model.graph.nodes[head_of(*this, producer(origin))];
     std::vector<std::string> read = origins_of(*this, reads(node));
     // Exporters write the operands of these in either order.
     if (node.named({"Add", "Mul", "Sum", "Max", "Min", "QLinearAdd", "QLinearMul"})) {
@@ -129,8 +129,8 @@ std::optional<size_t> Outline::step_of(const std::string& value) const {
   return found == origins.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool Outline::is_operation(const Node& node) const {
-  return !is_transparent(node) && flow.of(node) == Dependence::kSamples;
+bool Outline::is_operation(const graph::Node& node) const {
+  return !is_transparent(node) && flow.of(node) == graph::Dependence::kSamples;
 }
 
 Segment segment_of(const Outline& outline, size_t step, const std::vector<bool>& cut) {
@@ -147,7 +147,7 @@ Segment segment_of(const Outline& outline, size_t step, const std::vector<bool>&
     }
     return nodes;
   };
-  const std::vector<Node>& nodes = outline.model.graph.nodes;
+  const std::vector<graph::Node>& nodes = outline.model.graph.nodes;
   post_order(
       producers({outline.steps[step].value}),
       [&](size_t node) { return producers(reads(nodes[node])); },
@@ -158,4 +158,4 @@ Segment segment_of(const Outline& outline, size_t step, const std::vector<bool>&
   return segment;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

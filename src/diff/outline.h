@@ -3,7 +3,7 @@
 #include "graph/flow.h"
 #include "graph/wiring.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// An activation, and the copies and rounded forms of it. Watching a model at its steps leaves
 /// each DequantizeLinear, operator, QuantizeLinear group whole, so that engines still fuse it.
@@ -18,17 +18,17 @@ struct Step {
 /// A sorted model as a list of steps. Their order depends on neither names nor the file's order:
 /// each follows what it reads, going back from `roots`.
 struct Outline {
-  Outline(Model sorted, const std::vector<std::string>& roots);
+  Outline(graph::Model sorted, const std::vector<std::string>& roots);
 
-  const Node& node_of(size_t step) const { return model.graph.nodes[steps[step].node]; }
+  const graph::Node& node_of(size_t step) const { return model.graph.nodes[steps[step].node]; }
   /// The step that `value` is a form of.
   std::optional<size_t> step_of(const std::string& value) const;
   /// Whether the node computes an activation, and does not just copy or round one.
-  bool is_operation(const Node& node) const;
+  bool is_operation(const graph::Node& node) const;
 
-  Model model;
-  Wiring wiring;
-  Flow flow;
+  graph::Model model;
+  graph::Wiring wiring;
+  graph::Flow flow;
   std::vector<Step> steps;
   std::unordered_map<std::string, size_t> origins;  ///< The step of each operation's output.
   std::unordered_map<std::string, size_t> entries;
@@ -43,4 +43,4 @@ struct Segment {
 
 Segment segment_of(const Outline& outline, size_t step, const std::vector<bool>& cut);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

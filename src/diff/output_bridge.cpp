@@ -11,7 +11,7 @@
 #include "tasks/difference.h"
 #include "tasks/score.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 struct Outputs {
@@ -89,15 +89,15 @@ std::vector<OutputPair> pair_outputs(const Outputs& first, const Outputs& second
 /// The operators after the last weighted layer that turn logits into other scores.
 std::multiset<std::string_view> final_activations(const Outputs& side, size_t index) {
   if (!side.model.model) return {};
-  const Graph& graph = side.model.model->graph;
-  const Wiring wiring(graph);
+  const graph::Graph& graph = side.model.model->graph;
+  const graph::Wiring wiring(graph);
   std::multiset<std::string_view> found;
   std::unordered_set<size_t> seen;
   for (std::vector open{side.names[index]}; !open.empty();) {
     const auto producer = wiring.producer(open.back());
     open.pop_back();
     if (!producer || !seen.insert(*producer).second) continue;
-    const Node& node = graph.nodes[*producer];
+    const graph::Node& node = graph.nodes[*producer];
     const std::string_view op = base_operator(node);
     if (op == "Softmax" || op == "LogSoftmax" || op == "Sigmoid") found.insert(op);
     if (!is_weighted(node)) open.append_range(node.inputs);
@@ -133,7 +133,7 @@ bool needs_softmax(const Outputs& side, size_t index, ClassView view, const Tens
   const auto [least, most] = std::ranges::minmax(numbers_of(output));
   if ((least >= 0 && most <= 1) || is_squashed(side, index)) return false;
   const auto error = [&] {
-    return difference_of(other, laid_out_like(viewed(output, view), other)).ratio();
+    return tasks::difference_of(other, laid_out_like(viewed(output, view), other)).ratio();
   };
   const double before = error();
   view.softmax = true;
@@ -172,7 +172,7 @@ void choose_views(OutputPair& pair, const Outputs& first, const Outputs& second,
   }
   if (a.shape() != b.shape() && laid_out_like(b, a).shape() == a.shape()) {
     notes.push_back(text("{} is rearranged from {} to {}", second.title(pair.second),
-                         to_string(b.shape()), to_string(a.shape())));
+                         base::to_string(b.shape()), base::to_string(a.shape())));
   }
   if (is_floating(a.type()) != is_floating(b.type())) {
     notes.push_back(text("{} is {} and the other {}; they are compared with no scale",
@@ -223,7 +223,7 @@ std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outp
   // one with other operators.
   if (!pair.first_view.softmax && !pair.second_view.softmax && is_floating(a.type()) &&
       a.shape() == b.shape()) {
-    const double noise = difference_of(a, b).ratio();
+    const double noise = tasks::difference_of(a, b).ratio();
     const bool both_graphs = first.model.model && second.model.model;
     if (both_graphs ? noise > 0.01 && final_activations(first, pair.first) !=
                                           final_activations(second, pair.second)
@@ -239,8 +239,8 @@ std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outp
   if ((how == Relayout::kChannelsFirst || how == Relayout::kChannelsLast) && b.rank() != 3 &&
       first.model.kind == second.model.kind && takes_same_shapes(first.model, second.model) &&
       second.model.options.interface.outputs.empty())
-    return text("gives '{}' as {}, not {}; {}", name, to_string(b.shape()), to_string(a.shape()),
-                advice(second, "outputs=" + join(second.names, ",")));
+    return text("gives '{}' as {}, not {}; {}", name, base::to_string(b.shape()),
+                base::to_string(a.shape()), advice(second, "outputs=" + join(second.names, ",")));
   return {};
 }
 
@@ -263,7 +263,8 @@ OutputBridge::OutputBridge(const DiffModel& first, const Tensors& first_outputs,
   for (OutputPair& pair : pairs_) {
     pair.first_scale = apply_scale(a, pair.first, b, pair.second);
     pair.second_scale = apply_scale(b, pair.second, a, pair.first);
-    pair.holds_ids = holds_ids(a.tensors[pair.first]) && holds_ids(b.tensors[pair.second]);
+    pair.holds_ids =
+        tasks::holds_ids(a.tensors[pair.first]) && tasks::holds_ids(b.tensors[pair.second]);
   }
   const auto note_unpaired = [&](const Outputs& side, size_t OutputPair::* place) {
     for (size_t i = 0; i < side.names.size(); ++i) {
@@ -300,4 +301,4 @@ std::pair<Tensors, Tensors> OutputBridge::operator()(const Tensors& first,
   return bridged;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

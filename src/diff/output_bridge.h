@@ -3,7 +3,7 @@
 #include "diff/class_view.h"
 #include "diff/diff_model.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 struct OutputPair {
   size_t first = 0;
@@ -47,4 +47,4 @@ class OutputBridge {
   bool same_model_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -3,13 +3,13 @@
 #include "diff/layout.h"
 #include "diff/operator_groups.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 /// The nodes that round a fed value are copied: the originals still finish the link's own result,
 /// and the copies let an engine fuse the next operator as it does in the whole model.
-void redirect(Graph& graph, Renames renames, Namer& namer) {
-  for (Node& node : std::exchange(graph.nodes, {})) {
+void redirect(graph::Graph& graph, graph::Renames renames, graph::Namer& namer) {
+  for (graph::Node& node : std::exchange(graph.nodes, {})) {
     if (is_transparent(node) && renames.contains(node.inputs[0])) {
       graph.nodes.push_back(node);
       node.name = namer.fresh(node.name + ".in");
@@ -46,9 +46,9 @@ Part cut_out(const LinkedModels& models, const PartRequest& request) {
     return request.of_second ? models.links[link].steps.second : models.links[link].steps.first;
   };
   Part part{.model = outline.model, .of_second = request.of_second};
-  Graph& graph = part.model.graph;
-  Namer namer(graph);
-  Renames renames;
+  graph::Graph& graph = part.model.graph;
+  graph::Namer namer(graph);
+  graph::Renames renames;
   for (size_t link = 0; link < request.cut_before; ++link) {
     const std::string& entry = outline.steps[step_of(link)].entry;
     renames[entry] = namer.fresh(entry + ".in");
@@ -60,7 +60,7 @@ Part cut_out(const LinkedModels& models, const PartRequest& request) {
         {outline.steps[step_of(link)].value, trace.steps[step_of(link)].type()});
   prune(graph);
 
-  const Wiring wiring(graph);
+  const graph::Wiring wiring(graph);
   const std::vector<ValueInfo> own = std::exchange(graph.inputs, {});
   for (size_t i = 0; i < own.size(); ++i) {
     if (wiring.readers(own[i].name).empty()) continue;
@@ -80,4 +80,4 @@ Part cut_out(const LinkedModels& models, const PartRequest& request) {
   return part;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -2,11 +2,11 @@
 
 #include "diff/links.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// Some layers of one of two linked models, as a model whose inputs are the links before them.
 struct Part {
-  Model model;
+  graph::Model model;
   std::vector<size_t> own_inputs;  ///< Its first inputs are these of the whole model,
   std::vector<StepPair> fed;       ///< and the rest stand for these links.
   bool of_second = false;
@@ -29,4 +29,4 @@ Part cut_out(const LinkedModels& models, const PartRequest& request);
 /// `value` in the layout and the type of `other`.
 Tensor in_form_of(const Tensor& value, const Tensor& other);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -8,7 +8,7 @@
 #include "graph/rewrite/passes.h"
 #include "graph/wiring.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 bool is_true(const Tensor& condition) {
@@ -18,15 +18,16 @@ bool is_true(const Tensor& condition) {
 /// Moves the nodes and constants of one branch of `node`, an If, into `graph`; the nodes go at the
 /// end. Each node is renamed to its scoped path, and each value that `graph` has seen to a new
 /// name.
-void inline_branch(const Node& node, bool condition, Graph& graph, Namer& values) {
-  const auto body =
-      std::ranges::find(node.bodies, condition ? "then_branch" : "else_branch", &Body::attribute);
+void inline_branch(const graph::Node& node, bool condition, graph::Graph& graph,
+                   graph::Namer& values) {
+  const auto body = std::ranges::find(node.bodies, condition ? "then_branch" : "else_branch",
+                                      &graph::Body::attribute);
   if (body == node.bodies.end() || body->graph.outputs.size() != node.outputs.size())
     throw input_error("the If '{}' lacks a branch that gives its outputs", node.name);
-  const Graph& branch = body->graph;
+  const graph::Graph& branch = body->graph;
 
   // The branches of other Ifs may use the same names.
-  Renames renames;
+  graph::Renames renames;
   for (const std::string& value : definitions(branch)) renames[value] = values.fresh(value);
   for (const auto& [name, tensor] : branch.constants) graph.constants[renames[name]] = tensor;
   for (const auto& [name, opaque] : branch.opaque_constants) {
@@ -34,11 +35,11 @@ void inline_branch(const Node& node, bool condition, Graph& graph, Namer& values
     graph.opaque_constants[name] = opaque;
   }
   const std::string scope = scope_of("", node, *body);
-  std::vector<Node> nodes = branch.nodes;
+  std::vector<graph::Node> nodes = branch.nodes;
   for (size_t i = 0; i < node.outputs.size(); ++i)
     nodes.push_back(
         {text("output {}", i), "Identity", {branch.outputs[i].name}, {node.outputs[i]}});
-  for (Node& inner : nodes) {
+  for (graph::Node& inner : nodes) {
     inner.name = scope + inner.name;
     rename_reads(inner, renames);
     for (std::string& output : inner.outputs) {
@@ -49,20 +50,20 @@ void inline_branch(const Node& node, bool condition, Graph& graph, Namer& values
 }
 
 /// Inlines the Ifs of the main graph. False if it has none.
-bool inline_outer_ifs(FlatModel& flat, const Tensors& feed, const Engine& engine) {
-  Graph& graph = flat.model.graph;
+bool inline_outer_ifs(FlatModel& flat, const Tensors& feed, const engine::Engine& engine) {
+  graph::Graph& graph = flat.model.graph;
   std::vector<std::string> conditions;
-  for (const Node& node : graph.nodes) {
+  for (const graph::Node& node : graph.nodes) {
     if (node.is("If") && !std::ranges::contains(conditions, node.input(0)))
       conditions.push_back(node.input(0));
   }
   if (conditions.empty()) return false;
-  Model asking = expose(flat.model, conditions);
+  graph::Model asking = expose(flat.model, conditions);
   for (ValueInfo& output : asking.graph.outputs) output.type = DataType::kBool;
   const Tensors answers = engine.load(asking, 1)->run(feed);
 
-  Namer values(graph);
-  for (Node& node : std::exchange(graph.nodes, {})) {
+  graph::Namer values(graph);
+  for (graph::Node& node : std::exchange(graph.nodes, {})) {
     if (!node.is("If")) {
       graph.nodes.push_back(std::move(node));
       continue;
@@ -79,10 +80,10 @@ bool inline_outer_ifs(FlatModel& flat, const Tensors& feed, const Engine& engine
 
 /// Names each node that came out of a function after the node that called it. The inliner keeps the
 /// order, so a call ends where its last output is made.
-void name_after_callers(const Graph& before, FlatModel& flat) {
+void name_after_callers(const graph::Graph& before, FlatModel& flat) {
   auto node = flat.model.graph.nodes.begin();
   const auto end = flat.model.graph.nodes.end();
-  for (const Node& caller : before.nodes) {
+  for (const graph::Node& caller : before.nodes) {
     std::set<std::string> missing(std::from_range, caller.outputs);
     missing.erase("");
     for (; node != end && !missing.empty(); ++node) {
@@ -95,7 +96,7 @@ void name_after_callers(const Graph& before, FlatModel& flat) {
 }
 
 /// The input that holds the scale of the result, which its zero point follows.
-std::optional<size_t> result_scale(const Node& node) {
+std::optional<size_t> result_scale(const graph::Node& node) {
   if (node.op == "QGemm") return 7;
   if (!node.op.starts_with("QLinear")) return std::nullopt;
   if (node.op == "QLinearConcat") return 0;
@@ -104,14 +105,15 @@ std::optional<size_t> result_scale(const Node& node) {
 }
 
 /// Inlines functions, and replaces each If by the branch that `feed` takes on `engine`.
-FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine) {
+FlatModel flatten(const graph::Model& tidy, const Tensors& feed, const engine::Engine& engine) {
   FlatModel flat{.model = inline_functions(tidy)};
   name_nodes(flat.model.graph);
   name_after_callers(tidy.graph, flat);
   lift_constants(flat.model.graph);
   prune(flat.model.graph);
-  for_each_graph(flat.model.graph, [&](const Graph& graph, const std::string& scope) {
-    for (const Node& node : graph.nodes) flat.own_names.emplace(scope + node.name, node.name);
+  for_each_graph(flat.model.graph, [&](const graph::Graph& graph, const std::string& scope) {
+    for (const graph::Node& node : graph.nodes)
+      flat.own_names.emplace(scope + node.name, node.name);
   });
   while (inline_outer_ifs(flat, feed, engine)) prune(flat.model.graph);
   return flat;
@@ -119,10 +121,10 @@ FlatModel flatten(const Model& tidy, const Tensors& feed, const Engine& engine) 
 
 /// Inserts a lossless DequantizeLinear and QuantizeLinear after each QLinear operator, and after
 /// the nodes that only move its values, so that those results can be watched as floats.
-void tap_integer_results(Graph& graph) {
-  Namer namer(graph);
+void tap_integer_results(graph::Graph& graph) {
+  graph::Namer namer(graph);
   std::unordered_map<std::string, std::pair<std::string, std::string>> parameters_of;
-  for (Node& node : std::exchange(graph.nodes, {})) {
+  for (graph::Node& node : std::exchange(graph.nodes, {})) {
     const size_t scale = result_scale(node).value_or(node.inputs.size());
     std::pair parameters{node.input(scale), node.input(scale + 1)};
     if (parameters_of.contains(node.input(0)) &&
@@ -144,7 +146,7 @@ void tap_integer_results(Graph& graph) {
   }
 }
 
-bool gives_no_tensor(const Node& node) {
+bool gives_no_tensor(const graph::Node& node) {
   return node.named({"SequenceConstruct", "SequenceEmpty", "SequenceErase", "SequenceInsert",
                      "SequenceMap", "SplitToSequence", "Optional", "ZipMap"});
 }
@@ -159,7 +161,7 @@ WatchedModel::WatchedModel(const MatrixCell& cell, const BridgedDataset& samples
   } catch (const EngineError& error) {
     if (engine_->traits().stock) throw;
     refusal_ = error.what();
-    static const auto stock = stock_engine();
+    static const auto stock = engine::stock_engine();
     load(*stock, options);
   }
   weights_ = std::make_unique<Weights>(*outline_);
@@ -167,7 +169,7 @@ WatchedModel::WatchedModel(const MatrixCell& cell, const BridgedDataset& samples
       samples.has_one_shape(cell.feed) && !has_data_dependent_shapes(outline_->model.graph);
 }
 
-void WatchedModel::load(const Engine& engine, const Options& options) {
+void WatchedModel::load(const engine::Engine& engine, const Options& options) {
   const Tensors feed = samples_->feed(cell_->feed, options.sample);
   flat_ = flatten(*cell_->model->model, feed, engine);
   if (options.tap_integers) tap_integer_results(flat_.model.graph);
@@ -181,7 +183,7 @@ void WatchedModel::load(const Engine& engine, const Options& options) {
   for (size_t step = 0; step < outline_->steps.size(); ++step) {
     if (!gives_no_tensor(outline_->node_of(step))) values.push_back(outline_->steps[step].value);
   }
-  const Model exposed = add_outputs(flat_.model, values);
+  const graph::Model exposed = add_outputs(flat_.model, values);
   std::unordered_map<std::string, size_t> places;
   for (size_t i = 0; i < exposed.graph.outputs.size(); ++i)
     places[exposed.graph.outputs[i].name] = i;
@@ -211,4 +213,4 @@ std::optional<Trace> WatchedModel::watch(size_t sample) const {
   return trace;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

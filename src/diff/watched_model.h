@@ -5,11 +5,11 @@
 #include "diff/matrix.h"
 #include "diff/weights.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// A model whose layers all lie in its main graph, but for those of loops.
 struct FlatModel {
-  Model model;  ///< Its outputs are the original's, then the guards.
+  graph::Model model;  ///< Its outputs are the original's, then the guards.
   /// The conditions of the inlined Ifs. The model is only valid for samples that give them these
   /// values.
   std::vector<std::pair<std::string, bool>> guards;
@@ -40,8 +40,8 @@ class WatchedModel {
 
   const Outline& outline() const { return *outline_; }
   const Weights& weights() const { return *weights_; }
-  const Engine& engine() const { return *engine_; }
-  const Node& node(size_t index) const { return outline_->model.graph.nodes[index]; }
+  const engine::Engine& engine() const { return *engine_; }
+  const graph::Node& node(size_t index) const { return outline_->model.graph.nodes[index]; }
   /// The name that the node of a scoped path has in the user's file.
   std::string own_name(const std::string& path) const;
 
@@ -54,18 +54,18 @@ class WatchedModel {
   std::optional<Trace> watch(size_t sample) const;
 
  private:
-  void load(const Engine& engine, const Options& options);
+  void load(const engine::Engine& engine, const Options& options);
 
   const MatrixCell* cell_;
   const BridgedDataset* samples_;
-  const Engine* engine_;
+  const engine::Engine* engine_;
   FlatModel flat_;
   std::unique_ptr<Outline> outline_;
   std::unique_ptr<Weights> weights_;
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<engine::Session> session_;
   std::vector<size_t> places_;  ///< Of each step among the session's outputs, or SIZE_MAX.
   std::string refusal_;
   bool one_shape_ = false;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -6,7 +6,7 @@
 #include "engine/engine.h"
 #include "graph/rewrite/passes.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 /// Scales and zero points are one for all, or one for each entry of `axis`.
@@ -23,9 +23,11 @@ Tensor dequantized(const Tensor& levels, const Tensor& scales, const Tensor& zer
   return {levels.shape(), std::move(values)};
 }
 
-bool stores_transposed(const Node& node) { return node.attribute<int64_t>("transB", 0) != 0; }
+bool stores_transposed(const graph::Node& node) {
+  return node.attribute<int64_t>("transB", 0) != 0;
+}
 
-Tensors as_matmul(const Node& node, Tensors weights) {
+Tensors as_matmul(const graph::Node& node, Tensors weights) {
   if (stores_transposed(node) && !weights.empty() && weights[0].rank() == 2 &&
       weights[0].size() > 0) {
     const Tensor& matrix = weights[0];
@@ -38,17 +40,18 @@ Tensors as_matmul(const Node& node, Tensors weights) {
 
 Weights::Weights(const Outline& outline) : outline_(&outline) {
   std::vector<std::string> names;
-  for (const Node& node : outline.model.graph.nodes) {
+  for (const graph::Node& node : outline.model.graph.nodes) {
     if (!outline.is_operation(node)) continue;
     for (const std::string& input : node.inputs) {
       const bool is_derived =
-          outline.flow.of(input) == Dependence::kConstants && outline.wiring.producer(input);
+          outline.flow.of(input) == graph::Dependence::kConstants && outline.wiring.producer(input);
       if (is_derived && derived_.try_emplace(input).second) names.push_back(input);
     }
   }
   if (names.empty()) return;
   try {
-    const Tensors values = stock_engine()->load(extract(outline.model, {}, names), 1)->run({});
+    const Tensors values =
+        engine::stock_engine()->load(extract(outline.model, {}, names), 1)->run({});
     for (size_t i = 0; i < names.size(); ++i) derived_[names[i]] = values[i].detached();
   } catch (const EngineError&) {
     derived_.clear();  // Layers are then matched and described without them.
@@ -60,7 +63,7 @@ const Tensor* Weights::find(const std::string& value) const {
   return found == derived_.end() ? outline_->model.graph.constant(value) : &found->second;
 }
 
-Tensors Weights::of(const Node& node) const {
+Tensors Weights::of(const graph::Node& node) const {
   if (node.named({"QLinearConv", "QLinearMatMul", "QGemm"})) {
     const Tensor* levels = find(node.input(3));
     const Tensor* scales = find(node.input(4));
@@ -74,14 +77,15 @@ Tensors Weights::of(const Node& node) const {
   for (const std::string& input : node.inputs) {
     const Tensor* weight = find(input);
     // The float inputs of other quantized operators are scales, not weights.
-    if (weight && is_floating(weight->type()) && !is_quantized(node)) weights.push_back(*weight);
+    if (weight && is_floating(weight->type()) && !graph::is_quantized(node))
+      weights.push_back(*weight);
   }
   return as_matmul(node, std::move(weights));
 }
 
-Tensors Weights::folded(const Node& node, const Node& norm) const {
-  Graph pair{.nodes = {node, norm}};
-  for (const Node& part : pair.nodes) {
+Tensors Weights::folded(const graph::Node& node, const graph::Node& norm) const {
+  graph::Graph pair{.nodes = {node, norm}};
+  for (const graph::Node& part : pair.nodes) {
     for (const std::string& input : part.inputs) {
       if (const Tensor* weight = find(input)) pair.constants[input] = *weight;
     }
@@ -98,17 +102,17 @@ Tensor main_weight(const Tensors& weights) {
   return weights.empty() ? Tensor() : std::ranges::max(weights, {}, &Tensor::size);
 }
 
-std::optional<Difference> compare_weights(const Tensors& first, const Tensors& second) {
+std::optional<tasks::Difference> compare_weights(const Tensors& first, const Tensors& second) {
   if (first.empty() || second.empty()) return std::nullopt;
   const auto fits = [](const Tensor& a, const Tensor& b) { return can_fit(b.shape(), a.shape()); };
   if (!std::ranges::equal(first, second, fits)) {
     if (first.size() + second.size() == 2) return std::nullopt;
     return compare_weights({main_weight(first)}, {main_weight(second)});
   }
-  Difference total;
+  tasks::Difference total;
   for (const auto [a, b] : std::views::zip(first, second))
-    total += difference_of(a, fit_to(b, a.shape()));
+    total += tasks::difference_of(a, fit_to(b, a.shape()));
   return total;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

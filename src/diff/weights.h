@@ -3,7 +3,7 @@
 #include "diff/outline.h"
 #include "tasks/difference.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 
 /// The constants that a model's operations really compute with: unpacked and dequantized.
 class Weights {
@@ -14,9 +14,9 @@ class Weights {
   /// Null for a value that is no constant, or that could not be worked out.
   const Tensor* find(const std::string& value) const;
   /// A node's floating-point weights, in order. A Gemm's are stored as a MatMul's.
-  Tensors of(const Node& node) const;
+  Tensors of(const graph::Node& node) const;
   /// The same, once the BatchNormalization that follows the node is folded into it.
-  Tensors folded(const Node& node, const Node& norm) const;
+  Tensors folded(const graph::Node& node, const graph::Node& norm) const;
 
  private:
   const Outline* outline_;
@@ -28,6 +28,6 @@ Tensor main_weight(const Tensors& weights);
 
 /// Compares all the weights if they pair up, and otherwise the largest of each side. Nothing if
 /// those differ in shape.
-std::optional<Difference> compare_weights(const Tensors& first, const Tensors& second);
+std::optional<tasks::Difference> compare_weights(const Tensors& first, const Tensors& second);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

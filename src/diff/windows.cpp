@@ -5,7 +5,7 @@
 #include "diff/layout.h"
 #include "diff/operator_groups.h"
 
-namespace onnxtune {
+namespace onnxtune::diffing {
 namespace {
 
 struct PartRun {
@@ -17,7 +17,7 @@ struct PartRun {
 PartRun run_part(const LinkedModels& models, const PartRequest& request) {
   PartRun run{cut_out(models, request)};
   run.feed = run.part.feed(models.first_trace, models.second_trace);
-  const Engine& engine = (request.of_second ? models.second : models.first).engine();
+  const engine::Engine& engine = (request.of_second ? models.second : models.first).engine();
   for (const Tensor& result : engine.load(run.part.model, 1)->run(run.feed))
     run.results.push_back(result.detached());
   return run;
@@ -27,14 +27,14 @@ struct Window {
   PartRun first;
   PartRun second;
 
-  Difference difference(size_t output) const {
+  tasks::Difference difference(size_t output) const {
     const Tensor& reference = first.results[output];
-    return difference_of(reference, fit_to(second.results[output], reference.shape()));
+    return tasks::difference_of(reference, fit_to(second.results[output], reference.shape()));
   }
 };
 
 Window run_window(const LinkedModels& models, size_t start, const std::vector<size_t>& outputs,
-                  Executor& executor) {
+                  exec::Executor& executor) {
   executor.deadline().throw_if_stopped();
   Window window{run_part(models, {false, start, outputs}),
                 run_part(models, {true, start, outputs})};
@@ -44,7 +44,7 @@ Window run_window(const LinkedModels& models, size_t start, const std::vector<si
 
 /// Runs the links up to `last`. Only `last`, the model's outputs and what later links read are
 /// exposed.
-Onset try_prefix(const LinkedModels& models, size_t last, Executor& executor) {
+Onset try_prefix(const LinkedModels& models, size_t last, exec::Executor& executor) {
   std::vector<std::optional<size_t>> last_reader(models.links.size());
   for (size_t link = 0; link < models.links.size(); ++link) {
     for (const size_t source : models.links[link].sources) last_reader[source] = link;
@@ -56,14 +56,14 @@ Onset try_prefix(const LinkedModels& models, size_t last, Executor& executor) {
   const Window window = run_window(models, 0, outputs, executor);
   Onset onset{last, last};
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Difference difference = window.difference(i);
+    const tasks::Difference difference = window.difference(i);
     if (difference.ratio() > onset.difference.ratio()) onset = {last, outputs[i], difference};
   }
   return onset;
 }
 
-Model with_shapes(const PartRun& run) {
-  Model model = run.part.model;
+graph::Model with_shapes(const PartRun& run) {
+  graph::Model model = run.part.model;
   for (size_t i = 0; i < run.feed.size(); ++i)
     model.graph.inputs[i].dims = fixed_dims(run.feed[i].shape());
   model.graph.outputs[0].dims = fixed_dims(run.results[0].shape());
@@ -72,7 +72,8 @@ Model with_shapes(const PartRun& run) {
 
 }  // namespace
 
-std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound, Executor& executor) {
+std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound,
+                                     exec::Executor& executor) {
   executor.begin_stage("bisecting", std::bit_width(models.links.size()) + 1);
   Onset onset = try_prefix(models, models.links.size() - 1, executor);
   if (onset.difference.ratio() <= bound) return std::nullopt;
@@ -91,7 +92,7 @@ std::optional<Onset> bisect_prefixes(const LinkedModels& models, double bound, E
 }
 
 std::optional<Reduction> reduce_to(const LinkedModels& models, size_t link, double bound,
-                                   Executor& executor) {
+                                   exec::Executor& executor) {
   executor.begin_stage("reducing", 2 * std::bit_width(link) + 1);
   // Lengths double until one disagrees, and are then bisected.
   std::optional<Window> best;
@@ -115,12 +116,12 @@ std::optional<Reduction> reduce_to(const LinkedModels& models, size_t link, doub
                       {in_form_of(best->first.results[0], best->second.results[0])},
                       best->second.results};
   for (const Tensor& input : best->second.feed) reduction.feed.push_back(input.detached());
-  const Flow flow(reduction.first.graph);
-  for (const Node& node : reduction.first.graph.nodes) {
-    if (!is_transparent(node) && flow.of(node) == Dependence::kSamples)
+  const graph::Flow flow(reduction.first.graph);
+  for (const graph::Node& node : reduction.first.graph.nodes) {
+    if (!is_transparent(node) && flow.of(node) == graph::Dependence::kSamples)
       reduction.operations.push_back(node.name);
   }
   return reduction;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::diffing

@@ -4,7 +4,7 @@
 #include "engine/protocol.h"
 #include "engine/spec.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 constexpr std::string_view kCompiledFormat = "onnxtune-compiled";
@@ -56,4 +56,4 @@ CompiledModel read_compiled(const fs::path& path) {
   return about(path.string(), [&] { return parse_compiled(file); });
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -4,7 +4,7 @@
 
 // A compiled model on disk: one line of JSON, then the engine's own bytes. See docs/files.md.
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 struct CompiledModel {
   std::string spec;  ///< Of an engine that loads it; empty if that cannot be stored.
@@ -24,4 +24,4 @@ std::string compiled_file_contents(const CompiledModel& model);
 /// Throws InputError, naming the file, if it is damaged or of a later format.
 CompiledModel read_compiled(const fs::path& path);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -11,7 +11,7 @@
 #include "engine/spec.h"
 #include "engine/worker_pool.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 /// Importing a framework from a cold disk is slow.
@@ -73,7 +73,7 @@ void require_kind(const EngineTraits& traits, ModelKind kind) {
 }
 
 std::shared_ptr<const Engine> make_engine(const EngineRequest& request, const WorkerLimits& limits,
-                                          Warnings& warnings) {
+                                          exec::Warnings& warnings) {
   EngineSpec spec = about(OptionId("engine"), [&] { return parse_engine_spec(request.spec); });
   WorkerLaunch launch{.log = request.log, .secrets = Secrets(request.spec), .limits = limits};
   if (spec.name == "exec") {
@@ -99,4 +99,4 @@ std::shared_ptr<const Engine> make_engine(const EngineRequest& request, const Wo
 
 std::shared_ptr<const Engine> stock_engine() { return ort_engine({}, {}); }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

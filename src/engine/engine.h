@@ -13,7 +13,7 @@
 
 // Everything here throws EngineError, with the engine's reason, when the engine refuses.
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 struct Runs {
   Tensors outputs;              ///< Of the last run. One that is no tensor is undefined.
@@ -94,21 +94,21 @@ class Engine {
   virtual const EngineTraits& traits() const = 0;
 
   virtual std::unique_ptr<Session> open(const Package& package, int threads) const = 0;
-  virtual std::unique_ptr<Session> load(const Model& model, int threads) const {
+  virtual std::unique_ptr<Session> load(const graph::Model& model, int threads) const {
     return open(package_of(model), threads);
   }
   /// An ONNX file.
   virtual std::unique_ptr<Session> load(const fs::path& path, int threads) const {
-    return open(package_of(load_model(path)), threads);
+    return open(package_of(graph::load_model(path)), threads);
   }
 
   /// What open() takes back as ModelKind::kCompiled, for an engine that takes that kind.
   virtual Bytes compile(const Package& package, int threads) const = 0;
 
   /// The graph that really runs, after the engine's own rewrites. Only a stock engine shows them.
-  virtual Model optimized(const Model& model) const { return model; }
+  virtual graph::Model optimized(const graph::Model& model) const { return model; }
   /// The time of each node that has no body, in the order in which they first run; or nothing.
-  virtual std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
+  virtual std::vector<NodeTime> profile(const graph::Model& model, const Tensors& feed,
                                         int threads) const = 0;
 };
 
@@ -127,9 +127,9 @@ struct WorkerLimits {
 
 /// Throws InputError for a bad spec. `warnings` must outlive the engine and its sessions.
 std::shared_ptr<const Engine> make_engine(const EngineRequest& request, const WorkerLimits& limits,
-                                          Warnings& warnings);
+                                          exec::Warnings& warnings);
 
 /// ONNX Runtime with default options.
 std::shared_ptr<const Engine> stock_engine();
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 bool is_ort_config_key(std::string_view key) {
   // The build takes them from the runtime's header.
@@ -10,4 +10,4 @@ bool is_ort_config_key(std::string_view key) {
   return kKeys.contains(" " + std::string(key) + " ");
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -12,7 +12,7 @@
 #include "graph/save.h"
 #include "onnxtune/onnxtune.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 // Between our tensors and ONNX Runtime's. Numbers are not copied. These throw Ort::Exception.
@@ -84,7 +84,7 @@ auto guarded(std::string_view action, const Work& work) {
   }
 }
 
-Ort::Session open_in_memory(const Skeleton& skeleton, Ort::SessionOptions options) {
+Ort::Session open_in_memory(const graph::Skeleton& skeleton, Ort::SessionOptions options) {
   if (!skeleton.names.empty()) {
     options.AddExternalInitializers(skeleton.names, borrow(skeleton.constants));
   }
@@ -160,8 +160,8 @@ class OrtEngine final : public Engine {
 
   const EngineTraits& traits() const override { return traits_; }
 
-  std::unique_ptr<Session> load(const Model& model, int threads) const override {
-    const Skeleton skeleton = to_skeleton(rewritten(model));
+  std::unique_ptr<Session> load(const graph::Model& model, int threads) const override {
+    const graph::Skeleton skeleton = to_skeleton(rewritten(model));
     return guarded("load", [&] {
       return std::make_unique<OrtSession>(open_in_memory(skeleton, options(threads)),
                                           skeleton.constants);
@@ -176,7 +176,7 @@ class OrtEngine final : public Engine {
     });
     if (!settings_.rewrite) return session;
     session.reset();
-    return load(load_model(path).model, threads);
+    return load(graph::load_model(path).model, threads);
   }
 
   std::unique_ptr<Session> open(const Package& package, int threads) const override {
@@ -201,10 +201,10 @@ class OrtEngine final : public Engine {
       const auto file = std::ranges::find(package.files, name.string(), &PackedFile::name);
       if (file != package.files.end()) write_atomically(folder.path() / name, file->contents.view);
     };
-    return Bytes::own(serialize(load_model(path, provide).model));
+    return Bytes::own(serialize(graph::load_model(path, provide).model));
   }
 
-  Model optimized(const Model& model) const override {
+  graph::Model optimized(const graph::Model& model) const override {
     const TempFolder folder;
     const fs::path path = folder.path() / "optimized.onnx";
     guarded("load", [&] {
@@ -212,13 +212,13 @@ class OrtEngine final : public Engine {
       chosen.SetOptimizedModelFilePath(path.c_str());
       open_in_memory(to_skeleton(rewritten(model)), std::move(chosen));
     });
-    return load_model(path).model;
+    return graph::load_model(path).model;
   }
 
-  std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
+  std::vector<NodeTime> profile(const graph::Model& model, const Tensors& feed,
                                 int threads) const override {
     const TempFolder folder;
-    const Skeleton skeleton = to_skeleton(with_plain_names(rewritten(model)));
+    const graph::Skeleton skeleton = to_skeleton(with_plain_names(rewritten(model)));
     return read_profile(guarded("load", [&] {
       Ort::SessionOptions chosen = options(threads);
       chosen.EnableProfiling((folder.path() / "profile").c_str());
@@ -229,7 +229,7 @@ class OrtEngine final : public Engine {
   }
 
  private:
-  Model rewritten(const Model& model) const {
+  graph::Model rewritten(const graph::Model& model) const {
     return settings_.rewrite ? settings_.rewrite(model) : model;
   }
 
@@ -262,12 +262,16 @@ class OrtEngine final : public Engine {
 
 }  // namespace
 
-std::string onnxruntime_version() { return Ort::GetVersionString(); }
-
 std::shared_ptr<const Engine> ort_engine(OrtSettings settings,
                                          std::function<void(std::string_view)> log) {
   environment();  // Providers log through it as they are set up.
   return std::make_shared<OrtEngine>(std::move(settings), std::move(log));
 }
+
+}  // namespace onnxtune::engine
+
+namespace onnxtune {
+
+std::string onnxruntime_version() { return Ort::GetVersionString(); }
 
 }  // namespace onnxtune

@@ -5,7 +5,7 @@
 #include "engine/engine.h"
 #include "engine/spec.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 /// The configuration entry that lists the passes to skip, with semicolons between them.
 constexpr const char* kDisabledPasses = "optimization.disable_specified_optimizers";
@@ -18,7 +18,7 @@ struct OrtSettings {
   std::map<std::string, std::string> config;
   std::vector<std::string> shown;  ///< The settings as the description gives them.
   /// If set, what this makes of a Model or an ONNX file runs in its place. Packages are left alone.
-  Model (*rewrite)(Model) = nullptr;
+  graph::Model (*rewrite)(graph::Model) = nullptr;
 };
 
 /// Throws InputError for a value that makes no sense, or a provider that this build lacks.
@@ -34,4 +34,4 @@ void check_disabled_passes(const OrtSettings& settings);
 /// Whether the linked ONNX Runtime has a session configuration entry of that name.
 bool is_ort_config_key(std::string_view key);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -6,7 +6,7 @@
 
 #include "engine/secrets.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 constexpr std::string_view kProviderSuffix = "ExecutionProvider";
@@ -93,7 +93,7 @@ std::set<std::string> pass_names(OrtSettings settings) {
     line.remove_prefix(kPrefix.size());
     names.emplace(line.substr(0, line.find(' ')));
   });
-  engine->load(parse_model_text(R"(<ir_version: 8, opset_import: ["": 13]>
+  engine->load(graph::parse_model_text(R"(<ir_version: 8, opset_import: ["": 13]>
                                    one (float[1] x) => (float[1] y) { y = Relu(x) })"),
                1);
   return names;
@@ -159,4 +159,4 @@ void check_disabled_passes(const OrtSettings& settings) {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -4,9 +4,9 @@
 
 #include "engine/ort_engine.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 /// Throws Ort::Exception.
 Ort::SessionOptions session_options(const OrtSettings& settings, int threads);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

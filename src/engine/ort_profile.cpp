@@ -7,20 +7,20 @@
 #include "base/http.h"
 #include "base/json.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
-Model with_plain_names(Model model) {
+graph::Model with_plain_names(graph::Model model) {
   std::set<std::string> opaque;  // Their names are inside their encoded bytes, and must stay.
-  for_each_graph(model.graph, [&](const Graph& graph, const std::string&) {
+  for_each_graph(model.graph, [&](const graph::Graph& graph, const std::string&) {
     for (const auto& [name, constant] : graph.opaque_constants) opaque.insert(name);
   });
   const auto encode = [&](std::string& name) {
     if (!opaque.contains(name)) name = escape_url_path(name);
   };
-  edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
+  edit_each_graph(model.graph, [&](graph::Graph& graph, const std::string&) {
     for (ValueInfo& input : graph.inputs) encode(input.name);
     for (ValueInfo& output : graph.outputs) encode(output.name);
-    for (Node& node : graph.nodes) {
+    for (graph::Node& node : graph.nodes) {
       node.name = escape_url_path(node.name);
       std::ranges::for_each(node.inputs, encode);
       std::ranges::for_each(node.outputs, encode);
@@ -58,4 +58,4 @@ std::vector<NodeTime> read_profile(const fs::path& path) {
   return nodes;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

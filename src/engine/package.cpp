@@ -10,7 +10,7 @@
 #include "graph/rewrite/passes.h"
 #include "graph/save.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 struct KindNames {
@@ -24,7 +24,7 @@ constexpr std::array<KindNames, 4> kKindNames{{{"onnx", "an ONNX model", "ort"},
                                                {"pt2", "an exported PyTorch program", "torch"},
                                                {"compiled", "a compiled model", "ort"}}};
 
-std::optional<Quantization> scale_in_metadata(const std::string& name, const Model& model) {
+std::optional<Quantization> scale_in_metadata(const std::string& name, const graph::Model& model) {
   const auto scale = parse_number<double>(metadata(model, name + ".scale"));
   const auto zero_point = parse_number<int32_t>(metadata(model, name + ".zero_point"));
   if (!scale || !zero_point) return std::nullopt;
@@ -32,7 +32,7 @@ std::optional<Quantization> scale_in_metadata(const std::string& name, const Mod
 }
 
 /// Nothing unless the whole tensor has one scale, and that is a constant.
-std::optional<Quantization> scale_of_node(const Node& node, const Graph& graph) {
+std::optional<Quantization> scale_of_node(const graph::Node& node, const graph::Graph& graph) {
   const Tensor* scale = graph.constant(node.input(1));
   const Tensor* zero_point = graph.constant(node.input(2));
   if (!scale || scale->size() != 1) return std::nullopt;
@@ -41,9 +41,9 @@ std::optional<Quantization> scale_of_node(const Node& node, const Graph& graph) 
                       zero_point ? static_cast<int64_t>(numbers_of(*zero_point)[0]) : 0};
 }
 
-std::optional<Quantization> scale_in_graph(const std::string& name, const Graph& graph) {
+std::optional<Quantization> scale_in_graph(const std::string& name, const graph::Graph& graph) {
   std::vector<std::optional<Quantization>> of_readers;
-  for (const Node& node : graph.nodes) {
+  for (const graph::Node& node : graph.nodes) {
     if (std::ranges::contains(node.outputs, name))
       return node.named({"QuantizeLinear"}) ? scale_of_node(node, graph) : std::nullopt;
     if (!std::ranges::contains(node.inputs, name) || node.named({"Shape", "Size"})) continue;
@@ -58,7 +58,7 @@ std::optional<Quantization> scale_in_graph(const std::string& name, const Graph&
 
 /// The scale of an integer input or output: as the metadata of --io-type gives it, or else that of
 /// the QuantizeLinear which gives the value, or of the DequantizeLinear nodes that alone read it.
-std::optional<Quantization> quantization_of(const ValueInfo& value, const Model& model) {
+std::optional<Quantization> quantization_of(const ValueInfo& value, const graph::Model& model) {
   const size_t width = element_size(value.type);
   if (width == 0 || width > 2 || is_floating(value.type) || value.type == DataType::kBool)
     return std::nullopt;
@@ -87,7 +87,7 @@ std::optional<ModelKind> model_kind_named(std::string_view name) {
 }
 
 ModelKind kind_of_model(std::string_view contents) {
-  if (looks_like_tflite(contents)) return ModelKind::kTflite;
+  if (graph::looks_like_tflite(contents)) return ModelKind::kTflite;
   // A zip archive lists its members at its end. Checkpoints and TorchScript have neither of these.
   const std::string_view end =
       contents.substr(contents.size() - std::min<size_t>(contents.size(), 1U << 20U));
@@ -96,8 +96,8 @@ ModelKind kind_of_model(std::string_view contents) {
   return contents.starts_with("PK\x03\x04") && is_program ? ModelKind::kTorch : ModelKind::kOnnx;
 }
 
-Signature signature_of(const Model& model) {
-  Graph graph = model.graph;
+Signature signature_of(const graph::Model& model) {
+  graph::Graph graph = model.graph;
   fix_stored_inputs(graph);
   for (auto* values : {&graph.inputs, &graph.outputs}) {
     for (ValueInfo& value : *values) value.quantization = quantization_of(value, model);
@@ -105,7 +105,7 @@ Signature signature_of(const Model& model) {
   return {std::move(graph.inputs), std::move(graph.outputs)};
 }
 
-Package package_of(const Model& model) {
+Package package_of(const graph::Model& model) {
   Package package{.signature = signature_of(model)};
   if (!is_large(model)) {
     package.files.push_back({"model.onnx", Bytes::own(serialize(model))});
@@ -113,8 +113,8 @@ Package package_of(const Model& model) {
   }
   // A mapped file outlives its name.
   const TempFolder folder;
-  const PendingModel saved(model, folder.path() / "model.onnx", /*external_data=*/true);
-  for (const fs::path& path : {saved.path(), weights_path(saved.path())})
+  const graph::PendingModel saved(model, folder.path() / "model.onnx", /*external_data=*/true);
+  for (const fs::path& path : {saved.path(), graph::weights_path(saved.path())})
     package.files.push_back({path.filename(), read_file(path)});
   return package;
 }
@@ -123,9 +123,9 @@ Package package_of(ModelKind kind, Bytes file) {
   return {kind, {{text("model.{}", to_string(kind)), std::move(file)}}};
 }
 
-Package package_of(const ModelFile& file) {
+Package package_of(const graph::ModelFile& file) {
   const fs::path& path = file.paths.front();
-  if (is_text_model(path)) return package_of(file.model);
+  if (graph::is_text_model(path)) return package_of(file.model);
   Package package{.signature = signature_of(file.model)};
   const fs::path folder = fs::absolute(path).parent_path();
   for (const fs::path& part : file.paths)
@@ -147,4 +147,4 @@ fs::path unpack(const Package& package, const fs::path& folder) {
   return folder / package.files.front().name;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

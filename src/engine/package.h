@@ -4,7 +4,7 @@
 
 #include "graph/load.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 enum class ModelKind : std::uint8_t { kOnnx, kTflite, kTorch, kCompiled };
 
@@ -33,16 +33,16 @@ struct Package {
 };
 
 /// The inputs that must be fed, and the outputs.
-Signature signature_of(const Model& model);
+Signature signature_of(const graph::Model& model);
 
-Package package_of(const Model& model);
+Package package_of(const graph::Model& model);
 /// One file that only an engine can read.
 Package package_of(ModelKind kind, Bytes file);
 /// The files as they are, unless they are text.
-Package package_of(const ModelFile& file);
+Package package_of(const graph::ModelFile& file);
 
 /// Writes the files into `folder`, and returns the model's path. Throws InputError for a name that
 /// leads out of it.
 fs::path unpack(const Package& package, const fs::path& folder);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

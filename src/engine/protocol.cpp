@@ -3,7 +3,7 @@
 #include "base/process.h"
 #include "base/value_json.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 constexpr size_t kLongestHeader = size_t{64} << 20U;
@@ -155,4 +155,4 @@ EngineTraits traits_in(const Json& fields) {
   return traits;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

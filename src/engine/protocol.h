@@ -8,7 +8,7 @@
 // The messages between onnxtune and a worker. docs/files.md describes them. What reads a message
 // throws PeerFailure or Json::exception if it is not as described there.
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 constexpr int kProtocolVersion = 1;
 
@@ -48,4 +48,4 @@ std::optional<Signature> signature_in(const Json& fields);
 Json traits_json(const EngineTraits& traits);
 EngineTraits traits_in(const Json& fields);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "engine/spec.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 constexpr std::string_view kHidden = "...";
@@ -98,4 +98,4 @@ std::string Secrets::hidden_in(std::string_view message) const {
   return shown;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -7,7 +7,7 @@
 // Reports are made to be mailed, and an --engine may hold passwords: in the arguments of a command,
 // in a URL, or as an option. None of those goes into a message or a file.
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 /// The spec with "..." for each such part, as in "exec:ssh ...". One that has none is unchanged.
 std::string public_spec(std::string_view spec);
@@ -27,4 +27,4 @@ class Secrets {
   std::vector<std::string> words_;  ///< The longest first.
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -3,7 +3,7 @@
 #include "base/process.h"
 #include "exec/executor.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 Message refusal(std::string_view blame, const std::string& cause) {
@@ -12,7 +12,7 @@ Message refusal(std::string_view blame, const std::string& cause) {
 
 Message profile_reply(const Engine& engine, const Message& request) {
   const TempFolder folder;
-  const Model model = load_model(unpack(package_in(request), folder.path())).model;
+  const graph::Model model = graph::load_model(unpack(package_in(request), folder.path())).model;
   Json nodes = Json::array();
   for (const NodeTime& node :
        engine.profile(model, tensors_in(request), request.header.value("threads", 1)))
@@ -25,7 +25,7 @@ Message profile_reply(const Engine& engine, const Message& request) {
 Server::Server(const CommonOptions& options, std::function<void(std::string_view)> log)
     : spec_(options.engine),
       warnings_(options.on_warning),
-      limits_{Executor(options, warnings_).jobs(), options.engine_timeout},
+      limits_{exec::Executor(options, warnings_).jobs(), options.engine_timeout},
       log_(std::move(log)) {}
 
 Message Server::answer(const Message& request) {
@@ -98,4 +98,4 @@ Message Server::dispatch(const Message& request) {
   return reply;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -2,7 +2,7 @@
 
 #include "engine/protocol.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 /// The worker's side of the protocol, for any engine of this machine.
 class Server {
@@ -19,7 +19,7 @@ class Server {
   const Session& session(const Json& request) const;
 
   std::string spec_;
-  Warnings warnings_;
+  exec::Warnings warnings_;
   WorkerLimits limits_;
   std::function<void(std::string_view)> log_;
   std::shared_ptr<const Engine> engine_;
@@ -27,4 +27,4 @@ class Server {
   size_t notes_sent_ = 0;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

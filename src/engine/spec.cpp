@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 /// A key that ends in a dot takes any name after it.
@@ -115,4 +115,4 @@ std::string spec_for_loading(const EngineSpec& spec) {
   return parse_engine_spec(safe).options.size() == kept.size() ? safe : "";
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

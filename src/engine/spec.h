@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 /// NAME[:KEY=VALUE,...], or exec:COMMAND. See docs/engines.md.
 struct EngineSpec {
@@ -27,4 +27,4 @@ std::vector<std::string> add_compile_args(EngineSpec& spec, std::string_view arg
 /// names no program and no host. Otherwise empty.
 std::string spec_for_loading(const EngineSpec& spec);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -1,6 +1,6 @@
 #include "engine/worker_pool.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 /// Repeats are asked for in chunks of about this long, so that a lost worker costs little.
@@ -82,7 +82,7 @@ class WorkerSession final : public Session {
 
 class WorkerEngine final : public Engine {
  public:
-  WorkerEngine(WorkerLaunch launch, Warnings& warnings)
+  WorkerEngine(WorkerLaunch launch, exec::Warnings& warnings)
       : pool_(std::make_shared<WorkerPool>(std::move(launch), warnings)) {}
 
   const EngineTraits& traits() const override { return pool_->traits(); }
@@ -104,7 +104,7 @@ class WorkerEngine final : public Engine {
     return compiled;
   }
 
-  std::vector<NodeTime> profile(const Model& model, const Tensors& feed,
+  std::vector<NodeTime> profile(const graph::Model& model, const Tensors& feed,
                                 int threads) const override {
     Message request{.header = {{"op", "profile"}, {"threads", threads}}};
     put_package(request, package_of(model));
@@ -124,8 +124,8 @@ class WorkerEngine final : public Engine {
 
 }  // namespace
 
-std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, Warnings& warnings) {
+std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, exec::Warnings& warnings) {
   return std::make_shared<WorkerEngine>(std::move(launch), warnings);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 constexpr int kTries = 3;
@@ -18,7 +18,7 @@ std::string stderr_note(std::string_view words) {
 
 }  // namespace
 
-WorkerPool::WorkerPool(WorkerLaunch launch, Warnings& warnings)
+WorkerPool::WorkerPool(WorkerLaunch launch, exec::Warnings& warnings)
     : launch_(std::move(launch)), warnings_(&warnings) {
   with_worker(0, [](Worker&, double) {});
 }
@@ -166,4 +166,4 @@ void WorkerPool::replace(Worker& worker, const std::string& how, int attempt) {
   warnings_->warn(text("{} {}; restarting it (restart {})", launch_.name, failure, ++restarts_));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

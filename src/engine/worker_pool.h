@@ -7,7 +7,7 @@
 #include "engine/protocol.h"
 #include "engine/secrets.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 
 struct WorkerLaunch {
   std::string name;  ///< For messages: "the openvino worker".
@@ -36,7 +36,7 @@ class WorkerPool {
   using Accept = std::function<void(const Message&)>;
 
   /// Starts the first worker.
-  WorkerPool(WorkerLaunch launch, Warnings& warnings);
+  WorkerPool(WorkerLaunch launch, exec::Warnings& warnings);
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();
@@ -74,7 +74,7 @@ class WorkerPool {
   void replace(Worker& worker, const std::string& how, int attempt);
 
   WorkerLaunch launch_;
-  Warnings* warnings_;
+  exec::Warnings* warnings_;
   EngineTraits traits_;
   std::mutex mutex_;
   std::condition_variable released_;
@@ -85,6 +85,6 @@ class WorkerPool {
 };
 
 /// An engine that runs on such a pool. The first worker is started now.
-std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, Warnings& warnings);
+std::shared_ptr<const Engine> worker_engine(WorkerLaunch launch, exec::Warnings& warnings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

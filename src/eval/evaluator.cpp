@@ -7,7 +7,7 @@
 #include "graph/save.h"
 #include "tasks/label_check.h"
 
-namespace onnxtune {
+namespace onnxtune::eval {
 namespace {
 
 constexpr size_t kMemoryLimit = size_t{128} << 20U;
@@ -23,8 +23,9 @@ bool holds_nan(const Tensor& tensor) {
 
 }  // namespace
 
-Evaluator::Evaluator(const Setup& setup, const Session& reference, const Samples& samples,
-                     Executor& executor, Warnings& warnings)
+Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
+                     const data::Samples& samples, exec::Executor& executor,
+                     exec::Warnings& warnings)
     : data_(&setup.data),
       driver_(&setup.source.driver()),
       engines_(setup.engines),
@@ -40,34 +41,35 @@ Evaluator::Evaluator(const Setup& setup, const Session& reference, const Samples
   const auto check = [&](size_t i) {
     const Tensors outputs = reference_->get(samples[i]);
     scorer_.score(data_->example(samples[i]), outputs, outputs);
-    return Record();
+    return exec::Record();
   };
-  executor.map({"own scores", samples, check, [](size_t, const Record&) {}});
+  executor.map({"own scores", samples, check, [](size_t, const exec::Record&) {}});
 }
 
-Task Evaluator::run_reference(const FloatModel& source, const Session& reference,
-                              const Samples& samples, Warnings& warnings) {
+tasks::Task Evaluator::run_reference(const pipeline::FloatModel& source,
+                                     const engine::Session& reference, const data::Samples& samples,
+                                     exec::Warnings& warnings) {
   executor_->begin_stage("running the float model", samples.size());
   std::vector<uint8_t> has_nan(samples.size());
   std::atomic<size_t> bytes = 0;
-  const auto compute = [&](size_t i) -> Record {
+  const auto compute = [&](size_t i) -> exec::Record {
     return {.tensors =
                 about(data_->example(samples[i]).name, [&] { return run(reference, samples[i]); })};
   };
-  const auto take = [&](size_t i, const Record& record) {
+  const auto take = [&](size_t i, const exec::Record& record) {
     for (const Tensor& result : record.tensors) bytes += result.bytes().size();
     has_nan[i] = std::ranges::any_of(record.tensors, holds_nan) ? 1 : 0;
     reference_->put(samples[i], record.tensors);
   };
-  executor_->map({.name = text("the float model on {} of {}", digest(samples), data_->hash()),
+  executor_->map({.name = text("the float model on {} of {}", exec::digest(samples), data_->hash()),
                   .items = samples,
                   .compute = compute,
                   .take = take,
                   .key = [&](size_t i) { return text("float/{}", samples[i]); },
-                  .is_kept = [&](const Record&) { return bytes <= kJournalLimit; }});
+                  .is_kept = [&](const exec::Record&) { return bytes <= kJournalLimit; }});
 
-  const ReferenceOutputs outputs = [&](size_t i) { return reference_->get(samples.at(i)); };
-  Task task = infer_task(source.tidied().graph.outputs, samples.size(), outputs);
+  const tasks::ReferenceOutputs outputs = [&](size_t i) { return reference_->get(samples.at(i)); };
+  tasks::Task task = tasks::infer_task(source.tidied().graph.outputs, samples.size(), outputs);
   if (const auto odd = std::ranges::find(has_nan, 1); odd != has_nan.end()) {
     const size_t count = std::ranges::count(has_nan, 1);
     const std::string message =
@@ -76,28 +78,29 @@ Task Evaluator::run_reference(const FloatModel& source, const Session& reference
     if (2 * count > samples.size()) throw input_error("{}; check the samples' scale", message);
     warnings.warn(message);
   }
-  std::vector<LabelledSample> labelled;
+  std::vector<tasks::LabelledSample> labelled;
   for (size_t i = 0; i < samples.size() && task.classifier.output; ++i)
     labelled.push_back(labelled_sample(task, data_->example(samples[i]), outputs(i)));
-  check_labels(task, labelled, data_->named_classes(), AtChance::kRefused);
+  check_labels(task, labelled, data_->named_classes(), tasks::AtChance::kRefused);
   return task;
 }
 
-Candidate Evaluator::candidate(const Model& model, int threads) const {
-  return {executor_->uses_keys() ? fingerprint(model) : "", DeferredSession([this, model, threads] {
-            return engines_.deployed->load(model, threads);
-          })};
+Candidate Evaluator::candidate(const graph::Model& model, int threads) const {
+  return {executor_->uses_keys() ? fingerprint(model) : "",
+          engine::DeferredSession(
+              [this, model, threads] { return engines_.deployed->load(model, threads); })};
 }
 
-Scores Evaluator::score(const Session& session, std::span<const size_t> samples,
-                        const std::string& fingerprint) const {
+tasks::Scores Evaluator::score(const engine::Session& session, std::span<const size_t> samples,
+                               const std::string& fingerprint) const {
   const auto measure = [&](size_t i) {
     return to_record(scorer_.score(data_->example(samples[i]), reference_->get(samples[i]),
                                    run(session, samples[i])));
   };
-  Scores scores(samples.size());
-  Loop loop{text("scoring {} on {}", fingerprint, digest(samples)), samples, measure,
-            [&](size_t i, const Record& record) { scores[i] = score_from(record); }};
+  tasks::Scores scores(samples.size());
+  exec::Loop loop{
+      text("scoring {} on {}", fingerprint, exec::digest(samples)), samples, measure,
+      [&](size_t i, const exec::Record& record) { scores[i] = tasks::score_from(record); }};
   const std::string statistics = scorer_.cache_key();
   if (!fingerprint.empty() && !statistics.empty())
     loop.key = [&](size_t i) {
@@ -107,8 +110,8 @@ Scores Evaluator::score(const Session& session, std::span<const size_t> samples,
   return scores;
 }
 
-Scores Evaluator::float_scores(std::span<const size_t> samples) const {
-  Scores scores(samples.size());
+tasks::Scores Evaluator::float_scores(std::span<const size_t> samples) const {
+  tasks::Scores scores(samples.size());
   executor_->parallel_for(samples.size(), [&](size_t i) {
     const Tensors outputs = reference_->get(samples[i]);
     scores[i] = scorer_.score(data_->example(samples[i]), outputs, outputs);
@@ -116,8 +119,8 @@ Scores Evaluator::float_scores(std::span<const size_t> samples) const {
   return scores;
 }
 
-Score Evaluator::probe_score(size_t sample, const Tensors& outputs) const {
+tasks::Score Evaluator::probe_score(size_t sample, const Tensors& outputs) const {
   return probe_scorer_.score(data_->example(sample), reference_->get(sample), outputs);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

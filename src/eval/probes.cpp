@@ -8,7 +8,7 @@
 #include "graph/wiring.h"
 #include "tasks/signals.h"
 
-namespace onnxtune {
+namespace onnxtune::eval {
 namespace {
 
 /// Probes that are loaded at once.
@@ -18,7 +18,8 @@ constexpr size_t kWave = 4;
 using State = std::map<std::string, Tensor>;
 
 /// The values that cross from the nodes before a position to the nodes from it on, or to the end.
-std::vector<std::string> crossing(const Graph& graph, const Wiring& wiring, size_t position) {
+std::vector<std::string> crossing(const graph::Graph& graph, const graph::Wiring& wiring,
+                                  size_t position) {
   std::vector<std::string> values;
   const auto add_if_needed = [&](const std::string& value) {
     const std::span<const size_t> readers = wiring.readers(value);
@@ -27,7 +28,7 @@ std::vector<std::string> crossing(const Graph& graph, const Wiring& wiring, size
     }
   };
   for (const ValueInfo& input : graph.inputs) add_if_needed(input.name);
-  for (const Node& node : std::span(graph.nodes).first(position)) {
+  for (const graph::Node& node : std::span(graph.nodes).first(position)) {
     std::ranges::for_each(node.outputs, add_if_needed);
   }
   return values;
@@ -36,14 +37,14 @@ std::vector<std::string> crossing(const Graph& graph, const Wiring& wiring, size
 /// A session that takes values from a state, and gives those of `wanted` that it lacks.
 class Part {
  public:
-  Part(const Model& model, const std::vector<ValueInfo>& given, std::vector<std::string> wanted,
-       const Engine& engine)
+  Part(const graph::Model& model, const std::vector<ValueInfo>& given,
+       std::vector<std::string> wanted, const engine::Engine& engine)
       : wanted_(std::move(wanted)) {
     for (const std::string& name : wanted_) {
       if (!std::ranges::contains(given, name, &ValueInfo::name)) outputs_.push_back(name);
     }
     if (outputs_.empty()) return;
-    const Model part = extract(model, given, outputs_);
+    const graph::Model part = extract(model, given, outputs_);
     inputs_ = value_names(part.graph.inputs);
     session_ = engine.load(part, 1);
   }
@@ -65,10 +66,10 @@ class Part {
   std::vector<std::string> wanted_;
   std::vector<std::string> inputs_;
   std::vector<std::string> outputs_;
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<engine::Session> session_;
 };
 
-State first_state(const Graph& graph, const Tensors& feed) {
+State first_state(const graph::Graph& graph, const Tensors& feed) {
   State state;
   for (size_t i = 0; i < feed.size(); ++i) state[graph.inputs[i].name] = feed[i];
   return state;
@@ -78,9 +79,9 @@ using Cut = std::vector<ValueInfo>;
 
 /// The inputs, then a cut for each position. Types come from a real run, which works where shape
 /// inference stops. Where a sequence or a map crosses, the cut before is used again.
-std::vector<Cut> find_cuts(const Model& model, std::span<const size_t> positions,
-                           const Tensors& feed, const Engine& engine) {
-  const Wiring wiring(model.graph);
+std::vector<Cut> find_cuts(const graph::Model& model, std::span<const size_t> positions,
+                           const Tensors& feed, const engine::Engine& engine) {
+  const graph::Wiring wiring(model.graph);
   std::vector<std::vector<std::string>> names;
   std::set<std::string> all;
   for (const size_t position : positions) {
@@ -103,13 +104,13 @@ std::vector<Cut> find_cuts(const Model& model, std::span<const size_t> positions
 }
 
 std::vector<std::string> cache_keys(std::span<const Probe> probes, std::span<const size_t> samples,
-                                    const Metric& metric, Executor& executor) {
+                                    const tasks::Metric& metric, exec::Executor& executor) {
   std::vector<std::string> keys(probes.size());
   if (!executor.uses_keys()) return keys;
   // A probe's result depends, in its last digits, on every cut that the float model has crossed.
   std::vector<size_t> setting(samples.begin(), samples.end());
   for (const Probe& probe : probes) setting.push_back(probe.position);
-  const std::string cuts = digest(setting);
+  const std::string cuts = exec::digest(setting);
   executor.parallel_for(probes.size(), [&](size_t i) {
     keys[i] = text("probe/{}/{}/{}", metric.info().name, fingerprint(probes[i].build()), cuts);
   });
@@ -123,12 +124,12 @@ struct Leg {
 };
 
 /// Takes each sample's state through the legs, on the rank that holds it. Returns scores by leg.
-std::vector<Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> samples,
-                             std::span<State> states, const Graph& graph,
-                             const Evaluator& evaluator) {
+std::vector<tasks::Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> samples,
+                                    std::span<State> states, const graph::Graph& graph,
+                                    const Evaluator& evaluator) {
   const auto run = [&](size_t i) {
     if (states[i].empty()) states[i] = first_state(graph, evaluator.data().feed(samples[i]));
-    Records records;
+    exec::Records records;
     for (const Leg& leg : legs) {
       states[i] = leg.advance->run(states[i]);
       if (!leg.tail) continue;
@@ -139,14 +140,14 @@ std::vector<Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> 
     }
     return as_one(records);
   };
-  std::vector<Scores> scores(legs.size(), Scores(samples.size()));
-  const auto take = [&](size_t i, const Record& record) {
-    const Records records = parts_of(record);
+  std::vector<tasks::Scores> scores(legs.size(), tasks::Scores(samples.size()));
+  const auto take = [&](size_t i, const exec::Record& record) {
+    const exec::Records records = parts_of(record);
     for (size_t k = 0, next = 0; k < legs.size(); ++k) {
-      if (legs[k].tail) scores[k][i] = score_from(records.at(next++));
+      if (legs[k].tail) scores[k][i] = tasks::score_from(records.at(next++));
     }
   };
-  evaluator.executor().map({.name = "probing " + digest(samples),
+  evaluator.executor().map({.name = "probing " + exec::digest(samples),
                             .items = indices(samples.size()),
                             .compute = run,
                             .take = take,
@@ -157,16 +158,16 @@ std::vector<Scores> run_legs(std::span<const Leg> legs, std::span<const size_t> 
 
 }  // namespace
 
-ProbeResult summarise(const Scores& scores, const Metric& metric) {
-  const Noise noise = noise_of(scores);
+ProbeResult summarise(const tasks::Scores& scores, const tasks::Metric& metric) {
+  const tasks::Noise noise = noise_of(scores);
   return {metric.reduce(stats_of(scores, metric.statistic())), noise.total, noise.guarded()};
 }
 
-std::vector<ProbeResult> run_probes(const Model& model, std::span<const Probe> probes,
-                                    std::span<const size_t> samples, const Metric& metric,
+std::vector<ProbeResult> run_probes(const graph::Model& model, std::span<const Probe> probes,
+                                    std::span<const size_t> samples, const tasks::Metric& metric,
                                     const Evaluator& evaluator) {
-  Executor& executor = evaluator.executor();
-  const Engine& engine = *evaluator.engines().analyser;
+  exec::Executor& executor = evaluator.executor();
+  const engine::Engine& engine = *evaluator.engines().analyser;
   const std::vector<std::string> keys = cache_keys(probes, samples, metric, executor);
   const std::vector<Json> known = executor.recall(keys);
   std::vector<ProbeResult> results;
@@ -195,7 +196,8 @@ std::vector<ProbeResult> run_probes(const Model& model, std::span<const Probe> p
       if (!known[order[first + k]].is_null()) return;
       legs[k].tail = std::make_unique<Part>(probes[order[first + k]].build(), cut, outputs, engine);
     });
-    const std::vector<Scores> scores = run_legs(legs, samples, states, model.graph, evaluator);
+    const std::vector<tasks::Scores> scores =
+        run_legs(legs, samples, states, model.graph, evaluator);
     for (size_t k = 0; k < count; ++k) {
       executor.step();
       if (!legs[k].tail) continue;
@@ -207,4 +209,4 @@ std::vector<ProbeResult> run_probes(const Model& model, std::span<const Probe> p
   return results;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

@@ -4,12 +4,12 @@
 
 #include "eval/evaluator.h"
 
-namespace onnxtune {
+namespace onnxtune::eval {
 
 /// A model that differs from the float one only from some node on.
 struct Probe {
   size_t position = 0;  ///< The first node of the float model's main graph that may differ.
-  std::function<Model()> build;
+  std::function<graph::Model()> build;
 };
 
 struct ProbeResult {
@@ -18,13 +18,13 @@ struct ProbeResult {
   double guarded_noise = 0;
 };
 
-ProbeResult summarise(const Scores& scores, const Metric& metric);
+ProbeResult summarise(const tasks::Scores& scores, const tasks::Metric& metric);
 
 /// Scores each probe on `samples`. The float model advances through the graph once, and each
 /// probe starts from its activations, not from the input, which about halves the work.
 /// Each probe is a step of the current stage.
-std::vector<ProbeResult> run_probes(const Model& model, std::span<const Probe> probes,
-                                    std::span<const size_t> samples, const Metric& metric,
+std::vector<ProbeResult> run_probes(const graph::Model& model, std::span<const Probe> probes,
+                                    std::span<const size_t> samples, const tasks::Metric& metric,
                                     const Evaluator& evaluator);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

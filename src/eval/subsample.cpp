@@ -2,7 +2,7 @@
 
 #include <map>
 
-namespace onnxtune {
+namespace onnxtune::eval {
 namespace {
 
 constexpr size_t kFirstLook = 64;
@@ -12,10 +12,10 @@ constexpr size_t kLooks = 3;
 
 }  // namespace
 
-Subsample::Subsample(Samples samples)
+Subsample::Subsample(data::Samples samples)
     : samples_(std::move(samples)), first_look_(std::min(kFirstLook, samples_.size())) {}
 
-Subsample Subsample::of_close_calls(const Samples& by_margin, size_t close) {
+Subsample Subsample::of_close_calls(const data::Samples& by_margin, size_t close) {
   std::vector<size_t> ranks;
   for (size_t rank = 0; rank < by_margin.size(); ++rank) {
     if (rank <= close || (rank - close) % kThinning == 0) ranks.push_back(rank);
@@ -38,11 +38,11 @@ Subsample Subsample::first_look_only() const {
   return part;
 }
 
-Scores Subsample::complete(Scores measured) const {
+tasks::Scores Subsample::complete(tasks::Scores measured) const {
   if (ranks_.empty()) return measured;
-  std::map<size_t, const Score*> known;
+  std::map<size_t, const tasks::Score*> known;
   for (size_t i = 0; i < measured.size(); ++i) known[ranks_[i]] = &measured[i];
-  Scores scores;
+  tasks::Scores scores;
   auto nearest = known.begin();
   for (size_t rank = 0; rank < split_size_; ++rank) {
     const auto next = std::next(nearest);
@@ -52,4 +52,4 @@ Scores Subsample::complete(Scores measured) const {
   return scores;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

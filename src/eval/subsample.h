@@ -6,17 +6,17 @@
 #include "data/splits.h"
 #include "tasks/score.h"
 
-namespace onnxtune {
+namespace onnxtune::eval {
 
 /// The samples of a split that a plan is run on, and how they stand for the rest.
 class Subsample {
  public:
   /// Every sample.
-  explicit Subsample(Samples samples);
+  explicit Subsample(data::Samples samples);
 
   /// Answers flip where the float model's margin is narrow. So of `by_margin`, narrowest first,
   /// this takes the first `close`, and a few of the others.
-  static Subsample of_close_calls(const Samples& by_margin, size_t close);
+  static Subsample of_close_calls(const data::Samples& by_margin, size_t close);
 
   /// In the order in which to run them.
   std::span<const size_t> samples() const { return samples_; }
@@ -26,13 +26,13 @@ class Subsample {
 
   /// From the scores of the first of samples(), scores that are distributed like the split's: a
   /// sample that was not run takes that of the one nearest in margin.
-  Scores complete(Scores measured) const;
+  tasks::Scores complete(tasks::Scores measured) const;
 
  private:
-  Samples samples_;
+  data::Samples samples_;
   size_t first_look_;
   std::vector<size_t> ranks_;  ///< Of each of samples_, by margin. Empty if none is left out.
   size_t split_size_ = 0;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

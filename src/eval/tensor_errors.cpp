@@ -7,7 +7,7 @@
 #include "quant/regions.h"
 #include "tasks/signals.h"
 
-namespace onnxtune {
+namespace onnxtune::eval {
 namespace {
 
 /// Each sample holds thousands of values of a tensor, so a few fix its SQNR.
@@ -16,14 +16,15 @@ constexpr size_t kMaxComparedWeights = 200'000;
 
 /// How a tensor is rounded: with fixed parameters, to each sample's own range, or not at all.
 struct Watch {
-  std::optional<QuantParams> quant;
+  std::optional<quant::QuantParams> quant;
   bool dynamic = false;
   std::vector<float> smoothing;
 };
 
-std::map<std::string, Watch> watches_of(const Network& network, const Encodings& encodings,
-                                        const Plan& plan) {
-  const Graph& graph = network.model.graph;
+std::map<std::string, Watch> watches_of(const quant::Network& network,
+                                        const formats::Encodings& encodings,
+                                        const quant::Plan& plan) {
+  const graph::Graph& graph = network.model.graph;
   std::map<std::string, Watch> watches;
   for (const auto& [name, quant] :
        assign_params(network, find_regions(network, plan), encodings.params)) {
@@ -33,7 +34,7 @@ std::map<std::string, Watch> watches_of(const Network& network, const Encodings&
     if (network.layers[i].in_body) continue;
     watches[result_of(network, i)];
     const std::string& input = graph.nodes[network.layers[i].position].input(0);
-    if (!is_dynamic(plan[i]) || graph.constant(input)) continue;
+    if (!quant::is_dynamic(plan[i]) || graph.constant(input)) continue;
     watches[input].dynamic = true;
     watches[input].smoothing = encodings.of(i, plan[i]).smoothing;
   }
@@ -41,15 +42,15 @@ std::map<std::string, Watch> watches_of(const Network& network, const Encodings&
   return watches;
 }
 
-Power local_power(const Watch& watch, std::span<const float> values) {
+stats::Power local_power(const Watch& watch, std::span<const float> values) {
   const auto factor = [&](size_t i) {
     return watch.smoothing.empty() ? 1 : watch.smoothing[i % watch.smoothing.size()];
   };
   std::vector<float> scaled(values.begin(), values.end());
   for (size_t i = 0; i < scaled.size() && !watch.smoothing.empty(); ++i) scaled[i] *= factor(i);
-  const auto [low, high] = finite_range(scaled);
-  const QuantParams quant = watch.quant.value_or(QuantParams::covering(low, high));
-  Power power;
+  const auto [low, high] = quant::finite_range(scaled);
+  const quant::QuantParams quant = watch.quant.value_or(quant::QuantParams::covering(low, high));
+  stats::Power power;
   for (size_t i = 0; i < values.size(); ++i) {
     if (!std::isfinite(scaled[i])) continue;
     const double error = (quant.dequantize(quant.quantize(scaled[i])) - scaled[i]) / factor(i);
@@ -58,12 +59,13 @@ Power local_power(const Watch& watch, std::span<const float> values) {
   return power;
 }
 
-Json measure_errors(const std::map<std::string, Watch>& watches, const Session& reference,
-                    const Session& candidate, const Dataset& data, Executor& executor) {
-  const Samples& all = data.splits().calibration;
+Json measure_errors(const std::map<std::string, Watch>& watches, const engine::Session& reference,
+                    const engine::Session& candidate, const data::Dataset& data,
+                    exec::Executor& executor) {
+  const data::Samples& all = data.splits().calibration;
   const size_t count = std::min(kWatchedSamples, all.size());
   // By sample, then tensor: the local and the accumulated power.
-  std::vector<std::vector<std::pair<Power, Power>>> powers(count);
+  std::vector<std::vector<std::pair<stats::Power, stats::Power>>> powers(count);
   executor.begin_stage("comparing tensors", count);
   executor.run_steps(count, [&](size_t sample) {
     const Tensors feed = data.feed(all[sample]);
@@ -74,41 +76,45 @@ Json measure_errors(const std::map<std::string, Watch>& watches, const Session& 
       auto& [local, accumulated] = powers[sample].emplace_back();
       if (expected[i].type() != DataType::kFloat) continue;
       if (watch.quant || watch.dynamic) local = local_power(watch, expected[i].values<float>());
-      accumulated = compare_signal({}, expected[i], actual[i]).power;
+      accumulated = tasks::compare_signal({}, expected[i], actual[i]).power;
     }
   });
 
   Json errors = Json::array();
   for (size_t i = 0; i < watches.size(); ++i) {
-    std::pair<Power, Power> total;
+    std::pair<stats::Power, stats::Power> total;
     for (const auto& of_sample : powers) {
       total.first += of_sample[i].first;
       total.second += of_sample[i].second;
     }
-    errors.push_back(Json::array({to_db(total.first.ratio()), to_db(total.second.ratio())}));
+    errors.push_back(
+        Json::array({stats::to_db(total.first.ratio()), stats::to_db(total.second.ratio())}));
   }
   return errors;
 }
 
 }  // namespace
 
-std::string result_of(const Network& network, size_t layer) {
+std::string result_of(const quant::Network& network, size_t layer) {
   if (network.layers[layer].in_body) return {};
-  const std::vector<Node>& nodes = network.model.graph.nodes;
+  const std::vector<graph::Node>& nodes = network.model.graph.nodes;
   const std::vector<std::string>& outputs = nodes[network.layers[layer].position].outputs;
   const std::string& own = *std::ranges::find_if(outputs, std::not_fn(&std::string::empty));
   const auto next = network.wiring.only_reader(own);
-  return next && traits_of(nodes[*next]).role == Role::kClamp ? nodes[*next].outputs[0] : own;
+  return next && quant::traits_of(nodes[*next]).role == quant::Role::kClamp
+             ? nodes[*next].outputs[0]
+             : own;
 }
 
-std::map<std::string, TensorError> tensor_errors(const Prepared& model, const Plan& plan,
+std::map<std::string, TensorError> tensor_errors(const formats::Prepared& model,
+                                                 const quant::Plan& plan,
                                                  const Evaluator& evaluator) {
   const auto& [network, space, encodings] = model;
-  const Engine& engine = *evaluator.engines().analyser;
+  const engine::Engine& engine = *evaluator.engines().analyser;
   const std::map<std::string, Watch> watches = watches_of(network, encodings, plan);
   if (watches.empty()) return {};
   const std::vector<std::string> names(std::from_range, std::views::keys(watches));
-  const Model lowered = lower_exposing(network, encodings, plan, names);
+  const graph::Model lowered = lower_exposing(network, encodings, plan, names);
   const Json measured = evaluator.executor().remember("tensors/" + fingerprint(lowered), [&] {
     return measure_errors(watches, *engine.load(expose(network.model, names), 1),
                           *engine.load(lowered, 1), evaluator.data(), evaluator.executor());
@@ -123,14 +129,14 @@ std::map<std::string, TensorError> tensor_errors(const Prepared& model, const Pl
   return errors;
 }
 
-double weight_db(const Prepared& model, size_t layer, Format format) {
-  if (format == Format::kFp32) return kExactDb;
+double weight_db(const formats::Prepared& model, size_t layer, Format format) {
+  if (format == Format::kFp32) return stats::kExactDb;
   const auto& [network, space, encodings] = model;
-  const Scheme& scheme = Schemes::at(format);
-  const WeightLayout& layout = network.layers[layer].layout;
+  const formats::Scheme& scheme = formats::Schemes::at(format);
+  const graph::WeightLayout& layout = network.layers[layer].layout;
   const std::span<const float> weight = network.layers[layer].weight.values<float>();
-  const EncodedLayer& encoded = encodings.of(layer, format);
-  Power power;
+  const formats::EncodedLayer& encoded = encodings.of(layer, format);
+  stats::Power power;
   const size_t stride = weight.size() / kMaxComparedWeights + 1;
   for (size_t channel = 0; channel < layout.channels(); channel += stride) {
     for (size_t column = 0; column < layout.columns; ++column) {
@@ -141,7 +147,7 @@ double weight_db(const Prepared& model, size_t layer, Format format) {
   }
   network.layers[layer].weight.release_pages();
   encoded.weight.codes.release_pages();
-  return to_db(power.ratio());
+  return stats::to_db(power.ratio());
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

@@ -8,7 +8,7 @@
 #include "eval/evaluator.h"
 #include "formats/prepared.h"
 
-namespace onnxtune {
+namespace onnxtune::eval {
 
 /// As SQNRs, in dB.
 struct TensorError {
@@ -20,13 +20,14 @@ struct TensorError {
 
 /// For the tensors that a plan rounds, and the input and result of each layer of the main graph.
 /// Watching tensors turns some fusion off, so the figures explain a plan and do not certify it.
-std::map<std::string, TensorError> tensor_errors(const Prepared& model, const Plan& plan,
+std::map<std::string, TensorError> tensor_errors(const formats::Prepared& model,
+                                                 const quant::Plan& plan,
                                                  const Evaluator& evaluator);
 
 /// A layer's output, after the Relu or Clip that follows it. Empty inside a body.
-std::string result_of(const Network& network, size_t layer);
+std::string result_of(const quant::Network& network, size_t layer);
 
 /// The SQNR of a layer's rounded weight.
-double weight_db(const Prepared& model, size_t layer, Format format);
+double weight_db(const formats::Prepared& model, size_t layer, Format format);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

@@ -2,9 +2,9 @@
 
 #include "graph/save.h"
 
-namespace onnxtune {
+namespace onnxtune::eval {
 
-Timer::Timer(const FloatModel& source, const Evaluator& evaluator, int threads)
+Timer::Timer(const pipeline::FloatModel& source, const Evaluator& evaluator, int threads)
     : evaluator_(&evaluator),
       threads_(threads),
       large_(is_large(source.tidied())),
@@ -28,9 +28,9 @@ Latency Timer::time(const Candidate& candidate, Effort effort) const {
   return {fields.at(0), fields.at(1), fields.at(2), fields.at(3), fields.at(4)};
 }
 
-Latency Timer::time(const Model& model) const {
+Latency Timer::time(const graph::Model& model) const {
   evaluator_->executor().deadline().throw_if_stopped();
   return time(evaluator_->candidate(model, threads_), Effort::kQuick);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

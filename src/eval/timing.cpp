@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace onnxtune {
+namespace onnxtune::eval {
 namespace {
 
 /// A turn is long enough for the clock, and for the caches to belong to one model.
@@ -25,8 +25,8 @@ double quantile(std::vector<double> values, double share) {
 
 }  // namespace
 
-Latency measure_latency(const Session& candidate, const Session& reference, const Tensors& feed,
-                        Effort effort) {
+Latency measure_latency(const engine::Session& candidate, const engine::Session& reference,
+                        const Tensors& feed, Effort effort) {
   // The first runs allocate, and the second plans memory.
   candidate.time(feed, 2);
   reference.time(feed, 1);
@@ -36,7 +36,7 @@ Latency measure_latency(const Session& candidate, const Session& reference, cons
   std::vector<double> ratios;
   std::vector<double> float_times;
   for (size_t rounds = 1;; ++rounds) {
-    const auto turn = [&](const Session& session) {
+    const auto turn = [&](const engine::Session& session) {
       return session.time(feed, static_cast<size_t>(repeats));
     };
     const double before = rounds % 2 == 1 ? turn(candidate) : 0;
@@ -51,4 +51,4 @@ Latency measure_latency(const Session& candidate, const Session& reference, cons
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

@@ -6,7 +6,7 @@
 
 #include "engine/engine.h"
 
-namespace onnxtune {
+namespace onnxtune::eval {
 
 /// A model's time as a share of the float model's: the median over rounds, and the quartiles.
 struct Latency {
@@ -30,7 +30,7 @@ enum class Effort : std::uint8_t { kQuick, kCareful };
 
 /// Alternates the two sessions, so that a machine that speeds up or slows down affects both alike.
 /// It ends sooner on a quiet machine. Nothing else of ours may run meanwhile.
-Latency measure_latency(const Session& candidate, const Session& reference, const Tensors& feed,
-                        Effort effort);
+Latency measure_latency(const engine::Session& candidate, const engine::Session& reference,
+                        const Tensors& feed, Effort effort);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

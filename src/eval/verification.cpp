@@ -2,14 +2,14 @@
 
 #include <ranges>
 
-namespace onnxtune {
+namespace onnxtune::eval {
 
 Verification::Verification(VerifyOptions options, std::span<const ValueInfo> outputs,
-                           Warnings& warnings)
+                           exec::Warnings& warnings)
     : options_(std::move(options)), outputs_(outputs), warnings_(&warnings) {}
 
 void Verification::add(const std::string& sample, const Tensors& actual, const Tensors& expected) {
-  const Tolerance tolerance{options_.rtol, options_.atol};
+  const tasks::Tolerance tolerance{options_.rtol, options_.atol};
   const int64_t axis = options_.softmax_axis.value_or(0);
   std::vector<std::string> unchecked;
   bool axis_found = false;
@@ -18,15 +18,16 @@ void Verification::add(const std::string& sample, const Tensors& actual, const T
       unchecked.push_back(text("'{}'", outputs_[i].name));
       continue;
     }
-    const bool by_softmax = options_.softmax_axis && takes_softmax(expected[i], axis);
+    const bool by_softmax = options_.softmax_axis && tasks::takes_softmax(expected[i], axis);
     axis_found |= by_softmax;
-    Closeness closeness = compare_values(actual[i], expected[i], tolerance);
+    tasks::Closeness closeness = tasks::compare_values(actual[i], expected[i], tolerance);
     const bool comparable = closeness.problem.empty();
     if (options_.every_value || !by_softmax || !comparable)
       record(i, false, sample, std::move(closeness));
     if (by_softmax && comparable) {
       record(i, true, sample,
-             compare_values(softmax(actual[i], axis), softmax(expected[i], axis), tolerance));
+             tasks::compare_values(tasks::softmax(actual[i], axis),
+                                   tasks::softmax(expected[i], axis), tolerance));
     }
   }
   if (unchecked.size() == outputs_.size())
@@ -39,7 +40,7 @@ void Verification::add(const std::string& sample, const Tensors& actual, const T
 }
 
 void Verification::record(size_t output, bool after_softmax, const std::string& sample,
-                          Closeness closeness) {
+                          tasks::Closeness closeness) {
   OutputCheck& check = checks_[{output, after_softmax}];
   check.output = output;
   check.after_softmax = after_softmax;
@@ -48,14 +49,15 @@ void Verification::record(size_t output, bool after_softmax, const std::string& 
   check.failed_samples += closeness.passed() ? 0 : 1;
   check.largest_difference = std::max(check.largest_difference, closeness.largest_difference);
   if (check.problem.empty()) check.problem = closeness.problem;
-  for (Mismatch& mismatch : closeness.worst) check.worst.push_back({sample, std::move(mismatch)});
+  for (tasks::Mismatch& mismatch : closeness.worst)
+    check.worst.push_back({sample, std::move(mismatch)});
   std::ranges::stable_sort(check.worst, std::greater(),
                            [](const SampleMismatch& entry) { return entry.mismatch.excess; });
-  check.worst.resize(std::min(check.worst.size(), kWorstShown));
+  check.worst.resize(std::min(check.worst.size(), tasks::kWorstShown));
 }
 
 std::vector<OutputCheck> Verification::checks() const {
   return std::ranges::to<std::vector>(std::views::values(checks_));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

@@ -5,11 +5,11 @@
 #include "onnxtune/options.h"
 #include "tasks/closeness.h"
 
-namespace onnxtune {
+namespace onnxtune::eval {
 
 struct SampleMismatch {
   std::string sample;
-  Mismatch mismatch;
+  tasks::Mismatch mismatch;
 };
 
 /// One output, compared in one way, over all samples.
@@ -27,7 +27,7 @@ struct OutputCheck {
 /// Compares outputs with their references, sample by sample.
 class Verification {
  public:
-  Verification(VerifyOptions options, std::span<const ValueInfo> outputs, Warnings& warnings);
+  Verification(VerifyOptions options, std::span<const ValueInfo> outputs, exec::Warnings& warnings);
 
   /// Throws InputError if nothing can be compared in the way that was asked for.
   void add(const std::string& sample, const Tensors& actual, const Tensors& expected);
@@ -36,12 +36,13 @@ class Verification {
   std::vector<OutputCheck> checks() const;
 
  private:
-  void record(size_t output, bool after_softmax, const std::string& sample, Closeness closeness);
+  void record(size_t output, bool after_softmax, const std::string& sample,
+              tasks::Closeness closeness);
 
   VerifyOptions options_;
   std::span<const ValueInfo> outputs_;
-  Warnings* warnings_;
+  exec::Warnings* warnings_;
   std::map<std::pair<size_t, bool>, OutputCheck> checks_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::eval

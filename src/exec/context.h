@@ -4,7 +4,7 @@
 #include "exec/warnings.h"
 #include "exec/wire.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 /// What a command owns while it runs. Only api/ has one: a stage is given the parts that it needs.
 struct Context {
@@ -21,4 +21,4 @@ struct Context {
   Executor executor;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

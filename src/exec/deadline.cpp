@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 void Deadline::wind_down() {
   winding_down_ = true;
@@ -34,4 +34,4 @@ double Deadline::seconds() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

@@ -7,7 +7,7 @@
 #include <functional>
 #include <optional>
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 enum class StopReason : std::uint8_t { kNone, kInterrupt, kTimeLimit };
 
@@ -49,4 +49,4 @@ class Deadline {
   mutable std::atomic<StopReason> stop_reason_ = StopReason::kNone;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

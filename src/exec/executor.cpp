@@ -9,7 +9,7 @@
 #include "exec/team.h"
 #include "exec/wire.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 namespace {
 
 size_t usable_cores() {
@@ -101,4 +101,4 @@ void Executor::begin_stage(std::string_view name, size_t steps) {
   progress_.begin(name, steps);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

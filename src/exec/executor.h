@@ -15,7 +15,7 @@
 #include "exec/warnings.h"
 #include "onnxtune/options.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 /// Counts the steps of the current stage for a listener. Thread-safe.
 class Progress {
@@ -124,4 +124,4 @@ class Executor {
   std::shared_ptr<Journal> journal_;  ///< One that keeps nothing, until another is set.
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-namespace onnxtune {
+namespace onnxtune::exec {
 namespace {
 
 constexpr std::string_view kJournalFormat = "onnxtune-journal";
@@ -120,4 +120,4 @@ void Journal::forget(std::string_view prefix) {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "exec/record.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 /// Finished work, by key, in a file that only grows. Each record has a checksum, so after a crash
 /// the file is good up to its last whole record. It is a cache: any record may be missing.
@@ -59,4 +59,4 @@ class Journal {
 /// True for a journal however it was cut short, or zeroed by a power cut; false for text.
 bool begins_like_journal(std::string_view contents);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

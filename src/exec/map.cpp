@@ -6,7 +6,7 @@
 #include "exec/executor.h"
 #include "exec/team.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 namespace {
 
 void run_alone(const Loop& loop, Executor& executor) {
@@ -126,4 +126,4 @@ void Executor::map(const Loop& loop) {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

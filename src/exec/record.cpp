@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 namespace {
 
 /// Before each record's key, CBOR description and tensor bytes.
@@ -110,4 +110,4 @@ Records parts_of(const Record& whole) {
   return unpack(Bytes::own(std::string(whole.tensors.at(0).bytes())));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

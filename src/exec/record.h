@@ -8,7 +8,7 @@
 // A piece of finished work, as it is kept in a journal and sent between ranks. docs/files.md
 // describes the encoding.
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 struct Record {
   Json fields;
@@ -49,4 +49,4 @@ std::vector<T> copied(const Tensor& tensor) {
   return {tensor.values<T>().begin(), tensor.values<T>().end()};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 namespace {
 
 /// Another rank has left the command. It is no Error, so that nothing on the way out handles it.
@@ -156,4 +156,4 @@ Json Team::from_leader(std::string_view subject, const std::function<Json()>& co
   return gather(subject, own).front().at(0).fields;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

@@ -5,7 +5,7 @@
 #include "exec/warnings.h"
 #include "exec/wire.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 /// What one rank has done so far.
 struct RankWork {
@@ -71,4 +71,4 @@ std::vector<size_t> assign_ranks(std::span<const size_t> items, size_t ranks);
 Json error_fields(const std::exception_ptr& error);
 std::exception_ptr error_from(const Json& fields, std::string_view prefix);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

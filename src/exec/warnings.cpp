@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 void Warnings::warn(std::string_view message) {
   const std::scoped_lock lock(mutex_);
@@ -19,4 +19,4 @@ std::vector<std::string> Warnings::all() const {
   return given_;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 /// The warnings of one command. Thread-safe.
 class Warnings {
@@ -25,4 +25,4 @@ class Warnings {
   std::vector<std::string> given_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

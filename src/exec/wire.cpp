@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::exec {
 namespace {
 
 /// As MPICH, Open MPI and srun say it.
@@ -37,4 +37,4 @@ Wire* launcher_wire() {
       ranks);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

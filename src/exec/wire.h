@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::exec {
 
 /// Carries bytes between the ranks of a parallel job.
 class Wire {
@@ -29,4 +29,4 @@ constexpr const char* kWireEntry = "onnxtune_mpi_wire";
 /// Null unless a launcher started several ranks. Throws InputError if they cannot be reached.
 Wire* launcher_wire();
 
-}  // namespace onnxtune
+}  // namespace onnxtune::exec

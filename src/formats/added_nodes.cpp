@@ -6,18 +6,19 @@
 #include "quant/regions.h"
 #include "quant/writer.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 /// The nodes of `lowered`, in any body, that `original` does not have.
-std::vector<const Node*> added_nodes(const Graph& lowered, const Graph& original) {
+std::vector<const graph::Node*> added_nodes(const graph::Graph& lowered,
+                                            const graph::Graph& original) {
   std::set<std::pair<std::string, std::string>> known;
-  for_each_graph(original, [&](const Graph& graph, const std::string&) {
-    for (const Node& node : graph.nodes) known.emplace(node.name, node.op);
+  for_each_graph(original, [&](const graph::Graph& graph, const std::string&) {
+    for (const graph::Node& node : graph.nodes) known.emplace(node.name, node.op);
   });
-  std::vector<const Node*> added;
-  for_each_graph(lowered, [&](const Graph& graph, const std::string&) {
-    for (const Node& node : graph.nodes) {
+  std::vector<const graph::Node*> added;
+  for_each_graph(lowered, [&](const graph::Graph& graph, const std::string&) {
+    for (const graph::Node& node : graph.nodes) {
       if (!known.contains({node.name, node.op})) added.push_back(&node);
     }
   });
@@ -25,14 +26,14 @@ std::vector<const Node*> added_nodes(const Graph& lowered, const Graph& original
 }
 
 /// A model of only the nodes that read the layer's weight.
-Model readers_alone(const Layer& layer, const ShapedModel& whole) {
-  Model model{.ir_version = whole.model().ir_version, .opsets = whole.model().opsets};
+graph::Model readers_alone(const quant::Layer& layer, const target::ShapedModel& whole) {
+  graph::Model model{.ir_version = whole.model().ir_version, .opsets = whole.model().opsets};
   const auto describe_value = [&](const std::string& name) {
     return ValueInfo{name, whole.info(name).type, whole.info(name).dims};
   };
   std::set<std::string> defined{""};
   for (const size_t index : std::set(std::from_range, layer.readers)) {
-    const Node& node = model.graph.nodes.emplace_back(whole.nodes()[index]);
+    const graph::Node& node = model.graph.nodes.emplace_back(whole.nodes()[index]);
     for (const std::string& value : reads(node)) {
       if (!defined.insert(value).second) continue;
       if (const Tensor* constant = whole.model().graph.constant(value)) {
@@ -49,8 +50,8 @@ Model readers_alone(const Layer& layer, const ShapedModel& whole) {
 }
 
 /// A network with no nodes, whose output is the layer's weight.
-Network weight_alone(Layer layer, const Network& whole) {
-  Model model{.ir_version = whole.model.ir_version, .opsets = whole.model.opsets};
+quant::Network weight_alone(quant::Layer layer, const quant::Network& whole) {
+  graph::Model model{.ir_version = whole.model.ir_version, .opsets = whole.model.opsets};
   model.graph.constants[layer.weight_name] = layer.weight;
   model.graph.outputs.push_back(
       {layer.weight_name, DataType::kFloat, fixed_dims(layer.weight.shape())});
@@ -58,7 +59,7 @@ Network weight_alone(Layer layer, const Network& whole) {
   layer.nodes.clear();
   layer.readers.clear();
 
-  Wiring wiring(model.graph);
+  graph::Wiring wiring(model.graph);
   return {.model = std::move(model),
           .wiring = std::move(wiring),
           .layers = {std::move(layer)},
@@ -66,16 +67,17 @@ Network weight_alone(Layer layer, const Network& whole) {
 }
 
 /// Empty if the target takes all that was added to `original`.
-std::string obstacle_among(Model lowered, const Graph& original, const Target& target) {
-  const ShapedModel shaped(std::move(lowered));
-  for (const Node* node : added_nodes(shaped.model().graph, original)) {
+std::string obstacle_among(graph::Model lowered, const graph::Graph& original,
+                           const target::Target& target) {
+  const target::ShapedModel shaped(std::move(lowered));
+  for (const graph::Node* node : added_nodes(shaped.model().graph, original)) {
     if (const auto objection = objection_to_added(*node, shaped, target))
       return "it needs " + objection->reason;
   }
   return {};
 }
 
-std::string obstacle_in(const Network& part, const Plan& plan) {
+std::string obstacle_in(const quant::Network& part, const quant::Plan& plan) {
   Encodings encodings;
   encodings.layers.resize(plan.size());
   for (size_t i = 0; i < plan.size(); ++i) {
@@ -83,25 +85,26 @@ std::string obstacle_in(const Network& part, const Plan& plan) {
       encodings.layers[i][plan[i]] = placeholder_encoding(part.layers[i], part, plan[i]);
   }
   for (const std::string& tensor : find_regions(part, plan).tensors)
-    encodings.params[tensor] = QuantParams::covering(-1, 2, part.target->activations.symmetric);
+    encodings.params[tensor] =
+        quant::QuantParams::covering(-1, 2, part.target->activations.symmetric);
   return obstacle_among(lower(part, encodings, plan), part.model.graph, *part.target);
 }
 
 /// Half precision is entered and left through a Cast.
-std::string half_border_obstacle(const Network& network) {
-  Model model{.ir_version = network.model.ir_version, .opsets = network.model.opsets};
+std::string half_border_obstacle(const quant::Network& network) {
+  graph::Model model{.ir_version = network.model.ir_version, .opsets = network.model.opsets};
   model.graph.inputs = {{"x", DataType::kFloat, fixed_dims(Shape{1})}};
-  Namer namer(model.graph);
-  Writer writer(model.graph, namer);
+  graph::Namer namer(model.graph);
+  quant::Writer writer(model.graph, namer);
   model.graph.outputs = {{writer.cast(writer.cast("x", DataType::kHalf), DataType::kFloat)}};
   writer.finish();
   return obstacle_among(std::move(model), {}, *network.target);
 }
 
-std::string integer_obstacle(const Layer& layer, Format format, const Network& network,
-                             const ShapedModel& model) {
+std::string integer_obstacle(const quant::Layer& layer, Format format,
+                             const quant::Network& network, const target::ShapedModel& model) {
   const auto [part, space] = analyse(readers_alone(layer, model), {}, *network.target);
-  const auto same = std::ranges::find_if(part.layers, [&](const Layer& other) {
+  const auto same = std::ranges::find_if(part.layers, [&](const quant::Layer& other) {
     return other.scope == layer.scope && other.weight_name == layer.weight_name;
   });
   ensure(same != part.layers.end(), "that a layer's readers alone make the same layer");
@@ -110,15 +113,16 @@ std::string integer_obstacle(const Layer& layer, Format format, const Network& n
 
 }  // namespace
 
-std::vector<RefusedFormat> refused_formats(const Analysis& analysis, const ShapedModel& model,
-                                           const Partitioner& partitioner) {
-  const Network& network = analysis.network;
+std::vector<RefusedFormat> refused_formats(const Analysis& analysis,
+                                           const target::ShapedModel& model,
+                                           const target::Partitioner& partitioner) {
+  const quant::Network& network = analysis.network;
   if (network.target->takes_everything()) return {};
   // A weight's decoder follows from its format and layout, so the smallest weight stands for all.
   std::vector<size_t> order = indices(network.layers.size());
   std::ranges::stable_sort(order, {}, [&](size_t i) { return network.layers[i].weight.size(); });
   std::map<std::tuple<Format, bool, bool>, std::string> decoder_obstacles;
-  const auto obstacle_to = [&](const Layer& layer, Format format) {
+  const auto obstacle_to = [&](const quant::Layer& layer, Format format) {
     if (info_of(format).computes_in_integers())
       return integer_obstacle(layer, format, network, model);
     const auto [known, is_new] =
@@ -134,7 +138,7 @@ std::vector<RefusedFormat> refused_formats(const Analysis& analysis, const Shape
   };
   std::vector<RefusedFormat> refused;
   for (const size_t i : order) {
-    const Layer& layer = network.layers[i];
+    const quant::Layer& layer = network.layers[i];
     if (std::ranges::any_of(layer.readers, runs_on_host)) continue;
     for (const Format format : network.target->formats) {
       if (format == Format::kFp32 || !analysis.space.allows(i, format)) continue;
@@ -145,16 +149,17 @@ std::vector<RefusedFormat> refused_formats(const Analysis& analysis, const Shape
   return refused;
 }
 
-void check_conversions(const Model& finished, const Network& network) {
+void check_conversions(const graph::Model& finished, const quant::Network& network) {
   if (network.target->takes_everything()) return;
-  const ShapedModel shaped(finished);
-  for (const Node* node : added_nodes(shaped.model().graph, network.model.graph)) {
+  const target::ShapedModel shaped(finished);
+  for (const graph::Node* node : added_nodes(shaped.model().graph, network.model.graph)) {
     if (!node->named({"QuantizeLinear", "DequantizeLinear", "Cast"})) continue;
     const auto objection = objection_to_added(*node, shaped, *network.target);
     // A value whose shape the device does not take is converted on the host.
-    if (objection && objection->stage != Stage::kShape && objection->stage != Stage::kLimit)
+    if (objection && objection->stage != target::Stage::kShape &&
+        objection->stage != target::Stage::kLimit)
       throw input_error("on {}, it needs {}", network.target->name, objection->reason);
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -1,15 +1,16 @@
 #include "formats/bit_planes.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
-std::string BitPlanes::refuses(const Layer& layer, const Network& network) const {
+std::string BitPlanes::refuses(const quant::Layer& layer, const quant::Network& network) const {
   return packing_obstacle(layer, network, low_bits_);
 }
 
-EncodedLayer BitPlanes::encode(const Layer& layer, const Network& /*network*/,
+EncodedLayer BitPlanes::encode(const quant::Layer& layer, const quant::Network& /*network*/,
                                const LayerStatistics& statistics) const {
-  EncodedLayer encoded{round_per_channel(layer.weight, layer.layout, statistics.models,
-                                         {weight_limit(info().bits), layer.channel_scales()})};
+  EncodedLayer encoded{
+      round_per_channel(layer.weight, layer.layout, statistics.models,
+                        {quant::weight_limit(info().bits), layer.channel_scales()})};
   const auto split = [&](auto codes) {
     encoded.low_bits = vector_tensor(pack_fields(
         codes.size(), low_bits_, [&](size_t i) { return codes[i] & ((1 << low_bits_) - 1); }));
@@ -25,9 +26,9 @@ EncodedLayer BitPlanes::encode(const Layer& layer, const Network& /*network*/,
   return encoded;
 }
 
-double BitPlanes::decode(const Layer& layer, const EncodedLayer& encoded, size_t channel,
+double BitPlanes::decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
                          size_t column) const {
-  const RoundedWeight& weight = encoded.weight;
+  const quant::RoundedWeight& weight = encoded.weight;
   const size_t at = layer.layout.index(channel, column);
   const int high =
       high_bits_ == 4 ? field_at(weight.codes, 4, at) - 8 : int{weight.codes.values<int8_t>()[at]};
@@ -35,7 +36,7 @@ double BitPlanes::decode(const Layer& layer, const EncodedLayer& encoded, size_t
   return static_cast<float>(code) * weight.scales[channel % weight.scales.size()];
 }
 
-size_t BitPlanes::bytes(const Layer& layer, const Network& network,
+size_t BitPlanes::bytes(const quant::Layer& layer, const quant::Network& network,
                         const EncodedLayer& encoded) const {
   // In a small model, the tables that its layers share outweigh what they save.
   const size_t tables = 64 + size_t{256} * (2 + 8 / low_bits_);
@@ -43,7 +44,7 @@ size_t BitPlanes::bytes(const Layer& layer, const Network& network,
          560 + tables / std::min<size_t>(network.layers.size(), 8);
 }
 
-std::string BitPlanes::lower_weight(const Layer& layer, const Network& /*network*/,
+std::string BitPlanes::lower_weight(const quant::Layer& layer, const quant::Network& /*network*/,
                                     const EncodedLayer& encoded, DecoderWriter& writer) const {
   std::string codes = writer.codes(layer, encoded.weight.codes);
   const std::string shape = writer.constant("shape", vector_tensor(layer.weight.shape()));
@@ -62,4 +63,4 @@ std::string BitPlanes::lower_weight(const Layer& layer, const Network& /*network
   return codes;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -7,18 +7,19 @@
 #include "graph/save.h"
 #include "quant/regions.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 /// Of all that calibration depends on, beside what the whole journal is for.
-std::string calibration_name(const Network& network, const CalibrationOptions& options) {
+std::string calibration_name(const quant::Network& network,
+                             const quant::CalibrationOptions& options) {
   uint64_t hash = hash_bytes(to_string(options.method), hash_bytes(fingerprint(network.model)));
   for (const std::string& tensor : options.tensors) hash = hash_bytes(tensor, hash);
-  for (const Layer& layer : network.layers) hash = hash_bytes(layer.id, hash);
+  for (const quant::Layer& layer : network.layers) hash = hash_bytes(layer.id, hash);
   return hash_name(hash);
 }
 
-Json ranges_fields(const Statistics& statistics) {
+Json ranges_fields(const quant::Statistics& statistics) {
   Json params = Json::array();
   for (const auto& [name, entry] : statistics.params)
     params.push_back(Json::array({name, entry.scale, entry.zero_point}));
@@ -28,8 +29,8 @@ Json ranges_fields(const Statistics& statistics) {
           {"dead", statistics.dead}};
 }
 
-Statistics ranges_from(const Json& fields, const Network& network) {
-  Statistics statistics = no_statistics(network);
+quant::Statistics ranges_from(const Json& fields, const quant::Network& network) {
+  quant::Statistics statistics = no_statistics(network);
   for (const Json& entry : fields.at("params"))
     statistics.params[entry.at(0)] = {entry.at(1), entry.at(2)};
   fields.at("multiplies").get_to(statistics.workload.multiplies);
@@ -38,41 +39,43 @@ Statistics ranges_from(const Json& fields, const Network& network) {
   return statistics;
 }
 
-Record encoded_record(const EncodedLayer& layer) {
-  const RoundedWeight& weight = layer.weight;
-  Record record{
-      weight.cost,
-      {weight.codes, borrowed(weight.scales), borrowed(layer.bias), borrowed(layer.smoothing)}};
+exec::Record encoded_record(const EncodedLayer& layer) {
+  const quant::RoundedWeight& weight = layer.weight;
+  exec::Record record{weight.cost,
+                      {weight.codes, exec::borrowed(weight.scales), exec::borrowed(layer.bias),
+                       exec::borrowed(layer.smoothing)}};
   if (layer.low_bits.defined()) record.tensors.push_back(layer.low_bits);
   return record;
 }
 
-EncodedLayer encoded_from(const Record& record) {
+EncodedLayer encoded_from(const exec::Record& record) {
   const Tensors& parts = record.tensors;
-  return {.weight = {parts.at(0), copied<float>(parts.at(1)), record.fields},
+  return {.weight = {parts.at(0), exec::copied<float>(parts.at(1)), record.fields},
           .low_bits = parts.size() > 4 ? parts[4] : Tensor(),
-          .smoothing = copied<float>(parts.at(3)),
-          .bias = copied<float>(parts.at(2))};
+          .smoothing = exec::copied<float>(parts.at(3)),
+          .bias = exec::copied<float>(parts.at(2))};
 }
 
 class EncodingJournal {
  public:
-  EncodingJournal(const Network& network, const CalibrationOptions& options, Executor& executor)
+  EncodingJournal(const quant::Network& network, const quant::CalibrationOptions& options,
+                  exec::Executor& executor)
       : journal_(&executor.journal()),
         name_(executor.uses_keys() ? calibration_name(network, options) : "") {}
 
   /// The ranges, and the Hessians of the layers that are still to be rounded; if all are there.
-  std::optional<Statistics> stored_statistics(const Network& network, const SearchSpace& space,
-                                              bool needs_ranges) const {
-    std::optional<Record> ranges = journal_->find("ranges/" + name_);
+  std::optional<quant::Statistics> stored_statistics(const quant::Network& network,
+                                                     const SearchSpace& space,
+                                                     bool needs_ranges) const {
+    std::optional<exec::Record> ranges = journal_->find("ranges/" + name_);
     if (!ranges && !needs_ranges) ranges = journal_->find("workload/" + name_);
     if (!ranges) return std::nullopt;
-    Statistics statistics = ranges_from(ranges->fields, network);
+    quant::Statistics statistics = ranges_from(ranges->fields, network);
     for (size_t i = 0; i < network.layers.size(); ++i) {
-      const Layer& layer = network.layers[i];
+      const quant::Layer& layer = network.layers[i];
       const auto is_stored = [&](Format format) { return journal_->has(weight_key(i, format)); };
       if (std::ranges::all_of(formats_to_encode(space, i), is_stored)) continue;
-      const std::optional<Record> hessian = journal_->find(hessian_key(i));
+      const std::optional<exec::Record> hessian = journal_->find(hessian_key(i));
       if (!hessian) return std::nullopt;
       if (!hessian->tensors.empty()) statistics.hessians[i].emplace(layer.layout, *hessian);
     }
@@ -80,13 +83,13 @@ class EncodingJournal {
   }
 
   /// Hessians that are spread over ranks are not kept.
-  void store(const Statistics& statistics, bool with_ranges, const Team& team) {
+  void store(const quant::Statistics& statistics, bool with_ranges, const exec::Team& team) {
     journal_->put((with_ranges ? "ranges/" : "workload/") + name_, {ranges_fields(statistics)});
     for (size_t i = 0; i < statistics.hessians.size() && team.size() == 1 && journal_->enabled();
          ++i) {
-      const std::optional<Hessian>& hessian = statistics.hessians[i];
+      const std::optional<quant::Hessian>& hessian = statistics.hessians[i];
       if (!journal_->has(hessian_key(i)))
-        journal_->put(hessian_key(i), hessian ? hessian->record() : Record());
+        journal_->put(hessian_key(i), hessian ? hessian->record() : exec::Record());
     }
   }
 
@@ -98,8 +101,8 @@ class EncodingJournal {
   }
 
   /// Gives every rank, and the journal, the layers that other ranks rounded.
-  void share(Encodings& encodings, const Network& network, const SearchSpace& space,
-             std::span<const size_t> holders, Executor& executor) {
+  void share(Encodings& encodings, const quant::Network& network, const SearchSpace& space,
+             std::span<const size_t> holders, exec::Executor& executor) {
     std::vector<std::pair<size_t, Format>> items;
     std::vector<size_t> homes;
     for (size_t layer = 0; layer < holders.size(); ++layer) {
@@ -112,7 +115,7 @@ class EncodingJournal {
     const auto send = [&](size_t i) {
       return encoded_record(encodings.of(items[i].first, items[i].second));
     };
-    const auto take = [&](size_t i, const Record& record) {
+    const auto take = [&](size_t i, const exec::Record& record) {
       const auto [layer, format] = items[i];
       if (homes[i] == executor.team().rank()) return;
       journal_->put(weight_key(layer, format), record);
@@ -136,18 +139,20 @@ class EncodingJournal {
     return text("codes/{}/{}/{}", name_, layer, to_string(format));
   }
 
-  Journal* journal_;
+  exec::Journal* journal_;
   std::string name_;
 };
 
 }  // namespace
 
-Encodings calibrate_and_encode(const Network& network, const SearchSpace& space,
-                               const Dataset& data, const CalibrationOptions& options,
-                               const Engine& engine, Executor& executor, Warnings& warnings) {
+Encodings calibrate_and_encode(const quant::Network& network, const SearchSpace& space,
+                               const data::Dataset& data, const quant::CalibrationOptions& options,
+                               const engine::Engine& engine, exec::Executor& executor,
+                               exec::Warnings& warnings) {
   EncodingJournal cache(network, options, executor);
-  std::optional<Statistics> statistics = cache.stored_statistics(network, space, options.ranges);
-  Team& team = executor.team();
+  std::optional<quant::Statistics> statistics =
+      cache.stored_statistics(network, space, options.ranges);
+  exec::Team& team = executor.team();
   const Json stored =
       team.from_leader("ranges", [&] { return statistics ? ranges_fields(*statistics) : Json(); });
   if (!stored.is_null() && !statistics) statistics = ranges_from(stored, network);
@@ -164,4 +169,4 @@ Encodings calibrate_and_encode(const Network& network, const SearchSpace& space,
   return encodings;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

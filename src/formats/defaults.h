@@ -6,7 +6,7 @@
 
 // The formats that are chosen where the user names none.
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// It loses next to nothing, so it needs no measuring.
 constexpr Format kSafestFormat = Format::kW16;
@@ -33,4 +33,4 @@ constexpr std::array kHurriedFormats{kPlainFormat, kSafestFormat, Format::kFp16}
 constexpr std::array kBolderHurriedFormats{Format::kW10, Format::kInt8, Format::kInt8Dynamic,
                                            Format::kW6, Format::kW4};
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -3,12 +3,13 @@
 #include "base/indices.h"
 #include "formats/defaults.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
-std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias, const Scheme& scheme,
-                                  const EncodedLayer& encoded, const Hessian& hessian) {
-  const WeightLayout& layout = layer.layout;
+std::vector<float> corrected_bias(const quant::Layer& layer, const Tensor& bias,
+                                  const Scheme& scheme, const EncodedLayer& encoded,
+                                  const quant::Hessian& hessian) {
+  const graph::WeightLayout& layout = layer.layout;
   const std::span<const float> weight = layer.weight.values<float>();
   std::vector<double> means(layout.columns);
   std::vector<float> corrected;
@@ -27,22 +28,23 @@ std::vector<float> corrected_bias(const Layer& layer, const Tensor& bias, const 
   return corrected;
 }
 
-ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, const SearchSpace& space,
-                                                   size_t index,
-                                                   const std::optional<Hessian>& hessian,
-                                                   const ActivationParams& params,
+ByFormat<std::optional<EncodedLayer>> encode_layer(const quant::Network& network,
+                                                   const SearchSpace& space, size_t index,
+                                                   const std::optional<quant::Hessian>& hessian,
+                                                   const quant::ActivationParams& params,
                                                    const EncodingCache& cache) {
-  const Layer& layer = network.layers[index];
-  const Graph& graph = network.model.graph;
-  const WeightLayout& layout = layer.layout;
+  const quant::Layer& layer = network.layers[index];
+  const graph::Graph& graph = network.model.graph;
+  const graph::WeightLayout& layout = layer.layout;
   const Tensor* bias =
-      hessian ? plain_bias(graph.nodes[layer.nodes.front()], graph, layout.channels()) : nullptr;
-  std::vector<ErrorModel> models;
+      hessian ? quant::plain_bias(graph.nodes[layer.nodes.front()], graph, layout.channels())
+              : nullptr;
+  std::vector<quant::ErrorModel> models;
   ByFormat<std::optional<EncodedLayer>> encoded;
   const auto round = [&](Format format) {
     while (models.size() < layout.groups) {
       models.push_back(hessian ? error_model(*hessian, models.size(), bias != nullptr)
-                               : uniform_error_model(layout.columns));
+                               : quant::uniform_error_model(layout.columns));
     }
     const Scheme& scheme = Schemes::at(format);
     const std::optional<Format> twin = scheme.encodes_like();
@@ -62,7 +64,7 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const Network& network, const
 
 std::vector<Format> formats_to_encode(const SearchSpace& space, size_t layer) {
   const bool needs_probe = std::ranges::any_of(space.choices(layer), [](Format format) {
-    return is_static(format) || info_of(format).is_packed();
+    return quant::is_static(format) || info_of(format).is_packed();
   });
   std::vector<Format> formats = quantized_formats();
   std::erase_if(formats, [&](Format format) {
@@ -77,9 +79,10 @@ const EncodedLayer& Encodings::of(size_t layer, Format format) const {
   return *encoded;
 }
 
-EncodedLayer placeholder_encoding(const Layer& layer, const Network& network, Format format) {
+EncodedLayer placeholder_encoding(const quant::Layer& layer, const quant::Network& network,
+                                  Format format) {
   if (!info_of(format).computes_in_integers()) {
-    const std::vector models(layer.layout.groups, uniform_error_model(layer.layout.columns));
+    const std::vector models(layer.layout.groups, quant::uniform_error_model(layer.layout.columns));
     return Schemes::at(format).encode(layer, network, {.models = models, .params = {}});
   }
   return {{.codes = Tensor(layer.weight.shape(), std::vector<int8_t>(layer.weight.size())),
@@ -92,8 +95,9 @@ void page_out(EncodedLayer& encoded) {
   }
 }
 
-Encodings encode(const Network& network, const SearchSpace& space, Statistics statistics,
-                 Executor& executor, const EncodingCache& cache) {
+Encodings encode(const quant::Network& network, const SearchSpace& space,
+                 quant::Statistics statistics, exec::Executor& executor,
+                 const EncodingCache& cache) {
   Encodings encodings{.params = std::move(statistics.params),
                       .workload = std::move(statistics.workload)};
   encodings.layers.resize(network.layers.size());
@@ -118,4 +122,4 @@ Encodings encode(const Network& network, const SearchSpace& space, Statistics st
   return encodings;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

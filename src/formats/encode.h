@@ -3,13 +3,13 @@
 #include "formats/half_nodes.h"
 #include "formats/search_space.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// Everything that plans are built from, computed once.
 struct Encodings {
   std::vector<ByFormat<std::optional<EncodedLayer>>> layers;
-  ActivationParams params;
-  Workload workload;
+  quant::ActivationParams params;
+  quant::Workload workload;
   HalfNodes half_nodes;
 
   /// The layer must have been encoded in that format.
@@ -24,13 +24,15 @@ using EncodingCache = std::function<EncodedLayer(size_t layer, Format format,
                                                  const std::function<EncodedLayer()>& round)>;
 
 /// Has the types and shapes of the layer in that format, but no values that are fit to run.
-EncodedLayer placeholder_encoding(const Layer& layer, const Network& network, Format format);
+EncodedLayer placeholder_encoding(const quant::Layer& layer, const quant::Network& network,
+                                  Format format);
 
 /// Moves the codes to a file, from which they are mapped.
 void page_out(EncodedLayer& encoded);
 
 /// Rounds each layer whose statistics are in this process to each of formats_to_encode().
-Encodings encode(const Network& network, const SearchSpace& space, Statistics statistics,
-                 Executor& executor, const EncodingCache& cache = {});
+Encodings encode(const quant::Network& network, const SearchSpace& space,
+                 quant::Statistics statistics, exec::Executor& executor,
+                 const EncodingCache& cache = {});
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -5,13 +5,14 @@
 #include "quant/device.h"
 #include "quant/regions.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 /// Spreads from the fp16 layers along float tensors, through safe nodes that no other format has.
-std::map<std::string, const HalfSlots*> half_region(const Network& network,
-                                                    const HalfNodes& half_nodes, const Plan& plan) {
-  const std::vector<Node>& nodes = network.model.graph.nodes;
+std::map<std::string, const HalfSlots*> half_region(const quant::Network& network,
+                                                    const HalfNodes& half_nodes,
+                                                    const quant::Plan& plan) {
+  const std::vector<graph::Node>& nodes = network.model.graph.nodes;
   std::vector<bool> closed = find_regions(network, plan).integer;
   std::vector<size_t> open;
   for (size_t i = 0; i < plan.size(); ++i) {
@@ -28,7 +29,7 @@ std::map<std::string, const HalfSlots*> half_region(const Network& network,
     const size_t index = open.back();
     open.pop_back();
     const auto safe = half_nodes.find(index);
-    if (closed[index] || safe == half_nodes.end() || refuses_half(network, index)) continue;
+    if (closed[index] || safe == half_nodes.end() || quant::refuses_half(network, index)) continue;
     closed[index] = true;
     region[nodes[index].name] = &safe->second;
     for (const size_t slot : safe->second.inputs) {
@@ -47,8 +48,8 @@ std::map<std::string, const HalfSlots*> half_region(const Network& network,
 void lower_half(Lowering& work) {
   if (!std::ranges::contains(work.plan, Format::kFp16)) return;
   const auto region = half_region(work.network, work.encodings.half_nodes, work.plan);
-  Graph& graph = work.model.graph;
-  Writer writer(graph, work.namer);
+  graph::Graph& graph = work.model.graph;
+  quant::Writer writer(graph, work.namer);
   std::map<std::string, std::string> halves;
   for (const auto& [layer, codes] : work.codes) {
     if (work.plan[layer] == Format::kFp16) halves[work.network.layers[layer].weight_name] = codes;
@@ -61,13 +62,13 @@ void lower_half(Lowering& work) {
                            : writer.cast(value, DataType::kHalf);
   };
 
-  for (const Node& node : graph.nodes) {
+  for (const graph::Node& node : graph.nodes) {
     const auto found = region.find(node.name);
     if (found == region.end()) {
       writer.copy(node);
       continue;
     }
-    Node half = node;
+    graph::Node half = node;
     for (const size_t slot : found->second->inputs)
       half.inputs[slot] = half_form(node.inputs[slot]);
     for (const size_t slot : found->second->outputs) {
@@ -85,12 +86,12 @@ void lower_half(Lowering& work) {
 struct Fp16 : HalfWeights {
   Fp16() : HalfWeights({"fp16", 16, Arithmetic::kHalf}) {}
 
-  std::string refuses(const Layer& layer, const Network& network) const override {
+  std::string refuses(const quant::Layer& layer, const quant::Network& network) const override {
     const std::string obstacle = HalfWeights::refuses(layer, network);
     return obstacle.empty() && layer.in_body ? "it is inside a branch or a loop" : obstacle;
   }
 
-  std::string is_dominated(const Layer& /*layer*/, std::span<const Format> choices,
+  std::string is_dominated(const quant::Layer& /*layer*/, std::span<const Format> choices,
                            SearchAim /*aim*/) const override {
     return std::ranges::contains(choices, Format::kW16) ? "w16 is as small, and no slower on a CPU"
                                                         : "";
@@ -102,5 +103,4 @@ struct Fp16 : HalfWeights {
 const Schemes::Add<Fp16> fp16_scheme(Format::kFp16);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -1,28 +1,28 @@
 #include "formats/packing.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 /// The weight as it is.
 struct Fp32 : Scheme {
   Fp32() : Scheme({"fp32", 32}) {}
 
-  EncodedLayer encode(const Layer& layer, const Network& /*network*/,
+  EncodedLayer encode(const quant::Layer& layer, const quant::Network& /*network*/,
                       const LayerStatistics& /*statistics*/) const override {
     return {{.codes = layer.weight}};
   }
 
-  double decode(const Layer& layer, const EncodedLayer& encoded, size_t channel,
+  double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
                 size_t column) const override {
     return encoded.weight.codes.values<float>()[layer.layout.index(channel, column)];
   }
 
-  size_t bytes(const Layer& /*layer*/, const Network& /*network*/,
+  size_t bytes(const quant::Layer& /*layer*/, const quant::Network& /*network*/,
                const EncodedLayer& encoded) const override {
     return encoded.code_bytes();
   }
 
-  std::string lower_weight(const Layer& layer, const Network& /*network*/,
+  std::string lower_weight(const quant::Layer& layer, const quant::Network& /*network*/,
                            const EncodedLayer& /*encoded*/,
                            DecoderWriter& /*writer*/) const override {
     return layer.weight_name;
@@ -32,5 +32,4 @@ struct Fp32 : Scheme {
 const Schemes::Add<Fp32> fp32_scheme(Format::kFp32);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

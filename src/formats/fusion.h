@@ -3,19 +3,19 @@
 #include "engine/engine.h"
 #include "formats/prepared.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// The int8 layers of a plan that the engine runs in float all the same, going by the graph that
 /// it makes of the lowered model. None if it does not show that graph, or if the target is a
 /// device with kernels of its own.
-std::vector<size_t> unfused_layers(const Network& network, const Encodings& encodings,
-                                   const Plan& plan, const Engine& engine);
+std::vector<size_t> unfused_layers(const quant::Network& network, const Encodings& encodings,
+                                   const quant::Plan& plan, const engine::Engine& engine);
 
 /// Names those layers in a warning, so that no plan claims what does not run.
-void warn_of_unfused(const Prepared& model, const Plan& plan, const Engine& engine,
-                     Warnings& warnings);
+void warn_of_unfused(const Prepared& model, const quant::Plan& plan, const engine::Engine& engine,
+                     exec::Warnings& warnings);
 
 /// Forbids static integer arithmetic for the layers that the engine has no kernel for.
-void forbid_unfused(Prepared& model, const Engine& engine);
+void forbid_unfused(Prepared& model, const engine::Engine& engine);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

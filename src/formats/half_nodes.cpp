@@ -8,7 +8,7 @@
 #include "quant/operators.h"
 #include "quant/sensitive_nodes.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 /// Samples to come may go further than those seen.
@@ -20,7 +20,7 @@ constexpr float kSmallestPeak = 1e-3F;
 using Peaks = std::map<std::string, float>;
 
 /// These sum many values, square them, or place or pick by them, inside the operator.
-bool needs_float(const Node& node) {
+bool needs_float(const graph::Node& node) {
   return node.op.contains("Normalization") ||
          node.named({"Resize", "Upsample", "Reciprocal", "CumSum", "TopK", "Range", "RoiAlign",
                      "GridSample", "LRN", "Floor", "Ceil", "Round", "Mod"}) ||
@@ -31,15 +31,15 @@ bool needs_float(const Node& node) {
 }
 
 /// Without data: whether a node may make values that a half cannot hold, or bring them back.
-bool may_blow_up(const Node& node) {
+bool may_blow_up(const graph::Node& node) {
   return node.named({"Pow", "Exp", "Reciprocal", "ReduceSum", "ReduceProd", "ReduceSumSquare",
                      "CumSum", "Cast"}) ||
          (node.is("Mul") && node.input(0) == node.input(1));
 }
-bool normalises(const Node& node, const Graph& graph) {
+bool normalises(const graph::Node& node, const graph::Graph& graph) {
   if (node.is("Div")) return !graph.constant(node.input(1));
   if (node.is("Clip")) return !node.input(1).empty() && !node.input(2).empty();
-  return node.op.contains("Normalization") || traits_of(node).role == Role::kLayer ||
+  return node.op.contains("Normalization") || quant::traits_of(node).role == quant::Role::kLayer ||
          node.named({"Softmax", "Sigmoid", "Tanh", "Log", "Erf"});
 }
 
@@ -51,13 +51,13 @@ float peak_of(const Tensor& tensor) {
 }
 
 bool fits(float peak, float headroom) {
-  return peak * headroom <= kLargestHalf && (peak == 0 || peak >= kSmallestPeak);
+  return peak * headroom <= quant::kLargestHalf && (peak == 0 || peak >= kSmallestPeak);
 }
 
 /// Follows float32 through the operators' schemas, which also works after an operator that shape
 /// inference does not know. Returns the nodes that have a half form, with the slots that change.
-HalfNodes nodes_with_half_form(const Model& model) {
-  const Graph& graph = model.graph;
+HalfNodes nodes_with_half_form(const graph::Model& model) {
+  const graph::Graph& graph = model.graph;
   std::unordered_set<std::string> floats;
   for (const ValueInfo& input : graph.inputs) {
     if (input.type == DataType::kFloat) floats.insert(input.name);
@@ -67,9 +67,9 @@ HalfNodes nodes_with_half_form(const Model& model) {
   }
   HalfNodes forms;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    const Node& node = graph.nodes[index];
+    const graph::Node& node = graph.nodes[index];
     if (node.is("Cast") && node.attribute<int64_t>("to", 0) == 1) floats.insert(node.outputs[0]);
-    const TypeRule rule = type_rule(node, model.opset());
+    const graph::TypeRule rule = type_rule(node, model.opset());
     if (rule.outputs.empty() || !node.bodies.empty()) continue;
     HalfSlots slots;
     bool is_float = false;
@@ -89,16 +89,17 @@ HalfNodes nodes_with_half_form(const Model& model) {
   return forms;
 }
 
-std::vector<std::string> values_of(const Node& node, const HalfSlots& slots) {
+std::vector<std::string> values_of(const graph::Node& node, const HalfSlots& slots) {
   std::vector<std::string> values;
   for (const size_t slot : slots.inputs) values.push_back(node.inputs[slot]);
   for (const size_t slot : slots.outputs) values.push_back(node.outputs[slot]);
   return values;
 }
 
-Peaks measure_peaks(const Network& network, const HalfNodes& forms, const Dataset& data,
-                    const Engine& engine, Executor& executor) {
-  const Graph& graph = network.model.graph;
+Peaks measure_peaks(const quant::Network& network, const HalfNodes& forms,
+                    const data::Dataset& data, const engine::Engine& engine,
+                    exec::Executor& executor) {
+  const graph::Graph& graph = network.model.graph;
   Peaks peaks;
   std::vector<std::string> names;
   for (const auto& [index, slots] : forms) {
@@ -108,17 +109,17 @@ Peaks measure_peaks(const Network& network, const HalfNodes& forms, const Datase
   }
   if (names.empty()) return peaks;
   const auto session = engine.load(expose(network.model, names), 1);
-  const Samples& samples = data.splits().calibration;
+  const data::Samples& samples = data.splits().calibration;
   std::mutex mutex;
   executor.begin_stage("measuring ranges", samples.size());
-  const auto measure = [&](size_t i) -> Record {
+  const auto measure = [&](size_t i) -> exec::Record {
     std::vector<float> found;
     const auto run = [&] { return session->run(data.feed(samples[i])); };
     for (const Tensor& value : about(data.example(samples[i]).name, run))
       found.push_back(peak_of(value));
     return {.tensors = {vector_tensor(std::move(found))}};
   };
-  const auto take = [&](size_t, const Record& record) {
+  const auto take = [&](size_t, const exec::Record& record) {
     const std::scoped_lock lock(mutex);
     for (size_t i = 0; i < names.size(); ++i)
       peaks[names[i]] = std::max(peaks[names[i]], record.tensors.at(0).values<float>()[i]);
@@ -127,7 +128,7 @@ Peaks measure_peaks(const Network& network, const HalfNodes& forms, const Datase
   return peaks;
 }
 
-bool cancels(const Node& node, const Graph& graph, const Peaks& peaks) {
+bool cancels(const graph::Node& node, const graph::Graph& graph, const Peaks& peaks) {
   constexpr float kMaxLoss = 30;
   const auto peak = [&](const std::string& value) {
     const Tensor* constant = graph.constant(value);
@@ -138,13 +139,13 @@ bool cancels(const Node& node, const Graph& graph, const Peaks& peaks) {
 }
 
 /// Gives an infinite peak to every tensor that might be too large.
-Peaks assume_peaks(const Graph& graph) {
+Peaks assume_peaks(const graph::Graph& graph) {
   Peaks peaks;
-  for (const Node& node : graph.nodes) {
+  for (const graph::Node& node : graph.nodes) {
     const bool large_input = std::ranges::any_of(node.inputs, [&](const std::string& input) {
       const Tensor* constant = graph.constant(input);
       if (!constant || constant->type() != DataType::kFloat) return peaks.contains(input);
-      return peak_of(*constant) * kHeadroom > kLargestHalf;
+      return peak_of(*constant) * kHeadroom > quant::kLargestHalf;
     });
     if (!may_blow_up(node) && (!large_input || normalises(node, graph))) continue;
     for (const std::string& output : node.outputs) {
@@ -156,17 +157,18 @@ Peaks assume_peaks(const Graph& graph) {
 
 }  // namespace
 
-HalfNodes choose_half_nodes(const Network& network, SearchSpace& space, const Dataset* data,
-                            const Engine& engine, Executor& executor) {
+HalfNodes choose_half_nodes(const quant::Network& network, SearchSpace& space,
+                            const data::Dataset* data, const engine::Engine& engine,
+                            exec::Executor& executor) {
   if (!space.any_allows(Format::kFp16)) return {};
-  const Graph& graph = network.model.graph;
+  const graph::Graph& graph = network.model.graph;
   const HalfNodes forms = nodes_with_half_form(network.model);
   const std::vector<bool> exact = index_nodes(network);
   const std::vector<bool> sensitive = small_value_nodes(network);
   Peaks peaks = data ? measure_peaks(network, forms, *data, engine, executor) : assume_peaks(graph);
 
   const auto obstacle = [&](size_t index) -> std::string {
-    const Node& node = graph.nodes[index];
+    const graph::Node& node = graph.nodes[index];
     if (!forms.contains(index) || needs_float(node)) return text("{} stays in float32", node.op);
     if (network.stays_float(index)) return "it is to be kept in float";
     if (exact[index]) return "it computes indices";
@@ -192,4 +194,4 @@ HalfNodes choose_half_nodes(const Network& network, SearchSpace& space, const Da
   return safe;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

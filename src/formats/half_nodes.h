@@ -5,7 +5,7 @@
 #include "formats/search_space.h"
 #include "quant/network.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// The inputs and outputs of a node that change type when it computes in half precision.
 struct HalfSlots {
@@ -19,7 +19,8 @@ using HalfNodes = std::map<size_t, HalfSlots>;
 /// A CPU engine computes halves in float32, which hides overflow and underflow. So safety is judged
 /// from the ranges that the calibration samples give; without data, from a cautious list of
 /// operators. No constant is ever clamped.
-HalfNodes choose_half_nodes(const Network& network, SearchSpace& space, const Dataset* data,
-                            const Engine& engine, Executor& executor);
+HalfNodes choose_half_nodes(const quant::Network& network, SearchSpace& space,
+                            const data::Dataset* data, const engine::Engine& engine,
+                            exec::Executor& executor);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -3,19 +3,23 @@
 #include "graph/rewrite/normalize.h"
 #include "quant/operators.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
-/// Leaves room in an int32 for the sum of products, and for plans that give the input a finer scale.
+/// Leaves room in an int32 for the sum of products, and for plans that give the input a finer
+/// scale.
 constexpr float kMaxBiasCode = 0x1p27F;
 
 /// Whether the node's result is a model output, but for its shape and a final Softmax, and that
 /// output is a row of scores.
-bool gives_final_scores(const Node& node, const Graph& graph, const Wiring& wiring) {
+bool gives_final_scores(const graph::Node& node, const graph::Graph& graph,
+                        const graph::Wiring& wiring) {
   std::string value = node.outputs[0];
   while (const auto reader = wiring.only_reader(value)) {
-    const Node& next = graph.nodes[*reader];
-    if (traits_of(next).role != Role::kMove && !next.is("Softmax") && !next.is("LogSoftmax")) break;
+    const graph::Node& next = graph.nodes[*reader];
+    if (quant::traits_of(next).role != quant::Role::kMove && !next.is("Softmax") &&
+        !next.is("LogSoftmax"))
+      break;
     value = next.outputs[0];
   }
   const auto output = std::ranges::find(graph.outputs, value, &ValueInfo::name);
@@ -27,51 +31,54 @@ bool gives_final_scores(const Node& node, const Graph& graph, const Wiring& wiri
          std::all_of(dims.begin() + 2, dims.end(), [](const Dim& dim) { return dim.size == 1; });
 }
 
-std::string int8_obstacle(const WeightUse& use, const Layer& layer, const Network& network) {
-  const Node& node = use.node;
-  const Graph& graph = network.model.graph;
-  if (network.model.opset() < kPerChannelOpset) return "int8 needs opset 13";
+std::string int8_obstacle(const quant::WeightUse& use, const quant::Layer& layer,
+                          const quant::Network& network) {
+  const graph::Node& node = use.node;
+  const graph::Graph& graph = network.model.graph;
+  if (network.model.opset() < graph::kPerChannelOpset) return "int8 needs opset 13";
   if (use.in_body) return "its input is inside a branch or a loop, where it cannot be measured";
   // The table is of ONNX Runtime's kernels. A device that has only integers brings its own.
   const bool has_own_kernels = network.target->is_integer_only();
   if (!use.layout && has_own_kernels) return text("the weights of {} stay in float", node.op);
   if (!use.layout) return text("{} has no integer kernel for this weight", node.op);
-  const OperatorTraits traits = traits_of(node);
-  if (traits.kernel == IntegerKernel::kNone && !has_own_kernels)
+  const quant::OperatorTraits traits = quant::traits_of(node);
+  if (traits.kernel == quant::IntegerKernel::kNone && !has_own_kernels)
     return text("{} has no integer kernel", node.op);
   if (layer.weight.rank() == 1) return "a vector weight has no integer kernel";
   if (graph.constant(node.input(0))) return "its input is a constant";
   if (node.attribute("alpha", 1.0F) != 1 ||
-      (!node.input(2).empty() && !plain_bias(node, graph, use.layout->channels()))) {
+      (!node.input(2).empty() && !quant::plain_bias(node, graph, use.layout->channels()))) {
     return "its bias or scaling has no integer kernel";
   }
-  if (traits.kernel == IntegerKernel::kIntegerResult && !has_own_kernels &&
+  if (traits.kernel == quant::IntegerKernel::kIntegerResult && !has_own_kernels &&
       gives_final_scores(node, graph, network.wiring)) {
     return "its integer kernel would round the final scores";
   }
   return {};
 }
 
-bool is_depthwise(const Node& node, const Shape& weight) {
+bool is_depthwise(const graph::Node& node, const Shape& weight) {
   return node.is("Conv") && weight[0] > 1 && weight[1] == 1 &&
          node.attribute<int64_t>("group", 1) == weight[0];
 }
 
 /// How many bits the target gives a layer's weight.
-int weight_bits(const Network& network, const Layer& layer) {
-  const WeightScheme& scheme = network.target->weights;
+int weight_bits(const quant::Network& network, const quant::Layer& layer) {
+  const target::WeightScheme& scheme = network.target->weights;
   const bool depthwise = std::ranges::all_of(layer.nodes, [&](size_t node) {
     return is_depthwise(network.model.graph.nodes[node], layer.weight.shape());
   });
   return depthwise ? scheme.depthwise_bits.value_or(scheme.bits) : scheme.bits;
 }
 
-WeightRange int8_range(const Layer& layer, const Network& network, const ActivationParams& params) {
-  const Graph& graph = network.model.graph;
-  WeightRange range{weight_limit(weight_bits(network, layer)), layer.integer_scales()};
+quant::WeightRange int8_range(const quant::Layer& layer, const quant::Network& network,
+                              const quant::ActivationParams& params) {
+  const graph::Graph& graph = network.model.graph;
+  quant::WeightRange range{quant::weight_limit(weight_bits(network, layer)),
+                           layer.integer_scales()};
   range.least_scales.resize(range.scales);
   for (const size_t index : layer.nodes) {
-    const Node& node = graph.nodes[index];
+    const graph::Node& node = graph.nodes[index];
     const Tensor* bias = graph.constant(node.input(2));
     if (!bias) continue;
     // The bias is stored in units of input scale x weight scale.
@@ -85,8 +92,8 @@ WeightRange int8_range(const Layer& layer, const Network& network, const Activat
   return range;
 }
 
-void write_int8(const Layer& layer, const RoundedWeight& weight, const Network& network,
-                Writer& writer) {
+void write_int8(const quant::Layer& layer, const quant::RoundedWeight& weight,
+                const quant::Network& network, quant::Writer& writer) {
   const auto stored = [&](const Tensor& codes) {
     return network.target->weights.is_signed ? codes
                                              : unsigned_codes(codes, weight_bits(network, layer));
@@ -95,11 +102,11 @@ void write_int8(const Layer& layer, const RoundedWeight& weight, const Network& 
   Shape shape;
   if (weight.scales.size() > 1) shape = {std::ssize(weight.scales)};
   const Tensor zeros(shape, std::vector<int8_t>(weight.scales.size()));
-  Node& node = writer.node("DequantizeLinear",
-                           {writer.constant(name + ".q", stored(weight.codes)),
-                            writer.constant(name + ".s", Tensor(shape, weight.scales)),
-                            writer.constant(name + ".z", stored(zeros))},
-                           name);
+  graph::Node& node = writer.node("DequantizeLinear",
+                                  {writer.constant(name + ".q", stored(weight.codes)),
+                                   writer.constant(name + ".s", Tensor(shape, weight.scales)),
+                                   writer.constant(name + ".z", stored(zeros))},
+                                  name);
   if (!shape.empty())
     node.attributes["axis"] = static_cast<int64_t>(layer.layout.scale_axis.value_or(0));
 }
@@ -108,19 +115,19 @@ void write_int8(const Layer& layer, const RoundedWeight& weight, const Network& 
 struct Int8 : IntegerWeights {
   Int8() : IntegerWeights({"int8", 8, Arithmetic::kStaticInteger}) {}
 
-  std::string obstacle(const WeightUse& use, const Layer& layer,
-                       const Network& network) const override {
+  std::string obstacle(const quant::WeightUse& use, const quant::Layer& layer,
+                       const quant::Network& network) const override {
     return int8_obstacle(use, layer, network);
   }
 
-  EncodedLayer encode(const Layer& layer, const Network& network,
+  EncodedLayer encode(const quant::Layer& layer, const quant::Network& network,
                       const LayerStatistics& statistics) const override {
     return {round_per_channel(layer.weight, layer.layout, statistics.models,
                               int8_range(layer, network, statistics.params))};
   }
 
-  std::string lower_weight(const Layer& layer, const Network& network, const EncodedLayer& encoded,
-                           DecoderWriter& writer) const override {
+  std::string lower_weight(const quant::Layer& layer, const quant::Network& network,
+                           const EncodedLayer& encoded, DecoderWriter& writer) const override {
     write_int8(layer, encoded.weight, network, writer);
     return {};
   }
@@ -131,5 +138,4 @@ struct Int8 : IntegerWeights {
 const Schemes::Add<Int8> int8_scheme(Format::kInt8);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

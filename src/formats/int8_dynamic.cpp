@@ -4,20 +4,20 @@
 #include "quant/operators.h"
 #include "quant/smoothing.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 /// Whether the layer's codes are stored as uint8, with a zero point of 128. ONNX Runtime's
 /// ConvInteger takes int8 weights only from 1.24 on, and is several times slower with them.
-bool has_unsigned_dynamic_codes(const Layer& layer) { return layer.op == "Conv"; }
+bool has_unsigned_dynamic_codes(const quant::Layer& layer) { return layer.op == "Conv"; }
 
 /// Writes the int8-dynamic layers of one graph.
 class DynamicLowering {
  public:
-  DynamicLowering(Lowering& work, Writer& writer) : work_(&work), writer_(&writer) {}
+  DynamicLowering(Lowering& work, quant::Writer& writer) : work_(&work), writer_(&writer) {}
 
   /// This is the pattern that ONNX Runtime fuses into one kernel, for matrices.
-  void write_product(const Node& node, size_t layer) {
+  void write_product(const graph::Node& node, size_t layer) {
     const EncodedLayer& encoded = work_->encodings.of(layer, Format::kInt8Dynamic);
     std::string input = node.input(0);
     std::string codes = work_->codes.at(layer);
@@ -56,14 +56,14 @@ class DynamicLowering {
   }
 
   /// ONNX has no integer LSTM, so this one is ONNX Runtime's own.
-  void write_lstm(Node node, size_t input_layer, size_t state_layer) {
+  void write_lstm(graph::Node node, size_t input_layer, size_t state_layer) {
     node.op = "DynamicQuantizeLSTM";
     node.domain = "com.microsoft";
     node.attributes.erase("layout");
     node.inputs.resize(8);
     work_->model.opsets.emplace(node.domain, 1);
     for (const size_t layer : {input_layer, state_layer}) {
-      const RoundedWeight& weight = work_->encodings.of(layer, Format::kInt8Dynamic).weight;
+      const quant::RoundedWeight& weight = work_->encodings.of(layer, Format::kInt8Dynamic).weight;
       node.inputs[layer == input_layer ? 1 : 2] =
           writer_->step("Transpose", {work_->codes.at(layer)}, {{"perm", Shape{0, 2, 1}}});
       const Shape shape{weight.codes.shape()[0], weight.codes.shape()[1]};
@@ -90,7 +90,7 @@ class DynamicLowering {
   }
 
   Lowering* work_;
-  Writer* writer_;
+  quant::Writer* writer_;
   std::map<std::string, std::vector<std::string>> quantized_;
 };
 
@@ -102,10 +102,10 @@ void lower_dynamic(Lowering& work) {
       layers_by_path[path].push_back(layer);
   }
   if (layers_by_path.empty()) return;
-  edit_each_graph(work.model.graph, [&](Graph& graph, const std::string& scope) {
-    Writer writer(graph, work.namer);
+  edit_each_graph(work.model.graph, [&](graph::Graph& graph, const std::string& scope) {
+    quant::Writer writer(graph, work.namer);
     DynamicLowering lowering(work, writer);
-    for (Node& node : graph.nodes) {
+    for (graph::Node& node : graph.nodes) {
       const std::vector<size_t>& layers = layers_by_path[scope + node.name];
       if (node.is("LSTM") && layers.size() == 2) {
         lowering.write_lstm(std::move(node), layers[0], layers[1]);
@@ -123,13 +123,14 @@ void lower_dynamic(Lowering& work) {
 struct Int8Dynamic : IntegerWeights {
   Int8Dynamic() : IntegerWeights({"int8-dynamic", 8, Arithmetic::kDynamicInteger}) {}
 
-  std::string obstacle(const WeightUse& use, const Layer& layer,
-                       const Network& network) const override {
-    const Node& node = use.node;
+  std::string obstacle(const quant::WeightUse& use, const quant::Layer& layer,
+                       const quant::Network& network) const override {
+    const graph::Node& node = use.node;
     if (network.model.opset() < 11) return "int8-dynamic needs opset 11";
     if (node.is("LSTM") && use.is_recurrent() && node.attribute<int64_t>("layout", 0) == 0)
       return {};
-    if (!use.layout || traits_of(node).kernel == IntegerKernel::kNone || layer.weight.rank() == 1) {
+    if (!use.layout || quant::traits_of(node).kernel == quant::IntegerKernel::kNone ||
+        layer.weight.rank() == 1) {
       return text("{} has no integer kernel for this weight", node.op);
     }
     if (node.attribute("alpha", 1.0F) != 1 || node.attribute("beta", 1.0F) != 1)
@@ -138,8 +139,8 @@ struct Int8Dynamic : IntegerWeights {
   }
 
   /// One kernel reads both weights of an LSTM.
-  void constrain(const Network& network, SearchSpace& space) const override {
-    const std::vector<Layer>& layers = network.layers;
+  void constrain(const quant::Network& network, SearchSpace& space) const override {
+    const std::vector<quant::Layer>& layers = network.layers;
     for (size_t i = 0; i < layers.size(); ++i) {
       if (layers[i].op != "LSTM" || space.partner(i) != i) continue;
       if (i + 1 < layers.size() && layers[i].paths == layers[i + 1].paths &&
@@ -151,7 +152,7 @@ struct Int8Dynamic : IntegerWeights {
     }
   }
 
-  std::string is_dominated(const Layer& layer, std::span<const Format> choices,
+  std::string is_dominated(const quant::Layer& layer, std::span<const Format> choices,
                            SearchAim aim) const override {
     const std::string reason = IntegerWeights::is_dominated(layer, choices, aim);
     return reason.empty() && layer.op == "Conv" && !aim.named_formats
@@ -159,10 +160,11 @@ struct Int8Dynamic : IntegerWeights {
                : reason;
   }
 
-  EncodedLayer encode(const Layer& layer, const Network& network,
+  EncodedLayer encode(const quant::Layer& layer, const quant::Network& network,
                       const LayerStatistics& statistics) const override {
-    const WeightLayout& layout = layer.layout;
-    const WeightRange range{weight_limit(network.target->weights.bits), layer.integer_scales()};
+    const graph::WeightLayout& layout = layer.layout;
+    const quant::WeightRange range{quant::weight_limit(network.target->weights.bits),
+                                   layer.integer_scales()};
     EncodedLayer encoded;
     if (statistics.hessian && layer.weight.rank() == 2 &&
         layer.uses.front().node.attribute<int64_t>("transA", 0) == 0)
@@ -170,14 +172,15 @@ struct Int8Dynamic : IntegerWeights {
           smoothing_factors(layer.weight, layout, *statistics.hessian, statistics.models[0]);
     if (encoded.smoothing.empty())
       return {round_per_channel(layer.weight, layout, statistics.models, range)};
-    const ErrorModel model = smoothed_model(statistics.models[0], encoded.smoothing);
-    encoded.weight = round_per_channel(smoothed_weight(layer.weight, layout, encoded.smoothing),
-                                       layout, std::span(&model, 1), range);
+    const quant::ErrorModel model = smoothed_model(statistics.models[0], encoded.smoothing);
+    encoded.weight =
+        round_per_channel(quant::smoothed_weight(layer.weight, layout, encoded.smoothing), layout,
+                          std::span(&model, 1), range);
     return encoded;
   }
 
   /// The float weight is only kept where a node that is not rewritten reads it.
-  std::string lower_weight(const Layer& layer, const Network& /*network*/,
+  std::string lower_weight(const quant::Layer& layer, const quant::Network& /*network*/,
                            const EncodedLayer& encoded, DecoderWriter& writer) const override {
     std::string codes = writer.codes(layer, encoded.weight.codes);
     writer.scale(layer, encoded.weight.scales, writer.cast(codes, DataType::kFloat));
@@ -191,5 +194,4 @@ struct Int8Dynamic : IntegerWeights {
 const Schemes::Add<Int8Dynamic> int8_dynamic_scheme(Format::kInt8Dynamic);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -4,41 +4,41 @@
 
 #include "formats/packing.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// int8 codes that integer kernels read as they are.
 struct IntegerWeights : Scheme {
   using Scheme::Scheme;
 
   /// Why the kernels cannot serve one of the weight's readers; empty if they can.
-  virtual std::string obstacle(const WeightUse& use, const Layer& layer,
-                               const Network& network) const = 0;
+  virtual std::string obstacle(const quant::WeightUse& use, const quant::Layer& layer,
+                               const quant::Network& network) const = 0;
 
-  std::string refuses(const Layer& layer, const Network& network) const override {
-    for (const WeightUse& use : layer.uses) {
+  std::string refuses(const quant::Layer& layer, const quant::Network& network) const override {
+    for (const quant::WeightUse& use : layer.uses) {
       if (std::string reason = obstacle(use, layer, network); !reason.empty()) return reason;
     }
     return {};
   }
 
-  std::string is_dominated(const Layer& /*layer*/, std::span<const Format> choices,
+  std::string is_dominated(const quant::Layer& /*layer*/, std::span<const Format> choices,
                            SearchAim aim) const override {
     return !aim.speed && std::ranges::contains(choices, Format::kW8)
                ? "for size alone, w8 is better"
                : "";
   }
 
-  double decode(const Layer& layer, const EncodedLayer& encoded, size_t channel,
+  double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
                 size_t column) const override {
     const double factor = encoded.smoothing.empty() ? 1 : encoded.smoothing[column];
     return factor * scaled_code(layer, encoded.weight, channel, column);
   }
 
-  size_t bytes(const Layer& layer, const Network& /*network*/,
+  size_t bytes(const quant::Layer& layer, const quant::Network& /*network*/,
                const EncodedLayer& encoded) const override {
     return encoded.code_bytes() + 9 * encoded.weight.scales.size() + 18 * layer.weight_name.size() +
            300;
   }
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

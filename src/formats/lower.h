@@ -3,31 +3,34 @@
 #include "formats/encode.h"
 #include "quant/writer.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// A model on its way from float to a plan.
 struct Lowering {
-  const Network& network;
+  const quant::Network& network;
   const Encodings& encodings;
-  const Plan& plan;
-  Model model;
-  Namer namer;
+  const quant::Plan& plan;
+  graph::Model model;
+  graph::Namer namer;
   std::map<size_t, std::string> codes;  ///< By layer: what its lower_weight() returned.
 };
 
 /// Builds the model that a plan describes, in O(nodes): every weight is shared with `encodings`.
 /// A pure function: each layer's format writes its weight, and then each format its arithmetic.
 /// Values keep their names, so that any part of the result can be fed from the float model.
-Model lower(const Network& network, const Encodings& encodings, const Plan& plan);
+graph::Model lower(const quant::Network& network, const Encodings& encodings,
+                   const quant::Plan& plan);
 
 /// The same, with `values` as its outputs.
-Model lower_exposing(const Network& network, const Encodings& encodings, const Plan& plan,
-                     const std::vector<std::string>& values);
+graph::Model lower_exposing(const quant::Network& network, const Encodings& encodings,
+                            const quant::Plan& plan, const std::vector<std::string>& values);
 
 /// Makes a float graph round one activation to integers and back.
-void round_activation(Graph& graph, const std::string& tensor, const QuantParams& quant);
+void round_activation(graph::Graph& graph, const std::string& tensor,
+                      const quant::QuantParams& quant);
 
 /// About how many bytes of the file a layer takes in a format.
-size_t layer_bytes(const Network& network, const Encodings& encodings, size_t layer, Format format);
+size_t layer_bytes(const quant::Network& network, const Encodings& encodings, size_t layer,
+                   Format format);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -1,16 +1,17 @@
 #include "formats/packing.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
-std::string packing_obstacle(const Layer& layer, const Network& network, unsigned bits) {
+std::string packing_obstacle(const quant::Layer& layer, const quant::Network& network,
+                             unsigned bits) {
   if (layer.weight.size() % (8 / bits) == 0 && network.model.opset() >= 10) return {};
   return text("its weight cannot be packed in {}", bits == 4   ? "pairs"
                                                    : bits == 2 ? "fours"
                                                                : "eights");
 }
 
-std::string half_range_obstacle(const Layer& layer) {
-  if (layer.largest > kLargestHalf) return "its weight is too large for half precision";
+std::string half_range_obstacle(const quant::Layer& layer) {
+  if (layer.largest > quant::kLargestHalf) return "its weight is too large for half precision";
   if (layer.largest > 0 && layer.largest < 1e-5F)
     return "its weight is too small for half precision";
   return {};
@@ -20,7 +21,7 @@ Tensor unsigned_codes(const Tensor& codes, int bits) {
   std::vector<uint8_t> moved;
   moved.reserve(codes.size());
   for (const int8_t code : codes.values<int8_t>())
-    moved.push_back(static_cast<uint8_t>(code + weight_limit(bits) + 1));
+    moved.push_back(static_cast<uint8_t>(code + quant::weight_limit(bits) + 1));
   return {codes.shape(), std::move(moved)};
 }
 
@@ -36,10 +37,10 @@ std::string DecoderWriter::unpack(const std::string& bytes, unsigned bits, int s
     }
     table = constant("fields", Tensor({256, 8 / bits}, std::move(values)));
   }
-  return Writer::step("Gather", {table, cast(bytes, DataType::kInt32)});
+  return quant::Writer::step("Gather", {table, cast(bytes, DataType::kInt32)});
 }
 
-void DecoderWriter::scale(const Layer& layer, const std::vector<float>& scales,
+void DecoderWriter::scale(const quant::Layer& layer, const std::vector<float>& scales,
                           const std::string& floats) {
   Shape shape;
   if (scales.size() > 1) {
@@ -50,4 +51,4 @@ void DecoderWriter::scale(const Layer& layer, const std::vector<float>& scales,
        layer.weight_name);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -8,7 +8,7 @@
 
 // What several formats share in storing codes, and in decoding them with standard operators.
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// Packs `field(i)`, of `bits` each, for i from 0 to `count`. The first of a byte takes its high
 /// bits.
@@ -27,13 +27,14 @@ inline int field_at(const Tensor& bytes, unsigned bits, size_t index) {
 }
 
 /// Why a weight cannot be stored in fields of that many bits; empty if it can.
-std::string packing_obstacle(const Layer& layer, const Network& network, unsigned bits);
+std::string packing_obstacle(const quant::Layer& layer, const quant::Network& network,
+                             unsigned bits);
 /// The same for values, or scales, in half precision.
-std::string half_range_obstacle(const Layer& layer);
+std::string half_range_obstacle(const quant::Layer& layer);
 
 /// For int8 codes in the weight's shape, with a scale for each channel or one for all.
-inline float scaled_code(const Layer& layer, const RoundedWeight& weight, size_t channel,
-                         size_t column) {
+inline float scaled_code(const quant::Layer& layer, const quant::RoundedWeight& weight,
+                         size_t channel, size_t column) {
   const int8_t code = weight.codes.values<int8_t>()[layer.layout.index(channel, column)];
   return static_cast<float>(code) * weight.scales[channel % weight.scales.size()];
 }
@@ -42,11 +43,11 @@ inline float scaled_code(const Layer& layer, const RoundedWeight& weight, size_t
 Tensor unsigned_codes(const Tensor& codes, int bits);
 
 /// Writes the nodes that decode the weights of one graph.
-class DecoderWriter : public Writer {
+class DecoderWriter : public quant::Writer {
  public:
-  using Writer::Writer;
+  using quant::Writer::Writer;
 
-  std::string codes(const Layer& layer, const Tensor& stored) {
+  std::string codes(const quant::Layer& layer, const Tensor& stored) {
     return constant(layer.weight_name + ".q", stored);
   }
   /// Gives int8 values of `step` x field + `offset`, along a new last axis. The fields of each byte
@@ -55,10 +56,11 @@ class DecoderWriter : public Writer {
   /// Makes the weight `floats` times the scale of each channel. Runtimes fold Cast and Mul when
   /// they load. They keep a DequantizeLinear, and would run it on every call, with slower kernels
   /// after it.
-  void scale(const Layer& layer, const std::vector<float>& scales, const std::string& floats);
+  void scale(const quant::Layer& layer, const std::vector<float>& scales,
+             const std::string& floats);
 
  private:
   std::map<std::tuple<unsigned, int, int>, std::string> tables_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

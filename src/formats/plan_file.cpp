@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 constexpr std::string_view kFormatName = "onnxtune-plan";
@@ -10,7 +10,8 @@ constexpr int kFormatVersion = 1;
 
 }  // namespace
 
-std::string write_plan(const Network& network, const Plan& plan, const std::string& model_hash) {
+std::string write_plan(const quant::Network& network, const quant::Plan& plan,
+                       const std::string& model_hash) {
   Json file = new_document(kFormatName, kFormatVersion);
   file["model_hash"] = model_hash;
   file["target"] = network.target->name;
@@ -47,10 +48,10 @@ PlanFile parse_plan(const std::string& contents) {
   return plan;
 }
 
-Plan resolve(const PlanFile& file, const Network& network, const SearchSpace& space) {
+quant::Plan resolve(const PlanFile& file, const quant::Network& network, const SearchSpace& space) {
   std::map<std::string, Format> left = file.layers;
-  Plan plan;
-  for (const Layer& layer : network.layers) {
+  quant::Plan plan;
+  for (const quant::Layer& layer : network.layers) {
     const auto entry = left.extract(as_stored(layer.id));
     const Format format = entry ? entry.mapped() : Format::kFp32;
     if (const std::string& obstacle = space.obstacle(plan.size(), format); !obstacle.empty())
@@ -64,4 +65,4 @@ Plan resolve(const PlanFile& file, const Network& network, const SearchSpace& sp
   return plan;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -7,22 +7,23 @@
 #include "base/files.h"
 #include "formats/search_space.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// A plan as users store it: by name, and tied to its model. See docs/files.md.
 struct PlanFile {
   std::string model_hash;
   std::map<std::string, Format> layers;  ///< A layer that is not listed stays in fp32.
   std::set<std::string> float_nodes;
-  std::string target = kDefaultTarget;  ///< Its name.
+  std::string target = target::kDefaultTarget;  ///< Its name.
 };
 
-std::string write_plan(const Network& network, const Plan& plan, const std::string& model_hash);
+std::string write_plan(const quant::Network& network, const quant::Plan& plan,
+                       const std::string& model_hash);
 
 /// Throws InputError, without the file's name.
 PlanFile parse_plan(const std::string& contents);
 
 /// Throws InputError for a layer that the network lacks, or a format that a layer cannot take.
-Plan resolve(const PlanFile& file, const Network& network, const SearchSpace& space);
+quant::Plan resolve(const PlanFile& file, const quant::Network& network, const SearchSpace& space);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

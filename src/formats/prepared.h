@@ -2,18 +2,18 @@
 
 #include "formats/lower.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// A model of which any plan in its search space can be built at once.
 struct Prepared {
-  Network network;
+  quant::Network network;
   SearchSpace space;
   Encodings encodings;
 
-  Model build(const Plan& plan) const { return lower(network, encodings, plan); }
+  graph::Model build(const quant::Plan& plan) const { return lower(network, encodings, plan); }
   size_t bytes(size_t layer, Format format) const {
     return layer_bytes(network, encodings, layer, format);
   }
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -5,14 +5,14 @@
 #include "quant/operators.h"
 #include "quant/regions.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 /// Rewrites the main graph's nodes for the int8 regions of one plan.
 class RegionLowering {
  public:
-  RegionLowering(const Network& network, const Encodings& encodings, const Plan& plan,
-                 Writer& writer)
+  RegionLowering(const quant::Network& network, const Encodings& encodings, const quant::Plan& plan,
+                 quant::Writer& writer)
       : network_(&network),
         writer_(&writer),
         regions_(find_regions(network, plan)),
@@ -26,10 +26,10 @@ class RegionLowering {
     }
   }
 
-  void write(std::span<Node> nodes) {
+  void write(std::span<graph::Node> nodes) {
     for (size_t index = 0; index < graph().nodes.size(); ++index) {
       if (merged_clamps_.contains(index)) continue;
-      Node node = std::move(nodes[index]);
+      graph::Node node = std::move(nodes[index]);
       if (const auto layer = encoded_.find(index); layer != encoded_.end()) {
         write_bias(node, *layer->second,
                    regions_.integer[index] && target().bias_type == DataType::kInt32);
@@ -55,9 +55,9 @@ class RegionLowering {
   }
 
  private:
-  const Graph& graph() const { return network_->model.graph; }
+  const graph::Graph& graph() const { return network_->model.graph; }
 
-  const Target& target() const { return *network_->target; }
+  const target::Target& target() const { return *network_->target; }
   bool integer_only() const { return network_->fills_segments(); }
   /// Whether a barrier may stand beside the node. One is only there for ONNX Runtime's sake.
   bool allows_barrier(size_t node) const {
@@ -66,17 +66,19 @@ class RegionLowering {
                                : network_->device && network_->device->partitioner.fits(node);
     return !on_device || target().takes_barriers();
   }
-  static bool reads_only_shape(const Node& node) { return node.is("Shape") || node.is("Size"); }
+  static bool reads_only_shape(const graph::Node& node) {
+    return node.is("Shape") || node.is("Size");
+  }
 
   /// What an integer node gives may be within the bounds already. The clamp would then only stand
   /// between a DequantizeLinear and the QuantizeLinear that undoes it.
-  bool is_idle_clamp(const Node& node) const {
+  bool is_idle_clamp(const graph::Node& node) const {
     const auto source = network_->wiring.producer(node.input(0));
     return source && (regions_.integer[*source] || merged_clamps_.contains(*source)) &&
            params_.contains(node.input(0)) && enforces(params_.at(node.input(0)), node, graph());
   }
 
-  void read_in_int8(size_t index, Node& node) {
+  void read_in_int8(size_t index, graph::Node& node) {
     const std::vector<std::string> activations = int8_inputs(*network_, graph().nodes[index]);
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       std::string& input = node.inputs[slot];
@@ -86,10 +88,11 @@ class RegionLowering {
         const std::set<size_t>& first = regions_.first_segment;
         input = int8_form(input, first.contains(index) && !(producer && first.contains(*producer)));
       } else if (integer_only() && constant && constant->type() == DataType::kFloat &&
-                 !encoded_.contains(index) && is_operand(node, slot)) {
-        const auto [low, high] = finite_range(constant->values<float>());
+                 !encoded_.contains(index) && quant::is_operand(node, slot)) {
+        const auto [low, high] = quant::finite_range(constant->values<float>());
         input = writer_->quantized_constant(
-            input, *constant, QuantParams::covering(low, high, target().activations.symmetric),
+            input, *constant,
+            quant::QuantParams::covering(low, high, target().activations.symmetric),
             target().activations.type());
       }
     }
@@ -114,7 +117,7 @@ class RegionLowering {
     return form;
   }
 
-  void write_bias(Node& node, const EncodedLayer& layer, bool integer) {
+  void write_bias(graph::Node& node, const EncodedLayer& layer, bool integer) {
     const Tensor* own = graph().constant(node.input(2));
     if (!own || (!integer && layer.bias.empty())) return;
     const std::string name = node.inputs[2];
@@ -135,7 +138,7 @@ class RegionLowering {
     }
     const bool per_channel = scales.size() > 1;
     node.inputs[2] = writer_->fresh(name + ".d");
-    Node& decoder = writer_->node(
+    graph::Node& decoder = writer_->node(
         "DequantizeLinear",
         {writer_->constant(name + ".q", vector_tensor(std::move(codes))),
          writer_->constant(name + ".s", per_channel ? vector_tensor(scales) : scalar(scales[0]))},
@@ -143,10 +146,10 @@ class RegionLowering {
     if (per_channel) decoder.attributes["axis"] = int64_t{0};
   }
 
-  void write_with_int8_result(size_t index, Node node) {
+  void write_with_int8_result(size_t index, graph::Node node) {
     const auto [first, end] = regions_.results.equal_range(index);
     if (const auto clamp = regions_.clamps.find(index); clamp != regions_.clamps.end()) {
-      const Node& activation = graph().nodes[clamp->second];
+      const graph::Node& activation = graph().nodes[clamp->second];
       if (enforces(params_.at(first->second), activation, graph())) {
         node.outputs = activation.outputs;
       } else {
@@ -176,8 +179,8 @@ class RegionLowering {
     });
     if (first == readers.end()) return false;
     for (size_t i = *first; i < graph().nodes.size(); ++i) {
-      const Node& node = graph().nodes[i];
-      if (traits_of(node).role == Role::kLayer || !node.bodies.empty() ||
+      const graph::Node& node = graph().nodes[i];
+      if (quant::traits_of(node).role == quant::Role::kLayer || !node.bodies.empty() ||
           (integer_only() && regions_.integer[i]))
         return true;
     }
@@ -186,13 +189,14 @@ class RegionLowering {
 
   /// The runtime gives up on the integer kernel if only some readers quantize the result, if a
   /// Relu or a Clip follows, or if it can merge a MatMul and an Add into a float Gemm first.
-  void write_with_float_result(size_t own_index, Node node) {
+  void write_with_float_result(size_t own_index, graph::Node node) {
     const std::string result = node.outputs[0];
     const bool is_at_risk =
         regions_.tensors.contains(result) ||
         std::ranges::any_of(network_->wiring.readers(result), [&](size_t index) {
-          const Node& reader = graph().nodes[index];
-          return traits_of(reader).role == Role::kClamp || (node.is("MatMul") && reader.is("Add"));
+          const graph::Node& reader = graph().nodes[index];
+          return quant::traits_of(reader).role == quant::Role::kClamp ||
+                 (node.is("MatMul") && reader.is("Add"));
         });
     const bool guarded = is_at_risk && allows_barrier(own_index);
     const std::string own = guarded ? writer_->fresh(result + ".f") : result;
@@ -200,10 +204,10 @@ class RegionLowering {
     if (guarded) writer_->barrier(own, result);
   }
 
-  const Network* network_;
-  Writer* writer_;
-  Regions regions_;
-  ActivationParams params_;
+  const quant::Network* network_;
+  quant::Writer* writer_;
+  quant::Regions regions_;
+  quant::ActivationParams params_;
   std::set<size_t> merged_clamps_;                 ///< Written with the node before them.
   std::map<size_t, const EncodedLayer*> encoded_;  ///< By node.
   std::map<std::string, std::string> int8_forms_;
@@ -214,14 +218,14 @@ class RegionLowering {
 }  // namespace
 
 void lower_regions(Lowering& work) {
-  Graph& graph = work.model.graph;
-  Writer writer(graph, work.namer);
+  graph::Graph& graph = work.model.graph;
+  quant::Writer writer(graph, work.namer);
   // The weights' decoders come first, and the rest are in the float model's order.
   const size_t decoders = graph.nodes.size() - work.network.model.graph.nodes.size();
-  for (Node& node : std::span(graph.nodes).first(decoders)) writer.copy(std::move(node));
+  for (graph::Node& node : std::span(graph.nodes).first(decoders)) writer.copy(std::move(node));
   RegionLowering(work.network, work.encodings, work.plan, writer)
       .write(std::span(graph.nodes).subspan(decoders));
   writer.finish();
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

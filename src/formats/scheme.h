@@ -10,7 +10,7 @@
 #include "quant/network.h"
 #include "quant/rounding.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 class DecoderWriter;
 class SearchSpace;
@@ -18,7 +18,7 @@ struct Lowering;
 
 /// A layer in one format.
 struct EncodedLayer {
-  RoundedWeight weight;
+  quant::RoundedWeight weight;
   Tensor low_bits;               ///< For a format that stores its codes in two planes.
   std::vector<float> smoothing;  ///< See smoothing_factors(); empty for none.
   /// The bias, corrected for the mean error of the weight. Empty where the layer's own stays.
@@ -29,9 +29,9 @@ struct EncodedLayer {
 
 /// What a layer is rounded by.
 struct LayerStatistics {
-  const Hessian* hessian = nullptr;    ///< Of its input; null without data.
-  std::span<const ErrorModel> models;  ///< One for each group of the weight.
-  const ActivationParams& params;
+  const quant::Hessian* hessian = nullptr;    ///< Of its input; null without data.
+  std::span<const quant::ErrorModel> models;  ///< One for each group of the weight.
+  const quant::ActivationParams& params;
 };
 
 /// What a search is after.
@@ -52,31 +52,32 @@ class Scheme {
   const FormatInfo& info() const { return info_; }
 
   /// Why the layer cannot take this format; empty if it can.
-  virtual std::string refuses(const Layer& /*layer*/, const Network& /*network*/) const {
+  virtual std::string refuses(const quant::Layer& /*layer*/,
+                              const quant::Network& /*network*/) const {
     return {};
   }
   /// For rules that bind several layers. It is called once all formats have had their say.
-  virtual void constrain(const Network& /*network*/, SearchSpace& /*space*/) const {}
+  virtual void constrain(const quant::Network& /*network*/, SearchSpace& /*space*/) const {}
   /// Why a search need not try it for a layer, given the layer's other choices; empty if it should.
-  virtual std::string is_dominated(const Layer& /*layer*/, std::span<const Format> /*choices*/,
-                                   SearchAim /*aim*/) const {
+  virtual std::string is_dominated(const quant::Layer& /*layer*/,
+                                   std::span<const Format> /*choices*/, SearchAim /*aim*/) const {
     return {};
   }
 
-  virtual EncodedLayer encode(const Layer& layer, const Network& network,
+  virtual EncodedLayer encode(const quant::Layer& layer, const quant::Network& network,
                               const LayerStatistics& statistics) const = 0;
   /// A format with the same encoding, if there is one. The two then share their codes.
   virtual std::optional<Format> encodes_like() const { return std::nullopt; }
   /// The value that the runtime computes with, in place of the weight's.
-  virtual double decode(const Layer& layer, const EncodedLayer& encoded, size_t channel,
+  virtual double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
                         size_t column) const = 0;
   /// About how many bytes of the file the layer takes, with its decoding nodes.
-  virtual size_t bytes(const Layer& layer, const Network& network,
+  virtual size_t bytes(const quant::Layer& layer, const quant::Network& network,
                        const EncodedLayer& encoded) const = 0;
 
   /// Writes the codes, and nodes that decode them under the weight's name. Returns the name of the
   /// codes that lower_graph() is to read.
-  virtual std::string lower_weight(const Layer& layer, const Network& network,
+  virtual std::string lower_weight(const quant::Layer& layer, const quant::Network& network,
                                    const EncodedLayer& encoded, DecoderWriter& writer) const = 0;
   /// Changes the arithmetic around the layers. It is called for every plan, after lower_weight().
   virtual void lower_graph(Lowering& /*work*/) const {}
@@ -97,4 +98,4 @@ struct ByFormat {
   const T& operator[](Format format) const { return values[std::to_underlying(format)]; }
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

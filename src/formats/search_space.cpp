@@ -4,11 +4,11 @@
 
 #include "base/indices.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 /// Why a layer can take no format at all; empty if it can.
-std::string float_reason(const Layer& layer) {
+std::string float_reason(const quant::Layer& layer) {
   if (layer.kept) return "it is to be kept in float";
   if (!layer.finite) return "its weight holds NaN or infinity";
   // Rounded, such a value can become infinite, and its error does.
@@ -19,7 +19,7 @@ std::string float_reason(const Layer& layer) {
 
 }  // namespace
 
-SearchSpace::SearchSpace(const Network& network)
+SearchSpace::SearchSpace(const quant::Network& network)
     : obstacles_(network.layers.size()), partners_(indices(size())) {
   for (size_t i = 0; i < size(); ++i) {
     keep_in_float(i, float_reason(network.layers[i]));
@@ -50,29 +50,29 @@ std::vector<Format> SearchSpace::formats_with(Arithmetic arithmetic) const {
   return formats;
 }
 
-Plan SearchSpace::uniform_plan(Format format) const {
-  Plan plan;
+quant::Plan SearchSpace::uniform_plan(Format format) const {
+  quant::Plan plan;
   for (size_t i = 0; i < size(); ++i) plan.push_back(allows(i, format) ? format : Format::kFp32);
   return plan;
 }
 
-Plan SearchSpace::widest_static_plan() const {
-  Plan plan;
+quant::Plan SearchSpace::widest_static_plan() const {
+  quant::Plan plan;
   for (size_t i = 0; i < size(); ++i) {
     const std::vector<Format> formats = choices(i);
-    const auto found = std::ranges::find_if(formats, is_static);
+    const auto found = std::ranges::find_if(formats, quant::is_static);
     plan.push_back(found == formats.end() ? Format::kFp32 : *found);
   }
   return plan;
 }
 
-void SearchSpace::assign(Plan& plan, size_t layer, Format format) const {
+void SearchSpace::assign(quant::Plan& plan, size_t layer, Format format) const {
   plan[layer] = format;
-  if (is_dynamic(format)) plan[partner(layer)] = format;
+  if (quant::is_dynamic(format)) plan[partner(layer)] = format;
 }
 
-Plan SearchSpace::single_plan(size_t layer, Format format) const {
-  Plan plan(size(), Format::kFp32);
+quant::Plan SearchSpace::single_plan(size_t layer, Format format) const {
+  quant::Plan plan(size(), Format::kFp32);
   assign(plan, layer, format);
   return plan;
 }
@@ -104,4 +104,4 @@ void SearchSpace::pair(size_t first, size_t second) {
   std::swap(partners_[first], partners_[second]);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

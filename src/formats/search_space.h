@@ -2,13 +2,13 @@
 
 #include "formats/scheme.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 
 /// The formats that each layer of a network may take, and why not the others. fp32 is always one.
 class SearchSpace {
  public:
   /// All that the layers, the formats and the target allow.
-  explicit SearchSpace(const Network& network);
+  explicit SearchSpace(const quant::Network& network);
 
   size_t size() const { return obstacles_.size(); }
   bool allows(size_t layer, Format format) const { return obstacle(layer, format).empty(); }
@@ -24,13 +24,13 @@ class SearchSpace {
   size_t partner(size_t layer) const { return partners_[layer]; }
 
   /// `format` wherever a layer may take it, and fp32 elsewhere.
-  Plan uniform_plan(Format format) const;
+  quant::Plan uniform_plan(Format format) const;
   /// Static integer arithmetic wherever a layer may take it.
-  Plan widest_static_plan() const;
+  quant::Plan widest_static_plan() const;
   /// Gives a layer the format, with any partner that it needs.
-  void assign(Plan& plan, size_t layer, Format format) const;
+  void assign(quant::Plan& plan, size_t layer, Format format) const;
   /// The same, with fp32 elsewhere.
-  Plan single_plan(size_t layer, Format format) const;
+  quant::Plan single_plan(size_t layer, Format format) const;
 
   // A format that is forbidden already keeps its first reason.
   void forbid(size_t layer, Format format, const std::string& reason);
@@ -47,4 +47,4 @@ class SearchSpace {
   std::vector<size_t> partners_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

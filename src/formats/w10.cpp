@@ -1,6 +1,6 @@
 #include "formats/bit_planes.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 struct W10 : BitPlanes {
@@ -10,5 +10,4 @@ struct W10 : BitPlanes {
 const Schemes::Add<W10> w10_scheme(Format::kW10);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -1,6 +1,6 @@
 #include "formats/half_weights.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 struct W16 : HalfWeights {
@@ -12,5 +12,4 @@ struct W16 : HalfWeights {
 const Schemes::Add<W16> w16_scheme(Format::kW16);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -1,6 +1,6 @@
 #include "formats/packing.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 int64_t as_dim(size_t size) { return static_cast<int64_t>(size); }
@@ -8,10 +8,10 @@ int64_t as_dim(size_t size) { return static_cast<int64_t>(size); }
 /// Two codes to a byte, unpacked by plain operators that runtimes fold at load. ONNX's own int4
 /// would need opset 21, and ONNX Runtime would decode it on every call, or change the arithmetic.
 /// A runtime holds every step's result while it folds, so as few as can be are floats.
-void decode_nibbles(const Layer& layer, const RoundedWeight& weight, const std::string& codes,
-                    DecoderWriter& writer) {
-  const WeightLayout& layout = layer.layout;
-  const size_t block = block_width(layout.columns);
+void decode_nibbles(const quant::Layer& layer, const quant::RoundedWeight& weight,
+                    const std::string& codes, DecoderWriter& writer) {
+  const graph::WeightLayout& layout = layer.layout;
+  const size_t block = quant::block_width(layout.columns);
   std::string value = writer.unpack(codes, 4, 1, -8);
   value = writer.reshape(value, {as_dim(layout.groups), as_dim(layout.rows), -1, as_dim(block)});
   Shape shape{as_dim(layout.groups), as_dim(layout.rows), as_dim(layout.columns / block), 1};
@@ -37,35 +37,35 @@ void decode_nibbles(const Layer& layer, const RoundedWeight& weight, const std::
 struct W4 : Scheme {
   W4() : Scheme({"w4", 4}) {}
 
-  std::string refuses(const Layer& layer, const Network& network) const override {
+  std::string refuses(const quant::Layer& layer, const quant::Network& network) const override {
     const std::string obstacle = half_range_obstacle(layer);
     return obstacle.empty() ? packing_obstacle(layer, network, 4) : obstacle;
   }
 
-  EncodedLayer encode(const Layer& layer, const Network& /*network*/,
+  EncodedLayer encode(const quant::Layer& layer, const quant::Network& /*network*/,
                       const LayerStatistics& statistics) const override {
-    RoundedWeight weight = round_in_blocks(layer.weight, layer.layout, statistics.models);
+    quant::RoundedWeight weight = round_in_blocks(layer.weight, layer.layout, statistics.models);
     const std::span<const int8_t> codes = weight.codes.values<int8_t>();
     weight.codes = Tensor({std::ssize(codes) / 2, 1},
                           pack_fields(codes.size(), 4, [&](size_t i) { return codes[i] + 8; }));
     return {std::move(weight)};
   }
 
-  double decode(const Layer& layer, const EncodedLayer& encoded, size_t channel,
+  double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
                 size_t column) const override {
-    const RoundedWeight& weight = encoded.weight;
+    const quant::RoundedWeight& weight = encoded.weight;
     const size_t at = channel * layer.layout.columns + column;
     const size_t block = layer.weight.size() / weight.scales.size();
     return static_cast<float>(field_at(weight.codes, 4, at) - 8) * weight.scales[at / block];
   }
 
-  size_t bytes(const Layer& layer, const Network& /*network*/,
+  size_t bytes(const quant::Layer& layer, const quant::Network& /*network*/,
                const EncodedLayer& encoded) const override {
     return encoded.code_bytes() + 2 * encoded.weight.scales.size() + 4 * layer.weight_name.size() +
            700;
   }
 
-  std::string lower_weight(const Layer& layer, const Network& /*network*/,
+  std::string lower_weight(const quant::Layer& layer, const quant::Network& /*network*/,
                            const EncodedLayer& encoded, DecoderWriter& writer) const override {
     std::string codes = writer.codes(layer, encoded.weight.codes);
     decode_nibbles(layer, encoded.weight, codes, writer);
@@ -76,5 +76,4 @@ struct W4 : Scheme {
 const Schemes::Add<W4> w4_scheme(Format::kW4);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -1,6 +1,6 @@
 #include "formats/bit_planes.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 struct W6 : BitPlanes {
@@ -10,5 +10,4 @@ struct W6 : BitPlanes {
 const Schemes::Add<W6> w6_scheme(Format::kW6);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

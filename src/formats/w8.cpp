@@ -1,30 +1,30 @@
 #include "formats/packing.h"
 
-namespace onnxtune {
+namespace onnxtune::formats {
 namespace {
 
 /// int8 codes with a scale per channel, decoded at load.
 struct W8 : Scheme {
   W8() : Scheme({"w8", 8}) {}
 
-  EncodedLayer encode(const Layer& layer, const Network& /*network*/,
+  EncodedLayer encode(const quant::Layer& layer, const quant::Network& /*network*/,
                       const LayerStatistics& statistics) const override {
     return {round_per_channel(layer.weight, layer.layout, statistics.models,
                               {.scales = layer.channel_scales()})};
   }
 
-  double decode(const Layer& layer, const EncodedLayer& encoded, size_t channel,
+  double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
                 size_t column) const override {
     return scaled_code(layer, encoded.weight, channel, column);
   }
 
-  size_t bytes(const Layer& layer, const Network& /*network*/,
+  size_t bytes(const quant::Layer& layer, const quant::Network& /*network*/,
                const EncodedLayer& encoded) const override {
     return encoded.code_bytes() + 4 * encoded.weight.scales.size() + 4 * layer.weight_name.size() +
            86;
   }
 
-  std::string lower_weight(const Layer& layer, const Network& /*network*/,
+  std::string lower_weight(const quant::Layer& layer, const quant::Network& /*network*/,
                            const EncodedLayer& encoded, DecoderWriter& writer) const override {
     std::string codes = writer.codes(layer, encoded.weight.codes);
     writer.scale(layer, encoded.weight.scales, writer.cast(codes, DataType::kFloat));
@@ -35,5 +35,4 @@ struct W8 : Scheme {
 const Schemes::Add<W8> w8_scheme(Format::kW8);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::formats

@@ -1,6 +1,6 @@
 #include "graph/flow.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 Flow::Flow(const Graph& graph) {
   for_each_graph(graph, [&](const Graph& part, const std::string&) {
@@ -39,4 +39,4 @@ bool is_quantized(const Node& node) {
          node.op == "MatMulNBits" || node.op == "QGemm";
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

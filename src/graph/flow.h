@@ -5,7 +5,7 @@
 
 #include "graph/graph.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// What a value depends on; each includes those before it.
 enum class Dependence : std::uint8_t { kConstants, kShapes, kSamples };
@@ -29,4 +29,4 @@ bool has_data_dependent_shapes(const Graph& graph);
 /// Whether a node makes or reads quantized values.
 bool is_quantized(const Node& node);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -1,7 +1,7 @@
 #include "base/tensor_proto.h"
 #include "graph/proto.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 std::string standard_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
@@ -162,4 +162,4 @@ Model from_proto(onnx::ModelProto proto, const ExternalReader& read_external) {
   return model;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

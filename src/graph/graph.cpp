@@ -4,7 +4,7 @@
 
 #include <unordered_set>
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 template <typename GraphType, typename Visit>
@@ -98,4 +98,4 @@ std::set<std::string> nodes_matching(const Graph& graph, const std::string& patt
   return exact.empty() ? matching : exact;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -11,7 +11,7 @@
 #include "base/tensor.h"
 #include "base/value_info.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// An attribute of a kind that we never read, still encoded.
 struct OpaqueAttribute {
@@ -107,4 +107,4 @@ std::vector<std::string> definitions(const Graph& graph);
 /// The scoped paths of the nodes that a name or a glob stands for.
 std::set<std::string> nodes_matching(const Graph& graph, const std::string& pattern);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

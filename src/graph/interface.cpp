@@ -4,7 +4,7 @@
 #include "graph/rewrite/passes.h"
 #include "graph/wiring.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 void fix_shape(Graph& graph, const std::string& name, const Shape& shape) {
@@ -138,4 +138,4 @@ Model edit_interface(Model model, const InterfaceOptions& options) {
   return model;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

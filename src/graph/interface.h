@@ -5,7 +5,7 @@
 #include "graph/graph.h"
 #include "onnxtune/options.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 bool changes_interface(const InterfaceOptions& options);
 
@@ -23,4 +23,4 @@ Model expose_every_node(Model model);
 /// What can be inferred about each input and activation of the main graph, by name.
 std::unordered_map<std::string, ValueInfo> infer_values(const Model& model);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

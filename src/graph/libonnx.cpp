@@ -16,7 +16,7 @@ namespace onnx::version_conversion {
 ModelProto ConvertVersion(const ModelProto& mp_in, int target_version);
 }  // namespace onnx::version_conversion
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 /// Runs `pass` on the model's message, with the large weights left out and put back afterwards.
@@ -197,8 +197,6 @@ std::optional<Attribute> default_attribute(const Node& node, int64_t opset,
   return value.has_s() ? std::optional<Attribute>(value.s()) : std::nullopt;
 }
 
-std::string onnx_version() { return onnx::LAST_RELEASE_VERSION; }
-
 std::string metadata(const Model& model, const std::string& key) {
   onnx::ModelProto header;
   ensure(header.ParseFromString(model.extras), "fields that we encoded ourselves");
@@ -225,5 +223,11 @@ void check_conformance(const Model& model) {
     onnx::checker::check_model(proto, /*full_check=*/true);
   });
 }
+
+}  // namespace onnxtune::graph
+
+namespace onnxtune {
+
+std::string onnx_version() { return onnx::LAST_RELEASE_VERSION; }
 
 }  // namespace onnxtune

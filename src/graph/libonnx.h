@@ -6,7 +6,7 @@
 
 // Passes that libonnx provides. Each throws InputError with libonnx's reason when it fails.
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// Replaces calls to the model's own functions by their bodies.
 Model inline_functions(const Model& model);
@@ -43,4 +43,4 @@ void set_metadata(Model& model, const std::string& key, const std::string& value
 /// The specification's checker, with type and shape inference. It is stricter than runtimes are.
 void check_conformance(const Model& model);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

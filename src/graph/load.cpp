@@ -8,7 +8,7 @@
 #include "graph/proto.h"
 #include "graph/save.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 /// Maps the side files of one model, each once.
@@ -180,4 +180,4 @@ Model parse_model_text(const std::string& source) {
   });
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

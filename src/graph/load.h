@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "graph/graph.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 struct ModelFile {
   Model model;
@@ -28,4 +28,4 @@ ModelFile load_model(const fs::path& path,
 /// Reads a model in ONNX's text syntax.
 Model parse_model_text(const std::string& source);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -8,7 +8,7 @@
 #include "graph/proto.h"
 #include "graph/save.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 /// Runtimes can map a tensor that starts on a page.
@@ -73,4 +73,4 @@ void PendingModel::commit() {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -3,7 +3,7 @@
 #include "base/ledger.h"
 #include "graph/graph.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// Where the weights go when they are not in the model's own file: "NAME.onnx.data".
 fs::path weights_path(const fs::path& model);
@@ -29,4 +29,4 @@ class PendingModel {
   size_t bytes_ = 0;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

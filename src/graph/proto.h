@@ -9,7 +9,7 @@
 
 #include "graph/graph.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// Returns the bytes of a tensor that is stored outside the message. `size` is what its shape
 /// needs, or nothing if we do not know its type.
@@ -38,4 +38,4 @@ std::string external_field(const onnx::TensorProto& tensor, std::string_view key
 /// Constants up to this size stay in the message, because shape inference may need their values.
 constexpr size_t kInlineBytes = 1024;
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

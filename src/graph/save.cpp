@@ -9,7 +9,7 @@
 #include "graph/proto.h"
 #include "graph/wiring.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 std::string encode(const onnx::ModelProto& proto) {
@@ -73,4 +73,4 @@ Skeleton to_skeleton(const Model& model) {
   return skeleton;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

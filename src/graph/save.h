@@ -5,7 +5,7 @@
 
 #include "graph/graph.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// The contents of a self-contained .onnx file. The same model gives the same bytes.
 std::string serialize(const Model& model);
@@ -25,4 +25,4 @@ struct Skeleton {
 
 Skeleton to_skeleton(const Model& model);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -3,7 +3,7 @@
 #include "base/tensor_proto.h"
 #include "graph/proto.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 void restore(google::protobuf::MessageLite& message, const std::string& encoded) {
@@ -134,4 +134,4 @@ onnx::ModelProto to_proto(const Model& model, const ExternalWriter& write_extern
   return proto;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -1,6 +1,6 @@
 #include "graph/weight_layout.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 using Dims = std::vector<size_t>;
@@ -47,4 +47,4 @@ std::optional<WeightLayout> weight_layout(const Node& node, const Shape& shape) 
   return WeightLayout{.rows = dims[0], .columns = dims[1], .scale_axis = 0};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

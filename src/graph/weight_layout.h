@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// A layer's weight seen as a matrix: one row per output channel, one column per number that the
 /// channel multiplies. The channels of a group read the same inputs.
@@ -33,4 +33,4 @@ struct WeightLayout {
 /// this shape.
 std::optional<WeightLayout> weight_layout(const Node& node, const Shape& shape);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

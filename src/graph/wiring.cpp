@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 /// Keeps what the outputs need, looking no further back than `given`. Returns the needed values.
@@ -122,4 +122,4 @@ Model extract(const Model& model, const std::vector<ValueInfo>& inputs,
   return part;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -9,7 +9,7 @@
 
 #include "graph/graph.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// Who writes and who reads each value of one graph, by node index. A snapshot: it does not follow
 /// later edits.
@@ -59,4 +59,4 @@ Model expose(Model model, const std::vector<std::string>& values);
 Model extract(const Model& model, const std::vector<ValueInfo>& inputs,
               const std::vector<std::string>& outputs);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -12,7 +12,7 @@
 
 #include "exec/wire.h"
 
-namespace onnxtune {
+namespace onnxtune::mpi {
 namespace {
 
 /// MPI counts in an int.
@@ -34,7 +34,7 @@ void wait_idly(MPI_Request& request) {
   }
 }
 
-class MpiWire final : public Wire {
+class MpiWire final : public exec::Wire {
  public:
   MpiWire() {
     int started = 0;
@@ -99,9 +99,9 @@ class MpiWire final : public Wire {
 };
 
 }  // namespace
-}  // namespace onnxtune
+}  // namespace onnxtune::mpi
 
-extern "C" onnxtune::Wire* onnxtune_mpi_wire() {
-  static onnxtune::MpiWire wire;
+extern "C" onnxtune::exec::Wire* onnxtune_mpi_wire() {
+  static onnxtune::mpi::MpiWire wire;
   return &wire;
 }

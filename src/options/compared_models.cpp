@@ -3,7 +3,7 @@
 
 #include "options/table.h"
 
-namespace onnxtune {
+namespace onnxtune::options {
 namespace {
 
 void set_own_option(ComparedModel& model, const std::string& key, const std::string& word) {
@@ -54,4 +54,4 @@ std::vector<ComparedModel> compared_models(const Invocation& invocation) {
   return models;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::options

@@ -15,7 +15,7 @@
 
 // Ties an option to the field that it sets.
 
-namespace onnxtune {
+namespace onnxtune::options {
 
 enum class ValueKind : std::uint8_t {
   kSwitch,
@@ -133,4 +133,4 @@ OptionField list_field(std::vector<T>& values, SecondList second = SecondList::k
   return field;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::options

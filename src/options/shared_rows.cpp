@@ -6,7 +6,7 @@
 #include "onnxtune/metric.h"
 #include "onnxtune/onnxtune.h"
 
-namespace onnxtune {
+namespace onnxtune::options {
 namespace {
 
 using enum Replay;
@@ -208,4 +208,4 @@ void add_printing(Rows& rows, Invocation& invocation) {
   rows.add_switch("quiet", invocation.quiet, "Show no progress", kNever);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::options

@@ -10,7 +10,7 @@
 
 // The rows that several commands have, so that an option means the same in each.
 
-namespace onnxtune {
+namespace onnxtune::options {
 
 /// A table while it is being filled.
 struct Rows {
@@ -55,4 +55,4 @@ void add_printing(Rows& rows, Invocation& invocation);
 
 OptionField seconds_field(std::optional<double>& seconds);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::options

@@ -5,7 +5,7 @@
 
 #include "options/shared_rows.h"
 
-namespace onnxtune {
+namespace onnxtune::options {
 namespace {
 
 std::string list_help(const Words& names) {
@@ -268,4 +268,4 @@ OptionTable option_table(ServeOptions& options, Invocation& /*invocation*/) {
   return rows.table;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::options

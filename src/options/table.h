@@ -11,7 +11,7 @@
 
 // The one table of options. Flags, config files, completion and replayed commands are made from it.
 
-namespace onnxtune {
+namespace onnxtune::options {
 
 /// Where an option stands in a replayed command. Those before kBudget decide the bytes of a model,
 /// so `quantize` needs them too, to build one of tune's plans.
@@ -69,4 +69,4 @@ OptionTable option_table(ComparedModel& model);
 /// number. Throws InputError.
 std::vector<ComparedModel> compared_models(const Invocation& invocation);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::options

@@ -5,7 +5,7 @@
 #include <map>
 #include <ranges>
 
-namespace onnxtune {
+namespace onnxtune::options {
 
 std::string without_fraction(std::string_view word) {
   constexpr double kLargestExact = 0x1p53;
@@ -73,4 +73,4 @@ std::pair<std::string, double> bound_from(std::string_view word) {
   return {std::string(trim(word.substr(0, colon))), number_from<double>(word.substr(colon + 1))};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::options

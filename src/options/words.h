@@ -11,7 +11,7 @@
 
 // The values of options as they are typed. A parser throws InputError, quoting the word.
 
-namespace onnxtune {
+namespace onnxtune::options {
 
 /// "30.0" and "3e1" give "30". Any other word is left as it is.
 std::string without_fraction(std::string_view word);
@@ -47,4 +47,4 @@ std::string shape_word(const NamedShape& shape);
 /// "float32:-0.2".
 std::pair<std::string, double> bound_from(std::string_view word);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::options

@@ -1,6 +1,6 @@
 #include "pipeline/driver.h"
 
-namespace onnxtune {
+namespace onnxtune::pipeline {
 namespace {
 
 class SingleGraphDriver final : public Driver {
@@ -17,4 +17,4 @@ const Driver& single_graph_driver() {
   return driver;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::pipeline

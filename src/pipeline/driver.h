@@ -5,10 +5,10 @@
 
 #include "engine/engine.h"
 
-namespace onnxtune {
+namespace onnxtune::pipeline {
 
 /// A loaded model: a session for each of its graphs.
-using Sessions = std::span<const Session* const>;
+using Sessions = std::span<const engine::Session* const>;
 
 /// How an example runs through a model. It owns any loop and any state between the graphs, so what
 /// scores a model needs to know of neither. It is called from several threads at once.
@@ -22,7 +22,7 @@ class Driver {
   /// From an example's inputs, the outputs that are judged.
   virtual Tensors run(Sessions sessions, const Tensors& inputs) const = 0;
 
-  Tensors run(const Session& only, const Tensors& inputs) const {
+  Tensors run(const engine::Session& only, const Tensors& inputs) const {
     return run(std::array{&only}, inputs);
   }
 };
@@ -30,4 +30,4 @@ class Driver {
 /// For a model of one graph, which runs once for each example.
 const Driver& single_graph_driver();
 
-}  // namespace onnxtune
+}  // namespace onnxtune::pipeline

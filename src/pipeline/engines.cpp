@@ -6,7 +6,7 @@
 #include "engine/ort_engine.h"
 #include "graph/wiring.h"
 
-namespace onnxtune {
+namespace onnxtune::pipeline {
 namespace {
 
 /// Where a node has a quantized weight, and that weight's zero point.
@@ -15,7 +15,7 @@ struct WeightSlots {
   size_t zero_point;
 };
 
-std::vector<WeightSlots> weight_slots(const Node& node) {
+std::vector<WeightSlots> weight_slots(const graph::Node& node) {
   if (node.is("DequantizeLinear")) return {{0, 2}};
   if (node.is("MatMulInteger")) return {{1, 3}};
   if (node.op == "DynamicQuantizeLSTM") return {{1, 9}, {2, 11}};
@@ -31,21 +31,21 @@ Tensor unsigned_codes(const Tensor& codes) {
 
 /// The runtime's own session.x64quantprecision is no substitute: on 1.24, dynamically quantized
 /// products stay inexact with it, and a model whose nodes share a weight does not load.
-Model with_unsigned_weights(Model model) {
+graph::Model with_unsigned_weights(graph::Model model) {
   std::map<std::string, Tensor> signed_constants;
   std::map<std::string, std::string> transposed_from;
-  for_each_graph(model.graph, [&](const Graph& graph, const std::string&) {
+  for_each_graph(model.graph, [&](const graph::Graph& graph, const std::string&) {
     for (const auto& [name, tensor] : graph.constants) {
       if (tensor.type() == DataType::kInt8) signed_constants[name] = tensor;
     }
-    for (const Node& node : graph.nodes) {
+    for (const graph::Node& node : graph.nodes) {
       if (node.is("Transpose")) transposed_from[node.outputs[0]] = node.input(0);
     }
   });
-  Namer namer(model.graph);
+  graph::Namer namer(model.graph);
   std::set<std::string> weights;
-  edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
-    for (Node& node : graph.nodes) {
+  edit_each_graph(model.graph, [&](graph::Graph& graph, const std::string&) {
+    for (graph::Node& node : graph.nodes) {
       for (const auto [slot, zero_slot] : weight_slots(node)) {
         const auto source = transposed_from.find(node.input(slot));
         const std::string codes =
@@ -62,7 +62,7 @@ Model with_unsigned_weights(Model model) {
     }
   });
   if (weights.empty()) return model;
-  edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
+  edit_each_graph(model.graph, [&](graph::Graph& graph, const std::string&) {
     for (auto& [name, tensor] : graph.constants) {
       if (weights.contains(name)) tensor = unsigned_codes(tensor);
     }
@@ -73,17 +73,17 @@ Model with_unsigned_weights(Model model) {
 
 /// Stock ONNX Runtime, which runs a copy of each model whose int8 weights are uint8 with a zero
 /// point 128 higher. The sums are the same, but their kernels cannot saturate on any CPU.
-std::shared_ptr<const Engine> stock_engine_with_exact_sums() {
-  return ort_engine({.rewrite = with_unsigned_weights}, {});
+std::shared_ptr<const engine::Engine> stock_engine_with_exact_sums() {
+  return engine::ort_engine({.rewrite = with_unsigned_weights}, {});
 }
 
 }  // namespace
 
-Engines engines_for(const Target& target, std::shared_ptr<const Engine> deployed,
-                    Warnings& warnings) {
+Engines engines_for(const target::Target& target, std::shared_ptr<const engine::Engine> deployed,
+                    exec::Warnings& warnings) {
   if (!int8_sums_saturate() || target.weights.bits < 8 || !target.weights.is_signed)
     return {std::move(deployed)};
-  const std::shared_ptr<const Engine> exact = stock_engine_with_exact_sums();
+  const std::shared_ptr<const engine::Engine> exact = stock_engine_with_exact_sums();
   if (!deployed->traits().stock) return {std::move(deployed), exact};
   warnings.warn(
       text("this CPU has no VNNI, so the 8-bit weights of {} can saturate on it; results are "
@@ -92,4 +92,4 @@ Engines engines_for(const Target& target, std::shared_ptr<const Engine> deployed
   return {exact, exact};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::pipeline

@@ -7,11 +7,12 @@
 #include "graph/interface.h"
 #include "graph/rewrite/normalize.h"
 
-namespace onnxtune {
+namespace onnxtune::pipeline {
 
-FloatModel::FloatModel(ModelFile file, const InterfaceOptions& interface, Warnings& warnings)
+FloatModel::FloatModel(graph::ModelFile file, const InterfaceOptions& interface,
+                       exec::Warnings& warnings)
     : warnings_(&warnings),
-      edited_(changes_interface(interface)),
+      edited_(graph::changes_interface(interface)),
       file_(std::move(file)),
       tidy_(about(name(), [&] { return edit_interface(tidy(file_.model, warnings), interface); })) {
   if (!edited_) return;
@@ -33,7 +34,8 @@ void FloatModel::complete_outputs() {
   if (std::ranges::all_of(outputs, is_complete)) return;
 
   const std::vector<Tensors> feeds = made_up_feeds();
-  const Tensors results = feeds.empty() ? Tensors() : load(*stock_engine(), 1)->run(feeds.front());
+  const Tensors results =
+      feeds.empty() ? Tensors() : load(*engine::stock_engine(), 1)->run(feeds.front());
   for (size_t i = 0; i < results.size(); ++i) {
     if (is_complete(outputs[i]) || !results[i].defined()) continue;
     outputs[i].type = results[i].type();
@@ -46,13 +48,13 @@ void FloatModel::complete_outputs() {
   }
 }
 
-std::unique_ptr<Session> FloatModel::load(const Engine& engine, int threads,
-                                          Tidying tidying) const {
+std::unique_ptr<engine::Session> FloatModel::load(const engine::Engine& engine, int threads,
+                                                  Tidying tidying) const {
   const auto as_it_is = [&] { return engine.load(file_.paths.front(), threads); };
   const auto tidied = [&] { return engine.load(tidy_, threads); };
   std::string refusal;
   try {
-    return edited_ || is_text_model(file_.paths.front()) ? tidied() : as_it_is();
+    return edited_ || graph::is_text_model(file_.paths.front()) ? tidied() : as_it_is();
   } catch (const EngineDown& error) {
     throw engine_error("{}: {}", name(), error.what());
   } catch (const EngineError& error) {
@@ -71,24 +73,24 @@ std::unique_ptr<Session> FloatModel::load(const Engine& engine, int threads,
 
 std::vector<Tensors> FloatModel::made_up_feeds() const {
   try {
-    std::vector<Tensors> feeds{random_feed(inputs(), 0, kMadeUpSize)};
-    load(*stock_engine(), 1)->run(feeds.front());
+    std::vector<Tensors> feeds{data::random_feed(inputs(), 0, data::kMadeUpSize)};
+    load(*engine::stock_engine(), 1)->run(feeds.front());
     return feeds;
   } catch (const Error&) {
     return {};  // Many models only take inputs that make sense.
   }
 }
 
-Model FloatModel::normalized() const {
+graph::Model FloatModel::normalized() const {
   return about(name(), [&] { return normalize(tidy_, evaluate_constants, *warnings_); });
 }
 
-std::optional<Tensors> evaluate_constants(const Model& part) {
+std::optional<Tensors> evaluate_constants(const graph::Model& part) {
   try {
-    return stock_engine()->load(part, 1)->run({});
+    return engine::stock_engine()->load(part, 1)->run({});
   } catch (const EngineError&) {
     return std::nullopt;  // The node stays, and fails or not when the whole model loads.
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::pipeline

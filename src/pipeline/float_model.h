@@ -7,7 +7,7 @@
 #include "onnxtune/options.h"
 #include "pipeline/driver.h"
 
-namespace onnxtune {
+namespace onnxtune::pipeline {
 
 /// Whether an engine that refuses a file may be given it with its nodes sorted and named. It may
 /// not where the file itself is on trial.
@@ -17,36 +17,36 @@ enum class Tidying : std::uint8_t { kAllowed, kRefused };
 class FloatModel {
  public:
   /// `warnings` must outlive it.
-  FloatModel(ModelFile file, const InterfaceOptions& interface, Warnings& warnings);
+  FloatModel(graph::ModelFile file, const InterfaceOptions& interface, exec::Warnings& warnings);
 
   std::string name() const { return file_.paths.front().string(); }
-  const ModelFile& file() const { return file_; }
+  const graph::ModelFile& file() const { return file_; }
   /// With its nodes sorted and named.
-  const Model& tidied() const { return tidy_; }
+  const graph::Model& tidied() const { return tidy_; }
   const std::vector<ValueInfo>& inputs() const { return tidy_.graph.inputs; }
   const Driver& driver() const { return *driver_; }
 
   /// The file as it is; or tidied, if the engine only takes it so or its interface was changed.
-  std::unique_ptr<Session> load(const Engine& engine, int threads,
-                                Tidying tidying = Tidying::kAllowed) const;
+  std::unique_ptr<engine::Session> load(const engine::Engine& engine, int threads,
+                                        Tidying tidying = Tidying::kAllowed) const;
 
   /// One feed of random values; or none, if the model does not run on it.
   std::vector<Tensors> made_up_feeds() const;
 
-  Model normalized() const;
+  graph::Model normalized() const;
 
  private:
   /// Where shape inference gave up on a new output, goes by a run on made-up inputs.
   void complete_outputs();
 
-  Warnings* warnings_;
+  exec::Warnings* warnings_;
   bool edited_;
-  ModelFile file_;
-  Model tidy_;
+  graph::ModelFile file_;
+  graph::Model tidy_;
   const Driver* driver_ = &single_graph_driver();
 };
 
 /// Runs a model that has no inputs, to fold constants; nothing if the runtime cannot.
-std::optional<Tensors> evaluate_constants(const Model& part);
+std::optional<Tensors> evaluate_constants(const graph::Model& part);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::pipeline

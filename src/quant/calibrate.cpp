@@ -8,7 +8,7 @@
 #include "quant/ranges.h"
 #include "quant/regions.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 /// Patches are summed after this many samples, in sample order.
@@ -19,11 +19,11 @@ constexpr size_t kMaxPatchesPerSample = 256;
 constexpr size_t kMinHessianSamples = 64;
 
 /// Enough patches to estimate a Hessian of that width.
-size_t wanted_rows(const WeightLayout& layout) {
+size_t wanted_rows(const graph::WeightLayout& layout) {
   return std::clamp<size_t>(20 * layout.columns, 2048, 16384);
 }
 
-size_t patches_per_sample(const WeightLayout& layout, size_t samples) {
+size_t patches_per_sample(const graph::WeightLayout& layout, size_t samples) {
   return std::min((wanted_rows(layout) + samples - 1) / samples, kMaxPatchesPerSample);
 }
 
@@ -32,7 +32,7 @@ size_t gram_width(const Network& network) {
   const auto values = [&](size_t width) {
     size_t total = 0;
     for (const Layer& layer : network.layers) {
-      const WeightLayout& layout = layer.layout;
+      const graph::WeightLayout& layout = layer.layout;
       if (layer.observable)
         total += layout.groups * layout.columns * std::min(layout.columns, width);
     }
@@ -46,7 +46,7 @@ size_t gram_width(const Network& network) {
 /// Shares the layers out by the work of their Hessians and of rounding them, largest first.
 std::vector<size_t> holders_of(const Network& network, size_t ranks) {
   const auto work = [&](size_t i) {
-    const WeightLayout& layout = network.layers[i].layout;
+    const graph::WeightLayout& layout = network.layers[i].layout;
     return layout.groups * layout.columns * layout.columns *
            (wanted_rows(layout) + 8 * layout.rows);
   };
@@ -64,9 +64,10 @@ std::vector<size_t> holders_of(const Network& network, size_t ranks) {
 /// Calls `work` with the positions in `samples` that fall to this rank, and returns them. Every
 /// sample counts as a step.
 std::vector<size_t> run_own_share(std::span<const size_t> samples,
-                                  const std::function<void(size_t)>& work, Executor& executor) {
-  const Team& team = executor.team();
-  const std::vector<size_t> ranks = assign_ranks(samples, team.size());
+                                  const std::function<void(size_t)>& work,
+                                  exec::Executor& executor) {
+  const exec::Team& team = executor.team();
+  const std::vector<size_t> ranks = exec::assign_ranks(samples, team.size());
   std::vector<size_t> own = indices(samples.size());
   std::erase_if(own, [&](size_t i) { return ranks[i] != team.rank(); });
   executor.run_steps(own.size(), [&](size_t i) { work(own[i]); });
@@ -77,25 +78,26 @@ std::vector<size_t> run_own_share(std::span<const size_t> samples,
 /// Sends each layer's patches, by sample and then layer, to its holder. Every rank learns their
 /// numbers of positions.
 void deal_patches(std::vector<std::vector<Patches>>& patches, std::span<const size_t> own,
-                  std::span<const size_t> holders, Team& team) {
-  std::vector<Records> parcels(team.size());
+                  std::span<const size_t> holders, exec::Team& team) {
+  std::vector<exec::Records> parcels(team.size());
   for (size_t rank = 0; rank < team.size(); ++rank) {
     if (rank == team.rank()) continue;
     for (const size_t i : own) {
-      Record& record = parcels[rank].emplace_back(Json{{"sample", i}});
+      exec::Record& record = parcels[rank].emplace_back(Json{{"sample", i}});
       for (size_t layer = 0; layer < holders.size(); ++layer) {
         record.fields["positions"].push_back(patches[i][layer].positions);
-        if (holders[layer] == rank) record.tensors.push_back(borrowed(patches[i][layer].values));
+        if (holders[layer] == rank)
+          record.tensors.push_back(exec::borrowed(patches[i][layer].values));
       }
     }
   }
-  for (const Records& received : team.deal("patches", parcels)) {
-    for (const Record& record : received) {
+  for (const exec::Records& received : team.deal("patches", parcels)) {
+    for (const exec::Record& record : received) {
       std::vector<Patches>& of_sample = patches.at(record.fields.at("sample"));
       for (size_t layer = 0, next = 0; layer < holders.size(); ++layer) {
         of_sample.push_back({.positions = record.fields.at("positions").at(layer)});
         if (holders[layer] == team.rank())
-          of_sample.back().values = copied<float>(record.tensors.at(next++));
+          of_sample.back().values = exec::copied<float>(record.tensors.at(next++));
       }
     }
   }
@@ -103,7 +105,7 @@ void deal_patches(std::vector<std::vector<Patches>>& patches, std::span<const si
 
 class Calibrator {
  public:
-  Calibrator(const Network& network, const Dataset& data, const Engine& engine,
+  Calibrator(const Network& network, const data::Dataset& data, const engine::Engine& engine,
              const CalibrationOptions& options, size_t ranks)
       : network_(&network), data_(&data), statistics_(no_statistics(network)) {
     statistics_.holders = holders_of(network, ranks);
@@ -129,13 +131,13 @@ class Calibrator {
 
   size_t hessian_samples() const { return hessian_samples_; }
 
-  void add_ranges(std::span<const size_t> samples, Executor& executor) {
+  void add_ranges(std::span<const size_t> samples, exec::Executor& executor) {
     if (session_) run_own_share(samples, [&](size_t i) { watch(samples[i]); }, executor);
   }
 
-  void add_wave(std::span<const size_t> samples, Executor& executor) {
+  void add_wave(std::span<const size_t> samples, exec::Executor& executor) {
     std::vector<std::vector<Patches>> patches(samples.size());
-    Team& team = executor.team();
+    exec::Team& team = executor.team();
     const std::vector<size_t> own =
         run_own_share(samples, [&](size_t i) { patches[i] = observe(samples[i]); }, executor);
     deal_patches(patches, own, statistics_.holders, team);
@@ -155,7 +157,7 @@ class Calibrator {
     });
   }
 
-  Statistics finish(Calibration method, Executor& executor) && {
+  Statistics finish(Calibration method, exec::Executor& executor) && {
     if (executor.team().size() > 1) merge_watched(executor.team());
     for (const auto& [name, tensor] : watched_) {
       statistics_.workload.values[name] = per_sample(tensor.values);
@@ -180,24 +182,24 @@ class Calibrator {
     std::mutex mutex;
   };
 
-  void merge_watched(Team& team) {
-    Records own;
+  void merge_watched(exec::Team& team) {
+    exec::Records own;
     for (const auto& [name, tensor] : watched_) {
-      own.push_back(tensor.histogram ? tensor.histogram->record() : Record());
+      own.push_back(tensor.histogram ? tensor.histogram->record() : exec::Record());
       own.back().fields = tensor.values.load();
     }
-    const std::vector<Records> all = team.gather(text("{} histograms", own.size()), own);
+    const std::vector<exec::Records> all = team.gather(text("{} histograms", own.size()), own);
     for (size_t rank = 0; rank < all.size(); ++rank) {
       if (rank == team.rank()) continue;
       for (auto& [name, tensor] : watched_) {
-        const Record& theirs = all[rank].at(tensor.output);
+        const exec::Record& theirs = all[rank].at(tensor.output);
         tensor.values += theirs.fields.get<size_t>();
         if (tensor.histogram) tensor.histogram->merge(theirs);
       }
     }
   }
 
-  const Node& node_of(size_t layer) const {
+  const graph::Node& node_of(size_t layer) const {
     return network_->model.graph.nodes[network_->layers[layer].nodes.front()];
   }
 
@@ -213,7 +215,7 @@ class Calibrator {
 
   /// What the layer with the fewest patches for its width needs, going by one sample.
   size_t samples_for_hessians() const {
-    const Samples& all = data_->splits().calibration;
+    const data::Samples& all = data_->splits().calibration;
     const Tensors values = run(all.front());
     size_t needed = kMinHessianSamples;
     for (size_t i = 0; i < network_->layers.size(); ++i) {
@@ -252,16 +254,16 @@ class Calibrator {
   }
 
   const Network* network_;
-  const Dataset* data_;
+  const data::Dataset* data_;
   Statistics statistics_;
   std::map<std::string, Watched> watched_;
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<engine::Session> session_;
   size_t hessian_samples_ = 0;
 };
 
 }  // namespace
 
-void warn_of_dead_tensors(const Statistics& statistics, Warnings& warnings) {
+void warn_of_dead_tensors(const Statistics& statistics, exec::Warnings& warnings) {
   for (const std::string& name : statistics.dead)
     warnings.warn(text("'{}' is zero on every calibration sample, so its range is unknown", name));
 }
@@ -272,8 +274,9 @@ Statistics no_statistics(const Network& network) {
           .holders = std::vector<size_t>(network.layers.size())};
 }
 
-Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
-                     Executor& executor, const CalibrationOptions& options) {
+Statistics calibrate(const Network& network, const data::Dataset& data,
+                     const engine::Engine& engine, exec::Executor& executor,
+                     const CalibrationOptions& options) {
   const std::span<const size_t> samples = data.splits().calibration;
   Calibrator calibrator(network, data, engine, options, executor.team().size());
   const size_t count = calibrator.hessian_samples();
@@ -284,4 +287,4 @@ Statistics calibrate(const Network& network, const Dataset& data, const Engine& 
   return std::move(calibrator).finish(options.method, executor);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

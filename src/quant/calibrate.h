@@ -9,7 +9,7 @@
 #include "quant/network.h"
 #include "quant/quant_params.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// The quantization parameters of every activation that some plan may quantize.
 using ActivationParams = std::map<std::string, QuantParams>;
@@ -30,7 +30,7 @@ struct Statistics {
   size_t own_rank = 0;
 };
 
-void warn_of_dead_tensors(const Statistics& statistics, Warnings& warnings);
+void warn_of_dead_tensors(const Statistics& statistics, exec::Warnings& warnings);
 
 /// Empty statistics, for when there is no data.
 Statistics no_statistics(const Network& network);
@@ -44,7 +44,8 @@ struct CalibrationOptions {
 /// Runs the float model once over the calibration split: over all of it for ranges, and over as
 /// much as they need for the Hessians. Memory does not grow with the split, and the result does not
 /// depend on the number of threads or ranks.
-Statistics calibrate(const Network& network, const Dataset& data, const Engine& engine,
-                     Executor& executor, const CalibrationOptions& options);
+Statistics calibrate(const Network& network, const data::Dataset& data,
+                     const engine::Engine& engine, exec::Executor& executor,
+                     const CalibrationOptions& options);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

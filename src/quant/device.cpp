@@ -1,28 +1,28 @@
 #include "quant/device.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
-void exclude_for_format(Partitioner& partitioner, size_t node, const std::string& cause) {
-  partitioner.exclude({&node, 1}, {Stage::kFormat, cause + "; the target takes only int8"});
+void exclude_for_format(target::Partitioner& partitioner, size_t node, const std::string& cause) {
+  partitioner.exclude({&node, 1}, {target::Stage::kFormat, cause + "; the target takes only int8"});
 }
 
 std::optional<size_t> reader_on_host(const Layer& layer, const Device& device,
-                                     const Partitioner& partitioner) {
+                                     const target::Partitioner& partitioner) {
   const auto found = std::ranges::find_if(layer.readers, [&](size_t node) {
     return device.model.computes(node) && !partitioner.fits(node);
   });
   return found == layer.readers.end() ? std::nullopt : std::optional(*found);
 }
 
-Partition partition_without_islands(const Network& network, const Device& device,
-                                    Partitioner& partitioner) {
-  const std::vector<Node>& nodes = network.model.graph.nodes;
+target::Partition partition_without_islands(const Network& network, const Device& device,
+                                            target::Partitioner& partitioner) {
+  const std::vector<graph::Node>& nodes = network.model.graph.nodes;
   std::vector<bool> has_weight(nodes.size());
   for (const Layer& layer : network.layers) {
     for (const size_t node : layer.readers) has_weight[node] = true;
   }
   while (true) {
-    Partition placed = partitioner.partition();
+    target::Partition placed = partitioner.partition();
     bool changed = false;
     for (const Layer& layer : network.layers) {
       const auto on_host = reader_on_host(layer, device, partitioner);
@@ -35,11 +35,11 @@ Partition partition_without_islands(const Network& network, const Device& device
       }
     }
     if (changed) continue;
-    for (const DeviceSegment& segment : placed.segments) {
+    for (const target::DeviceSegment& segment : placed.segments) {
       if (std::ranges::any_of(segment.nodes, [&](size_t node) { return has_weight[node]; }))
         continue;
-      partitioner.exclude(segment.nodes,
-                          {Stage::kIsland, "it fits, but its segment would have no weights"});
+      partitioner.exclude(segment.nodes, {target::Stage::kIsland,
+                                          "it fits, but its segment would have no weights"});
       changed = true;
     }
     if (!changed) return placed;
@@ -51,8 +51,8 @@ bool refuses_half(const Network& network, size_t node) {
          !network.device->partitioner.fits_in(node, DataType::kHalf);
 }
 
-Partition place(const Network& network, const Plan& plan, const FallbackReasons& reasons) {
-  Partitioner partitioner = network.device->partitioner;
+target::Partition place(const Network& network, const Plan& plan, const FallbackReasons& reasons) {
+  target::Partitioner partitioner = network.device->partitioner;
   const auto exclude_layer = [&](size_t layer, const std::string& cause) {
     if (!network.fills_segments() || is_static(plan[layer])) return;
     for (const size_t node : network.layers[layer].readers)
@@ -67,7 +67,7 @@ Partition place(const Network& network, const Plan& plan, const FallbackReasons&
 
 Plan as_placed(const Network& network, Plan plan) {
   if (!network.fills_segments()) return plan;
-  const Partition placed = place(network, plan);
+  const target::Partition placed = place(network, plan);
   for (size_t i = 0; i < plan.size(); ++i) {
     if (!placed.placements[network.layers[i].position].segment) plan[i] = Format::kFp32;
   }
@@ -85,4 +85,4 @@ std::vector<std::string> float_activations(const Device& device,
   return floats;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -5,26 +5,26 @@
 
 // Which nodes a target gets, once it is known which layers are quantized.
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// The nodes that the device could run at best. Node indices are those of the network.
 struct Device {
-  Device(ShapedModel shaped, std::shared_ptr<const Target> rules)
+  Device(target::ShapedModel shaped, std::shared_ptr<const target::Target> rules)
       : model(std::move(shaped)), target(std::move(rules)), partitioner(model, *target) {}
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
-  ShapedModel model;
-  std::shared_ptr<const Target> target;
-  Partitioner partitioner;
+  target::ShapedModel model;
+  std::shared_ptr<const target::Target> target;
+  target::Partitioner partitioner;
 };
 
 /// Keeps a node off a device that has only integers.
-void exclude_for_format(Partitioner& partitioner, size_t node, const std::string& cause);
+void exclude_for_format(target::Partitioner& partitioner, size_t node, const std::string& cause);
 
 /// The first node that reads the layer's weight on the host.
 std::optional<size_t> reader_on_host(const Layer& layer, const Device& device,
-                                     const Partitioner& partitioner);
+                                     const target::Partitioner& partitioner);
 
 /// Whether the target cannot run the layer in any plan.
 inline bool is_on_host(const Layer& layer, const Network& network) {
@@ -32,14 +32,15 @@ inline bool is_on_host(const Layer& layer, const Network& network) {
 }
 
 /// Partitions, after excluding segments without weights and nodes whose weight the host reads too.
-Partition partition_without_islands(const Network& network, const Device& device,
-                                    Partitioner& partitioner);
+target::Partition partition_without_islands(const Network& network, const Device& device,
+                                            target::Partitioner& partitioner);
 
 /// Why a layer does not take a format that it could take, by layer.
 using FallbackReasons = std::map<size_t, std::string>;
 
 /// The network must have a device. No segment is without weights.
-Partition place(const Network& network, const Plan& plan, const FallbackReasons& reasons = {});
+target::Partition place(const Network& network, const Plan& plan,
+                        const FallbackReasons& reasons = {});
 
 /// Moves to float each integer layer that a float layer keeps off the device, as when the two share
 /// a block.
@@ -52,4 +53,4 @@ bool refuses_half(const Network& network, size_t node);
 std::vector<std::string> float_activations(const Device& device,
                                            std::span<const std::string> values);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -4,7 +4,7 @@
 
 #include "base/indices.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 /// Added to the diagonal, as a share of its mean. An input that was silent in calibration may
@@ -83,4 +83,4 @@ ErrorModel error_model(const Hessian& hessian, size_t group, bool centred) {
   return model;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -4,7 +4,7 @@
 
 #include "quant/hessian.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// What errors in some columns of a weight cost in the layer's output: e' H e, where H is the
 /// inputs' Gram matrix. Factored as H = L D L', so that with the columns in `order`, the cost is
@@ -27,4 +27,4 @@ ErrorModel uniform_error_model(size_t columns);
 /// With `centred`, a constant error in the output is free, because the bias will absorb it.
 ErrorModel error_model(const Hessian& hessian, size_t group, bool centred);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

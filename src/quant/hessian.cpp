@@ -5,7 +5,7 @@
 #include "base/indices.h"
 #include "quant/kernels.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 /// One at random from each of `limit` equal stretches.
@@ -28,7 +28,7 @@ struct Axis {
   int64_t output = 0;
 };
 
-std::vector<Axis> spatial_axes(const Node& node, const Shape& weight, const Shape& input) {
+std::vector<Axis> spatial_axes(const graph::Node& node, const Shape& weight, const Shape& input) {
   const size_t rank = weight.size() - 2;
   const auto strides = node.attribute("strides", Shape(rank, 1));
   const auto dilations = node.attribute("dilations", Shape(rank, 1));
@@ -75,8 +75,9 @@ int64_t source_of(std::span<const Axis> axes, bool transposed, int64_t position,
   return offset;
 }
 
-Patches convolution_patches(const Node& node, const Shape& weight_shape, const WeightLayout& layout,
-                            const Tensor& input, size_t limit, Random& random) {
+Patches convolution_patches(const graph::Node& node, const Shape& weight_shape,
+                            const graph::WeightLayout& layout, const Tensor& input, size_t limit,
+                            Random& random) {
   const std::vector<Axis> axes = spatial_axes(node, weight_shape, input.shape());
   size_t outputs = 1;
   for (const Axis& axis : axes) outputs *= std::max<int64_t>(axis.output, 0);
@@ -107,8 +108,9 @@ constexpr size_t kStrip = 192;
 
 }  // namespace
 
-Patches sample_patches(const Node& node, const Shape& weight_shape, const WeightLayout& layout,
-                       const Tensor& input, size_t limit, Random& random) {
+Patches sample_patches(const graph::Node& node, const Shape& weight_shape,
+                       const graph::WeightLayout& layout, const Tensor& input, size_t limit,
+                       Random& random) {
   if (input.size() == 0) return {};
   if (node.is("Conv") || node.is("ConvTranspose")) {
     return convolution_patches(node, weight_shape, layout, input, limit, random);
@@ -127,7 +129,7 @@ Patches sample_patches(const Node& node, const Shape& weight_shape, const Weight
   return patches;
 }
 
-Hessian::Hessian(const WeightLayout& layout, size_t block_width)
+Hessian::Hessian(const graph::WeightLayout& layout, size_t block_width)
     : columns_(layout.columns),
       groups_(layout.groups),
       sums_(groups_ * columns_),
@@ -139,24 +141,25 @@ Hessian::Hessian(const WeightLayout& layout, size_t block_width)
   }
 }
 
-Hessian::Hessian(const WeightLayout& layout, const Record& record)
+Hessian::Hessian(const graph::WeightLayout& layout, const exec::Record& record)
     : columns_(layout.columns),
       groups_(layout.groups),
       rows_(record.fields.at("rows")),
-      origin_(copied<float>(record.tensors.at(0))),
-      sums_(copied<double>(record.tensors.at(1))),
-      peaks_(copied<float>(record.tensors.at(2))) {
+      origin_(exec::copied<float>(record.tensors.at(0))),
+      sums_(exec::copied<double>(record.tensors.at(1))),
+      peaks_(exec::copied<float>(record.tensors.at(2))) {
   for (const Json& block : record.fields.at("blocks"))
     blocks_.push_back({block.at(0), block.at(1)});
   for (const Tensor& gram : std::span(record.tensors).subspan(3))
-    grams_.push_back(copied<float>(gram));
+    grams_.push_back(exec::copied<float>(gram));
 }
 
-Record Hessian::record() const {
-  Record record{{{"rows", rows_}}, {borrowed(origin_), borrowed(sums_), borrowed(peaks_)}};
+exec::Record Hessian::record() const {
+  exec::Record record{{{"rows", rows_}},
+                      {exec::borrowed(origin_), exec::borrowed(sums_), exec::borrowed(peaks_)}};
   for (const Block& block : blocks_)
     record.fields["blocks"].push_back(Json::array({block.first, block.width}));
-  for (const std::vector<float>& gram : grams_) record.tensors.push_back(borrowed(gram));
+  for (const std::vector<float>& gram : grams_) record.tensors.push_back(exec::borrowed(gram));
   return record;
 }
 
@@ -215,4 +218,4 @@ double Hessian::product(size_t group, size_t block, size_t i, size_t j, bool cen
   return centred ? covariance : covariance + mean(group, first + i) * mean(group, first + j);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -7,7 +7,7 @@
 #include "exec/record.h"
 #include "graph/weight_layout.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// The inputs that a layer multiplies by its weight, at some of its output positions.
 struct Patches {
@@ -17,8 +17,9 @@ struct Patches {
 };
 
 /// At most `limit` positions, spread evenly. None if the layer's kind of input is not understood.
-Patches sample_patches(const Node& node, const Shape& weight_shape, const WeightLayout& layout,
-                       const Tensor& input, size_t limit, Random& random);
+Patches sample_patches(const graph::Node& node, const Shape& weight_shape,
+                       const graph::WeightLayout& layout, const Tensor& input, size_t limit,
+                       Random& random);
 
 /// The means and the Gram matrices of a layer's input patches, gathered as they stream by.
 /// Each group has its own matrix, and one wider than 4,096 keeps only blocks on its diagonal.
@@ -31,11 +32,11 @@ class Hessian {
 
   static constexpr size_t kMaxBlockWidth = 4096;
 
-  explicit Hessian(const WeightLayout& layout, size_t block_width = kMaxBlockWidth);
+  explicit Hessian(const graph::WeightLayout& layout, size_t block_width = kMaxBlockWidth);
 
-  Hessian(const WeightLayout& layout, const Record& record);
+  Hessian(const graph::WeightLayout& layout, const exec::Record& record);
   /// For the journal. It points into this object.
-  Record record() const;
+  exec::Record record() const;
 
   /// Takes Patches::values.
   void add(std::vector<float> patches);
@@ -64,4 +65,4 @@ class Hessian {
   std::vector<std::vector<float>> grams_;  ///< By group, then block. Only j >= i is filled.
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -3,7 +3,7 @@
 #include "graph/libonnx.h"
 #include "quant/writer.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 Tensor from_codes(const Tensor& codes, const QuantParams& quant) {
@@ -16,9 +16,9 @@ Tensor from_codes(const Tensor& codes, const QuantParams& quant) {
 }
 
 /// Renames a value in the nodes of a graph and of its bodies, but not in the graph's interface.
-void rename(Graph& graph, const std::string& from, const std::string& to) {
-  edit_each_graph(graph, [&](Graph& part, const std::string&) {
-    for (Node& node : part.nodes) {
+void rename(graph::Graph& graph, const std::string& from, const std::string& to) {
+  edit_each_graph(graph, [&](graph::Graph& part, const std::string&) {
+    for (graph::Node& node : part.nodes) {
       std::ranges::replace(node.inputs, from, to);
       std::ranges::replace(node.outputs, from, to);
     }
@@ -33,7 +33,7 @@ struct Port {
 };
 
 void write_conversion(const Port& port, DataType type, const ActivationParams& params,
-                      Writer& writer, Model& model) {
+                      Writer& writer, graph::Model& model) {
   const auto& [name, inner, is_input] = port;
   if (type == DataType::kHalf) {
     writer.cast(is_input ? name : inner, is_input ? inner : name,
@@ -58,9 +58,10 @@ void write_conversion(const Port& port, DataType type, const ActivationParams& p
 }
 
 /// Makes an Identity of each conversion that only undoes the one before it.
-void cancel_round_trips(Graph& graph, DataType type, const std::set<std::string>& interface) {
-  const Wiring wiring(graph);
-  const auto source = [&](const std::string& value) -> const Node* {
+void cancel_round_trips(graph::Graph& graph, DataType type,
+                        const std::set<std::string>& interface) {
+  const graph::Wiring wiring(graph);
+  const auto source = [&](const std::string& value) -> const graph::Node* {
     auto producer = wiring.producer(value);
     while (producer && graph.nodes[*producer].is("Sum") &&
            graph.nodes[*producer].inputs.size() == 1) {
@@ -68,17 +69,17 @@ void cancel_round_trips(Graph& graph, DataType type, const std::set<std::string>
     }
     return producer ? &graph.nodes[*producer] : nullptr;
   };
-  const auto same_constant = [&](const Node& first, const Node& second, size_t slot) {
+  const auto same_constant = [&](const graph::Node& first, const graph::Node& second, size_t slot) {
     const Tensor* a = graph.constant(first.input(slot));
     const Tensor* b = graph.constant(second.input(slot));
     return a && b && a->type() == b->type() && a->bytes() == b->bytes();
   };
-  const auto casts_to = [](const Node* node, DataType target) {
+  const auto casts_to = [](const graph::Node* node, DataType target) {
     return node && node->is("Cast") &&
            node->attribute<int64_t>("to", 0) == std::to_underlying(target);
   };
-  for (Node& node : graph.nodes) {
-    const Node* before = source(node.input(0));
+  for (graph::Node& node : graph.nodes) {
+    const graph::Node* before = source(node.input(0));
     if (!before || (!interface.contains(before->input(0)) && !interface.contains(node.outputs[0])))
       continue;
     // lower_half() gives that ending to the half values that it makes.
@@ -92,7 +93,7 @@ void cancel_round_trips(Graph& graph, DataType type, const std::set<std::string>
 }
 
 /// A device may take no Identity on integer codes, so the value itself gets the interface's name.
-void drop_copies(Graph& graph) {
+void drop_copies(graph::Graph& graph) {
   const auto is_outer = [&](const std::string& name) {
     return std::ranges::contains(graph.inputs, name, &ValueInfo::name) ||
            std::ranges::contains(graph.outputs, name, &ValueInfo::name);
@@ -107,18 +108,18 @@ void drop_copies(Graph& graph) {
   }
 }
 
-class FloatIoSession final : public Session {
+class FloatIoSession final : public engine::Session {
  public:
-  FloatIoSession(std::unique_ptr<Session> session, const Graph& original, DataType type,
-                 ActivationParams params)
+  FloatIoSession(std::unique_ptr<engine::Session> session, const graph::Graph& original,
+                 DataType type, ActivationParams params)
       : session_(std::move(session)),
         inputs_(original.inputs),
         outputs_(original.outputs),
         type_(type),
         params_(std::move(params)) {}
 
-  Runs repeat(const Tensors& feed, size_t count) const override {
-    Runs runs = session_->repeat(encoded(feed), count);
+  engine::Runs repeat(const Tensors& feed, size_t count) const override {
+    engine::Runs runs = session_->repeat(encoded(feed), count);
     Tensors& results = runs.outputs;
     for (size_t i = 0; i < results.size(); ++i) {
       if (outputs_[i].type != DataType::kFloat) continue;
@@ -138,7 +139,7 @@ class FloatIoSession final : public Session {
     return feed;
   }
 
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<engine::Session> session_;
   std::vector<ValueInfo> inputs_;
   std::vector<ValueInfo> outputs_;
   DataType type_;
@@ -147,7 +148,7 @@ class FloatIoSession final : public Session {
 
 }  // namespace
 
-std::set<std::string> float_interface(const Graph& graph) {
+std::set<std::string> float_interface(const graph::Graph& graph) {
   std::set<std::string> names;
   for (const auto* values : {&graph.inputs, &graph.outputs}) {
     for (const ValueInfo& value : *values) {
@@ -157,10 +158,10 @@ std::set<std::string> float_interface(const Graph& graph) {
   return names;
 }
 
-Model with_io_type(Model model, DataType type, const ActivationParams& params) {
-  Graph& graph = model.graph;
+graph::Model with_io_type(graph::Model model, DataType type, const ActivationParams& params) {
+  graph::Graph& graph = model.graph;
   const std::set<std::string> interface = float_interface(graph);
-  Namer namer(graph);
+  graph::Namer namer(graph);
   std::map<std::string, std::string> inner;
   for (const std::string& name : interface) {
     if (graph.constant(name))
@@ -174,7 +175,7 @@ Model with_io_type(Model model, DataType type, const ActivationParams& params) {
                      model);
     input.type = type;
   }
-  for (Node& node : graph.nodes) writer.copy(std::move(node));
+  for (graph::Node& node : graph.nodes) writer.copy(std::move(node));
   for (ValueInfo& output : graph.outputs) {
     if (output.type != DataType::kFloat) continue;
     if (auto own = inner.extract(output.name))
@@ -188,9 +189,10 @@ Model with_io_type(Model model, DataType type, const ActivationParams& params) {
   return model;
 }
 
-std::unique_ptr<Session> with_float_io(std::unique_ptr<Session> session, const Graph& original,
-                                       DataType type, const ActivationParams& params) {
+std::unique_ptr<engine::Session> with_float_io(std::unique_ptr<engine::Session> session,
+                                               const graph::Graph& original, DataType type,
+                                               const ActivationParams& params) {
   return std::make_unique<FloatIoSession>(std::move(session), original, type, params);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -14,7 +14,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace onnxtune::HWY_NAMESPACE {
+namespace onnxtune::quant::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -160,11 +160,11 @@ std::pair<float, float> finite_range_here(std::span<const float> values) {
 }
 
 }  // namespace
-}  // namespace onnxtune::HWY_NAMESPACE
+}  // namespace onnxtune::quant::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace onnxtune {
+namespace onnxtune::quant {
 
 HWY_EXPORT(add_products_here);
 HWY_EXPORT(round_step_here);
@@ -188,5 +188,5 @@ std::pair<float, float> finite_range(std::span<const float> values) {
   return HWY_DYNAMIC_DISPATCH(finite_range_here)(values);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant
 #endif

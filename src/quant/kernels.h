@@ -6,7 +6,7 @@
 
 // The quantizer's inner loops, compiled for each instruction set and chosen at run time.
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// Part of a row-major matrix.
 template <typename T>
@@ -51,4 +51,4 @@ void nearest_errors(std::span<const float> values, std::span<const float> weight
 /// The least and the greatest of zero and the finite values.
 std::pair<float, float> finite_range(std::span<const float> values);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

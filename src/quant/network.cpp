@@ -5,11 +5,11 @@
 #include "quant/device.h"
 #include "quant/operators.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 struct Scope {
-  const Graph* graph;
+  const graph::Graph* graph;
   std::string prefix;
 };
 
@@ -25,7 +25,7 @@ bool makes_layer(const WeightUse& use, const Tensor& tensor) {
 }
 
 /// A scale for each row, as embeddings need; or for each column if rows are short.
-WeightLayout table_layout(const Tensor& table, bool recurrent) {
+graph::WeightLayout table_layout(const Tensor& table, bool recurrent) {
   const size_t last = table.rank() - 1;
   const size_t groups = table.size() / table.dim(last) / table.dim(last - 1);
   if (!recurrent && table.dim(last) < 16) {
@@ -44,26 +44,26 @@ using ConstantKey = std::pair<std::string, std::string>;  // Scope and name.
 
 class ReadFinder {
  public:
-  explicit ReadFinder(const Graph& graph) { visit(graph, "", 0); }
+  explicit ReadFinder(const graph::Graph& graph) { visit(graph, "", 0); }
 
   /// The constants that something reads as a weight, in order.
   std::vector<std::pair<ConstantKey, Tensor>> weights;
   std::map<ConstantKey, std::vector<WeightUse>> reads;
 
  private:
-  void visit(const Graph& graph, const std::string& prefix, size_t position) {
+  void visit(const graph::Graph& graph, const std::string& prefix, size_t position) {
     scopes_.push_back({&graph, prefix});
     for (size_t index = 0; index < graph.nodes.size(); ++index) {
-      const Node& node = graph.nodes[index];
+      const graph::Node& node = graph.nodes[index];
       if (prefix.empty()) position = index;
       for (size_t slot = 0; slot < node.inputs.size(); ++slot) note(node, slot, position);
-      for (const Body& body : node.bodies)
+      for (const graph::Body& body : node.bodies)
         visit(body.graph, scope_of(prefix, node, body), position);
     }
     scopes_.pop_back();
   }
 
-  void note(const Node& node, size_t slot, size_t position) {
+  void note(const graph::Node& node, size_t slot, size_t position) {
     const std::string& name = node.inputs[slot];
     const auto holder = std::ranges::find_if(std::views::reverse(scopes_), [&](const Scope& scope) {
       return scope.graph->constant(name) != nullptr;
@@ -148,7 +148,7 @@ bool Network::stays_float(size_t node) const {
 
 bool Network::has_branches() const { return std::ranges::any_of(layers, &Layer::in_body); }
 
-const Tensor* plain_bias(const Node& node, const Graph& graph, size_t channels) {
+const Tensor* plain_bias(const graph::Node& node, const graph::Graph& graph, size_t channels) {
   const Tensor* bias = graph.constant(node.input(2));
   const bool plain = traits_of(node).takes_bias && bias && bias->type() == DataType::kFloat &&
                      bias->rank() == 1 && bias->size() == channels && all_finite(*bias) &&
@@ -156,8 +156,9 @@ const Tensor* plain_bias(const Node& node, const Graph& graph, size_t channels) 
   return plain ? bias : nullptr;
 }
 
-Network find_layers(Model model, std::set<std::string> kept, std::shared_ptr<const Target> target) {
-  Wiring wiring(model.graph);
+Network find_layers(graph::Model model, std::set<std::string> kept,
+                    std::shared_ptr<const target::Target> target) {
+  graph::Wiring wiring(model.graph);
   Network network{.model = std::move(model),
                   .wiring = std::move(wiring),
                   .kept = std::move(kept),
@@ -170,7 +171,8 @@ Network find_layers(Model model, std::set<std::string> kept, std::shared_ptr<con
   return network;
 }
 
-std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, Warnings& warnings) {
+std::set<std::string> nodes_to_keep(const graph::Graph& graph, const KeepFloat& keep,
+                                    exec::Warnings& warnings) {
   std::set<std::string> kept;
   for (const std::string& pattern : keep.names) {
     std::set<std::string> found = nodes_matching(graph, pattern);
@@ -182,8 +184,8 @@ std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, W
   }
   for (const std::string& op : keep.operators) {
     bool any = false;
-    for_each_graph(graph, [&](const Graph& part, const std::string& scope) {
-      for (const Node& node : part.nodes) {
+    for_each_graph(graph, [&](const graph::Graph& part, const std::string& scope) {
+      for (const graph::Node& node : part.nodes) {
         if (lower_case(node.op) != lower_case(op)) continue;
         kept.insert(scope + node.name);
         any = true;
@@ -191,7 +193,7 @@ std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, W
     });
     if (any) continue;
     // One list may serve several models, so only a name that is no operator at all is an error.
-    if (!parameter_names(op)) {
+    if (!graph::parameter_names(op)) {
       throw input_error(
           "@keep-float-op {}: neither ONNX nor this model has such an operator; `onnxtune "
           "inspect` lists the model's",
@@ -202,4 +204,4 @@ std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, W
   return kept;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

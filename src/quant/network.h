@@ -12,18 +12,18 @@
 #include "graph/wiring.h"
 #include "target/target.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 constexpr float kLargestHalf = 65504;
 
 /// One node's use of a weight.
 struct WeightUse {
-  Node node;
+  graph::Node node;
   size_t slot = 0;
   std::string path;     ///< The node's scoped path.
   size_t position = 0;  ///< The node of the main graph that is, or holds, `node`.
   bool in_body = false;
-  std::optional<WeightLayout> layout;  ///< Set if the node multiplies by it.
+  std::optional<graph::WeightLayout> layout;  ///< Set if the node multiplies by it.
 
   bool is_recurrent() const {
     return (slot == 1 || slot == 2) && node.named({"LSTM", "GRU", "RNN"});
@@ -38,7 +38,7 @@ struct Layer {
   std::string scope;  ///< Of the graph that holds the weight.
   std::string weight_name;
   Tensor weight;
-  WeightLayout layout;
+  graph::WeightLayout layout;
 
   float largest = 0;  ///< The weight's largest magnitude.
   bool finite = true;
@@ -79,11 +79,11 @@ struct Device;
 /// A normalised model, with its layers found. Nothing changes it afterwards: what each layer may
 /// become is in a SearchSpace.
 struct Network {
-  Model model;
-  Wiring wiring;  ///< Of the main graph.
+  graph::Model model;
+  graph::Wiring wiring;  ///< Of the main graph.
   std::vector<Layer> layers;
   std::set<std::string> kept;  ///< The scoped paths of the nodes to leave alone.
-  std::shared_ptr<const Target> target;
+  std::shared_ptr<const target::Target> target;
   std::shared_ptr<const Device> device;  ///< With none, every node fits the target.
 
   /// Whether a node of the main graph is left alone, at the user's wish or the target's.
@@ -105,12 +105,14 @@ struct Network {
 };
 
 /// The nodes that the options name. Throws InputError for a pattern that matches none.
-std::set<std::string> nodes_to_keep(const Graph& graph, const KeepFloat& keep, Warnings& warnings);
+std::set<std::string> nodes_to_keep(const graph::Graph& graph, const KeepFloat& keep,
+                                    exec::Warnings& warnings);
 
 /// The result has no device.
-Network find_layers(Model model, std::set<std::string> kept, std::shared_ptr<const Target> target);
+Network find_layers(graph::Model model, std::set<std::string> kept,
+                    std::shared_ptr<const target::Target> target);
 
 /// The node's bias, if it is a constant with one value per channel that is added as it is.
-const Tensor* plain_bias(const Node& node, const Graph& graph, size_t channels);
+const Tensor* plain_bias(const graph::Node& node, const graph::Graph& graph, size_t channels);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -2,11 +2,11 @@
 
 #include <unordered_map>
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 /// Forms of an operator that its integer kernel does not cover.
-bool is_exception(const Node& node) {
+bool is_exception(const graph::Node& node) {
   if (node.outputs.size() != 1 || node.inputs.empty()) return true;
   if (node.is("Resize")) return node.attribute<std::string>("mode", "nearest") != "nearest";
   return node.is("AveragePool") && (node.attributes.contains("dilations") ||
@@ -16,7 +16,7 @@ bool is_exception(const Node& node) {
 
 }  // namespace
 
-OperatorTraits traits_of(const Node& node) {
+OperatorTraits traits_of(const graph::Node& node) {
   static const std::unordered_map<std::string_view, OperatorTraits> table{
       {"Conv", {Role::kLayer, IntegerKernel::kIntegerResult, true}},
       {"ConvTranspose", {Role::kLayer, IntegerKernel::kNone, true}},
@@ -49,16 +49,16 @@ OperatorTraits traits_of(const Node& node) {
   return found->second;
 }
 
-std::span<const std::string> activation_inputs(const Node& node) {
+std::span<const std::string> activation_inputs(const graph::Node& node) {
   const Role role = traits_of(node).role;
   const std::span<const std::string> inputs = node.inputs;
   return role == Role::kJoin || role == Role::kArithmetic ? inputs : inputs.first(1);
 }
 
-bool is_operand(const Node& node, size_t slot) {
+bool is_operand(const graph::Node& node, size_t slot) {
   if (traits_of(node).role == Role::kLayer) return slot < 2;
   return node.named({"Add", "Sub", "Mul", "Div", "Sum", "Mean", "Concat", "PRelu", "Where"}) ||
          (slot == 0 && node.is("Gather"));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

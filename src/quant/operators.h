@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 enum class Role : std::uint8_t {
   kLayer,       ///< Its second input is a weight; weight_layout() gives the channel axis.
@@ -25,13 +25,13 @@ struct OperatorTraits {
 };
 
 /// The one table of what the quantizer knows about operators.
-OperatorTraits traits_of(const Node& node);
+OperatorTraits traits_of(const graph::Node& node);
 
 /// The inputs that an int8 form of the node reads as int8 activations.
-std::span<const std::string> activation_inputs(const Node& node);
+std::span<const std::string> activation_inputs(const graph::Node& node);
 
 /// Whether a constant at that input is computed with, as an activation would be. Others, such as
 /// Clip's bounds, are settings.
-bool is_operand(const Node& node, size_t slot);
+bool is_operand(const graph::Node& node, size_t slot);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 struct Bounds {
   float low = -INFINITY;
@@ -42,4 +42,4 @@ struct QuantParams {
   bool operator==(const QuantParams&) const = default;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -8,7 +8,7 @@
 
 #include "quant/kernels.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 /// Leaves 4 bits of mantissa: bins 3% to 6% wide.
@@ -184,7 +184,7 @@ void Histogram::add(std::span<const float> values) {
   }
 }
 
-Record Histogram::record() const {
+exec::Record Histogram::record() const {
   std::vector<uint64_t> filled;  // Pairs of a bin and its count.
   for (size_t bin = 0; bin < kBins; ++bin) {
     if (counts_[bin] > 0) filled.insert(filled.end(), {bin, counts_[bin]});
@@ -193,7 +193,7 @@ Record Histogram::record() const {
       .tensors = {vector_tensor(std::move(filled)), vector_tensor(peaks_), vector_tensor(depths_)}};
 }
 
-void Histogram::merge(const Record& other) {
+void Histogram::merge(const exec::Record& other) {
   const std::span<const uint64_t> filled = other.tensors.at(0).values<uint64_t>();
   for (size_t i = 0; i < filled.size(); i += 2) counts_.at(filled[i]) += filled[i + 1];
   for (const float peak : other.tensors.at(1).values<float>()) keep_furthest(peaks_, peak);
@@ -228,4 +228,4 @@ QuantParams choose_params(const Histogram& histogram, Calibration method, const 
   return QuantParams::covering(low, high, symmetric);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -8,7 +8,7 @@
 #include "onnxtune/options.h"
 #include "quant/quant_params.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// Bins by a float's sign, exponent and first mantissa bits. That needs no range in advance, so
 /// one pass is enough; and whole-number counts are the same in any order.
@@ -26,8 +26,8 @@ class Histogram {
   void add(std::span<const float> values);
 
   /// For another rank, which merges it into its own.
-  Record record() const;
-  void merge(const Record& other);
+  exec::Record record() const;
+  void merge(const exec::Record& other);
 
   /// Those that are not empty. On each side of zero, they are in order from there.
   std::vector<Bin> bins() const;
@@ -47,4 +47,4 @@ class Histogram {
 QuantParams choose_params(const Histogram& histogram, Calibration method, const Bounds& bounds = {},
                           bool symmetric = false);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

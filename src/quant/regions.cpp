@@ -5,11 +5,11 @@
 #include "quant/device.h"
 #include "quant/operators.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 /// Nothing unless the node is a Relu, or a Clip with constant bounds around zero.
-std::optional<Bounds> bounds_of(const Node& node, const Graph& graph) {
+std::optional<Bounds> bounds_of(const graph::Node& node, const graph::Graph& graph) {
   if (traits_of(node).role != Role::kClamp) return std::nullopt;
   if (node.is("Relu")) return Bounds{.low = 0};
   Bounds bounds;
@@ -23,16 +23,16 @@ std::optional<Bounds> bounds_of(const Node& node, const Graph& graph) {
   return std::nullopt;
 }
 
-std::optional<size_t> clamp_after(const Node& node, const Network& network) {
+std::optional<size_t> clamp_after(const graph::Node& node, const Network& network) {
   const Role role = traits_of(node).role;
   const auto reader = network.wiring.only_reader(node.outputs[0]);
   if (!reader || (role != Role::kLayer && role != Role::kArithmetic)) return std::nullopt;
-  const Node& next = network.model.graph.nodes[*reader];
+  const graph::Node& next = network.model.graph.nodes[*reader];
   if (network.stays_float(*reader) || !bounds_of(next, network.model.graph)) return std::nullopt;
   return reader;
 }
 
-const std::string& clamped_output(const Node& node, const Network& network) {
+const std::string& clamped_output(const graph::Node& node, const Network& network) {
   const auto clamp = clamp_after(node, network);
   return (clamp ? network.model.graph.nodes[*clamp] : node).outputs[0];
 }
@@ -45,7 +45,7 @@ bool read_only_in_int8(const std::string& tensor, const Network& network, const 
 
 /// The layers, and the operators that could follow them without a new conversion to int8.
 std::vector<bool> reachable_in_int8(const Network& network, const std::vector<bool>& layers) {
-  const std::vector<Node>& nodes = network.model.graph.nodes;
+  const std::vector<graph::Node>& nodes = network.model.graph.nodes;
   std::unordered_set<std::string> converted;
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (layers[i]) converted.insert(nodes[i].input(0));
@@ -70,8 +70,8 @@ std::vector<bool> reachable_in_int8(const Network& network, const std::vector<bo
 
 /// The nodes that are `integer` so far stay so, wherever they are placed: a probe may quantize one
 /// layer of a block.
-void fill_segments(const Network& network, const Partition& placed, Regions& regions) {
-  const std::vector<Node>& nodes = network.model.graph.nodes;
+void fill_segments(const Network& network, const target::Partition& placed, Regions& regions) {
+  const std::vector<graph::Node>& nodes = network.model.graph.nodes;
   if (!placed.segments.empty()) regions.first_segment.insert_range(placed.segments.front().nodes);
   std::set<size_t> merged;
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -82,7 +82,7 @@ void fill_segments(const Network& network, const Partition& placed, Regions& reg
     if (clamp && placed.placements[*clamp].segment &&
         placed.placements[*clamp].segment == placed.placements[i].segment)
       merged.insert(regions.clamps[i] = *clamp);
-    const Node& last = nodes[regions.clamps.contains(i) ? regions.clamps[i] : i];
+    const graph::Node& last = nodes[regions.clamps.contains(i) ? regions.clamps[i] : i];
     for (const std::string& result : float_activations(*network.device, last.outputs)) {
       regions.results.emplace(i, result);
       regions.tensors.insert(result);
@@ -92,13 +92,13 @@ void fill_segments(const Network& network, const Partition& placed, Regions& reg
 
 }  // namespace
 
-std::vector<std::string> int8_inputs(const Network& network, const Node& node) {
+std::vector<std::string> int8_inputs(const Network& network, const graph::Node& node) {
   if (network.fills_segments()) return float_activations(*network.device, node.inputs);
   return {std::from_range, activation_inputs(node)};
 }
 
 Regions find_regions(const Network& network, const Plan& plan) {
-  const std::vector<Node>& nodes = network.model.graph.nodes;
+  const std::vector<graph::Node>& nodes = network.model.graph.nodes;
   Regions regions{.integer = std::vector<bool>(nodes.size())};
   for (size_t i = 0; i < plan.size(); ++i) {
     if (!is_static(plan[i])) continue;
@@ -112,7 +112,7 @@ Regions find_regions(const Network& network, const Plan& plan) {
 
   for (size_t i = nodes.size(); i-- > 0;) {
     if (!reachable[i]) continue;
-    const Node& node = nodes[i];
+    const graph::Node& node = nodes[i];
     const std::string& result = clamped_output(node, network);
     const bool wanted = regions.tensors.contains(result);
     const bool is_output = network.wiring.is_output(result);
@@ -159,7 +159,7 @@ std::vector<std::string> border_tensors(const Network& network, const Regions& r
 
 ActivationParams assign_params(const Network& network, const Regions& regions,
                                const ActivationParams& measured) {
-  const Graph& graph = network.model.graph;
+  const graph::Graph& graph = network.model.graph;
   ActivationParams params;
   for (const std::string& tensor : regions.tensors) params[tensor] = measured.at(tensor);
 
@@ -179,7 +179,7 @@ ActivationParams assign_params(const Network& network, const Regions& regions,
   }
   // Forwards: a move only stays in int8 if both its sides have the same parameters.
   for (const auto& [node, result] : regions.results) {
-    const Node& own = graph.nodes[node];
+    const graph::Node& own = graph.nodes[node];
     const auto source = params.find(own.input(0));
     if (source == params.end()) continue;
     if (traits_of(own).role == Role::kMove || enforces(source->second, own, graph))
@@ -191,14 +191,14 @@ ActivationParams assign_params(const Network& network, const Regions& regions,
 Bounds known_bounds(const Network& network, const std::string& tensor) {
   const auto producer = network.wiring.producer(tensor);
   if (!producer) return {};
-  const Node& node = network.model.graph.nodes[*producer];
+  const graph::Node& node = network.model.graph.nodes[*producer];
   if (traits_of(node).role == Role::kMove) return known_bounds(network, node.input(0));
   return bounds_of(node, network.model.graph).value_or(Bounds{});
 }
 
-bool enforces(const QuantParams& quant, const Node& clamp, const Graph& graph) {
+bool enforces(const QuantParams& quant, const graph::Node& clamp, const graph::Graph& graph) {
   const std::optional<Bounds> bounds = bounds_of(clamp, graph);
   return bounds && quant.quantize(bounds->low) == 0 && quant.quantize(bounds->high) == 255;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -8,7 +8,7 @@
 #include "quant/calibrate.h"
 #include "quant/network.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// The parts of the main graph that a plan computes in int8: its int8 layers, and the operators
 /// on the way from one to another. What only leads to float nodes or to outputs stays in float,
@@ -27,7 +27,7 @@ struct Regions {
 Regions find_regions(const Network& network, const Plan& plan);
 
 /// The inputs that a node of a region reads in int8, but for weights and other constants.
-std::vector<std::string> int8_inputs(const Network& network, const Node& node);
+std::vector<std::string> int8_inputs(const Network& network, const graph::Node& node);
 
 /// Every tensor that has an int8 form in some plan whose int8 layers are among those of `widest`.
 std::set<std::string> quantizable_tensors(const Network& network, const Plan& widest);
@@ -48,6 +48,6 @@ ActivationParams assign_params(const Network& network, const Regions& regions,
 Bounds known_bounds(const Network& network, const std::string& tensor);
 
 /// Whether quantizing to `quant` does all that the Relu or Clip would.
-bool enforces(const QuantParams& quant, const Node& clamp, const Graph& graph);
+bool enforces(const QuantParams& quant, const graph::Node& clamp, const graph::Graph& graph);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

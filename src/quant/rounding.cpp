@@ -6,7 +6,7 @@
 #include "quant/kernels.h"
 #include "quant/quant_params.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 /// Keeps the product with any activation's scale a normal float.
@@ -17,7 +17,7 @@ constexpr size_t kBatch = 32;
 constexpr size_t kLanes = 512;
 
 /// With few columns, how well a scale fits a channel is mostly luck, so many are tried.
-size_t trial_count(const WeightLayout& layout) {
+size_t trial_count(const graph::WeightLayout& layout) {
   constexpr size_t kMultiplies = 100'000'000;
   const size_t each = layout.channels() * layout.columns * (layout.columns + 64);
   return std::clamp<size_t>(kMultiplies / each, 1, 64);
@@ -48,7 +48,7 @@ float least_squares_scale(std::span<const float> row, std::span<const float> lou
   return static_cast<float>(reach / limit);
 }
 
-std::vector<float> first_scales(std::span<const float> weight, const WeightLayout& layout,
+std::vector<float> first_scales(std::span<const float> weight, const graph::WeightLayout& layout,
                                 std::span<const ErrorModel> models, const WeightRange& range) {
   std::vector<float> scales = range.least_scales;
   scales.resize(range.scales);
@@ -72,7 +72,7 @@ struct Lanes {
   std::vector<int16_t> codes;  ///< By column, then lane.
 };
 
-void round_block(std::span<const float> weight, const WeightLayout& layout,
+void round_block(std::span<const float> weight, const graph::WeightLayout& layout,
                  const ErrorFactor& factor, Bounds codes, Lanes& lanes) {
   const size_t width = factor.order.size();
   const size_t count = lanes.channels.size();
@@ -113,8 +113,8 @@ void round_block(std::span<const float> weight, const WeightLayout& layout,
   }
 }
 
-void round_lanes(std::span<const float> weight, const WeightLayout& layout, const ErrorModel& model,
-                 Bounds codes, Lanes& lanes) {
+void round_lanes(std::span<const float> weight, const graph::WeightLayout& layout,
+                 const ErrorModel& model, Bounds codes, Lanes& lanes) {
   lanes.costs.resize(lanes.channels.size());
   lanes.codes.resize(lanes.channels.size() * layout.columns);
   for (const ErrorFactor& factor : model.blocks) round_block(weight, layout, factor, codes, lanes);
@@ -135,7 +135,7 @@ float block_scale(std::span<const float> block, std::span<const float> loudness)
 }
 
 template <typename Code>
-RoundedWeight round_by_channel(const Tensor& weight, const WeightLayout& layout,
+RoundedWeight round_by_channel(const Tensor& weight, const graph::WeightLayout& layout,
                                std::span<const ErrorModel> models, const WeightRange& range) {
   const std::span<const float> values = weight.values<float>();
   RoundedWeight rounded{.scales = first_scales(values, layout, models, range)};
@@ -178,7 +178,7 @@ RoundedWeight round_by_channel(const Tensor& weight, const WeightLayout& layout,
 
 }  // namespace
 
-RoundedWeight round_per_channel(const Tensor& weight, const WeightLayout& layout,
+RoundedWeight round_per_channel(const Tensor& weight, const graph::WeightLayout& layout,
                                 std::span<const ErrorModel> models, const WeightRange& range) {
   return range.limit > 127 ? round_by_channel<int16_t>(weight, layout, models, range)
                            : round_by_channel<int8_t>(weight, layout, models, range);
@@ -190,7 +190,7 @@ size_t block_width(size_t columns) {
   return width;
 }
 
-RoundedWeight round_in_blocks(const Tensor& weight, const WeightLayout& layout,
+RoundedWeight round_in_blocks(const Tensor& weight, const graph::WeightLayout& layout,
                               std::span<const ErrorModel> models) {
   const std::span<const float> values = weight.values<float>();
   const size_t width = block_width(layout.columns);
@@ -226,7 +226,7 @@ RoundedWeight round_in_blocks(const Tensor& weight, const WeightLayout& layout,
   return rounded;
 }
 
-RoundedWeight round_to_half(const Tensor& weight, const WeightLayout& layout,
+RoundedWeight round_to_half(const Tensor& weight, const graph::WeightLayout& layout,
                             std::span<const ErrorModel> models) {
   const std::span<const float> values = weight.values<float>();
   std::vector<Half> halves(values.size());
@@ -243,4 +243,4 @@ RoundedWeight round_to_half(const Tensor& weight, const WeightLayout& layout,
   return {.codes = Tensor(weight.shape(), std::move(halves)), .cost = cost};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

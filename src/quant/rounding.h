@@ -6,7 +6,7 @@
 #include "graph/weight_layout.h"
 #include "quant/error_model.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// The greatest code of a signed weight. The least is its negative.
 constexpr int weight_limit(int bits) { return (1 << static_cast<unsigned>(bits - 1)) - 1; }
@@ -28,7 +28,7 @@ struct RoundedWeight {
 /// minimise squared error, and where it is cheap, several are tried for each channel.
 /// `models` has one entry per group. The codes have the weight's shape, and are int8, or int16 for
 /// a limit past 127.
-RoundedWeight round_per_channel(const Tensor& weight, const WeightLayout& layout,
+RoundedWeight round_per_channel(const Tensor& weight, const graph::WeightLayout& layout,
                                 std::span<const ErrorModel> models, const WeightRange& range);
 
 /// How many columns share a scale: the divisor of `columns` that is nearest above 32, or all.
@@ -36,10 +36,10 @@ size_t block_width(size_t columns);
 
 /// As round_per_channel(), but to codes from -8 to 7, with a half-precision scale for each block.
 /// The codes are int8, one channel after another.
-RoundedWeight round_in_blocks(const Tensor& weight, const WeightLayout& layout,
+RoundedWeight round_in_blocks(const Tensor& weight, const graph::WeightLayout& layout,
                               std::span<const ErrorModel> models);
 
-RoundedWeight round_to_half(const Tensor& weight, const WeightLayout& layout,
+RoundedWeight round_to_half(const Tensor& weight, const graph::WeightLayout& layout,
                             std::span<const ErrorModel> models);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -4,14 +4,14 @@
 
 #include "quant/operators.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 /// Halves lose digits below this.
 constexpr float kLeastNormalHalf = 6.1e-5F;
 
 /// Marks the producers of a node's inputs, from `first` to before `end`. Layers end the chain.
-void mark_sources(const Network& network, const Node& node, size_t first, size_t end,
+void mark_sources(const Network& network, const graph::Node& node, size_t first, size_t end,
                   std::vector<bool>& marks) {
   for (size_t slot = first; slot < std::min(end, node.inputs.size()); ++slot) {
     const auto producer = network.wiring.producer(node.inputs[slot]);
@@ -20,7 +20,7 @@ void mark_sources(const Network& network, const Node& node, size_t first, size_t
   }
 }
 
-bool scales_by_tiny_constant(const Node& node, const Graph& graph) {
+bool scales_by_tiny_constant(const graph::Node& node, const graph::Graph& graph) {
   const auto is_tiny = [](float value) { return value != 0 && std::abs(value) < kLeastNormalHalf; };
   return node.named({"Mul", "Div"}) &&
          std::ranges::any_of(node.inputs, [&](const std::string& input) {
@@ -30,21 +30,21 @@ bool scales_by_tiny_constant(const Node& node, const Graph& graph) {
          });
 }
 
-bool is_steep(const Node& node, const Graph& graph) {
+bool is_steep(const graph::Node& node, const graph::Graph& graph) {
   const Tensor* power = node.is("Pow") ? graph.constant(node.input(1)) : nullptr;
   const bool mild_power =
       power && power->size() == 1 && convert(*power, DataType::kFloat).values<float>()[0] >= 1;
   return node.named({"Log", "Sqrt", "Reciprocal", "Pow"}) && !mild_power;
 }
 
-bool divides_by_tensor(const Node& node, const Graph& graph) {
+bool divides_by_tensor(const graph::Node& node, const graph::Graph& graph) {
   return node.is("Div") && !graph.constant(node.input(1));
 }
 
-void mark_input_arithmetic(const Graph& graph, std::vector<bool>& marks) {
+void mark_input_arithmetic(const graph::Graph& graph, std::vector<bool>& marks) {
   std::set<std::string> raw(std::from_range, value_names(graph.inputs));
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    const Node& node = graph.nodes[index];
+    const graph::Node& node = graph.nodes[index];
     const auto is_raw = [&](const std::string& value) { return raw.contains(value); };
     const auto is_constant = [&](const std::string& value) {
       return graph.constant(value) != nullptr;
@@ -61,10 +61,10 @@ void mark_input_arithmetic(const Graph& graph, std::vector<bool>& marks) {
 }  // namespace
 
 std::vector<bool> index_nodes(const Network& network) {
-  const std::vector<Node>& nodes = network.model.graph.nodes;
+  const std::vector<graph::Node>& nodes = network.model.graph.nodes;
   std::vector<bool> exact(nodes.size());
   for (size_t index = nodes.size(); index-- > 0;) {
-    const Node& node = nodes[index];
+    const graph::Node& node = nodes[index];
     if (node.named({"Shape", "Size", "ArgMax", "TopK"})) continue;
     const auto target = static_cast<DataType>(node.attribute<int64_t>("to", 1));
     if (exact[index] || (node.is("Cast") && !is_floating(target)) ||
@@ -78,12 +78,12 @@ std::vector<bool> index_nodes(const Network& network) {
 }
 
 std::vector<bool> small_value_nodes(const Network& network) {
-  const Graph& graph = network.model.graph;
+  const graph::Graph& graph = network.model.graph;
   std::vector<bool> operands(graph.nodes.size());
   std::vector<bool> marks(graph.nodes.size());
   mark_input_arithmetic(graph, operands);
   for (size_t index = graph.nodes.size(); index-- > 0;) {
-    const Node& node = graph.nodes[index];
+    const graph::Node& node = graph.nodes[index];
     const bool steep = is_steep(node, graph);
     const bool divides = divides_by_tensor(node, graph);
     marks[index] = operands[index] || steep || divides || scales_by_tiny_constant(node, graph);
@@ -95,10 +95,10 @@ std::vector<bool> small_value_nodes(const Network& network) {
 }
 
 std::vector<bool> steep_nodes(const Network& network) {
-  const Graph& graph = network.model.graph;
+  const graph::Graph& graph = network.model.graph;
   std::vector<bool> marks(graph.nodes.size());
   for (size_t index = graph.nodes.size(); index-- > 0;) {
-    const Node& node = graph.nodes[index];
+    const graph::Node& node = graph.nodes[index];
     const bool ends_chain = node.named({"Pow", "Mul", "Exp", "Softmax", "Sigmoid", "ReduceL1",
                                         "ReduceL2", "ReduceSumSquare", "Cast", "Shape", "Size"});
     const bool steep = is_steep(node, graph);
@@ -111,7 +111,7 @@ std::vector<bool> steep_nodes(const Network& network) {
 }
 
 std::vector<bool> mask_nodes(const Network& network) {
-  const Graph& graph = network.model.graph;
+  const graph::Graph& graph = network.model.graph;
   const auto holds_mask = [](const Tensor* constant) {
     // Older transformers mask with -10,000.
     const auto is_huge = [](float value) { return value <= -1e4F || !(value < 1e15F); };
@@ -121,7 +121,7 @@ std::vector<bool> mask_nodes(const Network& network) {
   std::unordered_set<std::string> huge;
   std::vector<bool> marks(graph.nodes.size());
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    const Node& node = graph.nodes[index];
+    const graph::Node& node = graph.nodes[index];
     if (traits_of(node).role == Role::kLayer) continue;
     marks[index] = std::ranges::any_of(node.inputs, [&](const std::string& input) {
       return huge.contains(input) || (!node.is("Clip") && holds_mask(graph.constant(input)));
@@ -133,4 +133,4 @@ std::vector<bool> mask_nodes(const Network& network) {
   return marks;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -5,7 +5,7 @@
 // Nodes of the main graph where a small rounding error becomes a large one. Each gives a flag by
 // node.
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// Those whose results become indices, shapes or scales before any layer sees them.
 std::vector<bool> index_nodes(const Network& network);
@@ -23,4 +23,4 @@ std::vector<bool> steep_nodes(const Network& network);
 /// cannot hold both it and the values that matter.
 std::vector<bool> mask_nodes(const Network& network);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -4,11 +4,11 @@
 
 #include "quant/rounding.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 namespace {
 
 /// The squared error in the output from rounding the input and the weight, to nearest.
-double rounding_error(std::span<const float> weight, const WeightLayout& layout,
+double rounding_error(std::span<const float> weight, const graph::WeightLayout& layout,
                       const Hessian& hessian, const ErrorModel& model,
                       std::span<const float> factors) {
   double reach = 0;
@@ -33,7 +33,7 @@ double rounding_error(std::span<const float> weight, const WeightLayout& layout,
 
 }  // namespace
 
-std::vector<float> smoothing_factors(const Tensor& weight, const WeightLayout& layout,
+std::vector<float> smoothing_factors(const Tensor& weight, const graph::WeightLayout& layout,
                                      const Hessian& hessian, const ErrorModel& model) {
   const std::span<const float> values = weight.values<float>();
   float loudest = 0;
@@ -54,7 +54,7 @@ std::vector<float> smoothing_factors(const Tensor& weight, const WeightLayout& l
   return factors;
 }
 
-Tensor smoothed_weight(const Tensor& weight, const WeightLayout& layout,
+Tensor smoothed_weight(const Tensor& weight, const graph::WeightLayout& layout,
                        std::span<const float> factors) {
   const std::span<const float> values = weight.values<float>();
   std::vector<float> scaled(values.size());
@@ -82,4 +82,4 @@ ErrorModel smoothed_model(ErrorModel model, std::span<const float> factors) {
   return model;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

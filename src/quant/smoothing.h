@@ -7,15 +7,15 @@
 // SmoothQuant: loud input channels are turned down and their weights turned up, so that one scale
 // for the whole input no longer drowns the quiet ones.
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// What to multiply each input channel by. Empty unless the statistics promise at least 3 dB less
 /// error, since the multiplication takes time. For layers of one group.
-std::vector<float> smoothing_factors(const Tensor& weight, const WeightLayout& layout,
+std::vector<float> smoothing_factors(const Tensor& weight, const graph::WeightLayout& layout,
                                      const Hessian& hessian, const ErrorModel& model);
 
-Tensor smoothed_weight(const Tensor& weight, const WeightLayout& layout,
+Tensor smoothed_weight(const Tensor& weight, const graph::WeightLayout& layout,
                        std::span<const float> factors);
 ErrorModel smoothed_model(ErrorModel model, std::span<const float> factors);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

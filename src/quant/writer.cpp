@@ -1,6 +1,6 @@
 #include "quant/writer.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 std::string Writer::constant(const std::string& wanted, Tensor value) {
   std::string name = fresh(wanted);
@@ -8,8 +8,8 @@ std::string Writer::constant(const std::string& wanted, Tensor value) {
   return name;
 }
 
-Node& Writer::node(const std::string& op, std::vector<std::string> inputs,
-                   const std::string& output) {
+graph::Node& Writer::node(const std::string& op, std::vector<std::string> inputs,
+                          const std::string& output) {
   // Short, since a small model may have hundreds of these.
   return copy({.name = fresh(text("{}{}", op.front(), namer_->size())),
                .op = op,
@@ -18,7 +18,7 @@ Node& Writer::node(const std::string& op, std::vector<std::string> inputs,
 }
 
 std::string Writer::step(const std::string& op, std::vector<std::string> inputs,
-                         std::map<std::string, Attribute> attributes) {
+                         std::map<std::string, graph::Attribute> attributes) {
   std::string output = fresh(text("t{}", namer_->size()));
   node(op, std::move(inputs), output).attributes = std::move(attributes);
   return output;
@@ -68,4 +68,4 @@ Tensor to_codes(const Tensor& values, DataType type, const QuantParams& quant) {
   return {type, values.shape(), Bytes::own(std::move(bytes))};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

@@ -6,20 +6,21 @@
 #include "graph/wiring.h"
 #include "quant/quant_params.h"
 
-namespace onnxtune {
+namespace onnxtune::quant {
 
 /// Rebuilds one graph's list of nodes, with new names that are free in the whole model.
 class Writer {
  public:
-  Writer(Graph& graph, Namer& namer) : graph_(&graph), namer_(&namer) {}
+  Writer(graph::Graph& graph, graph::Namer& namer) : graph_(&graph), namer_(&namer) {}
 
   std::string fresh(const std::string& wanted) { return namer_->fresh(wanted); }
   std::string constant(const std::string& wanted, Tensor value);
-  Node& copy(Node node) { return nodes_.emplace_back(std::move(node)); }
-  Node& node(const std::string& op, std::vector<std::string> inputs, const std::string& output);
+  graph::Node& copy(graph::Node node) { return nodes_.emplace_back(std::move(node)); }
+  graph::Node& node(const std::string& op, std::vector<std::string> inputs,
+                    const std::string& output);
   /// A node whose output gets a short new name, which is returned.
   std::string step(const std::string& op, std::vector<std::string> inputs,
-                   std::map<std::string, Attribute> attributes = {});
+                   std::map<std::string, graph::Attribute> attributes = {});
   void cast(const std::string& input, const std::string& output, DataType type);
   std::string cast(const std::string& input, DataType type);
   std::string reshape(const std::string& input, Shape shape);
@@ -45,13 +46,13 @@ class Writer {
   void finish() { graph_->nodes = std::exchange(nodes_, {}); }
 
  private:
-  Graph* graph_;
-  Namer* namer_;
-  std::vector<Node> nodes_;
+  graph::Graph* graph_;
+  graph::Namer* namer_;
+  std::vector<graph::Node> nodes_;
   std::map<std::pair<uint8_t, DataType>, std::string> zero_points_;
 };
 
 /// As uint8 or int8.
 Tensor to_codes(const Tensor& values, DataType type, const QuantParams& quant);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::quant

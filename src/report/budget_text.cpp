@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 std::string replaced(std::string name, char from, char to) {
@@ -101,4 +101,4 @@ std::string budget_text(const results::Budget& budget) {
          (budget.is_default ? " (the default for this model)" : "") + guards_text(budget.guards);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -10,7 +10,7 @@
 
 // How the views learn what a budget limits and what was measured, with no list of metrics.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 struct LimitedMetric {
   MetricInfo info;
@@ -33,4 +33,4 @@ std::optional<results::Interval> figure_named(const results::Metrics& measured,
 /// "agreement >= 98%, SQNR >= 30 dB", with the confidence and the guards.
 std::string budget_text(const results::Budget& budget);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "report/style.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 constexpr double kWidth = 540;
@@ -278,4 +278,4 @@ std::string to_svg_file(const Chart& chart) {
   return Drawing(chart).draw(element("style", chart_style())).source() + "\n";
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -5,7 +5,7 @@
 
 #include "report/markup.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 struct Axis {
   enum class Scale : std::uint8_t { kLinear, kFromZero, kWholeNumbers, kLog };
@@ -54,4 +54,4 @@ Markup to_svg(const Chart& chart);
 
 std::string to_svg_file(const Chart& chart);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -8,7 +8,7 @@
 #include "report/budget_text.h"
 #include "report/number_text.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 using results::QuantizedModel;
@@ -180,4 +180,4 @@ std::vector<TextRow> comparison_rows(const QuantizeResult& result) {
   return table.rows;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

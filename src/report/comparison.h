@@ -8,7 +8,7 @@
 
 // The table of the float model against the models that were written. Its first row has the titles.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 struct ShippedPick {
   const std::string& name;
@@ -25,4 +25,4 @@ std::vector<TextRow> comparison_rows(const QuantizeResult& result);
 /// Whether a limit is about a classifier's answers.
 bool limits_answers(const results::Budget& budget);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

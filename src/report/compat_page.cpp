@@ -5,7 +5,7 @@
 #include "report/pages.h"
 #include "report/placement_text.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 constexpr double kBoxWidth = 132;
@@ -142,4 +142,4 @@ Files draw_compat(const CompatResult& result) {
   return figures.finish(title, body);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 std::string csv_field(const Json& value) {
@@ -102,4 +102,4 @@ Markup to_html(const DataTable& table) {
   return scrolling_table("table.sortable", head, body);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -11,7 +11,7 @@
 #include "report/markup.h"
 #include "report/number_text.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 /// A value for CSV and for sorting, and how a page shows it.
 struct Cell {
@@ -90,4 +90,4 @@ std::string to_csv(const DataTable& table);
 /// Its columns sort when their headings are pressed. One without a value is left out.
 Markup to_html(const DataTable& table);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -11,7 +11,7 @@
 #include "report/number_text.h"
 #include "report/style.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 /// An SQNR as the error's share of the signal, by amplitude.
@@ -231,4 +231,4 @@ std::vector<Chart> compared_layer_charts(const results::Comparison& pair,
   return charts;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

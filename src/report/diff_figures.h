@@ -9,7 +9,7 @@
 
 // The tables and charts of a diff.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 DataTable comparisons_table(const DiffResult& diff);
 DataTable cells_table(const DiffResult& diff);
@@ -21,4 +21,4 @@ DataTable disagreements_table(const results::Comparison& pair);
 std::vector<Chart> compared_layer_charts(const results::Comparison& pair,
                                          const std::string& prefix);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -8,7 +8,7 @@
 #include "report/number_text.h"
 #include "report/pages.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 constexpr size_t kSamplesShown = 12;
@@ -155,4 +155,4 @@ Files draw_diff(const DiffResult& diff) {
                         body + (pairs.size() > 1 ? element("nav", tabs) : Markup()) + sections);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

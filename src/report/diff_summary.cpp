@@ -7,7 +7,7 @@
 #include "report/summary.h"
 #include "report/text_table.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 /// "0.61 ms [0.60, 0.63]"; empty if the cell was not timed.
@@ -117,4 +117,4 @@ std::string diff_summary(const DiffResult& diff, const fs::path& folder) {
   return join(tables, "\n") + details + (closing.empty() ? "" : "\n" + lines_of(closing));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -6,7 +6,7 @@
 #include "report/budget_text.h"
 #include "report/number_text.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 /// Above the first, a difference is float32's rounding. Above the second, values count as the same.
@@ -134,4 +134,4 @@ std::vector<std::string> layer_sentences(const results::Comparison& pair) {
   return sentences;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

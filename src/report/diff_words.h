@@ -9,7 +9,7 @@
 
 // What the terminal and the page both say about a diff.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 /// "b.onnx against a.onnx".
 std::string pair_name(const DiffResult& diff, const results::Comparison& pair);
@@ -33,4 +33,4 @@ std::vector<std::string> comparison_notes(const results::Comparison& pair);
 /// Which layer is at fault, or why none is. Empty without --layers.
 std::vector<std::string> layer_sentences(const results::Comparison& pair);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 Markup::Markup(const std::string& words) {
   for (const char c : words) {
@@ -53,4 +53,4 @@ Markup scrolling_table(std::string_view selector, const Markup& head, const Mark
                  element(selector, element("thead", element("tr", head)) + element("tbody", rows)));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 /// HTML or SVG. A string that becomes Markup is escaped, so names from users' files stay text.
 class Markup {
@@ -41,4 +41,4 @@ Markup elements(std::string_view selector, std::span<const std::string> texts);
 /// A table that scrolls where it is too wide. `head` has the cells of its first row.
 Markup scrolling_table(std::string_view selector, const Markup& head, const Markup& rows);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

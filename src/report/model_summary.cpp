@@ -11,7 +11,7 @@
 #include "report/summary.h"
 #include "report/text_table.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 constexpr size_t kShownOutputs = 8;
@@ -197,4 +197,4 @@ std::string inference_summary(const RunResult& result, bool with_signature) {
   return summary;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -8,7 +8,7 @@
 #include "report/summary.h"
 #include "report/text_table.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 std::string fate_text(const results::Mutant::Run& run) {
@@ -72,4 +72,4 @@ std::string mutate_summary(const MutateResult& result, const fs::path& folder) {
               counted(result.mutants.size(), "mutant"), one_line(folder.string()));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

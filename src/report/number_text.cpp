@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "onnxtune/results.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 std::string percent_text(double share) {
   return text("{:.1f}%", share < 1 ? std::min(share * 100, 99.9) : 100);
@@ -28,4 +28,4 @@ std::string size_text(double bytes) {
 std::string three_digits(double value) { return text("{:.3g}", value); }
 std::string four_places(double value) { return text("{:.4f}", value); }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

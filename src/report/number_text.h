@@ -4,7 +4,7 @@
 
 // Numbers as the terminal and the pages show them.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 /// "97.5%". A share below 1 is never rounded up to 100%.
 std::string percent_text(double share);
@@ -18,4 +18,4 @@ std::string size_text(double bytes);
 std::string three_digits(double value);
 std::string four_places(double value);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -10,7 +10,7 @@
 #include "report/style.h"
 #include "report/text_table.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 /// The size of `smallest` or the latency of `fastest`, against float.
@@ -101,4 +101,4 @@ std::vector<ReportResult::Run> reported_runs(const std::vector<ListedRun>& runs)
   return reported;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -9,7 +9,7 @@
 
 // Several runs side by side.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 struct ListedRun {
   std::string name;
@@ -29,4 +29,4 @@ std::vector<ReportResult::Run> reported_runs(const std::vector<ListedRun>& runs)
 
 constexpr const char* kSummaryFile = "summary.csv";
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

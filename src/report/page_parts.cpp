@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "report/style.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 Markup Figures::charts(const std::vector<Chart>& list) {
   Markup drawn;
@@ -53,4 +53,4 @@ Markup sample_figure(const results::ChangedSample& sample,
   return element("figure", picture + element("figcaption", caption));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -11,7 +11,7 @@
 
 // What the pages of several commands have in common.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 constexpr const char* kPageFile = "report.html";
 /// Holds the page's charts and tables as files of their own.
@@ -37,4 +37,4 @@ Markup warnings_html(const Result& result);
 Markup sample_figure(const results::ChangedSample& sample,
                      const std::vector<std::string>& thumbnails);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -8,7 +8,7 @@
 #include "report/summary.h"
 #include "report/text_table.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 std::string transfer_text(const std::vector<results::Placement::Transfer>& values) {
@@ -91,4 +91,4 @@ std::string compat_summary(const CompatResult& result, const fs::path& folder) {
          (folder.empty() ? "" : text("\nWrote {}\n", one_line((folder / kPageFile).string())));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -8,7 +8,7 @@
 
 // What a target device runs of a model, in words.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 constexpr std::string_view kUntestedTarget =
     "This target is written from documentation, and is untested on hardware.";
@@ -22,4 +22,4 @@ std::string placement_text(const results::Placement& placement);
 /// The shares that fit, the target's scheme, and what the figures assume.
 std::vector<std::string> compat_notes(const CompatResult& result);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -6,7 +6,7 @@
 #include "report/run_figures.h"
 #include "report/style.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 using Scale = Axis::Scale;
@@ -192,4 +192,4 @@ std::vector<Chart> layer_charts(const TuneResult& run, const std::string& pick) 
   return without_empty({bytes, time, sensitivity, errors});
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

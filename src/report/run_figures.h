@@ -9,7 +9,7 @@
 
 // The charts and tables of a run.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 /// "plan 3", "step 2" or "float".
 std::string point_name(const RunView& run, size_t point);
@@ -36,4 +36,4 @@ DataTable samples_table(const results::PickedModel& pick);
 /// A format's name, beside its colour.
 Markup format_badge(const std::string& format);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -10,7 +10,7 @@
 #include "report/style.h"
 #include "report/summary.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 Markup verdicts_html(const TuneResult& run) {
@@ -162,4 +162,4 @@ bool is_figure_name(const std::string& name) {
   return std::ranges::contains(names, name);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

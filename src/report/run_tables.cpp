@@ -8,7 +8,7 @@
 #include "report/run_figures.h"
 #include "report/style.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 Cell bytes_cell(size_t bytes) { return {bytes, byte_count(bytes)}; }
@@ -104,4 +104,4 @@ DataTable samples_table(const results::PickedModel& pick) {
   });
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

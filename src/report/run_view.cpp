@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "stats/pareto.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 constexpr size_t kTopCount = 3;
@@ -53,7 +53,7 @@ RunView with_front(RunView run, std::vector<Objective> objectives) {
   if (objectives.empty()) objectives = {Objective::kError, Objective::kSize, Objective::kLatency};
   std::ranges::sort(objectives);
   objectives.erase(std::ranges::unique(objectives).begin(), objectives.end());
-  std::vector<Objectives> values;
+  std::vector<stats::Objectives> values;
   for (const PointView& point : run.points) {
     const std::array all{point.error, point.bytes, point.compared_latency};
     const auto is_sane = [](double value) { return std::abs(value) < 1e100; };
@@ -64,9 +64,9 @@ RunView with_front(RunView run, std::vector<Objective> objectives) {
     for (const Objective axis : objectives) values.back().push_back(all[std::to_underlying(axis)]);
   }
   run.objectives = std::move(objectives);
-  run.front = non_dominated(values);
-  run.top = top_points(values, kTopCount);
+  run.front = stats::non_dominated(values);
+  run.top = stats::top_points(values, kTopCount);
   return run;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

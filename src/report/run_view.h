@@ -7,7 +7,7 @@
 
 #include "onnxtune/results.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 struct PointView {
   double error = 0;        ///< What the front goes by.
@@ -38,4 +38,4 @@ RunView with_front(RunView run, std::vector<Objective> objectives);
 /// With its front.
 RunView view_run(TuneResult result, std::vector<Objective> objectives);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

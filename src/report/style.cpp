@@ -5,7 +5,7 @@
 #include "base/embedded_files.h"
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 constexpr std::string_view kPageStart = R"(<!DOCTYPE html>
@@ -42,4 +42,4 @@ std::string html_page(const std::string& title, const Markup& body) {
   return page.source() + "</html>\n";
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -4,7 +4,7 @@
 
 #include "report/markup.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 /// The colours, for light and dark, and the look of charts.
 Markup chart_style();
@@ -19,4 +19,4 @@ constexpr const char* kTealStyle = "w16";
 /// A whole page around `body`, with its style and script inside. It may load nothing.
 std::string html_page(const std::string& title, const Markup& body);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

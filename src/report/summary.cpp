@@ -9,7 +9,7 @@
 #include "report/comparison.h"
 #include "report/placement_text.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 /// A format that this release does not know counts for none.
@@ -142,4 +142,4 @@ std::string quantize_summary(const QuantizeResult& result) {
               accuracy_notes(result), one_line(result.output.path.string()));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -7,7 +7,7 @@
 
 // Each command's result as text for a terminal. `folder` is where its files are.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 std::string run_summary(const TuneResult& run, const fs::path& folder);
 std::string quantize_summary(const QuantizeResult& result);
@@ -24,4 +24,4 @@ std::string pick_notes(const TuneResult& run);
 /// Empty unless the run was stopped early.
 std::string stop_note(const TuneResult& run);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 /// In terminal cells. Formatting pads by display width, which counts wide characters twice.
@@ -40,4 +40,4 @@ std::string lines_of(const std::vector<std::string>& sentences, std::string_view
   return lines;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 using TextRow = std::vector<std::string>;
 
@@ -14,4 +14,4 @@ std::string format_table(const std::vector<TextRow>& rows);
 /// A line for each, with control characters as spaces.
 std::string lines_of(const std::vector<std::string>& sentences, std::string_view indent = "");
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

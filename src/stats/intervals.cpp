@@ -6,7 +6,7 @@
 
 #include "base/random.h"
 
-namespace onnxtune {
+namespace onnxtune::stats {
 namespace {
 
 constexpr size_t kResamples = 999;
@@ -140,4 +140,4 @@ size_t flawless_trials_needed(double rate, double confidence) {
       std::min(1e18, std::ceil(std::log1p(-confidence) / std::log1p(-rate))));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::stats {
 
 double beta_quantile(double probability, double a, double b);
 
@@ -60,4 +60,4 @@ constexpr size_t kMinRatioSamples = 30;
 /// SIZE_MAX for a rate of 0.
 size_t flawless_trials_needed(double rate, double confidence);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

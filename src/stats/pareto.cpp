@@ -5,7 +5,7 @@
 
 #include "base/indices.h"
 
-namespace onnxtune {
+namespace onnxtune::stats {
 
 std::vector<bool> non_dominated(std::span<const Objectives> points) {
   std::vector<bool> flags;
@@ -45,4 +45,4 @@ std::vector<size_t> top_points(std::span<const Objectives> points, size_t count)
   return top;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

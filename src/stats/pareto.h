@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::stats {
 
 /// A point's value on each axis. Less is better.
 using Objectives = std::vector<double>;
@@ -19,4 +19,4 @@ std::vector<double> ideal_distances(std::span<const Objectives> points,
 /// The non-dominated points nearest the ideal, nearest first, scaling over all the points.
 std::vector<size_t> top_points(std::span<const Objectives> points, size_t count);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace onnxtune {
+namespace onnxtune::stats {
 
 /// The SQNR that stands for "no noise at all", since JSON has no infinity.
 constexpr double kExactDb = 300;
@@ -31,4 +31,4 @@ struct Power {
   double ratio() const { return noise == 0 ? 0 : std::min(noise / signal, 1e30); }
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

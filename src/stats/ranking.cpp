@@ -6,7 +6,7 @@
 #include <functional>
 #include <ranges>
 
-namespace onnxtune {
+namespace onnxtune::stats {
 namespace {
 
 /// A pair weighs 1 / (r + 1) for each of its two ranks r in `first`, from the largest value down.
@@ -119,4 +119,4 @@ double dissimilarity(std::span<const float> reference, std::span<const float> ac
   return 50 * (1 - tau);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::stats {
 
 /// The classes with the highest scores, best first; the lower class first among equals.
 std::vector<size_t> top_classes(std::span<const float> scores, size_t count);
@@ -25,4 +25,4 @@ double rank_biased_overlap(std::span<const size_t> first, std::span<const size_t
 /// on how the classes happen to be numbered.
 double dissimilarity(std::span<const float> reference, std::span<const float> actual);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::stats {
 
 Spread spread_of(std::vector<double> values) {
   ensure(!values.empty(), "a value to describe");
@@ -40,4 +40,4 @@ std::vector<double> middle_half(std::vector<double> values) {
   return {values.begin() + quarter, values.end() - quarter};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::stats {
 
 struct Spread {
   size_t count = 0;
@@ -26,4 +26,4 @@ std::optional<double> effect_size(const std::vector<double>& first,
 /// Without the lowest and the highest quarter, each rounded down.
 std::vector<double> middle_half(std::vector<double> values);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

@@ -2,16 +2,16 @@
 
 #include "graph/libonnx.h"
 
-namespace onnxtune {
+namespace onnxtune::target {
 namespace {
 
-Json attribute_json(const Attribute& attribute) {
+Json attribute_json(const graph::Attribute& attribute) {
   const auto to_json = []<typename T>(const T& value) -> Json {
     if constexpr (std::is_same_v<T, Tensor>) {
       if (!value.is_plain() || value.size() > 64) return "a tensor";
       const std::vector<double> numbers(std::from_range, numbers_of(value));
       return value.rank() == 0 ? Json(numbers[0]) : Json(numbers);
-    } else if constexpr (std::is_same_v<T, OpaqueAttribute>) {
+    } else if constexpr (std::is_same_v<T, graph::OpaqueAttribute>) {
       return "of another kind";
     } else {
       return value;
@@ -20,7 +20,7 @@ Json attribute_json(const Attribute& attribute) {
   return std::visit(to_json, attribute);
 }
 
-Shape kernel_of(const Node& node, const ShapedModel& model) {
+Shape kernel_of(const graph::Node& node, const ShapedModel& model) {
   Shape kernel = node.attribute("kernel_shape", Shape());
   const Shape weight = model.info(node.input(1)).sizes();
   for (size_t axis = kernel.size() + 2; axis < weight.size(); ++axis)
@@ -29,7 +29,7 @@ Shape kernel_of(const Node& node, const ShapedModel& model) {
 }
 
 /// The pads that an auto_pad of `mode` gives; null where that depends on a size that is left open.
-Json implied_pads(const Node& node, const ShapedModel& model, std::string_view mode) {
+Json implied_pads(const graph::Node& node, const ShapedModel& model, std::string_view mode) {
   const Shape kernel = kernel_of(node, model);
   const size_t axes = kernel.size();
   Shape pads(2 * axes);
@@ -61,14 +61,14 @@ bool same_value(const Json& a, const Json& b) {
   return a.is_array() && a.size() == 1 ? same_value(a[0], b) : a == b;
 }
 
-bool is_depthwise_group(const Node& node, const ShapedModel& model, const Json& group) {
+bool is_depthwise_group(const graph::Node& node, const ShapedModel& model, const Json& group) {
   const Shape weight = model.info(node.input(1)).sizes();
   return weight.size() > 2 && weight[1] == 1 && group == weight[0];
 }
 
 }  // namespace
 
-Json parameter_of(const Node& node, const ShapedModel& model, const std::string& name) {
+Json parameter_of(const graph::Node& node, const ShapedModel& model, const std::string& name) {
   if (const auto own = node.attributes.find(name); own != node.attributes.end())
     return attribute_json(own->second);
   const int64_t opset = model.model().opset();
@@ -124,7 +124,7 @@ std::vector<std::string> choices_of(const std::string& name, const Allowed& allo
 }
 
 bool allows_by_name(const Allowed& allowed, const std::string& name, const Json& value,
-                    const Node& node, const ShapedModel& model) {
+                    const graph::Node& node, const ShapedModel& model) {
   if (name == "group")
     return allows(allowed, "depthwise") && is_depthwise_group(node, model, value);
   if (name != "pads") return false;
@@ -134,4 +134,4 @@ bool allows_by_name(const Allowed& allowed, const std::string& name, const Json&
          (allows(allowed, "valid") && value == implied_pads(node, model, "VALID"));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::target

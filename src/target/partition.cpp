@@ -5,7 +5,7 @@
 
 #include "base/indices.h"
 
-namespace onnxtune {
+namespace onnxtune::target {
 namespace {
 
 /// The vertices are the nodes, and then the activations that they read.
@@ -32,7 +32,7 @@ std::vector<std::vector<size_t>> undirected_graph(const ShapedModel& model) {
 /// Finds the inputs and outputs of the segment that will be added to `placed` next.
 DeviceSegment with_borders(std::vector<size_t> members, const ShapedModel& model,
                            const Partition& placed) {
-  const Wiring& wiring = model.wiring();
+  const graph::Wiring& wiring = model.wiring();
   const auto is_inside = [&](size_t node) {
     return placed.placements[node].segment == placed.segments.size();
   };
@@ -275,4 +275,4 @@ void Partitioner::gather_segments(Partition& placed) const {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::target

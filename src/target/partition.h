@@ -5,7 +5,7 @@
 #include "target/rules.h"
 #include "target/shaped_model.h"
 
-namespace onnxtune {
+namespace onnxtune::target {
 
 /// The nodes of each branch-and-merge block, in order: those that lie on a cycle together when the
 /// direction of activations is ignored. Two blocks that only share a tensor are apart. In O(edges).
@@ -64,7 +64,7 @@ class Partitioner {
  private:
   using Links = std::vector<std::vector<size_t>>;
 
-  const Node& node_at(size_t node) const { return model_->nodes()[node]; }
+  const graph::Node& node_at(size_t node) const { return model_->nodes()[node]; }
   void link_nodes();
   void reject(size_t node, Objection objection) { exclude({&node, 1}, std::move(objection)); }
   void leave_out(size_t node, size_t cause, const std::string& reason);
@@ -89,4 +89,4 @@ class Partitioner {
   std::vector<Incompatibility> incompatibilities_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::target

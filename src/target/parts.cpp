@@ -3,17 +3,18 @@
 #include <ranges>
 #include <set>
 
-namespace onnxtune {
+namespace onnxtune::target {
 namespace {
 
 /// Where each node of the quantized graph runs; nothing for one that goes to its readers.
-std::vector<std::optional<size_t>> place_nodes(const Graph& graph, const Wiring& wiring,
+std::vector<std::optional<size_t>> place_nodes(const graph::Graph& graph,
+                                               const graph::Wiring& wiring,
                                                const PartIndex& part_index) {
-  const Flow flow(graph);
+  const graph::Flow flow(graph);
   std::vector<std::optional<size_t>> placed(graph.nodes.size());
   std::vector<size_t> earliest(graph.nodes.size());
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    const Node& node = graph.nodes[i];
+    const graph::Node& node = graph.nodes[i];
     if (const auto own = part_index.find(node.name); own != part_index.end()) {
       placed[i] = earliest[i] = own->second;
       continue;
@@ -25,14 +26,14 @@ std::vector<std::optional<size_t>> place_nodes(const Graph& graph, const Wiring&
     const auto source = wiring.producer(node.input(0));
     const bool decodes =
         node.is("DequantizeLinear") || (node.is("Sum") && source && !placed[*source]);
-    if (flow.of(node) == Dependence::kSamples && !decodes) placed[i] = earliest[i];
+    if (flow.of(node) == graph::Dependence::kSamples && !decodes) placed[i] = earliest[i];
   }
   return placed;
 }
 
 /// A Sum of one input only keeps ONNX Runtime from fusing nodes.
-void remove_barriers(Graph& graph) {
-  for (Node& node : graph.nodes) {
+void remove_barriers(graph::Graph& graph) {
+  for (graph::Node& node : graph.nodes) {
     if (node.is("Sum") && node.inputs.size() == 1) node.op = "Identity";
   }
   remove_no_ops(graph);
@@ -40,9 +41,9 @@ void remove_barriers(Graph& graph) {
 
 }  // namespace
 
-std::vector<GraphPart> cut(const Graph& quantized, const PartIndex& part_index,
+std::vector<GraphPart> cut(const graph::Graph& quantized, const PartIndex& part_index,
                            std::optional<size_t> converts_inputs) {
-  const Wiring wiring(quantized);
+  const graph::Wiring wiring(quantized);
   const std::vector<std::optional<size_t>> placed = place_nodes(quantized, wiring, part_index);
   const std::set<std::string> given(std::from_range, value_names(quantized.inputs));
   std::map<size_t, GraphPart> open;
@@ -70,7 +71,7 @@ std::vector<GraphPart> cut(const Graph& quantized, const PartIndex& part_index,
       if (given.contains(value)) part.inputs.push_back(value);
       const auto producer = wiring.producer(value);
       if (!producer) continue;
-      const Node& node = quantized.nodes[*producer];
+      const graph::Node& node = quantized.nodes[*producer];
       const size_t index = placed[*producer].value_or(part.index);
       ensure(index <= part.index, "that no part needs a later one");
       if (index == part.index ||
@@ -86,16 +87,16 @@ std::vector<GraphPart> cut(const Graph& quantized, const PartIndex& part_index,
   return parts;
 }
 
-Model model_of(const GraphPart& part, const Model& whole,
-               const std::function<ValueInfo(const std::string&)>& describe) {
+graph::Model model_of(const GraphPart& part, const graph::Model& whole,
+                      const std::function<ValueInfo(const std::string&)>& describe) {
   std::vector<ValueInfo> inputs;
   for (const std::string& name : part.inputs) inputs.push_back(describe(name));
-  Model model = extract(whole, inputs, part.outputs);
+  graph::Model model = extract(whole, inputs, part.outputs);
   for (ValueInfo& output : model.graph.outputs) output = describe(output.name);
   return model;
 }
 
-std::vector<PartModel> split_model(const Model& quantized, const ShapedModel& original,
+std::vector<PartModel> split_model(const graph::Model& quantized, const ShapedModel& original,
                                    const Target& target, const Partition& placed) {
   // The host's first round shares a part with the conversion of the inputs, and its last with that
   // of the outputs.
@@ -140,4 +141,4 @@ std::vector<PartModel> split_model(const Model& quantized, const ShapedModel& or
   return models;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::target

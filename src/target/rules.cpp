@@ -4,7 +4,7 @@
 
 #include "target/parameters.h"
 
-namespace onnxtune {
+namespace onnxtune::target {
 namespace {
 
 /// The first thing that one rule has against a node.
@@ -50,7 +50,7 @@ std::optional<Refusal> check_dims(const ValueInfo& value, std::string_view side,
 }
 
 /// A type that is not known passes: inside bodies, none is.
-std::optional<Refusal> check_types(const OperatorRule& rule, const Node& node,
+std::optional<Refusal> check_types(const OperatorRule& rule, const graph::Node& node,
                                    const ShapedModel& model) {
   std::vector types{model.info(node.input(node.is("Where") ? 1 : 0)).type};
   if (node.is("Cast")) types.push_back(static_cast<DataType>(node.attribute<int64_t>("to", 0)));
@@ -88,7 +88,7 @@ std::optional<Refusal> check_limits(const ValueInfo& value, const Limits& limits
   return std::nullopt;
 }
 
-std::optional<Refusal> check_parameters(const OperatorRule& rule, const Node& node,
+std::optional<Refusal> check_parameters(const OperatorRule& rule, const graph::Node& node,
                                         const ShapedModel& model) {
   for (size_t i = 0; i < rule.parameters.size(); ++i) {
     const auto& [name, allowed] = rule.parameters[i];
@@ -101,7 +101,7 @@ std::optional<Refusal> check_parameters(const OperatorRule& rule, const Node& no
   return std::nullopt;
 }
 
-std::optional<Refusal> check_slots(const OperatorRule& rule, const Node& node,
+std::optional<Refusal> check_slots(const OperatorRule& rule, const graph::Node& node,
                                    const ShapedModel& model) {
   for (const size_t slot : rule.constant_inputs) {
     if (model.flow().is_activation(node.input(slot)))
@@ -117,7 +117,7 @@ std::optional<Refusal> check_slots(const OperatorRule& rule, const Node& node,
   return std::nullopt;
 }
 
-std::optional<Refusal> check_activations(const OperatorRule& rule, const Node& node,
+std::optional<Refusal> check_activations(const OperatorRule& rule, const graph::Node& node,
                                          const ShapedModel& model, bool static_shapes) {
   std::vector<std::string> values = model.activations(node);
   values.append_range(node.outputs);
@@ -130,7 +130,7 @@ std::optional<Refusal> check_activations(const OperatorRule& rule, const Node& n
   return std::nullopt;
 }
 
-std::optional<Refusal> check_rule(const OperatorRule& rule, const Node& node,
+std::optional<Refusal> check_rule(const OperatorRule& rule, const graph::Node& node,
                                   const ShapedModel& model, bool static_shapes) {
   constexpr size_t kTestsInACheck = 1000;
   const auto dims = [&](const std::optional<AllowedDims>& allowed, std::string_view side,
@@ -156,8 +156,8 @@ std::optional<Refusal> check_rule(const OperatorRule& rule, const Node& node,
 }
 
 /// False if the rule is only for a model's first or last nodes, and this is not one.
-bool is_in_place(const OperatorRule& rule, const Node& node, const ShapedModel& model) {
-  const Wiring& wiring = model.wiring();
+bool is_in_place(const OperatorRule& rule, const graph::Node& node, const ShapedModel& model) {
+  const graph::Wiring& wiring = model.wiring();
   const auto is_made = [&](const std::string& value) { return wiring.producer(value).has_value(); };
   const auto only_leaves = [&](const std::string& value) {
     return wiring.is_output(value) && wiring.readers(value).empty();
@@ -189,11 +189,11 @@ std::string_view to_string(Stage stage) {
       .at(std::to_underlying(stage));
 }
 
-std::string qualified_op(const Node& node) {
+std::string qualified_op(const graph::Node& node) {
   return node.domain.empty() ? node.op : text("{}.{}", node.domain, node.op);
 }
 
-Admission admit(const Node& node, const ShapedModel& model, const Target& target) {
+Admission admit(const graph::Node& node, const ShapedModel& model, const Target& target) {
   if (const int64_t opset = model.model().opset();
       node.domain.empty() && !allows(target.opset, opset)) {
     return {.objection = {Stage::kOpset, text("it is written in opset {}; the target takes {}",
@@ -215,9 +215,10 @@ Admission admit(const Node& node, const ShapedModel& model, const Target& target
     }
   }
   if (!refusals.empty()) admission.objection = nearest_of(refusals);
-  for (const Body& body : node.bodies) {
-    for (const Node& inner : body.graph.nodes) {
-      if (admission.rules.empty() || model.flow().of(inner) != Dependence::kSamples) continue;
+  for (const graph::Body& body : node.bodies) {
+    for (const graph::Node& inner : body.graph.nodes) {
+      if (admission.rules.empty() || model.flow().of(inner) != graph::Dependence::kSamples)
+        continue;
       Admission found = admit(inner, model, target);
       if (!found.rules.empty()) continue;
       found.objection.inner = text("/{}/{}{}", body.attribute, inner.name, found.objection.inner);
@@ -227,11 +228,11 @@ Admission admit(const Node& node, const ShapedModel& model, const Target& target
   return admission;
 }
 
-std::optional<Objection> objection_to_added(const Node& node, const ShapedModel& model,
+std::optional<Objection> objection_to_added(const graph::Node& node, const ShapedModel& model,
                                             const Target& target) {
   const bool converts = node.named({"QuantizeLinear", "DequantizeLinear", "Cast"});
   const bool is_folded =
-      model.flow().of(node) == Dependence::kConstants && !node.is("DequantizeLinear");
+      model.flow().of(node) == graph::Dependence::kConstants && !node.is("DequantizeLinear");
   const std::span<const OperatorRule> rules = target.rules_for(qualified_op(node));
   if (rules.empty() && (converts || is_folded)) return std::nullopt;
   if (rules.empty())
@@ -254,4 +255,4 @@ std::optional<Objection> objection_to_added(const Node& node, const ShapedModel&
   return nearest;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::target

@@ -3,7 +3,7 @@
 #include "target/shaped_model.h"
 #include "target/target.h"
 
-namespace onnxtune {
+namespace onnxtune::target {
 
 /// The test that a node failed, in the order in which they are made.
 enum class Stage : std::uint8_t {
@@ -28,7 +28,7 @@ struct Objection {
 };
 
 /// "Conv", or "com.microsoft.Gelu".
-std::string qualified_op(const Node& node);
+std::string qualified_op(const graph::Node& node);
 
 /// A node judged alone, whatever its neighbours are.
 struct Admission {
@@ -36,7 +36,7 @@ struct Admission {
   Objection objection;                     ///< If none does: that of the rule which came nearest.
 };
 
-Admission admit(const Node& node, const ShapedModel& model, const Target& target);
+Admission admit(const graph::Node& node, const ShapedModel& model, const Target& target);
 
 /// Why the target does not take a node that the quantizer adds, in words that start with its
 /// operator; nothing if it does.
@@ -44,7 +44,7 @@ Admission admit(const Node& node, const ShapedModel& model, const Target& target
 /// A format in the target's list stands for its conversions (QuantizeLinear, DequantizeLinear and
 /// Cast), and for the nodes that decode its weights ahead of time. So those need no rule, but must
 /// keep to one that is there. Of the decoders, only the types are checked.
-std::optional<Objection> objection_to_added(const Node& node, const ShapedModel& model,
+std::optional<Objection> objection_to_added(const graph::Node& node, const ShapedModel& model,
                                             const Target& target);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::target

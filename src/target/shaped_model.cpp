@@ -3,27 +3,27 @@
 #include "graph/interface.h"
 #include "graph/libonnx.h"
 
-namespace onnxtune {
+namespace onnxtune::target {
 namespace {
 
 /// Raising a Softmax to opset 13 wraps it in a Flatten and a Reshape, unless its rank is known.
 /// Where it turns out to work on the last axis, this unwraps it, so that no node that the user
 /// never wrote is held against the model.
-size_t unwrap_softmaxes(Graph& graph, const ShapedModel& shaped) {
-  const Wiring& wiring = shaped.wiring();
+size_t unwrap_softmaxes(graph::Graph& graph, const ShapedModel& shaped) {
+  const graph::Wiring& wiring = shaped.wiring();
   size_t count = 0;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    const Node& softmax = shaped.nodes()[index];
+    const graph::Node& softmax = shaped.nodes()[index];
     if (!softmax.is("Softmax") && !softmax.is("LogSoftmax")) continue;
     const auto before = wiring.producer(softmax.input(0));
     const auto after = wiring.only_reader(softmax.outputs[0]);
     if (!before || !after) continue;
-    const Node& flatten = shaped.nodes()[*before];
-    const Node& reshape = shaped.nodes()[*after];
+    const graph::Node& flatten = shaped.nodes()[*before];
+    const graph::Node& reshape = shaped.nodes()[*after];
     const auto shape = wiring.producer(reshape.input(1));
     const auto& dims = shaped.info(flatten.input(0)).dims;
     if (!flatten.is("Flatten") || !reshape.is("Reshape") || !shape || !dims) continue;
-    const Node& measure = shaped.nodes()[*shape];
+    const graph::Node& measure = shaped.nodes()[*shape];
     const auto axis = flatten.attribute<int64_t>("axis", 1);
     if (!measure.is("Shape") || measure.inputs != flatten.inputs || !measure.attributes.empty() ||
         softmax.attribute<int64_t>("axis", -1) != -1 ||
@@ -37,10 +37,10 @@ size_t unwrap_softmaxes(Graph& graph, const ShapedModel& shaped) {
 
 }  // namespace
 
-ShapedModel::ShapedModel(Model normalized)
+ShapedModel::ShapedModel(graph::Model normalized)
     : model_(std::move(normalized)), wiring_(model_.graph), flow_(model_.graph) {
   // Opset 14 changes no meaning, but only from there is a Reshape to a computed shape inferred.
-  Model inferred = model_;
+  graph::Model inferred = model_;
   if (inferred.opset() == 13) inferred.opsets[""] = 14;
   infos_ = infer_values(inferred);
   // What an output declares may be vaguer than what follows from the inputs.
@@ -57,7 +57,7 @@ const ValueInfo& ShapedModel::info(const std::string& value) const {
   return found == infos_.end() ? unknown : found->second;
 }
 
-std::vector<std::string> ShapedModel::activations(const Node& node) const {
+std::vector<std::string> ShapedModel::activations(const graph::Node& node) const {
   std::vector<std::string> values;
   std::unordered_set<std::string> seen;
   for (std::string& value : reads(node)) {
@@ -72,7 +72,7 @@ double ShapedModel::elements(const std::string& value) const {
   return count;
 }
 
-double ShapedModel::multiplies(const Node& node) const {
+double ShapedModel::multiplies(const graph::Node& node) const {
   const auto size = [&](const std::string& value, size_t axis, bool from_end = false) {
     const Shape dims = info(value).sizes();
     if (axis >= dims.size()) return 1.0;
@@ -96,12 +96,12 @@ double ShapedModel::multiplies(const Node& node) const {
   return 0;
 }
 
-ShapedModel with_shapes_folded(Model normalized, const Evaluate& evaluate) {
+ShapedModel with_shapes_folded(graph::Model normalized, const graph::Evaluate& evaluate) {
   constexpr int kMostRounds = 32;
   for (int round = 1;; ++round) {
     ShapedModel shaped(normalized);
     size_t replaced = unwrap_softmaxes(normalized.graph, shaped);
-    for (Node& node : normalized.graph.nodes) {
+    for (graph::Node& node : normalized.graph.nodes) {
       if (!node.is("Shape") || !shaped.is_fixed(node.input(0))) continue;
       const Shape sizes = shaped.info(node.input(0)).sizes();
       const auto place = [&](const char* key, int64_t usual) {
@@ -121,4 +121,4 @@ ShapedModel with_shapes_folded(Model normalized, const Evaluate& evaluate) {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::target

@@ -8,7 +8,7 @@
 #include "base/indices.h"
 #include "graph/libonnx.h"
 
-namespace onnxtune {
+namespace onnxtune::target {
 namespace {
 
 constexpr std::string_view kTargetFormat = "onnxtune-target";
@@ -95,7 +95,7 @@ struct Field {
 
 /// The names that its rules may use.
 std::set<std::string> parameters_of(const std::string& op, const Field& field) {
-  if (const auto names = parameter_names(op)) return *names;
+  if (const auto names = graph::parameter_names(op)) return *names;
   if (op == "*" || op.contains('.')) return {};
   throw input_error("'{}' in '{}' is no ONNX operator; write any other as DOMAIN.NAME", op,
                     field.path);
@@ -303,13 +303,6 @@ Target parse_target(const std::string& contents) {
   return target;
 }
 
-std::vector<std::string> shipped_targets() {
-  std::vector<std::string> names;
-  for (const EmbeddedFile& file : target_files()) names.push_back(fs::path(file.name).stem());
-  std::ranges::sort(names);
-  return names;
-}
-
 Target open_target(const std::string& name) {
   for (const EmbeddedFile& file : target_files()) {
     if (file.name == (name.empty() ? kDefaultTarget : name) + ".json")
@@ -322,6 +315,17 @@ Target open_target(const std::string& name) {
   target.file = name;
   target.hash = hash_name(hash_bytes(to_text(parse_json(contents))));
   return target;
+}
+
+}  // namespace onnxtune::target
+
+namespace onnxtune {
+
+std::vector<std::string> shipped_targets() {
+  std::vector<std::string> names;
+  for (const EmbeddedFile& file : target_files()) names.push_back(fs::path(file.name).stem());
+  std::ranges::sort(names);
+  return names;
 }
 
 }  // namespace onnxtune

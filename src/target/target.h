@@ -10,7 +10,7 @@
 
 // What a device can run, as data. docs/targets.md describes the file.
 
-namespace onnxtune {
+namespace onnxtune::target {
 
 /// Maxima on each activation that a node reads or gives.
 struct Limits {
@@ -118,4 +118,4 @@ constexpr const char* kDefaultTarget = "x86";
 /// A shipped one by its name, or else a file. No name stands for the default.
 Target open_target(const std::string& name);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::target

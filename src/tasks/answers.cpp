@@ -5,7 +5,7 @@
 
 #include "stats/ranking.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 constexpr float kWorstLogit = 1e4F;
@@ -37,7 +37,7 @@ Answer compare_rows(ScoreRow reference, ScoreRow actual) {
     return answer;
   }
   answer.top_class = static_cast<int64_t>(top_class(actual));
-  answer.dissimilarity = static_cast<float>(dissimilarity(reference, actual));
+  answer.dissimilarity = static_cast<float>(stats::dissimilarity(reference, actual));
 
   const bool distribution = is_distribution(reference);
   const std::vector<float> p = log_probabilities(reference, distribution);
@@ -90,7 +90,7 @@ Stats AnswerMetric::observe(const Observation& seen) const {
   const ScoreRow expected = reference.values<float>();
   const ScoreRow got = reference.shape() == actual.shape() ? actual.values<float>() : ScoreRow();
   const bool same = seen.task.expects_equality && std::ranges::equal(expected, got, is_same_or_nan);
-  const std::span<const int64_t> labels = classes_of(seen.example.truth);
+  const std::span<const int64_t> labels = data::classes_of(seen.example.truth);
 
   std::vector<Answer> answers;
   for (size_t row = 0; row < expected.size() / classes; ++row) {
@@ -117,4 +117,4 @@ double AnswerMetric::mean(StatsList stats, float Answer::* field) {
   return sum / static_cast<double>(std::max<size_t>(answers.size(), 1));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

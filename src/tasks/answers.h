@@ -4,7 +4,7 @@
 
 // What the metrics of a classifier are made from.
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// One row of class scores, against the reference's.
 struct Answer {
@@ -39,4 +39,4 @@ class AnswerMetric : public Metric {
   static double mean(StatsList stats, float Answer::* field);
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 void check_range(std::optional<double> value, double low, double high, std::string_view message) {
@@ -69,4 +69,4 @@ std::string_view to_string(Verdict verdict) {
   return kNames.at(std::to_underlying(verdict));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -5,7 +5,7 @@
 
 #include "onnxtune/metric.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// The confidence of the intervals when the budget names none.
 constexpr double kDefaultConfidence = 0.95;
@@ -34,4 +34,4 @@ enum class Verdict : std::uint8_t {
 
 std::string_view to_string(Verdict verdict);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -4,7 +4,7 @@
 
 #include "tasks/signals.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 std::vector<ChangedSample> most_changed(const Scores& scores, std::span<const size_t> samples,
                                         bool by_answers) {
@@ -29,4 +29,4 @@ std::vector<ChangedSample> most_changed(const Scores& scores, std::span<const si
   return changed;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

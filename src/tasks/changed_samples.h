@@ -2,7 +2,7 @@
 
 #include "tasks/answers.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 struct ChangedSample {
   size_t sample = 0;
@@ -14,4 +14,4 @@ struct ChangedSample {
 std::vector<ChangedSample> most_changed(const Scores& scores, std::span<const size_t> samples,
                                         bool by_answers);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -5,7 +5,7 @@
 
 // The metrics of a classifier.
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 /// Flips among close calls go either way, so most of them cost no accuracy.
@@ -45,7 +45,7 @@ size_t held_out_answers(StatsList stats, const Outlook& outlook) {
 }
 
 size_t samples_for_rate(double rate, double confidence, SampleCount seen) {
-  const size_t answers = flawless_trials_needed(rate, confidence);
+  const size_t answers = stats::flawless_trials_needed(rate, confidence);
   if (answers == SIZE_MAX || seen.rows == 0) return answers;
   const double each = static_cast<double>(seen.rows) / static_cast<double>(seen.samples);
   return static_cast<size_t>(std::ceil(static_cast<double>(answers) / each));
@@ -75,9 +75,9 @@ struct TopAgreement : AnswerMetric {
     return 1 - counts.share(counts.flips);
   }
 
-  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+  std::optional<stats::Interval> interval(StatsList stats, double confidence) const override {
     const AnswerCounts counts(stats);
-    return proportion_interval(counts.answers - counts.flips, counts.answers, confidence);
+    return stats::proportion_interval(counts.answers - counts.flips, counts.answers, confidence);
   }
 
   double forecast(StatsList stats, const Outlook& outlook) const override {
@@ -109,9 +109,9 @@ struct AccuracyDrop : AnswerMetric {
 
   double reduce(StatsList stats) const override { return AnswerCounts(stats).net_loss(); }
 
-  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+  std::optional<stats::Interval> interval(StatsList stats, double confidence) const override {
     const AnswerCounts counts(stats);
-    return paired_interval(counts.lost, counts.gained, counts.answers, confidence);
+    return stats::paired_interval(counts.lost, counts.gained, counts.answers, confidence);
   }
 
   std::map<std::string, double> details(StatsList stats) const override {
@@ -164,5 +164,4 @@ const Metrics::Add<Divergence> divergence_metric(MetricId::kDivergence);
 const Metrics::Add<Dissimilarity> dissimilarity_metric(MetricId::kDissimilarity);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -5,7 +5,7 @@
 
 #include "stats/power.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 Shape position_of(size_t index, const Shape& shape) {
@@ -34,7 +34,7 @@ Extent extent_of(std::span<const long double> ours, std::span<const long double>
   std::vector<long double> differing;
   for (size_t i = 0; i < theirs.size(); ++i) {
     const bool same = ours[i] == theirs[i];
-    if (!std::isfinite(theirs[i]) || (same && std::abs(theirs[i]) >= kMaskSize)) continue;
+    if (!std::isfinite(theirs[i]) || (same && std::abs(theirs[i]) >= stats::kMaskSize)) continue;
     values.push_back(theirs[i]);
     if (!same) differing.push_back(std::abs(theirs[i]));
   }
@@ -117,9 +117,9 @@ std::vector<double> excesses(const Tensor& actual, const Tensor& expected,
 Closeness compare_values(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
   Closeness result{.values = expected.size()};
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
-    result.problem =
-        text("is {} {}, and the reference is {} {}", to_string(actual.type()),
-             to_string(actual.shape()), to_string(expected.type()), to_string(expected.shape()));
+    result.problem = text("is {} {}, and the reference is {} {}", to_string(actual.type()),
+                          base::to_string(actual.shape()), to_string(expected.type()),
+                          base::to_string(expected.shape()));
     return result;
   }
   const std::vector<double> excess =
@@ -168,4 +168,4 @@ Tensor softmax(const Tensor& tensor, int64_t axis) {
   return {tensor.shape(), std::move(shares)};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -6,7 +6,7 @@
 
 #include "base/tensor.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 constexpr size_t kWorstShown = 5;
 
@@ -49,4 +49,4 @@ bool takes_softmax(const Tensor& tensor, int64_t axis);
 /// further.
 Tensor softmax(const Tensor& tensor, int64_t axis);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

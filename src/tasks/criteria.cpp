@@ -5,7 +5,7 @@
 #include "tasks/own_score.h"
 #include "tasks/signals.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 /// So that 392 of 400 counts as 98%, however the two were rounded.
@@ -18,7 +18,7 @@ constexpr double kUselessMadeUpDb = 9;
 
 const std::string& name_of(MetricId id) { return Metrics::at(id).info().name; }
 
-double bad_end(const Metric& metric, const Interval& interval) {
+double bad_end(const Metric& metric, const stats::Interval& interval) {
   return metric.info().better == Better::kHigher ? interval.low : interval.high;
 }
 
@@ -63,7 +63,7 @@ Criteria::Criteria(const Budget& budget, const Task& task, const std::string& mo
 }
 
 Verdict Criteria::Limit::judge(const Fidelity& fidelity) const {
-  const Interval& measured = fidelity.intervals.at(metric->info().name);
+  const stats::Interval& measured = fidelity.intervals.at(metric->info().name);
   const double sign = metric->info().better == Better::kHigher ? 1 : -1;
   // NaN keeps no limit.
   const auto keeps = [&](double figure) { return sign * figure >= sign * value - kRoundingSlack; };
@@ -116,9 +116,9 @@ double Criteria::budget_use(const Scores& scores, size_t held_out) const {
     use = budget_use(distinct, std::max<size_t>(1, held_out * distinct.size() / scores.size()));
   for (const auto& [metric, value, is_guard] : limits_) {
     Outlook outlook{value, budget_.confidence, held_out};
-    if (budget_.confidence && scores.size() >= kMinRatioSamples)
+    if (budget_.confidence && scores.size() >= stats::kMinRatioSamples)
       outlook.bound =
-          bad_end(*metric, interval_of(*metric, scores, confidence()).value_or(Interval()));
+          bad_end(*metric, interval_of(*metric, scores, confidence()).value_or(stats::Interval()));
     use = std::max(use, metric->forecast(stats_of(scores, metric->statistic()), outlook));
   }
   return use;
@@ -157,13 +157,14 @@ std::string describe_ruin(const Scorer& scorer, const Scores& scores, bool made_
   const Noise noise = noise_of(scores);
   // A row of numbers need not be class scores, so changed answers alone do not condemn it. On
   // made-up samples, most answers are close calls, and only the noise tells.
-  if (!made_up && kept(MetricId::kAgreement) < 1 - kUselessChange && to_db(noise.worst) < kRuinedDb)
+  if (!made_up && kept(MetricId::kAgreement) < 1 - kUselessChange &&
+      stats::to_db(noise.worst) < kRuinedDb)
     return text("keeps {:.0f}% of the answers", 100 * kept(MetricId::kAgreement));
   // Class scores that keep most answers are of use, however noisy.
   const double decibels =
-      to_db(made_up ? noise.worst : std::min(noise.worst, noise.side.value_or(0)));
+      stats::to_db(made_up ? noise.worst : std::min(noise.worst, noise.side.value_or(0)));
   if (decibels >= (made_up ? kUselessMadeUpDb : kUselessDb)) return {};
   return text("keeps {:.0f} dB", decibels);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -3,7 +3,7 @@
 #include "tasks/budget.h"
 #include "tasks/scorer.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// The budget, with the limit that suits the task if it has none.
 Budget with_default_limit(Budget budget, const Task& task);
@@ -74,4 +74,4 @@ std::string describe_ruin(const Scorer& scorer, const Scores& scores, bool made_
 /// Below this SQNR, a model is taken to be ruined.
 constexpr double kRuinedDb = 20;
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 constexpr float kMaskLevel = -9000;
@@ -69,7 +69,7 @@ double Difference::deviation() const {
   return count == 0 ? 0 : std::sqrt(std::max(0.0, power.noise / count - mean() * mean()));
 }
 
-double Difference::ratio() const { return (breaks > 0 ? Power{0, 1} : power).ratio(); }
+double Difference::ratio() const { return (breaks > 0 ? stats::Power{0, 1} : power).ratio(); }
 
 Difference difference_of(const Tensor& reference, const Tensor& actual) {
   if (reference.shape() != actual.shape()) return {.breaks = 1};
@@ -88,4 +88,4 @@ Difference difference_of(const Tensor& reference, const Tensor& actual) {
   return total;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -3,7 +3,7 @@
 #include "base/tensor.h"
 #include "stats/power.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// Totals of |actual - reference| over the elements of tensors.
 struct Difference {
@@ -12,7 +12,7 @@ struct Difference {
   double largest = 0;
   /// Entries that are equal and as low as an attention mask are no signal: they would drown the
   /// rest.
-  Power power;
+  stats::Power power;
   /// How often the two could not be subtracted: a NaN or an infinity on one side, or another shape.
   double breaks = 0;
 
@@ -26,4 +26,4 @@ struct Difference {
 /// Of two tensors of any numeric types.
 Difference difference_of(const Tensor& reference, const Tensor& actual);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

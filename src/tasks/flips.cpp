@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 /// Close calls are the fifth of the answers with the narrowest margins, or the narrowest 8.
@@ -34,8 +34,8 @@ double expected_flip_rate(std::vector<Answer> answers) {
   // Margins can also lie in clumps, as those of blank frames do. Then only counting is left.
   const size_t seen = answers.size() - std::ranges::count_if(answers, &Answer::agrees);
   return std::clamp(flips / static_cast<double>(answers.size()),
-                    proportion_interval(seen, answers.size(), 0.95).low,
-                    proportion_interval(seen, answers.size(), 0.99).high);
+                    stats::proportion_interval(seen, answers.size(), 0.95).low,
+                    stats::proportion_interval(seen, answers.size(), 0.99).high);
 }
 
 double allowed_flip_rate(double limit, std::optional<double> confidence, size_t answers) {
@@ -44,7 +44,7 @@ double allowed_flip_rate(double limit, std::optional<double> confidence, size_t 
   size_t low = 0;
   for (size_t high = answers; low + 1 < high;) {
     const size_t middle = (low + high) / 2;
-    (proportion_interval(middle, answers, *confidence).high <= limit ? low : high) = middle;
+    (stats::proportion_interval(middle, answers, *confidence).high <= limit ? low : high) = middle;
   }
   return (static_cast<double>(low) + 0.5) / count;
 }
@@ -56,4 +56,4 @@ double safe_flip_rate(double limit, std::optional<double> confidence, size_t ans
   return std::pow((std::sqrt(luck * luck + 4 * allowed) - luck) / 2, 2);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

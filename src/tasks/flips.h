@@ -4,7 +4,7 @@
 
 // How many answers will change in the held-out test, and how many may.
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// The share of answers that will change on new samples. Counting flips is too coarse: 2% of 240
 /// samples is five events. This asks how far the close calls moved, and how common they are.
@@ -17,4 +17,4 @@ double allowed_flip_rate(double limit, std::optional<double> confidence, size_t 
 /// The rate that passes nine times in ten, unless the confidence leaves room already.
 double safe_flip_rate(double limit, std::optional<double> confidence, size_t answers);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

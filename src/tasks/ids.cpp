@@ -6,7 +6,7 @@
 
 // The metric of outputs that are only equal or not.
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 /// For rows of distinct ids, as TopK gives them: near ties swap places, so only the first place and
@@ -68,14 +68,14 @@ struct IdAgreement : Metric {
   double reduce(StatsList stats) const override { return 1 - worst_change(stats); }
 
   /// A sample counts as one trial, however many ids it has, since they change together.
-  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+  std::optional<stats::Interval> interval(StatsList stats, double confidence) const override {
     const double share = reduce(stats);
     const double unchanged = share * static_cast<double>(stats.size());
     const auto bounds = [&](double whole) {
-      return proportion_interval(static_cast<size_t>(whole), stats.size(), confidence);
+      return stats::proportion_interval(static_cast<size_t>(whole), stats.size(), confidence);
     };
-    return Interval{share, bounds(std::floor(unchanged + 1e-9)).low,
-                    bounds(std::ceil(std::max(unchanged - 1e-9, 0.0))).high};
+    return stats::Interval{share, bounds(std::floor(unchanged + 1e-9)).low,
+                           bounds(std::ceil(std::max(unchanged - 1e-9, 0.0))).high};
   }
 
   double forecast(StatsList stats, const Outlook& outlook) const override {
@@ -84,12 +84,11 @@ struct IdAgreement : Metric {
   }
 
   size_t samples_needed(double limit, double confidence, SampleCount /*seen*/) const override {
-    return flawless_trials_needed(1 - limit, confidence);
+    return stats::flawless_trials_needed(1 - limit, confidence);
   }
 };
 
 const Metrics::Add<IdAgreement> id_metric(MetricId::kIdAgreement);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

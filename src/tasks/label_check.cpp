@@ -6,7 +6,7 @@
 
 #include "stats/intervals.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 /// Whether the model is right no more often than if its answers had nothing to do with the samples.
@@ -31,7 +31,8 @@ bool is_at_chance(std::span<const LabelledSample> samples, size_t classes) {
     for (const auto& [label, times] : labels) coincidence += times * answers[label] / total / total;
     chance = std::max(chance, coincidence);
   }
-  const Interval accuracy = proportion_interval(correct_answers(samples), count, 0.95);
+  const stats::Interval accuracy =
+      stats::proportion_interval(correct_answers(samples), count, 0.95);
   const auto kappa = [&](double share) { return (share - chance) / (1 - chance); };
   // On few answers, a model that is merely weak must be ruled out too.
   return kappa(accuracy.low) < 0.03 && kappa(accuracy.estimate) < 0.12 &&
@@ -117,8 +118,9 @@ LabelProblem find_label_problem(std::span<const LabelledSample> samples,
 
 }  // namespace
 
-LabelledSample labelled_sample(const Task& task, const Example& example, const Tensors& reference) {
-  LabelledSample sample{example.name, {std::from_range, classes_of(example.truth)}};
+LabelledSample labelled_sample(const Task& task, const data::Example& example,
+                               const Tensors& reference) {
+  LabelledSample sample{example.name, {std::from_range, data::classes_of(example.truth)}};
   const Tensor scores = convert(reference.at(task.classifier.output.value_or(0)), DataType::kFloat);
   for (const auto row :
        std::views::chunk(scores.values<float>(), static_cast<ptrdiff_t>(task.classifier.classes))) {
@@ -137,7 +139,7 @@ size_t correct_answers(std::span<const LabelledSample> samples) {
   return correct;
 }
 
-void warn_of_labels(const Task& task, Warnings& warnings) {
+void warn_of_labels(const Task& task, exec::Warnings& warnings) {
   if (!task.label_problem.reason.empty())
     warnings.warn("the labels are not used: " + task.label_problem.reason);
 }
@@ -151,4 +153,4 @@ void check_labels(Task& task, std::span<const LabelledSample> samples, size_t na
   task.labelled = task.label_problem.reason.empty();
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -4,7 +4,7 @@
 #include "exec/warnings.h"
 #include "tasks/task.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 struct LabelledSample {
   std::string name;
@@ -13,12 +13,13 @@ struct LabelledSample {
 };
 
 /// The task must have a classifier.
-LabelledSample labelled_sample(const Task& task, const Example& example, const Tensors& reference);
+LabelledSample labelled_sample(const Task& task, const data::Example& example,
+                               const Tensors& reference);
 
 size_t correct_answers(std::span<const LabelledSample> samples);
 
 /// If there are labels that the task does not use.
-void warn_of_labels(const Task& task, Warnings& warnings);
+void warn_of_labels(const Task& task, exec::Warnings& warnings);
 
 /// A model at chance has most likely been given wrongly prepared samples, and no verdict on those
 /// means anything. It is only reported where nothing is judged.
@@ -29,4 +30,4 @@ enum class AtChance : std::uint8_t { kReported, kRefused };
 void check_labels(Task& task, std::span<const LabelledSample> samples, size_t named_classes,
                   AtChance at_chance);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -1,6 +1,6 @@
 #include "tasks/metric.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 /// Null for a limit that has no field of its own.
@@ -22,11 +22,15 @@ double Metric::forecast(StatsList stats, const Outlook& outlook) const {
   return share_used(outlook.bound ? *outlook.bound : reduce(stats), outlook.limit);
 }
 
+}  // namespace onnxtune::tasks
+
+namespace onnxtune {
+
 const std::vector<MetricInfo>& metric_infos() {
   static const std::vector<MetricInfo> infos = [] {
     std::vector<MetricInfo> all;
-    for (const MetricId id : Metrics::keys()) {
-      const Metric& metric = Metrics::at(id);
+    for (const tasks::MetricId id : tasks::Metrics::keys()) {
+      const tasks::Metric& metric = tasks::Metrics::at(id);
       if (metric.traits().always_reported || !metric.info().option.empty())
         all.push_back(metric.info());
     }
@@ -36,13 +40,13 @@ const std::vector<MetricInfo>& metric_infos() {
 }
 
 std::optional<double> limit_of(const Budget& budget, std::string_view option) {
-  if (const auto field = field_of(option); field && budget.*field) return budget.*field;
+  if (const auto field = tasks::field_of(option); field && budget.*field) return budget.*field;
   const auto limit = budget.limits.find(option);
   return limit == budget.limits.end() ? std::nullopt : std::optional(limit->second);
 }
 
 void set_limit(Budget& budget, std::string_view option, double value) {
-  if (const auto field = field_of(option)) {
+  if (const auto field = tasks::field_of(option)) {
     budget.*field = value;
   } else {
     budget.limits[std::string(option)] = value;

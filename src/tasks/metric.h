@@ -6,12 +6,12 @@
 #include "stats/intervals.h"
 #include "tasks/score.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// What a model and its reference gave for one example.
 struct Observation {
   const Task& task;
-  const Example& example;
+  const data::Example& example;
   const Tensors& reference;
   const Tensors& outputs;
 };
@@ -67,7 +67,8 @@ class Metric {
   virtual Stats observe(const Observation& seen) const = 0;
   virtual double reduce(StatsList stats) const = 0;
   /// A metric that can have a limit must have an interval.
-  virtual std::optional<Interval> interval(StatsList /*stats*/, double /*confidence*/) const {
+  virtual std::optional<stats::Interval> interval(StatsList /*stats*/,
+                                                  double /*confidence*/) const {
     return std::nullopt;
   }
   /// More figures to report, by name.
@@ -79,7 +80,7 @@ class Metric {
   /// The fewest samples like `seen` on which a flawless model is certified; SIZE_MAX for never.
   virtual size_t samples_needed(double /*limit*/, double /*confidence*/,
                                 SampleCount /*seen*/) const {
-    return kMinRatioSamples;
+    return stats::kMinRatioSamples;
   }
   /// Whether more samples would hardly move the forecast.
   virtual bool has_converged(StatsList /*stats*/) const { return false; }
@@ -113,4 +114,4 @@ enum class MetricId : std::uint8_t {
 
 using Metrics = Registry<MetricId, Metric>;
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -6,7 +6,7 @@
 #include "base/own_arrays.h"
 #include "stats/intervals.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 struct OwnScores {
@@ -29,10 +29,10 @@ class OwnScoreDrop : public Metric {
         {{reference, std::isfinite(value) ? value : reference - own_.span}});
   }
 
-  double reduce(StatsList stats) const override { return estimate_mean(drops(stats)).mean; }
+  double reduce(StatsList stats) const override { return stats::estimate_mean(drops(stats)).mean; }
 
-  std::optional<Interval> interval(StatsList stats, double confidence) const override {
-    return bounded_mean_interval(drops(stats), own_.span, confidence);
+  std::optional<stats::Interval> interval(StatsList stats, double confidence) const override {
+    return stats::bounded_mean_interval(drops(stats), own_.span, confidence);
   }
 
   std::map<std::string, double> details(StatsList stats) const override {
@@ -43,20 +43,21 @@ class OwnScoreDrop : public Metric {
 
   /// Nothing is known of how the score follows the outputs, so this goes by the drops alone.
   double forecast(StatsList stats, const Outlook& outlook) const override {
-    const auto [mean, deviation] = estimate_mean(drops(stats));
+    const auto [mean, deviation] = stats::estimate_mean(drops(stats));
     const auto tested = static_cast<double>(outlook.held_out);
     double expected = std::max(mean, 0.0) +
                       deviation * std::sqrt(1 / static_cast<double>(stats.size()) + 1 / tested);
     double allowed = outlook.limit;
     if (const std::optional<double> confidence = outlook.confidence) {
-      expected += student_quantile(*confidence, tested) * deviation / std::sqrt(tested);
-      allowed -= own_.span * proportion_interval(0, outlook.held_out, *confidence).high;
+      expected += stats::student_quantile(*confidence, tested) * deviation / std::sqrt(tested);
+      allowed -= own_.span * stats::proportion_interval(0, outlook.held_out, *confidence).high;
     }
     return share_used(expected, allowed);
   }
 
   size_t samples_needed(double limit, double confidence, SampleCount /*seen*/) const override {
-    return std::max(kMinRatioSamples, flawless_trials_needed(limit / own_.span, confidence));
+    return std::max(stats::kMinRatioSamples,
+                    stats::flawless_trials_needed(limit / own_.span, confidence));
   }
 
  private:
@@ -68,7 +69,7 @@ class OwnScoreDrop : public Metric {
   }
 
   double measure(const Observation& seen, const Tensors& outputs) const {
-    const Example& example = seen.example;
+    const data::Example& example = seen.example;
     return own_.measure({example.name, example.index, example.from_holdout,
                          to_arrays(seen.task.outputs, outputs),
                          to_arrays(seen.task.outputs, seen.reference)});
@@ -97,4 +98,4 @@ std::shared_ptr<const Metric> own_score_metric(const OwnScore& own) {
   return std::make_shared<OwnScoreDrop>(own);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

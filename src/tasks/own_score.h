@@ -4,11 +4,11 @@
 
 #include "tasks/metric.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// How far the caller's own score falls below the reference's. It scores the reference once for
 /// each example, so it serves one reference only, and throws InputError unless that score is
 /// finite.
 std::shared_ptr<const Metric> own_score_metric(const OwnScore& own);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 std::vector<const Stats*> stats_of(const Scores& scores, std::string_view statistic) {
   std::vector<const Stats*> all;
@@ -36,8 +36,8 @@ std::optional<Scores> without_copies(const Scores& scores) {
   return distinct;
 }
 
-Record to_record(const Score& score) {
-  Record record{Json::array({score.new_rows})};
+exec::Record to_record(const Score& score) {
+  exec::Record record{Json::array({score.new_rows})};
   for (const auto& [name, stats] : score.stats) {
     record.fields.push_back(Json::array({name, stats.tables.size(), stats.by_row}));
     record.tensors.append_range(stats.tables);
@@ -45,7 +45,7 @@ Record to_record(const Score& score) {
   return record;
 }
 
-Score score_from(const Record& record) {
+Score score_from(const exec::Record& record) {
   Score score{.new_rows = record.fields.at(0)};
   for (size_t i = 1, next = 0; i < record.fields.size(); ++i) {
     const Json& entry = record.fields[i];
@@ -56,4 +56,4 @@ Score score_from(const Record& record) {
   return score;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -7,7 +7,7 @@
 #include "stats/power.h"
 #include "tasks/task.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// What a metric keeps of one sample: tables of its own design.
 struct Stats {
@@ -48,7 +48,7 @@ std::vector<const Stats*> stats_of(const Scores& scores, std::string_view statis
 /// scores have none.
 std::optional<Scores> without_copies(const Scores& scores);
 
-Record to_record(const Score& score);
-Score score_from(const Record& record);
+exec::Record to_record(const Score& score);
+Score score_from(const exec::Record& record);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -5,7 +5,7 @@
 
 #include "tasks/own_score.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 Scorer::Scorer(Task task, const Budget& budget) : task_(std::move(task)) {
   for (const MetricId id : Metrics::keys()) {
@@ -33,7 +33,7 @@ Scorer Scorer::for_probes() const {
   return plain;
 }
 
-Score Scorer::score(const Example& example, const Tensors& reference,
+Score Scorer::score(const data::Example& example, const Tensors& reference,
                     const Tensors& outputs) const {
   Score score{.new_rows = example.new_rows};
   for (const Metric* metric : metrics_) {
@@ -57,7 +57,7 @@ Fidelity Scorer::measure(const Scores& scores, double confidence) const {
   fidelity.near_copies = scores.size() - fidelity.distinct.samples;
   for (const Metric* metric : metrics_) {
     const std::vector<const Stats*> stats = stats_of(scores, metric->statistic());
-    if (const std::optional<Interval> interval = interval_of(*metric, scores, confidence)) {
+    if (const std::optional<stats::Interval> interval = interval_of(*metric, scores, confidence)) {
       fidelity.intervals[metric->info().name] = *interval;
     } else {
       fidelity.numbers[metric->info().name] = metric->reduce(stats);
@@ -77,16 +77,17 @@ SampleCount count_samples(const Scores& scores) {
   return count;
 }
 
-std::optional<Interval> interval_of(const Metric& metric, const Scores& scores, double confidence) {
-  const std::optional<Interval> all =
+std::optional<stats::Interval> interval_of(const Metric& metric, const Scores& scores,
+                                           double confidence) {
+  const std::optional<stats::Interval> all =
       metric.interval(stats_of(scores, metric.statistic()), confidence);
   const Scores distinct = all ? without_copies(scores).value_or(Scores()) : Scores();
   if (!all || distinct.empty()) return all;
-  const Interval few =
+  const stats::Interval few =
       metric.interval(stats_of(distinct, metric.statistic()), confidence).value_or(*all);
   if (metric.info().better == Better::kHigher) return lower_of(*all, few);
-  return Interval{std::max(all->estimate, few.estimate), std::min(all->low, few.low),
-                  std::max(all->high, few.high)};
+  return stats::Interval{std::max(all->estimate, few.estimate), std::min(all->low, few.low),
+                         std::max(all->high, few.high)};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

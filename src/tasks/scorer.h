@@ -4,14 +4,14 @@
 
 #include "tasks/metric.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// How close a model is to its reference, by each metric's name.
 struct Fidelity {
   SampleCount distinct;  ///< It has no samples if all are near-copies.
   size_t near_copies = 0;
   double confidence = 0;
-  std::map<std::string, Interval> intervals;
+  std::map<std::string, stats::Interval> intervals;
   std::map<std::string, double> numbers;  ///< Of metrics that have no interval, and details.
 };
 
@@ -28,7 +28,7 @@ class Scorer {
   /// The same without opaque metrics, which may be slow.
   Scorer for_probes() const;
 
-  Score score(const Example& example, const Tensors& reference, const Tensors& outputs) const;
+  Score score(const data::Example& example, const Tensors& reference, const Tensors& outputs) const;
   std::map<std::string, double> estimates(const Scores& scores) const;
   Fidelity measure(const Scores& scores, double confidence) const;
 
@@ -41,6 +41,7 @@ class Scorer {
 SampleCount count_samples(const Scores& scores);
 
 /// Where there are near-copies, each figure is the worse of those with and without them.
-std::optional<Interval> interval_of(const Metric& metric, const Scores& scores, double confidence);
+std::optional<stats::Interval> interval_of(const Metric& metric, const Scores& scores,
+                                           double confidence);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -5,7 +5,7 @@
 // The metrics of floating-point outputs. With several, each figure and each end of its interval is
 // that of the worst.
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 /// A figure of one signal, for each sample.
@@ -16,16 +16,17 @@ std::vector<double> figures_of(StatsList stats, size_t signal, const Figure& fig
   return figures;
 }
 
-Interval worst_sqnr(StatsList stats, double confidence, bool only_side_outputs) {
-  Interval worst{kExactDb, kExactDb, kExactDb};
+stats::Interval worst_sqnr(StatsList stats, double confidence, bool only_side_outputs) {
+  stats::Interval worst{stats::kExactDb, stats::kExactDb, stats::kExactDb};
   const std::span<const SignalScore> signals = stats[0]->rows<SignalScore>();
   for (size_t i = 0; i < signals.size(); ++i) {
     if (only_side_outputs && !signals[i].is_side_output) continue;
-    const Interval ratio = ratio_interval(
+    const stats::Interval ratio = stats::ratio_interval(
         figures_of(stats, i, [](const SignalScore& score) { return score.power.noise; }),
         figures_of(stats, i, [](const SignalScore& score) { return score.power.signal; }),
         confidence);
-    worst = lower_of(worst, {to_db(ratio.estimate), to_db(ratio.high), to_db(ratio.low)});
+    worst = lower_of(
+        worst, {stats::to_db(ratio.estimate), stats::to_db(ratio.high), stats::to_db(ratio.low)});
   }
   return worst;
 }
@@ -33,23 +34,23 @@ Interval worst_sqnr(StatsList stats, double confidence, bool only_side_outputs) 
 struct Sqnr : SignalMetric {
   Sqnr()
       : SignalMetric({"sqnr_db", "SQNR", Unit::kDecibels, Better::kHigher, "min-sqnr", "30",
-                      "Signal to noise in dB, on each float output", kExactDb}) {}
+                      "Signal to noise in dB, on each float output", stats::kExactDb}) {}
 
-  double reduce(StatsList stats) const override { return to_db(noise_of(stats).worst); }
+  double reduce(StatsList stats) const override { return stats::to_db(noise_of(stats).worst); }
 
-  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+  std::optional<stats::Interval> interval(StatsList stats, double confidence) const override {
     return worst_sqnr(stats, confidence, /*only_side_outputs=*/false);
   }
 
   std::map<std::string, double> details(StatsList stats) const override {
     const std::optional<double> channel = noise_of(stats).worst_channel;
     if (!channel) return {};
-    return {{"worst_channel_sqnr_db", to_db(*channel)}};
+    return {{"worst_channel_sqnr_db", stats::to_db(*channel)}};
   }
 
   double forecast(StatsList stats, const Outlook& outlook) const override {
-    const double bound = outlook.bound ? from_db(*outlook.bound) : 0;
-    return share_used(std::max(bound, noise_of(stats).guarded()), from_db(outlook.limit));
+    const double bound = outlook.bound ? stats::from_db(*outlook.bound) : 0;
+    return share_used(std::max(bound, noise_of(stats).guarded()), stats::from_db(outlook.limit));
   }
 };
 
@@ -62,15 +63,18 @@ struct SideSqnr : SignalMetric {
                                [&](const Signal& signal) { return task.is_side_output(signal); });
   }
 
-  double reduce(StatsList stats) const override { return to_db(noise_of(stats).side.value_or(0)); }
+  double reduce(StatsList stats) const override {
+    return stats::to_db(noise_of(stats).side.value_or(0));
+  }
 
-  std::optional<Interval> interval(StatsList stats, double confidence) const override {
+  std::optional<stats::Interval> interval(StatsList stats, double confidence) const override {
     return worst_sqnr(stats, confidence, /*only_side_outputs=*/true);
   }
 
   double forecast(StatsList stats, const Outlook& outlook) const override {
-    const double bound = outlook.bound ? from_db(*outlook.bound) : 0;
-    return share_used(std::max(bound, noise_of(stats).side.value_or(0)), from_db(outlook.limit));
+    const double bound = outlook.bound ? stats::from_db(*outlook.bound) : 0;
+    return share_used(std::max(bound, noise_of(stats).side.value_or(0)),
+                      stats::from_db(outlook.limit));
   }
 };
 
@@ -82,15 +86,16 @@ struct Cosine : SignalMetric {
   double reduce(StatsList stats) const override {
     double worst = 1;
     for (size_t i = 0; i < stats[0]->rows<SignalScore>().size(); ++i)
-      worst = std::min(worst,
-                       estimate_mean(figures_of(stats, i, std::mem_fn(&SignalScore::cosine))).mean);
+      worst = std::min(
+          worst,
+          stats::estimate_mean(figures_of(stats, i, std::mem_fn(&SignalScore::cosine))).mean);
     return worst;
   }
 
-  std::optional<Interval> interval(StatsList stats, double confidence) const override {
-    Interval worst{1, 1, 1};
+  std::optional<stats::Interval> interval(StatsList stats, double confidence) const override {
+    stats::Interval worst{1, 1, 1};
     for (size_t i = 0; i < stats[0]->rows<SignalScore>().size(); ++i) {
-      const Interval gap = ratio_interval(
+      const stats::Interval gap = stats::ratio_interval(
           figures_of(stats, i, [](const SignalScore& score) { return 1 - score.cosine; }),
           std::vector(stats.size(), 1.0), confidence);
       worst = lower_of(worst, {1 - gap.estimate, std::max(-1.0, 1 - gap.high), 1 - gap.low});
@@ -121,5 +126,4 @@ const Metrics::Add<Cosine> cosine_metric(MetricId::kCosine);
 const Metrics::Add<NoisePower> noise_metric(MetricId::kNoise);
 
 }  // namespace
-
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

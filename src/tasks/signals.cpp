@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 std::optional<double> worst_channel(StatsList stats, size_t signal) {
   std::optional<double> worst;
-  for (size_t channel = 0; channel < stats[0]->rows<Power>(signal + 1).size(); ++channel) {
-    Power total;
+  for (size_t channel = 0; channel < stats[0]->rows<stats::Power>(signal + 1).size(); ++channel) {
+    stats::Power total;
     size_t active = 0;
     for (const Stats* sample : stats) {
-      const Power& power = sample->rows<Power>(signal + 1)[channel];
+      const stats::Power& power = sample->rows<stats::Power>(signal + 1)[channel];
       total += power;
       if (power.signal > 0) ++active;
     }
@@ -24,7 +24,7 @@ std::optional<double> worst_channel(StatsList stats, size_t signal) {
 }  // namespace
 
 SignalScore compare_signal(const Signal& signal, const Tensor& reference, const Tensor& actual,
-                           std::vector<Power>* channels) {
+                           std::vector<stats::Power>* channels) {
   const Tensor reference_floats = convert(reference, DataType::kFloat);
   const Tensor actual_floats = convert(actual, DataType::kFloat);
   const std::span<const float> expected = reference_floats.values<float>();
@@ -45,7 +45,7 @@ SignalScore compare_signal(const Signal& signal, const Tensor& reference, const 
   }
   double got_power = 0;
   for (size_t start = 0; start < expected.size(); start += run) {
-    Power part;
+    stats::Power part;
     for (size_t i = start; i < start + run; ++i) {
       const double want = expected[i];
       const double have = alike ? got[i] : 0;
@@ -53,7 +53,7 @@ SignalScore compare_signal(const Signal& signal, const Tensor& reference, const 
         if (want != have && !(std::isnan(want) && std::isnan(have))) part.noise = INFINITY;
         continue;
       }
-      if (want == have && std::abs(want) >= kMaskSize) continue;
+      if (want == have && std::abs(want) >= stats::kMaskSize) continue;
       part += {want * want, (have - want) * (have - want)};
       got_power += have * have;
     }
@@ -78,7 +78,7 @@ Noise noise_of(StatsList stats) {
   Noise noise;
   const std::span<const SignalScore> signals = stats[0]->rows<SignalScore>();
   for (size_t i = 0; i < signals.size(); ++i) {
-    Power power;
+    stats::Power power;
     for (const Stats* sample : stats) {
       power += sample->rows<SignalScore>()[i].power;
       noise.reshaped |= !sample->rows<SignalScore>()[i].same_shape;
@@ -95,7 +95,7 @@ Noise noise_of(StatsList stats) {
 /// The first table has a row for each signal, and each further one has a signal's channels.
 Stats SignalMetric::observe(const Observation& seen) const {
   std::vector<SignalScore> scores;
-  std::vector<std::vector<Power>> channels(seen.task.signals.size());
+  std::vector<std::vector<stats::Power>> channels(seen.task.signals.size());
   for (const Signal& signal : seen.task.signals) {
     scores.push_back(compare_signal(signal, seen.reference.at(signal.index),
                                     seen.outputs.at(signal.index), &channels[scores.size()]));
@@ -103,7 +103,7 @@ Stats SignalMetric::observe(const Observation& seen) const {
   }
   Stats stats;
   stats.add(std::move(scores));
-  for (std::vector<Power>& powers : channels) stats.add(std::move(powers));
+  for (std::vector<stats::Power>& powers : channels) stats.add(std::move(powers));
   return stats;
 }
 
@@ -123,4 +123,4 @@ bool SignalMetric::has_converged(StatsList stats) const {
   return true;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -4,11 +4,11 @@
 
 // What the metrics of floating-point outputs are made from.
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// One output of one sample, against the reference's.
 struct SignalScore {
-  Power power;
+  stats::Power power;
   double cosine = 1;
   bool same_shape = true;
   bool is_side_output = false;  ///< See Task.
@@ -18,7 +18,7 @@ constexpr std::string_view kSignals = "signals";
 
 /// With `channels`, it also gets the power of each of the signal's channels.
 SignalScore compare_signal(const Signal& signal, const Tensor& reference, const Tensor& actual,
-                           std::vector<Power>* channels = nullptr);
+                           std::vector<stats::Power>* channels = nullptr);
 
 /// As in Task::signals.
 std::span<const SignalScore> signals_of(const Score& score);
@@ -49,4 +49,4 @@ class SignalMetric : public Metric {
   bool has_converged(StatsList stats) const override;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 namespace {
 
 /// More channels than this are not watched one by one: the scores would outgrow the outputs.
@@ -101,4 +101,4 @@ Task infer_task(std::vector<ValueInfo> outputs, size_t samples, const ReferenceO
   return task;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

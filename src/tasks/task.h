@@ -7,7 +7,7 @@
 #include "base/tensor.h"
 #include "base/value_info.h"
 
-namespace onnxtune {
+namespace onnxtune::tasks {
 
 /// The output whose largest entry in each row is one of the model's answers.
 struct Classifier {
@@ -66,4 +66,4 @@ Classifier find_classifier(std::span<const ValueInfo> outputs, size_t samples,
 /// Without labels. Throws InputError if the model has no floating-point output.
 Task infer_task(std::vector<ValueInfo> outputs, size_t samples, const ReferenceOutputs& reference);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tasks

@@ -4,27 +4,27 @@
 #include "graph/pending_model.h"
 #include "graph/save.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
-using Test = std::function<Verdict(size_t index)>;
+using Test = std::function<tasks::Verdict(size_t index)>;
 
 std::optional<Shipped> last_certified(size_t count, const Test& test) {
   std::optional<Shipped> shipped;
   for (size_t index = 0; index < count; ++index) {
-    const Verdict verdict = test(index);
-    if (verdict == Verdict::kFailed) break;
-    if (verdict != Verdict::kCertified) return shipped.value_or(Shipped{index, verdict});
+    const tasks::Verdict verdict = test(index);
+    if (verdict == tasks::Verdict::kFailed) break;
+    if (verdict != tasks::Verdict::kCertified) return shipped.value_or(Shipped{index, verdict});
     shipped = {index, verdict};
   }
   return shipped;
 }
 
 std::optional<Shipped> boldest_or_reserve(size_t count, const Test& test) {
-  Verdict at_best = Verdict::kCertified;
-  for (size_t index = count; index-- > 0; at_best = Verdict::kEstimated) {
-    const Verdict verdict = std::max(test(index), at_best);
-    if (verdict != Verdict::kFailed) return Shipped{index, verdict};
+  tasks::Verdict at_best = tasks::Verdict::kCertified;
+  for (size_t index = count; index-- > 0; at_best = tasks::Verdict::kEstimated) {
+    const tasks::Verdict verdict = std::max(test(index), at_best);
+    if (verdict != tasks::Verdict::kFailed) return Shipped{index, verdict};
   }
   return std::nullopt;
 }
@@ -34,8 +34,9 @@ constexpr size_t kFloatPoint = 0;
 /// Saves and tests each point once, however many picks list it.
 class Examiner {
  public:
-  Examiner(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
-           std::span<const Point> points, const Goal& goal, fs::path staging, Warnings& warnings)
+  Examiner(const formats::Prepared& model, const eval::Evaluator& evaluator,
+           const eval::Timer& timer, std::span<const Point> points, const Goal& goal,
+           fs::path staging, exec::Warnings& warnings)
       : model_(&model),
         evaluator_(&evaluator),
         timer_(&timer),
@@ -56,7 +57,7 @@ class Examiner {
       // In a hurry, stop at the first certified plan. Reserves still run, as no plan has passed
       // yet.
       if (needs_proof && index > 0 && evaluator_->executor().deadline().must_hurry())
-        return Verdict::kFailed;
+        return tasks::Verdict::kFailed;
       return picked.trials.emplace_back(trial(list[index])).verdict;
     });
     if (!shipped) return picked;
@@ -66,9 +67,9 @@ class Examiner {
                       *warnings_);
       evaluator_->executor().begin_stage(text("timing {}", to_string(pick)), 1);
       // No decision depends on the time of a plan that computes in float.
-      const bool decides = computes_in_integers(points_[chosen.point].plan);
+      const bool decides = quant::computes_in_integers(points_[chosen.point].plan);
       chosen.latency = timer_->time(saved_candidate(chosen, timer_->threads()),
-                                    decides ? Effort::kCareful : Effort::kQuick);
+                                    decides ? eval::Effort::kCareful : eval::Effort::kQuick);
       evaluator_->executor().step();
     }
     picked.shipped = chosen;
@@ -77,44 +78,44 @@ class Examiner {
   }
 
  private:
-  Candidate saved_candidate(const Trial& trial, int threads) const {
-    return {trial.fingerprint, DeferredSession([this, file = trial.file, threads] {
+  eval::Candidate saved_candidate(const Trial& trial, int threads) const {
+    return {trial.fingerprint, engine::DeferredSession([this, file = trial.file, threads] {
               return evaluator_->engines().deployed->load(file, threads);
             })};
   }
 
   Trial& trial(size_t point) {
     if (const auto found = trials_.find(point); found != trials_.end()) return found->second;
-    const Samples& held_out = evaluator_->splits().held_out;
+    const data::Samples& held_out = evaluator_->splits().held_out;
     evaluator_->executor().begin_stage(text("certifying plan {}", point), held_out.size());
     Trial trial{.point = point, .file = staging_ / text("{}.onnx", point)};
-    const Model model = model_->build(points_[point].plan);
+    const graph::Model model = model_->build(points_[point].plan);
     trial.fingerprint = "saved-" + fingerprint(model);
-    PendingModel saved(model, trial.file, goal_->external_data);
+    graph::PendingModel saved(model, trial.file, goal_->external_data);
     saved.commit();
     trial.bytes = saved.bytes();
-    const Criteria& criteria = goal_->criteria;
-    const Scores scores = evaluator_->score(saved_candidate(trial, 1), held_out);
+    const tasks::Criteria& criteria = goal_->criteria;
+    const tasks::Scores scores = evaluator_->score(saved_candidate(trial, 1), held_out);
     trial.fidelity = evaluator_->scorer().measure(scores, criteria.confidence());
     trial.changed = most_changed(scores, held_out, criteria.limits_only_answers());
     trial.verdict = criteria.judge(trial.fidelity);
     return trials_[point] = std::move(trial);
   }
 
-  const Prepared* model_;
-  const Evaluator* evaluator_;
-  const Timer* timer_;
+  const formats::Prepared* model_;
+  const eval::Evaluator* evaluator_;
+  const eval::Timer* timer_;
   std::span<const Point> points_;
   const Goal* goal_;
   fs::path staging_;
-  Warnings* warnings_;
+  exec::Warnings* warnings_;
   std::map<size_t, Trial> trials_;
 };
 
 /// The search's quick timings are biased, since the best was chosen, so the careful one decides.
 bool beats_float(const Picked& fastest, const Budget& budget) {
   return fastest.shipped && fastest.shipped->latency && fastest.shipped->latency->is_faster() &&
-         (!budget.confidence || fastest.shipped->verdict == Verdict::kCertified);
+         (!budget.confidence || fastest.shipped->verdict == tasks::Verdict::kCertified);
 }
 
 }  // namespace
@@ -123,9 +124,10 @@ std::optional<Shipped> test_in_order(size_t count, bool needs_proof, const Test&
   return needs_proof ? last_certified(count, test) : boldest_or_reserve(count, test);
 }
 
-double hurried_seconds(const Session& float_session, const Evaluator& evaluator, const Goal& goal) {
-  const Dataset& data = evaluator.data();
-  const Samples& held_out = data.splits().held_out;
+double hurried_seconds(const engine::Session& float_session, const eval::Evaluator& evaluator,
+                       const Goal& goal) {
+  const data::Dataset& data = evaluator.data();
+  const data::Samples& held_out = data.splits().held_out;
   const double once = float_session.time(data.feed(held_out.front()), 2);
   const double test =
       once * static_cast<double>(held_out.size()) /
@@ -134,9 +136,9 @@ double hurried_seconds(const Session& float_session, const Evaluator& evaluator,
   return (test + timing) * static_cast<double>(std::min<size_t>(goal.picks.size(), 2));
 }
 
-std::vector<Picked> certify(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
-                            std::span<const Point> points, const Goal& goal,
-                            const fs::path& staging, Warnings& warnings) {
+std::vector<Picked> certify(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                            const eval::Timer& timer, std::span<const Point> points,
+                            const Goal& goal, const fs::path& staging, exec::Warnings& warnings) {
   Examiner examiner(model, evaluator, timer, points, goal, staging, warnings);
   std::vector<Picked> picks;
   for (const Pick pick : goal.picks) {
@@ -151,4 +153,4 @@ std::vector<Picked> certify(const Prepared& model, const Evaluator& evaluator, c
   return picks;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -7,11 +7,11 @@
 #include "tasks/changed_samples.h"
 #include "tune/explore.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 struct Shipped {
   size_t index = 0;
-  Verdict verdict = Verdict::kFailed;
+  tasks::Verdict verdict = tasks::Verdict::kFailed;
 };
 
 /// Tests a short list that was fixed beforehand, and is ordered from safest to boldest. Either way,
@@ -23,7 +23,7 @@ struct Shipped {
 /// Without, the boldest is expected to pass, and is then the only one tested. The others are
 /// reserves. A second try spends the held-out data, so a reserve is never certified.
 std::optional<Shipped> test_in_order(size_t count, bool needs_proof,
-                                     const std::function<Verdict(size_t index)>& test);
+                                     const std::function<tasks::Verdict(size_t index)>& test);
 
 /// One point, saved and tested on the held-out split.
 struct Trial {
@@ -31,10 +31,10 @@ struct Trial {
   fs::path file;
   std::string fingerprint;  ///< For the journal.
   size_t bytes = 0;
-  Fidelity fidelity;
-  Verdict verdict = Verdict::kFailed;
-  std::vector<ChangedSample> changed;
-  std::optional<Latency> latency;  ///< Once a pick has chosen it.
+  tasks::Fidelity fidelity;
+  tasks::Verdict verdict = tasks::Verdict::kFailed;
+  std::vector<tasks::ChangedSample> changed;
+  std::optional<eval::Latency> latency;  ///< Once a pick has chosen it.
 };
 
 struct Picked {
@@ -44,11 +44,12 @@ struct Picked {
 };
 
 /// About how long certify() takes once it must hurry.
-double hurried_seconds(const Session& float_session, const Evaluator& evaluator, const Goal& goal);
+double hurried_seconds(const engine::Session& float_session, const eval::Evaluator& evaluator,
+                       const Goal& goal);
 
 /// Tests each pick's short list on the held-out split. Files are saved in `staging`.
-std::vector<Picked> certify(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
-                            std::span<const Point> points, const Goal& goal,
-                            const fs::path& staging, Warnings& warnings);
+std::vector<Picked> certify(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                            const eval::Timer& timer, std::span<const Point> points,
+                            const Goal& goal, const fs::path& staging, exec::Warnings& warnings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

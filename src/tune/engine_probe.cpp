@@ -7,10 +7,10 @@
 #include "quant/regions.h"
 #include "target/parts.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
-Tensors values_in(const Model& model, const std::vector<std::string>& names,
+Tensors values_in(const graph::Model& model, const std::vector<std::string>& names,
                   const EngineProbe& request) {
   if (names.empty()) return {};
   Tensors values = request.analyser.load(expose(model, names), 1)->run(request.feed);
@@ -20,22 +20,23 @@ Tensors values_in(const Model& model, const std::vector<std::string>& names,
   return values;
 }
 
-Model quantized_model(const EngineProbe& request, Executor& executor) {
-  const Network& network = request.analysis.network;
-  SearchSpace space = request.analysis.space;
+graph::Model quantized_model(const EngineProbe& request, exec::Executor& executor) {
+  const quant::Network& network = request.analysis.network;
+  formats::SearchSpace space = request.analysis.space;
   for (size_t i = 0; i < space.size(); ++i)
     space.allow_only(i, {&request.format, 1}, "it was not asked for");
-  HalfNodes half_nodes = choose_half_nodes(network, space, nullptr, request.analyser, executor);
-  Statistics statistics = no_statistics(network);
+  formats::HalfNodes half_nodes =
+      choose_half_nodes(network, space, nullptr, request.analyser, executor);
+  quant::Statistics statistics = no_statistics(network);
   const std::vector<std::string> names(std::from_range,
                                        quantizable_tensors(network, space.widest_static_plan()));
   const Tensors values = values_in(network.model, names, request);
   for (size_t i = 0; i < names.size(); ++i) {
-    const auto [low, high] = finite_range(values[i].values<float>());
+    const auto [low, high] = quant::finite_range(values[i].values<float>());
     statistics.params[names[i]] =
-        QuantParams::covering(low, high, network.target->activations.symmetric);
+        quant::QuantParams::covering(low, high, network.target->activations.symmetric);
   }
-  Encodings encodings = encode(network, space, std::move(statistics), executor);
+  formats::Encodings encodings = encode(network, space, std::move(statistics), executor);
   encodings.half_nodes = std::move(half_nodes);
   return lower(network, encodings, space.uniform_plan(request.format));
 }
@@ -43,7 +44,7 @@ Model quantized_model(const EngineProbe& request, Executor& executor) {
 /// Tries stretches of the computing nodes, in an order in which each segment is one stretch.
 class Prober {
  public:
-  Prober(const EngineProbe& request, const Partition& placed, Executor& executor)
+  Prober(const EngineProbe& request, const target::Partition& placed, exec::Executor& executor)
       : request_(&request), executor_(&executor), quantized_(quantized_model(request, executor)) {
     order_ = indices(placed.placements.size());
     std::erase_if(order_, [&](size_t node) {
@@ -56,7 +57,7 @@ class Prober {
 
   size_t trials() const { return failures_.size(); }
 
-  void search(const DeviceSegment& segment, Partitioner& partitioner) {
+  void search(const target::DeviceSegment& segment, target::Partitioner& partitioner) {
     size_t start = std::ranges::find(order_, segment.nodes.front()) - order_.begin();
     const size_t stop = start + segment.nodes.size();
     while (start < stop && fails(start, stop)) {
@@ -68,7 +69,7 @@ class Prober {
                                                           counted(end - first - 1, "node"))
                                                    : "";
       partitioner.exclude(std::span(order_).subspan(first, end - first),
-                          {Stage::kProbe, together + failures_.at({first, end})});
+                          {target::Stage::kProbe, together + failures_.at({first, end})});
       start = end;
     }
   }
@@ -93,12 +94,12 @@ class Prober {
   /// Empty if the engine runs the stretch, with the values that it has in the whole model.
   std::string failure_of(size_t first, size_t end) const {
     executor_->begin_stage(text("probing {}", counted(end - first, "node")), 1);
-    PartIndex part_index;
+    target::PartIndex part_index;
     for (size_t i = 0; i < order_.size(); ++i)
       part_index[request_->analysis.network.model.graph.nodes[order_[i]].name] =
           (i >= first ? 1 : 0) + (i >= end ? 1 : 0);
-    const std::vector<GraphPart> parts = cut(quantized_.graph, part_index);
-    const auto part = std::ranges::find(parts, size_t{1}, &GraphPart::index);
+    const std::vector<target::GraphPart> parts = target::cut(quantized_.graph, part_index);
+    const auto part = std::ranges::find(parts, size_t{1}, &target::GraphPart::index);
     if (part == parts.end()) return {};  // A quantized range stands in for it.
     std::vector<std::string> names = part->inputs;
     names.append_range(part->outputs);
@@ -108,12 +109,12 @@ class Prober {
     const auto value_of = [&](const std::string& name) -> const Tensor& {
       return values[std::ranges::find(names, name) - names.begin()];
     };
-    const Model model = model_of(*part, quantized_, [&](const std::string& name) {
+    const graph::Model model = model_of(*part, quantized_, [&](const std::string& name) {
       return ValueInfo{name, value_of(name).type(), fixed_dims(value_of(name).shape())};
     });
     Tensors feed;
     for (const ValueInfo& input : model.graph.inputs) feed.push_back(value_of(input.name));
-    const Engine& engine = request_->engine;
+    const engine::Engine& engine = request_->engine;
     try {
       engine.load(model, 1)->run(feed);
       return {};
@@ -128,9 +129,9 @@ class Prober {
   /// A model is only to blame for a silence if the engine answers about another.
   void require_answer() const {
     const ValueInfo input{"x", DataType::kFloat, fixed_dims(Shape{1})};
-    Model trivial{.graph = {.name = "trivial", .inputs = {input}, .outputs = {input}},
-                  .ir_version = quantized_.ir_version,
-                  .opsets = quantized_.opsets};
+    graph::Model trivial{.graph = {.name = "trivial", .inputs = {input}, .outputs = {input}},
+                         .ir_version = quantized_.ir_version,
+                         .opsets = quantized_.opsets};
     trivial.graph.outputs[0].name = "y";
     trivial.graph.nodes.push_back({"copy", "Identity", {"x"}, {"y"}});
     try {
@@ -143,19 +144,20 @@ class Prober {
   }
 
   const EngineProbe* request_;
-  Executor* executor_;
-  Model quantized_;
+  exec::Executor* executor_;
+  graph::Model quantized_;
   std::vector<size_t> order_;
   std::map<std::pair<size_t, size_t>, std::string> failures_;  ///< By stretch; empty for a pass.
 };
 
 }  // namespace
 
-size_t probe_engine(const EngineProbe& request, Partitioner& partitioner, Executor& executor) {
-  const Partition placed = partitioner.partition();
+size_t probe_engine(const EngineProbe& request, target::Partitioner& partitioner,
+                    exec::Executor& executor) {
+  const target::Partition placed = partitioner.partition();
   Prober prober(request, placed, executor);
-  for (const DeviceSegment& segment : placed.segments) prober.search(segment, partitioner);
+  for (const target::DeviceSegment& segment : placed.segments) prober.search(segment, partitioner);
   return prober.trials();
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -6,19 +6,20 @@
 
 // What an engine can run, found by experiment.
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 struct EngineProbe {
-  const Analysis& analysis;
+  const formats::Analysis& analysis;
   Format format;
   const Tensors& feed;
-  const Engine& engine;
-  const Engine& analyser;
+  const engine::Engine& engine;
+  const engine::Engine& analyser;
 };
 
 /// Quantizes the network by the ranges of one feed, and runs each segment of `partitioner` on the
 /// engine. Where one fails, it excludes the shortest stretches of nodes that still do. Returns how
 /// many models it tried.
-size_t probe_engine(const EngineProbe& request, Partitioner& partitioner, Executor& executor);
+size_t probe_engine(const EngineProbe& request, target::Partitioner& partitioner,
+                    exec::Executor& executor);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

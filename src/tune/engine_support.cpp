@@ -4,7 +4,7 @@
 #include "graph/save.h"
 #include "tasks/signals.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 constexpr size_t kTrialSamples = 4;
@@ -14,21 +14,21 @@ constexpr double kFaithfulDb = 60;
 constexpr double kWorseByDb = 10;
 constexpr double kHarmlessDb = 30;
 
-double trial_db(const Evaluator& evaluator, const Session& session) {
-  const Samples& search = evaluator.splits().search;
-  const Samples& samples = search.empty() ? evaluator.splits().calibration : search;
+double trial_db(const eval::Evaluator& evaluator, const engine::Session& session) {
+  const data::Samples& search = evaluator.splits().search;
+  const data::Samples& samples = search.empty() ? evaluator.splits().calibration : search;
   // One sample after the other, so that only one worker has to load the model.
-  Scores scores;
+  tasks::Scores scores;
   for (const size_t sample : std::span(samples).first(std::min(kTrialSamples, samples.size()))) {
     evaluator.executor().deadline().throw_if_stopped();
     scores.push_back(evaluator.probe_score(sample, evaluator.run(session, sample)));
   }
-  return to_db(noise_of(scores).worst);
+  return stats::to_db(noise_of(scores).worst);
 }
 
 /// Empty if the engine takes the plan. A refusal is not journalled, since its cause may pass.
-std::string obstacle_to(const Model& model, const Evaluator& evaluator,
-                        const Session& deployed_float) {
+std::string obstacle_to(const graph::Model& model, const eval::Evaluator& evaluator,
+                        const engine::Session& deployed_float) {
   const auto& [deployed, analyser] = evaluator.engines();
   double there = 0;
   try {
@@ -49,8 +49,8 @@ std::string obstacle_to(const Model& model, const Evaluator& evaluator,
 
 }  // namespace
 
-void compare_float_models(const Evaluator& evaluator, const Session& deployed_float,
-                          Warnings& warnings) {
+void compare_float_models(const eval::Evaluator& evaluator, const engine::Session& deployed_float,
+                          exec::Warnings& warnings) {
   const auto& [deployed, analyser] = evaluator.engines();
   if (deployed->traits().stock) return;
   const double decibels = evaluator.executor().remember(
@@ -61,21 +61,21 @@ void compare_float_models(const Evaluator& evaluator, const Session& deployed_fl
            deployed->traits().description, analyser->traits().description, decibels));
 }
 
-void drop_unsupported_formats(Prepared& model, const Evaluator& evaluator,
-                              const Session& deployed_float, Warnings& warnings) {
+void drop_unsupported_formats(formats::Prepared& model, const eval::Evaluator& evaluator,
+                              const engine::Session& deployed_float, exec::Warnings& warnings) {
   const auto& [deployed, analyser] = evaluator.engines();
   if (deployed->traits().stock) return;
   std::vector<Format> formats = quantized_formats();
   std::erase_if(formats, [&](Format format) { return !model.space.any_allows(format); });
   evaluator.executor().begin_stage("trying the formats", formats.size());
   std::vector<std::string> obstacles(formats.size());
-  evaluator.executor().map({"formats", indices(formats.size()),
-                            [&](size_t i) {
-                              return Record{
-                                  obstacle_to(model.build(model.space.uniform_plan(formats[i])),
-                                              evaluator, deployed_float)};
-                            },
-                            [&](size_t i, const Record& record) { obstacles[i] = record.fields; }});
+  evaluator.executor().map(
+      {"formats", indices(formats.size()),
+       [&](size_t i) {
+         return exec::Record{obstacle_to(model.build(model.space.uniform_plan(formats[i])),
+                                         evaluator, deployed_float)};
+       },
+       [&](size_t i, const exec::Record& record) { obstacles[i] = record.fields; }});
   for (size_t i = 0; i < formats.size(); ++i) {
     if (obstacles[i].empty()) continue;
     warnings.warn(text("{} is left out: {}", to_string(formats[i]), obstacles[i]));
@@ -88,4 +88,4 @@ void drop_unsupported_formats(Prepared& model, const Evaluator& evaluator,
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

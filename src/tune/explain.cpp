@@ -10,21 +10,21 @@
 #include "graph/save.h"
 #include "quant/network.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 /// Node and value names, and the layer that each belongs to.
 using Owners = std::unordered_map<std::string, size_t>;
 
 /// A node belongs to its own layer, or else to the latest layer that it depends on.
-Owners owners_of(const Network& network, const Model& lowered) {
+Owners owners_of(const quant::Network& network, const graph::Model& lowered) {
   Owners by_path;
   for (size_t i = 0; i < network.layers.size(); ++i) {
     for (const std::string& path : network.layers[i].paths) by_path.emplace(path, i);
   }
   Owners owners;
-  for_each_graph(lowered.graph, [&](const Graph& graph, const std::string& scope) {
-    for (const Node& node : graph.nodes) {
+  for_each_graph(lowered.graph, [&](const graph::Graph& graph, const std::string& scope) {
+    for (const graph::Node& node : graph.nodes) {
       std::optional<size_t> owner;
       for (const std::string& input : node.inputs) {
         if (const auto found = owners.find(input); found != owners.end())
@@ -53,14 +53,14 @@ std::optional<size_t> owner_of(std::string name, const Owners& owners) {
 
 /// Each layer's share of the time of `lowered`, from the engine's profile. A layer's time includes
 /// the operators without weights that follow it, so the shares sum to 1.
-std::vector<double> layer_time_shares(const Network& network, const Model& lowered,
-                                      const Tensors& feed, const Engine& engine, int threads,
-                                      Executor& executor) {
+std::vector<double> layer_time_shares(const quant::Network& network, const graph::Model& lowered,
+                                      const Tensors& feed, const engine::Engine& engine,
+                                      int threads, exec::Executor& executor) {
   return executor.remember(text("profile/{}/{}", fingerprint(lowered), threads), [&] {
     const Owners owners = owners_of(network, lowered);
     std::vector<double> shares(network.layers.size());
     size_t layer = 0;
-    for (const NodeTime& node : engine.profile(lowered, feed, threads)) {
+    for (const engine::NodeTime& node : engine.profile(lowered, feed, threads)) {
       // What the engine added, such as a change of layout, goes to the layer that ran before
       // it.
       layer = owner_of(node.name, owners).value_or(layer);
@@ -72,9 +72,10 @@ std::vector<double> layer_time_shares(const Network& network, const Model& lower
   });
 }
 
-void add_measurements(std::vector<LayerFacts>& facts, const Prepared& model, const Plan& plan,
-                      const Evaluator& evaluator, const Timer& timer) {
-  const Network& network = model.network;
+void add_measurements(std::vector<LayerFacts>& facts, const formats::Prepared& model,
+                      const quant::Plan& plan, const eval::Evaluator& evaluator,
+                      const eval::Timer& timer) {
+  const quant::Network& network = model.network;
   evaluator.executor().begin_stage("timing layers", 1);
   const std::vector<double> shares =
       layer_time_shares(network, model.build(plan), timer.feed(), *evaluator.engines().deployed,
@@ -85,7 +86,7 @@ void add_measurements(std::vector<LayerFacts>& facts, const Prepared& model, con
   const auto errors = tensor_errors(model, plan, evaluator);
   for (size_t i = 0; i < plan.size(); ++i) {
     if (network.layers[i].in_body) continue;
-    facts[i].accumulated_db = errors.at(result_of(network, i)).accumulated;
+    facts[i].accumulated_db = errors.at(eval::result_of(network, i)).accumulated;
     const auto input = errors.find(network.model.graph.nodes[network.layers[i].position].input(0));
     if (input != errors.end() && info_of(plan[i]).computes_in_integers())
       facts[i].local_db = input->second.local;
@@ -94,16 +95,16 @@ void add_measurements(std::vector<LayerFacts>& facts, const Prepared& model, con
 
 }  // namespace
 
-Explanations explain_picks(const Findings& findings, const Evaluator& evaluator, const Timer& timer,
-                           Warnings& warnings) {
-  const Prepared& model = findings.model;
+Explanations explain_picks(const Findings& findings, const eval::Evaluator& evaluator,
+                           const eval::Timer& timer, exec::Warnings& warnings) {
+  const formats::Prepared& model = findings.model;
   Explanations all;
   const auto explain = [&](size_t point) {
     if (all.contains(point)) return;
-    const Plan& plan = findings.points[point].plan;
+    const quant::Plan& plan = findings.points[point].plan;
     std::vector<LayerFacts>& facts = all[point];
     for (size_t i = 0; i < plan.size(); ++i)
-      facts.push_back({model.bytes(i, plan[i]), weight_db(model, i, plan[i])});
+      facts.push_back({model.bytes(i, plan[i]), eval::weight_db(model, i, plan[i])});
     // Comparing tensors holds two models in memory at once.
     if (evaluator.executor().deadline().must_hurry() || is_large(model.network.model)) return;
     try {
@@ -122,7 +123,7 @@ Explanations explain_picks(const Findings& findings, const Evaluator& evaluator,
 
 std::string why_float(const Findings& findings, const Goal& goal, Pick pick, size_t point,
                       size_t layer) {
-  const Prepared& model = findings.model;
+  const formats::Prepared& model = findings.model;
   const auto is_integer = [](Format format) { return info_of(format).computes_in_integers(); };
   const Format format = findings.points[point].plan[layer];
   const bool for_speed = pick == Pick::kFastest;
@@ -132,8 +133,9 @@ std::string why_float(const Findings& findings, const Goal& goal, Pick pick, siz
   const std::vector<Format> choices = model.space.choices(layer);
   if (for_speed && !stepwise ? std::ranges::none_of(choices, is_integer) : choices.empty()) {
     // The most telling obstacle is one that the user's options did not make.
-    for (const Format other : {for_speed || stepwise ? kIntegerFormats[0] : kSafestFormat,
-                               kPlainFormat, kIntegerFormats[1]}) {
+    for (const Format other :
+         {for_speed || stepwise ? formats::kIntegerFormats[0] : formats::kSafestFormat,
+          formats::kPlainFormat, formats::kIntegerFormats[1]}) {
       const std::string& obstacle = model.space.obstacle(layer, other);
       if (!obstacle.empty() && obstacle != goal.left_out()) return obstacle;
     }
@@ -153,4 +155,4 @@ std::string why_float(const Findings& findings, const Goal& goal, Pick pick, siz
                : "it is too small for another format to save bytes";
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

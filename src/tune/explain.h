@@ -4,7 +4,7 @@
 
 // What the report shows of a pick, beyond its verdict.
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 /// One layer of one plan. What cannot be measured is left out.
 struct LayerFacts {
@@ -19,12 +19,12 @@ struct LayerFacts {
 using Explanations = std::map<size_t, std::vector<LayerFacts>>;
 
 /// It runs in this process alone.
-Explanations explain_picks(const Findings& findings, const Evaluator& evaluator, const Timer& timer,
-                           Warnings& warnings);
+Explanations explain_picks(const Findings& findings, const eval::Evaluator& evaluator,
+                           const eval::Timer& timer, exec::Warnings& warnings);
 
 /// For a layer of a shipped pick that is in fp32; and for one of `fastest` that computes in float.
 /// Otherwise it is empty.
 std::string why_float(const Findings& findings, const Goal& goal, Pick pick, size_t point,
                       size_t layer);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -8,7 +8,7 @@
 #include "tune/size_front.h"
 #include "tune/speed_front.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 /// A plan that uses this many budgets on its first samples gets no more.
@@ -18,18 +18,20 @@ constexpr size_t kMinThinnedSplit = 150;
 /// Less than this does not count as smaller.
 constexpr double kMinSaving = 0.01;
 
-Subsample search_subsample(const Network& network, const Evaluator& evaluator,
-                           const Criteria& criteria) {
-  const Samples& all = evaluator.splits().search;
+eval::Subsample search_subsample(const quant::Network& network, const eval::Evaluator& evaluator,
+                                 const tasks::Criteria& criteria) {
+  const data::Samples& all = evaluator.splits().search;
   const std::optional<size_t> close = criteria.calls_at_risk(all.size());
-  if (!close || all.size() < kMinThinnedSplit) return Subsample(all);
-  const std::optional<Samples> ranked = search_by_margin(network, evaluator, criteria.ranking());
-  return ranked ? Subsample::of_close_calls(*ranked, *close) : Subsample(all);
+  if (!close || all.size() < kMinThinnedSplit) return eval::Subsample(all);
+  const std::optional<data::Samples> ranked =
+      search_by_margin(network, evaluator, criteria.ranking());
+  return ranked ? eval::Subsample::of_close_calls(*ranked, *close) : eval::Subsample(all);
 }
 
 }  // namespace
 
-Point float_point(const Prepared& model, const Evaluator& evaluator, const Goal& goal) {
+Point float_point(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                  const Goal& goal) {
   return {
       .plan = model.network.float_plan(),
       .bytes = goal.float_bytes,
@@ -37,36 +39,38 @@ Point float_point(const Prepared& model, const Evaluator& evaluator, const Goal&
       .samples = evaluator.splits().search.size()};
 }
 
-Point measure_point(const Prepared& model, const Evaluator& evaluator, const Plan& plan,
-                    const Subsample& subsample, const Criteria& criteria, std::string_view stage) {
+Point measure_point(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                    const quant::Plan& plan, const eval::Subsample& subsample,
+                    const tasks::Criteria& criteria, std::string_view stage) {
   const std::span<const size_t> samples = subsample.samples();
   const size_t held_out = evaluator.splits().held_out.size();
   evaluator.executor().begin_stage(stage, samples.size());
-  const Model built = model.build(plan);
-  const Candidate candidate = evaluator.candidate(built);
-  Scores measured = evaluator.score(candidate, samples.first(subsample.first_look()));
+  const graph::Model built = model.build(plan);
+  const eval::Candidate candidate = evaluator.candidate(built);
+  tasks::Scores measured = evaluator.score(candidate, samples.first(subsample.first_look()));
   const bool converged = !model.network.has_branches() && criteria.has_converged(measured);
-  if (evaluator.executor().deadline().stop_reason() == StopReason::kNone && !converged &&
+  if (evaluator.executor().deadline().stop_reason() == exec::StopReason::kNone && !converged &&
       criteria.budget_use(subsample.complete(measured), held_out) <= kHopeless) {
     measured.append_range(evaluator.score(candidate, samples.subspan(measured.size())));
   }
-  const Scores scores = subsample.complete(measured);
+  const tasks::Scores scores = subsample.complete(measured);
   return {.plan = plan,
           .bytes = serialized_size(built),
-          .error = summarise(scores, criteria.ranking()).error,
+          .error = eval::summarise(scores, criteria.ranking()).error,
           .budget_use = criteria.budget_use(scores, held_out),
           .estimates = evaluator.scorer().estimates(scores),
           .reshaped = noise_of(scores).reshaped,
           .samples = measured.size()};
 }
 
-void explore(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
-             const Sensitivity& sensitivity, const Goal& goal, std::vector<Point>& points) {
-  const Subsample subsample = search_subsample(model.network, evaluator, goal.criteria);
-  const Subsample glance = subsample.first_look_only();
+void explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
+             const eval::Timer& timer, const Sensitivity& sensitivity, const Goal& goal,
+             std::vector<Point>& points) {
+  const eval::Subsample subsample = search_subsample(model.network, evaluator, goal.criteria);
+  const eval::Subsample glance = subsample.first_look_only();
   const auto try_front = [&](const Front& front, Origin origin, std::span<const double> targets) {
     search_front(front, targets, goal.criteria.growth(), [&](size_t proposal, double target) {
-      const Plan plan = as_placed(model.network, front[proposal].plan);
+      const quant::Plan plan = as_placed(model.network, front[proposal].plan);
       const auto known = std::ranges::find(points, plan, &Point::plan);
       if (known != points.end()) return known->budget_use;
       // Unless proof is asked for, a plan for a safer target is only a reserve.
@@ -101,28 +105,30 @@ void explore(const Prepared& model, const Evaluator& evaluator, const Timer& tim
   }
 }
 
-void salvage(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
-             const Goal& goal, std::vector<Point>& points) {
+void salvage(const formats::Prepared& model, const eval::Evaluator& evaluator,
+             const eval::Timer& timer, const Goal& goal, std::vector<Point>& points) {
   if (points.empty()) points.push_back(float_point(model, evaluator, goal));
   const auto is_safe = [](const Point& point) {
     return point.origin != Origin::kFloat && point.budget_use <= kSafeTarget;
   };
   // Where the safe formats fail, the bolder ones are not worth the wait.
-  std::span<const Format> formats = kHurriedFormats;
+  std::span<const Format> formats = formats::kHurriedFormats;
   if (std::ranges::none_of(formats, [&](Format format) { return model.space.any_allows(format); }))
-    formats = kBolderHurriedFormats;
+    formats = formats::kBolderHurriedFormats;
   for (const Format format : formats) {
-    const Plan plan = model.space.uniform_plan(format);
+    const quant::Plan plan = model.space.uniform_plan(format);
     if (std::ranges::any_of(points, is_safe) || std::ranges::contains(points, plan, &Point::plan))
       continue;
-    points.push_back(measure_point(model, evaluator, plan, Subsample(evaluator.splits().search),
-                                   goal.criteria, text("trying {}", to_string(format))));
+    points.push_back(measure_point(model, evaluator, plan,
+                                   eval::Subsample(evaluator.splits().search), goal.criteria,
+                                   text("trying {}", to_string(format))));
     points.back().origin = Origin::kSizeFront;
   }
   for (Point& point : points) {
-    if (is_safe(point) && goal.needs_speed() && !point.latency && computes_in_integers(point.plan))
+    if (is_safe(point) && goal.needs_speed() && !point.latency &&
+        quant::computes_in_integers(point.plan))
       point.latency = timer.time(model.build(point.plan));
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -6,21 +6,24 @@
 #include "tune/points.h"
 #include "tune/sensitivity.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 /// The first point of every search.
-Point float_point(const Prepared& model, const Evaluator& evaluator, const Goal& goal);
+Point float_point(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                  const Goal& goal);
 
 /// Scores a plan on the subsample, as a stage of that name. It stops early if the result is clear.
-Point measure_point(const Prepared& model, const Evaluator& evaluator, const Plan& plan,
-                    const Subsample& subsample, const Criteria& criteria, std::string_view stage);
+Point measure_point(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                    const quant::Plan& plan, const eval::Subsample& subsample,
+                    const tasks::Criteria& criteria, std::string_view stage);
 
 /// Proposes plans for what the picks need, and adds the few that it measures to `points`.
-void explore(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
-             const Sensitivity& sensitivity, const Goal& goal, std::vector<Point>& points);
+void explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
+             const eval::Timer& timer, const Sensitivity& sensitivity, const Goal& goal,
+             std::vector<Point>& points);
 
 /// After a search that was stopped, does the least that gives the picks something to choose from.
-void salvage(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
-             const Goal& goal, std::vector<Point>& points);
+void salvage(const formats::Prepared& model, const eval::Evaluator& evaluator,
+             const eval::Timer& timer, const Goal& goal, std::vector<Point>& points);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -7,27 +7,28 @@
 #include "tasks/signals.h"
 #include "tune/sensitivity.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 /// A layer that alone takes the model below this is ruining it: three such would be enough.
 constexpr double kLayerDb = 25;
 /// The whole is held above the limit, since new samples will differ.
-constexpr double kWholeDb = kRuinedDb + 2;
+constexpr double kWholeDb = tasks::kRuinedDb + 2;
 /// A user who gives no samples expects a quick run, and a few show which layers are worst.
 constexpr size_t kMadeUpProbeSamples = 6;
 
-Format safer_format(const SearchSpace& space, size_t layer, Format format) {
-  for (const Format next : kFallbackFormats) {
-    if (is_safer(next, format) && space.allows(layer, next)) return next;
+Format safer_format(const formats::SearchSpace& space, size_t layer, Format format) {
+  for (const Format next : formats::kFallbackFormats) {
+    if (formats::is_safer(next, format) && space.allows(layer, next)) return next;
   }
   return Format::kFp32;
 }
 
-void fall_back(Conversion& conversion, const SearchSpace& space, size_t layer, std::string reason) {
+void fall_back(Conversion& conversion, const formats::SearchSpace& space, size_t layer,
+               std::string reason) {
   const Format failed =
       std::exchange(conversion.plan[layer], safer_format(space, layer, conversion.plan[layer]));
-  if (is_dynamic(failed) && conversion.plan[space.partner(layer)] == failed)
+  if (quant::is_dynamic(failed) && conversion.plan[space.partner(layer)] == failed)
     fall_back(conversion, space, space.partner(layer), reason);
   if (!std::ranges::contains(conversion.fallbacks, layer, &Fallback::layer)) {
     conversion.fallbacks.push_back({layer, std::move(reason)});
@@ -35,38 +36,40 @@ void fall_back(Conversion& conversion, const SearchSpace& space, size_t layer, s
 }
 
 /// Sets the SQNR that each of `layers` leaves when it alone takes its format.
-void probe_alone(const Prepared& model, const Evaluator& evaluator, const Plan& plan,
-                 std::span<const size_t> layers, std::span<const size_t> samples,
-                 std::vector<double>& decibels) {
-  std::vector<Probe> probes;
+void probe_alone(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                 const quant::Plan& plan, std::span<const size_t> layers,
+                 std::span<const size_t> samples, std::vector<double>& decibels) {
+  std::vector<eval::Probe> probes;
   for (const size_t layer : layers) {
     probes.push_back({model.network.first_change(layer, plan[layer]), [&model, &plan, layer] {
                         return model.build(model.space.single_plan(layer, plan[layer]));
                       }});
   }
   evaluator.executor().begin_stage("probing layers", probes.size());
-  const std::vector<ProbeResult> results =
-      run_probes(model.network.model, probes, samples, Metrics::at(MetricId::kNoise), evaluator);
-  for (size_t i = 0; i < layers.size(); ++i) decibels[layers[i]] = to_db(results[i].guarded_noise);
+  const std::vector<eval::ProbeResult> results = run_probes(
+      model.network.model, probes, samples, tasks::Metrics::at(tasks::MetricId::kNoise), evaluator);
+  for (size_t i = 0; i < layers.size(); ++i)
+    decibels[layers[i]] = stats::to_db(results[i].guarded_noise);
 }
 
-double whole_db(const Prepared& model, const Evaluator& evaluator, const Plan& plan,
-                std::span<const size_t> samples) {
+double whole_db(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                const quant::Plan& plan, std::span<const size_t> samples) {
   evaluator.executor().begin_stage("checking the model", samples.size());
-  return to_db(
+  return stats::to_db(
       noise_of(evaluator.score(evaluator.candidate(model.build(plan)), samples)).guarded());
 }
 
 }  // namespace
 
-Conversion convert_all(const Prepared& model, Format format) {
+Conversion convert_all(const formats::Prepared& model, Format format) {
   const auto& [network, space, encodings] = model;
-  Conversion conversion{.plan = Plan(space.size(), format)};
+  Conversion conversion{.plan = quant::Plan(space.size(), format)};
   for (size_t i = 0; i < space.size(); ++i) {
     if (conversion.plan[i] == format && !space.allows(i, format)) {
-      const bool stays_float =
-          safer_format(space, i, format) == Format::kFp32 && network.target->has(kSafestFormat);
-      fall_back(conversion, space, i, space.obstacle(i, stays_float ? kSafestFormat : format));
+      const bool stays_float = safer_format(space, i, format) == Format::kFp32 &&
+                               network.target->has(formats::kSafestFormat);
+      fall_back(conversion, space, i,
+                space.obstacle(i, stays_float ? formats::kSafestFormat : format));
     }
     // A weight-only format that saves no bytes buys nothing.
     Format& chosen = conversion.plan[i];
@@ -77,9 +80,9 @@ Conversion convert_all(const Prepared& model, Format format) {
   return conversion;
 }
 
-void rescue(Conversion& conversion, const Prepared& model, const Evaluator& evaluator,
-            std::span<const size_t> samples, bool made_up) {
-  Plan& plan = conversion.plan;
+void rescue(Conversion& conversion, const formats::Prepared& model,
+            const eval::Evaluator& evaluator, std::span<const size_t> samples, bool made_up) {
+  quant::Plan& plan = conversion.plan;
   samples = affordable_samples(model, samples);
   // More error is expected of fewer than 8 bits, or of a device with no floats.
   const bool is_coarse =
@@ -99,7 +102,7 @@ void rescue(Conversion& conversion, const Prepared& model, const Evaluator& eval
     }
     return layers;
   };
-  std::vector<double> alone(plan.size(), kExactDb);
+  std::vector<double> alone(plan.size(), stats::kExactDb);
   for (std::vector<size_t> changed = converted(); !changed.empty();) {
     probe_alone(model, evaluator, plan, changed, probed, alone);
     changed = converted();
@@ -123,4 +126,4 @@ void rescue(Conversion& conversion, const Prepared& model, const Evaluator& eval
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -5,7 +5,7 @@
 
 // How `quantize --to` decides which layers do not get the format that was asked for.
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 /// A layer that got a safer format.
 struct Fallback {
@@ -14,17 +14,17 @@ struct Fallback {
 };
 
 struct Conversion {
-  Plan plan;
+  quant::Plan plan;
   std::vector<Fallback> fallbacks;
 };
 
 /// `format` wherever a layer can take it; elsewhere the first fallback that is safer and that it
 /// can take, or else fp32.
-Conversion convert_all(const Prepared& model, Format format);
+Conversion convert_all(const formats::Prepared& model, Format format);
 
 /// Moves to safer formats the layers that ruin the model alone, and then the worst of the rest
 /// while the whole is still ruined.
-void rescue(Conversion& conversion, const Prepared& model, const Evaluator& evaluator,
-            std::span<const size_t> samples, bool made_up);
+void rescue(Conversion& conversion, const formats::Prepared& model,
+            const eval::Evaluator& evaluator, std::span<const size_t> samples, bool made_up);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -4,7 +4,7 @@
 #include <map>
 #include <ranges>
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 constexpr int kTriesPerTarget = 4;
@@ -119,7 +119,7 @@ Front solve_knapsack(std::span<const std::vector<Choice>> layers) {
 
   Front front;
   for (const State& last : std::views::reverse(stages.back())) {
-    Proposal& proposal = front.emplace_back(Plan(layers.size()), last.bytes, last.error);
+    Proposal& proposal = front.emplace_back(quant::Plan(layers.size()), last.bytes, last.error);
     const State* state = &last;
     for (size_t layer = layers.size(); layer-- > 0; state = &stages[layer][state->previous]) {
       proposal.plan[layer] = state->format;
@@ -128,4 +128,4 @@ Front solve_knapsack(std::span<const std::vector<Choice>> layers) {
   return front;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -6,11 +6,11 @@
 
 #include "quant/network.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 /// A plan that has been proposed, with its predicted cost (bytes or time) and error.
 struct Proposal {
-  Plan plan;
+  quant::Plan plan;
   double cost = 0;
   double error = 0;
 };
@@ -38,4 +38,4 @@ struct Choice {
 /// beyond that, plans within a thousandth of the range of sizes are merged.
 Front solve_knapsack(std::span<const std::vector<Choice>> layers);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

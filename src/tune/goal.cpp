@@ -6,13 +6,13 @@
 #include "base/text.h"
 #include "formats/defaults.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 /// The one format that the steps begin with: the first that the user allows and a layer can take.
-Format stepwise_format(const SearchSpace& space, std::vector<Format> allowed) {
+Format stepwise_format(const formats::SearchSpace& space, std::vector<Format> allowed) {
   std::erase(allowed, Format::kFp32);
-  if (allowed.empty()) allowed.assign_range(kIntegerFormats);
+  if (allowed.empty()) allowed.assign_range(formats::kIntegerFormats);
   const auto usable =
       std::ranges::find_if(allowed, [&](Format format) { return space.any_allows(format); });
   return usable == allowed.end() ? allowed.front() : *usable;
@@ -20,7 +20,7 @@ Format stepwise_format(const SearchSpace& space, std::vector<Format> allowed) {
 
 }  // namespace
 
-void restrict_formats(const Network& network, SearchSpace& space, const Goal& goal,
+void restrict_formats(const quant::Network& network, formats::SearchSpace& space, const Goal& goal,
                       const std::string& model) {
   const bool large = is_large(network.model);
   const bool stepwise = goal.strategy == Strategy::kStepwise;
@@ -32,8 +32,8 @@ void restrict_formats(const Network& network, SearchSpace& space, const Goal& go
     const std::vector<Format> choices = space.choices(i);
     for (const Format format : choices)
       space.forbid(i, format,
-                   Schemes::at(format).is_dominated(network.layers[i], choices,
-                                                    {goal.needs_speed(), !allowed.empty()}));
+                   formats::Schemes::at(format).is_dominated(
+                       network.layers[i], choices, {goal.needs_speed(), !allowed.empty()}));
     if (!allowed.empty()) continue;
     space.forbid_if(i, std::not_fn(&FormatInfo::by_default),
                     text("it is only tried if @formats asks for it"));
@@ -45,11 +45,11 @@ void restrict_formats(const Network& network, SearchSpace& space, const Goal& go
   if (std::ranges::any_of(indices(space.size()),
                           [&](size_t i) { return !space.choices(i).empty(); }))
     return;
-  const Format usual =
-      network.target->has(kPlainFormat) ? kPlainFormat : network.target->formats[0];
+  const Format usual = network.target->has(formats::kPlainFormat) ? formats::kPlainFormat
+                                                                  : network.target->formats[0];
   throw input_error(
       "{}: no layer is left to convert; for '{}', {}", model, network.layers.front().id,
       space.obstacle(0, allowed.empty() || allowed[0] == Format::kFp32 ? usual : allowed[0]));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

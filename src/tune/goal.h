@@ -4,11 +4,11 @@
 #include "formats/search_space.h"
 #include "tasks/criteria.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 /// What a search is to find.
 struct Goal {
-  Criteria criteria;
+  tasks::Criteria criteria;
   std::vector<Pick> picks;
   size_t float_bytes = 0;  ///< Of the user's model.
   bool external_data = false;
@@ -26,7 +26,7 @@ struct Goal {
 
 /// Forbids the formats that the goal has no use for. Throws InputError, naming `model`, if that
 /// leaves none.
-void restrict_formats(const Network& network, SearchSpace& space, const Goal& goal,
+void restrict_formats(const quant::Network& network, formats::SearchSpace& space, const Goal& goal,
                       const std::string& model);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -3,14 +3,14 @@
 
 #include <cmath>
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 /// A bolder plan is worth its risk only if it is better by this share.
 constexpr double kMinImprovement = 0.003;
 
-std::vector<Objectives> objectives(std::span<const Point> points) {
-  std::vector<Objectives> all;
+std::vector<stats::Objectives> objectives(std::span<const Point> points) {
+  std::vector<stats::Objectives> all;
   for (const Point& point : points) {
     all.push_back({point.error, static_cast<double>(point.bytes),
                    point.latency ? point.latency->significant_ratio() : 1});
@@ -20,7 +20,7 @@ std::vector<Objectives> objectives(std::span<const Point> points) {
 
 /// What a pick minimises; infinite for points that it cannot take.
 std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
-  std::vector<double> costs = ideal_distances(objectives(points), on_front(points));
+  std::vector<double> costs = stats::ideal_distances(objectives(points), on_front(points));
   for (size_t i = 0; i < points.size(); ++i) {
     const Point& point = points[i];
     if (point.origin == Origin::kFloat) {
@@ -31,7 +31,7 @@ std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
       costs[i] = eligible ? static_cast<double>(point.bytes) : INFINITY;
     } else if (pick == Pick::kFastest) {
       const bool faster =
-          point.latency && point.latency->is_faster() && computes_in_integers(point.plan);
+          point.latency && point.latency->is_faster() && quant::computes_in_integers(point.plan);
       costs[i] = faster ? point.latency->ratio : INFINITY;
     }
   }
@@ -41,7 +41,7 @@ std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
 }  // namespace
 
 std::vector<bool> on_front(std::span<const Point> points) {
-  return non_dominated(objectives(points));
+  return stats::non_dominated(objectives(points));
 }
 
 std::vector<size_t> short_list(std::span<const Point> points, Pick pick) {
@@ -60,4 +60,4 @@ std::vector<size_t> short_list(std::span<const Point> points, Pick pick) {
   return list;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -9,7 +9,7 @@
 #include "eval/timing.h"
 #include "quant/network.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 /// The shares of the budget that a short list aims for, from safest to boldest. A plan that is
 /// right on the budget fails half of the time, so even the boldest stays inside.
@@ -29,7 +29,7 @@ struct Restored {
 
 /// A plan that was measured on the search split.
 struct Point {
-  Plan plan;
+  quant::Plan plan;
   Origin origin = Origin::kFloat;
   size_t bytes = 0;
   double error = 0;
@@ -37,7 +37,7 @@ struct Point {
   std::map<std::string, double> estimates;  ///< By metric.
   bool reshaped = false;                    ///< An output had another shape on some sample.
   size_t samples = 0;                       ///< How many it was run on.
-  std::optional<Latency> latency;
+  std::optional<eval::Latency> latency;
   std::optional<Restored> restored;
 };
 
@@ -50,4 +50,4 @@ std::vector<bool> on_front(std::span<const Point> points);
 /// uses at most that share of the budget. Empty if none improves on the float model.
 std::vector<size_t> short_list(std::span<const Point> points, Pick pick);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -11,14 +11,14 @@
 #include "tasks/signals.h"
 #include "tune/reach.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 constexpr size_t kCheckedSamples = 4;
 /// Reordered float arithmetic stays well above this.
 constexpr double kSameDb = 60;
 
-std::vector<Tensors> results_of(const FloatModel& source, const Session& session,
+std::vector<Tensors> results_of(const pipeline::FloatModel& source, const engine::Session& session,
                                 const std::vector<Tensors>& feeds) {
   std::vector<Tensors> results;
   for (const Tensors& feed : feeds) {
@@ -33,18 +33,18 @@ double worst_db(const std::vector<Tensors>& expected, const std::vector<Tensors>
   double worst = 0;
   for (size_t output = 0; output < expected.front().size(); ++output) {
     if (!is_floating(expected.front()[output].type())) continue;
-    Power power;
+    stats::Power power;
     for (size_t i = 0; i < expected.size(); ++i)
-      power += compare_signal({}, expected[i].at(output), actual[i].at(output)).power;
+      power += tasks::compare_signal({}, expected[i].at(output), actual[i].at(output)).power;
     worst = std::max(worst, power.ratio());
   }
-  return to_db(worst);
+  return stats::to_db(worst);
 }
 
 /// The normalised model, if it gives the user's results on a few samples, or without data on
 /// made-up ones. If not, the model as it is, with a warning.
-Model checked_normal_form(const FloatModel& source, const Dataset* data, const Engine& engine,
-                          Warnings& warnings) {
+graph::Model checked_normal_form(const pipeline::FloatModel& source, const data::Dataset* data,
+                                 const engine::Engine& engine, exec::Warnings& warnings) {
   std::vector<Tensors> feeds = data ? std::vector<Tensors>() : source.made_up_feeds();
   for (size_t i = 0; data && i < std::min(kCheckedSamples, data->splits().calibration.size());
        ++i) {
@@ -56,13 +56,13 @@ Model checked_normal_form(const FloatModel& source, const Dataset* data, const E
   const std::vector<Tensors> expected = results_of(source, *original, feeds);
   const double repeated = worst_db(expected, results_of(source, *original, feeds));
   original.reset();
-  if (repeated < kExactDb) {
+  if (repeated < stats::kExactDb) {
     warnings.warn(
         text("{} is not deterministic: it matches itself to {:.0f} dB", source.name(), repeated));
   }
   std::string problem;
   try {
-    Model model = source.normalized();
+    graph::Model model = source.normalized();
     const double kept = worst_db(expected, results_of(source, *engine.load(model, 1), feeds));
     if (kept >= std::min(kSameDb, repeated - 6)) return model;
     problem = text("its results changed ({:.0f} dB)", kept);
@@ -71,15 +71,15 @@ Model checked_normal_form(const FloatModel& source, const Dataset* data, const E
   }
   warnings.warn(
       text("{} is used as it is, since simplifying it failed: {}", source.name(), problem));
-  Model model = source.tidied();
+  graph::Model model = source.tidied();
   lift_constants(model.graph);
   return model;
 }
 
-void warn_of_foreign_nodes(const Graph& whole, Warnings& warnings) {
+void warn_of_foreign_nodes(const graph::Graph& whole, exec::Warnings& warnings) {
   std::set<std::string> operators;
-  for_each_graph(whole, [&](const Graph& graph, const std::string&) {
-    for (const Node& node : graph.nodes) {
+  for_each_graph(whole, [&](const graph::Graph& graph, const std::string&) {
+    for (const graph::Node& node : graph.nodes) {
       if (!node.domain.empty()) operators.insert(text("{}.{}", node.domain, node.op));
     }
   });
@@ -88,17 +88,18 @@ void warn_of_foreign_nodes(const Graph& whole, Warnings& warnings) {
                 join_some({operators.begin(), operators.end()}));
 }
 
-Analysis analyse_as_asked(Model model, std::set<std::string> kept, const Preparation& request) {
-  const Target& target = request.target;
+formats::Analysis analyse_as_asked(graph::Model model, std::set<std::string> kept,
+                                   const Preparation& request) {
+  const target::Target& target = request.target;
   if (!target.takes_everything())
-    return analyse_for(with_shapes_folded(std::move(model), evaluate_constants), std::move(kept),
-                       target);
+    return formats::analyse_for(with_shapes_folded(std::move(model), pipeline::evaluate_constants),
+                                std::move(kept), target);
   return request.needs_segments
-             ? analyse_for(ShapedModel(std::move(model)), std::move(kept), target)
-             : analyse(std::move(model), std::move(kept), target);
+             ? formats::analyse_for(target::ShapedModel(std::move(model)), std::move(kept), target)
+             : formats::analyse(std::move(model), std::move(kept), target);
 }
 
-void require_layers(const Network& network, const std::string& name) {
+void require_layers(const quant::Network& network, const std::string& name) {
   if (!network.layers.empty()) return;
   const auto stores = [&](DataType type) {
     return std::ranges::contains(std::views::values(network.model.graph.constants), type,
@@ -110,21 +111,23 @@ void require_layers(const Network& network, const std::string& name) {
   throw input_error("{}: {}, so there is nothing to do; start from a float32 model", name, cause);
 }
 
-Encodings round_layers(const Network& network, const SearchSpace& space, CalibrationOptions options,
-                       const Preparation& request, const Engine& engine, Executor& executor,
-                       Warnings& warnings) {
+formats::Encodings round_layers(const quant::Network& network, const formats::SearchSpace& space,
+                                quant::CalibrationOptions options, const Preparation& request,
+                                const engine::Engine& engine, exec::Executor& executor,
+                                exec::Warnings& warnings) {
   if (!request.data) return encode(network, space, no_statistics(network), executor);
-  if (request.interface_ranges) options.tensors.merge(float_interface(network.model.graph));
+  if (request.interface_ranges) options.tensors.merge(quant::float_interface(network.model.graph));
   options.ranges = request.all_ranges || !space.formats_with(Arithmetic::kStaticInteger).empty();
   return calibrate_and_encode(network, space, *request.data, options, engine, executor, warnings);
 }
 
 }  // namespace
 
-Prepared prepare(const FloatModel& source, const Preparation& request, const Engines& engines,
-                 Executor& executor, Warnings& warnings) {
-  const Engine& analyser = *engines.analyser;
-  Model model = checked_normal_form(source, request.data, analyser, warnings);
+formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation& request,
+                          const pipeline::Engines& engines, exec::Executor& executor,
+                          exec::Warnings& warnings) {
+  const engine::Engine& analyser = *engines.analyser;
+  graph::Model model = checked_normal_form(source, request.data, analyser, warnings);
   std::set<std::string> kept = request.keep ? request.keep(model.graph) : std::set<std::string>();
   auto [network, space] = about(
       source.name(), [&] { return analyse_as_asked(std::move(model), std::move(kept), request); });
@@ -141,17 +144,18 @@ Prepared prepare(const FloatModel& source, const Preparation& request, const Eng
     limit_unjudged_layers(network, space, *judging->task, judging->ranks_formats, warnings);
   }
   // Watching other tensors changes calibration's last digits, so choose them before restricting.
-  const CalibrationOptions calibration{request.method,
-                                       quantizable_tensors(network, space.widest_static_plan())};
+  const quant::CalibrationOptions calibration{
+      request.method, quantizable_tensors(network, space.widest_static_plan())};
   if (request.restrict) request.restrict(network, space);
 
-  HalfNodes half_nodes = choose_half_nodes(network, space, request.data, analyser, executor);
-  Encodings encodings =
+  formats::HalfNodes half_nodes =
+      choose_half_nodes(network, space, request.data, analyser, executor);
+  formats::Encodings encodings =
       round_layers(network, space, calibration, request, analyser, executor, warnings);
   encodings.half_nodes = std::move(half_nodes);
-  Prepared prepared{std::move(network), std::move(space), std::move(encodings)};
+  formats::Prepared prepared{std::move(network), std::move(space), std::move(encodings)};
   if (request.checks_kernels) forbid_unfused(prepared, *engines.deployed);
   return prepared;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

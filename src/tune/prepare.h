@@ -6,25 +6,25 @@
 #include "pipeline/float_model.h"
 #include "tasks/task.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 /// The samples that a result will be judged on. A layer that they cannot vouch for stays in float.
 struct Judging {
-  const Task* task = nullptr;
-  Samples searched;
-  Samples tested;
+  const tasks::Task* task = nullptr;
+  data::Samples searched;
+  data::Samples tested;
   bool ranks_formats = false;  ///< A search will choose between formats by them.
 };
 
 struct Preparation {
-  Target target = open_target({});
+  target::Target target = target::open_target({});
   bool needs_segments = false;  ///< Even of a target that runs any graph.
   /// Gives the scoped paths of the nodes to leave alone.
-  std::function<std::set<std::string>(const Graph&)> keep;
+  std::function<std::set<std::string>(const graph::Graph&)> keep;
   /// Forbids the formats that will not be needed, since every other is rounded.
-  std::function<void(const Network&, SearchSpace&)> restrict;
+  std::function<void(const quant::Network&, formats::SearchSpace&)> restrict;
 
-  const Dataset* data = nullptr;  ///< To calibrate on. Weight-only formats do without.
+  const data::Dataset* data = nullptr;  ///< To calibrate on. Weight-only formats do without.
   std::optional<Judging> judging;
   Calibration method = Calibration::kMse;
   bool all_ranges = false;        ///< Measure activations' ranges even if no format needs them.
@@ -34,7 +34,8 @@ struct Preparation {
 
 /// Normalises a model, finds its layers and what each may become, calibrates, and rounds. Throws
 /// InputError if it has no layer.
-Prepared prepare(const FloatModel& source, const Preparation& request, const Engines& engines,
-                 Executor& executor, Warnings& warnings);
+formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation& request,
+                          const pipeline::Engines& engines, exec::Executor& executor,
+                          exec::Warnings& warnings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

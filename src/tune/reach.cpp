@@ -4,14 +4,14 @@
 #include "formats/defaults.h"
 #include "graph/save.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
-Model with_scrambled_weight(Model model, const Layer& layer) {
+graph::Model with_scrambled_weight(graph::Model model, const quant::Layer& layer) {
   const std::span<const float> weight = layer.weight.values<float>();
   std::vector<float> scrambled(weight.rbegin(), weight.rend());
   for (float& value : scrambled) value = 0.25F - value;
-  edit_each_graph(model.graph, [&](Graph& graph, const std::string& scope) {
+  edit_each_graph(model.graph, [&](graph::Graph& graph, const std::string& scope) {
     if (scope != layer.scope) return;
     graph.constants[layer.weight_name] = Tensor(layer.weight.shape(), scrambled);
   });
@@ -19,8 +19,8 @@ Model with_scrambled_weight(Model model, const Layer& layer) {
 }
 
 /// Which nodes of the main graph the values of those outputs depend on, not only their shapes.
-std::vector<bool> nodes_behind(const Network& network, std::span<const size_t> outputs) {
-  const Graph& graph = network.model.graph;
+std::vector<bool> nodes_behind(const quant::Network& network, std::span<const size_t> outputs) {
+  const graph::Graph& graph = network.model.graph;
   std::vector<bool> behind(graph.nodes.size());
   std::vector<std::string> open;
   for (const size_t output : outputs) open.push_back(graph.outputs[output].name);
@@ -36,15 +36,15 @@ std::vector<bool> nodes_behind(const Network& network, std::span<const size_t> o
 
 }  // namespace
 
-void limit_unjudged_layers(const Network& network, SearchSpace& space, const Task& task,
-                           bool ranks_formats, Warnings& warnings) {
+void limit_unjudged_layers(const quant::Network& network, formats::SearchSpace& space,
+                           const tasks::Task& task, bool ranks_formats, exec::Warnings& warnings) {
   std::vector<size_t> signals;
-  for (const Signal& output : task.signals) signals.push_back(output.index);
+  for (const tasks::Signal& output : task.signals) signals.push_back(output.index);
   const std::vector<bool> behind_signals = nodes_behind(network, signals);
   const std::vector<bool> behind_ids = nodes_behind(network, task.ids);
   std::vector<std::string> unjudged;
   for (size_t i = 0; i < space.size(); ++i) {
-    const Layer& layer = network.layers[i];
+    const quant::Layer& layer = network.layers[i];
     const auto is_in = [&](const std::vector<bool>& nodes) {
       return std::ranges::any_of(layer.readers, [&](size_t node) { return nodes[node]; });
     };
@@ -53,7 +53,7 @@ void limit_unjudged_layers(const Network& network, SearchSpace& space, const Tas
       space.keep_in_float(i, "no output that can be judged depends on it");
       unjudged.push_back(layer.id);
     } else if (ranks_formats) {
-      space.allow_only(i, {&kSafestFormat, 1}, "only integer outputs depend on it");
+      space.allow_only(i, {&formats::kSafestFormat, 1}, "only integer outputs depend on it");
     }
   }
   if (unjudged.empty()) return;
@@ -61,11 +61,11 @@ void limit_unjudged_layers(const Network& network, SearchSpace& space, const Tas
                      counted(unjudged.size(), "layer"), join_some(unjudged)));
 }
 
-std::vector<Reach> reach_of_layers(const Network& network, const Driver& driver,
-                                   const Dataset& data, const Samples& searched,
-                                   const Samples& tested, const Engine& engine,
-                                   Executor& executor) {
-  const DeferredSession intact([&] { return engine.load(network.model, 1); });
+std::vector<Reach> reach_of_layers(const quant::Network& network, const pipeline::Driver& driver,
+                                   const data::Dataset& data, const data::Samples& searched,
+                                   const data::Samples& tested, const engine::Engine& engine,
+                                   exec::Executor& executor) {
+  const engine::DeferredSession intact([&] { return engine.load(network.model, 1); });
   std::vector<Reach> reach(network.layers.size(), Reach::kSearched);
   if (!network.has_branches()) return reach;
   std::vector<size_t> in_bodies = indices(network.layers.size());
@@ -73,9 +73,9 @@ std::vector<Reach> reach_of_layers(const Network& network, const Driver& driver,
   const auto scrambled_at = [&](size_t i) {
     return with_scrambled_weight(network.model, network.layers[in_bodies[i]]);
   };
-  const auto check = [&](size_t i) -> Record {
-    const Model model = scrambled_at(i);
-    const DeferredSession scrambled([&] { return engine.load(model, 1); });
+  const auto check = [&](size_t i) -> exec::Record {
+    const graph::Model model = scrambled_at(i);
+    const engine::DeferredSession scrambled([&] { return engine.load(model, 1); });
     const auto reaches = [&](size_t sample) {
       executor.deadline().throw_if_stopped();
       const Tensors feed = data.feed(sample);
@@ -87,21 +87,21 @@ std::vector<Reach> reach_of_layers(const Network& network, const Driver& driver,
   };
   executor.begin_stage("checking branches", in_bodies.size());
   executor.map({"branches", in_bodies, check,
-                [&](size_t i, const Record& record) { reach[in_bodies[i]] = record.fields; },
+                [&](size_t i, const exec::Record& record) { reach[in_bodies[i]] = record.fields; },
                 [&](size_t i) { return "reach/" + fingerprint(scrambled_at(i)); }});
 
   return reach;
 }
 
-void limit_unreached_layers(const Network& network, SearchSpace& space,
-                            std::span<const Reach> reach, Warnings& warnings) {
+void limit_unreached_layers(const quant::Network& network, formats::SearchSpace& space,
+                            std::span<const Reach> reach, exec::Warnings& warnings) {
   std::vector<std::string> never;
   std::vector<std::string> rarely;
   for (size_t i = 0; i < reach.size(); ++i) {
     if (reach[i] == Reach::kSearched) continue;
     (reach[i] == Reach::kNever ? never : rarely).push_back(network.layers[i].id);
     if (reach[i] == Reach::kNever) space.keep_in_float(i, "no sample reaches it");
-    space.allow_only(i, {&kSafestFormat, 1}, "no search sample reaches it");
+    space.allow_only(i, {&formats::kSafestFormat, 1}, "no search sample reaches it");
   }
   if (!never.empty()) {
     warnings.warn(text("no search or held-out sample reaches {}, left in float: {}",
@@ -109,9 +109,9 @@ void limit_unreached_layers(const Network& network, SearchSpace& space,
   }
   if (!rarely.empty()) {
     warnings.warn(text("only held-out samples reach {}, limited to {}: {}",
-                       counted(rarely.size(), "layer"), to_string(kSafestFormat),
+                       counted(rarely.size(), "layer"), to_string(formats::kSafestFormat),
                        join_some(rarely)));
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

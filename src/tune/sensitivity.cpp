@@ -9,7 +9,7 @@
 #include "quant/regions.h"
 #include "tasks/budget.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 /// Sites, with the earliest in the graph first.
@@ -28,24 +28,25 @@ std::vector<Group> group_neighbours(const std::vector<ProbeSite>& sites, size_t 
   return groups;
 }
 
-void probe_groups(const Model& model, const Evaluator& evaluator, const ProbeRequest& request,
-                  const std::vector<Group>& groups, std::vector<double>& errors) {
+void probe_groups(const graph::Model& model, const eval::Evaluator& evaluator,
+                  const ProbeRequest& request, const std::vector<Group>& groups,
+                  std::vector<double>& errors) {
   if (groups.empty()) return;
-  std::vector<Probe> probes;
+  std::vector<eval::Probe> probes;
   for (const Group& group : groups) {
     probes.push_back({request.sites[group.front()].position,
                       [&request, &group] { return request.build(group); }});
   }
   evaluator.executor().begin_stage(request.stage, probes.size());
-  std::vector<ProbeResult> results =
+  std::vector<eval::ProbeResult> results =
       run_probes(model, probes, request.samples, *request.metric, evaluator);
-  const Samples& all = evaluator.splits().search;
+  const data::Samples& all = evaluator.splits().search;
   for (size_t i = 0; i < groups.size(); ++i) {
     if (request.sites[groups[i].front()].in_branch && results[i].total_noise <= 1e-12 &&
         request.samples.size() < all.size()) {
       evaluator.executor().begin_stage("probing a rare branch", all.size());
-      results[i] =
-          summarise(evaluator.score(evaluator.candidate(probes[i].build()), all), *request.metric);
+      results[i] = eval::summarise(evaluator.score(evaluator.candidate(probes[i].build()), all),
+                                   *request.metric);
     }
     for (const size_t site : groups[i])
       errors[site] = results[i].error / static_cast<double>(groups[i].size());
@@ -57,44 +58,46 @@ constexpr size_t kProbedCloseCalls = 16;
 
 using LayerFormats = std::vector<std::pair<size_t, Format>>;
 
-Samples probe_samples(const Prepared& model, const Evaluator& evaluator, const Metric& metric) {
+data::Samples probe_samples(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                            const tasks::Metric& metric) {
   const std::span<const size_t> affordable = affordable_samples(model, evaluator.splits().search);
-  const std::optional<Samples> ranked = search_by_margin(model.network, evaluator, metric);
+  const std::optional<data::Samples> ranked = search_by_margin(model.network, evaluator, metric);
   if (!ranked) return {affordable.begin(), affordable.end()};
   // The very closest may all be of one kind, such as blank frames, so these thin out over the
   // closer half.
   const size_t count = std::min(kProbedCloseCalls, affordable.size());
-  Samples samples;
+  data::Samples samples;
   for (size_t i = 0; i < count; ++i)
     samples.push_back(ranked->at(i + (ranked->size() - count) * i * i / (2 * count * count)));
   return samples;
 }
 
 /// Activations that are rounded matter only in int8, so a weight is probed without that.
-std::optional<Format> probe_format(const Encodings& encodings, size_t layer) {
-  for (const Format format : kProbeFormats) {
+std::optional<Format> probe_format(const formats::Encodings& encodings, size_t layer) {
+  for (const Format format : formats::kProbeFormats) {
     if (encodings.layers[layer][format]) return format;
   }
   return std::nullopt;
 }
 
-std::vector<double> probe_layers(const Prepared& model, const Evaluator& evaluator,
+std::vector<double> probe_layers(const formats::Prepared& model, const eval::Evaluator& evaluator,
                                  ProbeRequest request, const LayerFormats& layers) {
-  const Network& network = model.network;
+  const quant::Network& network = model.network;
   for (const auto& [layer, format] : layers) {
     request.sites.push_back({network.first_change(layer, format), network.layers[layer].in_body});
   }
   request.build = [&](std::span<const size_t> sites) {
-    Plan plan = network.float_plan();
+    quant::Plan plan = network.float_plan();
     for (const size_t i : sites) model.space.assign(plan, layers[i].first, layers[i].second);
     return model.build(plan);
   };
   return probe_sites(network.model, evaluator, request);
 }
 
-std::vector<ByFormat<double>> probe_weights(const Prepared& model, const Evaluator& evaluator,
-                                            ProbeRequest request) {
-  const std::vector<Layer>& layers = model.network.layers;
+std::vector<formats::ByFormat<double>> probe_weights(const formats::Prepared& model,
+                                                     const eval::Evaluator& evaluator,
+                                                     ProbeRequest request) {
+  const std::vector<quant::Layer>& layers = model.network.layers;
   LayerFormats probed;
   for (size_t layer = 0; layer < layers.size(); ++layer) {
     if (const auto format = probe_format(model.encodings, layer))
@@ -104,12 +107,12 @@ std::vector<ByFormat<double>> probe_weights(const Prepared& model, const Evaluat
   const std::vector<double> measured_errors =
       probe_layers(model, evaluator, std::move(request), probed);
 
-  std::vector<ByFormat<double>> errors(layers.size());
+  std::vector<formats::ByFormat<double>> errors(layers.size());
   for (size_t i = 0; i < probed.size(); ++i) {
     const auto [layer, measured] = probed[i];
     const double cost = model.encodings.of(layer, measured).weight.cost;
     for (const Format format : quantized_formats()) {
-      const std::optional<EncodedLayer>& encoded = model.encodings.layers[layer][format];
+      const std::optional<formats::EncodedLayer>& encoded = model.encodings.layers[layer][format];
       if (!encoded || cost == 0) continue;
       errors[layer][format] = measured_errors[i] * encoded->weight.cost / cost;
     }
@@ -118,9 +121,10 @@ std::vector<ByFormat<double>> probe_weights(const Prepared& model, const Evaluat
 }
 
 /// These layers round their own input, so each is probed as it is.
-void probe_dynamic(const Prepared& model, const Evaluator& evaluator, ProbeRequest request,
-                   Format format, std::vector<ByFormat<double>>& errors) {
-  const SearchSpace& space = model.space;
+void probe_dynamic(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                   ProbeRequest request, Format format,
+                   std::vector<formats::ByFormat<double>>& errors) {
+  const formats::SearchSpace& space = model.space;
   LayerFormats probed;
   for (size_t i = 0; i < space.size(); ++i) {
     if (space.allows(i, format) && space.partner(i) >= i) probed.emplace_back(i, format);
@@ -135,9 +139,10 @@ void probe_dynamic(const Prepared& model, const Evaluator& evaluator, ProbeReque
   }
 }
 
-std::map<std::string, double> probe_activations(const Prepared& model, const Evaluator& evaluator,
+std::map<std::string, double> probe_activations(const formats::Prepared& model,
+                                                const eval::Evaluator& evaluator,
                                                 ProbeRequest request) {
-  const Network& network = model.network;
+  const quant::Network& network = model.network;
   std::vector<std::string> tensors;
   for (const std::string& tensor : quantizable_tensors(network, model.space.widest_static_plan())) {
     const std::span<const size_t> readers = network.wiring.readers(tensor);
@@ -148,9 +153,9 @@ std::map<std::string, double> probe_activations(const Prepared& model, const Eva
   }
   request.stage = "probing activations";
   request.build = [&](std::span<const size_t> sites) {
-    Model rounded = network.model;
+    graph::Model rounded = network.model;
     for (const size_t i : sites)
-      round_activation(rounded.graph, tensors[i], model.encodings.params.at(tensors[i]));
+      formats::round_activation(rounded.graph, tensors[i], model.encodings.params.at(tensors[i]));
     return rounded;
   };
   const std::vector<double> measured_errors = probe_sites(network.model, evaluator, request);
@@ -161,7 +166,8 @@ std::map<std::string, double> probe_activations(const Prepared& model, const Eva
 
 }  // namespace
 
-std::span<const size_t> affordable_samples(const Prepared& model, std::span<const size_t> samples) {
+std::span<const size_t> affordable_samples(const formats::Prepared& model,
+                                           std::span<const size_t> samples) {
   constexpr double kMultiplies = 3e11;
   double per_sample = 1;
   for (const double multiplies : model.encodings.workload.multiplies) per_sample += multiplies;
@@ -170,11 +176,12 @@ std::span<const size_t> affordable_samples(const Prepared& model, std::span<cons
       std::min(samples.size(), static_cast<size_t>(std::clamp(affordable, 16.0, 96.0))));
 }
 
-std::optional<Samples> search_by_margin(const Network& network, const Evaluator& evaluator,
-                                        const Metric& metric) {
+std::optional<data::Samples> search_by_margin(const quant::Network& network,
+                                              const eval::Evaluator& evaluator,
+                                              const tasks::Metric& metric) {
   if (network.has_branches()) return std::nullopt;
-  Samples samples = evaluator.splits().search;
-  const auto margin_of = [&](const Score& score) {
+  data::Samples samples = evaluator.splits().search;
+  const auto margin_of = [&](const tasks::Score& score) {
     return metric.margin(score.stats.find(metric.statistic())->second);
   };
   // One sample shows whether the metric has margins at all.
@@ -190,7 +197,7 @@ std::optional<Samples> search_by_margin(const Network& network, const Evaluator&
   return samples;
 }
 
-std::vector<double> probe_sites(const Model& model, const Evaluator& evaluator,
+std::vector<double> probe_sites(const graph::Model& model, const eval::Evaluator& evaluator,
                                 const ProbeRequest& request) {
   const size_t count = request.sites.size();
   const size_t first_round = request.max_probes * 2 / 3;
@@ -211,10 +218,10 @@ std::vector<double> probe_sites(const Model& model, const Evaluator& evaluator,
   return errors;
 }
 
-double Sensitivity::predict(const Network& network, const Plan& plan) const {
+double Sensitivity::predict(const quant::Network& network, const quant::Plan& plan) const {
   double error = 0;
   for (size_t layer = 0; layer < plan.size(); ++layer) error += weights[layer][plan[layer]];
-  if (!has_arithmetic(plan, Arithmetic::kStaticInteger)) return error;
+  if (!quant::has_arithmetic(plan, Arithmetic::kStaticInteger)) return error;
   for (const std::string& tensor : rounded_tensors(network, find_regions(network, plan))) {
     if (const auto found = activations.find(tensor); found != activations.end()) {
       error += found->second;
@@ -223,9 +230,9 @@ double Sensitivity::predict(const Network& network, const Plan& plan) const {
   return error;
 }
 
-Sensitivity measure_sensitivity(const Prepared& model, const Evaluator& evaluator,
-                                const Metric& metric) {
-  const Samples samples = probe_samples(model, evaluator, metric);
+Sensitivity measure_sensitivity(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                                const tasks::Metric& metric) {
+  const data::Samples samples = probe_samples(model, evaluator, metric);
   const ProbeRequest request{.samples = samples, .metric = &metric};
   Sensitivity sensitivity{.weights = probe_weights(model, evaluator, request),
                           .activations = probe_activations(model, evaluator, request),
@@ -237,4 +244,4 @@ Sensitivity measure_sensitivity(const Prepared& model, const Evaluator& evaluato
   return sensitivity;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

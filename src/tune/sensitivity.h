@@ -6,7 +6,7 @@
 #include "eval/evaluator.h"
 #include "formats/prepared.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 /// A weight or an activation whose rounding is to be probed.
 struct ProbeSite {
@@ -19,42 +19,44 @@ struct ProbeSite {
 struct ProbeRequest {
   std::string_view stage;
   std::span<const size_t> samples;
-  const Metric* metric = nullptr;
+  const tasks::Metric* metric = nullptr;
   std::vector<ProbeSite> sites;
   /// The float model with only those sites rounded.
-  std::function<Model(std::span<const size_t> sites)> build;
+  std::function<graph::Model(std::span<const size_t> sites)> build;
   size_t max_probes = 96;
 };
 
 /// The output error that each site causes alone. One probe each would take time that grows with
 /// the square of the model's depth. So past `max_probes`, neighbours share a probe and its error,
 /// and only the worst such groups are taken apart.
-std::vector<double> probe_sites(const Model& model, const Evaluator& evaluator,
+std::vector<double> probe_sites(const graph::Model& model, const eval::Evaluator& evaluator,
                                 const ProbeRequest& request);
 
 /// The part of `samples` that probes can afford, going by the model's size and not by a clock.
-std::span<const size_t> affordable_samples(const Prepared& model, std::span<const size_t> samples);
+std::span<const size_t> affordable_samples(const formats::Prepared& model,
+                                           std::span<const size_t> samples);
 
 /// The search split from the closest call to the clearest; nothing unless each sample has a margin
 /// and takes the same way through the model.
-std::optional<Samples> search_by_margin(const Network& network, const Evaluator& evaluator,
-                                        const Metric& metric);
+std::optional<data::Samples> search_by_margin(const quant::Network& network,
+                                              const eval::Evaluator& evaluator,
+                                              const tasks::Metric& metric);
 
 /// The output error that each source of error causes alone.
 struct Sensitivity {
-  std::vector<ByFormat<double>> weights;  ///< By layer.
+  std::vector<formats::ByFormat<double>> weights;  ///< By layer.
   /// By tensor, not by layer: neighbours in int8 share a tensor, and it is rounded only once.
   std::map<std::string, double> activations;
   size_t samples = 0;
   bool shared = false;  ///< Neighbours may have shared a probe; see probe_sites().
 
   /// Errors from different sources roughly add.
-  double predict(const Network& network, const Plan& plan) const;
+  double predict(const quant::Network& network, const quant::Plan& plan) const;
 };
 
 /// Probes each layer's weight in one format, and scales that by each format's local error. Probes
 /// activations too if any layer can compute in a Q/DQ region.
-Sensitivity measure_sensitivity(const Prepared& model, const Evaluator& evaluator,
-                                const Metric& metric);
+Sensitivity measure_sensitivity(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                                const tasks::Metric& metric);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

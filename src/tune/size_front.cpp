@@ -3,22 +3,23 @@
 #include "formats/defaults.h"
 #include "graph/save.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
-std::vector<Choice> storage_choices(const Prepared& model, const Sensitivity& sensitivity,
+std::vector<Choice> storage_choices(const formats::Prepared& model, const Sensitivity& sensitivity,
                                     size_t layer) {
   std::vector<Format> formats = model.space.choices(layer);
   formats.insert(formats.begin(), Format::kFp32);
   std::vector<Choice> choices;
   for (const Format format : formats) {
-    if (info_of(format).computes_in_integers() && model.space.allows(layer, kPlainFormat)) continue;
+    if (info_of(format).computes_in_integers() && model.space.allows(layer, formats::kPlainFormat))
+      continue;
     choices.push_back({format, static_cast<double>(model.bytes(layer, format)),
                        sensitivity.predict(model.network, model.space.single_plan(layer, format))});
   }
   return choices;
 }
 
-Front size_front(const Prepared& model, const Sensitivity& sensitivity, size_t max_bytes) {
+Front size_front(const formats::Prepared& model, const Sensitivity& sensitivity, size_t max_bytes) {
   std::vector<std::vector<Choice>> choices;
   auto other_bytes = static_cast<double>(serialized_size(model.network.model));
   for (size_t layer = 0; layer < model.network.layers.size(); ++layer) {
@@ -33,4 +34,4 @@ Front size_front(const Prepared& model, const Sensitivity& sensitivity, size_t m
   return front;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -6,7 +6,7 @@
 #include "tune/size_front.h"
 #include "tune/time_model.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 /// The float layers of a fast plan may add this share to its error, to make the file smaller.
@@ -28,11 +28,11 @@ struct Step {
   Cost continuing;
 };
 
-std::vector<Step> steps_of(const Prepared& model, Format format, const Sensitivity& sensitivity,
-                           const TimeModel& times) {
-  const Network& network = model.network;
+std::vector<Step> steps_of(const formats::Prepared& model, Format format,
+                           const Sensitivity& sensitivity, const TimeModel& times) {
+  const quant::Network& network = model.network;
   const auto cost = [&](size_t first, size_t end) {
-    const Plan plan = window_plan(model.space, format, first, end);
+    const quant::Plan plan = window_plan(model.space, format, first, end);
     return Cost{times.predict(plan) - 1, sensitivity.predict(network, plan)};
   };
   std::vector<Step> steps;
@@ -43,10 +43,10 @@ std::vector<Step> steps_of(const Prepared& model, Format format, const Sensitivi
 }
 
 /// Minimises time + price x error along the layers in order. For a chain, this is the minimum cut.
-Plan cheapest_plan(std::span<const Step> steps, Format integer, double price) {
+quant::Plan cheapest_plan(std::span<const Step> steps, Format integer, double price) {
   struct Path {
     double cost;
-    Plan plan;
+    quant::Plan plan;
   };
   Path in_float{0, {}};
   Path in_int8{INFINITY, {}};
@@ -68,7 +68,7 @@ Plan cheapest_plan(std::span<const Step> steps, Format integer, double price) {
 }
 
 /// Weight-only formats cost no time, so the float layers take those that cost little error.
-void shrink_float_layers(const Prepared& model, const Sensitivity& sensitivity,
+void shrink_float_layers(const formats::Prepared& model, const Sensitivity& sensitivity,
                          Proposal& proposal) {
   std::vector<std::vector<Choice>> choices;
   for (size_t layer = 0; layer < proposal.plan.size(); ++layer) {
@@ -89,8 +89,8 @@ void shrink_float_layers(const Prepared& model, const Sensitivity& sensitivity,
   proposal.error += added;
 }
 
-Front finished(Front proposals, const Prepared& model, const Sensitivity& sensitivity,
-               Executor& executor) {
+Front finished(Front proposals, const formats::Prepared& model, const Sensitivity& sensitivity,
+               exec::Executor& executor) {
   std::erase_if(proposals, [](const Proposal& proposal) { return proposal.cost > 1 - kMinGain; });
   Front front = make_front(std::move(proposals));
   executor.parallel_for(front.size(),
@@ -100,11 +100,11 @@ Front finished(Front proposals, const Prepared& model, const Sensitivity& sensit
 
 /// Plans in a dynamic integer format, with the least time for their error. These layers share no
 /// tensors, so both add up by layer, and a knapsack is exact.
-Front dynamic_front(const Prepared& model, const Timer& timer, Executor& executor, Format format,
-                    const Sensitivity& sensitivity) {
+Front dynamic_front(const formats::Prepared& model, const eval::Timer& timer,
+                    exec::Executor& executor, Format format, const Sensitivity& sensitivity) {
   constexpr size_t kProposals = 32;
-  const std::vector<Layer>& layers = model.network.layers;
-  const Plan all = model.space.uniform_plan(format);
+  const std::vector<quant::Layer>& layers = model.network.layers;
+  const quant::Plan all = model.space.uniform_plan(format);
   executor.begin_stage(text("timing {}", to_string(format)), 1);
   const double gain = 1 - timer.time(model.build(all)).ratio;
   executor.step();
@@ -142,8 +142,8 @@ Front dynamic_front(const Prepared& model, const Timer& timer, Executor& executo
 
 }  // namespace
 
-SpeedFronts speed_fronts(const Prepared& model, const Timer& timer, Executor& executor,
-                         const Sensitivity& sensitivity) {
+SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Timer& timer,
+                         exec::Executor& executor, const Sensitivity& sensitivity) {
   std::vector<Front> dynamic;
   for (const Format format : model.space.formats_with(Arithmetic::kDynamicInteger))
     dynamic.push_back(finished(dynamic_front(model, timer, executor, format, sensitivity), model,
@@ -152,8 +152,8 @@ SpeedFronts speed_fronts(const Prepared& model, const Timer& timer, Executor& ex
   SpeedFronts fronts;
   for (const Format format : model.space.formats_with(Arithmetic::kStaticInteger)) {
     const TimeModel times(model, timer, executor, format);
-    std::set<Plan> timed;
-    std::set<Plan> plans;
+    std::set<quant::Plan> timed;
+    std::set<quant::Plan> plans;
     for (const size_t first : times.cuts()) {
       timed.insert(window_plan(model.space, format, first, model.space.size()));
       for (const size_t end : times.cuts())
@@ -162,9 +162,9 @@ SpeedFronts speed_fronts(const Prepared& model, const Timer& timer, Executor& ex
     const std::vector<Step> steps = steps_of(model, format, sensitivity, times);
     for (int i = 0; i < 128; ++i)
       plans.insert(cheapest_plan(steps, format, 1e-3 * std::pow(1.2, i)));
-    const auto front_of = [&](const std::set<Plan>& proposed) {
+    const auto front_of = [&](const std::set<quant::Plan>& proposed) {
       Front proposals;
-      for (const Plan& plan : proposed)
+      for (const quant::Plan& plan : proposed)
         proposals.push_back({plan, times.predict(plan), sensitivity.predict(model.network, plan)});
       return finished(std::move(proposals), model, sensitivity, executor);
     };
@@ -175,4 +175,4 @@ SpeedFronts speed_fronts(const Prepared& model, const Timer& timer, Executor& ex
   return fronts;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

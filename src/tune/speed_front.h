@@ -4,7 +4,7 @@
 #include "tune/front.h"
 #include "tune/sensitivity.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 /// The plans with the least time for their error, among those expected to beat float. There is a
 /// front for each integer format.
@@ -15,7 +15,7 @@ struct SpeedFronts {
 };
 
 /// Times a few plans to learn where integers pay on this engine, then proposes others.
-SpeedFronts speed_fronts(const Prepared& model, const Timer& timer, Executor& executor,
-                         const Sensitivity& sensitivity);
+SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Timer& timer,
+                         exec::Executor& executor, const Sensitivity& sensitivity);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -3,17 +3,17 @@
 #include "base/indices.h"
 #include "quant/device.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 /// 1 for the lowest SQNR, and 0 for the highest. A tensor with no error at all is 0 too, and does
 /// not stretch the scale.
 std::vector<double> scaled_damage(std::vector<double> decibels) {
-  double low = kExactDb;
-  double high = -kExactDb;
+  double low = stats::kExactDb;
+  double high = -stats::kExactDb;
   for (const double value : decibels) {
     low = std::min(low, value);
-    if (value < kExactDb) high = std::max(high, value);
+    if (value < stats::kExactDb) high = std::max(high, value);
   }
   for (double& value : decibels)
     value = high > low ? std::max(0.0, high - value) / (high - low) : 0;
@@ -22,11 +22,11 @@ std::vector<double> scaled_damage(std::vector<double> decibels) {
 
 /// The layer to blame for a rounded tensor. Static int8 rounds what a layer gives. What no layer
 /// gives, and all that int8-dynamic rounds, is rounded for the next layers that read it.
-std::vector<size_t> layers_behind(const Network& network, const Plan& plan,
+std::vector<size_t> layers_behind(const quant::Network& network, const quant::Plan& plan,
                                   const std::string& tensor) {
   std::multimap<size_t, size_t> layers_by_node;
   for (size_t i = 0; i < plan.size(); ++i) {
-    if (is_static(plan[i]) && result_of(network, i) == tensor) return {i};
+    if (quant::is_static(plan[i]) && eval::result_of(network, i) == tensor) return {i};
     if (plan[i] != Format::kFp32) layers_by_node.emplace(network.layers[i].position, i);
   }
   const std::span<const size_t> first = network.wiring.readers(tensor);
@@ -45,9 +45,9 @@ std::vector<size_t> layers_behind(const Network& network, const Plan& plan,
 }
 
 /// Every layer of the plan, in the order in which they return to float.
-std::vector<Restored> restoring_order(const Prepared& model, const Evaluator& evaluator,
-                                      const Plan& plan) {
-  const Network& network = model.network;
+std::vector<Restored> restoring_order(const formats::Prepared& model,
+                                      const eval::Evaluator& evaluator, const quant::Plan& plan) {
+  const quant::Network& network = model.network;
   std::vector<Restored> order;
   const auto errors = tensor_errors(model, plan, evaluator);
   for (const auto& [tensor, score] : rank_activations(errors)) {
@@ -56,7 +56,7 @@ std::vector<Restored> restoring_order(const Prepared& model, const Evaluator& ev
   }
 
   std::vector<double> decibels;
-  for (size_t i = 0; i < plan.size(); ++i) decibels.push_back(weight_db(model, i, plan[i]));
+  for (size_t i = 0; i < plan.size(); ++i) decibels.push_back(eval::weight_db(model, i, plan[i]));
   const std::vector<double> damage = scaled_damage(decibels);
   std::vector<size_t> layers = indices(plan.size());
   std::ranges::stable_sort(layers, {}, [&](size_t i) { return decibels[i]; });
@@ -66,7 +66,7 @@ std::vector<Restored> restoring_order(const Prepared& model, const Evaluator& ev
 
 }  // namespace
 
-std::vector<RankedTensor> rank_activations(const std::map<std::string, TensorError>& errors) {
+std::vector<RankedTensor> rank_activations(const std::map<std::string, eval::TensorError>& errors) {
   std::vector<RankedTensor> ranked;
   std::vector<double> local;
   std::vector<double> accumulated;
@@ -83,9 +83,9 @@ std::vector<RankedTensor> rank_activations(const std::map<std::string, TensorErr
   return ranked;
 }
 
-void explore_stepwise(const Prepared& model, const Evaluator& evaluator, const Timer& timer,
-                      const Goal& goal, std::vector<Point>& points) {
-  Plan plan;
+void explore_stepwise(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                      const eval::Timer& timer, const Goal& goal, std::vector<Point>& points) {
+  quant::Plan plan;
   for (size_t i = 0; i < model.space.size(); ++i) {
     const std::vector<Format> choices = model.space.choices(i);
     plan.push_back(choices.empty() ? Format::kFp32 : choices.front());
@@ -94,8 +94,8 @@ void explore_stepwise(const Prepared& model, const Evaluator& evaluator, const T
     plan = as_placed(model.network, plan);
     if (plan == points.front().plan) return true;
     Point& point = points.emplace_back(
-        measure_point(model, evaluator, plan, Subsample(evaluator.splits().search), goal.criteria,
-                      text("step {}", points.size() - 1)));
+        measure_point(model, evaluator, plan, eval::Subsample(evaluator.splits().search),
+                      goal.criteria, text("step {}", points.size() - 1)));
     point.origin = Origin::kStep;
     point.restored = std::move(restored);
     point.latency = timer.time(model.build(plan));
@@ -110,4 +110,4 @@ void explore_stepwise(const Prepared& model, const Evaluator& evaluator, const T
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -4,7 +4,7 @@
 
 #include "quant/regions.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
 constexpr size_t kStretches = 16;
@@ -16,14 +16,14 @@ constexpr double kConversionCost = 50;
 /// would be the one that hops in and out of int8 wherever noise fell in the timings.
 constexpr double kBorderPenalty = 0.01;
 
-std::vector<double> work_by_layer(const Prepared& model) {
-  const Workload& workload = model.encodings.workload;
+std::vector<double> work_by_layer(const formats::Prepared& model) {
+  const quant::Workload& workload = model.encodings.workload;
   std::vector<double> work;
   for (size_t i = 0; i < model.network.layers.size(); ++i) {
-    const Layer& layer = model.network.layers[i];
+    const quant::Layer& layer = model.network.layers[i];
     work.push_back(1 + workload.multiplies[i]);
     if (!layer.observable) continue;
-    const Node& node = model.network.model.graph.nodes[layer.nodes.front()];
+    const graph::Node& node = model.network.model.graph.nodes[layer.nodes.front()];
     work.back() += kReadCost * workload.values.at(node.input(0));
   }
   return work;
@@ -47,15 +47,17 @@ std::vector<size_t> choose_cuts(std::span<const double> work, double total) {
 
 }  // namespace
 
-Plan window_plan(const SearchSpace& space, Format format, size_t first, size_t end) {
-  Plan plan = space.uniform_plan(format);
+quant::Plan window_plan(const formats::SearchSpace& space, Format format, size_t first,
+                        size_t end) {
+  quant::Plan plan = space.uniform_plan(format);
   for (size_t layer = 0; layer < plan.size(); ++layer) {
     if (layer < first || layer >= end) plan[layer] = Format::kFp32;
   }
   return plan;
 }
 
-TimeModel::TimeModel(const Prepared& model, const Timer& timer, Executor& executor, Format format)
+TimeModel::TimeModel(const formats::Prepared& model, const eval::Timer& timer,
+                     exec::Executor& executor, Format format)
     : model_(&model), gains_(model.network.layers.size()) {
   std::vector<double> work = work_by_layer(model);
   total_work_ = std::accumulate(work.begin(), work.end(), 0.0);
@@ -70,7 +72,7 @@ TimeModel::TimeModel(const Prepared& model, const Timer& timer, Executor& execut
     const auto stretch = std::span(work).subspan(cuts_[i], cuts_[i + 1] - cuts_[i]);
     const double stretch_work = std::accumulate(stretch.begin(), stretch.end(), 0.0);
     if (stretch_work == 0) continue;
-    const Plan plan = window_plan(model.space, format, cuts_[i], work.size());
+    const quant::Plan plan = window_plan(model.space, format, cuts_[i], work.size());
     const double time = timer.time(model.build(plan)).ratio - border_time(plan);
     for (size_t k = 0; k < stretch.size(); ++k) {
       gains_[cuts_[i] + k] = (later - time) * stretch[k] / stretch_work;
@@ -79,8 +81,8 @@ TimeModel::TimeModel(const Prepared& model, const Timer& timer, Executor& execut
   }
 }
 
-double TimeModel::border_time(const Plan& plan) const {
-  const Network& network = model_->network;
+double TimeModel::border_time(const quant::Plan& plan) const {
+  const quant::Network& network = model_->network;
   double time = 0;
   for (const std::string& tensor : border_tensors(network, find_regions(network, plan))) {
     time += kBorderPenalty +
@@ -89,12 +91,12 @@ double TimeModel::border_time(const Plan& plan) const {
   return time;
 }
 
-double TimeModel::predict(const Plan& plan) const {
+double TimeModel::predict(const quant::Plan& plan) const {
   double time = 1 + border_time(plan);
   for (size_t layer = 0; layer < plan.size(); ++layer) {
-    if (is_static(plan[layer])) time -= gains_[layer];
+    if (quant::is_static(plan[layer])) time -= gains_[layer];
   }
   return time;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -3,19 +3,19 @@
 #include "tune/engine_support.h"
 #include "tune/stepwise.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 namespace {
 
-Prepared prepare_for_search(const TuneJob& job, const Evaluator& evaluator, const Timer& timer,
-                            Warnings& warnings) {
+formats::Prepared prepare_for_search(const TuneJob& job, const eval::Evaluator& evaluator,
+                                     const eval::Timer& timer, exec::Warnings& warnings) {
   Preparation request = job.preparation;
   request.data = &evaluator.data();
   request.judging = {&evaluator.task(), evaluator.splits().search, evaluator.splits().held_out,
                      /*ranks_formats=*/true};
-  request.restrict = [&](const Network& network, SearchSpace& space) {
+  request.restrict = [&](const quant::Network& network, formats::SearchSpace& space) {
     restrict_formats(network, space, job.goal, job.name);
   };
-  Prepared model =
+  formats::Prepared model =
       prepare(job.source, request, evaluator.engines(), evaluator.executor(), warnings);
   compare_float_models(evaluator, timer.float_session(), warnings);
   drop_unsupported_formats(model, evaluator, timer.float_session(), warnings);
@@ -24,11 +24,11 @@ Prepared prepare_for_search(const TuneJob& job, const Evaluator& evaluator, cons
 }
 
 /// Whether `work` came to its end. From then on, the deadline only hurries what follows.
-bool finishes(Deadline& deadline, const std::function<void()>& work) {
+bool finishes(exec::Deadline& deadline, const std::function<void()>& work) {
   bool finished = true;
   try {
     work();
-  } catch (const Stopped&) {
+  } catch (const exec::Stopped&) {
     finished = false;
   }
   deadline.wind_down();
@@ -37,8 +37,8 @@ bool finishes(Deadline& deadline, const std::function<void()>& work) {
 
 }  // namespace
 
-Findings find_picks(const TuneJob& job, const Evaluator& evaluator, const Timer& timer,
-                    Warnings& warnings) {
+Findings find_picks(const TuneJob& job, const eval::Evaluator& evaluator, const eval::Timer& timer,
+                    exec::Warnings& warnings) {
   const Goal& goal = job.goal;
   Findings found{prepare_for_search(job, evaluator, timer, warnings)};
   auto& [model, sensitivity, points, picks] = found;
@@ -56,4 +56,4 @@ Findings find_picks(const TuneJob& job, const Evaluator& evaluator, const Timer&
   return found;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

@@ -3,17 +3,17 @@
 #include "tune/certify.h"
 #include "tune/prepare.h"
 
-namespace onnxtune {
+namespace onnxtune::tuning {
 
 struct Findings {
-  Prepared model;
+  formats::Prepared model;
   std::optional<Sensitivity> sensitivity;  ///< Missing after an early stop.
   std::vector<Point> points;
   std::vector<Picked> picks;
 };
 
 struct TuneJob {
-  const FloatModel& source;
+  const pipeline::FloatModel& source;
   std::string name;  ///< Of the model, as the user gave it.
   Goal goal;
   Preparation preparation;  ///< The goal adds its own restrictions, and the evaluator its samples.
@@ -23,7 +23,7 @@ struct TuneJob {
 
 /// Finds and certifies the picks. If the deadline passes, they are the best of what was measured
 /// until then; but before a plan can be built, it throws Stopped.
-Findings find_picks(const TuneJob& job, const Evaluator& evaluator, const Timer& timer,
-                    Warnings& warnings);
+Findings find_picks(const TuneJob& job, const eval::Evaluator& evaluator, const eval::Timer& timer,
+                    exec::Warnings& warnings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::tuning

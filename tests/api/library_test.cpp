@@ -37,7 +37,7 @@ double closeness_score(const SampleOutputs& sample) {
 
 class Library : public ::testing::Test {
  protected:
-  Library() { PendingModel(dense_model(), model, false).commit(); }
+  Library() { graph::PendingModel(dense_model(), model, false).commit(); }
 
   TuneOptions tuning(const std::string& name) const {
     return {.model = model,
@@ -114,7 +114,7 @@ TEST_F(Library, TuneReturnsItsPicks) {
   EXPECT_EQ(fs::file_size(pick.path), pick.bytes);
   EXPECT_GT(pick.fidelity.value_or(results::Fidelity()).intervals["sqnr_db"].estimate, 20);
   EXPECT_EQ(result.json, read_text(options.output / "run.json"));
-  EXPECT_EQ(result.json, to_text(json_of(result)));
+  EXPECT_EQ(result.json, to_text(reporting::json_of(result)));
 
   const ReportResult drawn = report({.paths = {options.output}});
   EXPECT_EQ(drawn.page, options.output / "report.html");
@@ -135,7 +135,7 @@ TEST_F(Library, TuneAllReturnsEachRunAndEachFailure) {
 
 TEST_F(Library, TheOtherCommandsReturnWhatTheirJsonHolds) {
   const auto checked = [](auto result) {
-    EXPECT_EQ(result.json, to_text(json_of(result)));
+    EXPECT_EQ(result.json, to_text(reporting::json_of(result)));
     EXPECT_EQ(result.version, version());
     EXPECT_NE(result.summary, "");
     return result;

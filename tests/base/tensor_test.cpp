@@ -42,7 +42,7 @@ TEST(TensorStore, GivesBackWhatItSpilled) {
 }
 
 TEST(Context, RunsEveryIndexOnceAndReportsTheFirstFailure) {
-  const Context context({.jobs = 4});
+  const exec::Context context({.jobs = 4});
   std::atomic<size_t> sum = 0;
   context.executor.parallel_for(1000, [&](size_t i) { sum += i; });
   EXPECT_EQ(sum, 499500U);

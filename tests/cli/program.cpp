@@ -59,7 +59,7 @@ void Program::expect_error(const Arguments& arguments, int status, const std::st
   EXPECT_EQ(model_files(), before);
 }
 
-void Program::save(const Model& model, const Tensor& samples) const {
+void Program::save(const graph::Model& model, const Tensor& samples) const {
   write_atomically(at("model.onnx"), serialize(model));
   write_atomically(at("x.npy"), npy_bytes(samples));
 }

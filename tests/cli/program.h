@@ -34,7 +34,7 @@ class Program : public testing::Test {
     return std::string(read_file(at(name)).view);
   }
   /// Writes model.onnx and x.npy.
-  void save(const Model& model, const Tensor& samples) const;
+  void save(const graph::Model& model, const Tensor& samples) const;
 
   static fs::path example(const std::string& name);
   /// Empty if the shared material is not beside the checkout.

@@ -38,7 +38,7 @@ TEST_F(Tune, WritesThreePicksThatTheirPlansRebuild) {
     result_of(fashion("quantize", {"--plan", "out/" + pick + ".plan.json", "-o", "again.onnx"}));
     EXPECT_TRUE(contents("again.onnx") == contents("out/" + pick + ".onnx")) << pick;
   }
-  const Graph graph = load_model(at("out/fastest.onnx")).model.graph;
+  const graph::Graph graph = graph::load_model(at("out/fastest.onnx")).model.graph;
   EXPECT_EQ(describe(graph.inputs.at(0)), "float32 [batch, 1, 28, 28]");
   EXPECT_EQ(graph.outputs.at(0).name, "logits");
 }
@@ -126,7 +126,7 @@ TEST_F(Tune, AFailedRunKeepsTheModelsOfAnEarlierOne) {
 }
 
 TEST_F(Tune, AgreementIsOnlyReadFromAnOutputThatIsClearlyTheAnswer) {
-  Model model = dense_model();
+  graph::Model model = dense_model();
   model.graph.outputs.insert(model.graph.outputs.begin(), {.name = "r", .type = DataType::kFloat});
   save(model, random_tensor({100, 32}));
   expect_error(dense({"--min-agreement", "90%"}), 2,
@@ -147,7 +147,7 @@ TEST_F(Tune, TargetsThatAreNotClassesDoNotMakeAClassifier) {
 }
 
 TEST_F(Tune, AModelThatGivesNanIsNotCertified) {
-  Model model = dense_model();
+  graph::Model model = dense_model();
   model.graph.nodes[1].op = "Sqrt";
   save(model, random_tensor({100, 32}));
   expect_error(dense({}), 2, "gives NaN on");

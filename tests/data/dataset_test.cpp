@@ -18,9 +18,9 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Samples all_of(const Splits& splits) {
+data::Samples all_of(const data::Splits& splits) {
   std::set<size_t> all;
-  for (const Samples* part : {&splits.calibration, &splits.search, &splits.held_out}) {
+  for (const data::Samples* part : {&splits.calibration, &splits.search, &splits.held_out}) {
     all.insert(part->begin(), part->end());
   }
   return {all.begin(), all.end()};
@@ -28,13 +28,13 @@ Samples all_of(const Splits& splits) {
 
 TEST(Splits, AreDisjointCompleteAndSeeded) {
   for (const size_t count : {3, 4, 16, 100, 800, 20000}) {
-    const Splits splits = split({.search = indices(count)}, 5);
+    const data::Splits splits = data::split({.search = indices(count)}, 5);
     EXPECT_EQ(all_of(splits), indices(count));
     EXPECT_EQ(splits.calibration.size() + splits.search.size() + splits.held_out.size(), count);
     EXPECT_FALSE(splits.calibration.empty() || splits.search.empty() || splits.held_out.empty());
   }
   const auto held_out = [](uint64_t seed) {
-    return split({.search = indices(800)}, seed).held_out;
+    return data::split({.search = indices(800)}, seed).held_out;
   };
   EXPECT_EQ(held_out(1), held_out(1));
   EXPECT_NE(held_out(1), held_out(2));
@@ -48,10 +48,10 @@ TEST(Subsets, AreTheStartOfAShuffle) {
       shuffle(expected, ~uint64_t{3});
       expected.resize(std::min(count, total));
       std::ranges::sort(expected);
-      EXPECT_EQ(choose_subset(total, count, 3), expected);
+      EXPECT_EQ(data::choose_subset(total, count, 3), expected);
     }
   }
-  EXPECT_THAT(choose_subset(size_t{1} << 40U, 9, 3), testing::SizeIs(9));
+  EXPECT_THAT(data::choose_subset(size_t{1} << 40U, 9, 3), testing::SizeIs(9));
 }
 
 class Data : public testing::Test {
@@ -62,29 +62,30 @@ class Data : public testing::Test {
     write_atomically(at(name), png_bytes(flat_image(3, 3, {level})));
   }
 
-  Dataset open(const std::string& inputs, const DataOptions& options) {
-    const Model model = make_model(text("({}) => (float y) {{ y = Identity(x) }}", inputs));
+  data::Dataset open(const std::string& inputs, const DataOptions& options) {
+    const graph::Model model = make_model(text("({}) => (float y) {{ y = Identity(x) }}", inputs));
     return {options, model.graph.inputs, context.seed(), context.executor, context.warnings};
   }
 
-  Dataset open_images(DataOptions options) {
+  data::Dataset open_images(DataOptions options) {
     options.images.preprocess = Preprocess::kRaw;
     return open("float[N, 1, 2, 2] x", options);
   }
 
   /// "first value:first label" for each sample.
-  static std::vector<std::string> contents(const Dataset& data) {
+  static std::vector<std::string> contents(const data::Dataset& data) {
     std::vector<std::string> samples;
     for (const size_t i : all_of(data.splits())) {
-      samples.push_back(text(
-          "{}:{}", data.feed(i)[0].values<float>()[0],
-          classes_of(data.example(i).truth).empty() ? -1 : classes_of(data.example(i).truth)[0]));
+      samples.push_back(text("{}:{}", data.feed(i)[0].values<float>()[0],
+                             data::classes_of(data.example(i).truth).empty()
+                                 ? -1
+                                 : data::classes_of(data.example(i).truth)[0]));
     }
     return samples;
   }
 
   TempFolder folder;
-  Context context;
+  exec::Context context;
 };
 
 TEST_F(Data, ClassFoldersGiveLabelsAndStrayFilesAreIgnored) {
@@ -134,7 +135,7 @@ TEST_F(Data, StackedArraysAreSlicedToTheModelsBatch) {
   write_npz(at("a.npz"), {{"x", Tensor({5, 1}, std::vector<double>{1, 2, 3, 4, 5})},
                           {"rate", scalar<int32_t>(8)},
                           {"labels", vector_tensor<int64_t>({9, 8, 7, 6, 5})}});
-  const Dataset pairs = open("float[2, 1] x, int64 rate", {.source = {at("a.npz")}});
+  const data::Dataset pairs = open("float[2, 1] x, int64 rate", {.source = {at("a.npz")}});
   EXPECT_THAT(contents(pairs), ElementsAre("1:9", "3:7"));
   EXPECT_THAT(elements<int64_t>(pairs.feed(1)[1]), ElementsAre(8));
   EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("1 sample unused")));
@@ -144,9 +145,10 @@ TEST_F(Data, StackedArraysAreSlicedToTheModelsBatch) {
 TEST_F(Data, RowsWithoutALabelAreLeftOutBeforeBatchesAreMade) {
   write_npz(at("a.npz"), {{"x", Tensor({5, 1}, std::vector<float>{1, 2, 3, 4, 5})},
                           {"y", vector_tensor<float>({9, NAN, 7, 6, 5})}});
-  const Dataset pairs = open("float[2, 1] x", {.source = {at("a.npz")}});
+  const data::Dataset pairs = open("float[2, 1] x", {.source = {at("a.npz")}});
   EXPECT_THAT(elements<float>(pairs.feed(0)[0]), ElementsAre(1, 3));
-  EXPECT_THAT(std::vector(std::from_range, classes_of(pairs.example(0).truth)), ElementsAre(9, 7));
+  EXPECT_THAT(std::vector(std::from_range, data::classes_of(pairs.example(0).truth)),
+              ElementsAre(9, 7));
   EXPECT_THAT(contents(pairs), ElementsAre("1:9", "4:6"));
   EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("a.npz[1]")));
 }
@@ -180,7 +182,7 @@ TEST_F(Data, NonFiniteSamplesAreNamedAndSkipped) {
 TEST_F(Data, HeldOutSamplesAreKeptFromTheOtherSplits) {
   for (uint8_t level = 0; level < 8; ++level) image(text("all/{}.png", level), level);
   image("test/copy.png", 3);
-  const Dataset data = open_images({.source = {at("all")}, .holdout_data = {at("test")}});
+  const data::Dataset data = open_images({.source = {at("all")}, .holdout_data = {at("test")}});
   EXPECT_EQ(data.splits().held_out.size(), 1U);
   EXPECT_EQ(data.splits().calibration.size() + data.splits().search.size(), 7U);
   EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("3.png")));
@@ -194,10 +196,11 @@ TEST_F(Data, WithoutACacheASampleIsReadWheneverItIsFed) {
     return Arrays{{"x", {{1}, std::vector{static_cast<float>(index)}}}};
   };
   const DataSource source{.size = 3, .read = read, .labels = {7, 8, 9}};
-  const Dataset data({list_samples(source, inputs, {}, context.warnings)}, {}, 0, context.warnings);
+  const data::Dataset data({data::list_samples(source, inputs, {}, context.warnings)}, {}, 0,
+                           context.warnings);
   const size_t probed = reads;
   EXPECT_LT(probed, data.size());
-  EXPECT_THAT(classes_of(data.example(2).truth), ElementsAre(9));
+  EXPECT_THAT(data::classes_of(data.example(2).truth), ElementsAre(9));
   for (int pass = 0; pass < 2; ++pass) EXPECT_EQ(data.feed(2)[0].values<float>()[0], 2);
   EXPECT_EQ(reads, probed + 2);
 }
@@ -207,13 +210,13 @@ TEST_F(Data, AScanSkipsWhatCannotBeReadOrIsRefused) {
   write_atomically(at("a/1.png"), "junk");
   const std::vector<ValueInfo> inputs{{"x", DataType::kFloat, fixed_dims({1, 1, 2, 2})}};
   const DataSource source{at("a")};
-  Dataset data({list_samples(source, inputs, {Preprocess::kRaw}, context.warnings)}, {}, 0,
-               context.warnings);
+  data::Dataset data({data::list_samples(source, inputs, {Preprocess::kRaw}, context.warnings)}, {},
+                     0, context.warnings);
   const auto digest = [](size_t sample, const Tensors& fields) {
     if (sample == 3) throw input_error("the fourth");
-    return SampleDigest{{fields[0].values<uint8_t>()[0]}};
+    return data::SampleDigest{{fields[0].values<uint8_t>()[0]}};
   };
-  Samples usable = indices(data.size());
+  data::Samples usable = indices(data.size());
   const auto digests =
       data.scan(usable, {"test", source, digest}, context.executor, context.warnings);
   EXPECT_THAT(usable, ElementsAre(0, 2, 4));
@@ -226,9 +229,10 @@ TEST_F(Data, AScanSkipsWhatCannotBeReadOrIsRefused) {
 
 TEST_F(Data, StoredOutputsAreTruthThatIsReadOnDemand) {
   const Signature signature{{{"x", DataType::kFloat}}, {{"y", DataType::kFloat}}};
-  write_test_set(at("set"), signature, {scalar(1.0F)}, {scalar(2.0F)});
-  const Dataset data({list_samples({at("set")}, signature.inputs, {}, context.warnings)}, {}, 0,
-                     context.warnings);
+  data::write_test_set(at("set"), signature, {scalar(1.0F)}, {scalar(2.0F)});
+  const data::Dataset data(
+      {data::list_samples({at("set")}, signature.inputs, {}, context.warnings)}, {}, 0,
+      context.warnings);
   EXPECT_EQ(data.read_truth(0, signature.outputs)[0].values<float>()[0], 2);
   fs::remove(at("set/output_0.pb"));
   EXPECT_EQ(data.feed(0)[0].values<float>()[0], 1);

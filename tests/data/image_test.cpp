@@ -16,7 +16,7 @@ using testing::HasSubstr;
 using testing::Pointwise;
 
 std::vector<float> first_pixel(const std::string& bytes) {
-  const Image image = decode_image(bytes);
+  const data::Image image = data::decode_image(bytes);
   return {image.pixels.begin(), image.pixels.begin() + 3};
 }
 
@@ -39,18 +39,18 @@ TEST(Image, PngGammaIsIgnoredAsTrainingLoadersDo) {
 }
 
 TEST(Image, DamageIsRefusedAndNotPaintedGrey) {
-  Image noise = flat_image(64, 64, {0, 0, 0});
+  data::Image noise = flat_image(64, 64, {0, 0, 0});
   Random random(1);
   for (uint8_t& level : noise.pixels) level = static_cast<uint8_t>(random.below(256));
   for (const std::string& whole : {jpeg_bytes(noise), png_bytes(noise)}) {
-    EXPECT_THAT(refusal([&] { decode_image(whole.substr(0, whole.size() / 2)); }),
+    EXPECT_THAT(refusal([&] { data::decode_image(whole.substr(0, whole.size() / 2)); }),
                 HasSubstr("damaged"));
   }
-  EXPECT_THAT(refusal([] { decode_image("hello"); }), HasSubstr("is not a"));
+  EXPECT_THAT(refusal([] { data::decode_image("hello"); }), HasSubstr("is not a"));
 }
 
 TEST(Image, FollowsExifOrientation) {
-  const Image stored{3, 2, 1, {1, 2, 3, 4, 5, 6}};
+  const data::Image stored{3, 2, 1, {1, 2, 3, 4, 5, 6}};
   const std::vector<std::vector<uint8_t>> shown{
       {1, 2, 3, 4, 5, 6}, {3, 2, 1, 6, 5, 4}, {6, 5, 4, 3, 2, 1}, {4, 5, 6, 1, 2, 3},
       {1, 4, 2, 5, 3, 6}, {4, 1, 5, 2, 6, 3}, {6, 3, 5, 2, 4, 1}, {3, 6, 2, 5, 1, 4}};
@@ -61,28 +61,28 @@ TEST(Image, FollowsExifOrientation) {
   const std::string turned =
       "\xff\xe1\0\x22"
       "Exif\0\0MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6\0\0\0\0\0\0"s;
-  EXPECT_EQ(decode_image(jpeg_bytes(flat_image(16, 8, {9})).insert(2, turned)).width, 8U);
+  EXPECT_EQ(data::decode_image(jpeg_bytes(flat_image(16, 8, {9})).insert(2, turned)).width, 8U);
 }
 
 // The expected values are those of Pillow's Image.resize with BILINEAR.
 TEST(Resize, MatchesPillow) {
-  const Image row{8, 1, 1, {0, 255, 10, 200, 30, 90, 250, 0}};
+  const data::Image row{8, 1, 1, {0, 255, 10, 200, 30, 90, 250, 0}};
   EXPECT_THAT(resize(row, 3, 1).pixels, ElementsAre(119, 100, 122));
   EXPECT_THAT(resize(row, 11, 1).pixels,
               ElementsAre(0, 151, 177, 19, 157, 115, 44, 87, 199, 148, 0));
 }
 
 TEST(Resize, CropsTheCentreOrPads) {
-  const Image wide{4, 2, 1, {1, 2, 3, 4, 5, 6, 7, 8}};
+  const data::Image wide{4, 2, 1, {1, 2, 3, 4, 5, 6, 7, 8}};
   EXPECT_THAT(fit(wide, {2, 2}, {Resize::kCrop}).pixels, ElementsAre(2, 3, 6, 7));
   EXPECT_THAT(fit(wide, {4, 4}, {Resize::kLetterbox}).pixels,
               ElementsAre(114, 114, 114, 114, 1, 2, 3, 4, 5, 6, 7, 8, 114, 114, 114, 114));
 }
 
 Tensor preprocess(const std::string& input, const ImageOptions& options) {
-  Warnings warnings;
-  const Model model = make_model(text("({} x) => (float y) {{ y = Identity(x) }}", input));
-  const ImageProcessor processor(model.graph.inputs, options, warnings);
+  exec::Warnings warnings;
+  const graph::Model model = make_model(text("({} x) => (float y) {{ y = Identity(x) }}", input));
+  const data::ImageProcessor processor(model.graph.inputs, options, warnings);
   return processor.to_input(processor.to_pixels(flat_image(4, 4, {255, 51, 0})));
 }
 
@@ -113,9 +113,9 @@ TEST(Preprocess, TakesTheLayoutFromTheModel) {
 
 TEST(Preprocess, PicturesHaveOnlyTheirColours) {
   const Tensor masked(Shape{1, 1, 2, 4}, std::vector<uint8_t>{1, 2, 3, 255, 4, 5, 6, 0});
-  EXPECT_THAT(first_image(masked).pixels, ElementsAre(1, 2, 3, 4, 5, 6));
+  EXPECT_THAT(data::first_image(masked).pixels, ElementsAre(1, 2, 3, 4, 5, 6));
   const Tensor grey(Shape{2, 1, 2, 2}, std::vector<uint8_t>{1, 2, 3, 4, 5, 6, 7, 8});
-  EXPECT_THAT(first_image(grey).pixels, ElementsAre(1, 3));
+  EXPECT_THAT(data::first_image(grey).pixels, ElementsAre(1, 3));
 }
 
 TEST(Preprocess, NeverGuesses) {

@@ -11,8 +11,8 @@ using testing::ElementsAre;
 
 std::vector<std::string> rows(std::string_view contents) {
   std::vector<std::string> joined;
-  for_each_row(contents,
-               [&](const TableRow& row) { joined.push_back(row.name + "=" + row.label); });
+  data::for_each_row(
+      contents, [&](const data::TableRow& row) { joined.push_back(row.name + "=" + row.label); });
   return joined;
 }
 

@@ -14,35 +14,36 @@ namespace onnxtune::test {
 namespace {
 
 /// On made-up samples, in stock ONNX Runtime.
-Localisation localised(const Model& first, const Model& second, bool reduce = false) {
-  Context context({.jobs = 1});
+diffing::Localisation localised(const graph::Model& first, const graph::Model& second,
+                                bool reduce = false) {
+  exec::Context context({.jobs = 1});
   const std::array tidied{tidy(first, context.warnings), tidy(second, context.warnings)};
-  std::vector<DiffModel> models;
-  for (const Model& model : tidied) {
+  std::vector<diffing::DiffModel> models;
+  for (const graph::Model& model : tidied) {
     models.push_back(
         {.name = "model",
          .hash = fingerprint(model),
-         .signature = signature_of(model),
+         .signature = engine::signature_of(model),
          .model = &model,
-         .load = [&](const Engine& on, int threads) { return on.load(model, threads); }});
+         .load = [&](const engine::Engine& on, int threads) { return on.load(model, threads); }});
   }
-  const DiffEngine engine{"ort", "ort", stock_engine()};
-  const BridgedDataset samples({.samples = 3}, models, context.seed(), context.executor,
-                               context.warnings);
-  const MatrixCell a = run_cell(models[0], 0, engine, samples, 1, context.executor);
-  const MatrixCell b = run_cell(models[1], 1, engine, samples, 1, context.executor);
+  const diffing::DiffEngine engine{"ort", "ort", engine::stock_engine()};
+  const diffing::BridgedDataset samples({.samples = 3}, models, context.seed(), context.executor,
+                                        context.warnings);
+  const diffing::MatrixCell a = run_cell(models[0], 0, engine, samples, 1, context.executor);
+  const diffing::MatrixCell b = run_cell(models[1], 1, engine, samples, 1, context.executor);
   ensure(a.ran() && b.ran(), "models that run");
   return localise(compare_cells(a, b, samples, {}, context.executor), samples, {.reduce = reduce},
                   context.executor);
 }
 
-std::string blamed(const Model& first, const Model& second) {
-  const Localisation found = localised(first, second);
+std::string blamed(const graph::Model& first, const graph::Model& second) {
+  const diffing::Localisation found = localised(first, second);
   EXPECT_EQ(found.problem, "");
   return found.divergence ? found.divergence->path : "nothing";
 }
 
-Model chain(const std::string& nodes) {
+graph::Model chain(const std::string& nodes) {
   return make_model("(float[1, 8] x) => (float[?, ?] y) {" + nodes + "}",
                     {{"w", random_weight({8, 8}, 1)},
                      {"v", random_weight({8, 8}, 2)},
@@ -53,21 +54,22 @@ Model chain(const std::string& nodes) {
 }
 
 TEST(Localise, NamesEachMutatedNode) {
-  Context context;
-  const Model model = tidy(residual_model(), context.warnings);
+  exec::Context context;
+  const graph::Model model = tidy(residual_model(), context.warnings);
   size_t named = 0;
-  make_mutants(model, Tensors{random_tensor({1, 8, 12, 12})}, {.count = 16}, context.seed(),
-               context.executor.deadline(), [&](const Mutant& mutant) {
-                 const Localisation found = localised(model, mutant.model);
-                 if (!found.divergence) return;
-                 EXPECT_EQ(found.divergence->node, mutant.node) << mutant.description;
-                 ++named;
-               });
+  diffing::make_mutants(model, Tensors{random_tensor({1, 8, 12, 12})}, {.count = 16},
+                        context.seed(), context.executor.deadline(),
+                        [&](const diffing::Mutant& mutant) {
+                          const diffing::Localisation found = localised(model, mutant.model);
+                          if (!found.divergence) return;
+                          EXPECT_EQ(found.divergence->node, mutant.node) << mutant.description;
+                          ++named;
+                        });
   EXPECT_GE(named, 14);
 }
 
 TEST(Localise, NamesANodeThatIsMissingOrReplaced) {
-  const Model model = chain("a = MatMul(x, w)  r = Relu(a)  y = MatMul(r, v)");
+  const graph::Model model = chain("a = MatMul(x, w)  r = Relu(a)  y = MatMul(r, v)");
   EXPECT_EQ(blamed(model, chain("p = MatMul(x, w)  y = MatMul(p, v)")), "r");
   EXPECT_EQ(blamed(model, chain("p = MatMul(x, w)  q = Neg(p)  y = MatMul(q, v)")), "r");
   EXPECT_EQ(blamed(model, chain("p = MatMul(x, w)  q = Relu(p)  s = MatMul(q, v)  y = Abs(s)")),
@@ -85,7 +87,7 @@ TEST(Localise, NamesANodeThatReadsOtherTensors) {
 }
 
 TEST(Localise, SeesThroughRewritesToTheFaultAfterThem) {
-  const Model model =
+  const graph::Model model =
       chain("a = MatMul(x, w)  b = Add(a, bias)  r = Relu(b)  c = MatMul(r, v)  y = Tanh(c)");
   const std::string fused = "b = Gemm(x, w, bias)  r = Relu(b)  c = MatMul(r, v) ";
   const std::string scaled =
@@ -98,7 +100,7 @@ TEST(Localise, SeesThroughRewritesToTheFaultAfterThem) {
 }
 
 TEST(Localise, SeparatesOwnErrorFromInherited) {
-  const Localisation found =
+  const diffing::Localisation found =
       localised(chain("a = MatMul(x, w)  b = Tanh(a)  y = MatMul(b, v)"),
                 chain("a = MatMul(x, u)  b = Tanh(a)  y = MatMul(b, v)"), true);
   ASSERT_EQ(found.layers.size(), 3);
@@ -106,7 +108,8 @@ TEST(Localise, SeparatesOwnErrorFromInherited) {
   EXPECT_EQ(found.layers[0].errors[0].inherited.ratio(), 0);
   EXPECT_EQ(found.layers[2].errors[0].own.ratio(), 0);
   EXPECT_EQ(found.layers[2].errors[0].inherited.sum, found.layers[2].errors[0].total.sum);
-  EXPECT_EQ(found.reduction.value_or(Reduction()).operations, std::vector<std::string>{"a"});
+  EXPECT_EQ(found.reduction.value_or(diffing::Reduction()).operations,
+            std::vector<std::string>{"a"});
 }
 
 TEST(Localise, LooksInsideBranchesAndLoops) {

@@ -5,7 +5,7 @@
 #include "engine/spec.h"
 #include "support/models.h"
 
-namespace onnxtune {
+namespace onnxtune::engine {
 namespace {
 
 using testing::ElementsAre;
@@ -62,7 +62,7 @@ TEST(Server, AnswersRequestsAndGoesOnAfterBadOnes) {
   EXPECT_THAT(refusal({.header = {{"op", "dance"}}}), HasSubstr("does not know"));
 
   Message load{.header = {{"op", "load"}, {"model", 7}}};
-  put_package(load, package_of(parse_model_text(
+  put_package(load, package_of(graph::parse_model_text(
                         R"(<ir_version: 8, opset_import: ["": 17]>
                            g (float[2] x) => (float[2] y) { y = Neg(x) })")));
   EXPECT_EQ(refusal(load), "");
@@ -98,4 +98,4 @@ TEST(EngineSpec, StoresNoProgramAndNoHost) {
 }
 
 }  // namespace
-}  // namespace onnxtune
+}  // namespace onnxtune::engine

@@ -9,17 +9,17 @@ namespace onnxtune::test {
 namespace {
 
 void expect_probes_to_match_whole_runs(Rig& rig) {
-  std::vector<Probe> probes;
-  std::vector<Plan> plans;
-  for (const Layer& layer : rig.network.layers) {
+  std::vector<eval::Probe> probes;
+  std::vector<quant::Plan> plans;
+  for (const quant::Layer& layer : rig.network.layers) {
     for (const Format format : {Format::kW8, Format::kInt8}) {
       plans.push_back(rig.plan({{layer.id, format}}));
       probes.push_back({layer.position, [&rig, plan = plans.back()] { return rig.lowered(plan); }});
     }
   }
-  const Samples& samples = rig.data.splits().held_out;
-  const auto results =
-      run_probes(rig.network.model, probes, samples, Metrics::at(MetricId::kSqnr), rig.evaluator);
+  const data::Samples& samples = rig.data.splits().held_out;
+  const auto results = run_probes(rig.network.model, probes, samples,
+                                  tasks::Metrics::at(tasks::MetricId::kSqnr), rig.evaluator);
   for (size_t i = 0; i < plans.size(); ++i) {
     EXPECT_NEAR(results[i].error, rig.sqnr(plans[i]), 0.2) << i;
   }
@@ -46,10 +46,10 @@ TEST(Probes, MatchWholeRunsAcrossSequencesAndEarlyOutputs) {
 }
 
 /// Takes a set time, and now and then far longer.
-class Metronome final : public Session {
+class Metronome final : public engine::Session {
  public:
   explicit Metronome(double seconds) : seconds_(seconds) {}
-  Runs repeat(const Tensors& feed, size_t count) const override {
+  engine::Runs repeat(const Tensors& feed, size_t count) const override {
     return {feed, std::vector(count, ++calls_ % 10 == 0 ? 50 * seconds_ : seconds_)};
   }
 
@@ -59,16 +59,18 @@ class Metronome final : public Session {
 };
 
 TEST(Latency, IsAMedianThatStallsDoNotMove) {
-  const Latency latency = measure_latency(Metronome(0.003), Metronome(0.004), {}, Effort::kCareful);
+  const eval::Latency latency =
+      measure_latency(Metronome(0.003), Metronome(0.004), {}, eval::Effort::kCareful);
   EXPECT_DOUBLE_EQ(latency.ratio, 0.75);
   EXPECT_DOUBLE_EQ(latency.float_seconds, 0.004);
   EXPECT_TRUE(latency.is_faster());
-  EXPECT_FALSE((Latency{.ratio = 0.9, .low = 0.7, .high = 1.1}).is_faster());
-  EXPECT_TRUE((Latency{.ratio = 0.9, .low = 0.7, .high = 1.1, .rounds = 100}).is_faster());
+  EXPECT_FALSE((eval::Latency{.ratio = 0.9, .low = 0.7, .high = 1.1}).is_faster());
+  EXPECT_TRUE((eval::Latency{.ratio = 0.9, .low = 0.7, .high = 1.1, .rounds = 100}).is_faster());
 }
 
 TEST(Latency, EndsSoonWhenTheRoundsAgree) {
-  EXPECT_EQ(measure_latency(Metronome(0.003), Metronome(0.004), {}, Effort::kQuick).rounds, 7U);
+  EXPECT_EQ(measure_latency(Metronome(0.003), Metronome(0.004), {}, eval::Effort::kQuick).rounds,
+            7U);
 }
 
 }  // namespace

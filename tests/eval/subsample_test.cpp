@@ -11,31 +11,32 @@ namespace onnxtune::test {
 namespace {
 
 /// A classifier's answers under noise, from the narrowest margin to the widest.
-Scores noisy_answers(size_t count, double noise, Random& random) {
-  Scores scores;
+tasks::Scores noisy_answers(size_t count, double noise, Random& random) {
+  tasks::Scores scores;
   for (size_t i = 0; i < count; ++i) {
     const Tensor logits = random_tensor({1, 10}, random.below(1U << 30U), 3);
     const Tensor noisy = edited(
         logits, [&](size_t, float v) { return v + static_cast<float>(noise * normal(random)); });
     scores.push_back(score_row(elements(logits), elements(noisy)));
   }
-  std::ranges::sort(scores, {}, [](const Score& score) { return answers_of(score)[0].margin; });
+  std::ranges::sort(scores, {},
+                    [](const tasks::Score& score) { return answers_of(score)[0].margin; });
   return scores;
 }
 
-Scores through(const Subsample& subsample, const Scores& all, size_t count) {
-  Scores measured;
+tasks::Scores through(const eval::Subsample& subsample, const tasks::Scores& all, size_t count) {
+  tasks::Scores measured;
   for (const size_t sample : subsample.samples().first(count)) measured.push_back(all[sample]);
   return subsample.complete(measured);
 }
 
 TEST(Subsample, AThirdOfTheSamplesForecastsAsAllDo) {
   Random random(1);
-  const Scores all = noisy_answers(600, 0.06, random);
-  const Subsample subsample =
-      Subsample::of_close_calls(indices(600), criteria_of({0.98}).calls_at_risk(600).value_or(0));
+  const tasks::Scores all = noisy_answers(600, 0.06, random);
+  const eval::Subsample subsample = eval::Subsample::of_close_calls(
+      indices(600), criteria_of({0.98}).calls_at_risk(600).value_or(0));
   EXPECT_EQ(subsample.samples().size(), 200U);
-  const Scores completed = through(subsample, all, 200);
+  const tasks::Scores completed = through(subsample, all, 200);
   ASSERT_EQ(completed.size(), 600U);
   EXPECT_EQ(estimate_of("agreement", completed), estimate_of("agreement", all));
   EXPECT_DOUBLE_EQ(forecast_flip_rate(completed), forecast_flip_rate(all));
@@ -47,16 +48,16 @@ TEST(Subsample, AThirdOfTheSamplesForecastsAsAllDo) {
 
 TEST(Subsample, SeesAPlanThatRuinsOnlyClearAnswers) {
   Random random(2);
-  Scores all = noisy_answers(600, 0.001, random);
+  tasks::Scores all = noisy_answers(600, 0.001, random);
   for (size_t i = 480; i < 600; ++i) all[i] = score_row({99, 1}, {1, 99});
-  const Subsample subsample = Subsample::of_close_calls(indices(600), 120);
+  const eval::Subsample subsample = eval::Subsample::of_close_calls(indices(600), 120);
   EXPECT_NEAR(forecast_flip_rate(through(subsample, all, subsample.samples().size())), 0.2, 0.01);
 }
 
 TEST(Subsample, ALooseBudgetLeavesNoSampleOut) {
-  const Subsample subsample =
-      Subsample::of_close_calls(indices(200), criteria_of({0.7}).calls_at_risk(200).value_or(0));
-  EXPECT_THAT(Samples(subsample.samples().begin(), subsample.samples().end()),
+  const eval::Subsample subsample = eval::Subsample::of_close_calls(
+      indices(200), criteria_of({0.7}).calls_at_risk(200).value_or(0));
+  EXPECT_THAT(data::Samples(subsample.samples().begin(), subsample.samples().end()),
               testing::UnorderedElementsAreArray(indices(200)));
 }
 

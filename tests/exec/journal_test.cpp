@@ -10,9 +10,9 @@ namespace {
 
 class JournalFile : public testing::Test {
  protected:
-  std::unique_ptr<Journal> opened(const Json& subject = "one") const {
-    auto journal =
-        std::make_unique<Journal>(path, [](const std::string& warning) { FAIL() << warning; });
+  std::unique_ptr<exec::Journal> opened(const Json& subject = "one") const {
+    auto journal = std::make_unique<exec::Journal>(
+        path, [](const std::string& warning) { FAIL() << warning; });
     journal->start(subject);
     return journal;
   }
@@ -25,7 +25,7 @@ TEST_F(JournalFile, GivesBackEveryBit) {
   const Tensor values = random_tensor({3, 5});
   const Json fields{{"third", 1.0 / 3}, {"endless", INFINITY}, {"name", "\xff not UTF-8"}};
   opened()->put("key", {fields, {scalar(uint8_t{7}), Tensor(), values}});
-  const Record record = opened()->find("key").value_or(Record());
+  const exec::Record record = opened()->find("key").value_or(exec::Record());
   EXPECT_EQ(record.fields, fields);
   EXPECT_FALSE(record.tensors.at(1).defined());
   EXPECT_EQ(record.tensors.at(2).shape(), values.shape());

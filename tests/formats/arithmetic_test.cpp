@@ -24,8 +24,8 @@ TEST(Arithmetic, ActivationsRoundAsInTheRuntime) {
                                      1);
   expect_property([&] {
     const float high = draw_magnitude();
-    const QuantParams grid =
-        QuantParams::covering(-high * static_cast<float>(draw(0, 20)) / 10, high);
+    const quant::QuantParams grid =
+        quant::QuantParams::covering(-high * static_cast<float>(draw(0, 20)) / 10, high);
     std::vector<float> values = elements(random_tensor({draw(1, 99)}, draw(0, 1000), high));
     for (int half_steps = -600; half_steps <= 600; ++half_steps) {
       values.push_back(static_cast<float>(half_steps) / 2 * grid.scale);
@@ -53,7 +53,7 @@ TEST(Arithmetic, WeightsRoundAsInTheRuntime) {
     std::vector<float> codes(count);
     std::vector<float> errors(count);
     std::vector<float> costs(count);
-    round_step(
+    quant::round_step(
         {weights.values<float>(), scales.values<float>(), -127, 127, 1, codes, errors, costs});
     const Tensors got = session->run({weights, scales, vector_tensor(std::vector<int8_t>(count))});
     for (int i = 0; i < count; ++i) {
@@ -63,7 +63,7 @@ TEST(Arithmetic, WeightsRoundAsInTheRuntime) {
 }
 
 struct RandomLayer {
-  Model model;
+  graph::Model model;
   Tensor input;
 };
 
@@ -88,7 +88,7 @@ RandomLayer draw_layer() {
     input = std::vector<Shape>{{2, 3, in}, {5, in}, {in, 5}}[kind - 2];
     weight = kind == 3 ? Shape{out, in} : Shape{in, out};
   }
-  Model model =
+  graph::Model model =
       make_model(text("(float{} x) => (float y) {{ y = {} (x, w) }}", to_string(input), op),
                  {{"w", random_tensor(weight, draw(0, 1000), draw_magnitude() / 1000)}});
   model.graph.outputs[0].dims.reset();
@@ -98,11 +98,11 @@ RandomLayer draw_layer() {
 TEST(Arithmetic, PatchesTimesWeightsGiveTheRuntimesOutput) {
   expect_property([] {
     const auto [model, input] = draw_layer();
-    const Layer layer = analyse(model).network.layers.at(0);
-    const WeightLayout& layout = layer.layout;
+    const quant::Layer layer = formats::analyse(model).network.layers.at(0);
+    const graph::WeightLayout& layout = layer.layout;
     Random random(0);
-    const Patches patches =
-        sample_patches(model.graph.nodes[0], layer.weight.shape(), layout, input, SIZE_MAX, random);
+    const quant::Patches patches = quant::sample_patches(model.graph.nodes[0], layer.weight.shape(),
+                                                         layout, input, SIZE_MAX, random);
     const Tensor expected = run(model, {input})[0];
     RC_ASSERT(patches.positions * layout.channels() == expected.size());
 
@@ -123,12 +123,13 @@ TEST(Arithmetic, PatchesTimesWeightsGiveTheRuntimesOutput) {
 
 TEST(Arithmetic, TheRuntimeDecodesTheWeightsThatWeMeant) {
   expect_property([] {
-    Context context({.jobs = 1});
-    const auto [network, space] = analyse(draw_layer().model);
-    const Layer& layer = network.layers.at(0);
-    Statistics statistics = no_statistics(network);
+    exec::Context context({.jobs = 1});
+    const auto [network, space] = formats::analyse(draw_layer().model);
+    const quant::Layer& layer = network.layers.at(0);
+    quant::Statistics statistics = no_statistics(network);
     statistics.params = {{"x", {}}, {"y", {}}};
-    const Encodings encodings = encode(network, space, std::move(statistics), context.executor);
+    const formats::Encodings encodings =
+        encode(network, space, std::move(statistics), context.executor);
     for (const Format format : space.choices(0)) {
       // Each bit is worth 6 dB, of which clipping and a 7-bit limit may take some.
       const int bits = info_of(format).bits;
@@ -138,8 +139,9 @@ TEST(Arithmetic, TheRuntimeDecodesTheWeightsThatWeMeant) {
       for (size_t channel = 0; channel < layer.layout.channels(); ++channel) {
         for (size_t column = 0; column < layer.layout.columns; ++column) {
           const size_t at = layer.layout.index(channel, column);
-          RC_ASSERT(decoded.values<float>()[at] ==
-                    Schemes::at(format).decode(layer, encodings.of(0, format), channel, column));
+          RC_ASSERT(
+              decoded.values<float>()[at] ==
+              formats::Schemes::at(format).decode(layer, encodings.of(0, format), channel, column));
         }
       }
       RC_ASSERT(sqnr_db(layer.weight, decoded) > least_db);
@@ -157,8 +159,8 @@ TEST(Arithmetic, TheProductKernelMatchesTheRuntimesGemm) {
     const Tensor right = random_tensor({left.shape()[0], draw(1, 70)}, 2);
     const Tensor start = random_tensor({left.shape()[1], right.shape()[1]}, 3);
     const auto view = [](const Tensor& matrix) {
-      return MatrixView<const float>{matrix.values<float>().data(), matrix.dim(0), matrix.dim(1),
-                                     matrix.dim(1)};
+      return quant::MatrixView<const float>{matrix.values<float>().data(), matrix.dim(0),
+                                            matrix.dim(1), matrix.dim(1)};
     };
     std::vector<float> sums = elements(start);
     add_products({sums.data(), start.dim(0), start.dim(1), start.dim(1)}, view(left), view(right));

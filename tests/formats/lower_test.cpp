@@ -20,7 +20,7 @@ using testing::Pair;
 Tensor images() { return random_tensor({80, 8, 12, 12}); }
 Tensor rows() { return random_tensor({200, 32}); }
 
-int integer_kernels(const Model& lowered) {
+int integer_kernels(const graph::Model& lowered) {
   auto counts = operator_counts(engine().optimized(lowered));
   return counts["QLinearConv"] + counts["QGemm"] + counts["QLinearMatMul"] +
          counts["MatMulIntegerToFloat"];
@@ -28,7 +28,7 @@ int integer_kernels(const Model& lowered) {
 
 TEST(Lower, AnInt8NetworkIsConvertedOnlyAtItsInput) {
   const Rig rig(residual_model(), images());
-  const Plan plan = rig.model.space.uniform_plan(Format::kInt8);
+  const quant::Plan plan = rig.model.space.uniform_plan(Format::kInt8);
   auto running = operator_counts(engine().optimized(rig.lowered(plan)));
   EXPECT_EQ(running["QLinearConv"], 4);
   EXPECT_EQ(running["QuantizeLinear"], 1);
@@ -38,9 +38,9 @@ TEST(Lower, AnInt8NetworkIsConvertedOnlyAtItsInput) {
 }
 
 /// The model with its quantization spelled out in float operators, which no runtime rewrites.
-Model spelled_out(Model model) {
-  std::vector<Node> nodes;
-  for (const Node& node : model.graph.nodes) {
+graph::Model spelled_out(graph::Model model) {
+  std::vector<graph::Node> nodes;
+  for (const graph::Node& node : model.graph.nodes) {
     const bool quantizes = node.is("QuantizeLinear");
     if (!quantizes && !node.is("DequantizeLinear")) {
       nodes.push_back(node);
@@ -75,13 +75,13 @@ void expect_every_mix_to_run_as_planned(const Rig& rig) {
   const size_t layers = rig.network.layers.size();
   for (unsigned mask = 0; mask < 1U << layers; ++mask) {
     SCOPED_TRACE(mask);
-    Plan plan;
+    quant::Plan plan;
     for (unsigned i = 0; i < layers; ++i) {
       plan.push_back((mask >> i & 1U) != 0
                          ? Format::kInt8
                          : std::array{Format::kFp32, Format::kW8, Format::kW16}[(mask + i) % 3]);
     }
-    const Model lowered = rig.lowered(plan);
+    const graph::Model lowered = rig.lowered(plan);
     check_conformance(lowered);
     EXPECT_EQ(integer_kernels(lowered), std::ranges::count(plan, Format::kInt8));
     const Tensors feed = rig.data.feed(0);
@@ -95,7 +95,7 @@ TEST(Lower, EveryMixOfConvolutionsRunsAsPlanned) {
 }
 
 TEST(Lower, EveryMixOfDenseLayersRunsAsPlanned) {
-  const Model model = make_model(R"((float[1, 32] x) => (float[1, 32] y, float[1, 32] b) {
+  const graph::Model model = make_model(R"((float[1, 32] x) => (float[1, 32] y, float[1, 32] b) {
         a = Gemm(x, w1, b1)
         r = Relu(a)
         m = MatMul(r, w2)
@@ -103,20 +103,20 @@ TEST(Lower, EveryMixOfDenseLayersRunsAsPlanned) {
         b = Gemm(s, w3, b1)
         c = Gemm(b, w4)
         y = Tanh(c) })",
-                                 {{"w1", random_weight({32, 32}, 1)},
-                                  {"w2", random_weight({32, 32}, 2)},
-                                  {"w3", random_weight({32, 32}, 3)},
-                                  {"w4", random_weight({32, 32}, 4)},
-                                  {"b1", random_tensor({32}, 5, 0.1)}});
+                                        {{"w1", random_weight({32, 32}, 1)},
+                                         {"w2", random_weight({32, 32}, 2)},
+                                         {"w3", random_weight({32, 32}, 3)},
+                                         {"w4", random_weight({32, 32}, 4)},
+                                         {"b1", random_tensor({32}, 5, 0.1)}});
   expect_every_mix_to_run_as_planned(Rig(model, rows()));
 }
 
 TEST(Lower, WithoutTheBarrierTheRuntimeQuantizesAFloatLayer) {
   const Rig rig(residual_model(), images());
-  Model lowered = rig.lowered(
+  graph::Model lowered = rig.lowered(
       rig.plan({{"stem", Format::kInt8}, {"pointwise", Format::kInt8}, {"side", Format::kInt8}}));
   EXPECT_EQ(integer_kernels(lowered), 3);
-  for (Node& node : lowered.graph.nodes) {
+  for (graph::Node& node : lowered.graph.nodes) {
     if (node.is("Sum")) node.op = "Identity";
   }
   EXPECT_EQ(integer_kernels(lowered), 4);
@@ -124,8 +124,8 @@ TEST(Lower, WithoutTheBarrierTheRuntimeQuantizesAFloatLayer) {
 
 TEST(Lower, WeightOnlyFormatsAreDecodedAtLoad) {
   const Rig rig(dense_model(), rows());
-  const Plan plan{Format::kW8, Format::kW16};
-  const Model lowered = rig.lowered(plan);
+  const quant::Plan plan{Format::kW8, Format::kW16};
+  const graph::Model lowered = rig.lowered(plan);
   EXPECT_EQ(operator_counts(engine().optimized(lowered)),
             operator_counts(engine().optimized(rig.network.model)));
   const auto saved = [&](size_t layer) {
@@ -155,11 +155,11 @@ TEST(Lower, LargeInputsTimesLargeWeightsDoNotSaturate) {
 }
 
 TEST(Lower, ABiasSurvivesTinyWeightsAndDeadInputs) {
-  Model tiny = dense_model();
+  graph::Model tiny = dense_model();
   tiny.graph.constants["w2"] = random_tensor({48, 16}, 1, 1e-9);
   EXPECT_GT(Rig(tiny, rows()).sqnr({Format::kInt8, Format::kInt8}), 60);
 
-  Model dead = dense_model();
+  graph::Model dead = dense_model();
   dead.graph.constants["b1"] = random_tensor({48}, 1, 1, -100);
   const Rig rig(dead, rows());
   EXPECT_GT(rig.sqnr({Format::kInt8, Format::kInt8}), 60);
@@ -167,7 +167,7 @@ TEST(Lower, ABiasSurvivesTinyWeightsAndDeadInputs) {
 }
 
 TEST(Lower, AClipWhoseRangeExcludesZeroIsKept) {
-  Model model = dense_model();
+  graph::Model model = dense_model();
   model.graph.nodes[1] = {"r", "Clip", {"h", "lo", "hi"}, {"r"}};
   model.graph.constants.insert({{"lo", scalar(0.5F)}, {"hi", scalar(1.5F)}});
   const Rig rig(model, rows());
@@ -190,7 +190,7 @@ TEST(Lower, ASharedWeightIsStoredOnce) {
 
 TEST(Lower, KeptNodesStayInFloat) {
   const Rig rig(residual_model(), images(), {.names = {"depth*"}, .operators = {"Add"}});
-  const Model lowered = rig.lowered(rig.model.space.uniform_plan(Format::kInt8));
+  const graph::Model lowered = rig.lowered(rig.model.space.uniform_plan(Format::kInt8));
   EXPECT_EQ(lowered.graph.constants.at("w2").bytes(),
             residual_model().graph.constants.at("w2").bytes());
   EXPECT_EQ(operator_counts(engine().optimized(lowered))["QLinearAdd"], 0);
@@ -198,8 +198,8 @@ TEST(Lower, KeptNodesStayInFloat) {
 }
 
 TEST(SearchSpace, SaysWhyALayerCannotTakeAFormat) {
-  const auto [network, space] =
-      analyse(make_model(R"((float[1, 4, 2, 2] x, bool flag) => (float[1, 4] y, float[1, 4] z) {
+  const auto [network, space] = formats::analyse(
+      make_model(R"((float[1, 4, 2, 2] x, bool flag) => (float[1, 4] y, float[1, 4] z) {
         up = ConvTranspose(x, w1)
         mean = GlobalAveragePool(up)
         head = Conv(mean, w2)
@@ -207,9 +207,9 @@ TEST(SearchSpace, SaysWhyALayerCannotTakeAFormat) {
         flat = Flatten(mean)
         z = If(flag) <then_branch = a () => (float[1, 4] p) { p = MatMul(flat, w3) },
                       else_branch = b () => (float[1, 4] p) { p = Neg(flat) }> })",
-                         {{"w1", random_tensor({4, 4, 1, 1})},
-                          {"w2", random_tensor({4, 4, 1, 1})},
-                          {"w3", random_tensor({4, 4}, 1, 1e6)}}));
+                 {{"w1", random_tensor({4, 4, 1, 1})},
+                  {"w2", random_tensor({4, 4, 1, 1})},
+                  {"w3", random_tensor({4, 4}, 1, 1e6)}}));
   std::vector<std::pair<std::string, std::string>> reasons;
   for (size_t i = 0; i < space.size(); ++i)
     reasons.emplace_back(network.layers[i].id, space.obstacle(i, Format::kInt8));
@@ -220,13 +220,13 @@ TEST(SearchSpace, SaysWhyALayerCannotTakeAFormat) {
 }
 
 TEST(Fusion, FindsALayerThatTheEngineRunsInFloat) {
-  Model model =
+  graph::Model model =
       make_model("(float[1, 8, 12, 12] x) => (float[1, 8, 12, 12] y) { y = ConvTranspose(x, w) }",
                  {{"w", random_weight({8, 8, 1, 1})}});
   const Rig rig(model, images());
-  Encodings encodings = rig.model.encodings;
+  formats::Encodings encodings = rig.model.encodings;
   encodings.layers[0][Format::kInt8] =
-      placeholder_encoding(rig.network.layers[0], rig.network, Format::kInt8);
+      formats::placeholder_encoding(rig.network.layers[0], rig.network, Format::kInt8);
   encodings.params = {{"x", {}}, {"y", {}}};
   EXPECT_THAT(unfused_layers(rig.network, encodings, {Format::kInt8}, engine()), ElementsAre(0));
 }

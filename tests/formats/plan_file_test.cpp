@@ -12,11 +12,11 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Plan read(const std::string& layers, const std::string& version = "1") {
-  const auto [network, space] = analyse(dense_model());
-  return resolve(parse_plan(text(R"({{"format": "onnxtune-plan", "format_version": {},
+quant::Plan read(const std::string& layers, const std::string& version = "1") {
+  const auto [network, space] = formats::analyse(dense_model());
+  return resolve(formats::parse_plan(text(R"({{"format": "onnxtune-plan", "format_version": {},
                                       "model_hash": "xxh3:0", "layers": {}, "float_nodes": ["r"]}})",
-                                 version, layers)),
+                                          version, layers)),
                  network, space);
 }
 
@@ -26,12 +26,12 @@ TEST(PlanFile, ReadsVersionOne) {
 }
 
 TEST(PlanFile, KeepsAnyName) {
-  Model model = dense_model();
+  graph::Model model = dense_model();
   model.graph.nodes[0].name = "入力/\"a\",b:0\n";
   model.graph.nodes[2].name = "latin\xe9";
-  const auto [network, space] = analyse(model, {"r"});
-  const Plan plan{Format::kW8, Format::kInt8};
-  const PlanFile file = parse_plan(write_plan(network, plan, "hash"));
+  const auto [network, space] = formats::analyse(model, {"r"});
+  const quant::Plan plan{Format::kW8, Format::kInt8};
+  const formats::PlanFile file = formats::parse_plan(formats::write_plan(network, plan, "hash"));
   EXPECT_EQ(resolve(file, network, space), plan);
   EXPECT_THAT(file.float_nodes, ElementsAre("r"));
 }
@@ -43,8 +43,8 @@ TEST(PlanFile, NamesWhatIsWrong) {
   EXPECT_THAT(refusal([] { read("[]"); }), HasSubstr("'layers'"));
   EXPECT_THAT(refusal([] { read("{}", "2"); }), HasSubstr("upgrade onnxtune"));
   EXPECT_THAT(refusal([] { read("{"); }), HasSubstr("not valid JSON"));
-  EXPECT_THAT(refusal([] { parse_plan("{}"); }), HasSubstr("not an onnxtune-plan"));
-  EXPECT_THAT(refusal([] { parse_plan(std::string(100'000, '[')); }), HasSubstr("nested"));
+  EXPECT_THAT(refusal([] { formats::parse_plan("{}"); }), HasSubstr("not an onnxtune-plan"));
+  EXPECT_THAT(refusal([] { formats::parse_plan(std::string(100'000, '[')); }), HasSubstr("nested"));
 }
 
 }  // namespace

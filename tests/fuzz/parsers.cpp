@@ -19,24 +19,24 @@ namespace onnxtune::test {
 namespace {
 
 void parse_labels(std::string_view contents) {
-  Listing listing{.row_name = [](size_t) { return ""; }};
-  for_each_row(contents, [&](const TableRow& row) { listing.labels.add(row.label); });
+  data::Listing listing{.row_name = [](size_t) { return ""; }};
+  data::for_each_row(contents, [&](const data::TableRow& row) { listing.labels.add(row.label); });
   listing.rows = listing.labels.size();
   listing.labels.decode_one_hot();
-  ClassIndex({&listing, 1}).of(listing, indices(listing.rows));
+  data::ClassIndex({&listing, 1}).of(listing, indices(listing.rows));
 }
 
 void parse_label_array(const std::string& contents) {
   const Tensor array = parse_npy(Bytes::own(contents));
   if (array.size() == 0) return;
-  LabelColumn labels;
+  data::LabelColumn labels;
   labels.add_rows(array);
   labels.decode_one_hot();
 }
 
 void parse_reply(std::string_view stream) {
   try {
-    tensors_in(MessageReader().next([&](std::span<char> buffer) {
+    tensors_in(engine::MessageReader().next([&](std::span<char> buffer) {
       if (stream.empty()) throw PeerFailure("ended");
       const size_t count = stream.copy(buffer.data(), buffer.size());
       stream.remove_prefix(count);
@@ -50,10 +50,10 @@ void parse_reply(std::string_view stream) {
 }
 
 void prepare_as_configured(const std::string& contents) {
-  const ImageRecipe recipe = parse_image_config(contents);
-  const Sides sides = recipe.framing.sides.value_or(Sides());
+  const data::ImageRecipe recipe = data::parse_image_config(contents);
+  const data::Sides sides = recipe.framing.sides.value_or(data::Sides());
   if (sides.width * sides.height > 100'000) return;  // It would only be slow.
-  const Image image = blank_image(7, 5, 3);
+  const data::Image image = data::blank_image(7, 5, 3);
   if (!recipe.framing.apply) {
     fit(image, sides, recipe.fit, recipe.filter);
   } else if (recipe.framing.sides) {
@@ -70,15 +70,15 @@ bool parse_any(std::string_view input) {
     switch (input.front()) {
       case 'N': parse_label_array(contents); break;
       case 'T': parse_labels(input.substr(1)); break;
-      case 'E': upright(blank_image(3, 2, 3), exif_orientation(input.substr(1))); break;
-      case 'B': decode_bmp(input.substr(1)); break;
-      case 'P': parse_plan(contents); break;
-      case 'D': parse_target(contents); break;
+      case 'E': upright(data::blank_image(3, 2, 3), data::exif_orientation(input.substr(1))); break;
+      case 'B': data::decode_bmp(input.substr(1)); break;
+      case 'P': formats::parse_plan(contents); break;
+      case 'D': target::parse_target(contents); break;
       case 'C': prepare_as_configured(contents); break;
       case 'O': parse_tensor_proto(contents); break;
       case 'W': parse_reply(input.substr(1)); break;
-      case 'H': HubFile::parse(contents); break;
-      case 'S': spec_for_loading(parse_engine_spec(contents)); break;
+      case 'H': api::HubFile::parse(contents); break;
+      case 'S': spec_for_loading(engine::parse_engine_spec(contents)); break;
       default: return false;
     }
   } catch (const InputError&) {

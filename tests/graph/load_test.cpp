@@ -14,9 +14,9 @@ using testing::HasSubstr;
 
 class Load : public testing::Test {
  protected:
-  ModelFile load(std::string_view bytes) const {
+  graph::ModelFile load(std::string_view bytes) const {
     write_atomically(folder.path() / "in/model.onnx", bytes);
-    return load_model(folder.path() / "in/model.onnx");
+    return graph::load_model(folder.path() / "in/model.onnx");
   }
 
   std::string problem(std::string_view bytes) const {
@@ -27,7 +27,7 @@ class Load : public testing::Test {
   static std::string with_external_weight(const std::string& location) {
     return to_proto(dense_model(),
                     [&](const std::string& name, const Tensor&, bool) {
-                      return name == "w1" ? std::optional(Location{location}) : std::nullopt;
+                      return name == "w1" ? std::optional(graph::Location{location}) : std::nullopt;
                     })
         .SerializeAsString();
   }
@@ -36,14 +36,14 @@ class Load : public testing::Test {
 };
 
 TEST_F(Load, KeepsWhatItDoesNotUnderstand) {
-  const Model model = parse_model_text(R"(
+  const graph::Model model = graph::parse_model_text(R"(
       <ir_version: 9, opset_import: ["": 17, "vendor": 3], producer_name: "someone",
        doc_string: "notes", metadata_props: ["labels": "cat,dog"]>
       g (float[batch, ?, 3] x, seq(float[2]) list) => (float[batch] y) <string[2] words = {"a", "b"}> {
         [odd] y = vendor.Op <names = ["p", "q"], gain = 0.5, sizes = [1, 2]> (x, list, words, )
       })");
   const std::string bytes = serialize(model);
-  const Model back = load(bytes).model;
+  const graph::Model back = load(bytes).model;
   EXPECT_EQ(serialize(back), bytes);
   for (const char* kept : {"someone", "notes", "cat,dog", "vendor", "words", "names"}) {
     EXPECT_THAT(bytes, HasSubstr(kept));
@@ -53,7 +53,7 @@ TEST_F(Load, KeepsWhatItDoesNotUnderstand) {
 }
 
 TEST_F(Load, SizeIsKnownWithoutSerializing) {
-  for (const Model& model : {dense_model(), residual_model()}) {
+  for (const graph::Model& model : {dense_model(), residual_model()}) {
     EXPECT_EQ(serialized_size(model), serialize(model).size());
   }
 }
@@ -63,7 +63,7 @@ TEST_F(Load, NamesFilesThatAreNotModels) {
   EXPECT_THAT(problem("version https://git-lfs.github.com/spec/v1\n"), HasSubstr("git lfs pull"));
   EXPECT_THAT(problem("\n<!DOCTYPE html><html>"), HasSubstr("web page"));
   EXPECT_THAT(problem("....TFL3...."), HasSubstr("LiteRT"));
-  EXPECT_THAT(refusal([&] { load_model(folder.path()); }), HasSubstr("is a folder"));
+  EXPECT_THAT(refusal([&] { graph::load_model(folder.path()); }), HasSubstr("is a folder"));
   const std::string whole = serialize(dense_model());
   for (size_t size = whole.size() - 1; size > 97; size -= 97) {
     EXPECT_THAT(problem(whole.substr(0, size)), HasSubstr("cut short"));
@@ -84,7 +84,7 @@ TEST_F(Load, ReadsAndCountsExternalWeights) {
   EXPECT_THAT(problem(model), HasSubstr("past the end"));
 
   write_atomically(folder.path() / "in/w.bin", weight.bytes());
-  const ModelFile file = load(model);
+  const graph::ModelFile file = load(model);
   EXPECT_EQ(file.model.graph.constants.at("w1").bytes(), weight.bytes());
   EXPECT_EQ(file.bytes, model.size() + weight.bytes().size());
   write_atomically(folder.path() / "in/w.bin", random_tensor(weight.shape()).bytes());

@@ -14,8 +14,8 @@ using testing::HasSubstr;
 using testing::Pair;
 
 /// Normalises, and checks that the result is valid ONNX with the same outputs.
-Model same_results(const Model& model, const Tensors& feed) {
-  Model result = normalized(model);
+graph::Model same_results(const graph::Model& model, const Tensors& feed) {
+  graph::Model result = normalized(model);
   check_conformance(result);
   const Tensors expected = run(model, feed);
   const Tensors actual = run(result, feed);
@@ -42,7 +42,7 @@ TEST(Normalize, FoldsBatchNormIntoEachKindOfLayer) {
         Case{"ConvTranspose <group = 2>", {1, 4, 5, 5}, {4, 3, 3, 3}}, Case{"Gemm", {3, 4}, {4, 6}},
         Case{"Gemm <transB = 1, alpha = 2.0, beta = 0.5>", {3, 4}, {6, 4}}}) {
     SCOPED_TRACE(layer);
-    const Model model =
+    const graph::Model model =
         make_model(text("(float{} x) => (float{} y) {{ c = {} (x, w, b) y = BatchNormalization(c, "
                         "gain, shift, mean, variance) }}",
                         to_string(input), input.size() == 2 ? "[?, ?]" : "[?, ?, ?, ?]", layer),
@@ -53,7 +53,7 @@ TEST(Normalize, FoldsBatchNormIntoEachKindOfLayer) {
 
 TEST(Normalize, KeepsBatchNormWhenItsInputOrWeightIsShared) {
   for (const char* other : {"z = Relu(c)", "z = Conv(x, w)"}) {
-    const Model model = make_model(
+    const graph::Model model = make_model(
         text(
             "(float[1, 2, 3, 3] x) => (float[1, 2, 3, 3] y, float[1, 2, 3, 3] z) {{ c = Conv(x, w) "
             "y = BatchNormalization(c, gain, shift, mean, variance) {} }}",
@@ -67,7 +67,7 @@ TEST(Normalize, KeepsBatchNormWhenItsInputOrWeightIsShared) {
 
 TEST(Normalize, ConvertsOldOperatorsAndNotJustTheNumber) {
   for (const char* mode : {"nearest", "linear"}) {
-    const Model model = make_model(
+    const graph::Model model = make_model(
         text(
             R"((float[1, 2, 4, 4] x) => (float[1, 2, ?, ?] y) <float[4] scales = {{1, 1, 3, 1.5}}> {{
           c = Clip <min = -1.0, max = 0.5> (x)
@@ -80,7 +80,7 @@ TEST(Normalize, ConvertsOldOperatorsAndNotJustTheNumber) {
 }
 
 TEST(Normalize, KeepsRulesThatTheConverterForgets) {
-  const Model model = make_model(
+  const graph::Model model = make_model(
       R"((float[1, 2, 7, 7] x) => (float[1, 2, ?, ?] y, float[1, 2, 7, 7] z) <float[4] scales = {1, 1, 0.6, 0.4}> {
           y = Resize(x, scales)
           z = Hardmax <axis = 1> (x) })",
@@ -94,44 +94,44 @@ TEST(Normalize, LeavesANewerOpsetAlone) {
 }
 
 TEST(Normalize, FindsWeightsBehindConstantsFunctionsAndNoOps) {
-  const Model model = make_model(R"((float[1, 2] x) => (float[1, 2] y) {
+  const graph::Model model = make_model(R"((float[1, 2] x) => (float[1, 2] y) {
         k = Constant <value = float[2, 2] {1, 2, 3, 4}> ()
         same = Identity(k)
         w = Transpose(same)
         d = Dropout(x)
         y = local.Dense(d, w) }
       <domain: "local", opset_import: ["": 13]> Dense (a, b) => (c) { c = MatMul(a, b) })");
-  const Model result = same_results(model, {random_tensor({1, 2})});
+  const graph::Model result = same_results(model, {random_tensor({1, 2})});
   EXPECT_THAT(operator_counts(result), ElementsAre(Pair("MatMul", 1)));
   EXPECT_THAT(elements(result.graph.constants.at("w")), ElementsAre(1, 3, 2, 4));
 }
 
 TEST(Normalize, DoesNotFoldWhatWouldGrowTheFile) {
-  const Model model = make_model(R"((float[64, 64] x) => (float[64, 64] y) {
+  const graph::Model model = make_model(R"((float[64, 64] x) => (float[64, 64] y) {
         t = Transpose(w)
         h = MatMul(x, w)
         y = MatMul(h, t) })",
-                                 {{"w", random_tensor({64, 64})}});
+                                        {{"w", random_tensor({64, 64})}});
   EXPECT_EQ(same_results(model, {random_tensor({64, 64})}).graph.constants.size(), 1U);
 }
 
 TEST(Normalize, KeepsWhatBranchesReadFromOutside) {
-  const Model model = make_model(R"((float[2] x, bool flag) => (float[2] y) {
+  const graph::Model model = make_model(R"((float[2] x, bool flag) => (float[2] y) {
         y = If(flag) <then_branch = a () => (float[2] p) { p = Mul(same, w) },
                       else_branch = b () => (float[2] p) { p = Neg(same) }>
         same = Identity(x) })",
-                                 {{"w", random_tensor({2})}});
+                                        {{"w", random_tensor({2})}});
   const Tensor yes = convert(scalar(1.0F), DataType::kBool);
   EXPECT_EQ(same_results(model, {random_tensor({2}), yes}).graph.nodes.back().op, "If");
 }
 
 TEST(Tidy, NamesNodesAndFixesWeightsThatAreInputs) {
-  Model model = dense_model();
+  graph::Model model = dense_model();
   model.graph.inputs.push_back({.name = "w1", .type = DataType::kFloat});
   model.graph.nodes[0].name = model.graph.nodes[1].name = "twin";
   model.graph.nodes[2].name.clear();
-  Warnings warnings;
-  const Graph graph = tidy(model, warnings).graph;
+  exec::Warnings warnings;
+  const graph::Graph graph = tidy(model, warnings).graph;
   EXPECT_EQ(graph.inputs.size(), 1U);
   EXPECT_THAT((std::vector{graph.nodes[0].name, graph.nodes[1].name, graph.nodes[2].name}),
               ElementsAre("twin", "twin_1", "Gemm_2"));

@@ -28,7 +28,7 @@ TEST_F(OptionIds, BeginAWord) {
 TEST_F(OptionIds, TakeTheSpellingOfTheFrontEnd) {
   set_option_spelling(as_keyword);
   EXPECT_STREQ(input_error("give @data or {}", OptionId("output")).what(), "give data= or output=");
-  Warnings warnings;
+  exec::Warnings warnings;
   warnings.warn(text("see @@compile-args\nor @seed"));
   EXPECT_THAT(warnings.all(), testing::ElementsAre("see compile-args= or seed="));
 

@@ -15,10 +15,10 @@ namespace onnxtune::test {
 namespace {
 
 /// The words that a real shell hands to the program.
-Words words_from_shell(const std::string& line) {
+options::Words words_from_shell(const std::string& line) {
   const std::string script = R"(onnxtune() { printf '%s\0' "$@"; }; )" + line;
   FILE* shell = popen(script.c_str(), "r");  // NOLINT(bugprone-command-processor)
-  Words words(1);
+  options::Words words(1);
   for (int c = 0; (c = std::fgetc(shell)) != EOF;) {
     if (c == 0) {
       words.emplace_back();
@@ -35,17 +35,17 @@ Words words_from_shell(const std::string& line) {
 template <typename Options>
 Options parsed_line(const std::string& line) {
   Options options;
-  Invocation invocation;
-  const OptionTable table = option_table(options, invocation);
-  const Words words = words_from_shell(line);
+  options::Invocation invocation;
+  const options::OptionTable table = option_table(options, invocation);
+  const options::Words words = words_from_shell(line);
   options.model = words.at(1);
   for (size_t i = 2; i < words.size(); ++i) {
     const std::string flag = words[i].substr(0, words[i].find('='));
-    const auto option = std::ranges::find_if(table, [&](const Option& row) {
+    const auto option = std::ranges::find_if(table, [&](const options::Option& row) {
       return long_flag(OptionId(row.id)) == flag || short_flag(OptionId(row.id)) == flag;
     });
     ensure(option != table.end(), "a flag of the command");
-    if (option->field.kind == ValueKind::kSwitch) {
+    if (option->field.kind == options::ValueKind::kSwitch) {
       option->field.set("");
     } else {
       option->field.set(flag == words[i] ? words.at(++i) : words[i].substr(flag.size() + 1));
@@ -80,9 +80,9 @@ TuneOptions any_tune_options() {
     maybe_set(*path, awkward_word());
   for (bool* on : {&data.no_labels, &data.independent, &data.images.bgr, &options.external_data})
     maybe_set(*on, true);
-  for (Words* list :
+  for (options::Words* list :
        {&options.interface.outputs, &options.keep_float.names, &options.keep_float.operators})
-    maybe_set(*list, Words{awkward_word(), awkward_word()});
+    maybe_set(*list, options::Words{awkward_word(), awkward_word()});
   for (auto* values : {&data.images.mean, &data.images.deviation})
     maybe_set(*values, std::vector{static_cast<float>(draw(-999, 999)) / 7, 0.25F});
   for (const MetricInfo& metric : metric_infos()) {
@@ -97,7 +97,7 @@ TuneOptions any_tune_options() {
   maybe_set(data.images.interpolation, any_enum<Interpolation>());
   maybe_set(data.images.crop_share, draw(1, 7) / 7.0);
   maybe_set(options.interface.shapes,
-            std::vector<NamedShape>{{"", {1, draw(1, 9)}}, {awkward_word() + ":0", {2}}});
+            std::vector<options::NamedShape>{{"", {1, draw(1, 9)}}, {awkward_word() + ":0", {2}}});
   maybe_set(options.interface.cut_at, awkward_word());
   maybe_set(options.target.name, awkward_word());
   maybe_set(options.picks, std::vector{any_enum<Pick>(), any_enum<Pick>()});
@@ -132,13 +132,14 @@ auto fields_that_search(const TuneOptions& options) {
 TEST(Replay, GivesBackTheOptions) {
   expect_property([] {
     const TuneOptions given = any_tune_options();
-    const auto tuned = parsed_line<TuneOptions>(tune_command_line(given));
+    const auto tuned = parsed_line<TuneOptions>(api::tune_command_line(given));
     RC_ASSERT((fields_that_build(tuned) == fields_that_build(given)));
     RC_ASSERT((fields_that_search(tuned) == fields_that_search(given)));
     for (const MetricInfo& metric : metric_infos())
       RC_ASSERT((limit_of(tuned.budget, metric.option) == limit_of(given.budget, metric.option)));
 
-    const auto built = parsed_line<QuantizeOptions>(plan_command_line(given, "p.json", "p.onnx"));
+    const auto built =
+        parsed_line<QuantizeOptions>(api::plan_command_line(given, "p.json", "p.onnx"));
     RC_ASSERT((fields_that_build(built) == fields_that_build(given)));
     RC_ASSERT((built.plan == given.output / "p.json" && built.output == "p.onnx"));
   });
@@ -149,23 +150,23 @@ TEST(Replay, LeavesOutDefaultsAndWhatChangesNoModel) {
   options.common.jobs = 3;
   options.budget.min_agreement = 0.999;
   options.data.images.mean = {-1};
-  EXPECT_EQ(tune_command_line(options),
+  EXPECT_EQ(api::tune_command_line(options),
             "onnxtune tune ./-m.onnx --mean=-1 --min-agreement 99.9% -o ./-out");
 }
 
 TEST(Replay, KeepsAPasswordOutOfTheLine) {
   EXPECT_EQ(
-      verify_command_line("a/m.onnx", "exec:sshpass -p secret ssh board", 0.000123),
+      api::verify_command_line("a/m.onnx", "exec:sshpass -p secret ssh board", 0.000123),
       R"(onnxtune run a/m.onnx --engine "${ENGINE:?}" --load-ref a --verify ref --rtol 0 --atol 0.00012)");
 }
 
 template <typename Options>
 void expect_distinct_flags() {
   Options options;
-  Invocation invocation;
+  options::Invocation invocation;
   std::set<std::string> ids;
   std::set<std::string> letters;
-  for (const Option& option : option_table(options, invocation)) {
+  for (const options::Option& option : option_table(options, invocation)) {
     EXPECT_THAT(option.id, testing::MatchesRegex("[a-z]+(-[a-z]+)*"));
     EXPECT_TRUE(ids.insert(option.id).second) << option.id;
     const std::string letter = short_flag(OptionId(option.id));
@@ -187,9 +188,9 @@ TEST(OptionTable, HasARowForEachMetricThatCanBeLimited) {
   for (const MetricInfo& metric : metric_infos()) {
     if (metric.option.empty()) continue;
     DiffOptions options;
-    Invocation invocation;
-    const OptionTable table = option_table(options, invocation);
-    const auto row = std::ranges::find(table, metric.option, &Option::id);
+    options::Invocation invocation;
+    const options::OptionTable table = option_table(options, invocation);
+    const auto row = std::ranges::find(table, metric.option, &options::Option::id);
     ASSERT_NE(row, table.end()) << metric.option;
     row->field.set(metric.unit == Unit::kShare ? "25%" : "0.25");
     EXPECT_EQ(limit_of(options.budget, metric.option), 0.25) << metric.option;
@@ -197,12 +198,14 @@ TEST(OptionTable, HasARowForEachMetricThatCanBeLimited) {
 }
 
 TEST(ComparedModels, TakeSettingsByNameOrNumber) {
-  const auto models = compared_models({.models = {"a/m.onnx", "b:c.onnx"},
-                                       .model_settings = {"m.onnx:bgr", "b:c.onnx:shape=in:0:1x2",
-                                                          "2:outputs=x", "2:outputs=y,z"}});
+  const auto models =
+      options::compared_models({.models = {"a/m.onnx", "b:c.onnx"},
+                                .model_settings = {"m.onnx:bgr", "b:c.onnx:shape=in:0:1x2",
+                                                   "2:outputs=x", "2:outputs=y,z"}});
   EXPECT_TRUE(models.at(0).images.bgr);
   EXPECT_FALSE(models.at(1).images.bgr);
-  EXPECT_THAT(models[1].interface.shapes, testing::ElementsAre(NamedShape("in:0", {1, 2})));
+  EXPECT_THAT(models[1].interface.shapes,
+              testing::ElementsAre(options::NamedShape("in:0", {1, 2})));
   EXPECT_THAT(models[1].interface.outputs, testing::ElementsAre("y", "z"));
 }
 
@@ -212,7 +215,8 @@ TEST(ComparedModels, RefuseABadSetting) {
                                        {"1:seed=1", "--for: 'seed' is not one of background, bgr,"},
                                        {"m.onnx:bgr", "--for: several models are called m.onnx"},
                                        {"3:bgr", "--for: '3:bgr' must begin with"}}) {
-    const Invocation invocation{.models = {"a/m.onnx", "b/m.onnx"}, .model_settings = {setting}};
+    const options::Invocation invocation{.models = {"a/m.onnx", "b/m.onnx"},
+                                         .model_settings = {setting}};
     EXPECT_THAT([&] { compared_models(invocation); },
                 testing::ThrowsMessage<InputError>(testing::StartsWith(cause)));
   }

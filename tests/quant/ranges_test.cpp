@@ -9,8 +9,8 @@ namespace {
 
 using enum Calibration;
 
-Histogram histogram_of(const Tensor& values) {
-  Histogram histogram;
+quant::Histogram histogram_of(const Tensor& values) {
+  quant::Histogram histogram;
   for (size_t i = 0; i < values.size(); i += 10'000)
     histogram.add(values.values<float>().subspan(i, 10'000));
   return histogram;
@@ -19,33 +19,33 @@ Histogram histogram_of(const Tensor& values) {
 TEST(Ranges, LeastSquaresClipsATailOnlyWhenThatLowersTheError) {
   const Tensor values =
       edited(random_tensor({2'000'000}), [](size_t, float v) { return v * v * v; });
-  const Histogram histogram = histogram_of(values);
+  const quant::Histogram histogram = histogram_of(values);
   const auto quality = [&](Calibration method) {
-    const QuantParams quant = choose_params(histogram, method);
+    const quant::QuantParams quant = choose_params(histogram, method);
     return sqnr_db(values, edited(values, [&](size_t, float v) {
                      return quant.dequantize(quant.quantize(v));
                    }));
   };
   EXPECT_GT(quality(kMse), quality(kMinMax) + 1);
 
-  Histogram bounded;
+  quant::Histogram bounded;
   bounded.add(std::vector<float>{0, 1, 2, 5, 6, INFINITY, NAN});
-  EXPECT_EQ(choose_params(bounded, kMse), QuantParams::covering(0, 6));
+  EXPECT_EQ(choose_params(bounded, kMse), quant::QuantParams::covering(0, 6));
 }
 
 TEST(Ranges, LeastSquaresLeavesHeadroomAfterFewValuesButNotPastABound) {
-  Histogram histogram;
+  quant::Histogram histogram;
   for (const float peak : {1.0F, 1.5F, 2.0F, 3.0F}) histogram.add(std::vector{0.5F, peak});
   EXPECT_GT(choose_params(histogram, kMse).dequantize(255), 5);
-  EXPECT_EQ(choose_params(histogram, kMse, {0, 4}), QuantParams::covering(0, 4));
+  EXPECT_EQ(choose_params(histogram, kMse, {0, 4}), quant::QuantParams::covering(0, 4));
 }
 
 TEST(Ranges, MinMaxKeepsAnOutlierThatPercentileAndEntropyClip) {
   const Tensor values =
       edited(random_tensor({1'000'000}), [](size_t i, float v) { return i == 7 ? 25 : v; });
-  const Histogram histogram = histogram_of(values);
+  const quant::Histogram histogram = histogram_of(values);
   EXPECT_EQ(choose_params(histogram, kMinMax),
-            QuantParams::covering(std::ranges::min(values.values<float>()), 25));
+            quant::QuantParams::covering(std::ranges::min(values.values<float>()), 25));
   // One normal value in 100,000 lies past 4.26.
   EXPECT_NEAR(choose_params(histogram, kPercentile).dequantize(255), 4.26, 0.3);
   EXPECT_NEAR(choose_params(histogram, kPercentile).dequantize(0), -4.26, 0.3);
@@ -56,7 +56,7 @@ TEST(Ranges, NoMethodLosesTheFewValuesOfASparseTensor) {
   for (const size_t at : {0, 1}) {
     std::vector<float> values(200'000);
     values[at] = 50;
-    Histogram histogram;
+    quant::Histogram histogram;
     for (int sample = 0; sample < 20; ++sample) histogram.add(values);
     for (const Calibration method : {kMse, kMinMax, kPercentile, kEntropy})
       EXPECT_NEAR(choose_params(histogram, method).dequantize(255), 50, 2) << to_string(method);
@@ -74,7 +74,7 @@ TEST(Ranges, NoMethodClipsValuesWithoutATail) {
       EXPECT_NEAR(choose_params(histogram_of(values), method).scale * 255, 996, 35)
           << to_string(method);
     const Tensor zeros = edited(even, [](size_t, float) { return 0.0F; });
-    EXPECT_EQ(choose_params(histogram_of(zeros), method), QuantParams::covering(0, 0));
+    EXPECT_EQ(choose_params(histogram_of(zeros), method), quant::QuantParams::covering(0, 0));
   }
 }
 

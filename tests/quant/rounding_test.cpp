@@ -9,7 +9,7 @@ namespace {
 
 /// Rows of 64 values that lie near a space of 8 dimensions, as real activations tend to.
 Tensor correlated_rows(int64_t count, uint64_t seed, double mean = 0) {
-  const Model mix =
+  const graph::Model mix =
       make_model("(float[N, 8] x, float[N, 64] n) => (float[N, 64] y) { y = Gemm(x, w, n) }",
                  {{"w", random_tensor({8, 64}, 99)}});
   return run(mix,
@@ -17,18 +17,18 @@ Tensor correlated_rows(int64_t count, uint64_t seed, double mean = 0) {
 }
 
 /// For codes in the weight's order, and scales that each serve `run` of them.
-float value_at(const RoundedWeight& rounded, size_t index, size_t run) {
+float value_at(const quant::RoundedWeight& rounded, size_t index, size_t run) {
   return static_cast<float>(rounded.codes.values<int8_t>()[index]) * rounded.scales[index / run];
 }
 
-Model one_layer(const Tensor& weight) {
+graph::Model one_layer(const Tensor& weight) {
   return make_model("(float[N, 64] x) => (float[N, 24] y) { y = Gemm <transB = 1> (x, w, b) }",
                     {{"w", weight}, {"b", random_tensor({24}, 5)}});
 }
 
 TEST(Hessian, MatchADirectSumEvenFarFromZero) {
   const Tensor rows = correlated_rows(500, 1, 1000);
-  Hessian hessian({.rows = 1, .columns = 64});
+  quant::Hessian hessian({.rows = 1, .columns = 64});
   hessian.add(elements(rows.rows(0, 100)));
   hessian.add(elements(rows.rows(100, 400)));
   double first = 0;
@@ -46,37 +46,37 @@ TEST(Hessian, MatchADirectSumEvenFarFromZero) {
 }
 
 TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
-  const WeightLayout layout{.rows = 24, .columns = 64};
+  const graph::WeightLayout layout{.rows = 24, .columns = 64};
   const Tensor weight = random_weight({24, 64});
-  Hessian hessian(layout);
+  quant::Hessian hessian(layout);
   hessian.add(elements(correlated_rows(1000, 1)));
   const Tensors unseen{correlated_rows(200, 7)};
-  const auto quality = [&](const ErrorModel& model) {
-    const RoundedWeight rounded =
+  const auto quality = [&](const quant::ErrorModel& model) {
+    const quant::RoundedWeight rounded =
         round_per_channel(weight, layout, std::span(&model, 1), {.limit = 63, .scales = 24});
     const Tensor decoded =
         edited(weight, [&](size_t i, float) { return value_at(rounded, i, 64); });
     return sqnr_db(run(one_layer(weight), unseen)[0], run(one_layer(decoded), unseen)[0]);
   };
-  EXPECT_GT(quality(error_model(hessian, 0, false)), quality(uniform_error_model(64)) + 8);
+  EXPECT_GT(quality(error_model(hessian, 0, false)), quality(quant::uniform_error_model(64)) + 8);
 }
 
 TEST(Rounding, TheBiasAbsorbsTheMeanError) {
   Rig rig(one_layer(random_weight({24, 64})), correlated_rows(400, 1, 30));
   const double corrected = rig.sqnr({Format::kW8});
   rig.model.encodings.layers[0][Format::kW8] =
-      EncodedLayer{rig.model.encodings.of(0, Format::kW8).weight};
+      formats::EncodedLayer{rig.model.encodings.of(0, Format::kW8).weight};
   EXPECT_GT(corrected, rig.sqnr({Format::kW8}) + 15);
 }
 
 TEST(Rounding, AWideLayerIsRoundedInBlocks) {
-  const WeightLayout layout{.rows = 2, .columns = 4100};
-  Hessian hessian(layout);
+  const graph::WeightLayout layout{.rows = 2, .columns = 4100};
+  quant::Hessian hessian(layout);
   hessian.add(elements(random_tensor({8, 4100})));
   ASSERT_EQ(hessian.blocks().size(), 2U);
   const Tensor weight = random_weight({2, 4100});
-  const ErrorModel model = error_model(hessian, 0, true);
-  const RoundedWeight rounded =
+  const quant::ErrorModel model = error_model(hessian, 0, true);
+  const quant::RoundedWeight rounded =
       round_per_channel(weight, layout, std::span(&model, 1), {.scales = 2});
   EXPECT_GT(
       sqnr_db(weight, edited(weight, [&](size_t i, float) { return value_at(rounded, i, 4100); })),
@@ -84,12 +84,12 @@ TEST(Rounding, AWideLayerIsRoundedInBlocks) {
 }
 
 TEST(Rounding, FourBitsUseAllSixteenCodesWhicheverSideIsLonger) {
-  const WeightLayout layout{.rows = 2, .columns = 32};
+  const graph::WeightLayout layout{.rows = 2, .columns = 32};
   const Tensor weight = edited(random_tensor({2, 32}), [](size_t i, float) {
     return (static_cast<float>(i % 16) - 8) * (i < 32 ? 0.25F : -0.5F);
   });
-  const ErrorModel model = uniform_error_model(32);
-  const RoundedWeight rounded = round_in_blocks(weight, layout, std::span(&model, 1));
+  const quant::ErrorModel model = quant::uniform_error_model(32);
+  const quant::RoundedWeight rounded = round_in_blocks(weight, layout, std::span(&model, 1));
   for (size_t i = 0; i < 64; ++i) EXPECT_EQ(value_at(rounded, i, 32), weight.values<float>()[i]);
 }
 

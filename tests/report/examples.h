@@ -4,7 +4,7 @@
 
 // Small results, as JSON written by hand.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 /// As release 0.2.0 wrote it: two layers, two points, one pick that has a model and one that
 /// failed.
@@ -114,4 +114,4 @@ inline Json diff_json_example() {
 "seconds": 1.0, "identity": {"models": ["xxh3:01", "xxh3:02"]}, "files": ["report.html"]})");
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -7,7 +7,7 @@
 #include "report/style.h"
 #include "report/text_table.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 using testing::HasSubstr;
@@ -79,4 +79,4 @@ TEST(Chart, OneMarkGetsAxesOfSomeLength) {
 }
 
 }  // namespace
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -11,7 +11,7 @@
 #include "report/pages.h"
 #include "report/summary.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 using testing::HasSubstr;
@@ -164,4 +164,4 @@ TEST(StoredRun, ReadsTheResultsOfSeqto) {
 }
 
 }  // namespace
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -9,7 +9,7 @@
 #include "report/pages.h"
 #include "report/summary.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 using testing::AllOf;
@@ -168,4 +168,4 @@ TEST(UnknownMetric, ReachesTheViewsOfDiff) {
 }
 
 }  // namespace
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -17,7 +17,7 @@ struct Misses {
   double high = 0;
   double runs = 0;
 
-  void add(const Interval& interval, double truth) {
+  void add(const stats::Interval& interval, double truth) {
     low += interval.low > truth ? 1 : 0;
     high += interval.high < truth ? 1 : 0;
     ++runs;
@@ -35,17 +35,17 @@ struct Misses {
 
 // The expected values are SciPy's.
 TEST(Intervals, MatchKnownQuantiles) {
-  const Interval interval = proportion_interval(392, 400, kConfidence);
+  const stats::Interval interval = stats::proportion_interval(392, 400, kConfidence);
   EXPECT_NEAR(interval.low, 0.9642034, 1e-6);
   EXPECT_NEAR(interval.high, 0.9900101, 1e-6);
-  EXPECT_NEAR(proportion_interval(49000, 50000, kConfidence).low, 0.9789393, 1e-6);
-  EXPECT_NEAR(student_quantile(0.95, 9), 1.8331129, 1e-6);
+  EXPECT_NEAR(stats::proportion_interval(49000, 50000, kConfidence).low, 0.9789393, 1e-6);
+  EXPECT_NEAR(stats::student_quantile(0.95, 9), 1.8331129, 1e-6);
 }
 
 TEST(Intervals, NinetyEightPercentTakes149FlawlessSamples) {
-  EXPECT_EQ(flawless_trials_needed(0.02, kConfidence), 149U);
-  EXPECT_GE(proportion_interval(149, 149, kConfidence).low, 0.98);
-  EXPECT_LT(proportion_interval(148, 148, kConfidence).low, 0.98);
+  EXPECT_EQ(stats::flawless_trials_needed(0.02, kConfidence), 149U);
+  EXPECT_GE(stats::proportion_interval(149, 149, kConfidence).low, 0.98);
+  EXPECT_LT(stats::proportion_interval(148, 148, kConfidence).low, 0.98);
 }
 
 TEST(Coverage, OfAgreement) {
@@ -55,7 +55,7 @@ TEST(Coverage, OfAgreement) {
     for (int run = 0; run < 2000; ++run) {
       size_t agreed = 0;
       for (int i = 0; i < 400; ++i) agreed += random.uniform() < truth ? 1 : 0;
-      misses.add(proportion_interval(agreed, 400, kConfidence), truth);
+      misses.add(stats::proportion_interval(agreed, 400, kConfidence), truth);
     }
     misses.expect_stated_rate();
   }
@@ -73,7 +73,7 @@ TEST(Coverage, OfAccuracyDrop) {
         lost += draw < lose ? 1 : 0;
         gained += draw > 1 - gain ? 1 : 0;
       }
-      misses.add(paired_interval(lost, gained, 400, kConfidence), lose - gain);
+      misses.add(stats::paired_interval(lost, gained, 400, kConfidence), lose - gain);
     }
     misses.expect_stated_rate();
   }
@@ -89,18 +89,19 @@ TEST(Coverage, OfBoundedMeansWithRareLosses) {
       std::vector<double> drops(200);
       for (double& drop : drops)
         drop = random.uniform() < rate ? 1 : jitter * (2 * random.uniform() - 1);
-      missed += bounded_mean_interval(drops, 1, kConfidence).high < rate ? 1 : 0;
+      missed += stats::bounded_mean_interval(drops, 1, kConfidence).high < rate ? 1 : 0;
     }
     EXPECT_LE(missed, 50) << rate;
   }
   const std::vector<double> unchanged(149);
-  EXPECT_NEAR(bounded_mean_interval(unchanged, 1, kConfidence).high, 0.02, 2e-4);
+  EXPECT_NEAR(stats::bounded_mean_interval(unchanged, 1, kConfidence).high, 0.02, 2e-4);
 }
 
 // Noise is log-normal and grows with the signal, as it does in real models.
 TEST(Coverage, OfNoiseRatiosAndMeans) {
   Random random(3);
-  for (const auto& [count, spread] : {std::pair{kMinRatioSamples, 0.4}, {size_t{100}, 0.7}}) {
+  for (const auto& [count, spread] :
+       {std::pair{stats::kMinRatioSamples, 0.4}, {size_t{100}, 0.7}}) {
     Misses pooled;
     Misses mean;
     for (int run = 0; run < 600; ++run) {
@@ -112,8 +113,8 @@ TEST(Coverage, OfNoiseRatiosAndMeans) {
         factor[i] = std::exp(spread * normal(random) - spread * spread / 2);
         noise[i] = 0.001 * signal[i] * factor[i];
       }
-      pooled.add(ratio_interval(noise, signal, kConfidence), 0.001);
-      mean.add(ratio_interval(factor, std::vector<double>(count, 1), kConfidence), 1);
+      pooled.add(stats::ratio_interval(noise, signal, kConfidence), 0.001);
+      mean.add(stats::ratio_interval(factor, std::vector<double>(count, 1), kConfidence), 1);
     }
     pooled.expect_stated_rate();
     mean.expect_stated_rate();

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace onnxtune {
+namespace onnxtune::stats {
 namespace {
 
 TEST(Spread, MatchesAWorkedExample) {
@@ -15,4 +15,4 @@ TEST(Spread, MatchesAWorkedExample) {
 }
 
 }  // namespace
-}  // namespace onnxtune
+}  // namespace onnxtune::stats

@@ -36,7 +36,7 @@ void write_npz(const fs::path& path, const std::map<std::string, Tensor>& arrays
   ensure(zip_close(archive) == 0, "an archive that can be written");
 }
 
-std::string png_bytes(const Image& image) {
+std::string png_bytes(const data::Image& image) {
   constexpr std::array<png_uint_32, 5> kFormats{0, PNG_FORMAT_GRAY, 0, PNG_FORMAT_RGB,
                                                 PNG_FORMAT_RGBA};
   png_image png{.version = PNG_IMAGE_VERSION,
@@ -49,7 +49,7 @@ std::string png_bytes(const Image& image) {
   return bytes.substr(0, size);
 }
 
-std::string jpeg_bytes(const Image& image) {
+std::string jpeg_bytes(const data::Image& image) {
   constexpr std::array<int, 5> kFormats{0, TJPF_GRAY, 0, TJPF_RGB, TJPF_CMYK};
   tjhandle encoder = tj3Init(TJINIT_COMPRESS);
   tj3Set(encoder, TJPARAM_QUALITY, 100);
@@ -64,8 +64,8 @@ std::string jpeg_bytes(const Image& image) {
   return bytes;
 }
 
-Image flat_image(size_t width, size_t height, const std::vector<uint8_t>& colour) {
-  Image image{width, height, colour.size(), {}};
+data::Image flat_image(size_t width, size_t height, const std::vector<uint8_t>& colour) {
+  data::Image image{width, height, colour.size(), {}};
   for (size_t i = 0; i < width * height * colour.size(); ++i) {
     image.pixels.push_back(colour[i % colour.size()]);
   }

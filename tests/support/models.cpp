@@ -31,20 +31,20 @@ Tensor edited(const Tensor& tensor, const std::function<float(size_t, float)>& e
   return {tensor.shape(), std::move(values)};
 }
 
-Model make_model(const std::string& graph, const Constants& constants, int opset) {
-  Model model = parse_model_text(
+graph::Model make_model(const std::string& graph, const Constants& constants, int opset) {
+  graph::Model model = graph::parse_model_text(
       text(R"(<ir_version: 8, opset_import: ["": {}, "local": 1]> test {})", opset, graph));
   if (!graph.contains("local")) model.opsets.erase("local");
   model.graph.constants.insert(constants.begin(), constants.end());
-  edit_each_graph(model.graph, [](Graph& part, const std::string&) {
-    for (Node& node : part.nodes) {
+  edit_each_graph(model.graph, [](graph::Graph& part, const std::string&) {
+    for (graph::Node& node : part.nodes) {
       if (node.name.empty()) node.name = node.outputs[0];
     }
   });
   return model;
 }
 
-Model dense_model() {
+graph::Model dense_model() {
   return make_model(R"((float[N, 32] x) => (float[N, 16] y) {
       h = Gemm <transB = 1> (x, w1, b1)
       r = Relu(h)
@@ -55,7 +55,7 @@ Model dense_model() {
                      {"b2", random_tensor({16}, 4, 0.1)}});
 }
 
-Model residual_model() {
+graph::Model residual_model() {
   return make_model(
       R"((float[1, 8, 12, 12] x) => (float[1, 10] y) <float lo = {0}, float hi = {6}> {
       stem = Conv <pads = [1, 1, 1, 1]> (x, w1, b1)
@@ -83,12 +83,12 @@ Model residual_model() {
        {"b5", random_tensor({10}, 9, 0.1)}});
 }
 
-const Engine& engine() {
-  static const std::shared_ptr<const Engine> runtime = stock_engine();
+const engine::Engine& engine() {
+  static const std::shared_ptr<const engine::Engine> runtime = engine::stock_engine();
   return *runtime;
 }
 
-Tensors run(const Model& model, const Tensors& feed) {
+Tensors run(const graph::Model& model, const Tensors& feed) {
   Tensors outputs;
   const auto session = engine().load(model, 1);
   for (const Tensor& output : session->run(feed)) outputs.push_back(output.detached());
@@ -107,16 +107,16 @@ double sqnr_db(const Tensor& reference, const Tensor& actual) {
   return 10 * std::log10(signal / noise);
 }
 
-std::map<std::string, int> operator_counts(const Model& model) {
+std::map<std::string, int> operator_counts(const graph::Model& model) {
   std::map<std::string, int> counts;
-  for (const Node& node : model.graph.nodes) ++counts[node.op];
+  for (const graph::Node& node : model.graph.nodes) ++counts[node.op];
   return counts;
 }
 
-Model normalized(const Model& model) {
-  Warnings warnings;
+graph::Model normalized(const graph::Model& model) {
+  exec::Warnings warnings;
   return normalize(
-      tidy(model, warnings), [](const Model& part) { return run(part, {}); }, warnings);
+      tidy(model, warnings), [](const graph::Model& part) { return run(part, {}); }, warnings);
 }
 
 }  // namespace onnxtune::test

@@ -25,20 +25,20 @@ std::vector<T> elements(const Tensor& tensor) {
 }
 
 /// From a graph in ONNX's text syntax. A node with no name gets that of its first output.
-Model make_model(const std::string& graph, const Constants& constants = {}, int opset = 13);
+graph::Model make_model(const std::string& graph, const Constants& constants = {}, int opset = 13);
 
 /// Two dense layers: x [N, 32] -> h -> r -> y [N, 16].
-Model dense_model();
+graph::Model dense_model();
 /// A residual block, a Concat, pools and a dense head: x [1, 8, 12, 12] -> y [1, 10].
-Model residual_model();
+graph::Model residual_model();
 
-const Engine& engine();
-Tensors run(const Model& model, const Tensors& feed);
+const engine::Engine& engine();
+Tensors run(const graph::Model& model, const Tensors& feed);
 double sqnr_db(const Tensor& reference, const Tensor& actual);
 /// How many nodes of the main graph have each operator.
-std::map<std::string, int> operator_counts(const Model& model);
+std::map<std::string, int> operator_counts(const graph::Model& model);
 
 /// tidy() and normalize(), with the real engine for constants.
-Model normalized(const Model& model);
+graph::Model normalized(const graph::Model& model);
 
 }  // namespace onnxtune::test

@@ -8,10 +8,10 @@ namespace onnxtune::test {
 namespace {
 
 /// Each node reads one or two of the last few values, and whatever nothing reads is an output.
-Model random_graph(Random& random) {
+graph::Model random_graph(Random& random) {
   const std::vector<std::string> ops{"Relu", "Tanh", "Neg", "Add", "Mul"};
-  Model model = make_model("(float[1, 4] v0) => (float[1, 4] v1) { v1 = Relu(v0) }");
-  Graph& graph = model.graph;
+  graph::Model model = make_model("(float[1, 4] v0) => (float[1, 4] v1) { v1 = Relu(v0) }");
+  graph::Graph& graph = model.graph;
   for (size_t i = 2, count = 3 + random.below(14); i < count; ++i) {
     const auto recent = [&] { return text("v{}", i - 1 - random.below(std::min<size_t>(i, 3))); };
     const size_t op = random.below(ops.size());
@@ -19,19 +19,19 @@ Model random_graph(Random& random) {
     if (op > 2) graph.nodes.back().inputs.push_back(recent());
   }
   graph.outputs.clear();
-  const Wiring wiring(graph);
-  for (const Node& node : graph.nodes) {
+  const graph::Wiring wiring(graph);
+  for (const graph::Node& node : graph.nodes) {
     if (wiring.readers(node.name).empty()) graph.outputs.push_back({node.name});
   }
   return model;
 }
 
-Target random_target(Random& random) {
-  Target target{.whole_blocks = random.below(2) == 0};
+target::Target random_target(Random& random) {
+  target::Target target{.whole_blocks = random.below(2) == 0};
   for (const char* op : {"Relu", "Tanh", "Neg", "Add", "Mul"}) {
     const size_t kind = random.below(8);
     if (kind == 0) continue;
-    OperatorRule& rule = target.operators[op].emplace_back();
+    target::OperatorRule& rule = target.operators[op].emplace_back();
     if (kind == 1) rule.after = {{"Relu"}, {"Add"}};
     if (kind == 2) rule.before = {{"Tanh"}, {"Mul"}};
   }
@@ -39,10 +39,10 @@ Target random_target(Random& random) {
 }
 
 /// By brute force: whether no one node or tensor cuts the two apart.
-bool share_a_cycle(const Graph& graph, const std::string& from, const std::string& to) {
+bool share_a_cycle(const graph::Graph& graph, const std::string& from, const std::string& to) {
   std::vector<std::pair<std::string, std::string>> edges;
   std::set<std::string> cuts{""};
-  for (const Node& node : graph.nodes) {
+  for (const graph::Node& node : graph.nodes) {
     for (const std::string& value : node.inputs) edges.emplace_back(node.name, "=" + value);
     edges.emplace_back(node.name, "=" + node.name);
   }
@@ -63,7 +63,7 @@ bool share_a_cycle(const Graph& graph, const std::string& from, const std::strin
 TEST(Blocks, HoldTheNodesThatShareACycle) {
   for (uint64_t seed = 0; seed < 12; ++seed) {
     Random random(seed);
-    const ShapedModel model(random_graph(random));
+    const target::ShapedModel model(random_graph(random));
     const auto blocks = find_blocks(model);
     for (size_t a = 0; a < model.nodes().size(); ++a) {
       for (size_t b = 0; b < a; ++b) {
@@ -79,13 +79,13 @@ TEST(Blocks, HoldTheNodesThatShareACycle) {
 }
 
 /// Runs the segments in order, and host nodes as soon as they can; returns the nodes that ran.
-size_t nodes_that_can_run(const ShapedModel& model, const Partition& placed) {
+size_t nodes_that_can_run(const target::ShapedModel& model, const target::Partition& placed) {
   std::set<std::string> ready{"v0"};
   const auto is_ready = [&](const std::string& value) { return ready.contains(value); };
   size_t ran = 0;
   for (size_t next = 0;; ++next) {
     for (size_t i = 0; i < model.nodes().size(); ++i) {
-      const Node& node = model.nodes()[i];
+      const graph::Node& node = model.nodes()[i];
       if (!placed.placements[i].segment && std::ranges::all_of(node.inputs, is_ready))
         ran += ready.insert(node.name).second ? 1 : 0;
     }
@@ -101,27 +101,27 @@ TEST(Partition, KeepsToRandomTargetsAndGivesEveryOtherNodeAReason) {
   size_t split_graphs = 0;
   for (uint64_t seed = 0; seed < 300; ++seed) {
     Random random(seed);
-    const ShapedModel model(random_graph(random));
-    const Target target = random_target(random);
-    const Partition placed = Partitioner(model, target).partition();
+    const target::ShapedModel model(random_graph(random));
+    const target::Target target = random_target(random);
+    const target::Partition placed = target::Partitioner(model, target).partition();
     split_graphs += placed.segments.size() > 1 ? 1 : 0;
     EXPECT_EQ(nodes_that_can_run(model, placed), model.nodes().size()) << seed;
     for (size_t i = 0; i < model.nodes().size(); ++i) {
-      const Node& node = model.nodes()[i];
-      const Placement& place = placed.placements[i];
+      const graph::Node& node = model.nodes()[i];
+      const target::Placement& place = placed.placements[i];
       EXPECT_EQ(place.segment.has_value(), place.reason.empty()) << seed;
       if (!target.operators.contains(node.op)) {
         EXPECT_FALSE(place.segment) << seed;
         continue;
       }
-      const OperatorRule& rule = target.operators.at(node.op)[0];
+      const target::OperatorRule& rule = target.operators.at(node.op)[0];
       if (rule.after.empty() && rule.before.empty() && !target.whole_blocks) {
         EXPECT_TRUE(place.segment) << seed;
       }
       const auto is_partner = [&](const std::string& value) {
         const auto source = model.wiring().producer(value);
         return source && placed.placements[*source].segment == place.segment &&
-               std::ranges::contains(rule.after, Chain{model.nodes()[*source].op});
+               std::ranges::contains(rule.after, target::Chain{model.nodes()[*source].op});
       };
       EXPECT_TRUE(!place.segment || rule.after.empty() ||
                   std::ranges::any_of(node.inputs, is_partner))
@@ -140,7 +140,7 @@ TEST(Partition, KeepsToRandomTargetsAndGivesEveryOtherNodeAReason) {
 TEST(Target, EachShippedOneIsValidAndCitesItsSources) {
   ASSERT_EQ(shipped_targets().size(), 6);
   for (const std::string& name : shipped_targets()) {
-    const Target target = open_target(name);
+    const target::Target target = target::open_target(name);
     EXPECT_EQ(target.name, name);
     EXPECT_FALSE(target.sources.empty());
     EXPECT_TRUE(target.tested.has_value());

@@ -10,12 +10,12 @@
 namespace onnxtune::test {
 namespace {
 
-using enum Verdict;
+using enum tasks::Verdict;
 
-std::string outcome(const std::vector<Verdict>& verdicts, const Budget& budget) {
+std::string outcome(const std::vector<tasks::Verdict>& verdicts, const Budget& budget) {
   size_t tested = 0;
   const auto shipped =
-      test_in_order(verdicts.size(), budget.confidence.has_value(), [&](size_t index) {
+      tuning::test_in_order(verdicts.size(), budget.confidence.has_value(), [&](size_t index) {
         ++tested;
         return verdicts[index];
       });
@@ -43,12 +43,12 @@ TEST(Sequence, OtherwiseTestsTheBoldestAndNeverCertifiesAReserve) {
 constexpr size_t kHeldOut = 400;
 constexpr int kRuns = 1500;
 
-Verdict simulated_test(double flip_rate, const Budget& budget, Random& random) {
+tasks::Verdict simulated_test(double flip_rate, const Budget& budget, Random& random) {
   size_t agreed = 0;
   for (size_t i = 0; i < kHeldOut; ++i) agreed += random.uniform() < flip_rate ? 0 : 1;
   return criteria_of(budget).judge(
       {.distinct = {kHeldOut, kHeldOut},
-       .intervals = {{"agreement", proportion_interval(agreed, kHeldOut, 0.95)}}});
+       .intervals = {{"agreement", stats::proportion_interval(agreed, kHeldOut, 0.95)}}});
 }
 
 /// How often a plan is shipped as certified, though its true flip rate is over 5%.
@@ -56,9 +56,9 @@ double false_certificates(const std::vector<double>& flip_rates, const Budget& b
   Random random(1);
   double count = 0;
   for (int run = 0; run < kRuns; ++run) {
-    const auto shipped =
-        test_in_order(flip_rates.size(), budget.confidence.has_value(),
-                      [&](size_t i) { return simulated_test(flip_rates[i], budget, random); });
+    const auto shipped = tuning::test_in_order(
+        flip_rates.size(), budget.confidence.has_value(),
+        [&](size_t i) { return simulated_test(flip_rates[i], budget, random); });
     if (shipped && shipped->verdict == kCertified && flip_rates[shipped->index] > 0.05) ++count;
   }
   return count / kRuns;
@@ -84,7 +84,7 @@ TEST(Coverage, ReservesAddLittleRiskOfAnEstimateThatIsOverBudget) {
   double shipped_boldest = 0;
   double passed_all = 0;
   for (int run = 0; run < kRuns; ++run) {
-    std::vector<Verdict> verdicts;
+    std::vector<tasks::Verdict> verdicts;
     for (const double rate : rates) verdicts.push_back(simulated_test(rate, budget, random));
     shipped_boldest += outcome(verdicts, budget).starts_with("2") ? 1 : 0;
     passed_all += std::ranges::contains(verdicts, kFailed) ? 0 : 1;

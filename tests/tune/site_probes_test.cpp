@@ -11,7 +11,7 @@ constexpr size_t kDepth = 24;
 constexpr size_t kLoudLayer = 13;
 
 /// Residual layers that each add a little, but for one.
-Model deep_model() {
+graph::Model deep_model() {
   std::string nodes;
   Constants weights;
   for (size_t i = 0; i < kDepth; ++i) {
@@ -25,12 +25,12 @@ Model deep_model() {
 TEST(SiteProbes, SharedProbesStillSingleOutTheWorstLayer) {
   const Rig rig(deep_model(), random_tensor({160, 32}));
   std::atomic<size_t> builds = 0;
-  ProbeRequest request{.samples = rig.data.splits().search,
-                       .metric = &Metrics::at(MetricId::kNoise)};
-  for (const Layer& layer : rig.network.layers) request.sites.push_back({layer.position});
+  tuning::ProbeRequest request{.samples = rig.data.splits().search,
+                               .metric = &tasks::Metrics::at(tasks::MetricId::kNoise)};
+  for (const quant::Layer& layer : rig.network.layers) request.sites.push_back({layer.position});
   request.build = [&](std::span<const size_t> layers) {
     ++builds;
-    Plan plan = rig.plan({});
+    quant::Plan plan = rig.plan({});
     for (const size_t layer : layers) plan[layer] = Format::kW8;
     return rig.lowered(plan);
   };
@@ -41,7 +41,8 @@ TEST(SiteProbes, SharedProbesStillSingleOutTheWorstLayer) {
   const std::vector<double> shared = probe_sites(rig.network.model, rig.evaluator, request);
   EXPECT_LE(builds, 14U);
   EXPECT_GT(shared[kLoudLayer], 30 * shared[kLoudLayer + 1]);
-  for (size_t i = 0; i < kDepth; ++i) EXPECT_NEAR(to_db(shared[i]), to_db(alone[i]), 2) << i;
+  for (size_t i = 0; i < kDepth; ++i)
+    EXPECT_NEAR(stats::to_db(shared[i]), stats::to_db(alone[i]), 2) << i;
 }
 
 }  // namespace

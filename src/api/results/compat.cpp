@@ -5,13 +5,13 @@
 #include "api/results/model.h"
 #include "report/json/result_json.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 /// Floats cross in the narrowest form that the target computes in.
 std::vector<results::Placement::Transfer> transfers_of(const std::vector<std::string>& values,
-                                                       const ShapedModel& model,
-                                                       const Target& target) {
+                                                       const target::ShapedModel& model,
+                                                       const target::Target& target) {
   const size_t float_bytes = target.computes_in(Arithmetic::kStaticInteger) ? 1
                              : target.computes_in(Arithmetic::kHalf)        ? 2
                                                                             : 4;
@@ -26,7 +26,8 @@ std::vector<results::Placement::Transfer> transfers_of(const std::vector<std::st
   return transfers;
 }
 
-std::vector<std::string> node_names(const std::vector<size_t>& nodes, const ShapedModel& model) {
+std::vector<std::string> node_names(const std::vector<size_t>& nodes,
+                                    const target::ShapedModel& model) {
   std::vector<std::string> names;
   for (const size_t node : nodes) names.push_back(model.nodes()[node].name);
   return names;
@@ -39,8 +40,8 @@ results::Placement::Share share_result(const std::array<double, 2>& off_and_on) 
 
 }  // namespace
 
-results::Target target_result(const Target& target, const fs::path& split) {
-  const WeightScheme& weights = target.weights;
+results::Target target_result(const target::Target& target, const fs::path& split) {
+  const target::WeightScheme& weights = target.weights;
   const auto whole = [](double bound) -> int64_t { return std::llround(bound); };
   return {.name = target.name,
           .hash = target.hash,
@@ -59,14 +60,14 @@ results::Target target_result(const Target& target, const fs::path& split) {
           .split = split};
 }
 
-results::Placement placement_result(const ShapedModel& model, const Target& target,
-                                    const Partition& placed) {
+results::Placement placement_result(const target::ShapedModel& model, const target::Target& target,
+                                    const target::Partition& placed) {
   std::array<double, 2> counts{};  // Off the device, and on it.
   std::array<double, 2> macs{};
   bool exact = true;
   for (size_t i = 0; i < model.nodes().size(); ++i) {
     if (!model.computes(i)) continue;
-    const Node& node = model.nodes()[i];
+    const graph::Node& node = model.nodes()[i];
     for (const std::string& value : model.activations(node))
       exact = exact && node.bodies.empty() && model.is_fixed(value);
     const size_t side = placed.placements[i].segment ? 1 : 0;
@@ -81,33 +82,34 @@ results::Placement placement_result(const ShapedModel& model, const Target& targ
                                transfers_of(outputs, model, target)});
   }
   for (const auto& [node, objection, others] : placed.incompatibilities) {
-    result.incompatible.push_back({.nodes = node_names(others, model),
-                                   .node = model.nodes()[node].name + objection.inner,
-                                   .stage = from_word<results::Stage>(to_string(objection.stage)),
-                                   .reason = objection.reason});
+    result.incompatible.push_back(
+        {.nodes = node_names(others, model),
+         .node = model.nodes()[node].name + objection.inner,
+         .stage = reporting::from_word<results::Stage>(to_string(objection.stage)),
+         .reason = objection.reason});
   }
   return result;
 }
 
-CompatResult compat_result(const ModelFile& file, const ShapedModel& model, const Target& target,
-                           const Partition& placed) {
+CompatResult compat_result(const graph::ModelFile& file, const target::ShapedModel& model,
+                           const target::Target& target, const target::Partition& placed) {
   CompatResult result{
       {}, placement_result(model, target, placed), to_result(file), target_result(target)};
   std::vector<size_t> listed(model.nodes().size());
   for (size_t i = 0; i < model.nodes().size(); ++i) {
     if (!model.computes(i)) continue;
-    const Node& node = model.nodes()[i];
-    const Placement& place = placed.placements[i];
+    const graph::Node& node = model.nodes()[i];
+    const target::Placement& place = placed.placements[i];
     std::vector<size_t> sources;
     for (const std::string& value : model.activations(node)) {
       if (const auto producer = model.wiring().producer(value))
         sources.push_back(listed[*producer]);
     }
     listed[i] = result.nodes.size();
-    result.nodes.push_back({node.name, qualified_op(node), sources, model.multiplies(node),
+    result.nodes.push_back({node.name, target::qualified_op(node), sources, model.multiplies(node),
                             place.segment, place.incompatibility, place.reason});
   }
   return result;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -3,7 +3,7 @@
 #include "base/indices.h"
 #include "report/json/result_json.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 constexpr size_t kPicturesShown = 12;
@@ -13,7 +13,8 @@ size_t index_in(std::span<const T> list, const T* entry) {
   return entry - list.data();
 }
 
-results::Cell cell_result(const FinishedDiff& diff, const MatrixCell& cell, double confidence) {
+results::Cell cell_result(const FinishedDiff& diff, const diffing::MatrixCell& cell,
+                          double confidence) {
   const auto unrun = cell.skipped.empty() ? results::Status::kFailed : results::Status::kSkipped;
   results::Cell result{.name = cell.name(),
                        .model = index_in(diff.models, cell.model),
@@ -21,7 +22,7 @@ results::Cell cell_result(const FinishedDiff& diff, const MatrixCell& cell, doub
                        .status = cell.ran() ? results::Status::kRan : unrun,
                        .reason = cell.error + cell.skipped};
   if (!cell.seconds.empty()) {
-    const Interval seconds = median_interval(cell.seconds, confidence);
+    const stats::Interval seconds = stats::median_interval(cell.seconds, confidence);
     result.latency_ms = {seconds.estimate * 1000, seconds.low * 1000, seconds.high * 1000};
   }
   if (cell.ran() && diff.options.repeat > 1) {
@@ -33,7 +34,7 @@ results::Cell cell_result(const FinishedDiff& diff, const MatrixCell& cell, doub
 
 /// The worst first.
 std::vector<results::Comparison::Disagreement> disagreements_of(const FinishedDiff& diff,
-                                                                const Agreement& agreement,
+                                                                const diffing::Agreement& agreement,
                                                                 Thumbnails& thumbnails) {
   std::vector<size_t> order = indices(agreement.samples.size());
   std::erase_if(order, [&](size_t i) { return agreement.samples[i].agrees; });
@@ -41,11 +42,11 @@ std::vector<results::Comparison::Disagreement> disagreements_of(const FinishedDi
                            [&](size_t i) { return agreement.samples[i].noise; });
   std::vector<results::Comparison::Disagreement> list;
   for (const size_t i : order) {
-    const SampleAgreement& sample = agreement.samples[i];
-    const Example& example = diff.samples.example(i);
+    const diffing::SampleAgreement& sample = agreement.samples[i];
+    const data::Example& example = diff.samples.example(i);
     results::ChangedSample changed = changed_result(example.name, sample.answer, sample.noise);
     // The label as the data has it, even where the models give no answers.
-    const std::span<const int64_t> labels = classes_of(example.truth);
+    const std::span<const int64_t> labels = data::classes_of(example.truth);
     changed.label = labels.size() == 1 ? std::optional(labels[0]) : std::nullopt;
     if (list.size() < kPicturesShown && !diff.options.output.empty())
       changed.thumbnail = thumbnails.index_of(i, diff.samples);
@@ -55,7 +56,7 @@ std::vector<results::Comparison::Disagreement> disagreements_of(const FinishedDi
 }
 
 /// Every metric but those that only guide or guard a search, and the figures of `diff` alone.
-results::Metrics figures_of(const Agreement& agreement) {
+results::Metrics figures_of(const diffing::Agreement& agreement) {
   results::Fidelity measured = to_result(agreement.fidelity);
   const auto is_left_out = [&](const auto& entry) {
     const std::string& name = entry.first;
@@ -65,14 +66,14 @@ results::Metrics figures_of(const Agreement& agreement) {
   results::Metrics figures{std::move(measured.intervals), std::move(measured.numbers)};
   std::erase_if(figures.intervals, is_left_out);
   std::erase_if(figures.numbers, is_left_out);
-  if (const std::optional<RankAgreement>& ranks = agreement.ranks) {
+  if (const std::optional<diffing::RankAgreement>& ranks = agreement.ranks) {
     figures.numbers.set("top5_agreement", ranks->top5);
     figures.numbers.set("kendall_tau", ranks->kendall_tau);
     figures.numbers.set("jaccard", ranks->jaccard);
     figures.numbers.set("rank_biased_overlap", ranks->rank_biased_overlap);
   }
-  Difference total;
-  for (const Difference& output : agreement.outputs) total += output;
+  tasks::Difference total;
+  for (const tasks::Difference& output : agreement.outputs) total += output;
   if (total.breaks == 0) figures.numbers.set("largest_error", total.largest);
   if (agreement.latency_ratio)
     figures.intervals.set("latency_ratio", to_result(*agreement.latency_ratio));
@@ -84,7 +85,7 @@ results::Comparison comparison_result(const FinishedDiff& diff, size_t index,
   const auto& [agreement, budget, layers] = diff.pairs[index];
   results::Comparison pair{figures_of(agreement), index_in(diff.cells, agreement.first),
                            index_in(diff.cells, agreement.second)};
-  for (const MatrixCell* cell : {agreement.first, agreement.second}) {
+  for (const diffing::MatrixCell* cell : {agreement.first, agreement.second}) {
     if (agreement.first->model == agreement.second->model) break;
     for (const std::string& note : diff.samples.notes(cell->feed))
       pair.bridges.push_back(text("{}: {}", cell->model->name, note));
@@ -93,15 +94,15 @@ results::Comparison comparison_result(const FinishedDiff& diff, size_t index,
 
   const Signature first = agreement.first->model->signature.value_or(Signature());
   const Signature second = agreement.second->model->signature.value_or(Signature());
-  for (const OutputPair& output : agreement.bridge.pairs()) {
-    const Difference& difference = agreement.outputs[pair.outputs.size()];
+  for (const diffing::OutputPair& output : agreement.bridge.pairs()) {
+    const tasks::Difference& difference = agreement.outputs[pair.outputs.size()];
     pair.outputs.push_back({first.outputs[output.first].name, second.outputs[output.second].name,
-                            to_db(difference.ratio()), difference.largest,
+                            stats::to_db(difference.ratio()), difference.largest,
                             static_cast<size_t>(difference.breaks)});
   }
   if (budget) {
     pair.budget = budget_result(agreement.criteria(*budget), diff.options.budget, agreement.task);
-    pair.verdict = from_word<results::Verdict>(to_string(agreement.verdict(*budget)));
+    pair.verdict = reporting::from_word<results::Verdict>(to_string(agreement.verdict(*budget)));
     pair.keeps_budget = agreement.keeps(*budget);
   }
   pair.disagreements = disagreements_of(diff, agreement, thumbnails);
@@ -119,15 +120,15 @@ std::string gate_failure(const FinishedDiff& diff) {
                 pair.agreement.breach(*pair.budget),
                 and_more(std::ranges::count_if(diff.pairs, &PairFindings::breaks_budget)));
   }
-  for (const MatrixCell& cell : diff.cells) {
-    if (is_gate(diff.options.budget) && cell.repeatability.varying_samples > 0)
+  for (const diffing::MatrixCell& cell : diff.cells) {
+    if (tasks::is_gate(diff.options.budget) && cell.repeatability.varying_samples > 0)
       return text("{} is not deterministic, so no budget is proved", cell.name());
   }
   return {};
 }
 
 std::string cell_failure(const FinishedDiff& diff) {
-  const auto has_failed = [](const MatrixCell& cell) { return !cell.error.empty(); };
+  const auto has_failed = [](const diffing::MatrixCell& cell) { return !cell.error.empty(); };
   const auto cell = std::ranges::find_if(diff.cells, has_failed);
   if (cell == diff.cells.end()) return {};
   return text("{} failed{}: {}", cell->name(),
@@ -138,24 +139,26 @@ std::string cell_failure(const FinishedDiff& diff) {
 
 fs::path reduced_folder(size_t comparison) { return text("reduced-{}", comparison + 1); }
 
-results::Engine engine_result(const DiffEngine& engine) {
-  const EngineTraits traits = engine.instance ? engine.instance->traits() : EngineTraits();
+results::Engine engine_result(const diffing::DiffEngine& engine) {
+  const engine::EngineTraits traits =
+      engine.instance ? engine.instance->traits() : engine::EngineTraits();
   return {engine.name, traits.description, traits.cpu};
 }
 
-DiffResult diff_result(const FinishedDiff& diff, const Context& context) {
+DiffResult diff_result(const FinishedDiff& diff, const exec::Context& context) {
   const DiffOptions& options = diff.options;
   DiffResult result{.data = {options.data.source.path, diff.samples.size(), diff.samples.hash()},
-                    .confidence = options.budget.confidence.value_or(kDefaultConfidence),
+                    .confidence = options.budget.confidence.value_or(tasks::kDefaultConfidence),
                     .threads = static_cast<size_t>(options.common.threads),
                     .seed = context.seed(),
                     .ranks = ranks_result(context)};
-  for (const DiffModel& model : diff.models) {
-    const auto kind = from_word<results::ModelKind>(to_string(model.kind));
+  for (const diffing::DiffModel& model : diff.models) {
+    const auto kind = reporting::from_word<results::ModelKind>(to_string(model.kind));
     result.compared_models.push_back({model.name, model.options.path, kind, model.hash});
   }
-  for (const DiffEngine& engine : diff.engines) result.engines.push_back(engine_result(engine));
-  for (const MatrixCell& cell : diff.cells) {
+  for (const diffing::DiffEngine& engine : diff.engines)
+    result.engines.push_back(engine_result(engine));
+  for (const diffing::MatrixCell& cell : diff.cells) {
     if (cell.ran() && !result.reference) result.reference = result.cells.size();
     result.cells.push_back(cell_result(diff, cell, result.confidence));
   }
@@ -168,11 +171,11 @@ DiffResult diff_result(const FinishedDiff& diff, const Context& context) {
   result.failure = one_line(breach.empty() ? cell_failure(diff) : breach);
   if (breach.empty() && !result.failure.empty()) {
     result.outcome = Outcome::kEngineFailed;
-  } else if (is_gate(options.budget)) {
+  } else if (tasks::is_gate(options.budget)) {
     result.keeps_budget = breach.empty();
   }
   result.seconds = context.executor.deadline().seconds();
   return result;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

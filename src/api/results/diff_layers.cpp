@@ -3,12 +3,12 @@
 #include "stats/spread.h"
 #include "tasks/closeness.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
-results::Difference difference_result(const Difference& difference) {
-  return {difference.mean(), difference.deviation(), difference.largest, to_db(difference.ratio()),
-          static_cast<size_t>(difference.breaks)};
+results::Difference difference_result(const tasks::Difference& difference) {
+  return {difference.mean(), difference.deviation(), difference.largest,
+          stats::to_db(difference.ratio()), static_cast<size_t>(difference.breaks)};
 }
 
 /// Four digits are plenty, and there is one such number for every layer and sample.
@@ -16,9 +16,10 @@ double shortened(double value) {
   return parse_number<double>(text("{:.4g}", value)).value_or(value);
 }
 
-results::ComparedLayer compared_layer_result(const ComparedLayer& layer, const Localisation& found,
-                                             const Agreement& agreement) {
-  LayerError sum;
+results::ComparedLayer compared_layer_result(const diffing::ComparedLayer& layer,
+                                             const diffing::Localisation& found,
+                                             const diffing::Agreement& agreement) {
+  diffing::LayerError sum;
   std::vector<double> agreeing;
   std::vector<double> disagreeing;
   results::ComparedLayer::PerSample each;
@@ -29,10 +30,10 @@ results::ComparedLayer compared_layer_result(const ComparedLayer& layer, const L
     each.mean.push_back(shortened(total.mean()));
     each.deviation.push_back(shortened(total.deviation()));
     each.max.push_back(shortened(total.largest));
-    each.own_sqnr_db.push_back(only_if(found.has_own_errors, shortened(to_db(own.ratio()))));
+    each.own_sqnr_db.push_back(only_if(found.has_own_errors, shortened(stats::to_db(own.ratio()))));
   }
   const auto mean_of = [](const std::vector<double>& values) {
-    return values.empty() ? std::nullopt : std::optional(spread_of(values).mean);
+    return values.empty() ? std::nullopt : std::optional(stats::spread_of(values).mean);
   };
   return {.name = layer.name,
           .op = layer.op,
@@ -47,11 +48,12 @@ results::ComparedLayer compared_layer_result(const ComparedLayer& layer, const L
           .weights = layer.definition.weights.transform(difference_result),
           .mean_if_agreeing = mean_of(agreeing),
           .mean_if_disagreeing = mean_of(disagreeing),
-          .contrast = effect_size(agreeing, disagreeing),
+          .contrast = stats::effect_size(agreeing, disagreeing),
           .per_sample = only_if(!layer.errors.empty(), std::move(each))};
 }
 
-results::Divergence divergence_result(const Divergence& found, const BridgedDataset& samples) {
+results::Divergence divergence_result(const diffing::Divergence& found,
+                                      const diffing::BridgedDataset& samples) {
   return {.node = found.node,
           .path = found.path,
           .op = found.op,
@@ -61,12 +63,13 @@ results::Divergence divergence_result(const Divergence& found, const BridgedData
           .nodes = found.nodes,
           .method = found.bisected ? results::Method::kBisection : results::Method::kSameInput,
           .sample = samples.example(found.sample).name,
-          .sqnr_db = to_db(found.noise)};
+          .sqnr_db = stats::to_db(found.noise)};
 }
 
-results::Reduction reduction_result(const Reduction& reduction, const Agreement& agreement,
-                                    const fs::path& folder) {
-  const Closeness closeness = compare_values(reduction.actual[0], reduction.expected[0], {});
+results::Reduction reduction_result(const diffing::Reduction& reduction,
+                                    const diffing::Agreement& agreement, const fs::path& folder) {
+  const tasks::Closeness closeness =
+      tasks::compare_values(reduction.actual[0], reduction.expected[0], {});
   const bool one_model = agreement.first->model->hash == agreement.second->model->hash;
   results::Reduction result{.folder = folder.filename(),
                             .model = folder.filename() / kReducedModel,
@@ -74,21 +77,22 @@ results::Reduction reduction_result(const Reduction& reduction, const Agreement&
                             .command = verify_command_line(
                                 folder / kReducedModel, agreement.second->engine->spec,
                                 only_if(closeness.passed(), closeness.largest_difference / 4))};
-  for (const Node& node : reduction.second.graph.nodes) result.operators.push_back(node.op);
+  for (const graph::Node& node : reduction.second.graph.nodes) result.operators.push_back(node.op);
   return result;
 }
 
 }  // namespace
 
-void add_layers(results::Comparison& pair, const Localisation& found, const Agreement& agreement,
-                const BridgedDataset& samples, const fs::path& reduced) {
+void add_layers(results::Comparison& pair, const diffing::Localisation& found,
+                const diffing::Agreement& agreement, const diffing::BridgedDataset& samples,
+                const fs::path& reduced) {
   pair.layers_problem = found.problem;
   pair.layer_notes = found.notes;
   if (found.divergence) pair.first_divergence = divergence_result(*found.divergence, samples);
   if (found.reduction) pair.reduced = reduction_result(*found.reduction, agreement, reduced);
   for (const size_t sample : found.samples)
     pair.layer_samples.push_back({samples.example(sample).name, agreement.samples[sample].agrees});
-  for (const ComparedLayer& layer : found.layers) {
+  for (const diffing::ComparedLayer& layer : found.layers) {
     pair.layers.push_back(compared_layer_result(layer, found, agreement));
     if (pair.layers.back().contrast) pair.contrast_ranking.push_back(pair.layers.size() - 1);
   }
@@ -96,4 +100,4 @@ void add_layers(results::Comparison& pair, const Localisation& found, const Agre
                            [&](size_t i) { return pair.layers[i].contrast; });
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

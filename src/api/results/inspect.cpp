@@ -1,8 +1,8 @@
 #include "api/results/model.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
-InspectResult inspect_result(const ModelFile& file, const Analysis& analysis) {
+InspectResult inspect_result(const graph::ModelFile& file, const formats::Analysis& analysis) {
   const auto& [network, space] = analysis;
   InspectResult result{.model = to_result(file),
                        .ir_version = file.model.ir_version,
@@ -12,10 +12,10 @@ InspectResult inspect_result(const ModelFile& file, const Analysis& analysis) {
     result.opsets.set(domain.empty() ? "ai.onnx" : domain, opset);
   std::map<std::string, size_t> operators;
   size_t& bytes = result.weight_bytes;
-  for_each_graph(file.model.graph, [&](const Graph& graph, const std::string&) {
+  for_each_graph(file.model.graph, [&](const graph::Graph& graph, const std::string&) {
     for (const auto& [name, tensor] : graph.constants) bytes += tensor.bytes().size();
     for (const auto& [name, opaque] : graph.opaque_constants) bytes += opaque.encoded.size();
-    for (const Node& node : graph.nodes) {
+    for (const graph::Node& node : graph.nodes) {
       ++operators[node.domain.empty() ? node.op : node.domain + "." + node.op];
       if (node.is("Constant")) bytes += node.attribute("value", Tensor()).bytes().size();
     }
@@ -26,4 +26,4 @@ InspectResult inspect_result(const ModelFile& file, const Analysis& analysis) {
   return result;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

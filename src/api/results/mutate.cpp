@@ -1,18 +1,18 @@
 #include "api/results/diff.h"
 #include "report/json/result_json.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
-results::Mutant mutant_result(const Mutant& mutant, const fs::path& file,
-                              const MutantVerdict& verdict) {
+results::Mutant mutant_result(const diffing::Mutant& mutant, const fs::path& file,
+                              const diffing::MutantVerdict& verdict) {
   results::Mutant result{file,        mutant.kind, mutant.node,
                          mutant.path, mutant.op,   mutant.description};
   result.engines_differ = verdict.engines_differ;
-  for (const MutantRun& run : verdict.runs) {
+  for (const diffing::MutantRun& run : verdict.runs) {
     results::Mutant::Run& added = result.runs.emplace_back(
-        run.engine, from_word<results::Fate>(to_string(run.fate)), run.error);
+        run.engine, reporting::from_word<results::Fate>(to_string(run.fate)), run.error);
     if (!run.fidelity) continue;
-    const std::map<std::string, Interval>& measured = run.fidelity->intervals;
+    const std::map<std::string, stats::Interval>& measured = run.fidelity->intervals;
     added.changes_output = run.changes_output;
     if (measured.contains("agreement")) added.agreement = measured.at("agreement").estimate;
     added.sqnr_db = measured.at("sqnr_db").estimate;
@@ -20,10 +20,10 @@ results::Mutant mutant_result(const Mutant& mutant, const fs::path& file,
   return result;
 }
 
-void add_totals(MutateResult& result, const MutantTrial& trial, const Budget& given) {
-  const Agreement& baseline = trial.baseline();
+void add_totals(MutateResult& result, const diffing::MutantTrial& trial, const Budget& given) {
+  const diffing::Agreement& baseline = trial.baseline();
   result.budget = budget_result(baseline.criteria(trial.budget()), given, baseline.task);
-  for (const MatrixCell& original : trial.originals()) {
+  for (const diffing::MatrixCell& original : trial.originals()) {
     const auto count = [&](results::Fate fate) -> size_t {
       return std::ranges::count(result.mutants, fate, [&](const results::Mutant& mutant) {
         return mutant.runs.at(result.engines.size()).result;
@@ -34,4 +34,4 @@ void add_totals(MutateResult& result, const MutantTrial& trial, const Budget& gi
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -8,13 +8,13 @@
 #include "exec/team.h"
 #include "report/budget_text.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
-results::Interval to_result(const Interval& interval) {
+results::Interval to_result(const stats::Interval& interval) {
   return {interval.estimate, interval.low, interval.high};
 }
 
-results::Fidelity to_result(const Fidelity& fidelity) {
+results::Fidelity to_result(const tasks::Fidelity& fidelity) {
   results::Fidelity result{.samples = fidelity.distinct.samples,
                            .near_copies = fidelity.near_copies,
                            .confidence = fidelity.confidence};
@@ -23,11 +23,11 @@ results::Fidelity to_result(const Fidelity& fidelity) {
   return result;
 }
 
-results::Latency to_result(const Latency& latency) {
+results::Latency to_result(const eval::Latency& latency) {
   return {latency.ratio, latency.low, latency.high, latency.float_seconds * 1000};
 }
 
-results::ModelFile to_result(const ModelFile& file) {
+results::ModelFile to_result(const graph::ModelFile& file) {
   return {file.paths.front(), file.hash, file.bytes};
 }
 
@@ -41,7 +41,7 @@ results::Budget to_result(const Budget& budget) {
   results::Budget result{.confidence = budget.confidence};
   for (const MetricInfo& metric : metric_infos()) {
     if (const std::optional<double> limit = limit_of(budget, metric.option))
-      result.limits.set(limit_key(metric), *limit);
+      result.limits.set(reporting::limit_key(metric), *limit);
   }
   if (const std::optional<OwnScore>& own = budget.own_score)
     result.own_score = {as_stored(own->name), own->max_drop, own->span};
@@ -71,11 +71,12 @@ std::vector<std::string> format_names(const std::vector<Format>& formats) {
   return names;
 }
 
-results::Budget budget_result(const Criteria& criteria, const Budget& given, const Task& task) {
+results::Budget budget_result(const tasks::Criteria& criteria, const Budget& given,
+                              const tasks::Task& task) {
   results::Budget result = to_result(criteria.budget());
-  result.is_default = !has_limit(given);
+  result.is_default = !tasks::has_limit(given);
   const auto& [min_sqnr, min_unchanged] = criteria.guards();
-  for (const Signal& signal : task.signals) {
+  for (const tasks::Signal& signal : task.signals) {
     if (min_sqnr && task.is_side_output(signal))
       result.guards.push_back({.output = task.outputs[signal.index].name, .min_sqnr = min_sqnr});
   }
@@ -86,14 +87,14 @@ results::Budget budget_result(const Criteria& criteria, const Budget& given, con
   return result;
 }
 
-results::Data data_result(const DataOptions& options, const Dataset& data) {
-  const auto distinct = [&](const Samples& samples) {
+results::Data data_result(const DataOptions& options, const data::Dataset& data) {
+  const auto distinct = [&](const data::Samples& samples) {
     return static_cast<size_t>(std::ranges::count_if(samples, [&](size_t sample) {
       const std::vector<bool> rows = data.example(sample).new_rows;
       return rows.empty() || std::ranges::contains(rows, true);
     }));
   };
-  const Splits& splits = data.splits();
+  const data::Splits& splits = data.splits();
   results::Data result{
       .path = options.source.path,
       .labels = options.labels,
@@ -105,7 +106,7 @@ results::Data data_result(const DataOptions& options, const Dataset& data) {
       .hash = data.hash(),
       .samples = {splits.calibration.size(), distinct(splits.search), distinct(splits.held_out)}};
   if (const ImageOptions& images = options.images; images.preprocess) {
-    const ImageRecipe recipe = image_recipe(images);
+    const data::ImageRecipe recipe = data::image_recipe(images);
     result.preprocess = {.name = *images.preprocess,
                          .mean = {std::from_range, images.mean},
                          .std = {std::from_range, images.deviation},
@@ -117,40 +118,42 @@ results::Data data_result(const DataOptions& options, const Dataset& data) {
   return result;
 }
 
-results::Scoring scoring_result(const Task& task) {
+results::Scoring scoring_result(const tasks::Task& task) {
   results::Scoring result{.outputs = task.outputs.size(),
                           .labels_used = task.labelled,
                           .label_problem = task.label_problem.reason};
   for (size_t i = 0; i < task.outputs.size(); ++i) {
     if (i == task.classifier.output) result.class_output = task.outputs[i].name;
-    if (!std::ranges::contains(task.signals, i, &Signal::index) &&
+    if (!std::ranges::contains(task.signals, i, &tasks::Signal::index) &&
         !std::ranges::contains(task.ids, i))
       result.unjudged.push_back(task.outputs[i].name);
   }
   return result;
 }
 
-results::Machine machine_result(const Engine& engine, const Context& context) {
-  const EngineTraits& traits = engine.traits();
+results::Machine machine_result(const engine::Engine& engine, const exec::Context& context) {
+  const engine::EngineTraits& traits = engine.traits();
   return {traits.description, traits.cpu, traits.true_halves, context.executor.jobs(),
           static_cast<size_t>(context.options.threads)};
 }
 
-std::vector<results::Rank> ranks_result(const Context& context) {
+std::vector<results::Rank> ranks_result(const exec::Context& context) {
   std::vector<results::Rank> ranks;
-  for (const RankWork& work : context.executor.team().work())
+  for (const exec::RankWork& work : context.executor.team().work())
     ranks.push_back({work.host, work.jobs, work.cpu_seconds, work.bytes_sent});
   return ranks;
 }
 
-std::optional<results::Stop> stop_result(const Context& context) {
-  const StopReason reason = context.executor.deadline().stop_reason();
-  if (reason == StopReason::kNone) return std::nullopt;
-  return reason == StopReason::kTimeLimit ? results::Stop::kTimeLimit : results::Stop::kInterrupt;
+std::optional<results::Stop> stop_result(const exec::Context& context) {
+  const exec::StopReason reason = context.executor.deadline().stop_reason();
+  if (reason == exec::StopReason::kNone) return std::nullopt;
+  return reason == exec::StopReason::kTimeLimit ? results::Stop::kTimeLimit
+                                                : results::Stop::kInterrupt;
 }
 
-results::Layer layer_result(const Network& network, const SearchSpace& space, size_t index) {
-  const Layer& layer = network.layers[index];
+results::Layer layer_result(const quant::Network& network, const formats::SearchSpace& space,
+                            size_t index) {
+  const quant::Layer& layer = network.layers[index];
   results::Layer result{layer.id, layer.op, layer.weight.shape(), layer.weight.bytes().size()};
   for (const Format format : quantized_formats()) {
     if (!space.allows(index, format))
@@ -159,8 +162,8 @@ results::Layer layer_result(const Network& network, const SearchSpace& space, si
   return result;
 }
 
-results::Build build_result(const Plan& plan, size_t bytes, size_t float_bytes,
-                            const std::optional<Latency>& latency) {
+results::Build build_result(const quant::Plan& plan, size_t bytes, size_t float_bytes,
+                            const std::optional<eval::Latency>& latency) {
   results::Build result{.bytes = bytes,
                         .size_ratio = static_cast<double>(bytes) / static_cast<double>(float_bytes),
                         .latency = to_result(latency)};
@@ -173,18 +176,18 @@ results::Build build_result(const Plan& plan, size_t bytes, size_t float_bytes,
   return result;
 }
 
-results::ChangedSample changed_result(const std::string& name, const std::optional<Answer>& answer,
-                                      double noise) {
-  if (!answer) return {.name = name, .sqnr_db = to_db(noise)};
+results::ChangedSample changed_result(const std::string& name,
+                                      const std::optional<tasks::Answer>& answer, double noise) {
+  if (!answer) return {.name = name, .sqnr_db = stats::to_db(noise)};
   return {.name = name,
           .reference_class = answer->float_class,
           .top_class = only_if(answer->top_class >= 0, answer->top_class),
           .label = answer->label,
           .kl_divergence = answer->divergence,
-          .sqnr_db = to_db(noise)};
+          .sqnr_db = stats::to_db(noise)};
 }
 
-std::optional<size_t> Thumbnails::add(const std::optional<Image>& picture) {
+std::optional<size_t> Thumbnails::add(const std::optional<data::Image>& picture) {
   if (!picture) return std::nullopt;
   constexpr size_t kThumbnailSide = 112;
   const size_t longest = std::max({picture->width, picture->height, kThumbnailSide});
@@ -201,4 +204,4 @@ std::optional<size_t> Thumbnails::add(const std::optional<Image>& picture) {
   return all_.size() - 1;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -14,12 +14,12 @@
 
 // From what the commands found to the parts that their public results share.
 
-namespace onnxtune {
+namespace onnxtune::api {
 
-results::Interval to_result(const Interval& interval);
-results::Fidelity to_result(const Fidelity& fidelity);
-results::Latency to_result(const Latency& latency);
-results::ModelFile to_result(const ModelFile& file);
+results::Interval to_result(const stats::Interval& interval);
+results::Fidelity to_result(const tasks::Fidelity& fidelity);
+results::Latency to_result(const eval::Latency& latency);
+results::ModelFile to_result(const graph::ModelFile& file);
 results::Interface to_result(const InterfaceOptions& options);
 results::Budget to_result(const Budget& budget);
 std::vector<results::Value> to_result(const std::vector<ValueInfo>& values);
@@ -37,23 +37,25 @@ std::optional<T> only_if(bool condition, T value) {
 std::vector<std::string> format_names(const std::vector<Format>& formats);
 
 /// The budget as it was applied, with the default limit of each output that it does not cover.
-results::Budget budget_result(const Criteria& criteria, const Budget& given, const Task& task);
-results::Data data_result(const DataOptions& options, const Dataset& data);
-results::Scoring scoring_result(const Task& task);
-results::Machine machine_result(const Engine& engine, const Context& context);
+results::Budget budget_result(const tasks::Criteria& criteria, const Budget& given,
+                              const tasks::Task& task);
+results::Data data_result(const DataOptions& options, const data::Dataset& data);
+results::Scoring scoring_result(const tasks::Task& task);
+results::Machine machine_result(const engine::Engine& engine, const exec::Context& context);
 /// Empty for one rank.
-std::vector<results::Rank> ranks_result(const Context& context);
-std::optional<results::Stop> stop_result(const Context& context);
+std::vector<results::Rank> ranks_result(const exec::Context& context);
+std::optional<results::Stop> stop_result(const exec::Context& context);
 
-results::Layer layer_result(const Network& network, const SearchSpace& space, size_t index);
-results::Build build_result(const Plan& plan, size_t bytes, size_t float_bytes,
-                            const std::optional<Latency>& latency);
-results::ChangedSample changed_result(const std::string& name, const std::optional<Answer>& answer,
-                                      double noise);
+results::Layer layer_result(const quant::Network& network, const formats::SearchSpace& space,
+                            size_t index);
+results::Build build_result(const quant::Plan& plan, size_t bytes, size_t float_bytes,
+                            const std::optional<eval::Latency>& latency);
+results::ChangedSample changed_result(const std::string& name,
+                                      const std::optional<tasks::Answer>& answer, double noise);
 
-results::Target target_result(const Target& target, const fs::path& split = {});
-results::Placement placement_result(const ShapedModel& model, const Target& target,
-                                    const Partition& placed);
+results::Target target_result(const target::Target& target, const fs::path& split = {});
+results::Placement placement_result(const target::ShapedModel& model, const target::Target& target,
+                                    const target::Partition& placed);
 
 /// Small JPEGs of samples, in base 64. Each is made once.
 class Thumbnails {
@@ -67,10 +69,10 @@ class Thumbnails {
   const std::vector<std::string>& all() const { return all_; }
 
  private:
-  std::optional<size_t> add(const std::optional<Image>& picture);
+  std::optional<size_t> add(const std::optional<data::Image>& picture);
 
   std::map<size_t, std::optional<size_t>> indices_;
   std::vector<std::string> all_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -1,12 +1,12 @@
 #include "api/results/tune.h"
 #include "quant/device.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 
-QuantizeResult quantize_result(const FinishedConversion& done, const Engine& engine,
-                               const Context& context) {
-  const Network& network = done.model.network;
-  const Plan& plan = done.conversion.plan;
+QuantizeResult quantize_result(const FinishedConversion& done, const engine::Engine& engine,
+                               const exec::Context& context) {
+  const quant::Network& network = done.model.network;
+  const quant::Plan& plan = done.conversion.plan;
   QuantizeResult result{.model = to_result(done.file),
                         .interface = {to_result(done.options.interface), done.options.io_type},
                         .machine = machine_result(engine, context),
@@ -15,14 +15,14 @@ QuantizeResult quantize_result(const FinishedConversion& done, const Engine& eng
                                     to_result(done.fidelity)}}};
   result.failure = done.failure;
   QuantizeResult::Output& output = result.output;
-  if (const Evaluator* evaluator = done.evaluator) {
+  if (const eval::Evaluator* evaluator = done.evaluator) {
     result.data = data_result(done.options.data, evaluator->data());
     result.scoring = scoring_result(evaluator->task());
     output.measured_on = only_if(done.fidelity.has_value(), evaluator->splits().held_out.empty()
                                                                 ? results::Split::kCalibration
                                                                 : results::Split::kHeldOut);
   }
-  if (done.noise && !done.fidelity) output.made_up_sqnr_db = to_db(done.noise->worst);
+  if (done.noise && !done.fidelity) output.made_up_sqnr_db = stats::to_db(done.noise->worst);
   if (done.placed)
     output.device = placement_result(network.device->model, *network.target, *done.placed);
   for (size_t i = 0; i < plan.size(); ++i) {
@@ -34,4 +34,4 @@ QuantizeResult quantize_result(const FinishedConversion& done, const Engine& eng
   return result;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

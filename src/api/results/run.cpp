@@ -6,7 +6,7 @@
 #include "graph/wiring.h"
 #include "stats/spread.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
 results::Element element_result(long double value, DataType type) {
@@ -27,11 +27,12 @@ std::vector<results::Element> elements_result(const Tensor& tensor) {
 }
 
 results::Timing::Seconds seconds_result(std::vector<double> seconds) {
-  const Spread spread = spread_of(std::move(seconds));
+  const stats::Spread spread = stats::spread_of(std::move(seconds));
   return {spread.count, spread.min, spread.max, spread.mean, spread.deviation, spread.median};
 }
 
-results::Check check_result(const OutputCheck& check, const std::string& output, const Node* node) {
+results::Check check_result(const eval::OutputCheck& check, const std::string& output,
+                            const graph::Node* node) {
   results::Check result{
       .output = output,
       .node = node ? std::optional(node->name) : std::nullopt,
@@ -78,16 +79,16 @@ std::vector<results::Value> tensors_result(const Tensors& tensors,
 }
 
 results::Timing timing_result(const std::vector<double>& seconds, size_t warmup) {
-  return {warmup, seconds_result(seconds), seconds_result(middle_half(seconds))};
+  return {warmup, seconds_result(seconds), seconds_result(stats::middle_half(seconds))};
 }
 
 void add_verification(RunResult& result, const VerifyOptions& options,
-                      std::span<const OutputCheck> checks, const Graph& graph) {
+                      std::span<const eval::OutputCheck> checks, const graph::Graph& graph) {
   if (!options.against) return;
   // In the order of the nodes, where those are known, so that the first failure is the cause.
-  const Wiring wiring(graph);
+  const graph::Wiring wiring(graph);
   std::multimap<std::optional<size_t>, results::Check> by_node;
-  for (const OutputCheck& check : checks) {
+  for (const eval::OutputCheck& check : checks) {
     const std::string& output = result.outputs[check.output].name;
     const std::optional<size_t> node = wiring.producer(output);
     by_node.emplace(node, check_result(check, output, node ? &graph.nodes[*node] : nullptr));
@@ -97,12 +98,12 @@ void add_verification(RunResult& result, const VerifyOptions& options,
       result.failure = one_line(text("{}: {}", result.model.path.string(), check_failure(check)));
   }
   result.verification = {.against = *options.against,
-                         .rtol = options.rtol.value_or(kUsualRtol),
-                         .atol = options.atol.value_or(kUsualAtol),
+                         .rtol = options.rtol.value_or(tasks::kUsualRtol),
+                         .atol = options.atol.value_or(tasks::kUsualAtol),
                          .scaled = {!options.rtol, !options.atol},
                          .softmax_axis = options.softmax_axis,
                          .passed = result.failure.empty(),
                          .checks = {std::from_range, std::views::values(by_node)}};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -6,23 +6,24 @@
 #include "quant/device.h"
 #include "report/json/result_json.h"
 
-namespace onnxtune {
+namespace onnxtune::api {
 namespace {
 
-TuneResult::Options options_result(const TuneOptions& options, const Goal& goal) {
-  return {.picks = goal.picks,
-          .formats = format_names(options.formats),
-          .strategy = options.strategy,
-          .time_limit = options.time_limit,
-          .keep_float = options.keep_float.names,
-          .keep_float_op = options.keep_float.operators,
-          .external_data = options.external_data,
-          .engine = options.common.engine.empty() ? "ort" : public_spec(options.common.engine),
-          .seed = options.common.seed.value_or(0)};
+TuneResult::Options options_result(const TuneOptions& options, const tuning::Goal& goal) {
+  return {
+      .picks = goal.picks,
+      .formats = format_names(options.formats),
+      .strategy = options.strategy,
+      .time_limit = options.time_limit,
+      .keep_float = options.keep_float.names,
+      .keep_float_op = options.keep_float.operators,
+      .external_data = options.external_data,
+      .engine = options.common.engine.empty() ? "ort" : engine::public_spec(options.common.engine),
+      .seed = options.common.seed.value_or(0)};
 }
 
 /// The error that one layer causes in a format, with all others in float.
-std::optional<double> error_alone(const Findings& findings, size_t layer, Format format) {
+std::optional<double> error_alone(const tuning::Findings& findings, size_t layer, Format format) {
   if (!findings.sensitivity) return std::nullopt;
   return findings.sensitivity->predict(findings.model.network,
                                        findings.model.space.single_plan(layer, format));
@@ -30,7 +31,7 @@ std::optional<double> error_alone(const Findings& findings, size_t layer, Format
 
 TuneResult::Layer tuned_layer(const FinishedRun& run, size_t index,
                               std::optional<double> float_ms) {
-  const Prepared& model = run.findings.model;
+  const formats::Prepared& model = run.findings.model;
   TuneResult::Layer layer{layer_result(model.network, model.space, index)};
   for (const Format format : model.space.choices(index)) {
     if (const std::optional<double> error = error_alone(run.findings, index, format))
@@ -42,7 +43,7 @@ TuneResult::Layer tuned_layer(const FinishedRun& run, size_t index,
 }
 
 results::Point point_result(const FinishedRun& run, size_t index, bool is_on_front) {
-  const Point& point = run.findings.points[index];
+  const tuning::Point& point = run.findings.points[index];
   const auto estimate = [&](const char* name) {
     return point.estimates.contains(name) ? std::optional(point.estimates.at(name)) : std::nullopt;
   };
@@ -53,8 +54,8 @@ results::Point point_result(const FinishedRun& run, size_t index, bool is_on_fro
   result.budget_use = point.budget_use;
   result.samples = point.samples;
   result.on_front = is_on_front;
-  if (point.origin == Origin::kStep) result.step = results::Step{index - 1};
-  if (const std::optional<Restored>& restored = point.restored) {
+  if (point.origin == tuning::Origin::kStep) result.step = results::Step{index - 1};
+  if (const std::optional<tuning::Restored>& restored = point.restored) {
     result.step = {index - 1, run.findings.model.network.layers[restored->layer].id,
                    restored->tensor, restored->score};
   }
@@ -64,23 +65,23 @@ results::Point point_result(const FinishedRun& run, size_t index, bool is_on_fro
   return result;
 }
 
-results::PickedModel shipped_result(const FinishedRun& run, Pick which, const Trial& trial,
+results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tuning::Trial& trial,
                                     double float_ms, Thumbnails& thumbnails) {
-  const Network& network = run.findings.model.network;
-  const Plan& plan = run.findings.points[trial.point].plan;
+  const quant::Network& network = run.findings.model.network;
+  const quant::Plan& plan = run.findings.points[trial.point].plan;
   results::PickedModel pick{
       {build_result(plan, trial.bytes, run.file.bytes, trial.latency), to_result(trial.fidelity)}};
   if (network.device)
     pick.device = placement_result(network.device->model, *network.target, place(network, plan));
   pick.file = model_file_name(which);
   pick.path = run.options.output / pick.file;
-  if (is_file(weights_path(trial.file))) pick.weights_file = weights_path(pick.file);
+  if (is_file(graph::weights_path(trial.file))) pick.weights_file = graph::weights_path(pick.file);
   pick.plan_file = plan_file_name(which);
   pick.point = trial.point;
-  pick.verdict = from_word<results::Verdict>(to_string(trial.verdict));
+  pick.verdict = reporting::from_word<results::Verdict>(to_string(trial.verdict));
 
-  const double ms = float_ms * trial.latency.value_or(Latency()).ratio;
-  for (const LayerFacts& facts : run.layers.at(trial.point)) {
+  const double ms = float_ms * trial.latency.value_or(eval::Latency()).ratio;
+  for (const tuning::LayerFacts& facts : run.layers.at(trial.point)) {
     const size_t i = pick.layers.size();
     pick.layers.push_back({.format = std::string(to_string(plan[i])),
                            .bytes = facts.bytes,
@@ -91,7 +92,7 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const Tr
                            .accumulated_db = facts.accumulated_db,
                            .why_float = why_float(run.findings, run.goal, which, trial.point, i)});
   }
-  const Dataset& data = run.evaluator.data();
+  const data::Dataset& data = run.evaluator.data();
   for (const auto& [sample, answer, noise] : trial.changed) {
     pick.changed_samples.push_back(changed_result(data.example(sample).name, answer, noise));
     pick.changed_samples.back().thumbnail = thumbnails.index_of(sample, data);
@@ -105,7 +106,7 @@ std::string model_file_name(Pick pick) { return text("{}.onnx", to_string(pick))
 std::string plan_file_name(Pick pick) { return text("{}.plan.json", to_string(pick)); }
 fs::path plan_file_name(size_t point) { return text("plans/{}.plan.json", point); }
 
-TuneResult tune_result(const FinishedRun& run, const Context& context) {
+TuneResult tune_result(const FinishedRun& run, const exec::Context& context) {
   const auto& [options, file, evaluator, goal, findings, layers, held_out] = run;
   const size_t needed = goal.criteria.samples_needed(held_out);
   TuneResult result{
@@ -121,22 +122,23 @@ TuneResult tune_result(const FinishedRun& run, const Context& context) {
       .machine = machine_result(*evaluator.engines().deployed, context),
       .ranks = ranks_result(context),
       .seconds = context.executor.deadline().seconds(),
-      .error_kind = from_word<results::ErrorKind>(goal.criteria.ranking().info().name),
+      .error_kind = reporting::from_word<results::ErrorKind>(goal.criteria.ranking().info().name),
       .shared_probes = findings.sensitivity && findings.sensitivity->shared};
   result.stopped = stop_result(context);
 
   // One float time for all picks, as in the summary, so that their times compare.
   std::optional<double> float_ms;
   Thumbnails thumbnails;
-  for (const Picked& picked : findings.picks) {
+  for (const tuning::Picked& picked : findings.picks) {
     results::PickedModel& pick = result.picks.set(to_string(picked.pick), {});
-    if (const std::optional<Trial>& trial = picked.shipped) {
-      if (!float_ms) float_ms = 1000 * trial->latency.value_or(Latency()).float_seconds;
+    if (const std::optional<tuning::Trial>& trial = picked.shipped) {
+      if (!float_ms) float_ms = 1000 * trial->latency.value_or(eval::Latency()).float_seconds;
       pick = shipped_result(run, picked.pick, *trial, *float_ms, thumbnails);
       result.models.push_back(pick.path);
     }
-    for (const Trial& trial : picked.trials) {
-      pick.trials.push_back({trial.point, from_word<results::Verdict>(to_string(trial.verdict)),
+    for (const tuning::Trial& trial : picked.trials) {
+      pick.trials.push_back({trial.point,
+                             reporting::from_word<results::Verdict>(to_string(trial.verdict)),
                              to_result(trial.fidelity)});
     }
   }
@@ -148,4 +150,4 @@ TuneResult tune_result(const FinishedRun& run, const Context& context) {
   return result;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -7,7 +7,7 @@
 
 // Builds the results of `tune` and `quantize`.
 
-namespace onnxtune {
+namespace onnxtune::api {
 
 std::string model_file_name(Pick pick);
 std::string plan_file_name(Pick pick);
@@ -15,32 +15,32 @@ fs::path plan_file_name(size_t point);
 
 struct FinishedRun {
   const TuneOptions& options;
-  const ModelFile& file;
-  const Evaluator& evaluator;
-  const Goal& goal;
-  const Findings& findings;
-  const Explanations& layers;
-  SampleCount held_out;  ///< Without its near-copies, unless those are all.
+  const graph::ModelFile& file;
+  const eval::Evaluator& evaluator;
+  const tuning::Goal& goal;
+  const tuning::Findings& findings;
+  const tuning::Explanations& layers;
+  tasks::SampleCount held_out;  ///< Without its near-copies, unless those are all.
 };
 
-TuneResult tune_result(const FinishedRun& run, const Context& context);
+TuneResult tune_result(const FinishedRun& run, const exec::Context& context);
 
 struct FinishedConversion {
   const QuantizeOptions& options;
-  const ModelFile& file;
-  const Prepared& model;
-  const Conversion& conversion;
-  const std::optional<Partition>& placed;
+  const graph::ModelFile& file;
+  const formats::Prepared& model;
+  const tuning::Conversion& conversion;
+  const std::optional<target::Partition>& placed;
   size_t bytes = 0;
   /// These are there only with data.
-  const Evaluator* evaluator = nullptr;
-  std::optional<Fidelity> fidelity;
-  std::optional<Latency> latency;
-  std::optional<Noise> noise;  ///< On made-up samples, if there is no fidelity.
+  const eval::Evaluator* evaluator = nullptr;
+  std::optional<tasks::Fidelity> fidelity;
+  std::optional<eval::Latency> latency;
+  std::optional<tasks::Noise> noise;  ///< On made-up samples, if there is no fidelity.
   std::string failure;
 };
 
-QuantizeResult quantize_result(const FinishedConversion& done, const Engine& engine,
-                               const Context& context);
+QuantizeResult quantize_result(const FinishedConversion& done, const engine::Engine& engine,
+                               const exec::Context& context);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::api

@@ -1,12 +1,13 @@
 #include "data/image/image.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 uint32_t little_endian(std::string_view bytes, size_t at, size_t width) {
@@ -61,4 +62,4 @@ Image decode_bmp(std::string_view bytes) {
   return image;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

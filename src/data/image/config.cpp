@@ -6,7 +6,7 @@
 #include "data/image/settings.h"
 #include "data/image/transformers.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 ConfigKind kind_of_config(const Json& config) {
@@ -100,4 +100,4 @@ ImageRecipe read_image_config(const fs::path& path) {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

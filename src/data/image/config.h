@@ -8,7 +8,7 @@
 // The files in which a model says how it takes images: the preprocessor_config.json of
 // transformers, and the config.json of timm.
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 enum class ConfigKind : std::uint8_t {
   kNamedProcessor,  ///< It names its class; or it is no JSON object, which reading it will say.
@@ -26,4 +26,4 @@ ImageRecipe parse_image_config(const std::string& contents, const fs::path& mode
 /// Throws InputError, which says what to do instead.
 ImageRecipe read_image_config(const fs::path& path);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

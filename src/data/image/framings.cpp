@@ -6,7 +6,7 @@
 #include "data/image/image.h"
 #include "data/image/resize.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// The sides that an image is resized to.
@@ -280,4 +280,4 @@ Framing owlv2_framing(const ImageSettings& settings) {
   return {apply, size, ExtraChannels::kFractions};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

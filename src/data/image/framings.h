@@ -6,7 +6,7 @@
 // How the image processors of transformers 4.57 resize, crop and pad. Their rounding is followed
 // exactly: a picture that is one pixel off agrees to about 20 dB.
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// Resizes, and crops the centre. The two differ in what a `size` of one number means.
 Framing square_framing(const ImageSettings& settings);
@@ -31,4 +31,4 @@ Framing swin2sr_framing(const ImageSettings& settings);
 Framing donut_framing(const ImageSettings& settings);
 Framing owlv2_framing(const ImageSettings& settings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

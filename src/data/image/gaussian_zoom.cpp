@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// The pixels that one output pixel mixes, and their weights. Padding has the weight that is left.
@@ -72,4 +72,4 @@ Image gaussian_zoom(const Image& image, Sides padded, double fill, Sides sides) 
   return zoomed;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// In place. JPEG stores the inks inverted, so 255 means none.
@@ -173,4 +173,4 @@ Image upright(Image image, unsigned orientation) {
   return shown;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

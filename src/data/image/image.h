@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// 8-bit pixels, row by row, channels together: grey or RGB.
 struct Image {
@@ -42,4 +42,4 @@ unsigned tiff_orientation(std::string_view tiff);
 /// Turns and mirrors a stored picture into the one that a viewer shows.
 Image upright(Image image, unsigned orientation);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

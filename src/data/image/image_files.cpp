@@ -3,7 +3,7 @@
 
 // The reader of image files.
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// Formats that we cannot decode are listed too, so that they are named and not passed over.
@@ -33,4 +33,4 @@ Listing list_images(const std::shared_ptr<const SampleFiles>& files, const Sourc
 
 const SampleReader kImageReader{.extensions = kImageExtensions, .list_files = list_images};
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 bool is_channel_count(const Dim& dim) { return dim.size == 1 || dim.size == 3; }
@@ -23,7 +23,7 @@ const ValueInfo* image_input(std::span<const ValueInfo> inputs) {
 }
 
 ImageProcessor::ImageProcessor(std::span<const ValueInfo> inputs, const ImageOptions& given,
-                               Warnings& warnings) {
+                               exec::Warnings& warnings) {
   const ValueInfo* declared = image_input(inputs);
   if (!declared) {
     throw input_error(
@@ -112,7 +112,7 @@ void ImageProcessor::build_tables() {
 }
 
 void ImageProcessor::choose_size(const ValueInfo& input, const ImageOptions& given,
-                                 Warnings& warnings) {
+                                 exec::Warnings& warnings) {
   const bool refitted = given.resize || given.crop_share;
   const bool is_free = !width_.fixed() && !height_.fixed();
   std::optional<Sides> sides = recipe_.framing.sides;
@@ -246,4 +246,4 @@ uint64_t ImageProcessor::hash() const {
                     (recipe_.scaling.bgr ? 1 : 0) + 2 * static_cast<int>(recipe_.framing.extra));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -8,7 +8,7 @@
 #include "data/processor.h"
 #include "exec/warnings.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// The model's only input, or the one beside a `pixel_mask`; else null.
 const ValueInfo* image_input(std::span<const ValueInfo> inputs);
@@ -21,7 +21,8 @@ class ImageProcessor final : public Processor {
  public:
   /// Throws InputError unless the model has an `image_input` that can take an image, and the
   /// options say how.
-  ImageProcessor(std::span<const ValueInfo> inputs, const ImageOptions& given, Warnings& warnings);
+  ImageProcessor(std::span<const ValueInfo> inputs, const ImageOptions& given,
+                 exec::Warnings& warnings);
 
   /// How many images the model takes at once.
   size_t batch() const { return batch_; }
@@ -42,7 +43,7 @@ class ImageProcessor final : public Processor {
  private:
   void read_layout(const ValueInfo& input);
   void build_tables();
-  void choose_size(const ValueInfo& input, const ImageOptions& given, Warnings& warnings);
+  void choose_size(const ValueInfo& input, const ImageOptions& given, exec::Warnings& warnings);
   bool takes(Sides sides) const;
   Image framed(const Image& image) const;
   Tensor to_mask(const Tensor& pixels, const ValueInfo& mask) const;
@@ -62,4 +63,4 @@ class ImageProcessor final : public Processor {
   std::vector<std::array<float, 256>> tables_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -5,7 +5,7 @@
 
 #include "data/sample_options.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// An array of a type wider than uint8 whose values all stay below this is not an image.
@@ -183,4 +183,4 @@ Tensor pixels_from(const Tensor& array, const ImageProcessor& processor) {
   return concatenate(pixels);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

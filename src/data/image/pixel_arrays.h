@@ -5,7 +5,7 @@
 
 // Arrays are fed as they are, unless they hold pixels. Those are images, and need preprocessing.
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// How many samples are looked at to tell pixels from other integers.
 constexpr size_t kProbedSamples = 8;
@@ -32,4 +32,4 @@ Tensor pixels_from(const Tensor& array, const ImageProcessor& processor);
 /// How many images pixels_from() finds; 0 if it would throw.
 size_t count_images(const Shape& shape);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// libpng's simplified reader would need no longjmp, but it garbles interlaced 16-bit files.
@@ -80,4 +80,4 @@ Image decode_png(std::string_view bytes) {
   return upright(PngReader(bytes).read(), png_orientation(bytes));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "data/image/config.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 ImageRecipe preset_recipe(Preprocess name) {
@@ -87,4 +87,4 @@ ImageRecipe image_recipe(const ImageOptions& options) {
   return recipe;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -4,7 +4,7 @@
 
 #include "data/image/resize.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// What a pixel may hold after its colours.
 enum class ExtraChannels : std::uint8_t {
@@ -44,4 +44,4 @@ struct ImageRecipe {
 /// InputError.
 ImageRecipe image_recipe(const ImageOptions& options);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// Pillow's weights have this many bits after the point.
@@ -264,4 +264,4 @@ Image with_channels(Image image, size_t channels) {
   return {image.width, image.height, channels, std::move(pixels)};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

@@ -7,7 +7,7 @@
 
 // Resizing gives Pillow's pixels: the filter is widened when shrinking, so that nothing aliases.
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 struct Sides {
   size_t width = 0;
@@ -66,4 +66,4 @@ Image with_channels(Image image, size_t channels);
 /// levels, and then the 256ths to add to each.
 Image gaussian_zoom(const Image& image, Sides padded, double fill, Sides sides);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

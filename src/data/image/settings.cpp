@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 const Json& ImageSettings::at(const std::string& key) const {
   static const Json absent;
@@ -91,4 +91,4 @@ std::pair<size_t, Sides> ImageSettings::input_size(const std::string& key) const
   return {value[0].get<size_t>(), whole_sides(length(key, value[2]), length(key, value[1]))};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

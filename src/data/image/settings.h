@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "data/image/resize.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// The `size` of an image processor. One of `exact`, `box` and the edges is set.
 struct SizeRule {
@@ -47,4 +47,4 @@ class ImageSettings {
   Json values_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

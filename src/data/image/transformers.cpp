@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "data/image/framings.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 namespace {
 
 /// A class of transformers.
@@ -199,4 +199,4 @@ ImageRecipe processor_recipe(const Json& config, const Json& model) {
           .filter = filter_of(settings)};
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

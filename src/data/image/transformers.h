@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "data/image/recipe.h"
 
-namespace onnxtune {
+namespace onnxtune::data {
 
 /// The class that a preprocessor_config.json names; empty if it names none.
 std::string processor_name(const Json& config);
@@ -13,4 +13,4 @@ std::string processor_name(const Json& config);
 /// understood.
 ImageRecipe processor_recipe(const Json& config, const Json& model);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::data

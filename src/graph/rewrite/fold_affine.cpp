@@ -6,7 +6,7 @@
 #include "graph/weight_layout.h"
 #include "graph/wiring.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 /// The values of a float constant that holds one number per channel, or one for all.
@@ -124,4 +124,4 @@ void fold_batch_norm(Graph& graph) {
   });
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -3,7 +3,7 @@
 #include "graph/rewrite/passes.h"
 #include "graph/wiring.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 /// A result may outgrow the constants that it replaces by this much.
@@ -77,4 +77,4 @@ void fold_constants(Model& model, const Evaluate& evaluate) {
   });
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -3,7 +3,7 @@
 #include "graph/libonnx.h"
 #include "graph/wiring.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 /// The newest that ONNX Runtime 1.24 loads.
@@ -12,7 +12,7 @@ constexpr int64_t kMaxOpset = 25;
 /// Before IR 4, every constant had to be an input too. Opset 13 came with IR 7.
 constexpr int64_t kMinIrVersion = 7;
 
-Model with_usable_opset(Model model, Warnings& warnings) {
+Model with_usable_opset(Model model, exec::Warnings& warnings) {
   const int64_t opset = std::clamp(model.opset(), kPerChannelOpset, kMaxOpset);
   if (model.opset() == opset || model.opset() == 0) return model;
   try {
@@ -26,7 +26,7 @@ Model with_usable_opset(Model model, Warnings& warnings) {
 
 }  // namespace
 
-Model tidy(Model model, Warnings& warnings) {
+Model tidy(Model model, exec::Warnings& warnings) {
   const bool overridable = model.ir_version >= 4;
   if (const size_t fixed = fix_stored_inputs(model.graph); fixed > 0 && overridable) {
     warnings.warn(
@@ -42,7 +42,7 @@ Model tidy(Model model, Warnings& warnings) {
   return model;
 }
 
-Model normalize(Model model, const Evaluate& evaluate, Warnings& warnings) {
+Model normalize(Model model, const Evaluate& evaluate, exec::Warnings& warnings) {
   model = inline_functions(model);
   name_nodes(model.graph);
   lift_constants(model.graph);
@@ -58,4 +58,4 @@ Model normalize(Model model, const Evaluate& evaluate, Warnings& warnings) {
   return model;
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

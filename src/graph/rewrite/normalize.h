@@ -4,17 +4,17 @@
 #include "graph/graph.h"
 #include "graph/rewrite/passes.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// Per-channel QuantizeLinear and DequantizeLinear arrived in this opset.
 constexpr int64_t kPerChannelOpset = 13;
 
 /// The least that makes a model loadable and its nodes addressable. No operator changes.
 /// Throws InputError if the graph is malformed.
-Model tidy(Model model, Warnings& warnings);
+Model tidy(Model model, exec::Warnings& warnings);
 
 /// Rewrites a tidy model into the form that the quantizer expects. If the opset cannot be raised,
 /// it stays, with a warning.
-Model normalize(Model model, const Evaluate& evaluate, Warnings& warnings);
+Model normalize(Model model, const Evaluate& evaluate, exec::Warnings& warnings);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -7,7 +7,7 @@
 
 // The passes of normalize(). Each covers the bodies inside the graph too, and keeps its results.
 
-namespace onnxtune {
+namespace onnxtune::graph {
 
 /// Puts producers before readers, moving as little as it can. Throws InputError for a cycle, a
 /// value that is never defined, or one that is defined twice.
@@ -37,4 +37,4 @@ void simplify_gemm(Graph& graph);
 /// Folds BatchNormalization into the Conv, ConvTranspose or Gemm before it.
 void fold_batch_norm(Graph& graph);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

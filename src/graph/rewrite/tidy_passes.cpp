@@ -6,7 +6,7 @@
 #include "graph/rewrite/passes.h"
 #include "graph/wiring.h"
 
-namespace onnxtune {
+namespace onnxtune::graph {
 namespace {
 
 std::string label(const Node& node) {
@@ -169,4 +169,4 @@ void remove_no_ops(Graph& graph) {
   });
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::graph

@@ -7,7 +7,7 @@
 #include "onnxtune/onnxtune.h"
 #include "report/json/fields.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 /// Ends the key of an interval whose metric is also a plain number, as "kl_divergence" is.
@@ -125,4 +125,4 @@ void Codec::folder(FolderResult& result) {
   field("files", result.files);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -16,7 +16,10 @@
 /// Maps members of `s` to the keys of the same names: FIELDS(s.name, empty_as_null(s.hash)).
 #define FIELDS(...) io.members(#__VA_ARGS__, __VA_ARGS__)
 
-namespace onnxtune {
+namespace onnxtune::reporting {
+
+/// The overloads in fields.h are found by their arguments.
+void fields() = delete;
 
 /// How a member departs from the rule that its key is always there, with its value.
 enum class Presence : std::uint8_t { kEmptyAsNull, kOnlyIfSet, kAddedLater };
@@ -170,4 +173,4 @@ class Codec {
   std::vector<std::string> read_keys_;
 };
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

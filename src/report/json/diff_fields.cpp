@@ -1,6 +1,6 @@
 #include "report/json/fields.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 void fields(Codec& io, results::Engine& s) {
   FIELDS(s.spec, empty_as_null(s.description), empty_as_null(s.cpu));
@@ -95,4 +95,4 @@ void fields(Codec& io, MutateResult& s) {
   io.folder(s);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

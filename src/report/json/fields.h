@@ -4,7 +4,7 @@
 
 // The field lists that more than one file needs.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 void fields(Codec& io, results::Interval& s);
 void fields(Codec& io, results::Budget& s);
@@ -27,4 +27,4 @@ void fields(Codec& io, RunResult& s);
 void fields(Codec& io, DiffResult& s);
 void fields(Codec& io, MutateResult& s);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

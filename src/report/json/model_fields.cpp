@@ -1,6 +1,6 @@
 #include "report/json/fields.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 void fields(Codec& io, results::Value& s) {
   FIELDS(s.name, empty_as_null(s.type), s.shape, only_if_set(s.scale), only_if_set(s.zero_point),
@@ -59,4 +59,4 @@ void fields(Codec& io, RunResult& s) {
          s.warnings);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -2,7 +2,7 @@
 
 #include "report/json/fields.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 void check_index(std::optional<size_t> index, size_t size) {
@@ -88,4 +88,4 @@ template Json json_of(const results::Budget&);
 template Json json_of(const results::Interface&);
 template Json json_of(const results::Element&);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

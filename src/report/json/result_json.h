@@ -9,7 +9,7 @@
 
 // Results to JSON and back. docs/files.md describes every field.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 /// A kind of JSON file that describes a folder of results.
 struct Document {
@@ -60,4 +60,4 @@ auto read_whole_run(const Read& read) {
   }
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

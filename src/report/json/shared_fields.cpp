@@ -1,6 +1,6 @@
 #include "report/json/fields.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 void fields(Codec& io, results::Interval& s) { FIELDS(s.estimate, s.low, s.high); }
 void fields(Codec& io, results::OwnScoreLimit& s) { FIELDS(s.name, s.max_drop, s.span); }
@@ -59,4 +59,4 @@ void fields(Codec& io, results::Placement& s) {
   FIELDS(s.node_count, s.macs, s.exact_sizes, s.segments, s.incompatible);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

@@ -6,7 +6,7 @@
 
 #include "report/json/result_json.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 namespace {
 
 bool is_seqto(const Json& json) {
@@ -61,4 +61,4 @@ RunView view_run(const Json& json, const fs::path& source, std::vector<Objective
                     std::move(objectives));
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

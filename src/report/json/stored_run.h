@@ -8,7 +8,7 @@
 
 // The files that `report` draws: our run.json, and the results of SeQTO.
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 /// Whether the JSON claims to be one of the two.
 bool is_run(const Json& json);
@@ -16,4 +16,4 @@ bool is_run(const Json& json);
 /// `objectives` may be empty, for all. Throws InputError for a damaged run.
 RunView view_run(const Json& json, const fs::path& source, std::vector<Objective> objectives);
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting

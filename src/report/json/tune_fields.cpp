@@ -1,6 +1,6 @@
 #include "report/json/fields.h"
 
-namespace onnxtune {
+namespace onnxtune::reporting {
 
 void fields(Codec& io, results::Interface& s) {
   FIELDS(s.shapes, s.outputs, empty_as_null(s.cut_at));
@@ -136,4 +136,4 @@ void fields(Codec& io, ReportResult& s) {
   FIELDS(s.page, s.runs, s.warnings);
 }
 
-}  // namespace onnxtune
+}  // namespace onnxtune::reporting
