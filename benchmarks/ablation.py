@@ -28,31 +28,38 @@ WITHOUT: dict[str, list[Edit]] = {
     "Error-compensated rounding": [
         ("quant/rounding.cpp", "factor.feedback.empty() || from == to", "true")
     ],
-    "Bias correction": [("quant/encode.cpp", "moments ? plain_bias(", "false ? plain_bias(")],
+    "Bias correction": [
+        ("formats/encode.cpp", "hessian ? quant::plain_bias(", "false ? quant::plain_bias(")
+    ],
     "Trying several scales": [("quant/rounding.cpp", "each, 1, 64)", "each, 1, 1)")],
-    "`w10` and `w6`": [("quant/network.cpp", "weight.size() % 4 != 0", "true")],
+    "`w10` and `w6`": [
+        (
+            "formats/packing.cpp",
+            "if (layer.weight.size() %",
+            "if (bits == 4 && layer.weight.size() %",
+        )
+    ],
     "`w10`, `w6` and `w4`": [
-        ("quant/network.cpp", "weight.size() % 4 != 0", "true"),
-        ("quant/network.cpp", "weight.size() % 2 != 0", "true"),
+        ("formats/packing.cpp", "if (layer.weight.size() %", "if (false && layer.weight.size() %")
     ],
     "Running plans mostly on close calls": [
-        ("search/explore.cpp", "kMinThinnedSplit = 150", "kMinThinnedSplit = SIZE_MAX")
+        ("tune/explore.cpp", "kMinThinnedSplit = 150", "kMinThinnedSplit = SIZE_MAX")
     ],
     "Probing on close calls": [
-        ("search/sensitivity.cpp", "kind == ErrorKind::kDivergence ?", "false ?")
+        ("tune/sensitivity.cpp", "= search_by_margin(model.network, evaluator, metric)", "= {}")
     ],
     "Probing from cached activations": [
-        ("search/blame.cpp", "{inquiry.suspects[group.front()].position,", "{0,")
+        ("tune/sensitivity.cpp", "{request.sites[group.front()].position,", "{0,")
     ],
     "Testing only the boldest plan": [
         (
-            "search/sequence.cpp",
-            "Verdict at_best =",
-            "for (size_t i = 0; i < count; ++i) test(i); Verdict at_best =",
+            "tune/certify.cpp",
+            "tasks::Verdict at_best =",
+            "for (size_t i = 0; i < count; ++i) test(i); tasks::Verdict at_best =",
         )
     ],
     "Ending calibration early": [
-        ("quant/calibrate.cpp", "kMinMomentSamples = 64", "kMinMomentSamples = SIZE_MAX")
+        ("quant/calibrate.cpp", "kMinHessianSamples = 64", "kMinHessianSamples = SIZE_MAX")
     ],
 }
 
@@ -123,7 +130,7 @@ def main() -> None:
         edited_sources(edits)
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch)
-        for name in ("cmake", "include", "src"):
+        for name in ("adapters", "cmake", "include", "src", "targets"):
             shutil.copytree(ROOT / name, copy / name)
         for name in ("CMakeLists.txt", "CMakePresets.json"):
             shutil.copy(ROOT / name, copy)

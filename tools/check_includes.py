@@ -14,7 +14,7 @@ from pathlib import Path
 
 # What follows std::, and the file of libstdc++ that declares it.
 STANDARD = {
-    r"ranges::(?!to\b|iota|begin|end|size|distance|subrange|range|find\b|find_if\b)\w+": "ranges_algo.h",
+    r"ranges::(?!to\b|iota|begin|end|size|distance|(sub)?range|find(_if)?\b)\w+": "ranges_algo.h",
     r"views::|ranges::to\b": "ranges",
     r"(multi)?set\b": "set",
     r"(multi)?map\b": "map",
