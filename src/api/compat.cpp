@@ -98,7 +98,7 @@ CompatResult check_model(const CompatOptions& options, exec::Context& context) {
   const std::shared_ptr<const engine::Engine> engine = source.start_engine();
   const graph::Model normalized = source.normalized();
   const target::ShapedModel model = about(options.model.string(), [&] {
-    return with_shapes_folded(normalized, pipeline::evaluate_constants);
+    return target::with_shapes_folded(normalized, pipeline::evaluate_constants);
   });
   std::vector<fs::path> inputs = source.file().paths;
   inputs.push_back(target.file);

@@ -5,19 +5,19 @@
 #include "onnxtune/onnxtune.h"
 #include "report/summary.h"
 
-namespace onnxtune::api {
+namespace onnxtune {
 
 InspectResult inspect(const InspectOptions& options) {
-  return carry_out(options.common, {}, [&](exec::Context& context) {
-    const SourceModel source(options.model, {}, context);
+  return api::carry_out(options.common, {}, [&](exec::Context& context) {
+    const api::SourceModel source(options.model, {}, context);
     formats::Analysis found = formats::analyse(source.normalized());
     choose_half_nodes(found.network, found.space, nullptr, *engine::stock_engine(),
                       context.executor);
-    InspectResult result = inspect_result(source.file(), found);
-    finish_result(result, context);
+    InspectResult result = api::inspect_result(source.file(), found);
+    api::finish_result(result, context);
     result.summary = reporting::inspect_summary(result);
     return result;
   });
 }
 
-}  // namespace onnxtune::api
+}  // namespace onnxtune

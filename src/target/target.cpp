@@ -214,12 +214,15 @@ void read_scheme(const Field& field, ActivationScheme& scheme) {
 
 std::vector<Format> read_formats(const Field& field) {
   std::vector<Format> formats;
+  const auto add = [&](Format format) {
+    if (!std::ranges::contains(formats, format)) formats.push_back(format);
+  };
   for (const Field& item : field.list()) {
     const std::string name = item.string();
-    const auto named = [&] { return std::vector{from_string<Format>(name)}; };
-    for (const Format format :
-         name == "*" ? quantized_formats() : about("'" + item.path + "'", named)) {
-      if (!std::ranges::contains(formats, format)) formats.push_back(format);
+    if (name == "*") {
+      std::ranges::for_each(quantized_formats(), add);
+    } else {
+      add(about("'" + item.path + "'", [&] { return from_string<Format>(name); }));
     }
   }
   field.require(!formats.empty(), "a list of at least one format");

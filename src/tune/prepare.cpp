@@ -92,8 +92,9 @@ formats::Analysis analyse_as_asked(graph::Model model, std::set<std::string> kep
                                    const Preparation& request) {
   const target::Target& target = request.target;
   if (!target.takes_everything())
-    return formats::analyse_for(with_shapes_folded(std::move(model), pipeline::evaluate_constants),
-                                std::move(kept), target);
+    return formats::analyse_for(
+        target::with_shapes_folded(std::move(model), pipeline::evaluate_constants), std::move(kept),
+        target);
   return request.needs_segments
              ? formats::analyse_for(target::ShapedModel(std::move(model)), std::move(kept), target)
              : formats::analyse(std::move(model), std::move(kept), target);
