@@ -3,6 +3,7 @@
 #include <map>
 #include <ranges>
 
+#include "onnxtune/format.h"
 #include "options/shared_rows.h"
 
 namespace onnxtune::options {
@@ -17,6 +18,15 @@ Words formats_but_float() {
   Words names = names_of<Format>();
   std::erase(names, to_string(Format::kFp32));
   return names;
+}
+
+std::string formats_help() {
+  Words others;
+  for (const Format format : quantized_formats()) {
+    if (!info_of(format).by_default) others.emplace_back(to_string(format));
+  }
+  return text("Of {}; all {}by default", spoken_list(formats_but_float(), "and"),
+              others.empty() ? "" : text("but {} ", join(others)));
 }
 
 OptionField bounds_field(std::map<std::string, double>& bounds) {
@@ -109,7 +119,7 @@ OptionTable option_table(TuneOptions& options, Invocation& invocation) {
   add_output(rows, options.output, options.overwrite, "DIR",
              "The folder for the models, plans, report and journal");
   rows.add("pick", list_field(options.picks), "LIST", list_help(names_of<Pick>()));
-  rows.add("formats", list_field(options.formats), "LIST", list_help(formats_but_float()));
+  rows.add("formats", list_field(options.formats), "LIST", formats_help());
   rows.add("strategy", single_field(options.strategy), "NAME",
            "guided (the default), or stepwise as in SeQTO");
   rows.add("time-limit", seconds_field(options.time_limit), "90s",

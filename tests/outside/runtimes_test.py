@@ -15,7 +15,6 @@ from layer_models import LAYER_MODELS
 RUNTIMES = ROOT / "build/runtimes"
 MANUAL = (ROOT / "docs/formats.md").read_text()
 OLDEST = dict(re.findall(r"^\| `([\w-]+)` \|.*\| (1\.\d+) \|$", MANUAL, re.MULTILINE))
-FORMATS = ["fp32", "int8", "int8-dynamic", "fp16", "w16", "w10", "w8", "w6", "w4"]
 RUN_EACH = """
 import sys, numpy, onnxruntime
 for name in sys.argv[1:]:
@@ -38,7 +37,12 @@ def run_on(runtime, names):
     return [np.load(f"{name}.npy") for name in names]
 
 
-@pytest.mark.parametrize("to", FORMATS)
+def test_the_manual_has_a_row_for_every_format(tool):
+    refusal = tool.error("quantize", "model.onnx", "--to", "none")
+    assert set(refusal.split("one of ")[1].strip().split(", ")) == set(OLDEST)
+
+
+@pytest.mark.parametrize("to", OLDEST)
 def test_a_format_runs_on_its_oldest_runtime_and_on_the_newest(tool, to):
     names, expected, covered = [], [], set()
     for build in LAYER_MODELS:

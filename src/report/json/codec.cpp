@@ -10,9 +10,6 @@
 namespace onnxtune::reporting {
 namespace {
 
-/// Ends the key of an interval whose metric is also a plain number, as "kl_divergence" is.
-constexpr std::string_view kIntervalSuffix = "_interval";
-
 bool is_interval(const Json& json) {
   return json.contains("estimate") && json.contains("low") && json.contains("high");
 }
@@ -102,16 +99,13 @@ void Codec::metrics(const std::vector<std::string>& released, results::Metrics& 
   if (out_) {
     for (const std::string& key : released) (*out_)[key] = nullptr;
     for (const auto& [name, number] : maps.numbers) (*out_)[name] = number;
-    for (const auto& [name, interval] : maps.intervals)
-      (*out_)[name + std::string(maps.numbers.contains(name) ? kIntervalSuffix : "")] =
-          encode(interval);
+    for (const auto& [name, interval] : maps.intervals) (*out_)[name] = encode(interval);
     return;
   }
   for (const auto& [key, value] : in_->get_ref<const Json::object_t&>()) {
     if (std::ranges::contains(read_keys_, key)) continue;
     if (is_interval(value)) {
-      const size_t suffix = key.ends_with(kIntervalSuffix) ? kIntervalSuffix.size() : 0;
-      decode(value, maps.intervals.set(key.substr(0, key.size() - suffix), {}));
+      decode(value, maps.intervals.set(key, {}));
     } else if (value.is_number() || (std::ranges::contains(released, key) && !value.is_null())) {
       maps.numbers.set(key, value.get<double>());
     }
