@@ -124,9 +124,9 @@ Tensors as_numbers(Tensors outputs) {
   for (Tensor& output : outputs) {
     if (is_narrow(output.type())) output = convert(output, DataType::kFloat);
     if (output.type() != DataType::kString) continue;
-    std::vector<int16_t> hashes;
+    std::vector<int64_t> hashes;
     for (const std::string& string : strings_of(output))
-      hashes.push_back(static_cast<int16_t>(hash_bytes(string)));
+      hashes.push_back(static_cast<int64_t>(hash_bytes(string)));
     output = Tensor(output.shape(), std::move(hashes));
   }
   return outputs;
