@@ -29,6 +29,7 @@ enum class Format : std::uint8_t {
   kW4,
   kW6,
   kW10,
+  kW5,
 };
 /// How the range of an int8 activation is chosen. See docs/formats.md.
 enum class Calibration : std::uint8_t { kMse, kMinMax, kPercentile, kEntropy };

@@ -104,6 +104,21 @@ def test_a_tied_embedding_is_stored_once(tool, to, ratio, decibels):
     assert kept_db([{"x": np.arange(500)}]) > decibels
 
 
+def test_w5_holds_five_bits_for_each_weight_and_is_tried_when_named(tool):
+    graph = "(float[N, 256] x) => (float[N, 512] y) { y = MatMul(x, w) }"
+    model = make(graph, w=weight(256, 512))
+    assert 5 / 32 < tool.quantize(model, [], "w5")["output"]["size_ratio"] < 5.5 / 32
+    ((decoded,),) = run("out.onnx", [{"x": np.eye(256, dtype=np.float32)}])
+    assert all(16 < len(np.unique(channel)) < 32 for channel in decoded.T)
+    assert kept_db(samples(4, 256)) > 23
+
+    tool.save(model, samples(4, 256, count=200))
+    words = ["tune", "model.onnx", "--data", "data", "--min-sqnr", 20, "--pick", "smallest"]
+    named = tool.json(*words, "--formats", "w8,w5", "-o", "named")
+    assert named["picks"]["smallest"]["formats"] == {"w5": 1}
+    assert "w5" not in tool.json(*words, "-o", "plain")["layers"][0]["sensitivity"]
+
+
 def test_a_weight_in_a_loop_shrinks(tool):
     graph = """(float[1, 64] x) => (float[1, 64] y) <int64 count = {3}, bool go = {1}> {
         y = Loop(count, go, x) <body = step (int64 i, bool c, float[1, 64] a)
