@@ -103,6 +103,7 @@ inline double share_used(double used, double allowed) {
 enum class MetricId : std::uint8_t {
   kAgreement,
   kAccuracyDrop,
+  kKl,
   kSqnr,
   kCosine,
   kSideSqnr,

@@ -40,6 +40,32 @@ def test_an_output_that_the_budget_does_not_cover_is_guarded(tool, budget):
     assert record["picks"]["smallest"]["size_ratio"] < 0.4
 
 
+def test_a_limit_on_kl_is_measured_as_numpy_does_and_kept_on_new_samples(tool):
+    def divergence(other, feeds):
+        p, q = (np.concatenate(run(path, feeds), 1)[0] for path in ("model.onnx", other))
+        return np.mean(np.sum(p * np.log(p.astype(float) / q), axis=1))
+
+    feeds = samples(2, 64, count=300, scale=3)
+    tool.save(dense("y = Softmax(z)"), feeds)
+    sizes = []
+    for limit in (1e-2, 2e-4):
+        done = tool.run(*TUNE, "--max-kl", limit, "--confidence", "95%", "--overwrite")
+        record = json.loads(Path("out/run.json").read_text())
+        pick = record["picks"]["smallest"]
+        assert (record["budget"]["max_kl"], pick["verdict"]) == (limit, "certified")
+        assert pick["fidelity"]["kl"]["high"] <= limit and f"KL <= {limit:g}" in done.stdout
+        assert divergence("out/smallest.onnx", [{"x": 3 * NEW[0]["x"]}]) < limit
+        sizes.append(pick["bytes"])
+    assert sizes[0] < sizes[1]
+
+    Path("out/smallest.onnx").rename("other.onnx")
+    true = divergence("other.onnx", feeds)
+    (comparison,) = tool.json(*DIFF, "--max-kl", 2 * true)["comparisons"]
+    assert comparison["kl"]["estimate"] == pytest.approx(true, rel=0.01)
+    assert comparison["kl"]["low"] < true < comparison["kl"]["high"]
+    assert tool.run(*DIFF, "--max-kl", true / 2).returncode == 1
+
+
 def test_integer_outputs_are_guarded(tool):
     tail = "q = MatMul(g, w4)  z = ArgMax<axis = 1>(q)"
     tool.save(two_heads("int64[N, 1] z", tail), samples(1, 64, count=400))
