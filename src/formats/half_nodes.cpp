@@ -84,7 +84,11 @@ HalfNodes nodes_with_half_form(const graph::Model& model) {
       slots.outputs.push_back(slot);
       floats.insert(node.outputs[slot]);
     }
-    if (rule.first_output_takes_half) forms[index] = std::move(slots);
+    // A sparse constant has no peak that we could read or measure.
+    const bool is_opaque = std::ranges::any_of(node.inputs, [&](const std::string& input) {
+      return graph.opaque_constants.contains(input);
+    });
+    if (rule.first_output_takes_half && !is_opaque) forms[index] = std::move(slots);
   }
   return forms;
 }

@@ -119,3 +119,15 @@ def test_an_input_that_a_half_cannot_hold_is_named(tool):
     tool.save(dense(), samples(2, 64, scale=1e5))
     words = ["--to", "fp16", "--io-type", "fp16", "--data", "data"]
     assert "'x' reaches" in tool.error("quantize", "model.onnx", *words)
+
+
+@pytest.mark.parametrize("with_data", [True, False])
+def test_a_node_with_a_sparse_weight_stays_in_float(tool, with_data):
+    model = between_layers("m = MatMul(h, diagonal)")
+    values = onnx.numpy_helper.from_array(np.full(64, 2, np.float32), "diagonal")
+    places = onnx.numpy_helper.from_array(np.arange(64) * 65)
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, places, [64, 64]))
+    feeds = samples(2, 64)
+    record = tool.quantize(model, feeds if with_data else [], "fp16")
+    assert record["output"]["formats"] == {"fp16": 2}
+    assert kept_db(feeds) > 50
