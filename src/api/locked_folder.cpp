@@ -5,6 +5,9 @@
 
 namespace onnxtune::api {
 
+/// Raise it when a journalled result changes its form or its value. Journals then start again.
+constexpr int kRecordsVersion = 2;
+
 LockedFolder::LockedFolder(Request request, std::span<const fs::path> results)
     : request_(std::move(request)),
       journal_((request_.path / request_.record.file).replace_extension(".journal")),
@@ -37,7 +40,7 @@ void LockedFolder::refuse_foreign_page() const {
     refuse(text("the report.html of another command's {}", *other));
 }
 
-void LockedFolder::start_journal(const Json& subject,
+void LockedFolder::start_journal(Json subject,
                                  const std::function<void(const Json&)>& check_unfinished,
                                  exec::Context& context) {
   made_journal_ = !is_file(journal_);
@@ -46,6 +49,7 @@ void LockedFolder::start_journal(const Json& subject,
   const auto journal = std::make_shared<exec::Journal>(
       journal_, [&context](const std::string& message) { context.warnings.warn(message); });
   if (stored_.is_null() && !journal->subject().is_null()) check_unfinished(journal->subject());
+  subject["records"] = kRecordsVersion;
   journal->start(subject);
   context.executor.set_journal(journal);
   staging_ = std::make_unique<TemporaryPath>(request_.path / ".onnxtune-staging");

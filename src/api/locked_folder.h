@@ -44,7 +44,7 @@ class LockedFolder {
 
   /// Gives the context the folder's journal, valid for `subject`. If an unfinished run left one,
   /// `check_unfinished` first gets the subject of that.
-  void start_journal(const Json& subject, const std::function<void(const Json&)>& check_unfinished,
+  void start_journal(Json subject, const std::function<void(const Json&)>& check_unfinished,
                      exec::Context& context);
 
   /// Removes `stale`, and moves `names` and the record here from staging().

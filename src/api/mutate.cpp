@@ -84,7 +84,8 @@ MutateResult mutate_model(const MutateOptions& options, exec::Context& context) 
             .commit();
         result.models.push_back(options.output / file);
         mutants.push_back(mutant_result(
-            mutant, file, trial ? trial->judge(mutant.model) : diffing::MutantVerdict()));
+            mutant, file, trial ? trial->judge(mutant.model) : diffing::MutantVerdict(),
+            options.budget));
         context.executor.step();
       });
   if (mutants.empty())

@@ -76,8 +76,8 @@ void keep_needed_formats(const quant::Network& network, formats::SearchSpace& sp
 
 void check_half_interface(const std::set<std::string>& names,
                           const quant::ActivationParams& params) {
-  for (const auto& [name, grid] : params) {
-    const float peak = std::max(-grid.dequantize(0), grid.dequantize(255));
+  for (const auto& [name, tensor] : params) {
+    const float peak = std::max(-tensor.dequantize(0), tensor.dequantize(255));
     if (names.contains(name) && peak > quant::kLargestHalf)
       throw input_error("@io-type fp16: '{}' reaches {:.2g}, and half precision ends at 65504",
                         name, peak);

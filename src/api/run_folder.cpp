@@ -86,7 +86,7 @@ std::vector<fs::path> stage_files(const FinishedRun& run, const TuneResult& resu
 }
 
 /// What makes two runs in one folder the same run, beside the budget.
-Json run_identity(const RunSubject& run, const InterfaceOptions& interface) {
+Json run_identity(const RunInputs& run, const InterfaceOptions& interface) {
   const std::string& hash = run.target.hash;
   return {{"model", {{"hash", run.file.hash}}},
           {"target", {{"name", run.target.name}, {"hash", hash.empty() ? Json() : Json(hash)}}},
@@ -95,7 +95,7 @@ Json run_identity(const RunSubject& run, const InterfaceOptions& interface) {
 }
 
 /// What else the work in a journal holds for: the splits, our version, the engine and the CPU.
-Json run_setting(const RunSubject& run, const std::string& engine_spec) {
+Json run_setting(const RunInputs& run, const std::string& engine_spec) {
   const data::Splits& splits = run.data.splits();
   const engine::EngineTraits& traits = run.engine.traits();
   return {
@@ -111,7 +111,7 @@ Json run_setting(const RunSubject& run, const std::string& engine_spec) {
 
 }  // namespace
 
-RunFolder::RunFolder(const TuneOptions& options, const RunSubject& run,
+RunFolder::RunFolder(const TuneOptions& options, const RunInputs& run,
                      std::span<const fs::path> inputs, exec::Context& context)
     : path_(options.output),
       overwrite_(options.overwrite),

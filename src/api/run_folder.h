@@ -7,7 +7,7 @@
 namespace onnxtune::api {
 
 /// What a run works on.
-struct RunSubject {
+struct RunInputs {
   const graph::ModelFile& file;
   const data::Dataset& data;
   const target::Target& target;
@@ -20,7 +20,7 @@ class RunFolder {
   /// Gives the context the folder's journal. Throws InputError if the folder cannot be written, if
   /// a result would replace one of `inputs`, or if it holds another run and the options do not
   /// allow replacing that.
-  RunFolder(const TuneOptions& options, const RunSubject& run, std::span<const fs::path> inputs,
+  RunFolder(const TuneOptions& options, const RunInputs& run, std::span<const fs::path> inputs,
             exec::Context& context);
 
   /// The same check for the budget, whose default is only known after the float model has run.

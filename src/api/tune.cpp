@@ -119,7 +119,7 @@ TuneResult tune_model(const TuneOptions& options, exec::Context& context) {
   // Only the first rank writes.
   std::optional<RunFolder> folder;
   if (context.executor.team().leads())
-    folder.emplace(options, RunSubject{source.file(), data, target, *engines.deployed}, inputs,
+    folder.emplace(options, RunInputs{source.file(), data, target, *engines.deployed}, inputs,
                    context);
 
   bool searching = false;

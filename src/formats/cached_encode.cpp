@@ -104,11 +104,11 @@ class EncodingJournal {
   void share(Encodings& encodings, const quant::Network& network, const SearchSpace& space,
              std::span<const size_t> holders, exec::Executor& executor) {
     std::vector<std::pair<size_t, Format>> items;
-    std::vector<size_t> homes;
+    std::vector<size_t> ranks;
     for (size_t layer = 0; layer < holders.size(); ++layer) {
       for (const Format format : formats_to_encode(space, layer)) {
         items.emplace_back(layer, format);
-        homes.push_back(holders[layer]);
+        ranks.push_back(holders[layer]);
       }
     }
     const bool large = is_large(network.model);
@@ -117,13 +117,13 @@ class EncodingJournal {
     };
     const auto take = [&](size_t i, const exec::Record& record) {
       const auto [layer, format] = items[i];
-      if (homes[i] == executor.team().rank()) return;
+      if (ranks[i] == executor.team().rank()) return;
       journal_->put(weight_key(layer, format), record);
       EncodedLayer& encoded = encodings.layers[layer][format].emplace(encoded_from(record));
       if (large) page_out(encoded);
     };
     executor.map({.name = "weights of " + name_,
-                  .items = homes,
+                  .items = ranks,
                   .compute = send,
                   .take = take,
                   .pinned = true,

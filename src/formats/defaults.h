@@ -28,9 +28,8 @@ constexpr std::array kProbeFormats{kPlainFormat, kSafestFormat, Format::kFp16};
 /// The stepwise strategy begins with the first of these that a layer can take.
 constexpr std::array kIntegerFormats{Format::kInt8, Format::kInt8Dynamic};
 
-/// What a search that was stopped early tries, in order; the second list if the first is forbidden.
+/// What a search that was stopped early tries, in order. If these are forbidden, it tries the
+/// others, from the widest.
 constexpr std::array kHurriedFormats{kPlainFormat, kSafestFormat, Format::kFp16};
-constexpr std::array kBolderHurriedFormats{Format::kW10, Format::kInt8, Format::kInt8Dynamic,
-                                           Format::kW6, Format::kW4};
 
 }  // namespace onnxtune::formats

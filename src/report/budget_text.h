@@ -8,7 +8,7 @@
 #include "onnxtune/metric.h"
 #include "onnxtune/results.h"
 
-// How the views learn what a budget limits and what was measured, with no list of metrics.
+// How the views learn what a budget limits, and what was measured beyond their fixed columns.
 
 namespace onnxtune::reporting {
 

@@ -103,7 +103,9 @@ DataTable comparisons_table(const DiffResult& diff) {
   const std::vector<MetricInfo> further = further_columns(diff);
   return table_of(pairs, [&](const results::Comparison& pair, size_t i) {
     const auto number = [&](const char* key, const char* title, const ShowNumber& show) {
-      return HeadedCell{key, title, number_cell(pair.number(key), show)};
+      // A limited metric of the same title is shown in its place, with its interval.
+      const bool shown = !std::ranges::contains(further, title, &MetricInfo::label);
+      return HeadedCell{key, shown ? title : "", number_cell(pair.number(key), show)};
     };
     Entries row{{"number", "#", count_cell(i + 1)},
                 {"reference", one_reference ? "" : "Reference", text_cell(name_of(pair.reference))},

@@ -38,8 +38,8 @@ std::vector<FigureColumn> figure_columns(const DiffResult& diff) {
       {"cosine", "cosine", four_places},           {"SQNR", "sqnr_db", decibel_text},
       {"largest", "largest_error", three_digits}};
   for (const MetricInfo& info : further_columns(diff)) {
-    if (!std::ranges::contains(columns, info.name, &FigureColumn::name))
-      columns.push_back({info.label, info.name, shown_as(info.unit)});
+    std::erase_if(columns, [&](const FigureColumn& column) { return column.title == info.label; });
+    columns.push_back({info.label, info.name, shown_as(info.unit)});
   }
   columns.push_back({"accuracy", "accuracy", percent_text});
   return columns;

@@ -56,9 +56,7 @@ std::vector<MetricInfo> further_columns(const DiffResult& diff) {
   std::vector<MetricInfo> columns;
   for (const results::Comparison& pair : diff.comparisons) {
     for (const MetricInfo& info : further_metrics(pair)) {
-      const bool has_column = info.name == "kl_divergence" && pair.number(info.name);
-      if (!has_column && !std::ranges::contains(columns, info.name, &MetricInfo::name))
-        columns.push_back(info);
+      if (!std::ranges::contains(columns, info.name, &MetricInfo::name)) columns.push_back(info);
     }
   }
   return columns;

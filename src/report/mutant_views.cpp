@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/budget_text.h"
 #include "report/data_table.h"
+#include "report/diff_words.h"
 #include "report/number_text.h"
 #include "report/pages.h"
 #include "report/summary.h"
@@ -15,8 +16,14 @@ std::string fate_text(const results::Mutant::Run& run) {
   const std::string_view fate = to_string(run.result);
   if (!run.sqnr_db) return std::string(fate);
   if (run.changes_output != true) return text("{} (no change)", fate);
-  return text("{} ({}{})", fate, run.agreement ? percent_text(*run.agreement) + ", " : "",
-              decibel_text(*run.sqnr_db));
+  std::vector<std::string> figures{decibel_text(*run.sqnr_db)};
+  if (run.agreement) figures.insert(figures.begin(), percent_text(*run.agreement));
+  for (const MetricInfo& info : metric_infos()) {
+    if (run.metrics && run.metrics->contains(info.name))
+      figures.push_back(
+          text("{} {}", info.label, shown_as(info.unit)((*run.metrics)[info.name].estimate)));
+  }
+  return text("{} ({})", fate, join(figures));
 }
 
 }  // namespace

@@ -13,8 +13,8 @@ Markup chart_style();
 std::string format_style(const std::string& format);
 
 /// Classes for a series that needs only a colour.
-constexpr const char* kRedStyle = "w10";
-constexpr const char* kTealStyle = "w16";
+constexpr const char* kRedStyle = "red";
+constexpr const char* kTealStyle = "teal";
 
 /// A whole page around `body`, with its style and script inside. It may load nothing.
 std::string html_page(const std::string& title, const Markup& body);

@@ -75,11 +75,20 @@ std::vector<Answer> all_answers(StatsList stats) {
 }
 
 const Metric& AnswerMetric::for_limit(const Task& task, const std::string& model) const {
-  if (task.classifier.output) return *this;
-  throw input_error(
-      "{}: {}, so there is no top-1 to keep; use @min-sqnr or @min-cosine, or name the class "
-      "scores with @outputs",
-      model, task.classifier.problem);
+  if (!task.classifier.output) {
+    throw input_error(
+        "{}: {}, so there is no top-1 to keep, nor a distribution; use @min-sqnr or @min-cosine, "
+        "or name the class scores with @outputs",
+        model, task.classifier.problem);
+  }
+  // A limit on answers says that the output does hold class scores.
+  if (task.label_problem.may_be_embedding) {
+    throw input_error(
+        "{}: is near chance on the labels; check the preprocessing and the class numbers, or give "
+        "@no-labels",
+        model);
+  }
+  return *this;
 }
 
 Stats AnswerMetric::observe(const Observation& seen) const {
@@ -98,7 +107,12 @@ Stats AnswerMetric::observe(const Observation& seen) const {
         answers.emplace_back(compare_rows(expected.subspan(row * classes, classes),
                                           got.empty() ? got : got.subspan(row * classes, classes)));
     if (same) answer = {.float_class = answer.float_class, .top_class = answer.float_class};
-    if (seen.task.expects_equality && std::isnan(answer.divergence)) answer.divergence = 0;
+    if (std::isnan(answer.divergence)) {
+      const bool same_row =
+          !got.empty() && std::ranges::equal(expected.subspan(row * classes, classes),
+                                             got.subspan(row * classes, classes), is_same_or_nan);
+      answer.divergence = same_row ? 0 : kWorstLogit;
+    }
     if (seen.task.labelled && row < labels.size()) answer.label = labels[row];
   }
   return Stats{.by_row = true}.add(std::move(answers));

@@ -59,14 +59,6 @@ struct TopAgreement : AnswerMetric {
 
   const Metric& for_limit(const Task& task, const std::string& model) const override {
     if (!task.classifier.output && !task.ids.empty()) return Metrics::at(MetricId::kIdAgreement);
-    // A limit on top-1 says that the output does hold class scores.
-    if (task.label_problem.may_be_embedding) {
-      throw input_error(
-          "{}: is near chance on the labels; check the preprocessing and the class numbers, or "
-          "give "
-          "@no-labels",
-          model);
-    }
     return AnswerMetric::for_limit(task, model);
   }
 

@@ -10,6 +10,15 @@ struct Kl : AnswerMetric {
                       "Mean KL divergence of the class scores, in nats", /*largest_limit=*/100},
                      {.coverage = Coverage::kAnswers, .always_reported = false}) {}
 
+  const Metric& for_limit(const Task& task, const std::string& model) const override {
+    const Metric& metric = AnswerMetric::for_limit(task, model);
+    if (task.classifier.gives_probabilities || !task.classifier.has_flat_softmax) return metric;
+    throw input_error(
+        "{}: its rows are neither probabilities nor logits, as their softmax is nearly flat, so "
+        "any model would keep @max-kl; use @min-cosine or @min-sqnr",
+        model);
+  }
+
   double reduce(StatsList stats) const override { return mean(stats, &Answer::divergence); }
 
   /// The answers of one sample may move together, so it is samples that are drawn again.

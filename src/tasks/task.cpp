@@ -1,6 +1,7 @@
 #include "tasks/task.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace onnxtune::tasks {
@@ -25,11 +26,27 @@ size_t class_count(const Tensor& output) {
   return std::ranges::contains(inner, static_cast<int64_t>(row)) ? row : 0;
 }
 
+/// In nats from the uniform distribution. Values from 0 to 1 cannot pass 0.13.
+constexpr double kFlatSoftmax = 0.15;
+
+double softmax_distance_from_uniform(std::span<const float> logits) {
+  const double top = std::ranges::max(logits);
+  double total = 0;
+  double weighted = 0;
+  for (const float logit : logits) {
+    const double shifted = std::max(logit - top, -1e4);
+    total += std::exp(shifted);
+    weighted += std::exp(shifted) * shifted;
+  }
+  return weighted / total - std::log(total / static_cast<double>(logits.size()));
+}
+
 struct ClassEvidence {
   size_t classes = 0;
   bool probabilities = true;
-  bool sorted = true;  ///< As TopK gives them, where the first entry always wins.
-  bool flat = false;   ///< Of rank 1, which may as well be one score for each row of a batch.
+  bool sorted = true;      ///< As TopK gives them, where the first entry always wins.
+  bool flat = false;       ///< Of rank 1, which may as well be one score for each row of a batch.
+  double beyond_flat = 0;  ///< Summed over the rows.
 
   void add(const Tensor& output) {
     if (class_count(output) != classes) classes = 0;
@@ -40,6 +57,7 @@ struct ClassEvidence {
       const auto row = floats.values<float>().subspan(start, classes);
       probabilities = probabilities && is_distribution(row);
       sorted = sorted && std::ranges::is_sorted(row, std::greater());
+      beyond_flat += softmax_distance_from_uniform(row) - kFlatSoftmax;
     }
   }
 
@@ -75,7 +93,7 @@ Classifier find_classifier(std::span<const ValueInfo> outputs, size_t samples,
   for (size_t i = 0; i < evidence.size(); ++i) {
     if (!evidence[i].plausible() || evidence[i].probabilities != any_probabilities) continue;
     names.push_back("'" + outputs[i].name + "'");
-    found = {i, evidence[i].classes, any_probabilities, ""};
+    found = {i, evidence[i].classes, any_probabilities, "", evidence[i].beyond_flat < 0};
   }
   if (names.size() < 2) return found;
   return {.problem = text("several outputs could be the class scores ({})", join_some(names))};

@@ -15,6 +15,8 @@ struct Classifier {
   size_t classes = 0;
   bool gives_probabilities = false;
   std::string problem;  ///< Why there is no such output.
+  /// As with an embedding, or scores that a Sigmoid gave. KL is then blind to the values.
+  bool has_flat_softmax = false;
 };
 
 /// An output of floats or 8-bit integers, which can be nearly right.

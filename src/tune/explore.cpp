@@ -112,9 +112,13 @@ void salvage(const formats::Prepared& model, const eval::Evaluator& evaluator,
     return point.origin != Origin::kFloat && point.budget_use <= kSafeTarget;
   };
   // Where the safe formats fail, the bolder ones are not worth the wait.
-  std::span<const Format> formats = formats::kHurriedFormats;
-  if (std::ranges::none_of(formats, [&](Format format) { return model.space.any_allows(format); }))
-    formats = formats::kBolderHurriedFormats;
+  std::vector<Format> formats(std::from_range, formats::kHurriedFormats);
+  if (std::ranges::none_of(formats,
+                           [&](Format format) { return model.space.any_allows(format); })) {
+    formats = quantized_formats();
+    std::ranges::stable_sort(formats, std::greater(),
+                             [](Format format) { return info_of(format).bits; });
+  }
   for (const Format format : formats) {
     const quant::Plan plan = model.space.uniform_plan(format);
     if (std::ranges::any_of(points, is_safe) || std::ranges::contains(points, plan, &Point::plan))

@@ -225,10 +225,11 @@ def test_a_stop_spares_a_finished_run_that_was_not_certified(tool):
     assert process.returncode == 1 and Path("out/run.json").read_bytes() == before
 
 
-def test_a_stopped_run_falls_back_on_the_formats_that_it_may_use(tool):
-    words = [*TUNE, "--min-sqnr", 15, "--formats", "int8", "--jobs", 1, "-o", "out", "--json"]
+@pytest.mark.parametrize(("name", "decibels"), [("int8", 15), ("w5", 5)])
+def test_a_stopped_run_falls_back_on_the_formats_that_it_may_use(tool, name, decibels):
+    words = [*TUNE, "--min-sqnr", decibels, "--formats", name, "--jobs", 1, "-o", "out", "--json"]
     process = start_until(tool, words, has_records("probe", 1))
     process.send_signal(signal.SIGINT)
     record = json.loads(process.communicate()[0])
     assert record["stopped"] == "interrupt"
-    assert record["picks"]["smallest"]["formats"]["int8"] >= 6
+    assert record["picks"]["smallest"]["formats"][name] >= 6

@@ -66,6 +66,32 @@ def test_a_limit_on_kl_is_measured_as_numpy_does_and_kept_on_new_samples(tool):
     assert tool.run(*DIFF, "--max-kl", true / 2).returncode == 1
 
 
+@pytest.mark.parametrize("tail", ["y = Sigmoid(z)", "y = LpNormalization(z)"])
+def test_kl_is_refused_where_any_model_would_keep_it(tool, tail):
+    tool.save(dense(tail), samples(2, 64, count=100, scale=3))
+    onnx.save(dense(tail), "other.onnx")
+    assert "nearly flat" in tool.error(*TUNE, "--max-kl", 0.02)
+    assert "nearly flat" in tool.error(*DIFF, "--max-kl", 0.02)
+
+
+def test_scores_that_are_all_minus_infinity_break_a_limit_on_kl(tool):
+    tool.save(dense("y = Identity(z)"), samples(2, 64, count=100, scale=3))
+    onnx.save(dense("zero = Sub(z, z)  y = Log(zero)"), "other.onnx")
+    assert tool.run(*DIFF, "--max-kl", 0.02).returncode == 1
+
+
+def test_a_limit_on_kl_is_shown_once_for_a_pair_and_for_each_mutant(tool):
+    tool.save(dense("y = Softmax(z)"), samples(2, 64, count=100, scale=3))
+    onnx.save(dense("y = Softmax(z)"), "other.onnx")
+    (heading,) = [x for x in tool.run(*DIFF, "--max-kl", 1).stdout.splitlines() if "top-1" in x]
+    assert heading.split().count("KL") == 1
+    record = tool.json("mutate", "model.onnx", "--data", "data", "--max-kl", 0.02, "-o", "out")
+    runs = [run for mutant in record["mutants"] for run in mutant["runs"] if "metrics" in run]
+    assert any(run["result"] == "caught" for run in runs)
+    for judged in runs:
+        assert (judged["result"] == "caught") == (judged["metrics"]["kl"]["estimate"] > 0.02)
+
+
 def test_integer_outputs_are_guarded(tool):
     tail = "q = MatMul(g, w4)  z = ArgMax<axis = 1>(q)"
     tool.save(two_heads("int64[N, 1] z", tail), samples(1, 64, count=400))

@@ -155,6 +155,7 @@ struct Mutant {
     std::optional<bool> changes_output;
     std::optional<double> agreement;
     std::optional<double> sqnr_db;
+    std::optional<Named<Interval>> metrics;  ///< The others that the budget limits, if any.
   };
   std::filesystem::path file;
   Mutation kind = Mutation::kActivation;

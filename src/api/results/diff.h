@@ -41,7 +41,7 @@ void add_layers(results::Comparison& pair, const diffing::Localisation& found,
                 const fs::path& reduced);
 
 results::Mutant mutant_result(const diffing::Mutant& mutant, const fs::path& file,
-                              const diffing::MutantVerdict& verdict);
+                              const diffing::MutantVerdict& verdict, const Budget& budget);
 
 /// Adds the budget, and how the result's mutants fared on each engine.
 void add_totals(MutateResult& result, const diffing::MutantTrial& trial, const Budget& given);

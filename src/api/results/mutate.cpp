@@ -1,10 +1,11 @@
 #include "api/results/diff.h"
+#include "api/results/parts.h"
 #include "report/json/result_json.h"
 
 namespace onnxtune::api {
 
 results::Mutant mutant_result(const diffing::Mutant& mutant, const fs::path& file,
-                              const diffing::MutantVerdict& verdict) {
+                              const diffing::MutantVerdict& verdict, const Budget& budget) {
   results::Mutant result{file,        mutant.kind, mutant.node,
                          mutant.path, mutant.op,   mutant.description};
   result.engines_differ = verdict.engines_differ;
@@ -16,6 +17,13 @@ results::Mutant mutant_result(const diffing::Mutant& mutant, const fs::path& fil
     added.changes_output = run.changes_output;
     if (measured.contains("agreement")) added.agreement = measured.at("agreement").estimate;
     added.sqnr_db = measured.at("sqnr_db").estimate;
+    results::Named<results::Interval> limited;
+    for (const MetricInfo& info : metric_infos()) {
+      if (limit_of(budget, info.option) && measured.contains(info.name) &&
+          info.name != "agreement" && info.name != "sqnr_db")
+        limited.set(info.name, to_result(measured.at(info.name)));
+    }
+    if (!limited.empty()) added.metrics = std::move(limited);
   }
   return result;
 }

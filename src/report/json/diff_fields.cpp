@@ -75,7 +75,8 @@ void fields(Codec& io, DiffResult& s) {
 }
 
 void fields(Codec& io, results::Mutant::Run& s) {
-  FIELDS(s.engine, s.result, empty_as_null(s.error), s.changes_output, s.agreement, s.sqnr_db);
+  FIELDS(s.engine, s.result, empty_as_null(s.error), s.changes_output, s.agreement, s.sqnr_db,
+         only_if_set(s.metrics));
 }
 
 void fields(Codec& io, results::Mutant& s) {
