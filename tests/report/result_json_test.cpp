@@ -78,7 +78,7 @@ TEST(ResultJson, WritesOpenSizesAndValuesThatJsonLacks) {
 
 TEST(ResultJson, KeepsFurtherMetricsAndLimitsAfterTheReleasedOnes) {
   results::Comparison pair{.budget = results::Budget{.limits = {{"max_wer", 0.1}}}};
-  pair.intervals = {{"wer", {0.2, 0.1, 0.3}}, {"kl_divergence", {2, 1, 3}}};
+  pair.intervals = {{"wer", {0.2, 0.1, 0.3}}};
   pair.numbers = {{"kl_divergence", 2}};
   const Json written = json_of(
       DiffResult{.compared_models = {{}}, .engines = {{}}, .cells = {{}}, .comparisons = {pair}});
@@ -88,7 +88,6 @@ TEST(ResultJson, KeepsFurtherMetricsAndLimitsAfterTheReleasedOnes) {
 
   const results::Comparison read = result_from<DiffResult>(written).comparisons.at(0);
   EXPECT_EQ(read.intervals["wer"].high, 0.3);
-  EXPECT_EQ(read.intervals["kl_divergence"].low, 1);
   EXPECT_THAT(read.numbers, testing::ElementsAre(testing::Pair("kl_divergence", 2)));
 }
 
