@@ -77,13 +77,15 @@ std::string_view to_string(ScoreKind kind);
 std::string_view to_string(Background background);
 std::string_view to_string(Mutation mutation);
 
+// GCC's pragma does not reach enums, so without their attribute these two would not be exported.
+
 /// The reverse of to_string, for the enums above. Throws InputError, listing the choices.
 template <typename Enum>
-Enum from_string(std::string_view name);
+[[gnu::visibility("default")]] Enum from_string(std::string_view name);
 
 /// Every name that from_string takes.
 template <typename Enum>
-std::vector<std::string> names_of();
+[[gnu::visibility("default")]] std::vector<std::string> names_of();
 
 /// How pixels become a model's input. See docs/images.md.
 struct ImageOptions {
