@@ -105,7 +105,7 @@ void Ledger::install(const fs::path& staging, std::span<const fs::path> names,
   }
 
   const auto lock = delay_quitting();
-  store(during);
+  store(during, staging);
   std::error_code error;
   for (const fs::path& name : stale) {
     if (!names_file_in(folder_, name)) continue;
@@ -118,7 +118,7 @@ void Ledger::install(const fs::path& staging, std::span<const fs::path> names,
     fs::rename(staging / name, folder_ / name, error);
     if (error) throw write_error(folder_ / name, lower_case(error.message()));
   }
-  store(after);
+  store(after, staging);
   known_ = read();
 }
 
@@ -128,7 +128,7 @@ void Ledger::write(const fs::path& name, std::string_view contents) {
   install(staging.path(), std::array{name});
 }
 
-void Ledger::store(const Checksums& changes) const {
+void Ledger::store(const Checksums& changes, const fs::path& staging) const {
   std::error_code ignored;
   fs::create_directories(file_.parent_path(), ignored);
   // A folder of results is locked already, but many commands share the cache.
@@ -139,11 +139,16 @@ void Ledger::store(const Checksums& changes) const {
   std::erase_if(all, [](const auto& entry) { return entry.second.empty(); });
   Json document = new_document(kLedgerFormat, kLedgerVersion);
   document["files"] = all;
+  if (storage_ == Storage::kInFolder) {
+    const fs::path staged = staging / file_.filename();
+    write_atomically(staged, to_text(document));
+    if (rename(staged.c_str(), file_.c_str()) != 0) throw write_error(file_);
+    return;
+  }
   try {
     write_atomically(file_, to_text(document));
   } catch (const InputError&) {
-    // Without a cache, the only cost is that replacing these files will take --overwrite.
-    if (storage_ == Storage::kInFolder) throw;
+    return;  // Without a cache, the only cost is that replacing these files will take --overwrite.
   }
 }
 

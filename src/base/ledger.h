@@ -41,7 +41,8 @@ class Ledger {
   Checksums read() const;
   void check(const fs::path& name, const Checksums& known) const;
   /// Sets those names, and leaves the others as another command may just have made them.
-  void store(const Checksums& changes) const;
+  /// A ledger in the folder is written through `staging`, so that a kill leaves no file beside it.
+  void store(const Checksums& changes, const fs::path& staging) const;
 
   fs::path folder_;
   Storage storage_;
