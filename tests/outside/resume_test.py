@@ -40,8 +40,8 @@ def start_until(tool, words, is_time):
     return process
 
 
-def has_records(kind, count):
-    return lambda: [own for _, own in records()].count(kind) >= count
+def has_records(kind, count, journal=JOURNAL):
+    return lambda: [own for _, own in records(journal)].count(kind) >= count
 
 
 def outcome(folder):
@@ -66,8 +66,8 @@ def whole(tmp_path_factory):
 
 KILL_POINTS = [
     *[("float", count) for count in (1, 100, 230)],
-    *[("ranges", 1), ("moments", 3)],
-    *[("weight", count) for count in (1, 8, 18)],
+    *[("workload", 1), ("hessian", 3)],
+    *[("codes", count) for count in (1, 8, 18)],
     *[("probe", count) for count in (1, 4, 7)],
     *[("score", count) for count in (1, 64, 150, 300, 500)],
     *[("latency", 1), ("tensors", 1)],
@@ -77,6 +77,8 @@ KILL_POINTS = [
 
 @pytest.mark.parametrize(("kind", "count"), KILL_POINTS)
 def test_a_killed_run_resumes_to_the_same_result(tool, whole, kind, count):
+    # A finished run has dropped its Hessians.
+    assert not count or kind == "hessian" or has_records(kind, count, whole / "run.journal")()
     is_time = has_records(kind, count) if count else Path("out", kind).exists
     process = start_until(tool, [*SMALLEST, "-o", "out", "--jobs", 1], is_time)
     process.kill()
@@ -89,7 +91,7 @@ def test_a_killed_run_resumes_to_the_same_result(tool, whole, kind, count):
 
 
 @pytest.mark.parametrize("damage", ["cut", "flip"])
-@pytest.mark.parametrize("kind", ["subject", "float", "weight", "probe", "score"])
+@pytest.mark.parametrize("kind", ["subject", "float", "codes", "probe", "score"])
 def test_a_damaged_journal_is_used_as_far_as_it_is_whole(tool, whole, kind, damage):
     offsets = [at for at, own in records(whole / "run.journal") if own == kind]
     contents = bytearray((whole / "run.journal").read_bytes())
@@ -109,7 +111,7 @@ def test_a_finished_run_measures_nothing_again(tool, whole):
     record = tool.json(*SMALLEST, "-o", "out")
     assert record["picks"] == json.loads((whole / "run.json").read_text())["picks"]
     assert JOURNAL.read_bytes() == (whole / "run.journal").read_bytes()
-    assert "moments" not in dict.fromkeys(kind for _, kind in records())
+    assert "hessian" not in dict.fromkeys(kind for _, kind in records())
 
 
 @pytest.mark.parametrize(
@@ -123,10 +125,11 @@ def test_the_journal_of_other_options_changes_nothing(tool, whole, change):
 
 
 def test_an_unfinished_run_is_kept_from_another(tool):
-    process = start_until(tool, [*SMALLEST, "-o", "out"], has_records("weight", 1))
+    process = start_until(tool, [*SMALLEST, "-o", "out"], has_records("codes", 1))
     process.kill()
     process.communicate()
     before = JOURNAL.read_bytes()
+    assert has_records("hessian", 1)()
     assert "another budget" in tool.error(*TUNE, "--min-sqnr", 20, "-o", "out")
     assert "another data set" in tool.error(*SMALLEST, "--mean", 0.5, "-o", "out")
     assert JOURNAL.read_bytes()[: records()[-1][0]] == before[: records()[-1][0]]
