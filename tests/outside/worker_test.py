@@ -205,10 +205,10 @@ def test_a_lost_rpc_connection_is_made_again(tool):
 
 
 def test_openvino_refuses_a_precision_that_the_cpu_lacks(tool, monkeypatch):
-    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")  # Hides bf16 on a CPU that has it.
+    monkeypatch.setenv("OV_CPU_MAX_ISA", "AVX2")  # Hides the half types on a CPU that has them.
     tool.save(dense())
-    error = tool.error("run", "model.onnx", "--engine", "openvino:precision=bf16")
-    assert "this CPU has no bf16, and would compute in f32" in error
+    error = tool.error("run", "model.onnx", "--engine", "openvino:precision=f16")
+    assert "this CPU has no f16, and would compute in f32" in error
 
 
 @pytest.mark.skipif("avx512_bf16" not in Path("/proc/cpuinfo").read_text(), reason="needs bf16")
