@@ -25,7 +25,7 @@ std::string limit_text(const LimitedMetric& limited) {
   return text("{} {} {}", info.label, info.better == Better::kHigher ? ">=" : "<=",
               info.unit == Unit::kShare      ? text("{:g}%", limit * 100)
               : info.unit == Unit::kDecibels ? text("{:g} dB", limit)
-                                             : text("{}", limit));
+                                             : text("{:.10g}", limit));
 }
 
 /// "; default guard on the other outputs: SQNR >= 30 dB on 'boxes'", or nothing.

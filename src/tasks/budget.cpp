@@ -52,7 +52,7 @@ std::string describe(const Budget& budget) {
   for (const MetricInfo& metric : metric_infos()) {
     const std::optional<double> limit = limit_of(budget, metric.option);
     if (!limit) continue;
-    std::string amount = text("{}", *limit);
+    std::string amount = text("{:.10g}", *limit);
     if (metric.unit == Unit::kShare) amount = text("{:g}%", *limit * 100);
     if (metric.unit == Unit::kDecibels) amount = text("{:g} dB", *limit);
     limits.push_back(
