@@ -34,8 +34,9 @@ std::optional<OptionId> image_refinement(const ImageOptions& images) {
 
 void check_sample_options(const DataOptions& options) {
   const ImageOptions& images = options.images;
-  if (!images.preprocess && images.config.empty() && image_refinement(images))
-    throw input_error("{} refines @preprocess; give that too", *image_refinement(images));
+  const auto refinement = image_refinement(images);
+  if (!images.preprocess && images.config.empty() && refinement)
+    throw input_error("{} refines @preprocess; give that too", *refinement);
   const double share = images.crop_share.value_or(1);
   if (std::isnan(share) || share < 0.1 || share > 1)
     throw input_error("@crop-share must be from 0.1 to 1, as in 0.875 or 87.5%");

@@ -51,13 +51,13 @@ std::span<const ValueInfo> inputs_of(const DiffModel& model) {
   return model.signature ? std::span(model.signature->inputs) : std::span<const ValueInfo>();
 }
 
-const DataSource& source_for(const DiffModel& model, const DataSource& shared) {
+DataSource source_for(const DiffModel& model, const DataSource& shared) {
   return model.options.data.empty() ? shared : model.options.data;
 }
 
 data::Listing list_for(const DiffModel& model, const DataOptions& options, uint64_t seed,
                        exec::Warnings& warnings) {
-  const DataSource& given = source_for(model, options.source);
+  const DataSource given = source_for(model, options.source);
   const ImageOptions& images = model.options.images;
   if (given.empty()) data::refuse_without_samples({.labels = options.labels, .images = images});
   data::check_sample_options({.samples = options.samples, .images = images});
@@ -161,7 +161,7 @@ BridgedDataset::BridgedDataset(const DataOptions& options, std::span<const DiffM
       data_({list_for(models[first_], options, seed, warnings)}, options, seed, warnings),
       feeds_(models.size()),
       files_(data_.files()) {
-  const DataSource& given = source_for(models[first_], options.source);
+  const DataSource given = source_for(models[first_], options.source);
   const Tensors example = any_readable_feed(data_);
   size_t unfed = 0;
   for (size_t model = first_ + 1; model < models.size(); ++model) {
@@ -206,7 +206,7 @@ void BridgedDataset::connect(size_t model, std::span<const DiffModel> models,
         throw input_error("{}; give it its own with @for {}:data=PATH", error, model + 1);
     }
   }
-  const DataSource& given = source_for(models[model], shared);
+  const DataSource given = source_for(models[model], shared);
   if (given.empty()) throw input_error("its own options about images need samples; give @data");
   data::check_sample_options({.images = options.images});
   files_.append_range(

@@ -68,7 +68,7 @@ std::vector<Format> formats_to_encode(const SearchSpace& space, size_t layer) {
   });
   std::vector<Format> formats = quantized_formats();
   std::erase_if(formats, [&](Format format) {
-    return !space.allows(layer, format) && !(needs_probe && format == kProbeFormats.front());
+    return !space.allows(layer, format) && (!needs_probe || format != kProbeFormats.front());
   });
   return formats;
 }

@@ -17,9 +17,10 @@ struct Stats {
   template <typename Row>
   Stats& add(std::vector<Row> rows) {
     static_assert(std::is_trivially_copyable_v<Row> && sizeof(Row) % sizeof(double) == 0);
+    constexpr int64_t kRowBytes = sizeof(Row);
     const auto held = std::make_shared<const std::vector<Row>>(std::move(rows));
     tables.emplace_back(
-        DataType::kDouble, Shape{std::ssize(*held), sizeof(Row) / sizeof(double)},
+        DataType::kDouble, Shape{std::ssize(*held), kRowBytes / int64_t{sizeof(double)}},
         Bytes{{reinterpret_cast<const char*>(held->data()), held->size() * sizeof(Row)}, held});
     return *this;
   }
