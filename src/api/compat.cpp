@@ -100,7 +100,7 @@ CompatResult check_model(const CompatOptions& options, exec::Context& context) {
   const target::ShapedModel model = about(options.model.string(), [&] {
     return target::with_shapes_folded(normalized, pipeline::evaluate_constants);
   });
-  std::vector<fs::path> inputs = source.file().paths;
+  std::vector<fs::path> inputs = source.files_read(nullptr);
   inputs.push_back(target.file);
   target::Partitioner partitioner(model, target);
   check_lowered_layers(model, target, partitioner, context);
@@ -116,6 +116,7 @@ CompatResult check_model(const CompatOptions& options, exec::Context& context) {
   const target::Partition placed = partitioner.partition();
   warn_of_float_nodes(model, target, placed, context);
   CompatResult result = compat_result(source.file(), model, target, placed);
+  result.model.folder = source.folder().value_or(ModelFolder()).path;
   result.probe = probe;
   finish_result(result, context);
   if (!options.output.empty()) {

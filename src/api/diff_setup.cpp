@@ -74,10 +74,11 @@ class ChosenOutputs final : public engine::Session {
 /// The file's name; or its path, or its number too, where that is not enough.
 std::string title_of(size_t index, std::span<const ComparedModel> models) {
   const fs::path& path = models[index].path;
-  const auto name = [](const ComparedModel& model) { return model.path.filename(); };
-  if (std::ranges::count(models, path.filename(), name) == 1) return path.filename();
+  const auto name = [](const ComparedModel& model) { return named_path(model.path).filename(); };
+  const fs::path own = name(models[index]);
+  if (std::ranges::count(models, own, name) == 1) return own;
   if (std::ranges::count(models, path, &ComparedModel::path) == 1) return path;
-  return text("{} ({})", path.filename().string(), index + 1);
+  return text("{} ({})", own.string(), index + 1);
 }
 
 }  // namespace
@@ -110,12 +111,12 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
       images_for(given, given.data.empty() ? options.data.images : ImageOptions());
   InterfaceOptions interface = interface_for(given, options.interface);
   const fs::path path = local_unless_onnx(given.path, context);
-  const Bytes file = HubFile::parse(path) ? Bytes() : read_file(path);
+  const Bytes file = HubFile::parse(path) || is_folder(path) ? Bytes() : read_file(path);
   model.kind = engine::kind_of_model(file.view);
   if (model.kind == engine::ModelKind::kOnnx) {
     const SourceModel& source =
         sources_.emplace_back(path, interface, context, engine::stock_engine());
-    files_.append_range(source.file().paths);
+    files_.append_range(source.files_read(nullptr));
     if (!options.data.source.empty() || !given.data.empty())
       model.options.images = source.data_options({.images = model.options.images}).images;
     model.hash = source.file().hash;

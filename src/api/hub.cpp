@@ -91,7 +91,7 @@ enum class IfAbsent : std::uint8_t { kFail, kGiveNothing };
 std::optional<fs::path> fetch_file(const HubFile& file, IfAbsent if_absent,
                                    exec::Context& context) {
   const std::string address = "hf://" + hub_name(file);
-  fs::path target = onnxtune_cache() / "hub" / hub_name(file);
+  fs::path target = cached_path(file);
   // An empty file there says that the hub had none when it was last reached.
   const fs::path absence = onnxtune_cache() / "hub" / ".absent" / hub_name(file);
   const bool optional = if_absent == IfAbsent::kGiveNothing;
@@ -161,18 +161,22 @@ std::optional<HubFile> HubFile::parse(const std::string& address) {
     return std::nullopt;
   }
   const std::string revision = take_revision(rest);
+  if (rest.ends_with('/') && std::ranges::count(rest, '/') == 2) rest.pop_back();
   const fs::path whole(rest);
   const auto odd = [](const fs::path& part) {
     return part.empty() || part == "/" || part == "." || part == "..";
   };
-  if (std::distance(whole.begin(), whole.end()) < 3 || std::ranges::any_of(whole, odd) ||
+  if (std::distance(whole.begin(), whole.end()) < 2 || std::ranges::any_of(whole, odd) ||
       odd(revision) || rest.contains("//")) {
-    throw input_error("{}: is not of the form hf://OWNER/REPO[@REVISION]/PATH or zoo:NAME",
+    throw input_error("{}: is not of the form hf://OWNER/REPO[@REVISION][/PATH] or zoo:NAME",
                       address);
   }
   const size_t end = rest.find('/', rest.find('/') + 1);
-  return HubFile{rest.substr(0, end), rest.substr(end + 1), revision};
+  return HubFile{rest.substr(0, end), end == std::string::npos ? "" : rest.substr(end + 1),
+                 revision};
 }
+
+fs::path cached_path(const HubFile& file) { return onnxtune_cache() / "hub" / hub_name(file); }
 
 fs::path fetch(const HubFile& file, exec::Context& context) {
   return fetch_file(file, IfAbsent::kFail, context).value_or(fs::path());
@@ -182,10 +186,25 @@ std::optional<fs::path> fetch_if_present(const HubFile& file, exec::Context& con
   return fetch_file(file, IfAbsent::kGiveNothing, context);
 }
 
+fs::path fetch_first(const HubFile& repository, std::span<const fs::path> names,
+                     exec::Context& context) {
+  for (const fs::path& name : names) {
+    const HubFile file = repository.beside(name);
+    if (is_offline() && !is_file(cached_path(file))) continue;
+    if (fetch_if_present(file, context)) return name;
+  }
+  const std::string address = "hf://" + hub_name(repository);
+  if (is_offline())
+    throw input_error("{}: is not in the cache, and HF_HUB_OFFLINE is set", address);
+  throw input_error("{0}: has no {1}; name the model's file, as {0}PATH", address,
+                    join({names.begin(), names.end()}, " and no "));
+}
+
 fs::path local_unless_onnx(const fs::path& model, exec::Context& context) {
   const std::optional<HubFile> remote = HubFile::parse(model);
-  const bool foreign = model.extension() == ".tflite" || model.extension() == ".pt2";
-  return remote && foreign ? fetch(*remote, context) : model;
+  if (!remote) return model;
+  const fs::path extension = remote->path.extension();
+  return extension == ".tflite" || extension == ".pt2" ? fetch(*remote, context) : model;
 }
 
 }  // namespace onnxtune::api

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "base/files.h"
 #include "exec/context.h"
@@ -9,18 +10,21 @@ namespace onnxtune::api {
 
 /// A file in a Hugging Face repository.
 struct HubFile {
-  std::string repository;  ///< OWNER/REPO.
-  fs::path path;
+  std::string repository;         ///< OWNER/REPO.
+  fs::path path;                  ///< Empty for the whole repository.
   std::string revision = "main";  ///< A branch, a tag or a commit.
 
-  /// For hf://OWNER/REPO[@REVISION]/PATH and zoo:NAME[@REVISION]; nothing for a local path. Throws
-  /// InputError for a malformed address.
+  /// For hf://OWNER/REPO[@REVISION][/PATH] and zoo:NAME[@REVISION]; nothing for a local path.
+  /// Throws InputError for a malformed address.
   static std::optional<HubFile> parse(const std::string& address);
 
   HubFile beside(const fs::path& name) const {
     return {repository, (path.parent_path() / name).lexically_normal(), revision};
   }
 };
+
+/// Whether or not it is there yet.
+fs::path cached_path(const HubFile& file);
 
 /// Returns the file's place in the cache, after downloading it if the hub has another version.
 /// A cached file is used when the hub cannot be reached. Throws InputError.
@@ -29,6 +33,10 @@ fs::path fetch(const HubFile& file, exec::Context& context);
 /// The same, but nothing if the hub says that the repository has no such file, or said so when it
 /// was last reached. A failure to ask throws InputError; under HF_HUB_OFFLINE it is a warning.
 std::optional<fs::path> fetch_if_present(const HubFile& file, exec::Context& context);
+
+/// Fetches the first of `names` that the repository has, and returns that name. Throws InputError.
+fs::path fetch_first(const HubFile& repository, std::span<const fs::path> names,
+                     exec::Context& context);
 
 /// Fetches a .tflite or .pt2 file. An ONNX model stays an address, since it may have more files
 /// on the hub.

@@ -14,6 +14,7 @@ InspectResult inspect(const InspectOptions& options) {
     choose_half_nodes(found.network, found.space, nullptr, *engine::stock_engine(),
                       context.executor);
     InspectResult result = api::inspect_result(source.file(), found);
+    result.model.folder = source.folder().value_or(api::ModelFolder()).path;
     api::finish_result(result, context);
     result.summary = reporting::inspect_summary(result);
     return result;

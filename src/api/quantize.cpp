@@ -1,5 +1,6 @@
 #include "api/command.h"
 #include "api/quantize_layers.h"
+#include "api/quantize_output.h"
 #include "api/quantize_request.h"
 #include "api/results/tune.h"
 #include "api/source_model.h"
@@ -135,11 +136,8 @@ QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& 
   }
   std::vector<fs::path> inputs = source.files_read(evidence ? &evidence->data : nullptr);
   inputs.insert(inputs.end(), {options.plan, target.file});
-  const fs::path output = quantized_path(options, source);
-  check_writable(output, inputs);
-  check_writable(graph::weights_path(output), inputs);
-  Ledger ledger = ledger_beside(output, options.overwrite, OptionId("output"));
-  inputs.push_back(output);
+  QuantizeOutput output(options, source, inputs, context.warnings);
+  inputs.push_back(output.model());
   std::optional<SplitFolder> split;
   if (!options.target.split.empty())
     split.emplace(options.target.split, inputs, options.external_data, options.overwrite);
@@ -157,7 +155,7 @@ QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& 
 
   // The file only gets its name once it has been loaded and measured.
   const graph::Model finished = finished_model(options, model, conversion.plan);
-  graph::PendingModel file(finished, output, options.external_data);
+  graph::PendingModel file(finished, output.pending_path(), options.external_data);
   FinishedConversion done{options, source.file(), model, conversion, placed, file.bytes()};
   if (evidence) {
     measure_result(done, source, *evidence, file.path(), context);
@@ -166,16 +164,18 @@ QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& 
   }
 
   QuantizeResult result = quantize_result(done, engine, context);
+  result.model.folder = source.folder().value_or(ModelFolder()).path;
   if (!result.failure.empty()) {
     finish_result(result, context);
     return result;
   }
-  if (split && placed) split->add(output, "", finished, network, *placed);
-  file.commit(ledger, /*named=*/!options.output.empty());
+  if (split && placed) split->add(output.model(), "", finished, network, *placed);
+  output.commit(file);
   if (split) split->commit();
   warn_of_result(done, context);
-  result.output.path = output;
-  result.models = {output};
+  result.output.path = output.model();
+  result.output.folder = output.folder();
+  result.models = {output.model()};
   finish_result(result, context);
   result.summary = reporting::quantize_summary(result);
   return result;

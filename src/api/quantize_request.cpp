@@ -66,12 +66,4 @@ void choose_format(QuantizeOptions& options, const target::Target& target) {
                     join(format_names(target.formats)));
 }
 
-fs::path quantized_path(const QuantizeOptions& options, const SourceModel& source) {
-  if (!options.output.empty()) return options.output;
-  const fs::path& model = source.file().paths.front();
-  return (source.is_remote() ? fs::path() : model.parent_path()) /
-         text("{}_{}.onnx", model.stem().string(),
-              options.format ? to_string(*options.format) : "planned");
-}
-
 }  // namespace onnxtune::api

@@ -25,6 +25,4 @@ void choose_format(QuantizeOptions& options, const target::Target& target);
 void check_sample_needs(const QuantizeOptions& options,
                         const std::optional<formats::PlanFile>& plan);
 
-fs::path quantized_path(const QuantizeOptions& options, const SourceModel& source);
-
 }  // namespace onnxtune::api

@@ -15,19 +15,37 @@ namespace {
 
 constexpr std::array kPicks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
 
-std::vector<fs::path> files_of(Pick pick) {
-  return {model_file_name(pick), graph::weights_path(model_file_name(pick)), plan_file_name(pick)};
-}
-
-/// One name in each place that a run may write to, apart from run.json and the journal.
-std::vector<fs::path> places_written() {
-  std::vector<fs::path> names{reporting::kPageFile, plan_file_name(0),
-                              fs::path(reporting::kFiguresFolder) / "points.csv"};
-  for (const Pick pick : kPicks) names.append_range(files_of(pick));
+/// The names that a run gives the files of a pick.
+std::vector<fs::path> files_of(Pick pick, const std::optional<ModelFolder>& layout) {
+  const fs::path model = model_file_name(pick, layout);
+  std::vector<fs::path> names = layout ? names_in_copy(*layout, to_string(pick))
+                                       : std::vector{model, graph::weights_path(model)};
+  names.emplace_back(plan_file_name(pick));
   return names;
 }
 
-/// The names in `folder` that a run uses, but for run.json and the journal.
+/// The same in any layout, since an earlier run may have had another.
+std::vector<fs::path> files_of(Pick pick) {
+  std::vector<fs::path> names = files_of(pick, std::nullopt);
+  names.append_range(possible_names(to_string(pick)));
+  return names;
+}
+
+std::vector<fs::path> models_of(Pick pick) {
+  std::vector<fs::path> names = possible_models(to_string(pick));
+  names.push_back(model_file_name(pick, std::nullopt));
+  return names;
+}
+
+/// One name in each place that a run may write to, apart from run.json and the journal.
+std::vector<fs::path> places_written(const std::optional<ModelFolder>& layout) {
+  std::vector<fs::path> names{reporting::kPageFile, plan_file_name(0),
+                              fs::path(reporting::kFiguresFolder) / "points.csv"};
+  for (const Pick pick : kPicks) names.append_range(files_of(pick, layout));
+  return names;
+}
+
+/// The names in `folder` that any run uses, but for run.json and the journal.
 std::vector<fs::path> result_files(const fs::path& folder) {
   std::vector<fs::path> names = figures_in(folder);
   names.emplace_back(reporting::kPageFile);
@@ -49,9 +67,10 @@ bool ships(const tuning::Findings& findings, Pick pick) {
   });
 }
 
-bool lists_pick(const Json& run, Pick pick, std::string_view field = "file") {
+/// Empty if the stored run has no such file.
+fs::path listed_file(const Json& run, Pick pick, std::string_view field = "file") {
   const Json::json_pointer file(text("/picks/{}/{}", to_string(pick), field));
-  return run.contains(file) && !run.at(file).is_null();
+  return run.contains(file) && run.at(file).is_string() ? run.at(file).get<std::string>() : "";
 }
 
 /// Writes every file of a run under `folder`, and returns their paths there, but for run.json.
@@ -70,7 +89,9 @@ std::vector<fs::path> stage_files(const FinishedRun& run, const TuneResult& resu
     if (!picked.shipped) continue;
     add(plan_file_name(picked.pick), plan_of(picked.shipped->point));
     // Lowering is pure, so this is the model that was tested, but for its weights file's name.
-    const fs::path name = model_file_name(picked.pick);
+    const fs::path name = model_file_name(picked.pick, run.layout);
+    if (run.layout)
+      names.append_range(copy_companions(*run.layout, folder, to_string(picked.pick)));
     graph::PendingModel(run.findings.model.build(points[picked.shipped->point].plan), folder / name,
                         run.options.external_data)
         .commit();
@@ -115,31 +136,44 @@ RunFolder::RunFolder(const TuneOptions& options, const RunInputs& run,
                      std::span<const fs::path> inputs, exec::Context& context)
     : path_(options.output),
       overwrite_(options.overwrite),
+      layout_(run.layout),
       context_(&context),
       folder_({path_,
                reporting::kRunDocument,
                run_identity(run, options.interface),
                {std::from_range, inputs},
                overwrite_},
-              places_written()) {
+              places_written(layout_)) {
   const Json& identity = folder_.request().identity;
   if (!folder_.stored().is_null()) check_same(folder_.stored(), identity, "a run");
   folder_.refuse_foreign_page();
-  const std::vector<fs::path> written = folder_.ledger().names();
-  std::vector<fs::path> at_risk = result_files(path_);
-  for (const Pick pick : kPicks) {
-    if (options.picks.empty() || std::ranges::contains(options.picks, pick)) continue;
-    for (const fs::path& name : files_of(pick)) {
-      if (std::ranges::contains(written, name)) std::erase(at_risk, name);
-    }
-  }
-  at_risk.emplace_back(reporting::kRunDocument.file);
-  for (const fs::path& name : at_risk) folder_.ledger().check(name);
+  check_files(options);
   Json subject = identity;
   subject["setting"] = run_setting(run, context.options.engine);
   folder_.start_journal(
       subject, [&](const Json& earlier) { check_same(earlier, identity, "an unfinished run"); },
       context);
+}
+
+/// Throws InputError if the run might replace or remove an input, or a file that must stay.
+void RunFolder::check_files(const TuneOptions& options) const {
+  const std::vector<fs::path> written = folder_.ledger().names();
+  const std::vector<fs::path> earlier = earlier_files();
+  for (const fs::path& name : earlier) check_writable(path_ / name, folder_.request().inputs);
+  std::vector<fs::path> at_risk = result_files(path_);
+  for (const Pick pick : kPicks) {
+    const bool asked = options.picks.empty() || std::ranges::contains(options.picks, pick);
+    const std::vector<fs::path> own = files_of(pick, layout_);
+    for (const fs::path& name : files_of(pick)) {
+      const bool untouched =
+          !std::ranges::contains(own, name) && !std::ranges::contains(earlier, name);
+      if (untouched || (!asked && std::ranges::contains(written, name))) std::erase(at_risk, name);
+    }
+    if (asked && layout_)
+      check_copy(*layout_, path_, to_string(pick), folder_.ledger(), context_->warnings);
+  }
+  at_risk.emplace_back(reporting::kRunDocument.file);
+  for (const fs::path& name : at_risk) folder_.ledger().check(name);
 }
 
 void RunFolder::check_same(const Json& stored, const Json& identity, std::string_view kind) const {
@@ -172,7 +206,8 @@ void RunFolder::claim_budget(const Budget& budget) {
 }
 
 bool RunFolder::has_model(Pick pick) const {
-  return lists_pick(folder_.stored(), pick) && is_file(path_ / model_file_name(pick));
+  const fs::path name = listed_file(folder_.stored(), pick);
+  return std::ranges::contains(models_of(pick), name) && is_file(path_ / name);
 }
 
 bool RunFolder::has_models() const {
@@ -181,7 +216,7 @@ bool RunFolder::has_models() const {
 
 bool RunFolder::holds_finished_run() const {
   const auto is_whole = [&](Pick pick) {
-    return !lists_pick(folder_.stored(), pick) || has_model(pick);
+    return listed_file(folder_.stored(), pick).empty() || has_model(pick);
   };
   return !overwrite_ && has_models() && folder_.stored().value("stopped", Json()).is_null() &&
          std::ranges::all_of(kPicks, is_whole);
@@ -192,10 +227,9 @@ std::vector<fs::path> RunFolder::earlier_files() const {
   std::vector<fs::path> listed = folder_.ledger().names();
   if (!folder_.stored().is_null()) listed.append_range(figures_in(path_));
   for (const Pick pick : kPicks) {
-    if (lists_pick(folder_.stored(), pick))
-      listed.insert(listed.end(), {model_file_name(pick), plan_file_name(pick)});
-    if (lists_pick(folder_.stored(), pick, "weights_file"))
-      listed.push_back(graph::weights_path(model_file_name(pick)));
+    if (const fs::path model = listed_file(folder_.stored(), pick); !model.empty())
+      listed.insert(listed.end(), {model, plan_file_name(pick),
+                                   listed_file(folder_.stored(), pick, "weights_file")});
   }
   const size_t points =
       folder_.stored().is_null() ? 0 : folder_.stored().value("points", Json()).size();
@@ -209,9 +243,10 @@ std::vector<fs::path> RunFolder::earlier_files() const {
 void RunFolder::warn_of_earlier_picks(const tuning::Findings& findings) const {
   const std::vector<fs::path> earlier = earlier_files();
   for (const Pick pick : kPicks) {
-    if (ships(findings, pick) || !std::ranges::contains(earlier, fs::path(model_file_name(pick))))
-      continue;
-    context_->warnings.warn(text("an earlier run's {} is {}", model_file_name(pick),
+    const std::vector<fs::path> models = models_of(pick);
+    const auto model = std::ranges::find_first_of(models, earlier);
+    if (ships(findings, pick) || model == models.end()) continue;
+    context_->warnings.warn(text("an earlier run's {} is {}", model->string(),
                                  overwrite_
                                      ? "removed, since this run has no such pick"
                                      : "left as it is; this run has no such pick, so run.json and "

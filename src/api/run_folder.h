@@ -9,6 +9,7 @@ namespace onnxtune::api {
 /// What a run works on.
 struct RunInputs {
   const graph::ModelFile& file;
+  const std::optional<ModelFolder>& layout;  ///< The model's folder, if that was given.
   const data::Dataset& data;
   const target::Target& target;
   const engine::Engine& engine;
@@ -25,6 +26,8 @@ class RunFolder {
 
   /// The same check for the budget, whose default is only known after the float model has run.
   void claim_budget(const Budget& budget);
+
+  const std::optional<ModelFolder>& layout() const { return layout_; }
 
   /// See LockedFolder.
   fs::path staging() const { return folder_.staging(); }
@@ -43,11 +46,13 @@ class RunFolder {
 
  private:
   bool has_model(Pick pick) const;
+  void check_files(const TuneOptions& options) const;
   void check_same(const Json& stored, const Json& identity, std::string_view kind) const;
   std::vector<fs::path> earlier_files() const;
 
   fs::path path_;
   bool overwrite_;
+  std::optional<ModelFolder> layout_;
   exec::Context* context_;
   LockedFolder folder_;
 };

@@ -34,7 +34,7 @@ Runnable::Runnable(const RunOptions& options, exec::Context& context,
                    std::function<void(std::string_view)> log)
     : options_(&options), context_(&context) {
   const fs::path path = local_unless_onnx(options.model, context);
-  const bool on_disk = !path.empty() && !HubFile::parse(path);
+  const bool on_disk = !path.empty() && !HubFile::parse(path) && !is_folder(path);
   const Bytes file = on_disk ? read_file(path) : Bytes();
   const engine::ModelKind kind = engine::kind_of_model(file.view);
   if (path.empty() || kind != engine::ModelKind::kOnnx) refuse_onnx_options(options);
@@ -58,7 +58,7 @@ Runnable::Runnable(const RunOptions& options, exec::Context& context,
     signature_ = session_->signature().value_or(Signature());
   } else if (!path.empty()) {
     const SourceModel& source = source_.emplace(path, options.interface, context, engine_);
-    files_.insert_range(files_.begin(), source.file().paths);
+    files_.insert_range(files_.begin(), source.files_read(nullptr));
     if (options.verify.all_ops)
       changed_ = about(name(), [&] { return expose_every_node(source.tidied()); });
     signature_ = engine::signature_of(model());

@@ -13,9 +13,8 @@ namespace {
 graph::ModelFile open_model(const fs::path& path, const std::optional<HubFile>& remote,
                             exec::Context& context) {
   if (!remote) return graph::load_model(path);
-  return graph::load_model(fetch(*remote, context), [&](const fs::path& weights) {
-    fetch(remote->beside(weights), context);
-  });
+  return graph::load_model(
+      path, [&](const fs::path& weights) { fetch(remote->beside(weights), context); });
 }
 
 /// The preprocessor_config.json beside `model` or above its onnx/ folder; else timm's config.json
@@ -48,13 +47,29 @@ fs::path find_image_config(const fs::path& model, const std::optional<HubFile>& 
 
 }  // namespace
 
+SourceModel::Place SourceModel::locate(const fs::path& path, exec::Context& context) {
+  const std::optional<HubFile> remote = HubFile::parse(path);
+  if (remote && !remote->path.empty()) return {fetch(*remote, context), remote};
+  if (remote) {
+    const ModelFolder folder = fetch_model_folder(*remote, context);
+    return {folder.path / folder.model, remote->beside(folder.model), folder};
+  }
+  if (!is_folder(path)) return {path};
+  const ModelFolder folder = open_model_folder(path);
+  return {path / folder.model, std::nullopt, folder};
+}
+
+SourceModel::SourceModel(Place place, const InterfaceOptions& interface, exec::Context& context)
+    : pipeline::FloatModel(open_model(place.file, place.remote, context), interface,
+                           context.warnings),
+      context_(&context),
+      remote_(std::move(place.remote)),
+      folder_(std::move(place.folder)) {}
+
 SourceModel::SourceModel(const fs::path& path, const InterfaceOptions& interface,
                          exec::Context& context,
                          const std::shared_ptr<const engine::Engine>& engine)
-    : pipeline::FloatModel(open_model(path, HubFile::parse(path), context), interface,
-                           context.warnings),
-      context_(&context),
-      remote_(HubFile::parse(path)) {
+    : SourceModel(locate(path, context), interface, context) {
   if (engine) about(name(), [&] { require_kind(engine->traits(), engine::ModelKind::kOnnx); });
 }
 
@@ -69,6 +84,9 @@ DataOptions SourceModel::data_options(DataOptions options) const {
 
 std::vector<fs::path> SourceModel::files_read(const data::Dataset* data) const {
   std::vector<fs::path> files = file().paths;
+  if (folder_) {
+    for (const fs::path& name : folder_->companions) files.push_back(folder_->path / name);
+  }
   if (data) files.insert(files.end(), data->files().begin(), data->files().end());
   return files;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/hub.h"
+#include "api/model_folder.h"
 #include "data/dataset.h"
 #include "exec/context.h"
 #include "pipeline/engines.h"
@@ -8,7 +9,8 @@
 
 namespace onnxtune::api {
 
-/// The model that a command names: a file, or a hub address, which is downloaded first.
+/// The model that a command names: a file, a model folder, or a hub address of either, which is
+/// downloaded first.
 class SourceModel : public pipeline::FloatModel {
  public:
   /// Throws InputError if there is an `engine`, and it takes no ONNX.
@@ -16,9 +18,11 @@ class SourceModel : public pipeline::FloatModel {
               const std::shared_ptr<const engine::Engine>& engine = nullptr);
 
   bool is_remote() const { return remote_.has_value(); }
+  /// Nothing if a file was named.
+  const std::optional<ModelFolder>& folder() const { return folder_; }
   /// Adds the config that says how the model takes images, if there is one and it is needed.
   DataOptions data_options(DataOptions options) const;
-  /// The model's files and, if there is data, the samples'.
+  /// The model's files, its folder's and, if there is data, the samples'.
   std::vector<fs::path> files_read(const data::Dataset* data) const;
 
   /// Starts the engine that the options name, to quantize this model on. Throws InputError if the
@@ -26,8 +30,18 @@ class SourceModel : public pipeline::FloatModel {
   std::shared_ptr<const engine::Engine> start_engine() const;
 
  private:
+  struct Place {
+    fs::path file;
+    std::optional<HubFile> remote;  ///< Of that file.
+    std::optional<ModelFolder> folder;
+  };
+
+  static Place locate(const fs::path& path, exec::Context& context);
+  SourceModel(Place place, const InterfaceOptions& interface, exec::Context& context);
+
   exec::Context* context_;
   std::optional<HubFile> remote_;
+  std::optional<ModelFolder> folder_;
 };
 
 }  // namespace onnxtune::api

@@ -62,13 +62,14 @@ TuneResult cut_short(const TuneOptions& options, const exec::Context& context,
                                        timed ? "the time limit came" : "interrupted", outcome)))};
 }
 
-void split_picks(SplitFolder& split, const tuning::Findings& findings, const fs::path& folder) {
+void split_picks(SplitFolder& split, const FinishedRun& run) {
+  const tuning::Findings& findings = run.findings;
   const formats::Prepared& model = findings.model;
   for (const tuning::Picked& picked : findings.picks) {
     if (!picked.shipped) continue;
     const quant::Plan& plan = findings.points[picked.shipped->point].plan;
-    split.add(folder / model_file_name(picked.pick), to_string(picked.pick), model.build(plan),
-              model.network, place(model.network, plan));
+    split.add(run.options.output / model_file_name(picked.pick, run.layout), to_string(picked.pick),
+              model.build(plan), model.network, place(model.network, plan));
   }
   split.commit();
 }
@@ -92,13 +93,13 @@ TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
   const bool replaces = !folder.has_models() || std::ranges::any_of(findings.picks, is_shipped);
   if (replaces) folder.warn_of_earlier_picks(findings);
   if (!replaces) failure += " (the earlier run in the folder is left as it is)";
-  const FinishedRun run{options, job.source.file(), evaluator, job.goal, findings,
-                        layers,  held_out};
+  const FinishedRun run{options, job.source.file(), evaluator,      job.goal, findings,
+                        layers,  held_out,          folder.layout()};
   TuneResult result = tune_result(run, context);
   result.failure = failure;
   finish_result(result, context);
   if (replaces) folder.write(run, result);
-  if (replaces && split) split_picks(*split, findings, options.output);
+  if (replaces && split) split_picks(*split, run);
   result.summary = reporting::run_summary(result, options.output);
   return result;
 }
@@ -119,8 +120,9 @@ TuneResult tune_model(const TuneOptions& options, exec::Context& context) {
   // Only the first rank writes.
   std::optional<RunFolder> folder;
   if (context.executor.team().leads())
-    folder.emplace(options, RunInputs{source.file(), data, target, *engines.deployed}, inputs,
-                   context);
+    folder.emplace(options,
+                   RunInputs{source.file(), source.folder(), data, target, *engines.deployed},
+                   inputs, context);
 
   bool searching = false;
   try {

@@ -1,7 +1,7 @@
 #include "api/command.h"
+#include "api/model_folder.h"
 #include "api/report_files.h"
 #include "api/tune_request.h"
-#include "graph/load.h"
 #include "onnxtune/onnxtune.h"
 #include "report/json/stored_run.h"
 #include "report/overview.h"
@@ -12,15 +12,8 @@ namespace {
 std::vector<fs::path> models_in(const std::vector<fs::path>& paths) {
   std::vector<fs::path> models;
   for (const fs::path& path : paths) {
-    std::set<fs::path> found;
-    std::error_code ignored;
-    for (const auto& entry : fs::directory_iterator(path, ignored)) {
-      const bool is_model = lower_case(entry.path().extension().string()) == ".onnx" ||
-                            graph::is_text_model(entry.path());
-      if (is_model && !entry.path().filename().string().starts_with('.'))
-        found.insert(entry.path());
-    }
-    if (!is_folder(path)) found = {path};
+    const std::vector<fs::path> found =
+        is_one_model(path) ? std::vector{path} : model_files_in(path);
     if (found.empty()) throw input_error("{}: holds no .onnx files", path.string());
     for (const fs::path& model : found) {
       if (!std::ranges::contains(models, model)) models.push_back(model);
@@ -28,6 +21,17 @@ std::vector<fs::path> models_in(const std::vector<fs::path>& paths) {
   }
   if (models.empty()) throw input_error("tune needs a model");
   return models;
+}
+
+/// A model folder's whole name counts, as in Qwen2.5-0.5B, and a file's stem.
+std::vector<std::string> run_names(std::vector<fs::path> models) {
+  for (fs::path& model : models) {
+    const std::string address = model;
+    const bool is_repository =
+        address.starts_with("hf://") && std::ranges::count((model / "").string(), '/') == 4;
+    if (is_folder(model) || is_repository) model = named_path(model).concat(".onnx");
+  }
+  return distinct_names(models);
 }
 
 TuneOptions options_for(TuneOptions options, const fs::path& model, const std::string& name) {
@@ -59,7 +63,7 @@ TuneAllResult tune_each(const std::vector<fs::path>& models, const TuneOptions& 
   check_tune_options(options);
   if (!options.model.empty()) throw input_error("tune_all has its own models; leave `model` empty");
   const std::vector<fs::path> files = models_in(models);
-  const std::vector<std::string> names = distinct_names(files);
+  const std::vector<std::string> names = run_names(files);
   exec::Team& team = context.executor.team();
   if (team.leads()) {
     check_writable(options.output / reporting::kPageFile, files);

@@ -110,8 +110,10 @@ void Ledger::install(const fs::path& staging, std::span<const fs::path> names,
   for (const fs::path& name : stale) {
     if (!names_file_in(folder_, name)) continue;
     fs::remove(folder_ / name, error);
-    const fs::path parent = folder_ / name.parent_path();
-    if (name.has_parent_path() && !fs::is_symlink(parent, error)) fs::remove(parent, error);
+    for (fs::path above = name.lexically_normal().parent_path(); stays_in_folder(above);
+         above = above.parent_path()) {
+      if (fs::is_symlink(folder_ / above, error) || !fs::remove(folder_ / above, error)) break;
+    }
   }
   for (const fs::path& name : names) {
     fs::create_directories((folder_ / name).parent_path(), error);

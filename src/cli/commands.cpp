@@ -1,10 +1,9 @@
 #include "cli/commands.h"
 
-#include <filesystem>
 #include <memory>
-#include <system_error>
 #include <utility>
 
+#include "api/model_folder.h"
 #include "cli/interrupts.h"
 #include "cli/worker.h"
 
@@ -32,8 +31,7 @@ Result tune_models(TuneOptions& options, const options::Invocation& invocation) 
   options.mpi = !invocation.no_mpi;
   options.common.should_stop = catch_interrupts();
   const auto& models = invocation.models;
-  std::error_code ignored;
-  if (models.size() != 1 || std::filesystem::is_directory(models.front(), ignored))
+  if (models.size() != 1 || !api::is_one_model(models.front()))
     return printed_part(tune_all(models, options));
   options.model = models.front();
   return printed_part(tune(options));

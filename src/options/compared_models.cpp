@@ -19,16 +19,21 @@ void set_own_option(ComparedModel& model, const std::string& key, const std::str
   option->field.set(word);
 }
 
+/// A folder's path may end in a slash.
+std::filesystem::path last_name(const std::filesystem::path& path) {
+  return (path / "").parent_path().filename();
+}
+
 /// Both the model's name and the value may hold colons.
 void apply_own_option(std::vector<ComparedModel>& models, const std::string& setting) {
   for (const bool by_number : {false, true}) {
     for (size_t i = 0; i < models.size(); ++i) {
       const std::filesystem::path& path = models[i].path;
       for (const std::string& name : by_number ? Words{std::to_string(i + 1)}
-                                               : Words{path.string(), path.filename().string()}) {
+                                               : Words{path.string(), last_name(path).string()}) {
         if (!setting.starts_with(name + ":")) continue;
         const auto is_namesake = [&](const ComparedModel& other) {
-          return other.path == name || (other.path.filename() == name && path != name);
+          return other.path == name || (last_name(other.path) == name && path != name);
         };
         if (!by_number && std::ranges::count_if(models, is_namesake) > 1)
           throw input_error("several models are called {}; give its number", name);

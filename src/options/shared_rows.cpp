@@ -62,7 +62,7 @@ OptionField seconds_field(std::optional<double>& seconds) {
 
 void add_model(Rows& rows, std::filesystem::path& model) {
   rows.add_argument("model", single_field(model), "MODEL",
-                    "An ONNX file, hf://OWNER/REPO/PATH or zoo:NAME");
+                    "An ONNX file, a model's folder, hf://OWNER/REPO[/PATH] or zoo:NAME");
 }
 
 void add_output(Rows& rows, std::filesystem::path& output, bool& overwrite, std::string example,

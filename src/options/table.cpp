@@ -115,7 +115,7 @@ void add_layers(Rows& rows, LayerOptions& layers) {
 OptionTable option_table(TuneOptions& options, Invocation& invocation) {
   Rows rows;
   rows.add_argument("model", repeated_field(invocation.models), "MODEL",
-                    "ONNX files, a folder of them, hf://OWNER/REPO/PATH or zoo:NAME");
+                    "ONNX files or folders, hf://OWNER/REPO[/PATH] or zoo:NAME");
   add_output(rows, options.output, options.overwrite, "DIR",
              "The folder for the models, plans, report and journal");
   rows.add("pick", list_field(options.picks), "LIST", list_help(names_of<Pick>()));
@@ -144,8 +144,8 @@ OptionTable option_table(QuantizeOptions& options, Invocation& invocation) {
            "A format for each layer, as tune writes it");
   rows.add("io-type", single_field(options.io_type), "TYPE",
            spoken_list(names_of<IoType>(), "or") + ", for the float32 inputs and outputs");
-  add_output(rows, options.output, options.overwrite, "FILE",
-             "NAME_FORMAT.onnx beside the model by default");
+  add_output(rows, options.output, options.overwrite, "PATH",
+             "A file, or a folder for a folder; NAME_FORMAT beside the model by default");
   add_conversion(rows, options.target, options.keep_float, options.interface,
                  options.external_data);
   rows.add_switch("random-data", options.data.random,
@@ -178,7 +178,7 @@ OptionTable option_table(ReportOptions& options, Invocation& invocation) {
 OptionTable option_table(RunOptions& options, Invocation& invocation) {
   Rows rows;
   rows.add_argument("model", single_field(options.model), "MODEL",
-                    "An ONNX, .tflite or .pt2 file, hf://OWNER/REPO/PATH or zoo:NAME")
+                    "An ONNX, .tflite or .pt2 file, a folder, hf://OWNER/REPO[/PATH] or zoo:NAME")
       .has_flag = true;
   rows.add("warmup", single_field(options.warmup), "N", "Runs before the timed ones; 0 by default");
   rows.add("n-iteration", single_field(options.iterations), "N",

@@ -68,7 +68,7 @@ struct ComparisonTable {
 
 void add_size_and_latency(ComparisonTable& table, size_t float_bytes) {
   table.add("size", byte_count(float_bytes), [](const QuantizedModel& model) {
-    return text("{} ({:.2f}x)", byte_count(model.bytes), model.size_ratio);
+    return text("{} ({})", byte_count(model.bytes), ratio_text(model.size_ratio));
   });
   const std::optional<results::Latency>& first = table.models.front()->latency;
   if (!first) return;
@@ -76,8 +76,8 @@ void add_size_and_latency(ComparisonTable& table, size_t float_bytes) {
   const double float_ms = first->float_ms;
   table.add("latency", duration_text(float_ms), [&](const QuantizedModel& model) {
     const results::Latency latency = model.latency.value_or(results::Latency());
-    return text("{} ({:.2f}x ±{:.2f})", duration_text(float_ms * latency.ratio), latency.ratio,
-                (latency.q3 - latency.q1) / 2);
+    return text("{} ({} ±{:.2f})", duration_text(float_ms * latency.ratio),
+                ratio_text(latency.ratio), (latency.q3 - latency.q1) / 2);
   });
 }
 
@@ -136,6 +136,18 @@ void add_formats(ComparisonTable& table, size_t layers) {
   });
 }
 
+/// A file that one pick tested first, and another as a reserve, has two verdicts.
+std::string verdict_cell(const std::vector<ShippedPick>& picks) {
+  const results::Verdict first = picks.front().model.verdict;
+  std::vector<std::string> parts;
+  bool alike = true;
+  for (const auto& [name, pick] : picks) {
+    parts.push_back(text("{} as {}", to_string(pick.verdict), name));
+    alike = alike && pick.verdict == first;
+  }
+  return alike ? std::string(to_string(first)) : join(parts);
+}
+
 }  // namespace
 
 bool limits_answers(const results::Budget& budget) {
@@ -150,19 +162,39 @@ std::vector<ShippedPick> shipped_picks(const TuneResult& run) {
   return picks;
 }
 
+std::vector<std::vector<ShippedPick>> pick_columns(const TuneResult& run) {
+  std::vector<std::vector<ShippedPick>> columns;
+  for (const ShippedPick& pick : shipped_picks(run)) {
+    const auto same = std::ranges::find(
+        columns, pick.model.point, [](const auto& column) { return column.front().model.point; });
+    (same == columns.end() ? columns.emplace_back() : *same).push_back(pick);
+  }
+  return columns;
+}
+
+std::string pick_file_name(const results::PickedModel& pick) {
+  return one_line((pick.folder.empty() ? pick.file : pick.folder / "").string());
+}
+
+std::string model_name(const results::ModelFile& model) {
+  return (model.folder.empty() ? model.path : model.folder).filename();
+}
+
 std::vector<TextRow> comparison_rows(const TuneResult& run) {
   ComparisonTable table;
   TextRow verdicts{"verdict", ""};
-  for (const auto& [name, pick] : shipped_picks(run)) {
-    table.add_column(name, pick);
-    verdicts.emplace_back(to_string(pick.verdict));
+  for (const std::vector<ShippedPick>& column : pick_columns(run)) {
+    std::vector<std::string> names;
+    for (const ShippedPick& pick : column) names.push_back(pick.name);
+    table.add_column(join(names, " = "), column.front().model);
+    verdicts.push_back(verdict_cell(column));
   }
   add_size_and_latency(table, run.model.bytes);
   if (const auto& first = table.models.front()->fidelity) {
     add_fidelity(table, *first, &run.budget);
     if (run.options.strategy == Strategy::kStepwise && first->number("dissimilarity")) {
       table.add_figure("dissimilarity", "", [](const results::Metrics& measured) {
-        return text("{:.1f}", measured.number("dissimilarity").value_or(0));
+        return three_digits(measured.number("dissimilarity").value_or(0));
       });
     }
   }

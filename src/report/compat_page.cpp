@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "base/text.h"
+#include "report/comparison.h"
 #include "report/pages.h"
 #include "report/placement_text.h"
 
@@ -124,8 +125,7 @@ Entries incompatible_entries(const results::Placement::Incompatibility& found, s
 }  // namespace
 
 Files draw_compat(const CompatResult& result) {
-  const std::string title =
-      text("{} on {}", result.model.path.filename().string(), result.target.name);
+  const std::string title = text("{} on {}", model_name(result.model), result.target.name);
   const std::vector<std::string> notes = compat_notes(result);
   Markup body = element("h1", title) + element("p.lead", notes.front()) +
                 elements("p.note", std::span(notes).subspan(1)) +

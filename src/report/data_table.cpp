@@ -20,9 +20,9 @@ std::string csv_field(const Json& value) {
   return field + '"';
 }
 
-/// A narrow screen would squeeze such text into a tall row.
+/// Such text may break anywhere, so that its table fits; but not into a tall row.
 bool is_long(const Cell& cell) {
-  return cell.value.is_string() && cell.value.get<std::string>().size() > 32;
+  return cell.value.is_string() && cell.value.get<std::string>().size() > 16;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/tensor.h"
 #include "base/text.h"
 #include "onnxtune/format.h"
+#include "report/comparison.h"
 #include "report/json/result_json.h"
 #include "report/summary.h"
 #include "report/text_table.h"
@@ -170,7 +171,7 @@ std::string inspect_summary(const InspectResult& result) {
   return text(
       "{}: {}, of which weights {}\nIR version {}; opset {}\n\nInputs\n{}\nOutputs\n{}\n"
       "Operators\n  {}\n\nLayers\n{}",
-      one_line(result.model.path.filename().string()), byte_count(result.model.bytes),
+      one_line(model_name(result.model)), byte_count(result.model.bytes),
       byte_count(result.weight_bytes), result.ir_version, counts(result.opsets),
       values_table(result.inputs), values_table(result.outputs), counts(result.operators),
       layers_table(result.layers));

@@ -16,6 +16,8 @@ std::string decibel_text(double db) {
   return db == results::kExactDb ? "exact" : text("{:.1f} dB", db);
 }
 
+std::string ratio_text(double ratio) { return text("{:.2f}x", ratio); }
+
 std::string duration_text(double milliseconds) {
   if (milliseconds < 0.1) return text("{:.1f} us", milliseconds * 1000);
   return text("{:.{}f} ms", milliseconds, milliseconds < 10 ? 2 : 1);

@@ -10,6 +10,8 @@ namespace onnxtune::reporting {
 std::string percent_text(double share);
 /// "31.2 dB", "exact" or "unlike".
 std::string decibel_text(double db);
+/// "0.29x", of the float model's size or latency.
+std::string ratio_text(double ratio);
 /// "61.0 us" or "1.25 ms".
 std::string duration_text(double milliseconds);
 /// Like byte_count, for a number that may be out of range.

@@ -21,7 +21,7 @@ Cell pick_cell(const ListedRun& listed, Pick which) {
   return number_cell(
       which == Pick::kSmallest ? pick->size_ratio
                                : member_of(pick->latency, &results::Latency::ratio),
-      [&](double ratio) { return text("{:.2f}x, {}", ratio, to_string(pick->verdict)); });
+      [&](double ratio) { return text("{}, {}", ratio_text(ratio), to_string(pick->verdict)); });
 }
 
 std::string outcome_of(const ListedRun& listed) {
@@ -74,7 +74,7 @@ std::string overview_text(const std::vector<ListedRun>& runs) {
   for (const ListedRun& listed : runs) {
     const auto ratio = [&](Pick pick) {
       const Json value = pick_cell(listed, pick).value;
-      return value.is_null() ? "" : text("{:.2f}x", value.get<double>());
+      return value.is_null() ? "" : ratio_text(value.get<double>());
     };
     rows.push_back({as_stored(listed.name), listed.run ? top_text(*listed.run) : ""});
     if (any_ours) {

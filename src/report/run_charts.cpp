@@ -17,7 +17,7 @@ Axis axis_for(const RunView& run, Objective objective) {
   // Without that reach, the noise of timing would fill the chart.
   if (objective == Objective::kLatency)
     return {"latency, against float", Scale::kLinear, "x", {0.8, 1.1}};
-  return run.ours ? Axis{"error, as a share of the budget", Scale::kLog, "%"}
+  return run.ours ? Axis{"share of the budget, in search", Scale::kLog, "%"}
                   : Axis{"dissimilarity", Scale::kFromZero};
 }
 
@@ -68,7 +68,7 @@ Chart front_chart(const RunView& run, Objective up, Objective across) {
     size_t series = labels.empty() ? static_cast<size_t>(run.front[i]) : 3;
     if (run.ours && i == 0) {
       series = 2;
-      labels.insert(labels.begin(), "float");
+      labels = {"float"};
     }
     mark.label = join(labels);
     chart.series[series].marks.push_back(std::move(mark));
@@ -95,10 +95,10 @@ std::string point_name(const RunView& run, size_t point) {
 
 std::string point_text(const RunView& run, size_t index) {
   const PointView& point = run.points.at(index);
-  return text("{} ({:.3f}x), {}{}", size_text(point.bytes), point.bytes / run.float_bytes,
-              point.latency ? text("latency {:.2f}x, ", *point.latency) : "",
-              run.ours ? text("{:.0f}% of the budget", point.shown_error)
-                       : text("dissimilarity {:.1f}", point.shown_error));
+  return text("{} ({}), {}{}", size_text(point.bytes), ratio_text(point.bytes / run.float_bytes),
+              point.latency ? text("latency {}, ", ratio_text(*point.latency)) : "",
+              run.ours ? text("{:.1f}% of the budget in search", point.shown_error)
+                       : text("dissimilarity {}", three_digits(point.shown_error)));
 }
 
 std::string top_text(const RunView& run) {
@@ -144,9 +144,9 @@ std::vector<Chart> step_charts(const RunView& run) {
                  return run.points[i].latency.transform(
                      [&](double ratio) { return ratio * float_ms; });
                }),
-       by_step("dissimilarity", {"dissimilarity", Scale::kFromZero}, std::nullopt, [&](size_t i) {
-         return run.ours ? run.ours->points[i].dissimilarity : std::nullopt;
-       })});
+       by_step(
+           "dissimilarity", {"dissimilarity, in search", Scale::kFromZero}, std::nullopt,
+           [&](size_t i) { return run.ours ? run.ours->points[i].dissimilarity : std::nullopt; })});
 }
 
 std::vector<Chart> layer_charts(const TuneResult& run, const std::string& pick) {
@@ -169,22 +169,22 @@ std::vector<Chart> layer_charts(const TuneResult& run, const std::string& pick) 
   for (size_t i = 0; i < layers.size(); ++i) {
     const results::PickedLayer& layer = layers[i];
     const auto add = [&](Chart& chart, const std::string& name, const std::string& style, Kind kind,
-                         double y) {
+                         double y, const std::string& shown) {
       chart.series_named(name, style, kind)
-          .marks.push_back(
-              {static_cast<double>(i), y,
-               text("{} ({}): {:.4g} {}", run.layers[i].name, layer.format, y, chart.y.title)});
+          .marks.push_back({static_cast<double>(i), y,
+                            text("{} ({}): {}", run.layers[i].name, layer.format, shown)});
     };
-    const auto add_bar = [&](Chart& chart, double y) {
-      add(chart, layer.format, format_style(layer.format), Kind::kBars, y);
+    const auto add_bar = [&](Chart& chart, double y, const std::string& shown) {
+      add(chart, layer.format, format_style(layer.format), Kind::kBars, y, shown);
     };
     // An exact result would flatten the rest of the line.
     const auto add_noise = [&](const std::string& name, std::optional<double> db) {
-      if (db && *db < 120) add(errors, name, name, Kind::kLine, *db);
+      if (db && *db < 120) add(errors, name, name, Kind::kLine, *db, layer_decibels(*db) + " dB");
     };
-    add_bar(bytes, static_cast<double>(layer.bytes) / 1000);
-    if (layer.ms) add_bar(time, *layer.ms);
-    if (layer.sensitivity && *layer.sensitivity > 0) add_bar(sensitivity, *layer.sensitivity);
+    add_bar(bytes, static_cast<double>(layer.bytes) / 1000, byte_count(layer.bytes));
+    if (layer.ms) add_bar(time, *layer.ms, duration_text(*layer.ms));
+    if (layer.sensitivity && *layer.sensitivity > 0)
+      add_bar(sensitivity, *layer.sensitivity, layer_error_text(*layer.sensitivity));
     add_noise("weight", layer.weight_db);
     add_noise("local", layer.local_db);
     add_noise("accumulated", layer.accumulated_db);

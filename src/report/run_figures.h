@@ -33,6 +33,10 @@ DataTable picks_table(const TuneResult& run);
 DataTable pick_layers_table(const TuneResult& run, const results::PickedModel& pick);
 DataTable samples_table(const results::PickedModel& pick);
 
+/// A layer's figures, as its table and its charts show them.
+std::string layer_error_text(double error);
+std::string layer_decibels(double db);
+
 /// A format's name, beside its colour.
 Markup format_badge(const std::string& format);
 

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "report/advice.h"
 #include "report/budget_text.h"
 #include "report/comparison.h"
 #include "report/pages.h"
@@ -19,14 +20,16 @@ Markup verdicts_html(const TuneResult& run) {
   for (const TextRow& row : std::views::drop(rows, 1)) {
     Markup cells = element("th", row.front());
     for (const std::string& cell : std::views::drop(row, 1))
-      cells += tag("td", {{"class", row.front() == "verdict" ? cell : ""}}, cell);
+      cells +=
+          tag("td", {{"class", row.front() == "verdict" && !cell.contains(' ') ? cell : ""}}, cell);
     body += element("tr", cells);
   }
   return scrolling_table("table.verdicts", elements("th", rows.front()), body);
 }
 
 Markup verdict_section(const TuneResult& run) {
-  Markup part = element("p.lead", "Budget: " + budget_text(run.budget));
+  Markup part =
+      element("p.advice", advice_text(run)) + element("p", "Budget: " + budget_text(run.budget));
   if (run.stopped) part += element("p.alert", stop_note(run));
   if (!run.failure.empty()) part += element("p.alert", run.failure);
   if (!shipped_picks(run).empty()) {
@@ -89,11 +92,13 @@ Markup front_section(const RunView& run, Figures& figures) {
   return element("h2", "The front") +
          element(
              "p.note",
-             text("{}Nearest the ideal in {}: {}. Point at a mark to see it below.",
-                  run.ours ? "Each mark is a plan that was measured on the search samples, and "
-                             "timed briefly: a latency within its noise of float counts as equal. "
+             text("{}Nearest the ideal in {}{}: {}. Point at a mark to see it below.",
+                  run.ours ? "Each mark is a plan. Its error is an estimate from the search "
+                             "samples, which are not the held-out ones above. A pick has the size "
+                             "and latency of that table; other plans were timed briefly, and a "
+                             "latency within its noise of float counts as equal. "
                            : "",
-                  join(objectives), top_text(run))) +
+                  join(objectives), run.ours ? ", whatever the budget" : "", top_text(run))) +
          figures.charts(front_charts(run)) + point_cards(run) +
          element("details", element("summary", "All points") +
                                 to_html(figures.keep("points", points_table(run))));
@@ -104,8 +109,9 @@ Markup pick_section(const TuneResult& run, const ShippedPick& pick, Figures& fig
   const std::string legend = text(
       "Sensitivity is the output error that the layer's format causes alone{}. Weight dB is the "
       "weight against its rounded form, local dB the layer's input against its own quantized form "
-      "(in integer layers), and accumulated dB its result against the float model's. A layer's "
-      "time includes the operators without weights that follow it.",
+      "(in integer layers), and accumulated dB its result against the float model's; those two "
+      "are from a few calibration samples, not the held-out ones. A layer's time includes the "
+      "operators without weights that follow it.",
       run.shared_probes
           ? "; but in a model this deep, most layers show the mean of a few neighbours"
           : "");

@@ -12,13 +12,15 @@ namespace onnxtune::reporting {
 namespace {
 
 Cell bytes_cell(size_t bytes) { return {bytes, byte_count(bytes)}; }
-std::string ratio_text(double ratio) { return text("{:.3f}x", ratio); }
 std::string plain_percent(double share) { return text("{:.1f}%", 100 * share); }
-std::string plain_decibels(double db) {
-  return db >= results::kExactDb ? "exact" : text("{:.1f}", db);
-}
 
 }  // namespace
+
+std::string layer_error_text(double error) { return error == 0 ? "0" : text("{:.1e}", error); }
+
+std::string layer_decibels(double db) {
+  return db >= results::kExactDb ? "exact" : text("{:.1f}", db);
+}
 
 Markup format_badge(const std::string& format) {
   return tag("span", {{"class", "format " + format_style(format)}}, format);
@@ -35,15 +37,19 @@ DataTable points_table(const RunView& run) {
         {"size_ratio", "Against float", number_cell(point.bytes / run.float_bytes, ratio_text)},
         {"latency_ratio", "Latency", number_cell(point.latency, ratio_text)},
         {"error", "", number_cell(point.error)},
-        {"budget_use", "Budget used", own ? number_cell(own->budget_use, plain_percent) : Cell()},
-        {"agreement", "Agreement", own ? number_cell(own->agreement, plain_percent) : Cell()},
-        {"dissimilarity", "Dissimilarity", number_cell(own ? own->dissimilarity : point.error)},
-        {"samples", "Samples", own ? count_cell(own->samples) : Cell()},
+        {"budget_use", "Budget used in search",
+         own ? number_cell(own->budget_use, plain_percent) : Cell()},
+        {"agreement", "Agreement in search",
+         own ? number_cell(own->agreement, plain_percent) : Cell()},
+        {"dissimilarity", own ? "Dissimilarity in search" : "Dissimilarity",
+         number_cell(own ? own->dissimilarity : point.error)},
+        {"samples", "Samples run", own ? count_cell(own->samples) : Cell()},
         {"restored", "Returned to float", note_cell(own && own->step ? own->step->restored : "")},
         {"on_front", "Front", yes_no_cell(run.front[i])},
         {"top", "Top", rank < run.top.size() ? count_cell(rank + 1) : Cell()},
         {"picks", "Picked as", note_cell(join(point.picks))},
-        {"command", "", own ? text_cell(own->command) : Cell()}};
+        {"command", "", own ? text_cell(own->command) : Cell()},
+        {"measured_on", "", note_cell(own ? "search" : "")}};
   });
 }
 
@@ -58,6 +64,7 @@ DataTable picks_table(const TuneResult& run) {
     for (const MetricInfo& info : further_metrics(*measured)) metrics.push_back(info.name);
   }
   if (names.empty()) return {};
+  const auto float_ms = member_of(run.picks[names.front()].latency, &results::Latency::float_ms);
   return table_of(names, [&](const std::string& name, size_t /*index*/) {
     const results::PickedModel& pick = run.picks[name];
     const results::Fidelity fidelity = pick.fidelity.value_or(results::Fidelity());
@@ -68,7 +75,7 @@ DataTable picks_table(const TuneResult& run) {
         {"bytes", "", count_cell(pick.bytes)},
         {"size_ratio", "", number_cell(pick.size_ratio)},
         {"latency_ratio", "", number_cell(member_of(pick.latency, &results::Latency::ratio))},
-        {"float_ms", "", number_cell(member_of(pick.latency, &results::Latency::float_ms))},
+        {"float_ms", "", number_cell(float_ms)},
         {"samples", "", count_cell(fidelity.samples)},
         {"accuracy", "", number_cell(fidelity.number("accuracy"))},
         {"dissimilarity", "", number_cell(fidelity.number("dissimilarity"))}};
@@ -79,7 +86,6 @@ DataTable picks_table(const TuneResult& run) {
 }
 
 DataTable pick_layers_table(const TuneResult& run, const results::PickedModel& pick) {
-  const auto error_text = [](double error) { return error == 0 ? "0" : text("{:.1e}", error); };
   return table_of(pick.layers, [&](const results::PickedLayer& layer, size_t i) -> Entries {
     const TuneResult::Layer original = entry_at(run.layers, i);
     return {{"index", "#", count_cell(i)},
@@ -90,10 +96,10 @@ DataTable pick_layers_table(const TuneResult& run, const results::PickedModel& p
             {"float_bytes", "", bytes_cell(original.weight_bytes)},
             {"ms", "Time", number_cell(layer.ms, duration_text)},
             {"float_ms", "In float", number_cell(original.float_ms, duration_text)},
-            {"sensitivity", "Sensitivity", number_cell(layer.sensitivity, error_text)},
-            {"weight_db", "Weight dB", number_cell(layer.weight_db, plain_decibels)},
-            {"local_db", "Local dB", number_cell(layer.local_db, plain_decibels)},
-            {"accumulated_db", "Accumulated dB", number_cell(layer.accumulated_db, plain_decibels)},
+            {"sensitivity", "Sensitivity", number_cell(layer.sensitivity, layer_error_text)},
+            {"weight_db", "Weight dB", number_cell(layer.weight_db, layer_decibels)},
+            {"local_db", "Local dB", number_cell(layer.local_db, layer_decibels)},
+            {"accumulated_db", "Accumulated dB", number_cell(layer.accumulated_db, layer_decibels)},
             {"why_float", "Why in float", note_cell(layer.why_float)}};
   });
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "report/comparison.h"
 #include "stats/pareto.h"
 
 namespace onnxtune::reporting {
@@ -13,17 +14,16 @@ namespace {
 
 constexpr size_t kTopCount = 3;
 
-/// 1 where the ratio is within 3% of that, or within its own spread.
+}  // namespace
+
 double significant_ratio(const results::Latency& latency) {
   const double ratio = latency.ratio;
   const double spread = (latency.q3 - latency.q1) / 2;
   return (ratio < 0.97 && ratio + spread < 1) || (ratio > 1.03 && ratio - spread > 1) ? ratio : 1;
 }
 
-}  // namespace
-
 RunView view_run(TuneResult result, std::vector<Objective> objectives) {
-  RunView run{.name = result.model.path.filename(),
+  RunView run{.name = model_name(result.model),
               .float_bytes = static_cast<double>(result.model.bytes)};
   for (const results::Point& stored : result.points) {
     PointView& point = run.points.emplace_back(stored.error, 100 * stored.budget_use,
@@ -34,13 +34,19 @@ RunView view_run(TuneResult result, std::vector<Objective> objectives) {
     point.compared_latency = significant_ratio(*stored.latency);
     run.float_ms = stored.latency->float_ms;
   }
-  for (const auto& [name, pick] : result.picks) {
-    if (!pick.point) continue;
-    PointView& point = run.points[*pick.point];
+  const std::vector<ShippedPick> picks = shipped_picks(result);
+  for (const auto& [name, pick] : picks) {
+    const size_t index = pick.point.value_or(0);
+    if (index == 0) continue;
+    PointView& point = run.points[index];
     point.picks.push_back(name);
+    point.bytes = static_cast<double>(pick.bytes);
     if (!pick.latency) continue;
-    if (!point.latency) point.latency = pick.latency->ratio;
-    run.float_ms = pick.latency->float_ms;
+    point.latency = pick.latency->ratio;
+    point.compared_latency = significant_ratio(*pick.latency);
+  }
+  if (!picks.empty()) {
+    if (const auto& timed = picks.front().model.latency) run.float_ms = timed->float_ms;
   }
   if (!run.points.empty()) run.points.front().latency = 1;
   run.ours = std::make_shared<const TuneResult>(std::move(result));

@@ -16,7 +16,7 @@ struct PointView {
   std::optional<double> latency;  ///< Over the float model's.
   double compared_latency = 1;    ///< 1 where it was not measured, or cannot be told from that.
   std::optional<size_t> step;
-  std::vector<std::string> picks;
+  std::vector<std::string> picks;  ///< None for the float model, which is no pick's file.
 };
 
 /// What one of our runs and one of SeQTO's have in common.
@@ -35,7 +35,10 @@ struct RunView {
 /// figures that cannot be drawn.
 RunView with_front(RunView run, std::vector<Objective> objectives);
 
-/// With its front.
+/// 1 where the ratio is within 3% of that, or within its own spread.
+double significant_ratio(const results::Latency& latency);
+
+/// With its front. A point that was picked has the size and the latency of the saved file.
 RunView view_run(TuneResult result, std::vector<Objective> objectives);
 
 }  // namespace onnxtune::reporting

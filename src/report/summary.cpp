@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "onnxtune/format.h"
+#include "report/advice.h"
 #include "report/budget_text.h"
 #include "report/comparison.h"
 #include "report/placement_text.h"
@@ -123,12 +124,12 @@ std::string stop_note(const TuneResult& run) {
 
 std::string run_summary(const TuneResult& run, const fs::path& folder) {
   std::vector<std::string> files;
-  for (const auto& [name, pick] : shipped_picks(run)) files.push_back(pick.file);
+  for (const auto& [name, pick] : shipped_picks(run)) files.push_back(pick_file_name(pick));
   if (files.empty()) return {};
   return text(
-      "{}: {}\n\n{}\n{}{}Calibrated on {}, and tried {} on up to {} others, in {:.0f} s.\n"
+      "{}: {}\n\n{}\n\n{}\n{}{}Calibrated on {}, and tried {} on up to {} others, in {:.0f} s.\n"
       "Wrote {} and report.html to {}\n",
-      one_line(run.model.path.filename().string()), budget_text(run.budget),
+      one_line(model_name(run.model)), budget_text(run.budget), advice_text(run),
       format_table(comparison_rows(run)), stop_note(run), pick_notes(run),
       counted(run.data.samples.calibration, "sample"), counted(run.points.size() - 1, "plan"),
       run.data.samples.search, run.seconds, join(files), one_line(folder.string()));
@@ -136,10 +137,12 @@ std::string run_summary(const TuneResult& run, const fs::path& folder) {
 
 std::string quantize_summary(const QuantizeResult& result) {
   const std::optional<results::Placement>& device = result.output.device;
-  return text("{}\n\n{}{}\n{}{}{}Wrote {}\n", one_line(result.model.path.filename().string()),
+  const fs::path& folder = result.output.folder;
+  return text("{}\n\n{}{}\n{}{}{}Wrote {}\n", one_line(model_name(result.model)),
               format_table(comparison_rows(result)), device ? placement_text(*device) : "",
               device ? share_text(result.target, *device) + "\n" : "", target_notes(result.target),
-              accuracy_notes(result), one_line(result.output.path.string()));
+              accuracy_notes(result),
+              one_line((folder.empty() ? result.output.path : folder / "").string()));
 }
 
 }  // namespace onnxtune::reporting

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from judge import dense, make, weight
+from judge import dense, make, samples, weight
 from PIL import Image
 
 ADDRESS = "hf://owner/repo/onnx/model.onnx"
@@ -142,7 +142,7 @@ def test_zoo_is_short_for_its_repository(tool, hub):
 
 
 @pytest.mark.parametrize(
-    "address", ["hf://owner/repo", "hf://owner/repo/../../x.onnx", "zoo:", "hf://o/r@%2E./x.onnx"]
+    "address", ["hf://owner", "hf://owner/repo/../../x.onnx", "zoo:", "hf://o/r@%2E./x.onnx"]
 )
 def test_a_malformed_address_asks_nothing(tool, hub, address):
     assert "is not of the form" in tool.error("inspect", address)
@@ -278,6 +278,31 @@ def test_a_config_that_cannot_be_fetched_is_not_taken_for_none(tool, hub, monkey
     tool.json(*words)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert "OFFLINE" not in str(tool.json(*words)["warnings"])
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "onnx/model.onnx"])
+def test_a_repository_is_a_model_folder(tool, hub, monkeypatch, name):
+    small = {"config.json": b"{}", "tokenizer.json": b"[1]", "1_Pooling/config.json": b"{ }"}
+    files = small | {name: hub.files[URL], "model.safetensors": b"large"}
+    hub.files = {f"/owner/repo/resolve/v1/{path}": body for path, body in files.items()}
+    tool.save(dense(), samples(1, 64))
+    words = ["--data", "data", "--pick", "smallest", "-o", "out"]
+    record = tool.json("tune", "hf://owner/repo@v1", *words)
+    assert record["picks"]["smallest"]["file"] == f"smallest/{name}"
+    assert all(Path("out/smallest", path).read_bytes() == body for path, body in small.items())
+    assert hub.downloads() == 4
+
+    hub.requests.clear()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    converted = tool.json("quantize", "hf://owner/repo@v1/", "--to", "w8")
+    assert (converted["output"]["path"], converted["warnings"]) == (f"repo@v1_w8/{name}", [])
+    assert Path("repo@v1_w8/tokenizer.json").is_file()
+    assert "HF_HUB_OFFLINE" in tool.error("inspect", "hf://owner/other")
+    assert hub.requests == []
+
+
+def test_a_repository_without_a_model_says_so(tool, hub):
+    assert "no model.onnx and no onnx/model.onnx" in tool.error("inspect", "hf://owner/other")
 
 
 def test_no_secret_of_a_url_is_shown_or_stored(tool, hub, monkeypatch):

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -50,6 +51,158 @@ def test_the_verdict_comes_first(page, folder):
         record["command"],
     ):
         assert expected in first
+
+
+def redrawn(tool, page, record):
+    Path("run.json").write_text(json.dumps(record))
+    tool.json("report", ".")
+    page.goto(Path("report.html").resolve().as_uri())
+
+
+def with_picks(folder, **picks):
+    """The example's run with other picks, each as (point, verdict, size, latency), or None."""
+    record = record_in(folder)
+    model = record["picks"]["smallest"]
+    record["picks"], record["options"]["picks"] = {}, list(picks)
+    for name, figures in picks.items():
+        record["picks"][name] = {"file": None, "point": None, "verdict": "failed", "trials": []}
+        if figures:
+            point, verdict, size, ratio = figures
+            latency = {
+                "ratio": ratio,
+                "q1": ratio - 0.02,
+                "q3": ratio + 0.02,
+                "float_ms": point + 2,
+            }
+            record["picks"][name] = model | {
+                "file": f"{name}.onnx",
+                "point": point,
+                "verdict": verdict,
+                "size_ratio": size,
+                "bytes": round(size * record["model"]["bytes"]),
+                "latency": latency,
+            }
+    return record
+
+
+SMALL, FAST, FLOAT = (
+    (1, "certified", 0.15, 1.01),
+    (2, "certified", 0.27, 0.5),
+    (0, "certified", 0.98, 1),
+)
+PROVEN = "of the float model, it is certified to keep the budget, on 300 held-out samples"
+KEPT = "at 0.15x the size of the float model, it kept the budget on 300 held-out samples, but"
+ADVICE = [
+    (
+        {"smallest": SMALL, "fastest": FAST, "balanced": FAST},
+        None,
+        f"Take smallest.onnx: at 0.15x the size {PROVEN}; fastest.onnx is faster (0.50x).",
+    ),
+    (
+        {"smallest": FAST, "fastest": FAST},
+        None,
+        f"Take smallest.onnx: at 0.27x the size and 0.50x the latency {PROVEN}.",
+    ),
+    (
+        {"smallest": (1, "estimated", 0.15, 1), "fastest": FAST},
+        None,
+        f"Take fastest.onnx: at 0.27x the size and 0.50x the latency {PROVEN}; "
+        "smallest.onnx is smaller (0.15x) but not certified.",
+    ),
+    (
+        {"smallest": (1, "estimated", 0.15, 1), "fastest": FLOAT},
+        None,
+        f"Take smallest.onnx if an estimate will do: {KEPT} not with proof.",
+    ),
+    (
+        {"smallest": (1, "insufficient", 0.15, 1)},
+        None,
+        f"Take smallest.onnx if an estimate will do: {KEPT} proof takes at least 99.",
+    ),
+    (
+        {"smallest": (1, "certified", 0.15, 1.4), "fastest": None},
+        "time_limit",
+        "Take smallest.onnx (the search was stopped early): "
+        f"at 0.15x the size and 1.40x the latency {PROVEN}.",
+    ),
+    (
+        {"fastest": FLOAT},
+        None,
+        "Keep the float model: the search found nothing faster that keeps the budget.",
+    ),
+    (
+        {"smallest": None, "fastest": None},
+        "interrupt",
+        "Keep the float model for now: the search was stopped before it found anything "
+        "smaller or faster that keeps the budget.",
+    ),
+]
+
+
+@pytest.mark.parametrize(("picks", "stopped", "expected"), ADVICE)
+def test_the_page_opens_with_the_file_to_take(tool, page, folder, picks, stopped, expected):
+    redrawn(tool, page, with_picks(folder, **picks) | {"stopped": stopped})
+    assert page.locator("h1 + p").inner_text() == expected
+
+
+def test_picks_that_are_one_file_share_a_column(tool, page, folder):
+    reserve = (FAST[0], "estimated", *FAST[2:])
+    redrawn(tool, page, with_picks(folder, smallest=reserve, fastest=SMALL, balanced=FAST))
+    titles = page.locator(".verdicts thead th").all_inner_texts()
+    assert titles == ["", "float", "smallest = balanced", "fastest"]
+    verdicts = page.locator(".verdicts tr:last-child td").all_inner_texts()
+    assert verdicts == ["", "estimated as smallest, certified as balanced", "certified"]
+
+    tool.save(dense(), samples(1, 64))
+    words = ["--data", "data", "--formats", "w8", "--pick", "smallest,balanced", "-o", "out"]
+    summary = tool.run("tune", "model.onnx", *words).stdout
+    assert Path("out/smallest.onnx").read_bytes() == Path("out/balanced.onnx").read_bytes()
+    assert re.search(r"^Take smallest.onnx.*\n\n +float +smallest = balanced$", summary, re.M)
+
+
+def test_a_pick_has_the_same_figures_everywhere(tool, page, folder):
+    record = with_picks(folder, smallest=(1, "certified", 0.21, 0.77), fastest=FLOAT)
+    redrawn(tool, page, record)
+    size, latency = page.locator(".verdicts td:nth-child(3)").all_inner_texts()[:2]
+    assert size.endswith(" (0.21x)") and "(0.77x" in latency
+    tips = page.locator("[data-point='1'] title, [data-plan='1'] p:first-child").all_text_contents()
+    assert len(tips) == 3 and all(f"{size}, latency 0.77x" in tip for tip in tips)
+    row = page.locator("details tbody tr:nth-child(2) td").all_text_contents()
+    assert f"{row[1]} ({row[2]})" == size and row[3] == "0.77x"
+    # `fastest` was saved again, so it is not the size of the float model's mark.
+    assert "fastest" not in "".join(page.locator(".chart, .card, details").all_text_contents())
+
+    picks, point = rows_of("report/picks.csv"), rows_of("report/points.csv")[1]
+    assert all(picks[0][key] == point[key] for key in ("bytes", "latency_ratio"))
+    assert picks[0]["float_ms"] == picks[1]["float_ms"]
+    assert "Agreement in search" in page.locator("details th").all_text_contents()
+
+    cells = page.locator("section:visible tbody tr:first-child td").all_inner_texts()
+    for chart, cell in enumerate(cells[4:6]):
+        tip = page.locator("section:visible .chart").nth(chart).locator("title")
+        assert f"{cells[1]} ({cells[3]}): {cell}" in tip.all_text_contents()
+
+
+def test_the_page_fits_1100_pixels(tool, page, folder):
+    long = "model/encoder/layer.10/attention/output/dense/MatMul_" * 3
+    record = with_picks(folder, smallest=SMALL, fastest=FAST, balanced=(3, "insufficient", 0.2, 1))
+    record["model"]["path"] = long.replace("/", "_")
+    record["warnings"], record["failure"] = [long], long
+    for pick in record["picks"].values():
+        pick["formats"] = dict.fromkeys(["fp32", "int8", "int8-dynamic", "w16", "w10", "w8"], 128)
+        for name in ("first", "second", "third", "fourth", long.replace("/", "")):
+            pick["fidelity"][name] = {"estimate": -0.125, "low": -0.25, "high": -0.0625}
+        for layer in pick["layers"]:
+            layer |= {"format": "int8-dynamic", "local_db": 30, "why_float": f"it feeds {long}"}
+    for layer in record["layers"]:
+        layer |= {"name": long, "op": "ConvTranspose"}
+    for point in record["points"]:
+        point["step"] = {"index": 1, "restored": long, "tensor": long, "score": 1}
+    page.set_viewport_size({"width": 1085, "height": 800})  # Less a scroll bar.
+    redrawn(tool, page, record)
+    page.get_by_text("All points").click()
+    script = "all => all.map(e => e.scrollWidth - e.clientWidth)"
+    assert set(page.locator("html, .scroll").evaluate_all(script)) == {0}
 
 
 def test_pointing_at_a_plan_shows_the_command_that_builds_it(tool, page, folder):

@@ -22,6 +22,8 @@ TuneResult example_run() { return result_from<TuneResult>(old_run_json()); }
 TEST(Summary, OfARun) {
   EXPECT_EQ(run_summary(example_run(), "out"), R"(m.onnx: agreement >= 90%
 
+Take smallest.onnx if an estimate will do: at 0.50x the size of the float model, it kept the budget on 50 held-out samples, but not with proof.
+
               float     smallest
   size        4.00 kB   2.00 kB (0.50x)
   latency     2.00 ms   2.00 ms (1.00x ±0.10)

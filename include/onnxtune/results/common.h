@@ -105,6 +105,7 @@ struct ModelFile {
   std::filesystem::path path;
   std::string hash;
   std::size_t bytes = 0;
+  std::filesystem::path folder;  ///< The model folder that holds `path`, if that was given.
 };
 
 struct Machine {

@@ -85,6 +85,8 @@ struct Build {
 struct QuantizedModel : Build {
   std::optional<Fidelity> fidelity;
   std::optional<Placement> device;
+  /// The model folder that holds it, if it is in one. A pick's is inside the run's folder.
+  std::filesystem::path folder;
 };
 
 struct Trial {

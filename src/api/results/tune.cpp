@@ -60,7 +60,8 @@ results::Point point_result(const FinishedRun& run, size_t index, bool is_on_fro
                    restored->tensor, restored->score};
   }
   result.plan_file = plan_file_name(index);
-  result.command = plan_command_line(run.options, result.plan_file, text("plan-{}.onnx", index));
+  result.command = plan_command_line(run.options, result.plan_file,
+                                     text("plan-{}{}", index, run.layout ? "" : ".onnx"));
   result.plan = format_names(point.plan);
   return result;
 }
@@ -73,7 +74,9 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tu
       {build_result(plan, trial.bytes, run.file.bytes, trial.latency), to_result(trial.fidelity)}};
   if (network.device)
     pick.device = placement_result(network.device->model, *network.target, place(network, plan));
-  pick.file = model_file_name(which);
+  if (pick.latency) pick.latency->float_ms = float_ms;
+  pick.file = model_file_name(which, run.layout);
+  if (run.layout) pick.folder = to_string(which);
   pick.path = run.options.output / pick.file;
   if (is_file(graph::weights_path(trial.file))) pick.weights_file = graph::weights_path(pick.file);
   pick.plan_file = plan_file_name(which);
@@ -102,12 +105,15 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tu
 
 }  // namespace
 
-std::string model_file_name(Pick pick) { return text("{}.onnx", to_string(pick)); }
+fs::path model_file_name(Pick pick, const std::optional<ModelFolder>& layout) {
+  return layout ? to_string(pick) / layout->model : fs::path(text("{}.onnx", to_string(pick)));
+}
+
 std::string plan_file_name(Pick pick) { return text("{}.plan.json", to_string(pick)); }
 fs::path plan_file_name(size_t point) { return text("plans/{}.plan.json", point); }
 
 TuneResult tune_result(const FinishedRun& run, const exec::Context& context) {
-  const auto& [options, file, evaluator, goal, findings, layers, held_out] = run;
+  const auto& [options, file, evaluator, goal, findings, layers, held_out, layout] = run;
   const size_t needed = goal.criteria.samples_needed(held_out);
   TuneResult result{
       .command = tune_command_line(options),
@@ -125,6 +131,7 @@ TuneResult tune_result(const FinishedRun& run, const exec::Context& context) {
       .error_kind = reporting::from_word<results::ErrorKind>(goal.criteria.ranking().info().name),
       .shared_probes = findings.sensitivity && findings.sensitivity->shared};
   result.stopped = stop_result(context);
+  if (layout) result.model.folder = layout->path;
 
   // One float time for all picks, as in the summary, so that their times compare.
   std::optional<double> float_ms;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/model_folder.h"
 #include "api/results/parts.h"
 #include "tasks/signals.h"
 #include "tune/explain.h"
@@ -9,7 +10,8 @@
 
 namespace onnxtune::api {
 
-std::string model_file_name(Pick pick);
+/// Inside the run's folder. With `layout`, the float model's folder, a pick is a folder too.
+fs::path model_file_name(Pick pick, const std::optional<ModelFolder>& layout);
 std::string plan_file_name(Pick pick);
 fs::path plan_file_name(size_t point);
 
@@ -21,6 +23,7 @@ struct FinishedRun {
   const tuning::Findings& findings;
   const tuning::Explanations& layers;
   tasks::SampleCount held_out;  ///< Without its near-copies, unless those are all.
+  const std::optional<ModelFolder>& layout;
 };
 
 TuneResult tune_result(const FinishedRun& run, const exec::Context& context);

@@ -14,7 +14,10 @@ void fields(Codec& io, results::Budget& s) {
   FIELDS(s.own_score, s.confidence, s.is_default, added_later(s.guards));
 }
 
-void fields(Codec& io, results::ModelFile& s) { FIELDS(s.path, s.hash, s.bytes); }
+void fields(Codec& io, results::ModelFile& s) {
+  FIELDS(s.path, s.hash, s.bytes, empty_as_null(s.folder));
+}
+
 void fields(Codec& io, results::Rank& s) { FIELDS(s.host, s.jobs, s.cpu_seconds, s.bytes_sent); }
 
 void fields(Codec& io, results::Machine& s) {

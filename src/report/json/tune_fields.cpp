@@ -51,6 +51,7 @@ void fields(Codec& io, results::ChangedSample& s) {
 void fields(Codec& io, results::PickedModel& s) {
   FIELDS(empty_as_null(s.file), empty_as_null(s.weights_file), empty_as_null(s.plan_file), s.point,
          s.verdict);
+  if (s.point) FIELDS(empty_as_null(s.folder));
   if (s.point) FIELDS(s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity, s.device);
   FIELDS(s.trials);
   if (s.point) FIELDS(s.layers, s.changed_samples);
@@ -108,8 +109,8 @@ void fields(Codec& io, QuantizeResult::Interface& s) {
 }
 
 void fields(Codec& io, QuantizeResult::Output& s) {
-  FIELDS(empty_as_null(s.path), s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity,
-         s.measured_on, s.made_up_sqnr_db, s.device);
+  FIELDS(empty_as_null(s.path), empty_as_null(s.folder), s.bytes, s.size_ratio, s.formats,
+         s.latency, s.fidelity, s.measured_on, s.made_up_sqnr_db, s.device);
 }
 
 void fields(Codec& io, QuantizeResult::Layer& s) {

@@ -1,0 +1,197 @@
+#include "api/model_folder.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/json.h"
+#include "graph/load.h"
+#include "graph/pending_model.h"
+#include "onnxtune/format.h"
+
+namespace onnxtune::api {
+namespace {
+
+constexpr const char* kTopModel = "model.onnx";
+constexpr const char* kNestedModel = "onnx/model.onnx";
+
+/// A list, and no pattern: a folder may also hold samples, notes and training state, and the hub is
+/// asked for files by name.
+constexpr std::array kCompanions{"config.json",
+                                 "generation_config.json",
+                                 "preprocessor_config.json",
+                                 "processor_config.json",
+                                 "tokenizer.json",
+                                 "tokenizer_config.json",
+                                 "special_tokens_map.json",
+                                 "added_tokens.json",
+                                 "chat_template.jinja",
+                                 "vocab.txt",
+                                 "vocab.json",
+                                 "merges.txt",
+                                 "bpe.codes",
+                                 "tokenizer.model",
+                                 "spiece.model",
+                                 "spm.model",
+                                 "sentencepiece.bpe.model",
+                                 "modules.json",
+                                 "config_sentence_transformers.json",
+                                 "sentence_bert_config.json",
+                                 "1_Pooling/config.json"};
+
+/// Whether the file is another form of model.onnx, by the names that exporters give those, or by
+/// the default name of `quantize`.
+bool is_model_variant(const fs::path& file) {
+  constexpr std::array<std::string_view, 18> kSuffixes{
+      "quantized", "quant", "optimized", "planned", "uint8", "qint8", "quint8", "q8", "q4",
+      "q4f16",     "bnb4",  "int4",      "bf16",    "o1",    "o2",    "o3",     "o4", "fp32"};
+  const std::string stem = lower_case(file.stem().string());
+  constexpr std::string_view kSeparators = "_-.";
+  constexpr std::string_view kStart = "model";
+  const size_t start = kStart.size() + 1;
+  if (!stem.starts_with(kStart) || stem.size() <= start || !kSeparators.contains(stem[start - 1]))
+    return false;
+  const std::string suffix = stem.substr(start, stem.find_first_of(kSeparators, start) - start);
+  return std::ranges::contains(kSuffixes, suffix) ||
+         std::ranges::any_of(quantized_formats(),
+                             [&](Format format) { return to_string(format) == suffix; });
+}
+
+/// The names of the models at the top that are no form of model.onnx.
+std::vector<std::string> other_models(const fs::path& folder) {
+  std::vector<std::string> names;
+  for (const fs::path& file : model_files_in(folder)) {
+    if (file.filename() != kTopModel && !is_model_variant(file)) names.push_back(file.filename());
+  }
+  return names;
+}
+
+/// Empty unless the folder holds one model.
+fs::path only_model(const fs::path& folder) {
+  if (!other_models(folder).empty()) return {};
+  for (const fs::path& name : possible_models({})) {
+    if (is_file(folder / name)) return name;
+  }
+  return {};
+}
+
+/// A config.json may be any program's, such as one for our own --config.
+bool describes_a_model(const fs::path& folder) {
+  if (is_file(folder / "tokenizer.json")) return true;
+  try {
+    const Json config = parse_json(read_text(folder / "config.json"));
+    return std::ranges::any_of(
+        std::array{"model_type", "architectures", "id2label", "pretrained_cfg"},
+        [&](const char* key) { return config.contains(key); });
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+/// `has` says whether there is a file of that name, and may download it.
+template <typename Has>
+ModelFolder with_companions(const fs::path& path, const fs::path& model, const Has& has) {
+  ModelFolder folder{named_path(path), model};
+  std::vector<fs::path> places{""};
+  // Some repositories repeat their files in onnx/, as optimum exported them.
+  if (model == kNestedModel && (has("onnx/config.json") || has("onnx/tokenizer.json")))
+    places.emplace_back("onnx");
+  for (const fs::path& place : places) {
+    for (const char* name : kCompanions) {
+      if (has(place / name)) folder.companions.push_back(place / name);
+    }
+  }
+  return folder;
+}
+
+}  // namespace
+
+fs::path named_path(const fs::path& folder) {
+  const fs::path path = (folder / "").parent_path();
+  std::error_code ignored;
+  return path.filename() == "." || path.filename() == ".." ? fs::canonical(path, ignored) : path;
+}
+
+std::vector<fs::path> model_files_in(const fs::path& folder) {
+  std::set<fs::path> found;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    const bool is_model = lower_case(entry.path().extension().string()) == ".onnx" ||
+                          graph::is_text_model(entry.path());
+    if (is_model && !entry.path().filename().string().starts_with('.')) found.insert(entry.path());
+  }
+  return {std::from_range, found};
+}
+
+bool is_one_model(const fs::path& path) {
+  return !is_folder(path) ||
+         (!only_model(path).empty() && (model_files_in(path).empty() || describes_a_model(path)));
+}
+
+ModelFolder open_model_folder(const fs::path& path) {
+  if (const std::vector<std::string> others = other_models(path); !others.empty()) {
+    throw input_error("{}: is a folder that holds {}; name the model's file", path.string(),
+                      join_some(others, 3));
+  }
+  const fs::path model = only_model(path);
+  if (model.empty()) {
+    throw input_error("{}: is a folder with neither {} nor {}; name the model's file",
+                      path.string(), kTopModel, kNestedModel);
+  }
+  return with_companions(path, model, [&](const fs::path& name) { return is_file(path / name); });
+}
+
+ModelFolder fetch_model_folder(const HubFile& repository, exec::Context& context) {
+  const fs::path model = fetch_first(repository, possible_models({}), context);
+  return with_companions(cached_path(repository), model, [&](const fs::path& name) {
+    return fetch_if_present(repository.beside(name), context).has_value();
+  });
+}
+
+std::vector<fs::path> possible_models(const fs::path& place) {
+  return {place / kTopModel, place / kNestedModel};
+}
+
+std::vector<fs::path> possible_names(const fs::path& place) {
+  std::vector<fs::path> names;
+  for (const fs::path& model : possible_models(place)) {
+    names.insert(names.end(), {model, graph::weights_path(model)});
+    for (const char* name : kCompanions) names.push_back(model.parent_path() / name);
+  }
+  return names;
+}
+
+std::vector<fs::path> names_in_copy(const ModelFolder& folder, const fs::path& place) {
+  std::vector<fs::path> names{place / folder.model, graph::weights_path(place / folder.model)};
+  for (const fs::path& name : folder.companions) names.push_back(place / name);
+  return names;
+}
+
+void check_copy(const ModelFolder& folder, const fs::path& parent, const fs::path& place,
+                const Ledger& ledger, exec::Warnings& warnings) {
+  const fs::path top = place / kTopModel;
+  if (folder.model != kTopModel && is_file(parent / top) &&
+      !std::ranges::contains(ledger.names(), top)) {
+    throw input_error("{}: would be opened in place of the new {}; choose another @output",
+                      (parent / top).string(), kNestedModel);
+  }
+  for (const fs::path& name : folder.companions) {
+    const Bytes file = read_file(folder.path / name);
+    if (name != "modules.json" || !file.view.contains("Dense\"")) continue;
+    warnings.warn(
+        "modules.json names a Dense module, whose weights are outside the ONNX model; copy its "
+        "folder for sentence-transformers to load the result");
+  }
+}
+
+std::vector<fs::path> copy_companions(const ModelFolder& folder, const fs::path& staging,
+                                      const fs::path& place) {
+  std::vector<fs::path> names;
+  for (const fs::path& name : folder.companions) {
+    write_atomically(staging / place / name, read_file(folder.path / name).view);
+    names.push_back(place / name);
+  }
+  return names;
+}
+
+}  // namespace onnxtune::api

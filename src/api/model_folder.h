@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "api/hub.h"
+#include "base/ledger.h"
+
+// Folders that hold one model with its configs and tokenizer, as optimum, transformers.js and
+// sentence-transformers lay them out. See docs/models.md.
+
+namespace onnxtune::api {
+
+struct ModelFolder {
+  fs::path path;                     ///< It ends in its name. For a repository, it is in the cache.
+  fs::path model;                    ///< model.onnx or onnx/model.onnx.
+  std::vector<fs::path> companions;  ///< The small files that loaders read, named likewise.
+};
+
+/// A path that ends in the folder's name, and not in a slash or dots.
+fs::path named_path(const fs::path& folder);
+
+/// The models at the top of a folder, in order of name.
+std::vector<fs::path> model_files_in(const fs::path& folder);
+
+/// Whether `tune` takes `path` for one model, and not for a folder of models to tune in turn.
+bool is_one_model(const fs::path& path);
+
+/// Throws InputError unless the folder holds one model.
+ModelFolder open_model_folder(const fs::path& path);
+/// Downloads the model's own file and its companions. Throws InputError.
+ModelFolder fetch_model_folder(const HubFile& repository, exec::Context& context);
+
+// A copy is a folder of the same layout, for another model. Its names begin with `place`, which may
+// be empty.
+
+/// Where a copy of any folder may have its model, and all the names that it may have.
+std::vector<fs::path> possible_models(const fs::path& place);
+std::vector<fs::path> possible_names(const fs::path& place);
+
+/// The names of a copy of this folder, with that of a weights file.
+std::vector<fs::path> names_in_copy(const ModelFolder& folder, const fs::path& place);
+
+/// Throws InputError if a companion cannot be read, or if `parent`, whose ledger is given, holds a
+/// model that would be opened in place of the copy's. Warns of what the copy will lack.
+void check_copy(const ModelFolder& folder, const fs::path& parent, const fs::path& place,
+                const Ledger& ledger, exec::Warnings& warnings);
+
+/// Writes the companions under `staging`, and returns their names there.
+std::vector<fs::path> copy_companions(const ModelFolder& folder, const fs::path& staging,
+                                      const fs::path& place);
+
+}  // namespace onnxtune::api

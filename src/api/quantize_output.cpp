@@ -1,0 +1,71 @@
+#include "api/quantize_output.h"
+
+#include <algorithm>
+
+namespace onnxtune::api {
+namespace {
+
+const ModelFolder* folder_to_copy(const QuantizeOptions& options, const SourceModel& source) {
+  const std::optional<ModelFolder>& folder = source.folder();
+  return folder && lower_case(options.output.extension().string()) != ".onnx" ? &*folder : nullptr;
+}
+
+/// By default NAME_FORMAT, beside `original`, or here for a download.
+fs::path output_path(const QuantizeOptions& options, const SourceModel& source,
+                     const fs::path& original, std::string_view extension) {
+  if (!options.output.empty()) return options.output;
+  return (source.is_remote() ? fs::path() : original.parent_path()) /
+         text("{}_{}{}", original.filename().string(),
+              options.format ? to_string(*options.format) : "planned", extension);
+}
+
+}  // namespace
+
+QuantizeOutput::QuantizeOutput(const QuantizeOptions& options, const SourceModel& source,
+                               std::span<const fs::path> inputs, exec::Warnings& warnings)
+    : source_(folder_to_copy(options, source)),
+      named_(!options.output.empty()),
+      folder_(source_ ? (output_path(options, source, source_->path, "") / "").parent_path()
+                      : fs::path()),
+      model_(source_ ? folder_ / source_->model
+                     : output_path(options, source, fs::path(source.name()).replace_extension(),
+                                   ".onnx")),
+      ledger_(source_ ? folder_ : model_.parent_path(), Ledger::Storage::kInCache,
+              options.overwrite) {
+  check_writable(model_, inputs);
+  check_writable(graph::weights_path(model_), inputs);
+  if (!source_) return;
+  for (const fs::path& name : source_->companions) check_writable(folder_ / name, inputs);
+  for (const fs::path& name : earlier_names()) check_writable(folder_ / name, inputs);
+  check_copy(*source_, folder_, {}, ledger_, warnings);
+}
+
+/// Of the files that an earlier result left in the folder.
+std::vector<fs::path> QuantizeOutput::earlier_names() const {
+  const std::vector<fs::path> possible = possible_names({});
+  std::vector<fs::path> names = ledger_.names();
+  std::erase_if(names, [&](const fs::path& one) { return !std::ranges::contains(possible, one); });
+  return names;
+}
+
+fs::path QuantizeOutput::pending_path() {
+  if (!source_) return model_;
+  // A result that is refused must leave no empty folder.
+  const fs::path home = is_folder(folder_) ? folder_ : fs::absolute(folder_).parent_path();
+  staging_ = std::make_unique<TempFolder>(home);
+  return staging_->path() / source_->model;
+}
+
+void QuantizeOutput::commit(graph::PendingModel& file) {
+  if (!source_) return file.commit(ledger_, named_);
+  file.commit();
+  std::vector<fs::path> names = copy_companions(*source_, staging_->path(), {});
+  for (const fs::path& name : {graph::weights_path(source_->model), source_->model}) {
+    if (is_file(staging_->path() / name)) names.push_back(name);
+  }
+  std::vector<fs::path> stale = earlier_names();
+  for (const fs::path& name : names) std::erase(stale, name);
+  ledger_.install(staging_->path(), names, stale);
+}
+
+}  // namespace onnxtune::api
