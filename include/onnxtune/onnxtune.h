@@ -19,6 +19,9 @@ namespace onnxtune {
 /// run.json and report.html to `options.output`. It resumes a run that was cut short there.
 TuneResult tune(const TuneOptions& options);
 
+/// Whether `path` is for tune(): a file, an address or a model folder, and not a folder of models.
+bool is_one_model(const std::filesystem::path& path);
+
 /// Tunes each of `models`, which may be folders of models, in a sub-folder of `options.output`.
 /// It carries on past one that fails. `options.model` must be empty.
 TuneAllResult tune_all(const std::vector<std::filesystem::path>& models,

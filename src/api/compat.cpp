@@ -43,8 +43,9 @@ Tensors probe_feed(const CompatOptions& options, const SourceModel& source,
   constexpr size_t kCandidates = 8;  // Some may be unreadable.
   DataOptions few = source.data_options(options.data);
   few.samples = few.samples.value_or(kCandidates);
-  const data::Dataset data(few, source.inputs(), context.seed(), context.executor,
-                           context.warnings);
+  const engine::DeferredSession reference([&] { return source.load(*engine::stock_engine(), 1); });
+  const data::Dataset data(few, source.inputs(), context.seed(), context.executor, context.warnings,
+                           source.runner(reference));
   inputs.append_range(data.files());
   return data.feed(data.splits().calibration.at(0));
 }

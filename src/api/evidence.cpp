@@ -54,7 +54,8 @@ DataSource lifelike_samples(const graph::Graph& graph, size_t first, size_t coun
 Evidence::Evidence(const DataOptions& options, const SourceModel& source,
                    const pipeline::Engines& engines, const engine::Session& float_session,
                    exec::Context& context, exec::Warnings& warnings)
-    : data(options, source.inputs(), context.seed(), context.executor, warnings),
+    : data(options, source.inputs(), context.seed(), context.executor, warnings,
+           source.runner(float_session)),
       for_fallbacks(or_calibration(data.splits().search, data.splits())),
       for_result(or_calibration(data.splits().held_out, data.splits())),
       evaluator({source, data, engines}, float_session, scored(), context.executor, warnings) {
@@ -83,8 +84,9 @@ std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source,
     auto evidence =
         std::make_unique<Evidence>(options, source, engines, float_session, context, unheard);
     const auto few = std::span(evidence->for_result).first(1);
-    if (stats::to_db(noise_of(evidence->evaluator.score(float_session, few)).worst) >=
-        tasks::kDefaultSqnr)
+    if (!evidence->evaluator.task().signals.empty() &&
+        stats::to_db(noise_of(evidence->evaluator.score(float_session, few)).worst) >=
+            tasks::kDefaultSqnr)
       return evidence;
   } catch (const Error&) {
     return nullptr;  // Many models only take inputs that make sense.

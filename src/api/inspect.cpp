@@ -10,7 +10,9 @@ namespace onnxtune {
 InspectResult inspect(const InspectOptions& options) {
   return api::carry_out(options.common, {}, [&](exec::Context& context) {
     const api::SourceModel source(options.model, {}, context);
-    formats::Analysis found = formats::analyse(source.normalized());
+    graph::Model model = source.normalized();
+    about(source.name(), [&] { widen(model.graph); });
+    formats::Analysis found = formats::analyse(std::move(model));
     choose_half_nodes(found.network, found.space, nullptr, *engine::stock_engine(),
                       context.executor);
     InspectResult result = api::inspect_result(source.file(), found);

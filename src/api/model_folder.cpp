@@ -8,6 +8,7 @@
 #include "graph/load.h"
 #include "graph/pending_model.h"
 #include "onnxtune/format.h"
+#include "onnxtune/onnxtune.h"
 
 namespace onnxtune::api {
 namespace {
@@ -123,11 +124,6 @@ std::vector<fs::path> model_files_in(const fs::path& folder) {
   return {std::from_range, found};
 }
 
-bool is_one_model(const fs::path& path) {
-  return !is_folder(path) ||
-         (!only_model(path).empty() && (model_files_in(path).empty() || describes_a_model(path)));
-}
-
 ModelFolder open_model_folder(const fs::path& path) {
   if (const std::vector<std::string> others = other_models(path); !others.empty()) {
     throw input_error("{}: is a folder that holds {}; name the model's file", path.string(),
@@ -195,3 +191,12 @@ std::vector<fs::path> copy_companions(const ModelFolder& folder, const fs::path&
 }
 
 }  // namespace onnxtune::api
+
+namespace onnxtune {
+
+bool is_one_model(const fs::path& path) {
+  return !is_folder(path) || (!api::only_model(path).empty() &&
+                              (api::model_files_in(path).empty() || api::describes_a_model(path)));
+}
+
+}  // namespace onnxtune

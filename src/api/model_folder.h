@@ -24,9 +24,6 @@ fs::path named_path(const fs::path& folder);
 /// The models at the top of a folder, in order of name.
 std::vector<fs::path> model_files_in(const fs::path& folder);
 
-/// Whether `tune` takes `path` for one model, and not for a folder of models to tune in turn.
-bool is_one_model(const fs::path& path);
-
 /// Throws InputError unless the folder holds one model.
 ModelFolder open_model_folder(const fs::path& path);
 /// Downloads the model's own file and its companions. Throws InputError.

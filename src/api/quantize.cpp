@@ -196,9 +196,10 @@ QuantizeResult quantize(const QuantizeOptions& options) {
     QuantizeOptions request = options;
     api::choose_format(request, target);
     api::check_sample_needs(request, plan_file);
+    api::check_gain(request, source);
     return api::convert_model(request, source,
-                              pipeline::engines_for(target, engine, context.warnings), target,
-                              plan_file, context);
+                              pipeline::engines_for(source, target, engine, context.warnings),
+                              target, plan_file, context);
   });
 }
 

@@ -5,6 +5,7 @@
 #include "api/results/parts.h"
 #include "data/sample_options.h"
 #include "formats/defaults.h"
+#include "graph/rewrite/widen.h"
 #include "onnxtune/onnxtune.h"
 
 namespace onnxtune::api {
@@ -64,6 +65,13 @@ void choose_format(QuantizeOptions& options, const target::Target& target) {
   if (!options.format || target.has(*options.format)) return;
   throw input_error("@to {}: {} takes only {}", to_string(*options.format), target.name,
                     join(format_names(target.formats)));
+}
+
+void check_gain(const QuantizeOptions& options, const SourceModel& source) {
+  // Halves behind Casts are only how the weights are stored, and normalising widens them.
+  if (options.format && info_of(*options.format).bits == 16 &&
+      is_half_model(source.tidied().graph) && is_half_model(source.normalized().graph))
+    throw input_error("{}: is already in fp16, so there is nothing to do", source.name());
 }
 
 }  // namespace onnxtune::api

@@ -25,4 +25,7 @@ void choose_format(QuantizeOptions& options, const target::Target& target);
 void check_sample_needs(const QuantizeOptions& options,
                         const std::optional<formats::PlanFile>& plan);
 
+/// Throws InputError if the model already computes in the format that is asked for.
+void check_gain(const QuantizeOptions& options, const SourceModel& source);
+
 }  // namespace onnxtune::api

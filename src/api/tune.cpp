@@ -109,11 +109,11 @@ TuneResult tune_model(const TuneOptions& options, exec::Context& context) {
   const target::Target target = target::open_target(options.target.name);
   const SourceModel source(options.model, options.interface, context);
   const pipeline::Engines engines =
-      pipeline::engines_for(target, source.start_engine(), context.warnings);
+      pipeline::engines_for(source, target, source.start_engine(), context.warnings);
   require_alike_ranks(context, source.file().hash, std::array{engines.deployed.get()});
   std::unique_ptr<engine::Session> reference = source.load(*engines.analyser, 1);
   const data::Dataset data(source.data_options(options.data), source.inputs(), context.seed(),
-                           context.executor, context.warnings);
+                           context.executor, context.warnings, source.runner(*reference));
   const data::Samples scored = scored_samples(data.splits(), options);
   std::vector<fs::path> inputs = source.files_read(&data);
   inputs.push_back(target.file);

@@ -75,6 +75,8 @@ class Tensor {
   bool defined() const { return type_ != DataType::kUndefined; }
   /// Whether the elements have a C++ type, as neither strings nor the narrow types do.
   bool is_plain() const { return element_size(type_) > 0; }
+  /// Whether samples, caches and journals hold it. Others come back from those undefined.
+  bool is_storable() const { return is_plain() || type_ == DataType::kString; }
   DataType type() const { return type_; }
   const Shape& shape() const { return shape_; }
   size_t rank() const { return shape_.size(); }

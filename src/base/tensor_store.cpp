@@ -4,7 +4,7 @@ namespace onnxtune::inline base {
 
 TensorStore::Slot TensorStore::store(const Tensor& tensor) {
   const size_t bytes = tensor.bytes().size();
-  if (!tensor.is_plain()) return {};
+  if (!tensor.is_storable()) return {};
   if (bytes <= memory_left_) {
     memory_left_ -= bytes;
     return {.resident = tensor.detached()};

@@ -3,7 +3,6 @@
 #include <memory>
 #include <utility>
 
-#include "api/model_folder.h"
 #include "cli/interrupts.h"
 #include "cli/worker.h"
 
@@ -31,7 +30,7 @@ Result tune_models(TuneOptions& options, const options::Invocation& invocation) 
   options.mpi = !invocation.no_mpi;
   options.common.should_stop = catch_interrupts();
   const auto& models = invocation.models;
-  if (models.size() != 1 || !api::is_one_model(models.front()))
+  if (models.size() != 1 || !is_one_model(models.front()))
     return printed_part(tune_all(models, options));
   options.model = models.front();
   return printed_part(tune(options));

@@ -29,6 +29,12 @@ std::vector<std::string> keys_of_inputs(ArrayTypes types, std::span<const ValueI
       throw input_error("has no array for input '{}', only {}; key the arrays by input name",
                         input.name, join_some(present));
     }
+    if (input.type == DataType::kString && found->second != input.type) {
+      throw input_error(
+          "input '{}' takes text, but array '{}' holds numbers or pickled objects; "
+          "save it with dtype=str",
+          input.name, found->first);
+    }
     if (element_size(found->second) == 0 && found->second != input.type) {
       throw input_error("array '{}' holds text or pickled objects; save a numeric array",
                         found->first);
@@ -80,10 +86,8 @@ Tensor as_input(Tensor array, const ValueInfo& input) {
     if (!input.allows(shape)) throw wrong_shape(input, array.shape());
     array = array.reshaped(shape);
   }
-  array = about(text("input '{}'", input.name),
-                [&] { return convert(quantized_for(input, array), input.type); });
-  if (!all_finite(array)) throw input_error("input '{}' holds NaN or infinity", input.name);
-  return array;
+  return about(text("input '{}'", input.name),
+               [&] { return convert(quantized_for(input, array), input.type); });
 }
 
 }  // namespace onnxtune::data

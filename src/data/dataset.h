@@ -7,6 +7,7 @@
 #include "base/tensor_store.h"
 #include "data/example.h"
 #include "data/labels.h"
+#include "data/missing_values.h"
 #include "data/readers.h"
 #include "data/splits.h"
 #include "exec/executor.h"
@@ -19,9 +20,10 @@ class Dataset {
  public:
   /// For a command that calibrates: reads every sample once, caches its fields, and splits the
   /// samples. Each of several ranks reads its share, and any other sample when it needs it. Samples
-  /// that cannot be used are skipped as in scan(), and are in no split.
+  /// that cannot be used are skipped as in scan(), and are in no split. For `reference`, see
+  /// check_missing_values().
   Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
-          exec::Executor& executor, exec::Warnings& warnings);
+          exec::Executor& executor, exec::Warnings& warnings, const RunReference& reference = {});
 
   /// Chooses and labels samples, but reads none. It caches nothing, so memory does not grow with
   /// their size, and it has no splits and no hash. After the first listing may come the held-out

@@ -62,6 +62,11 @@ SampleSketch::Part append_cells(const Tensor& row, std::vector<float>& cells) {
       std::pow(kSketchCells / channels, 1 / std::max(1.0, static_cast<double>(sides.size())))));
 
   Tensor means = row.type() == DataType::kUint8 ? row : convert(row, DataType::kFloat);
+  if (!all_finite(means)) {
+    std::vector<float> filled(std::from_range, means.values<float>());
+    std::ranges::replace_if(filled, [](float value) { return !std::isfinite(value); }, 0.0F);
+    means = vector_tensor(std::move(filled));
+  }
   size_t inner = row.size();
   for (const int64_t size : row.shape()) {
     const auto length = static_cast<size_t>(size);

@@ -21,9 +21,9 @@ void check_options(const DataOptions& options, std::span<const ValueInfo> inputs
   check_sample_options(options);
   if (inputs.empty()) throw input_error("the model has no inputs to feed samples to");
   for (const ValueInfo& input : inputs) {
-    if (element_size(input.type) == 0) {
-      throw input_error("input '{}' is {}, and only numeric tensors can be fed", input.name,
-                        describe(input));
+    if (element_size(input.type) == 0 && input.type != DataType::kString) {
+      throw input_error("input '{}' is {}, and only tensors of numbers or text can be fed",
+                        input.name, describe(input));
     }
   }
 }
@@ -75,11 +75,13 @@ Samples drop_repeats(Splits& given, std::span<const SampleDigest> digests) {
 }  // namespace
 
 Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
-                 exec::Executor& executor, exec::Warnings& warnings)
+                 exec::Executor& executor, exec::Warnings& warnings, const RunReference& reference)
     : Dataset(list_sources(options, inputs, seed, warnings), options, seed, warnings) {
   cache_ = std::make_unique<TensorStore>(kMemoryLimit);
   const bool independent = options.independent || options.random;
   const auto digest = [&](size_t sample, const Tensors& own) {
+    if (!is_processed(sample))
+      about(example(sample).name, [&] { check_missing_values(own, inputs, reference); });
     return SampleDigest{{hash_of(sample, own)}, independent ? SampleSketch() : sketch_of(own)};
   };
   Splits given;

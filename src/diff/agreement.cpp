@@ -40,7 +40,7 @@ tasks::Task task_of(const Agreement& pair, size_t samples) {
     for (const size_t index : task.ids) task.signals.push_back({index});
   }
   task.classifier =
-      tasks::find_classifier(task.outputs, std::min(samples, kJudgedSamples),
+      tasks::find_classifier({signature.inputs, task.outputs}, std::min(samples, kJudgedSamples),
                              [&](size_t sample) { return bridged(pair, sample).first; });
   return task;
 }

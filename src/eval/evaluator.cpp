@@ -26,7 +26,8 @@ bool holds_nan(const Tensor& tensor) {
 Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
                      const data::Samples& samples, exec::Executor& executor,
                      exec::Warnings& warnings)
-    : data_(&setup.data),
+    : source_(&setup.source),
+      data_(&setup.data),
       driver_(&setup.source.driver()),
       engines_(setup.engines),
       executor_(&executor),
@@ -69,7 +70,8 @@ tasks::Task Evaluator::run_reference(const pipeline::FloatModel& source,
                   .is_kept = [&](const exec::Record&) { return bytes <= kJournalLimit; }});
 
   const tasks::ReferenceOutputs outputs = [&](size_t i) { return reference_->get(samples.at(i)); };
-  tasks::Task task = tasks::infer_task(source.tidied().graph.outputs, samples.size(), outputs);
+  tasks::Task task =
+      tasks::infer_task({source.inputs(), source.tidied().graph.outputs}, samples.size(), outputs);
   if (const auto odd = std::ranges::find(has_nan, 1); odd != has_nan.end()) {
     const size_t count = std::ranges::count(has_nan, 1);
     const std::string message =

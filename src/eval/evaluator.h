@@ -4,8 +4,10 @@
 
 #include "base/tensor_store.h"
 #include "data/dataset.h"
+#include "eval/batching.h"
 #include "pipeline/engines.h"
 #include "pipeline/float_model.h"
+#include "quant/network.h"
 #include "tasks/scorer.h"
 
 namespace onnxtune::eval {
@@ -27,7 +29,7 @@ class Evaluator {
   };
 
   /// Runs `reference` on `samples`, the only ones that can be scored later, and infers the task
-  /// from that. Throws InputError if the model has no floating-point output, or is at chance on the
+  /// from that. Throws InputError if the model has no output to judge, or is at chance on the
   /// labels.
   Evaluator(const Setup& setup, const engine::Session& reference, const data::Samples& samples,
             exec::Executor& executor, exec::Warnings& warnings);
@@ -47,6 +49,13 @@ class Evaluator {
   }
   tasks::Scores score(const engine::Session& session, std::span<const size_t> samples,
                       const std::string& fingerprint = {}) const;
+  /// Whether the float model takes batches, and a sample's result in this plan depends on the rest
+  /// of its batch. Dynamic quantization takes one range for all of them.
+  /// Not for use inside a loop of the executor.
+  bool batches_matter(const quant::Plan& plan) const;
+  /// Where they do: as score(), but samples of one shape run together. A shape that few have is
+  /// joined by calibration samples, which are not scored.
+  tasks::Scores score_in_batches(const Candidate& candidate, std::span<const size_t> samples) const;
   /// The float model against itself.
   tasks::Scores float_scores(std::span<const size_t> samples) const;
 
@@ -59,7 +68,7 @@ class Evaluator {
  private:
   tasks::Task run_reference(const pipeline::FloatModel& source, const engine::Session& reference,
                             const data::Samples& samples, exec::Warnings& warnings);
-
+  const pipeline::FloatModel* source_;
   const data::Dataset* data_;
   const pipeline::Driver* driver_;
   pipeline::Engines engines_;
@@ -67,6 +76,8 @@ class Evaluator {
   std::unique_ptr<TensorStore> reference_;
   tasks::Scorer scorer_;
   tasks::Scorer probe_scorer_;
+  mutable bool sought_batching_ = false;
+  mutable std::optional<Batching> batching_;
 };
 
 }  // namespace onnxtune::eval

@@ -4,6 +4,7 @@
 
 #include "base/indices.h"
 #include "exec/executor.h"
+#include "graph/rewrite/fixed_noise.h"
 #include "graph/save.h"
 #include "graph/wiring.h"
 #include "tasks/signals.h"
@@ -44,9 +45,16 @@ class Part {
       if (!std::ranges::contains(given, name, &ValueInfo::name)) outputs_.push_back(name);
     }
     if (outputs_.empty()) return;
-    const graph::Model part = extract(model, given, outputs_);
+    graph::Model part = extract(model, given, outputs_);
     inputs_ = value_names(part.graph.inputs);
-    session_ = engine.load(part, 1);
+    try {
+      session_ = engine.load(part, 1);
+    } catch (const EngineError&) {
+      // A cut gives ranks to values that had none in the whole model. The runtime then infers more
+      // shapes, and some wrongly, as for GroupQueryAttention with Q, K and V in one tensor.
+      for (ValueInfo& input : part.graph.inputs) input.dims.reset();
+      session_ = engine.load(part, 1);
+    }
   }
 
   State run(const State& state) const {
@@ -179,7 +187,9 @@ std::vector<ProbeResult> run_probes(const graph::Model& model, std::span<const P
   std::vector<size_t> order = indices(probes.size());
   std::ranges::stable_sort(order, {}, [&](size_t i) { return probes[i].position; });
   std::vector<size_t> positions;
-  for (const size_t i : order) positions.push_back(probes[i].position);
+  // Noise is seeded from the model's own inputs, so every probe must start at those.
+  const bool from_inputs = draws_noise(model);
+  for (const size_t i : order) positions.push_back(from_inputs ? 0 : probes[i].position);
 
   std::vector<State> states(samples.size());
   const std::vector<Cut> cuts =

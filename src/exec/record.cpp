@@ -25,9 +25,8 @@ uint64_t checksum_of(Frame frame, std::string_view body) {
   return hash_bytes(body, hash_bytes(frame.bytes()));
 }
 
-/// Nothing is scored on strings or narrow types, so they come back undefined.
 std::string_view stored_bytes(const Tensor& tensor) {
-  return tensor.is_plain() ? tensor.bytes() : "";
+  return tensor.is_storable() ? tensor.bytes() : "";
 }
 
 Frame frame_of(std::string_view bytes) {
@@ -42,7 +41,9 @@ std::string encode_record(const std::string& key, const Record& record) {
   Json tensors = Json::array();
   Frame frame{.key_size = static_cast<uint32_t>(key.size())};
   for (const Tensor& tensor : record.tensors) {
-    tensors.push_back(Json::array({std::to_underlying(tensor.type()), tensor.shape()}));
+    const DataType type = tensor.is_storable() ? tensor.type() : DataType::kUndefined;
+    tensors.push_back(
+        Json::array({std::to_underlying(type), tensor.shape(), stored_bytes(tensor).size()}));
     frame.data_size += stored_bytes(tensor).size();
   }
   std::string description;
@@ -67,9 +68,9 @@ Record decode_record(const Bytes& bytes) {
   for (const Json& tensor : description.at(1)) {
     const auto type = static_cast<DataType>(tensor.at(0).get<int>());
     const auto shape = tensor.at(1).get<Shape>();
-    const size_t size = checked_byte_size(shape, element_size(type)).value_or(0);
-    record.tensors.push_back(element_size(type) == 0 ? Tensor()
-                                                     : Tensor(type, shape, bytes.slice(at, size)));
+    const size_t size = tensor.at(2);
+    record.tensors.push_back(
+        type == DataType::kUndefined ? Tensor() : Tensor(type, shape, bytes.slice(at, size)));
     at += size;
   }
   return record;

@@ -42,6 +42,7 @@ std::string int8_obstacle(const quant::WeightUse& use, const quant::Layer& layer
   if (!use.layout && has_own_kernels) return text("the weights of {} stay in float", node.op);
   if (!use.layout) return text("{} has no integer kernel for this weight", node.op);
   const quant::OperatorTraits traits = quant::traits_of(node);
+  if (is_fused_layer(node)) return text("{} has no integer kernel for static ranges", node.op);
   if (traits.kernel == quant::IntegerKernel::kNone && !has_own_kernels)
     return text("{} has no integer kernel", node.op);
   if (layer.weight.rank() == 1) return "a vector weight has no integer kernel";

@@ -11,6 +11,19 @@ namespace {
 /// ConvInteger takes int8 weights only from 1.24 on, and is several times slower with them.
 bool has_unsigned_dynamic_codes(const quant::Layer& layer) { return layer.op == "Conv"; }
 
+/// Empty if ONNX Runtime's QAttention does all that this Attention does.
+std::string attention_obstacle(const graph::Node& node) {
+  const Shape widths = node.attribute("qkv_hidden_sizes", Shape());
+  if (node.input(2).empty()) return "its integer kernel needs a bias";
+  if (std::ranges::adjacent_find(widths, std::not_equal_to()) != widths.end())
+    return "its integer kernel needs Q, K and V of one width";
+  if (!node.input(5).empty() || !node.input(6).empty() ||
+      node.attribute<int64_t>("do_rotary", 0) != 0 ||
+      node.attribute<int64_t>("past_present_share_buffer", 0) != 0)
+    return "its integer kernel takes no attention bias, rotary embedding or shared cache";
+  return {};
+}
+
 /// Writes the int8-dynamic layers of one graph.
 class DynamicLowering {
  public:
@@ -23,11 +36,7 @@ class DynamicLowering {
     std::string codes = work_->codes.at(layer);
     if (node.attribute<int64_t>("transA", 0) != 0) input = writer_->step("Transpose", {input});
     if (node.attribute<int64_t>("transB", 0) != 0) codes = writer_->step("Transpose", {codes});
-    if (!encoded.smoothing.empty()) {
-      input = writer_->step("Mul", {input, writer_->constant(node.name + ".smooth",
-                                                             vector_tensor(encoded.smoothing))});
-    }
-    const std::vector<std::string>& quantized = quantized_input(input);
+    const std::vector<std::string>& quantized = quantized_input(smoothed(input, node, encoded));
 
     const bool is_conv = node.is("Conv");
     const std::string sums = writer_->fresh(node.name + ".i");
@@ -55,6 +64,22 @@ class DynamicLowering {
     writer_->node("Add", {writer_->step("Mul", {floats, scale}), bias}, node.outputs[0]);
   }
 
+  void write_attention(graph::Node node, size_t layer) {
+    const EncodedLayer& encoded = work_->encodings.of(layer, Format::kInt8Dynamic);
+    const std::vector<std::string>& quantized =
+        quantized_input(smoothed(node.input(0), node, encoded));
+    const std::string scales =
+        writer_->constant(node.name + ".s", vector_tensor(encoded.weight.scales));
+    node.op = "QAttention";
+    node.inputs = {quantized[0], work_->codes.at(layer), node.input(2), quantized[1],
+                   scales,       node.input(3),          quantized[2],  "",
+                   node.input(4)};
+    while (node.inputs.back().empty()) node.inputs.pop_back();
+    node.attributes.erase("qkv_hidden_sizes");
+    node.attributes.erase("rotary_embedding_dim");
+    writer_->copy(std::move(node));
+  }
+
   /// ONNX has no integer LSTM, so this one is ONNX Runtime's own.
   void write_lstm(graph::Node node, size_t input_layer, size_t state_layer) {
     node.op = "DynamicQuantizeLSTM";
@@ -78,6 +103,13 @@ class DynamicLowering {
   }
 
  private:
+  std::string smoothed(const std::string& input, const graph::Node& node,
+                       const EncodedLayer& encoded) {
+    if (encoded.smoothing.empty()) return input;
+    return writer_->step(
+        "Mul", {input, writer_->constant(node.name + ".smooth", vector_tensor(encoded.smoothing))});
+  }
+
   /// Codes, scale and zero point; found once, however many layers read the input.
   const std::vector<std::string>& quantized_input(const std::string& input) {
     std::vector<std::string>& parts = quantized_[input];
@@ -109,6 +141,8 @@ void lower_dynamic(Lowering& work) {
       const std::vector<size_t>& layers = layers_by_path[scope + node.name];
       if (node.is("LSTM") && layers.size() == 2) {
         lowering.write_lstm(std::move(node), layers[0], layers[1]);
+      } else if (is_fused_layer(node) && !layers.empty()) {
+        lowering.write_attention(std::move(node), layers[0]);
       } else if (!node.is("LSTM") && !layers.empty()) {
         lowering.write_product(node, layers[0]);
       } else {
@@ -129,6 +163,7 @@ struct Int8Dynamic : IntegerWeights {
     if (network.model.opset() < 11) return "int8-dynamic needs opset 11";
     if (node.is("LSTM") && use.is_recurrent() && node.attribute<int64_t>("layout", 0) == 0)
       return {};
+    if (use.layout && node.op == "Attention") return attention_obstacle(node);
     if (!use.layout || quant::traits_of(node).kernel == quant::IntegerKernel::kNone ||
         layer.weight.rank() == 1) {
       return text("{} has no integer kernel for this weight", node.op);

@@ -37,6 +37,7 @@ graph::Model lower(const quant::Network& network, const Encodings& encodings,
                    const quant::Plan& plan) {
   graph::Model model = lower_unpruned(network, encodings, plan);
   prune(model.graph);
+  restore(model.graph, network.stored);
   return model;
 }
 
@@ -71,8 +72,11 @@ void round_activation(graph::Graph& graph, const std::string& tensor,
 size_t layer_bytes(const quant::Network& network, const Encodings& encodings, size_t layer,
                    Format format) {
   const quant::Layer& original = network.layers[layer];
-  if (format == Format::kFp32) return original.weight.bytes().size();
-  return Schemes::at(format).bytes(original, network, encodings.of(layer, format));
+  if (format != Format::kFp32)
+    return Schemes::at(format).bytes(original, network, encodings.of(layer, format));
+  const auto stored = network.stored.find(original.weight_name);
+  return stored == network.stored.end() || !original.scope.empty() ? original.weight.bytes().size()
+                                                                   : stored->second.bytes();
 }
 
 }  // namespace onnxtune::formats

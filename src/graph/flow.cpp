@@ -36,7 +36,7 @@ bool has_data_dependent_shapes(const Graph& graph) {
 bool is_quantized(const Node& node) {
   return node.op.contains("QuantizeLinear") || node.op.contains("DequantizeLinear") ||
          node.op.starts_with("QLinear") || node.op.contains("Integer") ||
-         node.op == "MatMulNBits" || node.op == "QGemm";
+         node.named({"MatMulNBits", "QGemm", "QAttention"});
 }
 
 }  // namespace onnxtune::graph

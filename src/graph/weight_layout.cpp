@@ -14,7 +14,7 @@ std::optional<WeightLayout> convolution(const Node& node, const Dims& dims) {
   const auto groups = static_cast<size_t>(group);
   if (dims.size() < 3 || group < 1 || dims[0] % groups != 0) return std::nullopt;
   const size_t taps = product(std::span(dims).subspan(2));
-  if (node.is("Conv")) {
+  if (!node.is("ConvTranspose")) {
     return WeightLayout{groups, dims[0] / groups, dims[1] * taps, taps, false, 0};
   }
   // Output channels lie on axis 1, except that a depthwise layer has one for each input.
@@ -34,15 +34,21 @@ WeightLayout matrix_product(const Dims& dims) {
 
 }  // namespace
 
+bool is_fused_layer(const Node& node) {
+  return node.domain == "com.microsoft" &&
+         node.named({"Attention", "FusedConv", "FusedGemm", "FusedMatMul", "GemmFastGelu"});
+}
+
 std::optional<WeightLayout> weight_layout(const Node& node, const Shape& shape) {
+  const bool fused = is_fused_layer(node);
   if (shape.empty() || std::ranges::contains(shape, 0) || node.input(0).empty() ||
-      node.outputs.size() != 1) {
+      (!fused && (!node.domain.empty() || node.outputs.size() != 1))) {
     return std::nullopt;
   }
   const Dims dims(shape.begin(), shape.end());
-  if (node.is("Conv") || node.is("ConvTranspose")) return convolution(node, dims);
+  if (node.named({"Conv", "ConvTranspose", "FusedConv"})) return convolution(node, dims);
   if (node.is("MatMul")) return matrix_product(dims);
-  if (!node.is("Gemm") || dims.size() != 2) return std::nullopt;
+  if ((!node.is("Gemm") && !fused) || dims.size() != 2) return std::nullopt;
   if (node.attribute<int64_t>("transB", 0) == 0) return matrix_product(dims);
   return WeightLayout{.rows = dims[0], .columns = dims[1], .scale_axis = 0};
 }

@@ -29,8 +29,11 @@ struct WeightLayout {
   }
 };
 
-/// Nothing unless `node` is a Conv, ConvTranspose, Gemm or MatMul whose second input can have
-/// this shape.
+/// Whether it is one of ONNX Runtime's own operators that begin with a convolution or a product.
+bool is_fused_layer(const Node& node);
+
+/// Nothing unless `node` is a Conv, ConvTranspose, Gemm, MatMul or fused layer whose second input
+/// can have this shape.
 std::optional<WeightLayout> weight_layout(const Node& node, const Shape& shape);
 
 }  // namespace onnxtune::graph

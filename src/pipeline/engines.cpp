@@ -4,7 +4,9 @@
 
 #include "base/cpu.h"
 #include "engine/ort_engine.h"
+#include "graph/rewrite/fixed_noise.h"
 #include "graph/wiring.h"
+#include "pipeline/seeded_engine.h"
 
 namespace onnxtune::pipeline {
 namespace {
@@ -18,6 +20,7 @@ struct WeightSlots {
 std::vector<WeightSlots> weight_slots(const graph::Node& node) {
   if (node.is("DequantizeLinear")) return {{0, 2}};
   if (node.is("MatMulInteger")) return {{1, 3}};
+  if (node.op == "QAttention") return {{1, 7}};
   if (node.op == "DynamicQuantizeLSTM") return {{1, 9}, {2, 11}};
   return {};
 }
@@ -77,10 +80,8 @@ std::shared_ptr<const engine::Engine> stock_engine_with_exact_sums() {
   return engine::ort_engine({.rewrite = with_unsigned_weights}, {});
 }
 
-}  // namespace
-
-Engines engines_for(const target::Target& target, std::shared_ptr<const engine::Engine> deployed,
-                    exec::Warnings& warnings) {
+Engines with_exact_sums(const target::Target& target,
+                        std::shared_ptr<const engine::Engine> deployed, exec::Warnings& warnings) {
   if (!int8_sums_saturate() || target.weights.bits < 8 || !target.weights.is_signed)
     return {std::move(deployed)};
   const std::shared_ptr<const engine::Engine> exact = stock_engine_with_exact_sums();
@@ -90,6 +91,19 @@ Engines engines_for(const target::Target& target, std::shared_ptr<const engine::
            "measured on a copy with the same weights in uint8, which gives the target's sums",
            target.name));
   return {exact, exact};
+}
+
+}  // namespace
+
+Engines engines_for(const FloatModel& source, const target::Target& target,
+                    std::shared_ptr<const engine::Engine> deployed, exec::Warnings& warnings) {
+  Engines engines = with_exact_sums(target, std::move(deployed), warnings);
+  if (!with_fixed_noise(source.tidied())) return engines;
+  warnings.warn(
+      text("{} is not deterministic; it is compared with the same random numbers on both sides, "
+           "and the result stays random",
+           source.name()));
+  return {seeded_engine(engines.deployed), seeded_engine(engines.analyser)};
 }
 
 }  // namespace onnxtune::pipeline

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "engine/engine.h"
+#include "pipeline/float_model.h"
 #include "target/target.h"
 
 namespace onnxtune::pipeline {
@@ -15,8 +16,9 @@ struct Engines {
   std::shared_ptr<const engine::Engine> analyser = engine::stock_engine();
 };
 
-/// Makes ONNX Runtime add as the target does, where this CPU would not.
-Engines engines_for(const target::Target& target, std::shared_ptr<const engine::Engine> deployed,
-                    exec::Warnings& warnings);
+/// Makes ONNX Runtime add as the target does, where this CPU would not. For a model that draws
+/// random numbers, both engines are seeded_engine()s.
+Engines engines_for(const FloatModel& source, const target::Target& target,
+                    std::shared_ptr<const engine::Engine> deployed, exec::Warnings& warnings);
 
 }  // namespace onnxtune::pipeline

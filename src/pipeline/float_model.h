@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "graph/load.h"
@@ -29,6 +30,11 @@ class FloatModel {
   /// The file as it is; or tidied, if the engine only takes it so or its interface was changed.
   std::unique_ptr<engine::Session> load(const engine::Engine& engine, int threads,
                                         Tidying tidying = Tidying::kAllowed) const;
+
+  /// `session`, which is of this model, must outlive the result.
+  std::function<Tensors(const Tensors&)> runner(const engine::Session& session) const {
+    return [this, &session](const Tensors& feed) { return driver_->run(session, feed); };
+  }
 
   /// One feed of random values; or none, if the model does not run on it.
   std::vector<Tensors> made_up_feeds() const;

@@ -112,7 +112,7 @@ Patches sample_patches(const graph::Node& node, const Shape& weight_shape,
                        const graph::WeightLayout& layout, const Tensor& input, size_t limit,
                        Random& random) {
   if (input.size() == 0) return {};
-  if (node.is("Conv") || node.is("ConvTranspose")) {
+  if (node.named({"Conv", "ConvTranspose", "FusedConv"})) {
     return convolution_patches(node, weight_shape, layout, input, limit, random);
   }
   Patches patches{.positions = input.size() / layout.columns / layout.groups};

@@ -73,7 +73,7 @@ class ReadFinder {
     if (tensor.type() != DataType::kFloat) return;
 
     WeightUse use{node, slot, scopes_.back().prefix + node.name, position, scopes_.size() > 1};
-    if (slot == 1 && traits_of(node).role == Role::kLayer) {
+    if (slot == 1 && (traits_of(node).role == Role::kLayer || is_fused_layer(node))) {
       use.layout = weight_layout(node, tensor.shape());
     }
     const ConstantKey key{holder->prefix, name};
@@ -94,10 +94,12 @@ void describe_layer(Layer& layer, const std::vector<WeightUse>& reads) {
   const bool recurrent = first.is_recurrent();
   layer.op = first.node.op;
   layer.layout = first.layout ? *first.layout : table_layout(layer.weight, recurrent);
-  layer.unknown_use = !first.layout && !recurrent && !first.node.is("Gather");
+  layer.unknown_use = !first.layout && !recurrent && !first.node.is("Gather") &&
+                      first.node.op != "EmbedLayerNormalization";
   layer.id = first.path;
   if (recurrent) layer.id += first.slot == 1 ? ".W" : ".R";
-  if (layer.unknown_use) layer.id += text(".{}", first.slot);
+  if (layer.unknown_use || (!recurrent && !first.node.domain.empty()))
+    layer.id += text(".{}", first.slot);
 }
 
 Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector<WeightUse>& reads,

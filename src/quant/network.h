@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "exec/warnings.h"
+#include "graph/rewrite/widen.h"
 #include "graph/weight_layout.h"
 #include "graph/wiring.h"
 #include "target/target.h"
@@ -85,6 +86,7 @@ struct Network {
   std::set<std::string> kept;  ///< The scoped paths of the nodes to leave alone.
   std::shared_ptr<const target::Target> target;
   std::shared_ptr<const Device> device;  ///< With none, every node fits the target.
+  graph::StoredForms stored;  ///< A weight that stays in float goes back to its form here.
 
   /// Whether a node of the main graph is left alone, at the user's wish or the target's.
   bool stays_float(size_t node) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <map>
 
 #include "base/text.h"
 #include "report/budget_text.h"
@@ -91,8 +92,26 @@ void add_own_score(ComparisonTable& table, const std::string& name, double refer
 }
 
 /// Without a budget, it shows what suits any model.
+bool guards_signals(const results::Budget& budget) {
+  return std::ranges::any_of(
+      budget.guards, [](const results::Guard& guard) { return guard.min_sqnr.has_value(); });
+}
+
+/// "21.3 dB, channel 4 of 'boxes'". Release 0.2.0 stored only the figure.
+std::string worst_channel_text(const results::Scoring& scoring, const results::Metrics& measured) {
+  std::string cell = number_text(measured.number("worst_channel_sqnr_db"), Unit::kDecibels);
+  const std::optional<double> channel = measured.number("worst_channel");
+  if (!channel || cell == "exact") return cell;
+  cell += text(", channel {:.0f}", *channel);
+  for (size_t i = 0; scoring.names.size() > 1 && i < scoring.names.size(); ++i) {
+    if (measured.number("worst_channel_output") == static_cast<double>(i))
+      cell += text(" of '{}'", one_line(scoring.names[i]));
+  }
+  return cell;
+}
+
 void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
-                  const results::Budget* budget) {
+                  const results::Budget* budget, const results::Scoring& scoring) {
   if (!budget || limits_answers(*budget))
     table.add_interval("agreement", "agreement", Unit::kShare);
   if (first.number("accuracy")) {
@@ -110,8 +129,7 @@ void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
     }
     if (const auto reference = first.number("reference_own_score"); reference && budget->own_score)
       add_own_score(table, one_line(budget->own_score->name), *reference);
-    if (std::ranges::any_of(budget->guards,
-                            [](const results::Guard& guard) { return guard.min_sqnr.has_value(); }))
+    if (guards_signals(*budget))
       table.add_interval("other outputs", "other_sqnr_db", Unit::kDecibels);
   }
   for (const MetricInfo& info : further) {
@@ -123,9 +141,31 @@ void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
   if (budget && !budget->limits.contains("min_sqnr")) return;
   table.add_interval("SQNR", "sqnr_db", Unit::kDecibels);
   if (!first.number("worst_channel_sqnr_db")) return;
-  table.add_figure("worst channel", "", [](const results::Metrics& measured) {
-    return number_text(measured.number("worst_channel_sqnr_db"), Unit::kDecibels);
-  });
+  table.add_figure("worst channel", "no limit",
+                   std::bind_front(worst_channel_text, std::cref(scoring)));
+}
+
+/// The limited figures again, for the picks that were also tested in batches.
+void add_batches(ComparisonTable& table, const TuneResult& run) {
+  std::map<const QuantizedModel*, results::Fidelity> tested;
+  for (const auto& [name, pick] : shipped_picks(run)) {
+    for (const results::Trial& trial : pick.trials) {
+      if (trial.point == pick.point && trial.in_batches) tested[&pick] = *trial.in_batches;
+    }
+  }
+  if (tested.empty()) return;
+  std::vector<MetricInfo> shown;
+  for (const LimitedMetric& limited : limited_metrics(run.budget)) shown.push_back(limited.info);
+  if (guards_signals(run.budget))
+    shown.push_back({"other_sqnr_db", "other outputs", Unit::kDecibels});
+  shown.push_back({"id_agreement", "ids unchanged", Unit::kShare});
+  for (const MetricInfo& info : shown) {
+    if (!tested.begin()->second.interval(info.name)) continue;
+    table.add(info.label + " in batches", "", [&](const QuantizedModel& model) {
+      return tested.contains(&model) ? interval_text(tested[&model].interval(info.name), info.unit)
+                                     : "the same";
+    });
+  }
 }
 
 void add_formats(ComparisonTable& table, size_t layers) {
@@ -191,7 +231,8 @@ std::vector<TextRow> comparison_rows(const TuneResult& run) {
   }
   add_size_and_latency(table, run.model.bytes);
   if (const auto& first = table.models.front()->fidelity) {
-    add_fidelity(table, *first, &run.budget);
+    add_fidelity(table, *first, &run.budget, run.scoring);
+    add_batches(table, run);
     if (run.options.strategy == Strategy::kStepwise && first->number("dissimilarity")) {
       table.add_figure("dissimilarity", "", [](const results::Metrics& measured) {
         return three_digits(measured.number("dissimilarity").value_or(0));
@@ -207,7 +248,8 @@ std::vector<TextRow> comparison_rows(const QuantizeResult& result) {
   ComparisonTable table;
   table.add_column("converted", result.output);
   add_size_and_latency(table, result.model.bytes);
-  if (const auto& fidelity = result.output.fidelity) add_fidelity(table, *fidelity, nullptr);
+  if (const auto& fidelity = result.output.fidelity)
+    add_fidelity(table, *fidelity, nullptr, result.scoring.value_or(results::Scoring()));
   add_formats(table, result.layers.size());
   return table.rows;
 }

@@ -26,7 +26,7 @@ double bad_end(const Metric& metric, const stats::Interval& interval) {
 
 Budget with_default_limit(Budget budget, const Task& task) {
   if (has_limit(budget)) return budget;
-  if (task.labelled || task.classifier.gives_probabilities) {
+  if (task.labelled || task.classifier.gives_probabilities || task.signals.empty()) {
     budget.min_agreement = kDefaultAgreement;
   } else {
     budget.min_sqnr = kDefaultSqnr;
@@ -54,7 +54,7 @@ Criteria::Criteria(const Budget& budget, const Task& task, const std::string& mo
     return limits_.emplace_back(&Metrics::at(id), value, true).value;
   };
   if (coverage_ < Coverage::kSignals) guards_.min_sqnr = guard(MetricId::kSideSqnr, kDefaultSqnr);
-  if (coverage_ < Coverage::kEverything)
+  if (coverage_ < Coverage::kEverything && !task.signals.empty())
     guards_.min_unchanged = guard(MetricId::kIdAgreement,
                                   limit_of(budget_, "min-agreement").value_or(kDefaultAgreement));
   const bool only_answers =

@@ -1,3 +1,5 @@
+#include "tasks/ids.h"
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -48,9 +50,7 @@ struct IdAgreement : Metric {
   bool applies(const Task& task) const override { return !task.ids.empty(); }
 
   Stats observe(const Observation& seen) const override {
-    std::vector<double> changed;
-    for (const size_t output : seen.task.ids)
-      changed.push_back(changed_share(seen.reference.at(output), seen.outputs.at(output)));
+    std::vector<double> changed = changed_ids(seen);
     if (seen.task.expects_equality) changed = {std::ranges::max(changed) > 0 ? 1.0 : 0.0};
     return Stats().add(std::move(changed));
   }
@@ -91,4 +91,12 @@ struct IdAgreement : Metric {
 const Metrics::Add<IdAgreement> id_metric(MetricId::kIdAgreement);
 
 }  // namespace
+
+std::vector<double> changed_ids(const Observation& seen) {
+  std::vector<double> changed;
+  for (const size_t output : seen.task.ids)
+    changed.push_back(changed_share(seen.reference.at(output), seen.outputs.at(output)));
+  return changed;
+}
+
 }  // namespace onnxtune::tasks

@@ -36,11 +36,13 @@ Scorer Scorer::for_probes() const {
 Score Scorer::score(const data::Example& example, const Tensors& reference,
                     const Tensors& outputs) const {
   Score score{.new_rows = example.new_rows};
-  for (const Metric* metric : metrics_) {
+  const auto observe = [&](const Metric* metric) {
     if (!score.stats.contains(metric->statistic()))
       score.stats.emplace(metric->statistic(),
                           metric->observe({task_, example, reference, outputs}));
-  }
+  };
+  std::ranges::for_each(metrics_, observe);
+  observe(&Metrics::at(MetricId::kNoise));  // Fallbacks go by it, whatever the task.
   return score;
 }
 

@@ -43,9 +43,11 @@ struct Sqnr : SignalMetric {
   }
 
   std::map<std::string, double> details(StatsList stats) const override {
-    const std::optional<double> channel = noise_of(stats).worst_channel;
-    if (!channel) return {};
-    return {{"worst_channel_sqnr_db", stats::to_db(*channel)}};
+    const std::optional<ChannelNoise> worst = noise_of(stats).worst_channel;
+    if (!worst) return {};
+    return {{"worst_channel_sqnr_db", stats::to_db(worst->ratio)},
+            {"worst_channel", static_cast<double>(worst->channel)},
+            {"worst_channel_output", static_cast<double>(worst->output)}};
   }
 
   double forecast(StatsList stats, const Outlook& outlook) const override {

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tasks/ids.h"
+
 namespace onnxtune::tasks {
 namespace {
 
-std::optional<double> worst_channel(StatsList stats, size_t signal) {
-  std::optional<double> worst;
+std::optional<ChannelNoise> worst_channel(StatsList stats, size_t signal) {
+  const size_t output = stats[0]->rows<SignalScore>()[signal].output;
+  std::optional<ChannelNoise> worst;
   for (size_t channel = 0; channel < stats[0]->rows<stats::Power>(signal + 1).size(); ++channel) {
     stats::Power total;
     size_t active = 0;
@@ -16,9 +19,19 @@ std::optional<double> worst_channel(StatsList stats, size_t signal) {
       total += power;
       if (power.signal > 0) ++active;
     }
-    if (active * 2 > stats.size()) worst = std::max(worst.value_or(0), total.ratio());
+    if (active * 2 > stats.size())
+      worst = std::max(worst, std::optional(ChannelNoise{total.ratio(), output, channel}));
   }
   return worst;
+}
+
+/// Where a model gives nothing but ids, the share that changed stands for the size of the noise,
+/// which it follows. So 1% is 40 dB.
+Stats ids_as_signal(const Observation& seen) {
+  const double changed = std::ranges::max(changed_ids(seen));
+  return Stats()
+      .add(std::vector<SignalScore>{{.power = {1, changed * changed}}})
+      .add(std::vector<stats::Power>());
 }
 
 }  // namespace
@@ -31,7 +44,7 @@ SignalScore compare_signal(const Signal& signal, const Tensor& reference, const 
   // Results of another shape, such as another number of boxes, have nothing in common.
   const bool alike = reference.shape() == actual.shape();
   const std::span<const float> got = actual_floats.values<float>();
-  SignalScore result{.same_shape = alike};
+  SignalScore result{.output = signal.index, .same_shape = alike};
   if (channels) channels->assign(signal.channels, {});
   const bool by_channel = channels && signal.channels > 0 &&
                           signal.channel_axis < reference.rank() &&
@@ -94,6 +107,7 @@ Noise noise_of(StatsList stats) {
 
 /// The first table has a row for each signal, and each further one has a signal's channels.
 Stats SignalMetric::observe(const Observation& seen) const {
+  if (seen.task.signals.empty()) return ids_as_signal(seen);
   std::vector<SignalScore> scores;
   std::vector<std::vector<stats::Power>> channels(seen.task.signals.size());
   for (const Signal& signal : seen.task.signals) {

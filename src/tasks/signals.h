@@ -10,6 +10,7 @@ namespace onnxtune::tasks {
 struct SignalScore {
   stats::Power power;
   double cosine = 1;
+  size_t output = 0;  ///< Among all the model's outputs.
   bool same_shape = true;
   bool is_side_output = false;  ///< See Task.
 };
@@ -23,18 +24,28 @@ SignalScore compare_signal(const Signal& signal, const Tensor& reference, const 
 /// As in Task::signals.
 std::span<const SignalScore> signals_of(const Score& score);
 
+struct ChannelNoise {
+  double ratio = 0;
+  size_t output = 0;
+  size_t channel = 0;
+
+  auto operator<=>(const ChannelNoise&) const = default;
+};
+
 /// Noise over signal, pooled over samples.
 struct Noise {
   double total = 0;  ///< Summed over outputs.
   double worst = 0;  ///< Of the worst output.
   /// Of the worst channel among those that carry a signal in most samples.
-  std::optional<double> worst_channel;
+  std::optional<ChannelNoise> worst_channel;
   std::optional<double> side;  ///< guarded() of the side outputs, if there are any.
   bool reshaped = false;       ///< An output had another shape.
 
   /// A pooled figure hides a small channel that is ruined. This is the worst output's noise, or the
   /// worst channel's less 10 dB if that is more.
-  double guarded() const { return std::max(worst, worst_channel.value_or(0) / 10); }
+  double guarded() const {
+    return std::max(worst, worst_channel.value_or(ChannelNoise()).ratio / 10);
+  }
 };
 
 Noise noise_of(StatsList stats);
@@ -44,6 +55,7 @@ class SignalMetric : public Metric {
  public:
   using Metric::Metric;
 
+  bool applies(const Task& task) const override { return !task.signals.empty(); }
   std::string_view statistic() const override { return kSignals; }
   Stats observe(const Observation& seen) const override;
   bool has_converged(StatsList stats) const override;

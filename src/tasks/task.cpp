@@ -4,11 +4,15 @@
 #include <cmath>
 #include <numeric>
 
+#include "tasks/state.h"
+
 namespace onnxtune::tasks {
 namespace {
 
 /// More channels than this are not watched one by one: the scores would outgrow the outputs.
 constexpr size_t kMaxChannels = 512;
+/// With fewer ids in a sample, most probes would change none.
+constexpr size_t kDenseIds = 256;
 
 /// [N, C, H, W], [N, C, anchors] or [..., C]: whichever of the two axes is the shorter.
 size_t channel_axis(const Tensor& output) {
@@ -76,10 +80,18 @@ bool is_distribution(std::span<const float> row) {
          std::abs(std::accumulate(row.begin(), row.end(), 0.0) - 1) < 2e-3;
 }
 
-Classifier find_classifier(std::span<const ValueInfo> outputs, size_t samples,
+Classifier find_classifier(const Signature& signature, size_t samples,
                            const ReferenceOutputs& reference) {
+  const std::vector<ValueInfo>& outputs = signature.outputs;
   std::vector<ClassEvidence> evidence;
-  for (const Tensor& output : reference(0)) evidence.push_back({class_count(output)});
+  std::vector<std::string> described;
+  for (const Tensor& output : reference(0)) {
+    const size_t i = evidence.size();
+    const bool state = is_state(signature, i);
+    evidence.push_back({state ? 0 : class_count(output)});
+    described.push_back(
+        text("'{}' is {}", outputs[i].name, state ? "state" : describe(outputs[i])));
+  }
   for (size_t sample = 0; sample < samples; ++sample) {
     const Tensors tensors = reference(sample);
     for (size_t i = 0; i < tensors.size(); ++i) evidence[i].add(tensors[i]);
@@ -88,7 +100,8 @@ Classifier find_classifier(std::span<const ValueInfo> outputs, size_t samples,
     return output.plausible() && output.probabilities;
   });
 
-  Classifier found{.problem = "no output is a row of class scores"};
+  Classifier found{.problem =
+                       text("no output is a row of class scores ({})", join_some(described, 3))};
   std::vector<std::string> names;
   for (size_t i = 0; i < evidence.size(); ++i) {
     if (!evidence[i].plausible() || evidence[i].probabilities != any_probabilities) continue;
@@ -99,8 +112,8 @@ Classifier find_classifier(std::span<const ValueInfo> outputs, size_t samples,
   return {.problem = text("several outputs could be the class scores ({})", join_some(names))};
 }
 
-Task infer_task(std::vector<ValueInfo> outputs, size_t samples, const ReferenceOutputs& reference) {
-  Task task{std::move(outputs)};
+Task infer_task(const Signature& signature, size_t samples, const ReferenceOutputs& reference) {
+  Task task{signature.outputs};
   const Tensors first = reference(0);
   for (size_t index = 0; index < first.size(); ++index) {
     const Tensor& output = first[index];
@@ -113,9 +126,12 @@ Task infer_task(std::vector<ValueInfo> outputs, size_t samples, const ReferenceO
       task.signals.push_back({index});
     }
   }
-  if (task.signals.empty())
-    throw input_error("the model has no floating-point output to compare; export its scores too");
-  task.classifier = find_classifier(task.outputs, samples, reference);
+  if (task.signals.empty() && task.ids.empty())
+    throw input_error("the model has no tensor output to compare; name inner ones with @outputs");
+  task.ranks_by_ids = task.signals.empty() && std::ranges::all_of(task.ids, [&](size_t id) {
+                        return first[id].size() >= kDenseIds;
+                      });
+  task.classifier = find_classifier(signature, samples, reference);
   return task;
 }
 

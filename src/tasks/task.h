@@ -38,6 +38,8 @@ struct Task {
   std::vector<ValueInfo> outputs;
   std::vector<Signal> signals;
   std::vector<size_t> ids;  ///< The outputs that are only equal or not.
+  /// There are no signals, but a sample has so many ids that their changes can rank layers.
+  bool ranks_by_ids = false;
   Classifier classifier;
   bool labelled = false;  ///< The examples' classes are those of the classifier.
   LabelProblem label_problem;
@@ -61,11 +63,11 @@ bool is_distribution(std::span<const float> row);
 using ReferenceOutputs = std::function<Tensors(size_t sample)>;
 
 /// Probabilities win over other rows of numbers. If that leaves several, none is chosen: agreement
-/// on the wrong one would prove nothing.
-Classifier find_classifier(std::span<const ValueInfo> outputs, size_t samples,
+/// on the wrong one would prove nothing. State is never chosen.
+Classifier find_classifier(const Signature& signature, size_t samples,
                            const ReferenceOutputs& reference);
 
-/// Without labels. Throws InputError if the model has no floating-point output.
-Task infer_task(std::vector<ValueInfo> outputs, size_t samples, const ReferenceOutputs& reference);
+/// Without labels. Throws InputError if the model has no output that is a tensor.
+Task infer_task(const Signature& signature, size_t samples, const ReferenceOutputs& reference);
 
 }  // namespace onnxtune::tasks

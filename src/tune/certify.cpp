@@ -95,10 +95,18 @@ class Examiner {
     saved.commit();
     trial.bytes = saved.bytes();
     const tasks::Criteria& criteria = goal_->criteria;
-    const tasks::Scores scores = evaluator_->score(saved_candidate(trial, 1), held_out);
+    const eval::Candidate candidate = saved_candidate(trial, 1);
+    const tasks::Scores scores = evaluator_->score(candidate, held_out);
     trial.fidelity = evaluator_->scorer().measure(scores, criteria.confidence());
     trial.changed = most_changed(scores, held_out, criteria.limits_only_answers());
     trial.verdict = criteria.judge(trial.fidelity);
+    if (evaluator_->batches_matter(points_[point].plan)) {
+      evaluator_->executor().begin_stage(text("certifying plan {} in batches", point),
+                                         held_out.size());
+      const tasks::Fidelity& in_batches = trial.in_batches.emplace(evaluator_->scorer().measure(
+          evaluator_->score_in_batches(candidate, held_out), criteria.confidence()));
+      trial.verdict = std::max(trial.verdict, criteria.judge(in_batches));
+    }
     return trials_[point] = std::move(trial);
   }
 

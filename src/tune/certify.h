@@ -32,6 +32,7 @@ struct Trial {
   std::string fingerprint;  ///< For the journal.
   size_t bytes = 0;
   tasks::Fidelity fidelity;
+  std::optional<tasks::Fidelity> in_batches;  ///< Where they matter. The verdict is of both.
   tasks::Verdict verdict = tasks::Verdict::kFailed;
   std::vector<tasks::ChangedSample> changed;
   std::optional<eval::Latency> latency;  ///< Once a pick has chosen it.

@@ -47,11 +47,15 @@ Point measure_point(const formats::Prepared& model, const eval::Evaluator& evalu
   evaluator.executor().begin_stage(stage, samples.size());
   const graph::Model built = model.build(plan);
   const eval::Candidate candidate = evaluator.candidate(built);
-  tasks::Scores measured = evaluator.score(candidate, samples.first(subsample.first_look()));
+  const auto score = [&](std::span<const size_t> some) {
+    return evaluator.batches_matter(plan) ? evaluator.score_in_batches(candidate, some)
+                                          : evaluator.score(candidate, some);
+  };
+  tasks::Scores measured = score(samples.first(subsample.first_look()));
   const bool converged = !model.network.has_branches() && criteria.has_converged(measured);
   if (evaluator.executor().deadline().stop_reason() == exec::StopReason::kNone && !converged &&
       criteria.budget_use(subsample.complete(measured), held_out) <= kHopeless) {
-    measured.append_range(evaluator.score(candidate, samples.subspan(measured.size())));
+    measured.append_range(score(samples.subspan(measured.size())));
   }
   const tasks::Scores scores = subsample.complete(measured);
   return {.plan = plan,

@@ -5,6 +5,7 @@
 
 #include "formats/analyse.h"
 #include "formats/cached_encode.h"
+#include "formats/defaults.h"
 #include "formats/fusion.h"
 #include "quant/io_type.h"
 #include "quant/regions.h"
@@ -76,11 +77,18 @@ graph::Model checked_normal_form(const pipeline::FloatModel& source, const data:
   return model;
 }
 
-void warn_of_foreign_nodes(const graph::Graph& whole, exec::Warnings& warnings) {
+void warn_of_foreign_nodes(const quant::Network& network, const formats::SearchSpace& space,
+                           exec::Warnings& warnings) {
+  std::set<std::string> with_kernels;
+  for (size_t i = 0; i < space.size(); ++i) {
+    if (quant::computes_in_integers(space.choices(i)))
+      with_kernels.insert_range(network.layers[i].paths);
+  }
   std::set<std::string> operators;
-  for_each_graph(whole, [&](const graph::Graph& graph, const std::string&) {
+  for_each_graph(network.model.graph, [&](const graph::Graph& graph, const std::string& scope) {
     for (const graph::Node& node : graph.nodes) {
-      if (!node.domain.empty()) operators.insert(text("{}.{}", node.domain, node.op));
+      if (!node.domain.empty() && !with_kernels.contains(scope + node.name))
+        operators.insert(text("{}.{}", node.domain, node.op));
     }
   });
   if (operators.empty()) return;
@@ -106,9 +114,17 @@ void require_layers(const quant::Network& network, const std::string& name) {
     return std::ranges::contains(std::views::values(network.model.graph.constants), type,
                                  &Tensor::type);
   };
+  for (const graph::Node& node : network.model.graph.nodes) {
+    if (node.domain == "ai.onnx.ml" &&
+        node.named({"LinearClassifier", "LinearRegressor", "SVMClassifier", "SVMRegressor",
+                    "TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}))
+      throw input_error(
+          "{}: its numbers are attributes of {}, not weights, and ONNX has no narrower type for "
+          "those",
+          name, node.op);
+  }
   std::string_view cause = "has no float32 weights";
   if (stores(DataType::kDouble)) cause = "has float64 weights, not float32 ones";
-  if (stores(DataType::kHalf)) cause = "is already in fp16";
   throw input_error("{}: {}, so there is nothing to do; start from a float32 model", name, cause);
 }
 
@@ -130,10 +146,15 @@ formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation&
   const engine::Engine& analyser = *engines.analyser;
   graph::Model model = checked_normal_form(source, request.data, analyser, warnings);
   std::set<std::string> kept = request.keep ? request.keep(model.graph) : std::set<std::string>();
+  graph::StoredForms stored = about(source.name(), [&] { return widen(model.graph); });
+  // A target that takes no such format may have no Cast either.
+  if (!request.target.has(formats::kSafestFormat))
+    std::erase_if(stored, [](const auto& entry) { return entry.second.halves.defined(); });
   auto [network, space] = about(
       source.name(), [&] { return analyse_as_asked(std::move(model), std::move(kept), request); });
+  network.stored = std::move(stored);
   require_layers(network, source.name());
-  warn_of_foreign_nodes(network.model.graph, warnings);
+  warn_of_foreign_nodes(network, space, warnings);
 
   if (const std::optional<Judging>& judging = request.judging) {
     if (request.data) {

@@ -52,7 +52,7 @@ void limit_unjudged_layers(const quant::Network& network, formats::SearchSpace& 
     if (!is_in(behind_ids)) {
       space.keep_in_float(i, "no output that can be judged depends on it");
       unjudged.push_back(layer.id);
-    } else if (ranks_formats) {
+    } else if (ranks_formats && !task.ranks_by_ids) {
       space.allow_only(i, {&formats::kSafestFormat, 1}, "only integer outputs depend on it");
     }
   }

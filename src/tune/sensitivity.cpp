@@ -111,10 +111,12 @@ std::vector<formats::ByFormat<double>> probe_weights(const formats::Prepared& mo
   for (size_t i = 0; i < probed.size(); ++i) {
     const auto [layer, measured] = probed[i];
     const double cost = model.encodings.of(layer, measured).weight.cost;
+    // That a probe changed no id does not show that fewer bits change none.
+    const double error = std::max(measured_errors[i], evaluator.task().ranks_by_ids ? 1e-8 : 0);
     for (const Format format : quantized_formats()) {
       const std::optional<formats::EncodedLayer>& encoded = model.encodings.layers[layer][format];
       if (!encoded || cost == 0) continue;
-      errors[layer][format] = measured_errors[i] * encoded->weight.cost / cost;
+      errors[layer][format] = error * encoded->weight.cost / cost;
     }
   }
   return errors;

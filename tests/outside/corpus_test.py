@@ -14,7 +14,6 @@ pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="../shared is not be
 CASES = sorted(path.name for path in CORPUS.glob("cases/*")) or ["none"]
 REFUSED = {
     "partly_quantized": "already quantized",
-    "already_fp16": "already in fp16, so there is nothing to do",
     "float64_model": "float64",
 }
 WARNINGS = {
@@ -66,6 +65,9 @@ def test_valid(tool, name, route):
     words += ["--data", case / "data", "--jobs", 1]
     if name in REFUSED:
         assert REFUSED[name] in tool.error(*words)
+        return
+    if (name, route) == ("already_fp16", "fp16"):
+        assert "already in fp16, so there is nothing to do" in tool.error(*words)
         return
 
     record = tool.json(*words)

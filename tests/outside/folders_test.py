@@ -1,11 +1,9 @@
 """A folder that holds one model, with its configs and tokenizer."""
 
-import json
 import shlex
 import shutil
 from pathlib import Path
 
-import onnx
 import pytest
 from judge import dense, run, samples, sqnr
 

@@ -302,7 +302,8 @@ def test_a_repository_is_a_model_folder(tool, hub, monkeypatch, name):
 
 
 def test_a_repository_without_a_model_says_so(tool, hub):
-    assert "no model.onnx and no onnx/model.onnx" in tool.error("inspect", "hf://owner/other")
+    done = tool.run("inspect", "hf://owner/other")
+    assert done.returncode == 2 and "no model.onnx and no onnx/model.onnx" in done.stderr
 
 
 def test_no_secret_of_a_url_is_shown_or_stored(tool, hub, monkeypatch):

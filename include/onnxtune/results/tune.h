@@ -58,6 +58,7 @@ struct Scoring {
   std::optional<std::string> class_output;
   bool labels_used = false;
   std::string label_problem;
+  std::vector<std::string> names;  ///< Of the outputs. Release 0.2.0 did not store them.
 };
 
 struct Latency {
@@ -93,6 +94,8 @@ struct Trial {
   std::size_t point = 0;
   Verdict verdict = Verdict::kFailed;
   Fidelity fidelity;
+  /// Of the same samples in batches, where those change a result. The verdict is of both.
+  std::optional<Fidelity> in_batches;
 };
 
 struct PickedLayer {

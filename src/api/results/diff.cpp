@@ -60,8 +60,8 @@ results::Metrics figures_of(const diffing::Agreement& agreement) {
   results::Fidelity measured = to_result(agreement.fidelity);
   const auto is_left_out = [&](const auto& entry) {
     const std::string& name = entry.first;
-    return name == "dissimilarity" || name == "worst_channel_sqnr_db" || name == "other_sqnr_db" ||
-           (name == "kl_divergence" && !agreement.ranks);
+    return name == "dissimilarity" || name.starts_with("worst_channel") ||
+           name == "other_sqnr_db" || (name == "kl_divergence" && !agreement.ranks);
   };
   results::Metrics figures{std::move(measured.intervals), std::move(measured.numbers)};
   std::erase_if(figures.intervals, is_left_out);

@@ -121,7 +121,8 @@ results::Data data_result(const DataOptions& options, const data::Dataset& data)
 results::Scoring scoring_result(const tasks::Task& task) {
   results::Scoring result{.outputs = task.outputs.size(),
                           .labels_used = task.labelled,
-                          .label_problem = task.label_problem.reason};
+                          .label_problem = task.label_problem.reason,
+                          .names = value_names(task.outputs)};
   for (size_t i = 0; i < task.outputs.size(); ++i) {
     if (i == task.classifier.output) result.class_output = task.outputs[i].name;
     if (!std::ranges::contains(task.signals, i, &tasks::Signal::index) &&

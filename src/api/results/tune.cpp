@@ -146,7 +146,7 @@ TuneResult tune_result(const FinishedRun& run, const exec::Context& context) {
     for (const tuning::Trial& trial : picked.trials) {
       pick.trials.push_back({trial.point,
                              reporting::from_word<results::Verdict>(to_string(trial.verdict)),
-                             to_result(trial.fidelity)});
+                             to_result(trial.fidelity), to_result(trial.in_batches)});
     }
   }
   result.thumbnails = thumbnails.all();

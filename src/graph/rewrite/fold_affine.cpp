@@ -33,7 +33,8 @@ void set_bias(Node& node, Graph& graph, Namer& namer, std::vector<float> bias) {
 /// The layout of the node's weight, if that is a constant which nothing else reads.
 std::optional<WeightLayout> own_weight(const Node& node, const Graph& graph, const Wiring& wiring) {
   const Tensor* weight = graph.constant(node.input(1));
-  if (!weight || weight->type() != DataType::kFloat || !wiring.only_reader(node.input(1))) {
+  if (!weight || weight->type() != DataType::kFloat || !wiring.only_reader(node.input(1)) ||
+      is_fused_layer(node)) {
     return std::nullopt;
   }
   return weight_layout(node, weight->shape());

@@ -18,8 +18,14 @@ Model with_usable_opset(Model model, exec::Warnings& warnings) {
   try {
     return convert_opset(model, opset);
   } catch (const InputError& error) {
-    warnings.warn(text("the model stays at opset {}, since converting it to {} failed: {}",
-                       model.opset(), opset, error.what()));
+    std::string cause = text("converting it to {} failed: {}", opset, error.what());
+    for_each_graph(model.graph, [&](const Graph& graph, const std::string&) {
+      for (const Node& node : graph.nodes) {
+        if (node.domain.empty() && !parameter_names(node.op))
+          cause = text("opset {} has no {}", opset, node.op);
+      }
+    });
+    warnings.warn(text("the model stays at opset {}, since {}", model.opset(), cause));
     return model;
   }
 }

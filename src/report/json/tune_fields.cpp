@@ -21,7 +21,7 @@ void fields(Codec& io, results::Data& s) {
 
 void fields(Codec& io, results::Scoring& s) {
   FIELDS(s.outputs, added_later(s.unjudged), s.class_output, s.labels_used,
-         empty_as_null(s.label_problem));
+         empty_as_null(s.label_problem), added_later(s.names));
 }
 
 void fields(Codec& io, results::Latency& s) { FIELDS(s.ratio, s.q1, s.q3, s.float_ms); }
@@ -34,7 +34,9 @@ void fields(Codec& io, results::Fidelity& s) {
              s);
 }
 
-void fields(Codec& io, results::Trial& s) { FIELDS(s.point, s.verdict, s.fidelity); }
+void fields(Codec& io, results::Trial& s) {
+  FIELDS(s.point, s.verdict, s.fidelity, only_if_set(s.in_batches));
+}
 
 void fields(Codec& io, results::PickedLayer& s) {
   FIELDS(s.format, s.bytes, s.ms, s.sensitivity, s.weight_db, s.local_db, s.accumulated_db,

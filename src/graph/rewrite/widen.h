@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "graph/graph.h"
+
+// Only dense float32 weights can be rounded. These passes give others that form, and take it away
+// again from those that stay as they are.
+
+namespace onnxtune::graph {
+
+/// How the file held a constant of the main graph that is now dense float32.
+struct StoredForm {
+  Tensor widened;
+  Tensor halves;       ///< Undefined if it was sparse.
+  std::string sparse;  ///< Still encoded.
+
+  size_t bytes() const { return halves.bytes().size() + sparse.size(); }
+};
+using StoredForms = std::map<std::string, StoredForm>;
+
+/// Whether most of the bytes of its floating-point constants are float16.
+bool is_half_model(const Graph& graph);
+
+/// Makes sparse weights dense, unless they take under half a byte for each entry. A half model then
+/// computes in float32, between inputs and outputs of the types that it had.
+StoredForms widen(Graph& graph);
+
+/// Stores as it was each constant that has not changed since.
+void restore(Graph& graph, const StoredForms& forms);
+
+}  // namespace onnxtune::graph
