@@ -68,9 +68,13 @@ void choose_format(QuantizeOptions& options, const target::Target& target) {
 }
 
 void check_gain(const QuantizeOptions& options, const SourceModel& source) {
+  const graph::Graph& graph = source.tidied().graph;
+  if (options.io_type && !std::ranges::contains(graph.inputs, DataType::kFloat, &ValueInfo::type) &&
+      !std::ranges::contains(graph.outputs, DataType::kFloat, &ValueInfo::type))
+    throw input_error("{}: has no float32 input or output for @io-type to change", source.name());
   // Halves behind Casts are only how the weights are stored, and normalising widens them.
-  if (options.format && info_of(*options.format).bits == 16 &&
-      is_half_model(source.tidied().graph) && is_half_model(source.normalized().graph))
+  if (options.format && info_of(*options.format).bits == 16 && is_half_model(graph) &&
+      is_half_model(source.normalized().graph))
     throw input_error("{}: is already in fp16, so there is nothing to do", source.name());
 }
 

@@ -25,7 +25,8 @@ void choose_format(QuantizeOptions& options, const target::Target& target);
 void check_sample_needs(const QuantizeOptions& options,
                         const std::optional<formats::PlanFile>& plan);
 
-/// Throws InputError if the model already computes in the format that is asked for.
+/// Throws InputError if the model already has the format that is asked for, or no input or
+/// output whose type could change.
 void check_gain(const QuantizeOptions& options, const SourceModel& source);
 
 }  // namespace onnxtune::api

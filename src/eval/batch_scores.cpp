@@ -11,6 +11,7 @@ namespace onnxtune::eval {
 namespace {
 
 constexpr size_t kSmallestBatch = 8;
+constexpr size_t kPaddedMates = 2;
 
 /// Positions in `samples`.
 std::vector<std::vector<size_t>> batches_of(std::span<const size_t> samples,
@@ -31,23 +32,85 @@ std::vector<std::vector<size_t>> batches_of(std::span<const size_t> samples,
   return batches;
 }
 
+/// Adds calibration samples that fill the batch, or bring padding into it.
+std::vector<Tensors> with_mates(std::vector<Tensors> feeds, size_t first, const Batching& batching,
+                                const data::Dataset& data) {
+  const std::string kind = batching.kind_of(feeds.front());
+  const data::Samples& mates = data.splits().calibration;
+  size_t padded = 0;
+  for (size_t i = 0; i < kSmallestBatch; ++i) {
+    Tensors mate = data.feed(mates[(first + i) % mates.size()]);
+    const bool pads = batching.kind_of(mate) != kind && padded++ < kPaddedMates;
+    if (pads || feeds.size() < std::min(kSmallestBatch, batching.most_samples()))
+      feeds.push_back(std::move(mate));
+  }
+  return feeds;
+}
+
+bool takes_feed(const data::RunReference& run, const Tensors& feed) {
+  try {
+    run(feed);
+    return true;
+  } catch (const EngineError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 bool Evaluator::batches_matter(const quant::Plan& plan) const {
   if (!quant::has_arithmetic(plan, Arithmetic::kDynamicInteger)) return false;
-  if (!std::exchange(sought_batching_, true)) {
-    const engine::DeferredSession reference([&] { return source_->load(*engines_.analyser, 1); });
-    const data::Samples& some = splits().calibration;
-    batching_ = Batching::find(source_->inputs(), data_->feed(some.front()),
-                               data_->feed(some.back()), source_->runner(reference));
+  if (std::exchange(sought_batching_, true)) return batching_.has_value();
+  const engine::DeferredSession reference([&] { return source_->load(*engines_.analyser, 1); });
+  const data::Samples& some = splits().calibration;
+  batching_ = Batching::find(source_->inputs(), data_->feed(some.front()), data_->feed(some.back()),
+                             source_->runner(reference));
+  if (!batching_ && may_take_batches(source_->inputs())) {
+    warnings_->warn(
+        "the float model gives no result for each of two joined samples, so dynamic ranges are "
+        "only tested on samples as they are given; larger batches may lose more");
   }
   return batching_.has_value();
+}
+
+/// A mate that was cut may be no valid sample, and a model may take batches of some shapes only.
+/// Where the float model refuses the batch too, it runs without mates, or else one at a time.
+tasks::Scores Evaluator::score_batch(const engine::Session& session, const data::Samples& samples,
+                                     const Batching& batching,
+                                     const data::RunReference& reference) const {
+  std::vector<Tensors> own;
+  for (const size_t sample : samples) own.push_back(data_->feed(sample));
+  tasks::Scores scores;
+  const auto add = [&](const Tensors& expected, const Tensors& got) {
+    scores.push_back(scorer_.score(data_->example(samples[scores.size()]), expected, got));
+  };
+  for (const std::vector<Tensors>& feeds :
+       {with_mates(own, samples.front(), batching, *data_), own}) {
+    const Tensors joined = batching.join(feeds);
+    Tensors outputs;
+    try {
+      outputs = driver_->run(session, joined);
+    } catch (const EngineError&) {
+      if (takes_feed(reference, joined)) throw;
+      continue;
+    }
+    const Tensors mixed = batching.mixes_rows() ? reference(joined) : Tensors();
+    for (size_t i = 0; i < samples.size(); ++i) {
+      const Tensors alone = reference_->get(samples[i]);
+      add(mixed.empty() ? alone : batching.part(mixed, i, feeds.size(), alone),
+          batching.part(outputs, i, feeds.size(), alone));
+    }
+    return scores;
+  }
+  for (const size_t sample : samples) add(reference_->get(sample), run(session, sample));
+  return scores;
 }
 
 tasks::Scores Evaluator::score_in_batches(const Candidate& candidate,
                                           std::span<const size_t> samples) const {
   if (!batching_) return score(candidate, samples);
   const Batching& batching = *batching_;
+  const engine::DeferredSession reference([&] { return source_->load(*engines_.analyser, 1); });
   const std::vector<std::vector<size_t>> batches =
       batches_of(samples, batching, *data_, *executor_);
   const auto members = [&](size_t batch) {
@@ -56,19 +119,10 @@ tasks::Scores Evaluator::score_in_batches(const Candidate& candidate,
     return own;
   };
   const auto measure = [&](size_t batch) {
-    const data::Samples own = members(batch);
-    const data::Samples& mates = splits().calibration;
-    std::vector<Tensors> feeds;
-    for (const size_t sample : own) feeds.push_back(data_->feed(sample));
-    while (feeds.size() < std::min(kSmallestBatch, batching.most_samples()))
-      feeds.push_back(data_->feed(mates[(own.front() + feeds.size()) % mates.size()]));
-    const Tensors outputs = driver_->run(candidate.session, batching.join(feeds));
     exec::Records records;
-    for (const size_t sample : own) {
-      records.push_back(
-          to_record(scorer_.score(data_->example(sample), reference_->get(sample),
-                                  batching.part(outputs, records.size(), feeds.size()))));
-    }
+    for (const tasks::Score& score :
+         score_batch(candidate.session, members(batch), batching, source_->runner(reference)))
+      records.push_back(to_record(score));
     return as_one(records);
   };
   tasks::Scores scores(samples.size());

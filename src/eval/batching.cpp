@@ -41,12 +41,31 @@ Tensor cycled_along(const Tensor& tensor, size_t axis, size_t first, size_t leng
   return resized_along(tensor, axis, length, std::move(bytes));
 }
 
-/// `like` itself, if `tensor` cannot take its shape.
-Tensor shaped_like(Tensor tensor, const Tensor& like) {
+/// The first `kept` entries of an axis, and then zeros up to `length`.
+Tensor padded_along(const Tensor& tensor, size_t axis, size_t kept, size_t length) {
+  const size_t outer = outer_size(tensor, axis);
+  const size_t entry = tensor.bytes().size() / outer / tensor.dim(axis);
+  std::string bytes;
+  for (size_t block = 0; block < outer; ++block) {
+    bytes += tensor.bytes().substr(block * tensor.dim(axis) * entry, kept * entry);
+    bytes.append((length - kept) * entry, '\0');
+  }
+  return resized_along(tensor, axis, length, std::move(bytes));
+}
+
+/// A longer one is cut so that it is padded too, since padding widens the ranges inside a model.
+/// The result is `like` itself, if `tensor` cannot take its shape.
+Tensor shaped_like(Tensor tensor, const Tensor& like, size_t batch_axis) {
   if (tensor.shape() == like.shape()) return tensor;
-  if (!tensor.is_plain() || tensor.size() == 0 || tensor.rank() != like.rank()) return like;
+  if (!tensor.is_plain() || tensor.size() == 0 || like.size() == 0 || tensor.rank() != like.rank())
+    return like;
   for (size_t axis = 0; axis < like.rank(); ++axis) {
-    if (tensor.dim(axis) != like.dim(axis)) tensor = cycled_along(tensor, axis, 0, like.dim(axis));
+    const size_t own = tensor.dim(axis);
+    const size_t length = like.dim(axis);
+    if (own == length) continue;
+    tensor = axis == batch_axis
+                 ? cycled_along(tensor, axis, 0, length)
+                 : padded_along(tensor, axis, own < length ? own : (length + 1) / 2, length);
   }
   return tensor;
 }
@@ -96,28 +115,55 @@ std::vector<std::string> batch_symbols(std::span<const ValueInfo> inputs) {
   return symbols;
 }
 
-}  // namespace
+/// Exporters often squeeze those axes away for a single sample.
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
 
-std::optional<Batching> Batching::find(std::span<const ValueInfo> inputs, const Tensors& first,
-                                       const Tensors& second, const data::RunReference& run) {
-  for (const std::string& symbol : batch_symbols(inputs)) {
-    Batching batching;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const std::optional<size_t> axis = batch_axis(inputs[i], symbol);
-      batching.input_axes_.push_back(axis < first[i].rank() ? axis : std::nullopt);
-    }
-    try {
-      if (batching.fits(first, second, run)) return batching;
-    } catch (const EngineError&) {
-      continue;  // That axis is not one of samples.
-    }
+/// The axis of `both` that holds `alone` twice.
+std::optional<size_t> doubled_axis(const Tensor& alone, const Tensor& both) {
+  for (size_t axis = 0; axis < both.rank() && (axis == 0 || both.is_plain()); ++axis) {
+    Shape half = both.shape();
+    half[axis] /= 2;
+    const bool matches = alone.rank() == both.rank()
+                             ? half == alone.shape()
+                             : without_ones(half) == without_ones(alone.shape());
+    if (both.dim(axis) > 0 && both.dim(axis) % 2 == 0 && matches) return axis;
   }
   return std::nullopt;
 }
 
-/// It also finds the axes of the outputs, and the size of a batch.
+}  // namespace
+
+bool may_take_batches(std::span<const ValueInfo> inputs) { return !batch_symbols(inputs).empty(); }
+
+std::optional<Batching> Batching::find(std::span<const ValueInfo> inputs, const Tensors& first,
+                                       const Tensors& second, const data::RunReference& run) {
+  std::optional<Batching> found;
+  for (const std::string& symbol : batch_symbols(inputs)) {
+    // The second sample may be no valid one once it is cut.
+    for (const Tensors* mate : {&second, &first}) {
+      Batching batching;
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const std::optional<size_t> axis = batch_axis(inputs[i], symbol);
+        batching.input_axes_.push_back(axis < first[i].rank() ? axis : std::nullopt);
+      }
+      try {
+        if (!batching.fits(first, *mate, run)) break;
+      } catch (const EngineError&) {
+        continue;
+      }
+      if (!batching.mixes_rows_) return batching;
+      if (!found) found = batching;
+      break;
+    }
+  }
+  return found;
+}
+
+/// It also sets all members but the axes of the inputs.
 bool Batching::fits(const Tensors& first, const Tensors& second, const data::RunReference& run) {
-  if (std::ranges::none_of(input_axes_, &std::optional<size_t>::has_value)) return false;
   const Tensors alone = run(first);
   size_t bytes = 1;
   for (const Tensors* tensors : {&first, &alone}) {
@@ -126,20 +172,17 @@ bool Batching::fits(const Tensors& first, const Tensors& second, const data::Run
   most_samples_ = std::clamp<size_t>(kBatchBytes / bytes, 2, kLargestBatch);
   const Tensors both = run(join(std::vector{first, second}));
   for (size_t i = 0; i < alone.size(); ++i) {
-    Shape shape = alone[i].shape();
-    const size_t axis = std::ranges::mismatch(shape, both[i].shape()).in1 - shape.begin();
-    if (axis < shape.size()) shape[axis] *= 2;
-    const bool is_split = shape != alone[i].shape();
-    if (shape != both[i].shape() || (is_split && axis > 0 && !both[i].is_plain())) return false;
-    output_axes_.push_back(is_split ? std::optional(axis) : std::nullopt);
+    output_axes_.push_back(doubled_axis(alone[i], both[i]));
+    if (!output_axes_.back() && alone[i].shape() != both[i].shape()) return false;
   }
-  const Tensors own = part(both, 0, 2);
+  const Tensors own = part(both, 0, 2, alone);
   for (size_t i = 0; i < alone.size(); ++i) {
-    if (is_floating(alone[i].type()) &&
-        stats::to_db(tasks::compare_signal({}, alone[i], own[i]).power.ratio()) < kUnmixedDb)
-      return false;
+    mixes_rows_ =
+        mixes_rows_ ||
+        (is_floating(alone[i].type()) &&
+         stats::to_db(tasks::compare_signal({}, alone[i], own[i]).power.ratio()) < kUnmixedDb);
   }
-  return true;
+  return std::ranges::any_of(output_axes_, &std::optional<size_t>::has_value);
 }
 
 std::string Batching::kind_of(const Tensors& feed) const {
@@ -156,19 +199,21 @@ Tensors Batching::join(std::span<const Tensors> feeds) const {
     const std::optional<size_t> axis = input_axes_[i];
     if (!axis) continue;
     Tensors parts;
-    for (const Tensors& feed : feeds) parts.push_back(shaped_like(feed[i], batch[i]));
+    for (const Tensors& feed : feeds) parts.push_back(shaped_like(feed[i], batch[i], *axis));
     batch[i] = joined_along(parts, *axis);
   }
   return batch;
 }
 
-Tensors Batching::part(const Tensors& outputs, size_t index, size_t count) const {
+Tensors Batching::part(const Tensors& outputs, size_t index, size_t count,
+                       const Tensors& alone) const {
   Tensors own = outputs;
   for (size_t i = 0; i < own.size(); ++i) {
     const std::optional<size_t> axis = output_axes_[i];
     if (!axis || *axis >= own[i].rank()) continue;
     const size_t length = own[i].dim(*axis) / count;
     own[i] = cycled_along(own[i], *axis, index * length, length);
+    if (own[i].size() == alone[i].size()) own[i] = own[i].reshaped(alone[i].shape());
   }
   return own;
 }

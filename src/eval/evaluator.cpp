@@ -27,6 +27,7 @@ Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
                      const data::Samples& samples, exec::Executor& executor,
                      exec::Warnings& warnings)
     : source_(&setup.source),
+      warnings_(&warnings),
       data_(&setup.data),
       driver_(&setup.source.driver()),
       engines_(setup.engines),

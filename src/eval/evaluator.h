@@ -30,7 +30,7 @@ class Evaluator {
 
   /// Runs `reference` on `samples`, the only ones that can be scored later, and infers the task
   /// from that. Throws InputError if the model has no output to judge, or is at chance on the
-  /// labels.
+  /// labels. `warnings` must outlive it.
   Evaluator(const Setup& setup, const engine::Session& reference, const data::Samples& samples,
             exec::Executor& executor, exec::Warnings& warnings);
 
@@ -68,7 +68,11 @@ class Evaluator {
  private:
   tasks::Task run_reference(const pipeline::FloatModel& source, const engine::Session& reference,
                             const data::Samples& samples, exec::Warnings& warnings);
+  tasks::Scores score_batch(const engine::Session& session, const data::Samples& samples,
+                            const Batching& batching, const data::RunReference& reference) const;
+
   const pipeline::FloatModel* source_;
+  exec::Warnings* warnings_;
   const data::Dataset* data_;
   const pipeline::Driver* driver_;
   pipeline::Engines engines_;

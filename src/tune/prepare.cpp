@@ -125,6 +125,8 @@ void require_layers(const quant::Network& network, const std::string& name) {
   }
   std::string_view cause = "has no float32 weights";
   if (stores(DataType::kDouble)) cause = "has float64 weights, not float32 ones";
+  if (is_half_model(network.model.graph))
+    cause = "is in fp16, and has a sequence or a map among its inputs or outputs";
   throw input_error("{}: {}, so there is nothing to do; start from a float32 model", name, cause);
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from judge import dense, make, normal, operators, run, samples, sqnr, weight
+from judge import dense, kept_db, make, nodes, normal, operators, run, samples, sqnr, weight
 
 TUNE = ["tune", "model.onnx", "--data", "data", "--pick", "smallest", "-o", "out"]
 PICK = "out/smallest.onnx"
@@ -60,6 +60,51 @@ def test_the_figure_in_batches_is_shown_and_true(tool):
     assert re.search(rf"SQNR in batches +{together:.1f} dB", summary)
 
 
+def test_padding_in_a_batch_counts(tool):
+    """Only the padding's own token is large, and no sample holds it."""
+    graph = "(int64[N, T] x) => (float[N, T, 64] y) { e = Gather(table, x)  y = MatMul(e, w) }"
+    table = normal(100, 64) * np.r_[100, np.ones(99)].astype(np.float32)[:, None]
+    random = np.random.default_rng(0)
+    feeds = [{"x": random.integers(1, 100, (1, 8 + i % 2))} for i in range(200)]
+    tool.save(make(graph, table=table, w=weight(64, 64)), feeds)
+    record = tool.json(*TUNE, *DYNAMIC, "--min-sqnr", 25)
+    assert record["picks"]["smallest"]["formats"] == {"w16": 2}
+
+
+@pytest.mark.parametrize(
+    ("outputs", "tail"),
+    [
+        ("float[] y", "y = Squeeze(u)"),
+        ("float[N, 64] u, float y", "a = Abs(u)  y = ReduceMean<keepdims=0>(a)"),
+        ("float[N, 64] y", "n = RandomNormalLike<scale=0.05>(u)  y = Add(u, n)"),
+    ],
+    ids=["squeezed", "pooled", "noisy"],
+)
+def test_batches_are_tested_whatever_follows_the_rows(tool, outputs, tail):
+    graph = f"(float[N, 64] x) => ({outputs}) {{ z = MatMul(x, w)  u = LpNormalization(z) {tail} }}"
+    words = [*TUNE, *DYNAMIC, "--min-sqnr", 25, "--overwrite"]
+    for feeds, chosen in ((samples(1, 64), "int8-dynamic"), (uneven(lambda i: (1, 64)), "w16")):
+        tool.save(make(graph, w=weight(64, 64)), feeds)
+        assert tool.json(*words)["picks"]["smallest"]["formats"] == {chosen: 1}
+
+
+def test_a_mate_that_is_no_sample_once_it_is_cut_is_left_out(tool):
+    graph = """(float[N, T, 64] x, int64[N, 1] last) => (float[N, 64] y) {
+        h = MatMul(x, w)  z = GatherND<batch_dims=1>(h, last)  y = LpNormalization(z) }"""
+    feeds = uneven(lambda i: (1, 2 + i % 3, 64))
+    feeds = [feed | {"last": np.array([[feed["x"].shape[1] - 1]])} for feed in feeds]
+    tool.save(make(graph, w=weight(64, 64)), feeds)
+    record = tool.json(*TUNE, *DYNAMIC, "--min-sqnr", 25)
+    assert (record["picks"]["smallest"]["formats"], record["warnings"]) == ({"w16": 1}, [])
+
+
+def test_a_free_axis_that_takes_no_batch_is_named_in_a_warning(tool):
+    graph = "(float[N, 64] x) => (float[1, 64] y) { r = Reshape(x, one)  y = MatMul(r, w) }"
+    tool.save(make(graph, one=np.array([1, 64]), w=weight(64, 64)), samples(1, 64))
+    (warning,) = tool.json(*TUNE, *DYNAMIC, "--min-sqnr", 25)["warnings"]
+    assert "only tested on samples as they are given" in warning
+
+
 GENERATORS = {
     "normal": "n = RandomNormalLike<scale=0.5>(h)",
     "seeded": "n = RandomNormal<shape=[1, 128], seed=1.0>()",
@@ -102,6 +147,25 @@ def test_each_sample_gets_noise_of_its_own_from_the_right_distribution(tool):
     np.savez("x.npz", x=normal(3000, 64), labels=np.zeros(3000, int))
     record = tool.json("quantize", "model.onnx", "--to", "w8", "--data", "x.npz")
     assert record["output"]["fidelity"]["reference_accuracy"] == pytest.approx(0.841, abs=0.04)
+
+
+def test_each_turn_of_a_loop_gets_noise_of_its_own(tool):
+    """The same draw in all 50 turns would add 17 dB to the signal."""
+    graph = """(float[1, 64] x) => (float[1, 64] y) {
+        h = MatMul(x, w)
+        y = Loop(turns, "", h) <body = walk (int64 i, bool go, float[1, 64] at)
+            => (bool on, float[1, 64] to) {
+            on = Identity(go)  n = RandomNormalLike(at)  to = Add(at, n) }> }"""
+    model = make(graph, w=weight(64, 64), turns=np.array(50))
+    feeds = samples(1, 64)
+    measured = tool.quantize(model, feeds, "w6")["output"]["fidelity"]["sqnr_db"]["estimate"]
+    for path in ("model.onnx", "out.onnx"):
+        seeded = onnx.load(path)
+        draw = next(node for node in nodes(seeded.graph) if node.op_type == "RandomNormalLike")
+        draw.attribute.append(onnx.helper.make_attribute("seed", 1.0))
+        onnx.save(seeded, path)
+    unseen = [{"x": normal(1, 64, seed=i)} for i in range(40)]
+    assert measured == pytest.approx(kept_db(unseen), abs=1.5)
 
 
 WORDS = ["good", "bad", "naïve", "映画", *(f"w{i}" for i in range(60))]

@@ -61,6 +61,17 @@ def test_a_half_weight_that_is_left_alone_does_not_double(tool):
     assert size_of("out.onnx") < 0.8 and kept_db(feeds) > 35
 
 
+def test_what_a_half_model_cannot_take_is_named(tool):
+    model = half_model("float16")
+    tool.save(model, samples(4, 64))
+    words = ["quantize", "model.onnx", "--to", "int8", "--data", "data"]
+    assert "no float32 input or output" in tool.error(*words, "--io-type", "int8")
+    model.graph.node.append(onnx.helper.make_node("SequenceConstruct", ["r", "z"], ["both"]))
+    model.graph.output.append(onnx.helper.make_tensor_sequence_value_info("both", 10, None))
+    tool.save(model)
+    assert "is in fp16, and has a sequence" in tool.error(*words)
+
+
 def sparse_model(share, flat=True):
     graph = "(float[N, 128] x) => (float[N, 32] y) { h = MatMul(x, s)  y = MatMul(h, w) }"
     model = make(graph, w=weight(128, 32))

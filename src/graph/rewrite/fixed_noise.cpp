@@ -78,6 +78,18 @@ class TableReader {
     graph_->nodes.back().outputs = node.outputs;
   }
 
+  /// Gives the rest of a Loop's body another seed in each turn.
+  void mix_in(const std::string& turn) {
+    const auto times = [&](const std::string& value, int64_t factor) {
+      return step("Mul", {value, constant(scalar(factor))});
+    };
+    const std::string number = step("Reshape", {turn, constant(vector_tensor(Shape()))});
+    seed_ = step("Mod", {step("Add", {times(seed_, 31), times(number, 7919)}),
+                         constant(scalar(kNoiseSeeds))});
+  }
+
+  const std::string& seed() const { return seed_; }
+
  private:
   std::string window(Tensor table, const std::string& shape) {
     const std::string count = step("ReduceProd", {shape}, {{"keepdims", int64_t{0}}});
@@ -112,6 +124,30 @@ class TableReader {
   std::string seed_;
 };
 
+/// False if a body that runs several times draws noise, and has no counter.
+bool replace_generators(Graph& graph, const std::string& scope, const std::string& seed,
+                        bool is_loop_body, Namer& namer) {
+  TableReader reader(graph, namer, seed);
+  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  if (is_loop_body) reader.mix_in(graph.inputs.front().name);
+  for (Node& node : nodes) {
+    for (Body& body : node.bodies) {
+      if (!has_generator(body.graph)) continue;
+      const bool counts = node.is("Loop") && !body.graph.inputs.empty();
+      if ((!counts && !node.is("If")) ||
+          !replace_generators(body.graph, scope_of(scope, node, body), reader.seed(), counts,
+                              namer))
+        return false;
+    }
+    if (is_generator(node)) {
+      reader.replace(node, scope + node.name);
+    } else {
+      graph.nodes.push_back(std::move(node));
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 bool draws_noise(const Model& model) {
@@ -141,16 +177,8 @@ std::optional<Model> with_fixed_noise(Model model) {
   Namer namer(model.graph);
   const std::string seed = namer.fresh("seed");
   model.graph.inputs.push_back({seed, DataType::kInt64, fixed_dims({})});
-  edit_each_graph(model.graph, [&](Graph& graph, const std::string& scope) {
-    TableReader reader(graph, namer, seed);
-    for (Node& node : std::exchange(graph.nodes, {})) {
-      if (is_generator(node)) {
-        reader.replace(node, scope + node.name);
-      } else {
-        graph.nodes.push_back(std::move(node));
-      }
-    }
-  });
+  if (!replace_generators(model.graph, "", seed, /*is_loop_body=*/false, namer))
+    return std::nullopt;
   return model;
 }
 

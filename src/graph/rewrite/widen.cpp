@@ -57,6 +57,19 @@ void keep_half_interface(Graph& graph) {
   graph.nodes = std::move(nodes);
 }
 
+/// Sequences, maps and optional values, whose element types stay encoded.
+bool declares_containers(const Graph& whole) {
+  const auto is_container = [](const ValueInfo& value) {
+    return value.type == DataType::kUndefined && !value.extras.empty();
+  };
+  bool found = false;
+  for_each_graph(whole, [&](const Graph& graph, const std::string&) {
+    found = found || std::ranges::any_of(graph.inputs, is_container) ||
+            std::ranges::any_of(graph.outputs, is_container);
+  });
+  return found;
+}
+
 void widen_halves(Graph& whole, StoredForms& forms) {
   edit_each_graph(whole, [&](Graph& graph, const std::string& scope) {
     for (auto& [name, tensor] : graph.constants) {
@@ -87,7 +100,7 @@ bool is_half_model(const Graph& graph) {
 
 StoredForms widen(Graph& graph) {
   StoredForms forms;
-  if (is_half_model(graph)) widen_halves(graph, forms);
+  if (is_half_model(graph) && !declares_containers(graph)) widen_halves(graph, forms);
   std::erase_if(graph.opaque_constants, [&](const auto& entry) {
     const auto& [name, constant] = entry;
     const Tensor dense =

@@ -24,7 +24,8 @@ using StoredForms = std::map<std::string, StoredForm>;
 bool is_half_model(const Graph& graph);
 
 /// Makes sparse weights dense, unless they take under half a byte for each entry. A half model then
-/// computes in float32, between inputs and outputs of the types that it had.
+/// computes in float32, between inputs and outputs of the types that it had; unless one of
+/// those is no tensor.
 StoredForms widen(Graph& graph);
 
 /// Stores as it was each constant that has not changed since.
