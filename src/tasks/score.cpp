@@ -15,6 +15,10 @@ std::vector<const Stats*> stats_of(const Scores& scores, std::string_view statis
 }
 
 std::optional<Scores> without_copies(const Scores& scores) {
+  const auto has_copy = [](const Score& score) {
+    return std::ranges::contains(score.new_rows, false);
+  };
+  if (std::ranges::none_of(scores, has_copy)) return std::nullopt;
   Scores distinct;
   bool changed = false;
   for (const Score& score : scores) {
