@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include "base/json.h"
+#include "base/text.h"
 #include "graph/load.h"
 #include "graph/pending_model.h"
 #include "onnxtune/format.h"
@@ -76,17 +76,15 @@ fs::path only_model(const fs::path& folder) {
   return {};
 }
 
-/// A config.json may be any program's, such as one for our own --config.
+/// A config.json may be any program's, such as one for our own --config. It is not parsed,
+/// since Python writes NaN and Infinity into some.
 bool describes_a_model(const fs::path& folder) {
   if (is_file(folder / "tokenizer.json")) return true;
-  try {
-    const Json config = parse_json(read_text(folder / "config.json"));
-    return std::ranges::any_of(
-        std::array{"model_type", "architectures", "id2label", "pretrained_cfg"},
-        [&](const char* key) { return config.contains(key); });
-  } catch (const InputError&) {
-    return false;
-  }
+  const std::string config =
+      is_file(folder / "config.json") ? read_text(folder / "config.json") : "";
+  return std::ranges::any_of(
+      std::array{"model_type", "architectures", "id2label", "pretrained_cfg"},
+      [&](const char* key) { return config.contains(text("\"{}\"", key)); });
 }
 
 /// `has` says whether there is a file of that name, and may download it.

@@ -10,7 +10,7 @@ from judge import dense, run, samples, sqnr
 LAYOUTS = ["model.onnx", "onnx/model.onnx"]
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "film"]
 SMALL_FILES = {
-    "config.json": '{"model_type": "bert", "id2label": {"0": "no", "1": "yes"}}',
+    "config.json": '{"model_type": "bert", "a": Infinity, "id2label": {"0": "no", "1": "yes"}}',
     "tokenizer_config.json": '{"model_max_length": 77}',
     "vocab.txt": "\n".join(WORDS),
     "1_Pooling/config.json": '{"pooling_mode_cls_token": true}',
