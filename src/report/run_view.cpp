@@ -41,9 +41,10 @@ RunView view_run(TuneResult result, std::vector<Objective> objectives) {
     PointView& point = run.points[index];
     point.picks.push_back(name);
     point.bytes = static_cast<double>(pick.bytes);
-    if (!pick.latency) continue;
-    point.latency = pick.latency->ratio;
-    point.compared_latency = significant_ratio(*pick.latency);
+    const std::optional<results::Latency> timed = pick.latency;
+    if (!timed) continue;
+    point.latency = timed->ratio;
+    point.compared_latency = significant_ratio(*timed);
   }
   if (!picks.empty()) {
     if (const auto& timed = picks.front().model.latency) run.float_ms = timed->float_ms;

@@ -18,10 +18,10 @@ bool has_same_form(const ValueInfo& input, const ValueInfo& output) {
 
 /// Such as next_state, hidden_out, recurrent_in, cache.0, hn or c_0.
 bool is_named_as_state(const ValueInfo& value) {
-  static const std::regex kNames(
+  static const std::regex names(
       "state|hidden|recurrent|rnn|lstm|gru|memory|cache|past|present|"
       "(^|[^a-z])[hc][nxt]?($|[^a-z])");
-  return std::regex_search(lower_case(value.name.substr(0, 256)), kNames);
+  return std::regex_search(lower_case(value.name.substr(0, 256)), names);
 }
 
 }  // namespace

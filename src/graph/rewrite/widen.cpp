@@ -20,7 +20,8 @@ Node cast_node(const std::string& from, const std::string& to, DataType type, Na
 void widen_attributes(Node& node) {
   for (auto& [name, attribute] : node.attributes) {
     const auto* type = std::get_if<int64_t>(&attribute);
-    if ((name == "to" || name == "dtype") && type && *type == std::to_underlying(DataType::kHalf))
+    if ((name == "to" || name == "dtype") && type &&
+        std::cmp_equal(*type, std::to_underlying(DataType::kHalf)))
       attribute = type_attribute(DataType::kFloat);
     if (const auto* tensor = std::get_if<Tensor>(&attribute);
         tensor && tensor->type() == DataType::kHalf)
