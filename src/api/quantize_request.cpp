@@ -7,6 +7,7 @@
 #include "formats/defaults.h"
 #include "graph/rewrite/widen.h"
 #include "onnxtune/onnxtune.h"
+#include "quant/io_type.h"
 
 namespace onnxtune::api {
 
@@ -69,8 +70,7 @@ void choose_format(QuantizeOptions& options, const target::Target& target) {
 
 void check_gain(const QuantizeOptions& options, const SourceModel& source) {
   const graph::Graph& graph = source.tidied().graph;
-  if (options.io_type && !std::ranges::contains(graph.inputs, DataType::kFloat, &ValueInfo::type) &&
-      !std::ranges::contains(graph.outputs, DataType::kFloat, &ValueInfo::type))
+  if (options.io_type && quant::float_interface(graph).empty())
     throw input_error("{}: has no float32 input or output for @io-type to change", source.name());
   // Halves behind Casts are only how the weights are stored, and normalising widens them.
   if (options.format && info_of(*options.format).bits == 16 && is_half_model(graph) &&

@@ -113,6 +113,9 @@ std::vector<SampleDigest> Dataset::scan(Samples& samples, const Scan& how, exec:
     SampleDigest digest;
     try {
       own = samples_[samples[i]].entry.read();
+      if (!is_processed(samples[i]))
+        about(example(samples[i]).name,
+              [&] { check_missing_values(own, how.inputs, how.reference); });
       digest = how.digest(samples[i], own);
     } catch (const InputError& error) {
       return {error.what()};

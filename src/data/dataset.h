@@ -59,8 +59,10 @@ class Dataset {
   struct Scan {
     std::string name;  ///< See Loop.
     const DataSource& source;
+    std::span<const ValueInfo> inputs;
     /// Called from several threads. It throws InputError for a sample that cannot be used.
     std::function<SampleDigest(size_t sample, const Tensors& fields)> digest;
+    RunReference reference;  ///< See check_missing_values().
   };
   /// Reads `samples` on all threads and ranks, and returns a digest for each. One that cannot be
   /// used gets an empty digest, is named in a warning, and is taken out of `samples`. Throws

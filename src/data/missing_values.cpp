@@ -15,17 +15,21 @@ bool is_sound_output(const Tensor& output) {
 }
 
 bool gives_sound_outputs(const Tensors& feed, const RunReference& run) {
-  try {
-    const Tensors outputs = run(feed);
-    // Integers cannot show that they came from NaN.
-    return std::ranges::any_of(outputs, is_floating, &Tensor::type) &&
-           std::ranges::all_of(outputs, is_sound_output);
-  } catch (const EngineError&) {
-    return false;
-  }
+  const Tensors outputs = outputs_if_taken(run, feed).value_or(Tensors());
+  // Integers cannot show that they came from NaN.
+  return std::ranges::any_of(outputs, is_floating, &Tensor::type) &&
+         std::ranges::all_of(outputs, is_sound_output);
 }
 
 }  // namespace
+
+std::optional<Tensors> outputs_if_taken(const RunReference& run, const Tensors& feed) {
+  try {
+    return run(feed);
+  } catch (const EngineError&) {
+    return std::nullopt;
+  }
+}
 
 void check_missing_values(const Tensors& feed, std::span<const ValueInfo> inputs,
                           const RunReference& run) {

@@ -80,8 +80,6 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
   cache_ = std::make_unique<TensorStore>(kMemoryLimit);
   const bool independent = options.independent || options.random;
   const auto digest = [&](size_t sample, const Tensors& own) {
-    if (!is_processed(sample))
-      about(example(sample).name, [&] { check_missing_values(own, inputs, reference); });
     return SampleDigest{{hash_of(sample, own)}, independent ? SampleSketch() : sketch_of(own)};
   };
   Splits given;
@@ -95,7 +93,7 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
   for (size_t i = 0; i < roles.size(); ++i) {
     if (roles[i]->empty()) continue;
     const Scan how{text("reading {}", hash_of(roles[i]->front(), {})), *sources_in(options)[i],
-                   digest};
+                   inputs, digest, reference};
     digests.append_range(scan(*roles[i], how, executor, warnings));
     for (const size_t sample : *roles[i]) {
       samples_[sample].hash = digests[sample].hashes.front();

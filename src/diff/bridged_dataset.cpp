@@ -177,16 +177,10 @@ BridgedDataset::BridgedDataset(const DataOptions& options, std::span<const DiffM
   const engine::DeferredSession session([&] { return first.load(*engine::stock_engine(), 1); });
   data::RunReference reference;
   if (first.model) reference = std::bind_front(&engine::Session::run, &session);
-  const auto checked_digest = [&](size_t sample, const Tensors& fields) {
-    if (!data_.is_processed(sample))
-      about(data_.example(sample).name,
-            [&] { data::check_missing_values(fields, inputs_of(first), reference); });
-    return digest(sample, fields);
-  };
   // The hash in its name lets ranks see that they read the same samples.
   const data::Dataset::Scan how{
       text("reading {}", example.empty() ? 0 : hash_bytes(example.front().bytes())), given,
-      checked_digest};
+      inputs_of(first), std::bind_front(&BridgedDataset::digest, this), reference};
   data::Samples usable = indices(data_.size());
   executor.begin_stage("reading samples", usable.size());
   const std::vector<data::SampleDigest> digests = data_.scan(usable, how, executor, warnings);

@@ -47,15 +47,6 @@ std::vector<Tensors> with_mates(std::vector<Tensors> feeds, size_t first, const 
   return feeds;
 }
 
-bool takes_feed(const data::RunReference& run, const Tensors& feed) {
-  try {
-    run(feed);
-    return true;
-  } catch (const EngineError&) {
-    return false;
-  }
-}
-
 }  // namespace
 
 bool Evaluator::batches_matter(const quant::Plan& plan) const {
@@ -89,9 +80,9 @@ tasks::Scores Evaluator::score_batch(const engine::Session& session, const data:
     const Tensors joined = batching.join(feeds);
     Tensors outputs;
     try {
-      outputs = driver_->run(session, joined);
+      outputs = source_->driver().run(session, joined);
     } catch (const EngineError&) {
-      if (takes_feed(reference, joined)) throw;
+      if (data::outputs_if_taken(reference, joined)) throw;
       continue;
     }
     const Tensors mixed = batching.mixes_rows() ? reference(joined) : Tensors();

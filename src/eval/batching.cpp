@@ -142,35 +142,33 @@ std::optional<Batching> Batching::find(std::span<const ValueInfo> inputs, const 
                                        const Tensors& second, const data::RunReference& run) {
   std::optional<Batching> found;
   for (const std::string& symbol : batch_symbols(inputs)) {
-    // The second sample may be no valid one once it is cut.
-    for (const Tensors* mate : {&second, &first}) {
-      Batching batching;
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        const std::optional<size_t> axis = batch_axis(inputs[i], symbol);
-        batching.input_axes_.push_back(axis < first[i].rank() ? axis : std::nullopt);
-      }
-      try {
-        if (!batching.fits(first, *mate, run)) break;
-      } catch (const EngineError&) {
-        continue;
-      }
-      if (!batching.mixes_rows_) return batching;
-      if (!found) found = batching;
-      break;
+    Batching batching;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const std::optional<size_t> axis = batch_axis(inputs[i], symbol);
+      batching.input_axes_.push_back(axis < first[i].rank() ? axis : std::nullopt);
     }
+    if (!batching.fits(first, second, run)) continue;
+    if (!batching.mixes_rows_) return batching;
+    if (!found) found = batching;
   }
   return found;
 }
 
 /// It also sets all members but the axes of the inputs.
 bool Batching::fits(const Tensors& first, const Tensors& second, const data::RunReference& run) {
-  const Tensors alone = run(first);
+  const std::optional<Tensors> single = data::outputs_if_taken(run, first);
+  if (!single) return false;
+  std::optional<Tensors> pair = data::outputs_if_taken(run, join(std::vector{first, second}));
+  // The second sample may be no valid one once it is cut.
+  if (!pair) pair = data::outputs_if_taken(run, join(std::vector{first, first}));
+  if (!pair) return false;
+  const Tensors& alone = *single;
+  const Tensors& both = *pair;
   size_t bytes = 1;
   for (const Tensors* tensors : {&first, &alone}) {
     for (const Tensor& tensor : *tensors) bytes += tensor.bytes().size();
   }
   most_samples_ = std::clamp<size_t>(kBatchBytes / bytes, 2, kLargestBatch);
-  const Tensors both = run(join(std::vector{first, second}));
   for (size_t i = 0; i < alone.size(); ++i) {
     output_axes_.push_back(doubled_axis(alone[i], both[i]));
     if (!output_axes_.back() && alone[i].shape() != both[i].shape()) return false;

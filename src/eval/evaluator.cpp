@@ -29,12 +29,10 @@ Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
     : source_(&setup.source),
       warnings_(&warnings),
       data_(&setup.data),
-      driver_(&setup.source.driver()),
       engines_(setup.engines),
       executor_(&executor),
       reference_(std::make_unique<TensorStore>(kMemoryLimit)),
-      scorer_(about(setup.source.name(),
-                    [&] { return run_reference(setup.source, reference, samples, warnings); }),
+      scorer_(about(setup.source.name(), [&] { return run_reference(reference, samples); }),
               setup.budget),
       probe_scorer_(scorer_.for_probes()) {
   if (!scorer_.cache_key().empty()) return;
@@ -48,9 +46,8 @@ Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
   executor.map({"own scores", samples, check, [](size_t, const exec::Record&) {}});
 }
 
-tasks::Task Evaluator::run_reference(const pipeline::FloatModel& source,
-                                     const engine::Session& reference, const data::Samples& samples,
-                                     exec::Warnings& warnings) {
+tasks::Task Evaluator::run_reference(const engine::Session& reference,
+                                     const data::Samples& samples) {
   executor_->begin_stage("running the float model", samples.size());
   std::vector<uint8_t> has_nan(samples.size());
   std::atomic<size_t> bytes = 0;
@@ -71,15 +68,15 @@ tasks::Task Evaluator::run_reference(const pipeline::FloatModel& source,
                   .is_kept = [&](const exec::Record&) { return bytes <= kJournalLimit; }});
 
   const tasks::ReferenceOutputs outputs = [&](size_t i) { return reference_->get(samples.at(i)); };
-  tasks::Task task =
-      tasks::infer_task({source.inputs(), source.tidied().graph.outputs}, samples.size(), outputs);
+  tasks::Task task = tasks::infer_task({source_->inputs(), source_->tidied().graph.outputs},
+                                       samples.size(), outputs);
   if (const auto odd = std::ranges::find(has_nan, 1); odd != has_nan.end()) {
     const size_t count = std::ranges::count(has_nan, 1);
     const std::string message =
         text("the float model gives NaN on {}, such as {}", counted(count, "sample"),
              data_->example(samples[odd - has_nan.begin()]).name);
     if (2 * count > samples.size()) throw input_error("{}; check the samples' scale", message);
-    warnings.warn(message);
+    warnings_->warn(message);
   }
   std::vector<tasks::LabelledSample> labelled;
   for (size_t i = 0; i < samples.size() && task.classifier.output; ++i)

@@ -60,21 +60,19 @@ class Evaluator {
   tasks::Scores float_scores(std::span<const size_t> samples) const;
 
   Tensors run(const engine::Session& session, size_t sample) const {
-    return driver_->run(session, data_->feed(sample));
+    return source_->driver().run(session, data_->feed(sample));
   }
   /// On the calling thread, and without opaque metrics.
   tasks::Score probe_score(size_t sample, const Tensors& outputs) const;
 
  private:
-  tasks::Task run_reference(const pipeline::FloatModel& source, const engine::Session& reference,
-                            const data::Samples& samples, exec::Warnings& warnings);
+  tasks::Task run_reference(const engine::Session& reference, const data::Samples& samples);
   tasks::Scores score_batch(const engine::Session& session, const data::Samples& samples,
                             const Batching& batching, const data::RunReference& reference) const;
 
   const pipeline::FloatModel* source_;
   exec::Warnings* warnings_;
   const data::Dataset* data_;
-  const pipeline::Driver* driver_;
   pipeline::Engines engines_;
   exec::Executor* executor_;
   std::unique_ptr<TensorStore> reference_;

@@ -91,7 +91,6 @@ void add_own_score(ComparisonTable& table, const std::string& name, double refer
   table.add_interval(name + " drop", "own_score_drop", Unit::kNumber);
 }
 
-/// Without a budget, it shows what suits any model.
 bool guards_signals(const results::Budget& budget) {
   return std::ranges::any_of(
       budget.guards, [](const results::Guard& guard) { return guard.min_sqnr.has_value(); });
@@ -110,6 +109,7 @@ std::string worst_channel_text(const results::Scoring& scoring, const results::M
   return cell;
 }
 
+/// Without a budget, it shows what suits any model.
 void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
                   const results::Budget* budget, const results::Scoring& scoring) {
   if (!budget || limits_answers(*budget))
@@ -176,6 +176,17 @@ void add_formats(ComparisonTable& table, size_t layers) {
   });
 }
 
+/// The picks of each column of the table: those that are the same file share one.
+std::vector<std::vector<ShippedPick>> pick_columns(const TuneResult& run) {
+  std::vector<std::vector<ShippedPick>> columns;
+  for (const ShippedPick& pick : shipped_picks(run)) {
+    const auto same = std::ranges::find(
+        columns, pick.model.point, [](const auto& column) { return column.front().model.point; });
+    (same == columns.end() ? columns.emplace_back() : *same).push_back(pick);
+  }
+  return columns;
+}
+
 /// A file that one pick tested first, and another as a reserve, has two verdicts.
 std::string verdict_cell(const std::vector<ShippedPick>& picks) {
   const results::Verdict first = picks.front().model.verdict;
@@ -200,16 +211,6 @@ std::vector<ShippedPick> shipped_picks(const TuneResult& run) {
     if (pick.point) picks.push_back({name, pick});
   }
   return picks;
-}
-
-std::vector<std::vector<ShippedPick>> pick_columns(const TuneResult& run) {
-  std::vector<std::vector<ShippedPick>> columns;
-  for (const ShippedPick& pick : shipped_picks(run)) {
-    const auto same = std::ranges::find(
-        columns, pick.model.point, [](const auto& column) { return column.front().model.point; });
-    (same == columns.end() ? columns.emplace_back() : *same).push_back(pick);
-  }
-  return columns;
 }
 
 std::string pick_file_name(const results::PickedModel& pick) {

@@ -18,9 +18,6 @@ struct ShippedPick {
 /// The picks that have a model.
 std::vector<ShippedPick> shipped_picks(const TuneResult& run);
 
-/// The picks of each column of the table: those that are the same file share one.
-std::vector<std::vector<ShippedPick>> pick_columns(const TuneResult& run);
-
 /// "smallest.onnx", or "smallest/" for a model folder.
 std::string pick_file_name(const results::PickedModel& pick);
 /// The name of the model's folder, if that was given; or else of its file.

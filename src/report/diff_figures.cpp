@@ -124,8 +124,8 @@ DataTable comparisons_table(const DiffResult& diff) {
                 number("reference_accuracy", "", percent_text),
                 number("accuracy", "Accuracy", percent_text),
                 {"disagreements", "", count_cell(pair.disagreements.size())}});
-    row.append_range(interval_entries("latency_ratio", "Time", pair.interval("latency_ratio"),
-                                      [](double ratio) { return text("{:.2f}x", ratio); }));
+    row.append_range(
+        interval_entries("latency_ratio", "Time", pair.interval("latency_ratio"), ratio_text));
     row.push_back({"keeps_budget", "In budget", yes_no_cell(pair.keeps_budget)});
     row.push_back({"first_divergence_node", "",
                    pair.first_divergence ? text_cell(pair.first_divergence->node) : Cell()});

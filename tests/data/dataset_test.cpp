@@ -218,7 +218,7 @@ TEST_F(Data, AScanSkipsWhatCannotBeReadOrIsRefused) {
   };
   data::Samples usable = indices(data.size());
   const auto digests =
-      data.scan(usable, {"test", source, digest}, context.executor, context.warnings);
+      data.scan(usable, {"test", source, inputs, digest}, context.executor, context.warnings);
   EXPECT_THAT(usable, ElementsAre(0, 2, 4));
   EXPECT_THAT(digests[4].hashes, ElementsAre(4));
   EXPECT_THAT(context.warnings.all(), ElementsAre(HasSubstr("1.png"), "skipped the fourth"));

@@ -48,12 +48,6 @@ def feeds_of(case):
     return [feed for feed in feeds if all(np.isfinite(value).all() for value in feed.values())]
 
 
-def interface(path):
-    graph = onnx.load(path).graph
-    stored = {tensor.name for tensor in graph.initializer}
-    return [(v.name, v.type) for v in [*graph.input, *graph.output] if v.name not in stored]
-
-
 @pytest.mark.parametrize("route", ["tune", "int8", "int8-dynamic", "fp16"])
 @pytest.mark.parametrize("name", CASES)
 def test_valid(tool, name, route):
@@ -74,7 +68,7 @@ def test_valid(tool, name, route):
     float_bytes = sum(path.stat().st_size for path in case.iterdir() if path.is_file())
     assert result.stat().st_size <= (0.6 if route == "tune" else 0.9) * float_bytes
     onnx.checker.check_model(result, full_check=True)
-    assert interface(result) == interface(model)
+    assert judge.interface(result) == judge.interface(model)
     for expected in WARNINGS.get(name, []):
         assert expected in json.dumps(record["warnings"])
 

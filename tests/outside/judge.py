@@ -97,6 +97,12 @@ def kept_db(feeds, runner=run):
     return sqnr(run("model.onnx", feeds), runner("out.onnx", feeds))
 
 
+def interface(path):
+    graph = onnx.load(path).graph
+    stored = {tensor.name for tensor in graph.initializer}
+    return [(v.name, v.type) for v in [*graph.input, *graph.output] if v.name not in stored]
+
+
 def operators(path):
     return Counter(node.op_type for node in nodes(onnx.load(path).graph))
 

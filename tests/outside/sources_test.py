@@ -8,6 +8,7 @@ import onnx
 import pytest
 from judge import (
     formats,
+    interface,
     kept_db,
     make,
     normal,
@@ -24,11 +25,6 @@ TUNE = ["tune", "model.onnx", "--data", "data", "--pick", "smallest", "-o", "out
 
 def size_of(path):
     return Path(path).stat().st_size / Path("model.onnx").stat().st_size
-
-
-def interface(path):
-    graph = onnx.load(path).graph
-    return [*graph.input, *graph.output]
 
 
 def half_model(outer):

@@ -53,8 +53,9 @@ void fields(Codec& io, results::ChangedSample& s) {
 void fields(Codec& io, results::PickedModel& s) {
   FIELDS(empty_as_null(s.file), empty_as_null(s.weights_file), empty_as_null(s.plan_file), s.point,
          s.verdict);
-  if (s.point) FIELDS(empty_as_null(s.folder));
-  if (s.point) FIELDS(s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity, s.device);
+  if (s.point)
+    FIELDS(empty_as_null(s.folder), s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity,
+           s.device);
   FIELDS(s.trials);
   if (s.point) FIELDS(s.layers, s.changed_samples);
 }
