@@ -44,8 +44,8 @@ foreach(part ${onnxtune_objects})
   target_include_directories(${part} PUBLIC include src)
   target_link_libraries(${part} PUBLIC
     ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ort Eigen3::Eigen hwy::hwy
-    nlohmann_json::nlohmann_json PkgConfig::codecs PkgConfig::downloads Threads::Threads
-    ${CMAKE_DL_LIBS})
+    nlohmann_json::nlohmann_json PkgConfig::codecs PkgConfig::parsers PkgConfig::downloads
+    Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 embed_files(adapter_files "adapters/*.py")
 embed_files(target_files "targets/*.json")

@@ -27,6 +27,9 @@ dependencies:
   - libzip=1.11
   - xxhash=0.8
   - libutf8proc=2
+  - pcre2=10
+  - pugixml=1.15
+  - yaml-cpp=0.8
   - indicators=2.3
   - mpich=5.0  # for several machines
   # Tests

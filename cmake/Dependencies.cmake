@@ -9,6 +9,7 @@ find_package(indicators REQUIRED CONFIG)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libturbojpeg libpng libwebp libzip libxxhash
                                                   libutf8proc)
+pkg_check_modules(parsers REQUIRED IMPORTED_TARGET libpcre2-8 pugixml yaml-cpp)
 pkg_check_modules(downloads REQUIRED IMPORTED_TARGET libcurl libcrypto)
 
 # ONNX Runtime's own CMake config names an include path that holds no headers.

@@ -28,6 +28,8 @@ struct MetricInfo {
   std::string example;  ///< Of a limit, as it is typed.
   std::string help;
   double largest_limit = 1;  ///< The least is 0.
+  /// If it is the loss in a task's own metric, that metric's name: its key in Budget::max_drop.
+  std::string drop_in;
 };
 
 /// Every built-in metric.

@@ -35,7 +35,7 @@ enum class Format : std::uint8_t {
 enum class Calibration : std::uint8_t { kMse, kMinMax, kPercentile, kEntropy };
 enum class IoType : std::uint8_t { kFp16, kUint8, kInt8 };
 enum class Pick : std::uint8_t { kSmallest, kFastest, kBalanced };
-enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRaw };
+enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRaw, kYolox, kYolo };
 enum class Resize : std::uint8_t { kCrop, kStretch, kLetterbox };
 /// The filters that images are resized with, as Pillow defines them.
 enum class Interpolation : std::uint8_t { kNearest, kBox, kBilinear, kHamming, kBicubic, kLanczos };
@@ -46,6 +46,22 @@ enum class Reference : std::uint8_t { kStored, kOnnxRuntime };
 enum class ScoreKind : std::uint8_t { kLogits, kProbabilities };
 /// Where a classifier has a class that stands for none of the others.
 enum class Background : std::uint8_t { kNone, kFirst, kLast };
+/// What an output means. See docs/tasks.md.
+enum class Role : std::uint8_t {
+  kClasses,
+  kTokens,
+  kEmbedding,
+  kDetections,
+  kPixels,
+  kIds,
+  kValues,
+  kState,
+  kIgnore,
+};
+/// How a detector's outputs become boxes.
+enum class Detector : std::uint8_t { kYolox, kYolov5, kYolov8, kSsd, kDetr, kBoxes };
+/// How the vectors of a text's tokens become one.
+enum class Pooling : std::uint8_t { kMean, kCls, kMax, kLast };
 /// The faults that `mutate` makes. See docs/comparing.md.
 enum class Mutation : std::uint8_t {
   kActivation,
@@ -76,6 +92,9 @@ std::string_view to_string(Reference reference);
 std::string_view to_string(ScoreKind kind);
 std::string_view to_string(Background background);
 std::string_view to_string(Mutation mutation);
+std::string_view to_string(Role role);
+std::string_view to_string(Detector detector);
+std::string_view to_string(Pooling pooling);
 
 // GCC's pragma does not reach enums, so without their attribute these two would not be exported.
 
@@ -101,6 +120,14 @@ struct ImageOptions {
   std::optional<Interpolation> interpolation;
 };
 
+/// How text becomes a model's input. See docs/text.md.
+struct TextOptions {
+  std::filesystem::path tokenizer;  ///< A tokenizer.json; by default the one beside the model.
+  std::optional<std::size_t> max_tokens;  ///< Of one text; by default what the model takes.
+  std::vector<std::string> columns;       ///< One, or two for pairs: titles, or numbers from 1.
+  std::string label_column;
+};
+
 /// What is empty is not given. A command refuses what it has no use for. See docs/data.md.
 struct DataOptions {
   DataSource source;  ///< `--data`.
@@ -115,6 +142,16 @@ struct DataOptions {
   bool no_labels = false;  ///< Pass over the labels that come with the samples.
   /// The samples were drawn one by one, however alike they look, so none counts as a near-copy.
   bool independent = false;
+  TextOptions text;
+  /// The config.json that names the model's classes; by default the one beside the model.
+  std::filesystem::path model_config;
+};
+
+/// What a model's outputs mean, where that is not to be inferred. See docs/tasks.md.
+struct TaskOptions {
+  std::map<std::string, Role> roles;  ///< By the output's name.
+  std::optional<Detector> detector;
+  std::optional<Pooling> pooling;
 };
 
 /// Every limit that is set must hold. Shares are fractions: 0.98 for 98%.
@@ -127,6 +164,8 @@ struct Budget {
   std::optional<OwnScore> own_score;
   /// Limits that have no field above, by the id of their option. See metric.h.
   std::map<std::string, double, std::less<>> limits;
+  /// How much of a task's own metric may be lost, by its name: {{"map", 0.01}}.
+  std::map<std::string, double, std::less<>> max_drop;
 };
 
 /// Changes to the model's inputs and outputs, made before anything else.
@@ -184,6 +223,7 @@ struct TuneOptions {
   /// If an MPI launcher started several ranks, they share the work. Each must make the same call,
   /// and all but the first get only its `outcome` and `failure`. See docs/tuning.md.
   bool mpi = false;
+  TaskOptions task;
 };
 
 struct QuantizeOptions {
@@ -201,6 +241,17 @@ struct QuantizeOptions {
   TargetOptions target;
   /// Also replace files that onnxtune did not write, or that have changed since.
   bool overwrite = false;
+  TaskOptions task;
+};
+
+/// See docs/tasks.md.
+struct EvalOptions {
+  std::vector<std::filesystem::path> models;  ///< Each later one is also compared with the first.
+  DataOptions data;
+  TaskOptions task;
+  std::optional<double> confidence;  ///< Of each end of the intervals; 0.95 by default.
+  InterfaceOptions interface;
+  CommonOptions common;
 };
 
 struct ReportOptions {
@@ -299,6 +350,7 @@ struct DiffOptions {
   bool overwrite = false;
   CommonOptions common;
   bool mpi = false;  ///< As in TuneOptions.
+  TaskOptions task;
 };
 
 /// See docs/comparing.md.
@@ -314,6 +366,7 @@ struct MutateOptions {
   InterfaceOptions interface;
   bool overwrite = false;
   CommonOptions common;
+  TaskOptions task;
 };
 
 /// See docs/targets.md.
@@ -338,6 +391,7 @@ struct ServeOptions {
 struct InspectOptions {
   std::filesystem::path model;
   CommonOptions common;
+  TaskOptions task;
 };
 
 }  // namespace onnxtune

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -50,13 +51,17 @@ struct SampleOutputs {
   const Arrays& reference;  ///< The float model's; in a diff, the reference's.
 };
 
-/// A limit on the caller's own measure of quality.
+/// A limit on the caller's own measure of quality. Give `measure`, or `keep` and `reduce`.
 struct OwnScore {
   std::string name = "score";
   /// Higher is better. Called from several threads at once, for the reference too.
   std::function<double(const SampleOutputs&)> measure;
   double max_drop = 0;  ///< Of its mean over samples, from the reference's.
   double span = 1;      ///< The most that one sample can lose, which intervals must allow for.
+  /// For a score of a whole set: the numbers to keep of one sample. Called as `measure` is.
+  std::function<std::vector<double>(const SampleOutputs&)> keep;
+  /// The score of samples, from what was kept of each. One may be listed several times.
+  std::function<double(const std::vector<std::span<const double>>&)> reduce;
 };
 
 }  // namespace onnxtune

@@ -79,7 +79,13 @@ DataOptions SourceModel::data_options(DataOptions options) const {
   const bool takes_image = input && input->dims && input->dims->size() == 4;
   if (takes_image && !images.preprocess && images.config.empty())
     images.config = find_image_config(file().paths.front(), remote_, *context_);
+  if (options.model_config.empty()) options.model_config = config_file();
   return options;
+}
+
+fs::path SourceModel::config_file() const {
+  const fs::path config = file().paths.front().parent_path() / "config.json";
+  return is_file(config) ? config : fs::path();
 }
 
 std::vector<fs::path> SourceModel::files_read(const data::Dataset* data) const {

@@ -22,6 +22,8 @@ class SourceModel : public pipeline::FloatModel {
   const std::optional<ModelFolder>& folder() const { return folder_; }
   /// Adds the config that says how the model takes images, if there is one and it is needed.
   DataOptions data_options(DataOptions options) const;
+  /// The config.json that belongs to the model; empty if there is none.
+  fs::path config_file() const;
   /// The model's files, its folder's and, if there is data, the samples'.
   std::vector<fs::path> files_read(const data::Dataset* data) const;
 

@@ -36,8 +36,16 @@ constexpr auto names(Mutation /*tag*/) {
                     "transpose-before", "transpose-after", "step-before", "step-after",
                     "attribute",        "threshold",       "narrow",      "weights"};
 }
+constexpr auto names(Role /*tag*/) {
+  return std::array{"classes", "tokens", "embedding", "detections", "pixels",
+                    "ids",     "values", "state",     "ignore"};
+}
+constexpr auto names(Detector /*tag*/) {
+  return std::array{"yolox", "yolov5", "yolov8", "ssd", "detr", "boxes"};
+}
+constexpr auto names(Pooling /*tag*/) { return std::array{"mean", "cls", "max", "last"}; }
 constexpr auto names(Preprocess /*tag*/) {
-  return std::array{"imagenet", "inception", "caffe", "unit", "raw"};
+  return std::array{"imagenet", "inception", "caffe", "unit", "raw", "yolox", "yolo"};
 }
 
 template <typename Enum>
@@ -60,6 +68,9 @@ std::string_view to_string(Reference reference) { return name_of(reference); }
 std::string_view to_string(ScoreKind kind) { return name_of(kind); }
 std::string_view to_string(Background background) { return name_of(background); }
 std::string_view to_string(Mutation mutation) { return name_of(mutation); }
+std::string_view to_string(Role role) { return name_of(role); }
+std::string_view to_string(Detector detector) { return name_of(detector); }
+std::string_view to_string(Pooling pooling) { return name_of(pooling); }
 
 template <typename Enum>
 Enum from_string(std::string_view name) {
@@ -95,5 +106,8 @@ ONNXTUNE_NAMED(Reference)
 ONNXTUNE_NAMED(ScoreKind)
 ONNXTUNE_NAMED(Background)
 ONNXTUNE_NAMED(Mutation)
+ONNXTUNE_NAMED(Role)
+ONNXTUNE_NAMED(Detector)
+ONNXTUNE_NAMED(Pooling)
 
 }  // namespace onnxtune

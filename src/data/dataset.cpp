@@ -50,6 +50,7 @@ Dataset::Dataset(std::vector<Listing> listings, const DataOptions& options, uint
   const ClassIndex classes = assign_labels(
       std::span(listings).first(std::min<size_t>(listings.size(), 2)), options, warnings);
   named_classes_ = classes.named_classes();
+  categories_ = listings.front().categories;
   for (size_t i = 0; i < listings.size(); ++i) {
     if (!listings[i].open_row && !listings[i].open_batches) continue;
     RowChoice choice =
@@ -74,6 +75,7 @@ void Dataset::add(const Listing& listing, size_t number, const RowChoice& choice
                     .index = rows.front() / choice.batch,
                     .from_holdout = number == 1,
                     .truth = class_truth(classes.of(listing, rows))};
+    if (listing.describe) listing.describe(rows.front(), example);
     samples_.push_back({std::move(example), std::move(entries[i]), listing.processor, number});
   }
   files_.append_range(listing.files);

@@ -48,6 +48,7 @@ class Dataset {
   const Splits& splits() const { return splits_; }
   /// See ClassIndex.
   size_t named_classes() const { return named_classes_; }
+  const std::vector<Category>& categories() const { return categories_; }
   /// Of the samples' values and labels, not of their file names.
   const std::string& hash() const { return hash_; }
   const std::vector<fs::path>& files() const { return files_; }
@@ -95,6 +96,7 @@ class Dataset {
   std::unique_ptr<TensorStore> cache_;  ///< May be null.
   Splits splits_;
   size_t named_classes_ = 0;
+  std::vector<Category> categories_;
   std::string hash_;
   std::vector<fs::path> files_;
 };

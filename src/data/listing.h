@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/value_info.h"
+#include "data/example.h"
 #include "data/label_column.h"
 #include "data/processor.h"
 #include "exec/warnings.h"
@@ -42,6 +43,9 @@ struct Listing {
   /// their pixels. The second takes whole batches of ascending rows, and gives an entry for each.
   std::function<Entry(size_t row)> open_row;
   std::function<std::vector<Entry>(std::span<const size_t> rows)> open_batches;
+  /// Adds to an Example what is known of a row beside its class. Null if nothing is.
+  std::function<void(size_t row, Example& example)> describe;
+  std::vector<Category> categories;  ///< Of the boxes or the tags that `describe` gives.
   std::shared_ptr<const Processor> processor;
   std::vector<fs::path> files;  ///< Those that count as read whichever rows are taken.
 };

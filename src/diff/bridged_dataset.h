@@ -42,6 +42,7 @@ class BridgedDataset {
   size_t size() const { return data_.size(); }
   const data::Example& example(size_t sample) const { return data_.example(sample); }
   size_t named_classes() const { return data_.named_classes(); }
+  const std::vector<data::Category>& categories() const { return data_.categories(); }
   std::optional<data::Image> picture(size_t sample) const { return data_.picture(sample); }
   Tensors feed(size_t model, size_t sample) const;
 

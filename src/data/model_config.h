@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "onnxtune/options.h"
+
+namespace onnxtune::data {
+
+/// What the files beside a model say of its outputs.
+struct ModelConfig {
+  std::vector<std::string> class_names;  ///< `id2label`.
+  std::string architecture;              ///< Such as "BertForTokenClassification".
+  bool multi_label = false;
+  std::optional<Pooling> pooling;  ///< From sentence-transformers' 1_Pooling/config.json.
+};
+
+/// From a transformers config.json; all is empty for an empty path. Throws InputError.
+ModelConfig read_model_config(const fs::path& path);
+
+}  // namespace onnxtune::data
