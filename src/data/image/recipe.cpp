@@ -17,7 +17,9 @@ ImageRecipe preset_recipe(Preprocess name) {
               .fit = {.crop_share = 224.0 / 256}};
     case Preprocess::kInception: return {{255, {0.5F}, {0.5F}}};
     case Preprocess::kCaffe: return {{1, {104, 117, 123}, {1}, true}};
+    case Preprocess::kYolo:
     case Preprocess::kUnit: return {{255}};
+    case Preprocess::kYolox: return {{1, {0}, {1}, true}};
     case Preprocess::kRaw: break;
   }
   return {};
