@@ -84,7 +84,8 @@ DataOptions SourceModel::data_options(DataOptions options) const {
 }
 
 fs::path SourceModel::config_file() const {
-  const fs::path config = file().paths.front().parent_path() / "config.json";
+  const fs::path config =
+      (folder_ ? folder_->path : file().paths.front().parent_path()) / "config.json";
   return is_file(config) ? config : fs::path();
 }
 

@@ -27,6 +27,23 @@ OptionField limit_field(Unit unit, std::function<std::optional<double>()> get,
               }};
 }
 
+/// Each use of the option gives one NAME=VALUE. A name may hold '=' itself.
+template <typename Map, typename Parse, typename Spell>
+OptionField keyed_field(Map& values, std::string example, Parse parse, Spell spell) {
+  const auto set = [&values, example, parse](const std::string& word) {
+    const size_t sign = word.rfind('=');
+    if (sign == std::string::npos || sign == 0)
+      throw input_error("'{}' is not written as in {}", word, example);
+    values[std::string(trim(word.substr(0, sign)))] = parse(trim(word.substr(sign + 1)));
+  };
+  const auto words = [&values, spell] {
+    Words pairs;
+    for (const auto& [name, value] : values) pairs.push_back(text("{}={}", name, spell(value)));
+    return pairs;
+  };
+  return {.set = set, .words = words, .repeats = true};
+}
+
 std::string engine_from(std::string_view word) { return std::string(word.empty() ? "ort" : word); }
 
 }  // namespace
@@ -113,13 +130,18 @@ void add_conversion(Rows& rows, TargetOptions& target, KeepFloat& keep, Interfac
 
 void add_budget(Rows& rows, Budget& budget) {
   rows.group = "Budget (all that are given must hold)";
+  Words droppable;
   for (const MetricInfo& metric : metric_infos()) {
+    if (!metric.drop_in.empty()) droppable.push_back(metric.drop_in);
     if (metric.option.empty()) continue;
     const auto get = [&budget, &metric] { return limit_of(budget, metric.option); };
     const auto set = [&budget, &metric](double limit) { set_limit(budget, metric.option, limit); };
     rows.add(metric.option, limit_field(metric.unit, get, set), metric.example, metric.help,
              kBudget);
   }
+  rows.add("max-drop", keyed_field(budget.max_drop, "map=1%", percentage_from, percentage_word),
+           "METRIC=1%", text("The points that may be lost of {}; may be repeated", join(droppable)),
+           kBudget);
   const auto get = [&budget] { return budget.confidence; };
   const auto set = [&budget](double share) { budget.confidence = share; };
   rows.add("confidence", limit_field(Unit::kShare, get, set), "95%",
@@ -128,7 +150,7 @@ void add_budget(Rows& rows, Budget& budget) {
 
 void add_source(Rows& rows, DataSource& source) {
   rows.add("data", single_field(source.path), "PATH",
-           "A folder of images or .npz files, a list file, or one .npy or .npz", kSampleFiles);
+           "A folder of images or .npz files, a list, a file of text, or one .npy or .npz", kSampleFiles);
 }
 
 void add_samples(Rows& rows, DataOptions& data) {
@@ -140,8 +162,11 @@ void add_samples(Rows& rows, DataOptions& data) {
 void add_labelled_samples(Rows& rows, DataOptions& data) {
   rows.group = "Samples";
   add_samples(rows, data);
-  rows.add("labels", single_field(data.labels), "FILE", "A file name and a class on each row",
+  rows.add("labels", single_field(data.labels), "PATH",
+           "A table of names and classes; COCO JSON; or a folder of YOLO, VOC or mask files",
            kSampleFiles);
+  rows.add("model-config", single_field(data.model_config), "FILE",
+           "The config.json that names the classes; by default, the model's own", kSampleFiles);
   rows.add_switch("no-labels", data.no_labels, "Pass over the labels that come with the samples",
                   kSamples);
   rows.add_switch("independent-samples", data.independent,
@@ -161,7 +186,7 @@ void add_calibration_samples(Rows& rows, DataOptions& data) {
 void add_images(Rows& rows, ImageOptions& images) {
   rows.group = "Images";
   rows.add("preprocess", single_field(images.preprocess), "NAME",
-           "imagenet, inception (-1..1), caffe, unit (0..1) or raw (0..255)", kSamples);
+           "imagenet, inception (-1..1), caffe, unit (0..1), raw (0..255), yolox or yolo", kSamples);
   rows.add("mean", list_field(images.mean, SecondList::kReplaces), "A,B,C",
            "Subtracted after scaling, in the model's channel order", kSamples);
   rows.add("std", list_field(images.deviation, SecondList::kReplaces), "A,B,C",
@@ -173,6 +198,33 @@ void add_images(Rows& rows, ImageOptions& images) {
            "Of the resized image, that the centre crop keeps", kSamples);
   rows.add("interpolation", single_field(images.interpolation), "NAME",
            "bilinear (the default), bicubic, lanczos, nearest, box or hamming", kSamples);
+}
+
+void add_text(Rows& rows, TextOptions& options) {
+  rows.group = "Text";
+  rows.add("tokenizer", single_field(options.tokenizer), "FILE",
+           "A tokenizer.json; by default, the model's own", kSampleFiles);
+  rows.add("max-tokens", single_field(options.max_tokens), "N",
+           "Cut longer texts; by default, to what the model takes", kSamples);
+  rows.add("text-column", list_field(options.columns, SecondList::kReplaces), "A[,B]",
+           "The column of the text, or both of a pair; by title, or by number from 1", kSamples);
+  rows.add("label-column", single_field(options.label_column), "NAME", "The column of the labels",
+           kSamples);
+}
+
+void add_processing(Rows& rows, DataOptions& data) {
+  add_images(rows, data.images);
+  add_text(rows, data.text);
+}
+
+void add_task(Rows& rows, TaskOptions& task) {
+  rows.group = "What the outputs mean (inferred, unless given)";
+  rows.add("role", keyed_field(task.roles, "logits=classes", value_from<Role>, word_for<Role>),
+           "OUTPUT=ROLE", spoken_list(names_of<Role>(), "or") + "; may be repeated", kBuild);
+  rows.add("detector", single_field(task.detector), "NAME",
+           "How the outputs become boxes: " + spoken_list(names_of<Detector>(), "or"), kBuild);
+  rows.add("pooling", single_field(task.pooling), "NAME",
+           "How tokens' vectors become one: " + spoken_list(names_of<Pooling>(), "or"), kBuild);
 }
 
 void add_engine(Rows& rows, CommonOptions& common, std::vector<std::string>* several) {

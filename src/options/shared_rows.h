@@ -45,6 +45,10 @@ void add_samples(Rows& rows, DataOptions& data);
 void add_labelled_samples(Rows& rows, DataOptions& data);
 void add_calibration_samples(Rows& rows, DataOptions& data);
 void add_images(Rows& rows, ImageOptions& images);
+void add_text(Rows& rows, TextOptions& options);
+/// Of images and of text.
+void add_processing(Rows& rows, DataOptions& data);
+void add_task(Rows& rows, TaskOptions& task);
 
 /// With `several`, the engine may be given more than once, and goes there.
 void add_engine(Rows& rows, CommonOptions& common, std::vector<std::string>* several = nullptr);

@@ -57,7 +57,7 @@ void add_feed(Rows& rows, FeedOptions& feed) {
            "Of random values: -0.1, -10, or 0 if unsigned");
   rows.add("upper-bound", bounds_field(feed.upper_bounds), "TYPE:N,...",
            "Of random values: 0.1, or 10 for integers");
-  add_images(rows, feed.data.images);
+  add_processing(rows, feed.data);
 }
 
 void add_verifying(Rows& rows, VerifyOptions& verify) {
@@ -128,7 +128,8 @@ OptionTable option_table(TuneOptions& options, Invocation& invocation) {
                  options.external_data);
   add_budget(rows, options.budget);
   add_calibration_samples(rows, options.data);
-  add_images(rows, options.data.images);
+  add_processing(rows, options.data);
+  add_task(rows, options.task);
   add_running(rows, options.common);
   add_no_mpi(rows, invocation);
   add_printing(rows, invocation);
@@ -151,7 +152,8 @@ OptionTable option_table(QuantizeOptions& options, Invocation& invocation) {
   rows.add_switch("random-data", options.data.random,
                   "Calibrate on made-up samples, for timing only");
   add_calibration_samples(rows, options.data);
-  add_images(rows, options.data.images);
+  add_processing(rows, options.data);
+  add_task(rows, options.task);
   add_running(rows, options.common);
   add_printing(rows, invocation);
   return rows.table;
@@ -160,6 +162,7 @@ OptionTable option_table(QuantizeOptions& options, Invocation& invocation) {
 OptionTable option_table(InspectOptions& options, Invocation& invocation) {
   Rows rows;
   add_model(rows, options.model);
+  add_task(rows, options.task);
   add_printing(rows, invocation);
   return rows.table;
 }
@@ -215,7 +218,8 @@ OptionTable option_table(DiffOptions& options, Invocation& invocation) {
   add_layers(rows, options.layers);
   add_budget(rows, options.budget);
   add_labelled_samples(rows, options.data);
-  add_images(rows, options.data.images);
+  add_processing(rows, options.data);
+  add_task(rows, options.task);
   add_running(rows, options.common, &options.engines);
   add_no_mpi(rows, invocation);
   add_printing(rows, invocation);
@@ -249,7 +253,8 @@ OptionTable option_table(MutateOptions& options, Invocation& invocation) {
   add_interface(rows, options.interface);
   add_budget(rows, options.budget);
   add_labelled_samples(rows, options.data);
-  add_images(rows, options.data.images);
+  add_processing(rows, options.data);
+  add_task(rows, options.task);
   add_running(rows, options.common, &options.engines);
   add_printing(rows, invocation);
   return rows.table;
@@ -266,7 +271,7 @@ OptionTable option_table(CompatOptions& options, Invocation& invocation) {
   rows.add_switch("probe", options.probe,
                   text("Also try the quantized model on @engine, and isolate what fails"));
   add_source(rows, options.data.source);
-  add_images(rows, options.data.images);
+  add_processing(rows, options.data);
   add_engine(rows, options.common);
   add_printing(rows, invocation);
   return rows.table;
