@@ -46,7 +46,37 @@ def decode(entry: Value, blob: bytearray) -> Array:
     return codes.view(dtype_named(name)).reshape(shape)
 
 
+def pack_sequence(elements: list[Array]) -> Array:
+    """As engine/containers.h describes it."""
+    if not elements:
+        return np.zeros((0, 1, 0), np.float32)
+    dtype = elements[0].dtype
+    if dtype.kind != "f" and dtype.name != "bfloat16":
+        return np.concatenate([element.ravel() for element in elements])
+    firsts = {max(element.shape[0], 1) if element.ndim else 1 for element in elements}
+    rows = firsts.pop() if len(firsts) == 1 else 1
+    longest = max(element.size for element in elements)
+    packed = np.zeros((len(elements), rows, longest // rows), dtype)
+    for place, element in zip(packed, elements, strict=True):
+        place[:, : element.size // rows] = element.reshape(rows, element.size // rows)
+    return packed
+
+
+def pack(value: Any) -> Any:
+    """A sequence or a map as one array. Anything else stays as it is."""
+    if isinstance(value, dict):
+        values = np.array([value[key] for key in sorted(value)])
+        return values.astype(np.float32) if values.dtype.kind == "f" else values
+    if not isinstance(value, list):
+        return value
+    packed = pack_sequence([np.asarray(pack(element)) for element in value])
+    if value and isinstance(value[0], dict) and packed.ndim == 3:
+        return packed.reshape(len(value), -1)
+    return packed
+
+
 def encode(array: Array) -> tuple[Value | None, bytes]:
+    array = pack(array)
     if not isinstance(array, np.ndarray | np.generic) or array.dtype.kind == "c":
         return None, b""
     array = np.asarray(array)

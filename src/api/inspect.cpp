@@ -3,6 +3,7 @@
 #include "api/source_model.h"
 #include "formats/half_nodes.h"
 #include "onnxtune/onnxtune.h"
+#include "quant/tied_weights.h"
 #include "report/summary.h"
 
 namespace onnxtune {
@@ -13,6 +14,8 @@ InspectResult inspect(const InspectOptions& options) {
     graph::Model model = source.normalized();
     about(source.name(), [&] { widen(model.graph); });
     formats::Analysis found = formats::analyse(std::move(model));
+    if (std::optional<graph::Model> tied = quant::with_tied_weights(found.network, {}))
+      found = formats::analyse(std::move(*tied));
     choose_half_nodes(found.network, found.space, nullptr, *engine::stock_engine(),
                       context.executor);
     InspectResult result = api::inspect_result(source.file(), found);

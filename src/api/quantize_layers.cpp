@@ -54,7 +54,10 @@ void keep_needed_formats(const quant::Network& network, formats::SearchSpace& sp
           i, [&](const FormatInfo& info) { return info.is_weight_only() && info.bits < bits; },
           reason);
     };
-    if (blind && !layer.in_body && gives_indices[layer.position])
+    const auto becomes_indices = [&](const quant::WeightUse& use) {
+      return !use.in_body && gives_indices[use.position];
+    };
+    if (blind && !layer.learnt.defined() && std::ranges::any_of(layer.uses, becomes_indices))
       space.keep_in_float(i, "its values become indices");
     if (blind && layer.unknown_use)
       forbid_below(16, "without data, what its constant is used for cannot be checked");
@@ -98,6 +101,8 @@ Converted round_layers(const QuantizeOptions& options, const SourceModel& source
     if (plan_file) kept.insert_range(plan_file->float_nodes);
     return kept;
   };
+  request.tying.keeps_kernels = options.format && info_of(*options.format).computes_in_integers();
+  if (plan_file) request.tying.planned.insert_range(std::views::keys(plan_file->layers));
   const auto planned = [&](const quant::Network& network, const formats::SearchSpace& space) {
     return plan_file ? plan_for(*plan_file, network, space, kept_by_options, options.plan)
                      : quant::Plan(space.size(), options.format.value_or(Format::kFp32));

@@ -73,8 +73,9 @@ void check_gain(const QuantizeOptions& options, const SourceModel& source) {
   if (options.io_type && quant::float_interface(graph).empty())
     throw input_error("{}: has no float32 input or output for @io-type to change", source.name());
   // Halves behind Casts are only how the weights are stored, and normalising widens them.
-  if (options.format && info_of(*options.format).bits == 16 && is_half_model(graph) &&
-      is_half_model(source.normalized().graph))
+  if (options.format && info_of(*options.format).bits == 16 &&
+      half_type(graph) == DataType::kHalf &&
+      half_type(source.normalized().graph) == DataType::kHalf)
     throw input_error("{}: is already in fp16, so there is nothing to do", source.name());
 }
 

@@ -77,6 +77,14 @@ void check_fixed_shapes(const std::string& name, const Tensors& feed, const Sign
   }
 }
 
+/// Test sets hold no sequences or maps, and a packed one must not pass for a tensor there.
+Tensors without_containers(Tensors outputs, std::span<const ValueInfo> declared) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (declared[i].is_container()) outputs[i] = {};
+  }
+  return outputs;
+}
+
 /// A model may declare no type for an output, so only a run shows which are tensors.
 std::vector<ValueInfo> as_given(std::vector<ValueInfo> outputs, const Tensors& given) {
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i].type = given[i].type();
@@ -114,11 +122,12 @@ void run_samples(const RunOptions& options, const data::Dataset& data, const Run
     result.samples.push_back(
         {name, tensors_result(*feed, signature.inputs, options.print_input),
          tensors_result(runs.outputs, signature.outputs, options.print_output)});
+    const Tensors plain = without_containers(runs.outputs, signature.outputs);
     if (options.verify.against == Reference::kStored)
-      expected = data.read_truth(sample, as_given(signature.outputs, runs.outputs));
+      expected = data.read_truth(sample, as_given(signature.outputs, plain));
     if (options.verify.against) verification.add(name, runs.outputs, expected);
     if (options.on_outputs) options.on_outputs(name, to_arrays(signature.outputs, runs.outputs));
-    if (saved) saved->add(signature, *feed, runs.outputs);
+    if (saved) saved->add(signature, *feed, plain);
   }
   if (result.samples.size() * 2 < data.size()) {
     throw input_error("{}: {} of the {} samples cannot be used",

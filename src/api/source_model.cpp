@@ -103,12 +103,8 @@ std::shared_ptr<const engine::Engine> SourceModel::start_engine() const {
   auto engine = engine::make_engine(
       {options.engine}, {context_->executor.jobs(), options.engine_timeout}, context_->warnings);
   about(name(), [&] { require_kind(engine->traits(), engine::ModelKind::kOnnx); });
-  for_each_graph(tidied().graph, [&](const graph::Graph& graph, const std::string&) {
-    const auto found = std::ranges::find_if(graph.nodes, graph::is_quantized);
-    if (found == graph.nodes.end()) return;
-    throw input_error("{}: is already quantized ('{}' is a {}); start from the float model", name(),
-                      found->name, found->op);
-  });
+  if (!quantizes_constants(tidied().graph))
+    about(name(), [&] { refuse_quantized(tidied().graph); });
   return engine;
 }
 

@@ -89,11 +89,13 @@ std::optional<DataType> data_type_named(std::string_view name) {
 
 size_t element_bits(DataType type) { return facts_of(type).bits; }
 
-size_t element_size(DataType type) { return is_narrow(type) ? 0 : element_bits(type) / 8; }
+size_t element_size(DataType type) {
+  return is_narrow(type) && type != DataType::kBfloat16 ? 0 : element_bits(type) / 8;
+}
 
 bool is_narrow(DataType type) { return type >= DataType::kBfloat16 && type <= DataType::kInt2; }
 
-bool is_floating(DataType type) { return has_fractions(type) && !is_narrow(type); }
+bool is_floating(DataType type) { return has_fractions(type) && element_size(type) > 0; }
 
 bool has_fractions(DataType type) { return facts_of(type).family == Family::kFloat; }
 

@@ -44,10 +44,10 @@ std::optional<DataType> data_type_named(std::string_view name);
 
 /// 0 for strings and for types that are not listed.
 size_t element_bits(DataType type);
-/// In bytes; 0 for narrow types too.
+/// In bytes; 0 too for the narrow types other than bfloat16.
 size_t element_size(DataType type);
 bool is_narrow(DataType type);
-/// Of 16, 32 or 64 bits, as in IEEE 754.
+/// Of 16, 32 or 64 bits, which includes bfloat16.
 bool is_floating(DataType type);
 /// Any floating-point type, narrow or not.
 bool has_fractions(DataType type);

@@ -73,7 +73,7 @@ class Tensor {
       : Tensor(kTypeOf<T>, std::move(shape), hold(std::move(elements))) {}
 
   bool defined() const { return type_ != DataType::kUndefined; }
-  /// Whether the elements have a C++ type, as neither strings nor the narrow types do.
+  /// Whether it holds numbers that have an element_size(), as strings and most narrow types do not.
   bool is_plain() const { return element_size(type_) > 0; }
   /// Whether samples, caches and journals hold it. Others come back from those undefined.
   bool is_storable() const { return is_plain() || type_ == DataType::kString; }

@@ -16,7 +16,7 @@
 namespace onnxtune::engine {
 
 struct Runs {
-  Tensors outputs;              ///< Of the last run. One that is no tensor is undefined.
+  Tensors outputs;              ///< Of the last run. See containers.h for sequences.
   std::vector<double> seconds;  ///< Of each run, by the clock of the process that computes.
 };
 

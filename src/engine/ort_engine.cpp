@@ -7,6 +7,7 @@
 
 #include "base/cpu.h"
 #include "base/tensor.h"
+#include "engine/containers.h"
 #include "engine/ort_options.h"
 #include "engine/ort_profile.h"
 #include "graph/save.h"
@@ -62,6 +63,36 @@ Tensor adopt(Ort::Value value, const Tensors& feed) {
           {bytes, std::make_shared<std::pair<Ort::Value, Tensors>>(std::move(value), feed)}};
 }
 
+ONNXType kind_of(const Ort::Value& value) {
+  ONNXType kind = ONNX_TYPE_UNKNOWN;
+  if (value.HasValue()) Ort::ThrowOnError(Ort::GetApi().GetValueType(value, &kind));
+  return kind;
+}
+
+/// As adopt(), with a map as its values, and a sequence packed.
+Tensor adopt_packed(Ort::Value value, const Tensors& feed) {
+  Ort::AllocatorWithDefaultOptions allocator;
+  if (kind_of(value) == ONNX_TYPE_MAP) return adopt(value.GetValue(1, allocator), feed);
+  if (kind_of(value) != ONNX_TYPE_SEQUENCE) return adopt(std::move(value), feed);
+  Tensors elements;
+  bool of_maps = false;
+  for (size_t i = 0, count = value.GetCount(); i < count; ++i) {
+    Ort::Value element = value.GetValue(static_cast<int>(i), allocator);
+    of_maps = kind_of(element) == ONNX_TYPE_MAP;
+    elements.push_back(adopt_packed(std::move(element), feed));
+  }
+  return of_maps ? packed_maps(elements) : packed_sequence(elements);
+}
+
+/// Inner values that were made outputs. They may be fed back, so they are never packed.
+std::set<std::string> untyped_outputs(const graph::Graph& graph) {
+  std::set<std::string> names;
+  for (const ValueInfo& output : graph.outputs) {
+    if (output.type == DataType::kUndefined && !output.is_container()) names.insert(output.name);
+  }
+  return names;
+}
+
 Ort::Env& environment() {
   // Failures reach the user as exceptions; the runtime's own log would repeat them. It is never
   // destroyed, since sessions may outlive other statics.
@@ -96,8 +127,9 @@ Ort::Session open_in_memory(const graph::Skeleton& skeleton, Ort::SessionOptions
 
 class OrtSession final : public Session {
  public:
-  OrtSession(Ort::Session session, Tensors constants)
+  OrtSession(Ort::Session session, Tensors constants, std::set<std::string> untyped = {})
       : constants_(std::move(constants)),
+        untyped_(std::move(untyped)),
         session_(std::move(session)),
         input_names_(session_.GetInputNames()),
         output_names_(session_.GetOutputNames()) {
@@ -117,7 +149,10 @@ class OrtSession final : public Session {
         const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
         runs.seconds.push_back(elapsed.count());
       }
-      for (Ort::Value& value : results) runs.outputs.push_back(adopt(std::move(value), feed));
+      for (size_t i = 0; i < results.size(); ++i) {
+        const auto take = untyped_.contains(output_names_[i]) ? adopt : adopt_packed;
+        runs.outputs.push_back(take(std::move(results[i]), feed));
+      }
       return runs;
     });
   }
@@ -135,7 +170,8 @@ class OrtSession final : public Session {
                         outputs_.data(), outputs_.size());
   }
 
-  Tensors constants_;             ///< The session may borrow these.
+  Tensors constants_;  ///< The session may borrow these.
+  std::set<std::string> untyped_;
   mutable Ort::Session session_;  ///< Run is thread-safe, but not declared const.
   std::vector<std::string> input_names_;
   std::vector<std::string> output_names_;
@@ -164,7 +200,7 @@ class OrtEngine final : public Engine {
     const graph::Skeleton skeleton = to_skeleton(rewritten(model));
     return guarded("load", [&] {
       return std::make_unique<OrtSession>(open_in_memory(skeleton, options(threads)),
-                                          skeleton.constants);
+                                          skeleton.constants, untyped_outputs(model.graph));
     });
   }
 

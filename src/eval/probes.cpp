@@ -103,7 +103,12 @@ std::vector<Cut> find_cuts(const graph::Model& model, std::span<const size_t> po
     Cut cut;
     for (const std::string& name : crossing_names) {
       const Tensor& value = values.at(name);
-      cut.push_back({.name = name, .type = value.type(), .dims = std::vector<Dim>(value.rank())});
+      // An output that is a sequence comes packed in a tensor, which no node can read.
+      const auto output = std::ranges::find(model.graph.outputs, name, &ValueInfo::name);
+      const bool packed = output != model.graph.outputs.end() && output->is_container();
+      cut.push_back({.name = name,
+                     .type = packed ? DataType::kUndefined : value.type(),
+                     .dims = std::vector<Dim>(value.rank())});
     }
     const bool usable = !std::ranges::contains(cut, DataType::kUndefined, &ValueInfo::type);
     cuts.push_back(usable ? std::move(cut) : cuts.back());

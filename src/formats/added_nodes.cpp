@@ -139,7 +139,8 @@ std::vector<RefusedFormat> refused_formats(const Analysis& analysis,
   std::vector<RefusedFormat> refused;
   for (const size_t i : order) {
     const quant::Layer& layer = network.layers[i];
-    if (std::ranges::any_of(layer.readers, runs_on_host)) continue;
+    // Storing learnt codes adds no node.
+    if (layer.learnt.defined() || std::ranges::any_of(layer.readers, runs_on_host)) continue;
     for (const Format format : network.target->formats) {
       if (format == Format::kFp32 || !analysis.space.allows(i, format)) continue;
       if (std::string reason = obstacle_to(layer, format); !reason.empty())

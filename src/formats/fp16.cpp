@@ -87,6 +87,9 @@ struct Fp16 : HalfWeights {
   Fp16() : HalfWeights({"fp16", 16, Arithmetic::kHalf}) {}
 
   std::string refuses(const quant::Layer& layer, const quant::Network& network) const override {
+    // Half precision would spread to the QuantizeLinear nodes, and round their scales.
+    if (std::ranges::any_of(network.layers, &quant::Layer::is_fake_quantized))
+      return "the model was trained with scales in float32";
     const std::string obstacle = HalfWeights::refuses(layer, network);
     return obstacle.empty() && layer.in_body ? "it is inside a branch or a loop" : obstacle;
   }

@@ -1,4 +1,5 @@
 #include "formats/integer_weights.h"
+#include "formats/lower.h"
 #include "formats/qdq_regions.h"
 #include "graph/rewrite/normalize.h"
 #include "quant/operators.h"
@@ -93,8 +94,9 @@ quant::WeightRange int8_range(const quant::Layer& layer, const quant::Network& n
   return range;
 }
 
-void write_int8(const quant::Layer& layer, const quant::RoundedWeight& weight,
-                const quant::Network& network, quant::Writer& writer) {
+/// Returns the name of the codes.
+std::string write_int8(const quant::Layer& layer, const quant::RoundedWeight& weight,
+                       const quant::Network& network, quant::Writer& writer) {
   const auto stored = [&](const Tensor& codes) {
     return network.target->weights.is_signed ? codes
                                              : unsigned_codes(codes, weight_bits(network, layer));
@@ -103,13 +105,32 @@ void write_int8(const quant::Layer& layer, const quant::RoundedWeight& weight,
   Shape shape;
   if (weight.scales.size() > 1) shape = {std::ssize(weight.scales)};
   const Tensor zeros(shape, std::vector<int8_t>(weight.scales.size()));
-  graph::Node& node = writer.node("DequantizeLinear",
-                                  {writer.constant(name + ".q", stored(weight.codes)),
-                                   writer.constant(name + ".s", Tensor(shape, weight.scales)),
-                                   writer.constant(name + ".z", stored(zeros))},
-                                  name);
+  std::string codes = writer.constant(name + ".q", stored(weight.codes));
+  graph::Node& node =
+      writer.node("DequantizeLinear",
+                  {codes, writer.constant(name + ".s", Tensor(shape, weight.scales)),
+                   writer.constant(name + ".z", stored(zeros))},
+                  name);
   if (!shape.empty())
     node.attributes["axis"] = static_cast<int64_t>(layer.layout.scale_axis.value_or(0));
+  return codes;
+}
+
+/// Behind the DequantizeLinear, a lookup would have the whole table decoded on every call.
+void redirect_lookups(Lowering& work) {
+  std::map<std::string, std::string> tables;
+  for (const auto& [layer, table] : work.codes) {
+    for (const quant::WeightUse& use : work.network.layers[layer].uses) {
+      if (use.looks_up && work.plan[layer] == Format::kInt8) tables[use.path] = table;
+    }
+  }
+  if (tables.empty()) return;
+  edit_each_graph(work.model.graph, [&](graph::Graph& graph, const std::string& scope) {
+    for (graph::Node& node : graph.nodes) {
+      if (const auto table = tables.find(scope + node.name); table != tables.end())
+        node.inputs[0] = table->second;
+    }
+  });
 }
 
 /// The weights of Q/DQ regions, whose activations have calibrated ranges.
@@ -127,13 +148,21 @@ struct Int8 : IntegerWeights {
                               int8_range(layer, network, statistics.params))};
   }
 
+  /// Returns the name of the floats that lookups read, if there are any.
   std::string lower_weight(const quant::Layer& layer, const quant::Network& network,
                            const EncodedLayer& encoded, DecoderWriter& writer) const override {
-    write_int8(layer, encoded.weight, network, writer);
-    return {};
+    const std::string codes = write_int8(layer, encoded.weight, network, writer);
+    if (std::ranges::none_of(layer.uses, &quant::WeightUse::looks_up)) return {};
+    quant::Layer table = layer;
+    table.weight_name = writer.fresh(layer.weight_name + ".f");
+    writer.scale(table, encoded.weight.scales, writer.cast(codes, DataType::kFloat));
+    return table.weight_name;
   }
 
-  void lower_graph(Lowering& work) const override { lower_regions(work); }
+  void lower_graph(Lowering& work) const override {
+    redirect_lookups(work);
+    lower_regions(work);
+  }
 };
 
 const Schemes::Add<Int8> int8_scheme(Format::kInt8);

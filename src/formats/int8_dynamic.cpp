@@ -130,8 +130,9 @@ void lower_dynamic(Lowering& work) {
   std::map<std::string, std::vector<size_t>> layers_by_path;
   for (size_t layer = 0; layer < work.plan.size(); ++layer) {
     if (work.plan[layer] != Format::kInt8Dynamic) continue;
-    for (const std::string& path : work.network.layers[layer].paths)
-      layers_by_path[path].push_back(layer);
+    for (const quant::WeightUse& use : work.network.layers[layer].uses) {
+      if (!use.looks_up) layers_by_path[use.path].push_back(layer);
+    }
   }
   if (layers_by_path.empty()) return;
   edit_each_graph(work.model.graph, [&](graph::Graph& graph, const std::string& scope) {

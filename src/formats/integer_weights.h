@@ -15,14 +15,20 @@ struct IntegerWeights : Scheme {
                                const quant::Network& network) const = 0;
 
   std::string refuses(const quant::Layer& layer, const quant::Network& network) const override {
+    // Lookups in a table that is also multiplied by read the same codes, decoded at load.
+    const bool serves_lookups = !layer.nodes.empty() && network.target->takes_everything() &&
+                                network.target->weights.is_signed;
     for (const quant::WeightUse& use : layer.uses) {
+      if (use.looks_up && serves_lookups) continue;
       if (std::string reason = obstacle(use, layer, network); !reason.empty()) return reason;
     }
     return {};
   }
 
-  std::string is_dominated(const quant::Layer& /*layer*/, std::span<const Format> choices,
+  std::string is_dominated(const quant::Layer& layer, std::span<const Format> choices,
                            SearchAim aim) const override {
+    if (layer.learnt.defined() && std::ranges::contains(choices, Format::kW8))
+      return "w8 gives the same file";
     return !aim.speed && std::ranges::contains(choices, Format::kW8)
                ? "for size alone, w8 is better"
                : "";

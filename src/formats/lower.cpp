@@ -1,6 +1,7 @@
 #include "formats/lower.h"
 
 #include "formats/packing.h"
+#include "quant/learnt_codes.h"
 
 namespace onnxtune::formats {
 
@@ -12,7 +13,7 @@ void lower_weights(Lowering& work) {
     for (size_t i = 0; i < work.plan.size(); ++i) {
       const quant::Layer& layer = work.network.layers[i];
       const Format format = work.plan[i];
-      if (format == Format::kFp32 || layer.scope != scope) continue;
+      if (format == Format::kFp32 || layer.scope != scope || layer.learnt.defined()) continue;
       graph.constants.erase(layer.weight_name);
       work.codes[i] = Schemes::at(format).lower_weight(layer, work.network,
                                                        work.encodings.of(i, format), writer);
@@ -28,6 +29,7 @@ graph::Model lower_unpruned(const quant::Network& network, const Encodings& enco
   Lowering work{network, encodings, plan, network.model, graph::Namer(network.model.graph)};
   lower_weights(work);
   for (const Format format : quantized_formats()) Schemes::at(format).lower_graph(work);
+  store_learnt_codes(work.model.graph, network, plan);
   return std::move(work.model);
 }
 
@@ -72,6 +74,7 @@ void round_activation(graph::Graph& graph, const std::string& tensor,
 size_t layer_bytes(const quant::Network& network, const Encodings& encodings, size_t layer,
                    Format format) {
   const quant::Layer& original = network.layers[layer];
+  if (format != Format::kFp32 && original.learnt.defined()) return original.learnt.bytes().size();
   if (format != Format::kFp32)
     return Schemes::at(format).bytes(original, network, encodings.of(layer, format));
   const auto stored = network.stored.find(original.weight_name);

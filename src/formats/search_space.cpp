@@ -1,6 +1,7 @@
 #include "formats/search_space.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/indices.h"
 
@@ -11,20 +12,28 @@ namespace {
 std::string float_reason(const quant::Layer& layer) {
   if (layer.kept) return "it is to be kept in float";
   if (!layer.finite) return "its weight holds NaN or infinity";
+  if (layer.is_fake_quantized() && !layer.learnt.defined())
+    return "the model quantizes it, but not for all its readers with the same constant scales";
   // Rounded, such a value can become infinite, and its error does.
   if (layer.largest > 1e15F) return "it holds huge values, as masks do";
   if (layer.largest > 0 && layer.largest < 1e-15F) return "its values are too small to scale";
   return {};
 }
 
+/// Both stand for the learnt codes, and give the same file.
+constexpr std::array kLearntFormats{Format::kInt8, Format::kW8};
+
 }  // namespace
 
 SearchSpace::SearchSpace(const quant::Network& network)
     : obstacles_(network.layers.size()), partners_(indices(size())) {
   for (size_t i = 0; i < size(); ++i) {
-    keep_in_float(i, float_reason(network.layers[i]));
+    const quant::Layer& layer = network.layers[i];
+    keep_in_float(i, float_reason(layer));
+    if (layer.learnt.defined())
+      allow_only(i, kLearntFormats, "it keeps the integers and scales that it was trained with");
     for (const Format format : quantized_formats()) {
-      forbid(i, format, Schemes::at(format).refuses(network.layers[i], network));
+      if (!layer.learnt.defined()) forbid(i, format, Schemes::at(format).refuses(layer, network));
       if (!network.target->has(format))
         forbid(i, format, text("the target has no {}", to_string(format)));
     }

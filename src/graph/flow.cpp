@@ -39,4 +39,24 @@ bool is_quantized(const Node& node) {
          node.named({"MatMulNBits", "QGemm", "QAttention"});
 }
 
+void refuse_quantized(const Graph& graph) {
+  for_each_graph(graph, [](const Graph& part, const std::string&) {
+    const auto found = std::ranges::find_if(part.nodes, is_quantized);
+    if (found == part.nodes.end()) return;
+    throw input_error("is already quantized ('{}' is a {}); start from the float model",
+                      found->name, found->op);
+  });
+}
+
+bool quantizes_constants(const Graph& graph) {
+  const Flow flow(graph);
+  bool found = false;
+  for_each_graph(graph, [&](const Graph& part, const std::string&) {
+    found = found || std::ranges::any_of(part.nodes, [&](const Node& node) {
+              return node.op == "QuantizeLinear" && flow.of(node) == Dependence::kConstants;
+            });
+  });
+  return found;
+}
+
 }  // namespace onnxtune::graph

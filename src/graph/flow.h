@@ -28,5 +28,10 @@ bool has_data_dependent_shapes(const Graph& graph);
 
 /// Whether a node makes or reads quantized values.
 bool is_quantized(const Node& node);
+/// Throws InputError, naming the first such node at any depth, if there is one.
+void refuse_quantized(const Graph& graph);
+
+/// Whether a QuantizeLinear reads a constant, as after quantization-aware training.
+bool quantizes_constants(const Graph& graph);
 
 }  // namespace onnxtune::graph

@@ -106,7 +106,12 @@ Model extract(const Model& model, const std::vector<ValueInfo>& inputs,
               const std::vector<std::string>& outputs) {
   Model part = model;
   part.graph.outputs.clear();
-  for (const std::string& name : outputs) part.graph.outputs.push_back({.name = name});
+  for (const std::string& name : outputs) {
+    // An engine only gives the sequences and maps that are declared.
+    const auto declared = std::ranges::find(model.graph.outputs, name, &ValueInfo::name);
+    const bool is_container = declared != model.graph.outputs.end() && declared->is_container();
+    part.graph.outputs.push_back(is_container ? *declared : ValueInfo{.name = name});
+  }
 
   const std::unordered_set<std::string> needed =
       keep_needed(part.graph, {std::from_range, value_names(inputs)});

@@ -66,6 +66,13 @@ graph::Model with_unsigned_weights(graph::Model model) {
   });
   if (weights.empty()) return model;
   edit_each_graph(model.graph, [&](graph::Graph& graph, const std::string&) {
+    // The lookups in a tied table decode it themselves, with no zero point.
+    for (graph::Node& node : graph.nodes) {
+      if (!node.is("Cast") || !weights.contains(node.input(0))) continue;
+      const Tensor& codes = signed_constants.at(node.input(0));
+      node.inputs[0] = namer.fresh(node.input(0) + ".signed");
+      graph.constants[node.inputs[0]] = codes;
+    }
     for (auto& [name, tensor] : graph.constants) {
       if (weights.contains(name)) tensor = unsigned_codes(tensor);
     }

@@ -6,6 +6,7 @@
 #include "graph/flow.h"
 #include "graph/interface.h"
 #include "graph/rewrite/normalize.h"
+#include "graph/rewrite/widen.h"
 
 namespace onnxtune::pipeline {
 
@@ -59,6 +60,15 @@ std::unique_ptr<engine::Session> FloatModel::load(const engine::Engine& engine, 
     throw engine_error("{}: {}", name(), error.what());
   } catch (const EngineError& error) {
     refusal = error.what();
+  }
+  const auto widened = tidying == Tidying::kAllowed
+                           ? about(name(), [&] { return without_bfloat16(tidy_); })
+                           : std::nullopt;
+  if (widened) {
+    auto session = about(name(), [&] { return engine.load(*widened, threads); });
+    warnings_->warn(
+        text("{} does not load in bfloat16, so its weights are run in float32", name()));
+    return session;
   }
   if (edited_) {
     about(name(), as_it_is);

@@ -27,7 +27,8 @@ class FloatModel {
   const std::vector<ValueInfo>& inputs() const { return tidy_.graph.inputs; }
   const Driver& driver() const { return *driver_; }
 
-  /// The file as it is; or tidied, if the engine only takes it so or its interface was changed.
+  /// The file as it is; or tidied, if the engine only takes it so or its interface was changed. A
+  /// bfloat16 model that the engine refuses computes in float32.
   std::unique_ptr<engine::Session> load(const engine::Engine& engine, int threads,
                                         Tidying tidying = Tidying::kAllowed) const;
 

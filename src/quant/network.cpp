@@ -3,6 +3,7 @@
 #include "graph/graph.h"
 #include "graph/libonnx.h"
 #include "quant/device.h"
+#include "quant/learnt_codes.h"
 #include "quant/operators.h"
 
 namespace onnxtune::quant {
@@ -17,7 +18,7 @@ struct Scope {
 constexpr size_t kMinTableSize = 1024;
 
 bool makes_layer(const WeightUse& use, const Tensor& tensor) {
-  if (use.layout) return true;
+  if (use.layout || (use.quantizes() && tensor.rank() >= 2 && tensor.size() > 0)) return true;
   const bool is_matrix =
       std::ranges::count_if(tensor.shape(), [](int64_t size) { return size > 1; }) >= 2;
   return is_matrix && (use.is_recurrent() || tensor.size() >= kMinTableSize) &&
@@ -38,6 +39,23 @@ graph::WeightLayout table_layout(const Tensor& table, bool recurrent) {
           .rows = table.dim(last - 1),
           .columns = table.dim(last),
           .scale_axis = last - 1};
+}
+
+bool gathers_from(const graph::Node& node, const std::string& table) {
+  return node.is("Gather") && node.input(0) == table && node.input(1) != table;
+}
+
+bool looks_up(const graph::Node& node, const std::string& table, const graph::Graph& graph) {
+  if (!node.is("Transpose") || node.outputs.empty()) return gathers_from(node, table);
+  return std::ranges::all_of(graph.nodes, [&](const graph::Node& next) {
+    return !std::ranges::contains(reads(next), node.outputs[0]) ||
+           gathers_from(next, node.outputs[0]);
+  });
+}
+
+bool takes_learned_weights(const WeightUse& use) {
+  return use.layout || use.is_recurrent() || use.looks_up || use.node.is("Gather") ||
+         use.quantizes() || use.node.op == "EmbedLayerNormalization";
 }
 
 using ConstantKey = std::pair<std::string, std::string>;  // Scope and name.
@@ -76,6 +94,7 @@ class ReadFinder {
     if (slot == 1 && (traits_of(node).role == Role::kLayer || is_fused_layer(node))) {
       use.layout = weight_layout(node, tensor.shape());
     }
+    use.looks_up = looks_up(node, name, *scopes_.back().graph);
     const ConstantKey key{holder->prefix, name};
     std::vector<WeightUse>& all = reads[key];
     const auto as_weight = [&](const WeightUse& other) { return makes_layer(other, tensor); };
@@ -94,12 +113,24 @@ void describe_layer(Layer& layer, const std::vector<WeightUse>& reads) {
   const bool recurrent = first.is_recurrent();
   layer.op = first.node.op;
   layer.layout = first.layout ? *first.layout : table_layout(layer.weight, recurrent);
-  layer.unknown_use = !first.layout && !recurrent && !first.node.is("Gather") &&
-                      first.node.op != "EmbedLayerNormalization";
+  layer.unknown_use = std::ranges::none_of(reads, takes_learned_weights);
   layer.id = first.path;
   if (recurrent) layer.id += first.slot == 1 ? ".W" : ".R";
-  if (layer.unknown_use || (!recurrent && !first.node.domain.empty()))
-    layer.id += text(".{}", first.slot);
+  const bool has_one_weight =
+      (first.layout || first.node.is("Gather")) && first.node.domain.empty();
+  if (!recurrent && !has_one_weight) layer.id += text(".{}", first.slot);
+}
+
+/// Users know such a layer by the node that computes with it, not by its QuantizeLinear.
+void describe_learnt_layer(Layer& layer, const Network& network) {
+  layer.learnt = learnt_codes(layer, network.model);
+  const auto reader = layer.learnt.defined() ? dequantized_reader(layer, network) : std::nullopt;
+  if (!reader) return;
+  const auto& [node, slot] = *reader;
+  layer.op = node->op;
+  layer.id = slot == 1 ? node->name : text("{}.{}", node->name, slot);
+  layer.paths.push_back(node->name);
+  layer.kept = layer.kept || network.kept.contains(node->name);
 }
 
 Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector<WeightUse>& reads,
@@ -124,6 +155,7 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
   layer.observable = reads.size() == 1 && layer.nodes.size() == 1 &&
                      !network.model.graph.constant(reads.front().node.input(0));
   layer.uses = reads;
+  if (layer.is_fake_quantized()) describe_learnt_layer(layer, network);
   for (const float value : weight.values<float>())
     layer.largest = std::max(layer.largest, std::abs(value));
   layer.finite = all_finite(weight);

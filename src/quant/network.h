@@ -25,7 +25,9 @@ struct WeightUse {
   size_t position = 0;  ///< The node of the main graph that is, or holds, `node`.
   bool in_body = false;
   std::optional<graph::WeightLayout> layout;  ///< Set if the node multiplies by it.
+  bool looks_up = false;  ///< It is a Gather from the weight, or a Transpose that only those read.
 
+  bool quantizes() const { return slot == 0 && node.op == "QuantizeLinear"; }
   bool is_recurrent() const {
     return (slot == 1 || slot == 2) && node.named({"LSTM", "GRU", "RNN"});
   }
@@ -56,7 +58,12 @@ struct Layer {
   bool observable = false;
   bool in_body = false;               ///< A branch or a loop reads it.
   bool single_integer_scale = false;  ///< Its integer kernels cannot take a scale per channel.
+  /// The integers that training chose for it, if any; see learnt_codes(). Nothing else may be
+  /// stored.
+  Tensor learnt;
 
+  /// Whether the model itself quantizes the weight, as after quantization-aware training.
+  bool is_fake_quantized() const { return std::ranges::any_of(uses, &WeightUse::quantizes); }
   /// How many scales the weight has, with one per channel.
   size_t channel_scales() const { return layout.scale_axis ? weight.dim(*layout.scale_axis) : 1; }
   size_t integer_scales() const { return single_integer_scale ? 1 : channel_scales(); }

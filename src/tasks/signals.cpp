@@ -34,12 +34,19 @@ Stats ids_as_signal(const Observation& seen) {
       .add(std::vector<stats::Power>());
 }
 
+/// Empty for an element that this sample's sequence lacks.
+Tensor part_for(const Signal& signal, const Tensor& output) {
+  if (!signal.element) return output;
+  const bool present = output.rank() > 0 && *signal.element < output.dim(0);
+  return present ? output.rows(*signal.element, 1) : vector_tensor(std::vector<float>());
+}
+
 }  // namespace
 
 SignalScore compare_signal(const Signal& signal, const Tensor& reference, const Tensor& actual,
                            std::vector<stats::Power>* channels) {
-  const Tensor reference_floats = convert(reference, DataType::kFloat);
-  const Tensor actual_floats = convert(actual, DataType::kFloat);
+  const Tensor reference_floats = convert(part_for(signal, reference), DataType::kFloat);
+  const Tensor actual_floats = convert(part_for(signal, actual), DataType::kFloat);
   const std::span<const float> expected = reference_floats.values<float>();
   // Results of another shape, such as another number of boxes, have nothing in common.
   const bool alike = reference.shape() == actual.shape();

@@ -45,6 +45,11 @@ double softmax_distance_from_uniform(std::span<const float> logits) {
   return weighted / total - std::log(total / static_cast<double>(logits.size()));
 }
 
+/// Engines pack a sequence of float tensors as [elements, rows, values].
+bool is_sequence(const ValueInfo& declared, const Tensor& output) {
+  return declared.is_container() && output.rank() == 3;
+}
+
 struct ClassEvidence {
   size_t classes = 0;
   bool probabilities = true;
@@ -88,7 +93,7 @@ Classifier find_classifier(const Signature& signature, size_t samples,
   for (const Tensor& output : reference(0)) {
     const size_t i = evidence.size();
     const bool state = is_state(signature, i);
-    evidence.push_back({state ? 0 : class_count(output)});
+    evidence.push_back({state || is_sequence(outputs[i], output) ? 0 : class_count(output)});
     described.push_back(
         text("'{}' is {}", outputs[i].name, state ? "state" : describe(outputs[i])));
   }
@@ -120,6 +125,11 @@ Task infer_task(const Signature& signature, size_t samples, const ReferenceOutpu
     if (!output.defined()) continue;
     if (holds_ids(output)) {
       task.ids.push_back(index);
+    } else if (is_sequence(task.outputs[index], output)) {
+      // The whole also covers the elements that only other samples have.
+      task.signals.push_back({index});
+      for (size_t element = 0; element < std::min(output.dim(0), kMaxChannels); ++element)
+        task.signals.push_back({.index = index, .element = element});
     } else if (output.rank() >= 2 && output.dim(channel_axis(output)) <= kMaxChannels) {
       task.signals.push_back({index, channel_axis(output), output.dim(channel_axis(output))});
     } else {

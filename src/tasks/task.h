@@ -25,6 +25,7 @@ struct Signal {
   /// The axis whose entries are watched one by one, and their number; 0 for none.
   size_t channel_axis = 0;
   size_t channels = 0;
+  std::optional<size_t> element;  ///< Set for one tensor of a sequence, which is a row of it.
 };
 
 /// Why the labels that were given are not this model's.

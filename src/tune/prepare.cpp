@@ -7,6 +7,7 @@
 #include "formats/cached_encode.h"
 #include "formats/defaults.h"
 #include "formats/fusion.h"
+#include "graph/flow.h"
 #include "quant/io_type.h"
 #include "quant/regions.h"
 #include "tasks/signals.h"
@@ -64,7 +65,9 @@ graph::Model checked_normal_form(const pipeline::FloatModel& source, const data:
   std::string problem;
   try {
     graph::Model model = source.normalized();
-    const double kept = worst_db(expected, results_of(source, *engine.load(model, 1), feeds));
+    const double kept = worst_db(
+        expected,
+        results_of(source, *engine.load(without_bfloat16(model).value_or(model), 1), feeds));
     if (kept >= std::min(kSameDb, repeated - 6)) return model;
     problem = text("its results changed ({:.0f} dB)", kept);
   } catch (const Error& error) {
@@ -108,6 +111,26 @@ formats::Analysis analyse_as_asked(graph::Model model, std::set<std::string> kep
              : formats::analyse(std::move(model), std::move(kept), target);
 }
 
+formats::Analysis analyse_tied(graph::Model model, const std::set<std::string>& kept,
+                               const Preparation& request) {
+  formats::Analysis found = analyse_as_asked(std::move(model), kept, request);
+  std::optional<graph::Model> tied = with_tied_weights(found.network, request.tying);
+  if (!tied) return found;
+  return analyse_as_asked(std::move(*tied), kept, request);
+}
+
+/// Quantized values may only come from training, which leaves the weights in float.
+void require_float_weights(const quant::Network& network, const std::string& name) {
+  if (std::ranges::none_of(network.layers, &quant::Layer::is_fake_quantized)) {
+    about(name, [&] { refuse_quantized(network.model.graph); });
+  } else if (network.target->is_integer_only()) {
+    throw input_error(
+        "{}: has the scales of quantization-aware training, and {} needs its own; "
+        "start from the float model",
+        name, network.target->name);
+  }
+}
+
 void require_layers(const quant::Network& network, const std::string& name) {
   if (!network.layers.empty()) return;
   const auto stores = [&](DataType type) {
@@ -123,10 +146,11 @@ void require_layers(const quant::Network& network, const std::string& name) {
           "those",
           name, node.op);
   }
-  std::string_view cause = "has no float32 weights";
+  std::string cause = "has no float32 weights";
   if (stores(DataType::kDouble)) cause = "has float64 weights, not float32 ones";
-  if (is_half_model(network.model.graph))
-    cause = "is in fp16, and has a sequence or a map among its inputs or outputs";
+  if (const std::optional<DataType> type = half_type(network.model.graph))
+    cause = text("is in {}, and has a sequence or a map among its inputs or outputs",
+                 type == DataType::kHalf ? "fp16" : "bfloat16");
   throw input_error("{}: {}, so there is nothing to do; start from a float32 model", name, cause);
 }
 
@@ -152,9 +176,10 @@ formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation&
   // A target that takes no such format may have no Cast either.
   if (!request.target.has(formats::kSafestFormat))
     std::erase_if(stored, [](const auto& entry) { return entry.second.halves.defined(); });
-  auto [network, space] = about(
-      source.name(), [&] { return analyse_as_asked(std::move(model), std::move(kept), request); });
+  auto [network, space] =
+      about(source.name(), [&] { return analyse_tied(std::move(model), kept, request); });
   network.stored = std::move(stored);
+  require_float_weights(network, source.name());
   require_layers(network, source.name());
   warn_of_foreign_nodes(network, space, warnings);
 

@@ -4,6 +4,7 @@
 #include "formats/prepared.h"
 #include "pipeline/engines.h"
 #include "pipeline/float_model.h"
+#include "quant/tied_weights.h"
 #include "tasks/task.h"
 
 namespace onnxtune::tuning {
@@ -21,6 +22,7 @@ struct Preparation {
   bool needs_segments = false;  ///< Even of a target that runs any graph.
   /// Gives the scoped paths of the nodes to leave alone.
   std::function<std::set<std::string>(const graph::Graph&)> keep;
+  quant::Tying tying;
   /// Forbids the formats that will not be needed, since every other is rounded.
   std::function<void(const quant::Network&, formats::SearchSpace&)> restrict;
 

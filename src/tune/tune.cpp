@@ -12,6 +12,9 @@ formats::Prepared prepare_for_search(const TuneJob& job, const eval::Evaluator& 
   request.data = &evaluator.data();
   request.judging = {&evaluator.task(), evaluator.splits().search, evaluator.splits().held_out,
                      /*ranks_formats=*/true};
+  request.tying.keeps_kernels = !job.goal.needs_size() ||
+                                job.goal.strategy == Strategy::kStepwise ||
+                                quant::computes_in_integers(job.goal.formats);
   request.restrict = [&](const quant::Network& network, formats::SearchSpace& space) {
     restrict_formats(network, space, job.goal, job.name);
   };

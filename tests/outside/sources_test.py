@@ -14,6 +14,7 @@ from judge import (
     normal,
     operators,
     run,
+    run_in_halves,
     running_operators,
     samples,
     sqnr,
@@ -66,6 +67,46 @@ def test_what_a_half_model_cannot_take_is_named(tool):
     model.graph.output.append(onnx.helper.make_tensor_sequence_value_info("both", 10, None))
     tool.save(model)
     assert "is in fp16, and has a sequence" in tool.error(*words)
+
+
+BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
+
+
+def bfloat16_model(outer):
+    casts = ("a = Cast<to=16>(x)", "y = Cast<to=1>(z)")
+    if outer == "bfloat16":
+        casts = ("a = Identity(x)", "y = Identity(z)")
+    graph = f"""({outer}[N, 64] x) => ({outer}[N, 64] y) {{
+        {casts[0]}  h = Gemm(a, w1, b)  r = Relu(h)  t = Transpose(w2)  z = MatMul(r, t)
+        {casts[1]} }}"""
+    # Past the range of float16.
+    weights = {"w1": weight(64, 256) * 1e6, "b": normal(256), "w2": weight(64, 256) / 2}
+    return make(graph, **{name: value.astype(BFLOAT16) for name, value in weights.items()})
+
+
+@pytest.mark.parametrize("outer", ["float", "bfloat16"])
+def test_a_bfloat16_model_is_tuned_and_keeps_its_interface(tool, outer):
+    feeds = samples(4, 64)
+    tool.save(bfloat16_model(outer), feeds)
+    assert len(tool.json("inspect", "model.onnx")["layers"]) == 2
+    record = tool.json(*TUNE)
+    assert "simplifying" not in json.dumps(record["warnings"])
+    assert size_of("out/smallest.onnx") < 0.6
+    assert interface("out/smallest.onnx") == interface("model.onnx")
+    onnx.checker.check_model("out/smallest.onnx", full_check=True)
+    if outer == "bfloat16":
+        feeds = [{"x": feed["x"].astype(BFLOAT16)} for feed in feeds]
+    expected, actual = (
+        [[outputs[0].astype(np.float32)] for outputs in run_in_halves(path, feeds)]
+        for path in ("model.onnx", "out/smallest.onnx")
+    )
+    assert sqnr(expected, actual) > 29
+
+
+@pytest.mark.parametrize("outer", ["float", "bfloat16"])
+def test_a_bfloat16_weight_that_is_left_alone_does_not_double(tool, outer):
+    record = tool.quantize(bfloat16_model(outer), [], "w8", "--keep-float", "h")
+    assert formats(record) == {"h": "fp32", "z": "w8"} and size_of("out.onnx") < 0.8
 
 
 def sparse_model(share, flat=True):

@@ -101,15 +101,8 @@ def test_integer_outputs_are_guarded(tool):
     assert record["budget"]["guards"] == [{"output": "z", "min_unchanged": 0.98}]
 
 
-@pytest.mark.parametrize(
-    ("second", "tail"),
-    [
-        ("seq(float[N, 32]) z", "q = MatMul(g, w4)  z = SequenceConstruct(q)"),
-        ("int64[2] z", "q = MatMul(g, w4)  z = Shape(q)"),
-    ],
-)
-def test_a_layer_that_no_judged_output_depends_on_is_not_rounded(tool, second, tail):
-    tool.save(two_heads(second, tail), samples(2, 64, count=100))
+def test_a_layer_that_no_judged_output_depends_on_is_not_rounded(tool):
+    tool.save(two_heads("int64[2] z", "q = MatMul(g, w4)  z = Shape(q)"), samples(2, 64, count=100))
     chosen = pick_formats(tool.json(*TUNE))
     assert (chosen["g"], chosen["q"]) == ("fp32", "fp32") and chosen["h"] != "fp32"
 

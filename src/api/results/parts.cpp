@@ -77,6 +77,7 @@ results::Budget budget_result(const tasks::Criteria& criteria, const Budget& giv
   result.is_default = !tasks::has_limit(given);
   const auto& [min_sqnr, min_unchanged] = criteria.guards();
   for (const tasks::Signal& signal : task.signals) {
+    if (signal.element) continue;
     if (min_sqnr && task.is_side_output(signal))
       result.guards.push_back({.output = task.outputs[signal.index].name, .min_sqnr = min_sqnr});
   }

@@ -42,7 +42,8 @@ size_t freed_bytes(const Node& node, const Graph& single, const Wiring& wiring) 
   size_t bytes = 0;
   for (const auto& [name, tensor] : single.constants) {
     // Weights stored as halves are widened, so that they can take any format.
-    const size_t weight = node.is("Cast") && tensor.type() == DataType::kHalf ? 2 : 1;
+    const size_t weight =
+        node.is("Cast") && is_floating(tensor.type()) && element_size(tensor.type()) == 2 ? 2 : 1;
     if (wiring.only_reader(name)) bytes += tensor.bytes().size() * weight;
   }
   return bytes;

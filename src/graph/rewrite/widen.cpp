@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "graph/libonnx.h"
+#include "graph/rewrite/passes.h"
 #include "graph/sparse.h"
 #include "graph/wiring.h"
 
@@ -17,33 +19,32 @@ Node cast_node(const std::string& from, const std::string& to, DataType type, Na
   return {namer.fresh(to + ".cast"), "Cast", {from}, {to}, {{"to", type_attribute(type)}}};
 }
 
-void widen_attributes(Node& node) {
+void widen_attributes(Node& node, DataType half) {
   for (auto& [name, attribute] : node.attributes) {
     const auto* type = std::get_if<int64_t>(&attribute);
     if ((name == "to" || name == "dtype") && type &&
-        std::cmp_equal(*type, std::to_underlying(DataType::kHalf)))
+        std::cmp_equal(*type, std::to_underlying(half)))
       attribute = type_attribute(DataType::kFloat);
-    if (const auto* tensor = std::get_if<Tensor>(&attribute);
-        tensor && tensor->type() == DataType::kHalf)
+    if (const auto* tensor = std::get_if<Tensor>(&attribute); tensor && tensor->type() == half)
       attribute = convert(*tensor, DataType::kFloat);
   }
 }
 
 /// Puts a Cast after each half input and before each half output.
-void keep_half_interface(Graph& graph) {
+void keep_half_interface(Graph& graph, DataType half) {
   Namer namer(graph);
   Renames inner;
   std::vector<Node> nodes;
   for (const ValueInfo& input : graph.inputs) {
-    if (input.type != DataType::kHalf) continue;
+    if (input.type != half) continue;
     inner[input.name] = namer.fresh(input.name + ".f");
     nodes.push_back(cast_node(input.name, inner[input.name], DataType::kFloat, namer));
   }
   std::vector<Node> last;
   for (const ValueInfo& output : graph.outputs) {
-    if (output.type != DataType::kHalf || inner.contains(output.name)) continue;
+    if (output.type != half || inner.contains(output.name)) continue;
     inner[output.name] = namer.fresh(output.name + ".f");
-    last.push_back(cast_node(inner[output.name], output.name, DataType::kHalf, namer));
+    last.push_back(cast_node(inner[output.name], output.name, half, namer));
     if (auto constant = graph.constants.extract(output.name))
       graph.constants[inner[output.name]] = constant.mapped();
   }
@@ -60,48 +61,48 @@ void keep_half_interface(Graph& graph) {
 
 /// Sequences, maps and optional values, whose element types stay encoded.
 bool declares_containers(const Graph& whole) {
-  const auto is_container = [](const ValueInfo& value) {
-    return value.type == DataType::kUndefined && !value.extras.empty();
-  };
   bool found = false;
   for_each_graph(whole, [&](const Graph& graph, const std::string&) {
-    found = found || std::ranges::any_of(graph.inputs, is_container) ||
-            std::ranges::any_of(graph.outputs, is_container);
+    found = found || std::ranges::any_of(graph.inputs, &ValueInfo::is_container) ||
+            std::ranges::any_of(graph.outputs, &ValueInfo::is_container);
   });
   return found;
 }
 
-void widen_halves(Graph& whole, StoredForms& forms) {
+void widen_halves(Graph& whole, DataType half, StoredForms& forms) {
   edit_each_graph(whole, [&](Graph& graph, const std::string& scope) {
     for (auto& [name, tensor] : graph.constants) {
-      if (tensor.type() != DataType::kHalf) continue;
+      if (tensor.type() != half) continue;
       const Tensor halves = std::exchange(tensor, convert(tensor, DataType::kFloat));
       if (scope.empty() && halves.size() >= kLeastHalves) forms[name] = {tensor, halves};
     }
-    std::ranges::for_each(graph.nodes, widen_attributes);
+    for (Node& node : graph.nodes) widen_attributes(node, half);
     if (scope.empty()) return;
     for (std::vector<ValueInfo>* values : {&graph.inputs, &graph.outputs}) {
       for (ValueInfo& value : *values) {
-        if (value.type == DataType::kHalf) value.type = DataType::kFloat;
+        if (value.type == half) value.type = DataType::kFloat;
       }
     }
   });
-  keep_half_interface(whole);
+  keep_half_interface(whole, half);
 }
 
 }  // namespace
 
-bool is_half_model(const Graph& graph) {
+std::optional<DataType> half_type(const Graph& graph) {
   std::map<DataType, size_t> bytes;
   for_each_graph(graph, [&](const Graph& part, const std::string&) {
     for (const auto& [name, tensor] : part.constants) bytes[tensor.type()] += tensor.bytes().size();
   });
-  return bytes[DataType::kHalf] > bytes[DataType::kFloat];
+  const DataType half =
+      bytes[DataType::kBfloat16] > bytes[DataType::kHalf] ? DataType::kBfloat16 : DataType::kHalf;
+  return bytes[half] > bytes[DataType::kFloat] ? std::optional(half) : std::nullopt;
 }
 
 StoredForms widen(Graph& graph) {
   StoredForms forms;
-  if (is_half_model(graph) && !declares_containers(graph)) widen_halves(graph, forms);
+  if (const auto half = half_type(graph); half && !declares_containers(graph))
+    widen_halves(graph, *half, forms);
   std::erase_if(graph.opaque_constants, [&](const auto& entry) {
     const auto& [name, constant] = entry;
     const Tensor dense =
@@ -112,6 +113,15 @@ StoredForms widen(Graph& graph) {
     return true;
   });
   return forms;
+}
+
+std::optional<Model> without_bfloat16(const Model& model) {
+  Model widened = model;
+  lift_constants(widened.graph);
+  if (half_type(widened.graph) != DataType::kBfloat16) return std::nullopt;
+  widened = inline_functions(widened);
+  widen(widened.graph);
+  return widened;
 }
 
 void restore(Graph& graph, const StoredForms& forms) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "graph/graph.h"
@@ -20,13 +21,16 @@ struct StoredForm {
 };
 using StoredForms = std::map<std::string, StoredForm>;
 
-/// Whether most of the bytes of its floating-point constants are float16.
-bool is_half_model(const Graph& graph);
+/// Float16 or bfloat16, if that holds more of the constants' bytes than float32 does.
+std::optional<DataType> half_type(const Graph& graph);
 
 /// Makes sparse weights dense, unless they take under half a byte for each entry. A half model then
 /// computes in float32, between inputs and outputs of the types that it had; unless one of
 /// those is no tensor.
 StoredForms widen(Graph& graph);
+
+/// A tidy bfloat16 model, widened, since few CPU kernels take that type. Nothing for any other.
+std::optional<Model> without_bfloat16(const Model& model);
 
 /// Stores as it was each constant that has not changed since.
 void restore(Graph& graph, const StoredForms& forms);
