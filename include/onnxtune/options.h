@@ -37,8 +37,16 @@ enum class IoType : std::uint8_t { kFp16, kUint8, kInt8 };
 enum class Pick : std::uint8_t { kSmallest, kFastest, kBalanced };
 enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRaw, kYolox, kYolo };
 enum class Resize : std::uint8_t { kCrop, kStretch, kLetterbox };
-/// The filters that images are resized with, as Pillow defines them.
-enum class Interpolation : std::uint8_t { kNearest, kBox, kBilinear, kHamming, kBicubic, kLanczos };
+/// The filters that images are resized with, as Pillow defines them; and OpenCV's bilinear one.
+enum class Interpolation : std::uint8_t {
+  kNearest,
+  kBox,
+  kBilinear,
+  kHamming,
+  kBicubic,
+  kLanczos,
+  kOpencv
+};
 enum class Strategy : std::uint8_t { kGuided, kStepwise };
 enum class Objective : std::uint8_t { kError, kSize, kLatency };
 /// What outputs are verified against: those stored with the inputs, or stock ONNX Runtime's.

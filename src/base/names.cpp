@@ -24,7 +24,7 @@ constexpr auto names(IoType /*tag*/) { return std::array{"fp16", "uint8", "int8"
 constexpr auto names(Pick /*tag*/) { return std::array{"smallest", "fastest", "balanced"}; }
 constexpr auto names(Resize /*tag*/) { return std::array{"crop", "stretch", "letterbox"}; }
 constexpr auto names(Interpolation /*tag*/) {
-  return std::array{"nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"};
+  return std::array{"nearest", "box", "bilinear", "hamming", "bicubic", "lanczos", "opencv"};
 }
 constexpr auto names(Strategy /*tag*/) { return std::array{"guided", "stepwise"}; }
 constexpr auto names(Objective /*tag*/) { return std::array{"error", "size", "latency"}; }

@@ -46,9 +46,8 @@ SampleDigest digest_from(const exec::Record& record) {
 
 Dataset::Dataset(std::vector<Listing> listings, const DataOptions& options, uint64_t seed,
                  exec::Warnings& warnings) {
-  // Calibration needs no labels.
-  const ClassIndex classes = assign_labels(
-      std::span(listings).first(std::min<size_t>(listings.size(), 2)), options, warnings);
+  const ClassIndex classes = assign_labels(listings, options, warnings);
+  labels_found_beside_ = std::ranges::any_of(listings, &Listing::labels_found_beside);
   named_classes_ = classes.named_classes();
   categories_ = listings.front().categories;
   for (size_t i = 0; i < listings.size(); ++i) {

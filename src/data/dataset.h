@@ -49,6 +49,8 @@ class Dataset {
   /// See ClassIndex.
   size_t named_classes() const { return named_classes_; }
   const std::vector<Category>& categories() const { return categories_; }
+  /// Whether the boxes come from files that lie beside the images, and that no option named.
+  bool labels_found_beside() const { return labels_found_beside_; }
   /// Of the samples' values and labels, not of their file names.
   const std::string& hash() const { return hash_; }
   const std::vector<fs::path>& files() const { return files_; }
@@ -97,6 +99,7 @@ class Dataset {
   Splits splits_;
   size_t named_classes_ = 0;
   std::vector<Category> categories_;
+  bool labels_found_beside_ = false;
   std::string hash_;
   std::vector<fs::path> files_;
 };

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "data/annotations/annotate.h"
 #include "data/table.h"
 
 namespace onnxtune::data {
@@ -64,7 +65,9 @@ ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options
   const fs::path& file = options.labels;
   if (options.no_labels && !file.empty()) throw input_error("give @labels or @no-labels, not both");
   if (options.no_labels) return ClassIndex({});
-  if (!file.empty() && std::ranges::any_of(listings, &Listing::rows))
+  const bool annotated = annotate(listings, file, warnings);
+  listings = listings.first(std::min(listings.size(), kScoredListings));
+  if (!file.empty() && !annotated && std::ranges::any_of(listings, &Listing::rows))
     apply_label_file(file, listings);
   for (Listing& listing : listings) {
     if (file.empty() && listing.own_labels) listing.labels = listing.own_labels();

@@ -24,7 +24,8 @@ class ClassIndex {
 };
 
 /// Gives the listings their labels: those of the options' file, or without one their own. Warns of
-/// the rows that have none. Throws InputError if the file does not fit them.
+/// the rows that have none. Throws InputError if the file does not fit them. A third listing is for
+/// calibration, which needs no labels: it gets no classes, and keeps all its rows.
 ClassIndex assign_labels(std::span<Listing> listings, const DataOptions& options,
                          exec::Warnings& warnings);
 

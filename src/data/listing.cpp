@@ -32,11 +32,22 @@ std::vector<size_t> rows_of_batches(std::span<const size_t> samples, size_t batc
   return rows;
 }
 
+bool lacks_label(const Listing& listing, size_t row) {
+  return (listing.labels.size() > 0 && listing.labels[row].empty()) ||
+         (!listing.unannotated.empty() && listing.unannotated[row]);
+}
+
+size_t count_unlabelled(const Listing& listing) {
+  if (listing.unannotated.empty()) return listing.labels.missing();
+  return std::ranges::count_if(std::views::iota(size_t{0}, listing.rows),
+                               [&](size_t row) { return lacks_label(listing, row); });
+}
+
 /// Turns ascending places among the labelled rows into places among all.
-void pass_over_unlabelled(const LabelColumn& labels, std::span<size_t> places) {
+void pass_over_unlabelled(const Listing& listing, std::span<size_t> places) {
   auto next = places.begin();
   for (size_t row = 0, labelled = 0; next != places.end(); ++row) {
-    if (!labels[row].empty() && labelled++ == *next) *next++ = row;
+    if (!lacks_label(listing, row) && labelled++ == *next) *next++ = row;
   }
 }
 
@@ -63,7 +74,7 @@ std::vector<size_t> choose_subset(size_t total, size_t count, uint64_t seed) {
 
 RowChoice choose_rows(const Listing& listing, std::optional<size_t> count, uint64_t seed,
                       exec::Warnings& warnings) {
-  const size_t usable = listing.rows - listing.labels.missing();
+  const size_t usable = listing.rows - count_unlabelled(listing);
   const size_t batch = listing.batch;
   if (usable < batch) {
     throw input_error("{}: holds {}, and the model takes {} at a time", listing.name,
@@ -75,7 +86,7 @@ RowChoice choose_rows(const Listing& listing, std::optional<size_t> count, uint6
   }
   std::vector<size_t> rows =
       rows_of_batches(choose_subset(usable / batch, count.value_or(SIZE_MAX), seed), batch);
-  if (usable < listing.rows) pass_over_unlabelled(listing.labels, rows);
+  if (usable < listing.rows) pass_over_unlabelled(listing, rows);
   return {std::move(rows), batch, listing.rows / batch};
 }
 

@@ -39,6 +39,12 @@ struct Listing {
   /// The labels that come with the samples. It may be null, and may give no rows.
   std::function<LabelColumn()> own_labels;
   LabelColumn labels;  ///< No rows, unless assign_labels() found some.
+  /// The rows that a file of boxes or masks says nothing of; empty if there are none.
+  std::vector<bool> unannotated;
+  bool labels_found_beside = false;  ///< See Dataset::labels_found_beside().
+  /// Null unless each row is an image file, which may have boxes or a mask.
+  std::function<fs::path(size_t row)> image_file;
+  fs::path yolo_config;  ///< The data.yaml that lists the images, if one does.
   /// A reader sets one of these two. The first is for rows that are read one by one; a batch joins
   /// their pixels. The second takes whole batches of ascending rows, and gives an entry for each.
   std::function<Entry(size_t row)> open_row;
@@ -49,6 +55,10 @@ struct Listing {
   std::shared_ptr<const Processor> processor;
   std::vector<fs::path> files;  ///< Those that count as read whichever rows are taken.
 };
+
+/// A command's first listings are its data and its held-out samples. Then come those for
+/// calibration.
+constexpr size_t kScoredListings = 2;
 
 /// The rows of a listing that a command takes, in whole batches.
 struct RowChoice {

@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kMaxFolderDepth = 32;
 
 /// Follows links, but enters no folder twice.
-void find_samples(const fs::path& folder, size_t depth, std::set<fs::path>& entered,
-                  std::vector<std::string>& found) {
+void find_below(const fs::path& folder, const std::function<bool(std::string_view)>& wanted,
+                size_t depth, std::set<fs::path>& entered, std::vector<std::string>& found) {
   if (depth > kMaxFolderDepth) {
     throw input_error("{}: folders are nested more than {} deep", folder.string(), kMaxFolderDepth);
   }
@@ -32,10 +32,19 @@ void find_samples(const fs::path& folder, size_t depth, std::set<fs::path>& ente
   for (const std::string& name : std::views::values(children)) {
     if (name.starts_with('.') || name == "__MACOSX") continue;
     if (is_folder(folder / name)) {
-      find_samples(folder / name, depth + 1, entered, found);
-    } else if (reader_of_file(name)) {
+      find_below(folder / name, wanted, depth + 1, entered, found);
+    } else if (wanted(name)) {
       found.push_back(folder / name);
     }
+  }
+}
+
+/// In the root of a segmentation set, the masks are neither samples nor a class of them.
+void drop_masks(const fs::path& root, std::vector<std::string>& names) {
+  if (!is_folder(root / "images") && !is_folder(root / "JPEGImages")) return;
+  for (const char* masks : {"masks", "annotations", "SegmentationClass", "SegmentationObject"}) {
+    const std::string start = root / masks / "";
+    std::erase_if(names, [&](const std::string& name) { return name.starts_with(start); });
   }
 }
 
@@ -101,10 +110,17 @@ fs::path SampleFiles::locate(size_t file) const {
   return tidy;
 }
 
-SampleFiles list_folder(const fs::path& folder) {
+std::vector<std::string> find_files(const fs::path& folder,
+                                    const std::function<bool(std::string_view name)>& wanted) {
   std::vector<std::string> names;
   std::set<fs::path> entered;
-  find_samples(folder, 0, entered, names);
+  find_below(folder, wanted, 0, entered, names);
+  return names;
+}
+
+SampleFiles list_folder(const fs::path& folder) {
+  std::vector<std::string> names = find_files(folder, reader_of_file);
+  drop_masks(folder, names);
   // Where there are several kinds, the rarer are something else: previews, or a file of labels.
   const SampleReader* reader = std::ranges::max(kReaders, {}, [&](const SampleReader* one) {
     return std::ranges::count(names, one, reader_of_file);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,11 @@ struct SampleFiles {
   fs::path locate(size_t file) const;
 };
 
-/// Both throw InputError.
+/// The files in and below a folder whose names are `wanted`, sorted, and without hidden ones.
+/// Throws InputError, as do the two below.
+std::vector<std::string> find_files(const fs::path& folder,
+                                    const std::function<bool(std::string_view name)>& wanted);
+
 SampleFiles list_folder(const fs::path& folder);
 SampleFiles read_list(const fs::path& list, exec::Warnings& warnings);
 

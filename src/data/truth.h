@@ -25,6 +25,9 @@ constexpr const char* kClassSetField = "class set";
 constexpr const char* kBoxesField = "boxes";
 /// double [8]: the members of Frame. Each sample of one image file has it.
 constexpr const char* kFrameField = "frame";
+/// uint64 [1]: a digest of the mask, or of the categories of the boxes, so that the dataset's hash
+/// changes with them.
+constexpr const char* kLabelDigestField = "label digest";
 /// string: the sample's text, or both of a pair; with tags, its words.
 constexpr const char* kTextField = "text";
 /// int64: the class of each word's tag.
@@ -63,6 +66,11 @@ inline std::optional<Frame> frame_of(const Truth& truth) {
   const std::span<const double> v = field_of<double>(truth, kFrameField);
   if (v.empty()) return std::nullopt;
   return Frame{v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]};
+}
+
+inline Tensor frame_field(const Frame& f) {
+  return vector_tensor<double>(
+      {f.width, f.height, f.input_width, f.input_height, f.scale_x, f.scale_y, f.left, f.top});
 }
 
 /// A kind of object or a tag, as the labels know it. Either member may be missing.

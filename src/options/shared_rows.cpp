@@ -150,7 +150,8 @@ void add_budget(Rows& rows, Budget& budget) {
 
 void add_source(Rows& rows, DataSource& source) {
   rows.add("data", single_field(source.path), "PATH",
-           "A folder of images or .npz files, a list, a file of text, or one .npy or .npz", kSampleFiles);
+           "A folder of images or .npz files, a list, a file of text, or one .npy or .npz",
+           kSampleFiles);
 }
 
 void add_samples(Rows& rows, DataOptions& data) {
@@ -186,7 +187,8 @@ void add_calibration_samples(Rows& rows, DataOptions& data) {
 void add_images(Rows& rows, ImageOptions& images) {
   rows.group = "Images";
   rows.add("preprocess", single_field(images.preprocess), "NAME",
-           "imagenet, inception (-1..1), caffe, unit (0..1), raw (0..255), yolox or yolo", kSamples);
+           "imagenet, inception (-1..1), caffe, unit (0..1), raw (0..255), yolox or yolo",
+           kSamples);
   rows.add("mean", list_field(images.mean, SecondList::kReplaces), "A,B,C",
            "Subtracted after scaling, in the model's channel order", kSamples);
   rows.add("std", list_field(images.deviation, SecondList::kReplaces), "A,B,C",
@@ -197,7 +199,7 @@ void add_images(Rows& rows, ImageOptions& images) {
   rows.add("crop-share", single_field(images.crop_share, share_from), "0.875",
            "Of the resized image, that the centre crop keeps", kSamples);
   rows.add("interpolation", single_field(images.interpolation), "NAME",
-           "bilinear (the default), bicubic, lanczos, nearest, box or hamming", kSamples);
+           "bilinear (the default), bicubic, lanczos, nearest, box, hamming or opencv", kSamples);
 }
 
 void add_text(Rows& rows, TextOptions& options) {

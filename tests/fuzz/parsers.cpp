@@ -5,6 +5,8 @@
 #include "base/indices.h"
 #include "base/process.h"
 #include "base/tensor_proto.h"
+#include "data/annotations/annotations.h"
+#include "data/annotations/yolo_config.h"
 #include "data/image/config.h"
 #include "data/image/image.h"
 #include "data/labels.h"
@@ -58,7 +60,28 @@ void prepare_as_configured(const std::string& contents) {
     fit(image, sides, recipe.fit, recipe.filter);
   } else if (recipe.framing.sides) {
     recipe.framing.apply(image, recipe.filter);
+    recipe.framing.frame(sides_of(image));
   }
+}
+
+/// The second byte names the kind of file.
+bool parse_annotations(std::string_view input) {
+  if (input.empty()) return false;
+  const std::string_view contents = input.substr(1);
+  switch (input.front()) {
+    case 'c': return data::parse_coco(contents).has_value();
+    case 'y': data::parse_yolo(contents); break;
+    case 'd': data::parse_yolo_config(std::string(contents)); break;
+    case 'v': data::parse_voc(contents); break;
+    case 'm': {
+      const data::Sides sides = data::image_sides(contents);
+      if (sides.width * sides.height > 100'000) return false;  // It would only be slow.
+      data::parse_mask(contents);
+      break;
+    }
+    default: return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -68,6 +91,7 @@ bool parse_any(std::string_view input) {
   const std::string contents(input.substr(1));
   try {
     switch (input.front()) {
+      case 'A': return parse_annotations(input.substr(1));
       case 'N': parse_label_array(contents); break;
       case 'T': parse_labels(input.substr(1)); break;
       case 'E': upright(data::blank_image(3, 2, 3), data::exif_orientation(input.substr(1))); break;

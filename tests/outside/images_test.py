@@ -12,6 +12,7 @@ import onnx
 import pytest
 from judge import make, weight
 from PIL import Image
+from scipy import ndimage
 from transformers import AutoImageProcessor
 
 pytestmark = pytest.mark.filterwarnings("ignore:The following named arguments are not valid")
@@ -296,6 +297,29 @@ def test_flags_choose_the_crop_and_the_filter(tool, options, rule):
     write_model("1, 3, 30, 41")
     expected = [evaluated(image, (41, 30), *rule) for image in write_images()]
     assert_match(fed(tool, "--preprocess", "imagenet", *options.split()), expected, 100)
+
+
+def letterboxed(image, size, preset):
+    """As YOLOX and Ultralytics do it, with OpenCV's filter in floating point."""
+    ratio = min(side / own for side, own in zip(size, image.size, strict=True))
+    width, height = ((int if preset == "yolox" else round)(own * ratio) for own in image.size)
+    levels = np.asarray(image, float)
+    zoom = (height / image.height, width / image.width, 1)
+    scaled = ndimage.zoom(levels, zoom, order=1, mode="nearest", grid_mode=True)
+    left, top = (0, 0) if preset == "yolox" else ((size[0] - width) // 2, (size[1] - height) // 2)
+    canvas = np.full((size[1], size[0], 3), 114.0)
+    canvas[top : top + height, left : left + width] = scaled
+    return canvas.transpose(2, 0, 1)[None]
+
+
+@pytest.mark.parametrize(("shape", "size"), [("1, 3, 52, 64", (64, 52)), (FREE, (640, 640))])
+def test_the_yolo_presets_letterbox_as_their_makers_do(tool, shape, size):
+    write_model(shape)
+    images = write_images([*SIZES, (49, 30)])  # 49 * (64 / 49) is just under 64.
+    for image, got in zip(images, fed(tool, "--preprocess", "yolox"), strict=True):
+        assert np.abs(got[:, ::-1] - letterboxed(image, size, "yolox")).max() < 1
+    for image, got in zip(images, fed(tool, "--preprocess", "yolo"), strict=True):
+        assert np.abs(got * 255 - letterboxed(image, size, "yolo")).max() < 1
 
 
 def write_timm_config(**keys):

@@ -24,12 +24,16 @@ uint8_t masked(uint32_t pixel, uint32_t mask) {
 
 }  // namespace
 
+Sides bmp_sides(std::string_view bytes) {
+  const int64_t height = std::bit_cast<int32_t>(little_endian(bytes, 22, 4));
+  return {little_endian(bytes, 18, 4), static_cast<size_t>(std::abs(height))};
+}
+
 Image decode_bmp(std::string_view bytes) {
   const size_t start = little_endian(bytes, 10, 4);
   const size_t header = little_endian(bytes, 14, 4);
-  const size_t width = little_endian(bytes, 18, 4);
-  const int64_t signed_height = std::bit_cast<int32_t>(little_endian(bytes, 22, 4));
-  const size_t height = std::abs(signed_height);
+  const auto [width, height] = bmp_sides(bytes);
+  const bool top_down = std::bit_cast<int32_t>(little_endian(bytes, 22, 4)) < 0;
   const size_t bits = little_endian(bytes, 28, 2);
   const size_t compression = little_endian(bytes, 30, 4);
   constexpr size_t kBitFields = 3;
@@ -48,7 +52,7 @@ Image decode_bmp(std::string_view bytes) {
 
   Image image = blank_image(width, height, 3);
   for (size_t y = 0; y < height; ++y) {
-    const size_t row = start + (signed_height < 0 ? y : height - 1 - y) * stride;
+    const size_t row = start + (top_down ? y : height - 1 - y) * stride;
     for (size_t x = 0; x < width; ++x) {
       uint32_t pixel = little_endian(bytes, row + x * bits / 8, (bits + 7) / 8);
       if (bits <= 8) {

@@ -14,9 +14,9 @@ struct Rescale {
   std::function<Sides(double width, double height)> of = whole_sides;
   std::optional<Sides> constant;
 
-  Sides operator()(const Image& image) const {
+  Sides operator()(Sides own) const {
     return constant ? *constant
-                    : of(static_cast<double>(image.width), static_cast<double>(image.height));
+                    : of(static_cast<double>(own.width), static_cast<double>(own.height));
   }
 };
 
@@ -42,20 +42,29 @@ Rescale if_resizing(const ImageSettings& settings, const Rescale& rescale) {
   return settings.on("do_resize") ? rescale : Rescale();
 }
 
+/// For the processors that resize once, and then crop or pad with one colour.
+Framing laid_out(const std::function<CanvasLayout(Sides)>& layout, std::optional<Sides> sides,
+                 ExtraChannels extra = ExtraChannels::kNone) {
+  const auto apply = [=](const Image& image, Interpolation filter) {
+    CanvasLayout placed = layout(sides_of(image));
+    placed.masked = extra == ExtraChannels::kMask;
+    return onto_canvas(image, placed, filter);
+  };
+  return {apply, [=](Sides own) { return frame_on_canvas(own, layout(own)); }, sides, extra};
+}
+
 /// A crop that is larger than the image pads it with black.
 Framing cropping(const Rescale& rescale, std::optional<Sides> crop) {
-  const auto apply = [=](const Image& image, Interpolation filter) {
+  const auto layout = [=](Sides image) -> CanvasLayout {
     const Sides scaled = rescale(image);
     const Sides canvas = crop.value_or(scaled);
     const auto offset = [](size_t own, size_t kept) {
       return -((static_cast<int64_t>(own) - static_cast<int64_t>(kept)) >> 1);
     };
-    return onto_canvas(
-        image,
-        {scaled, canvas, offset(scaled.width, canvas.width), offset(scaled.height, canvas.height)},
-        filter);
+    return {scaled, canvas, offset(scaled.width, canvas.width),
+            offset(scaled.height, canvas.height)};
   };
-  return {apply, crop ? crop : rescale.constant};
+  return laid_out(layout, crop ? crop : rescale.constant);
 }
 
 Framing resizing_and_cropping(const ImageSettings& settings, const Rescale& rescale) {
@@ -78,14 +87,12 @@ Framing resizing_and_padding(const ImageSettings& settings, const Rescale& resca
   if (!settings.on("do_pad") || !settings.has("pad_size"))
     return resizing_and_cropping(settings, rescale);
   const Sides canvas = settings.sides("pad_size");
-  const auto apply = [canvas, sides = if_resizing(settings, rescale)](const Image& image,
-                                                                      Interpolation filter) {
-    CanvasLayout layout = centred_on(sides(image), canvas);
+  const auto in_corner = [canvas, sides = if_resizing(settings, rescale)](Sides own) {
+    CanvasLayout layout = centred_on(sides(own), canvas);
     layout.left = layout.top = 0;
-    layout.masked = true;
-    return onto_canvas(image, layout, filter);
+    return layout;
   };
-  return {apply, canvas, ExtraChannels::kMask};
+  return laid_out(in_corner, canvas, ExtraChannels::kMask);
 }
 
 enum class Detector : std::uint8_t { kDetr, kYolos };
@@ -121,14 +128,12 @@ Framing detector_framing(const ImageSettings& settings, Detector detector) {
 }
 
 /// Shrinks the longer side to the limit on it.
-Image donut_thumbnail(const Image& image, Sides limit) {
+Sides donut_thumbnail(Sides image, Sides limit) {
   Sides sides{std::min(image.width, limit.width), std::min(image.height, limit.height)};
-  if (sides == sides_of(image)) return image;
+  if (sides == image) return image;
   if (image.height > image.width) sides.width = image.width * sides.height / image.height;
   if (image.width > image.height) sides.height = image.height * sides.width / image.width;
-  return reduce_and_resize(
-      image, whole_sides(static_cast<double>(sides.width), static_cast<double>(sides.height)),
-      Interpolation::kBicubic);
+  return whole_sides(static_cast<double>(sides.width), static_cast<double>(sides.height));
 }
 
 /// c b a | a b c | c b a
@@ -211,12 +216,9 @@ Framing dpt_framing(const ImageSettings& settings) {
   const auto padded = [step](Sides own) {
     return Sides{(own.width + step - 1) / step * step, (own.height + step - 1) / step * step};
   };
-  const auto apply = [=](const Image& image, Interpolation filter) {
-    CanvasLayout layout = centred_on(rescale(image), padded(rescale(image)));
-    layout.masked = pads;
-    return onto_canvas(image, layout, filter);
-  };
-  Framing framing{.apply = apply, .extra = pads ? ExtraChannels::kMask : ExtraChannels::kNone};
+  const auto layout = [=](Sides own) { return centred_on(rescale(own), padded(rescale(own))); };
+  Framing framing =
+      laid_out(layout, std::nullopt, pads ? ExtraChannels::kMask : ExtraChannels::kNone);
   if (settings.on("do_resize") && !proportional) framing.sides = padded(sides(1, 1));
   return framing;
 }
@@ -231,10 +233,10 @@ Framing glpn_framing(const ImageSettings& settings) {
 Framing swin2sr_framing(const ImageSettings& settings) {
   if (!settings.on("do_pad")) return cropping({}, std::nullopt);
   const auto step = static_cast<size_t>(settings.length("size_divisor"));
-  return {[step](const Image& image, Interpolation /*filter*/) {
-    // A side that is a multiple already grows too.
-    Image padded = blank_image((image.width / step + 1) * step, (image.height / step + 1) * step,
-                               image.channels);
+  // A side that is a multiple already grows too.
+  const auto grown = [step](size_t side) { return (side / step + 1) * step; };
+  const auto apply = [=](const Image& image, Interpolation /*filter*/) {
+    Image padded = blank_image(grown(image.width), grown(image.height), image.channels);
     auto out = padded.pixels.begin();
     for (size_t y = 0; y < padded.height; ++y) {
       for (size_t x = 0; x < padded.width; ++x) {
@@ -243,7 +245,10 @@ Framing swin2sr_framing(const ImageSettings& settings) {
       }
     }
     return padded;
-  }};
+  };
+  return {apply, [=](Sides own) {
+            return frame_on_canvas(own, {own, {grown(own.width), grown(own.height)}});
+          }};
 }
 
 Framing donut_framing(const ImageSettings& settings) {
@@ -252,18 +257,28 @@ Framing donut_framing(const ImageSettings& settings) {
   const Rescale rescale = if_resizing(
       settings, to_shortest_edge(static_cast<double>(std::min(size.width, size.height))));
   const bool pads = settings.on("do_pad");
-  const auto apply = [=, aligns = settings.on("do_align_long_axis"),
-                      shrinks = settings.on("do_thumbnail")](Image image, Interpolation filter) {
-    constexpr unsigned kClockwise = 6;  // As an EXIF orientation.
-    if (aligns && ((size.width < size.height && image.width > image.height) ||
-                   (size.width > size.height && image.width < image.height)))
-      image = upright(std::move(image), kClockwise);
-    const Sides scaled = rescale(image);
-    image = resize(image, scaled.width, scaled.height, filter);
-    if (shrinks) image = donut_thumbnail(image, size);
-    return pads ? onto_canvas(image, centred_on(sides_of(image), size), filter) : image;
+  const bool shrinks = settings.on("do_thumbnail");
+  const auto turns = [size, aligns = settings.on("do_align_long_axis")](Sides own) {
+    return aligns && ((size.width < size.height && own.width > own.height) ||
+                      (size.width > size.height && own.width < own.height));
   };
-  return {apply, pads ? std::optional(size) : std::nullopt};
+  const auto layout = [=](Sides own) {
+    const Sides scaled = shrinks ? donut_thumbnail(rescale(own), size) : rescale(own);
+    return centred_on(scaled, pads ? size : scaled);
+  };
+  const auto apply = [=](Image image, Interpolation filter) {
+    constexpr unsigned kClockwise = 6;  // As an EXIF orientation.
+    if (turns(sides_of(image))) image = upright(std::move(image), kClockwise);
+    const Sides first = rescale(sides_of(image));
+    const CanvasLayout last = layout(sides_of(image));
+    image = resize(image, first.width, first.height, filter);
+    return onto_canvas(reduce_and_resize(image, last.scaled, Interpolation::kBicubic), last,
+                       filter);
+  };
+  const auto frame = [=](Sides own) {
+    return turns(own) ? std::nullopt : std::optional(frame_on_canvas(own, layout(own)));
+  };
+  return {apply, frame, pads ? std::optional(size) : std::nullopt};
 }
 
 Framing owlv2_framing(const ImageSettings& settings) {
@@ -271,13 +286,22 @@ Framing owlv2_framing(const ImageSettings& settings) {
   // It pads with 0.5 after rescaling.
   const double fill =
       settings.on("do_rescale") ? 0.5 / settings.number("rescale_factor", 1.0 / 510, 1) : 0.5;
-  const auto apply = [=, pads = settings.on("do_pad")](const Image& image,
-                                                       Interpolation /*filter*/) {
-    const size_t longer = std::max(image.width, image.height);
-    const Sides padded = pads ? Sides{longer, longer} : sides_of(image);
+  const auto pad = [pads = settings.on("do_pad")](Sides own) {
+    const size_t longer = std::max(own.width, own.height);
+    return pads ? Sides{longer, longer} : own;
+  };
+  const auto apply = [=](const Image& image, Interpolation /*filter*/) {
+    const Sides padded = pad(sides_of(image));
     return gaussian_zoom(image, padded, fill, size.value_or(padded));
   };
-  return {apply, size, ExtraChannels::kFractions};
+  const auto frame = [=](Sides own) {
+    const Sides canvas = size.value_or(pad(own));
+    Frame placed = frame_on_canvas(pad(own), {canvas, canvas});
+    placed.width = static_cast<double>(own.width);
+    placed.height = static_cast<double>(own.height);
+    return placed;
+  };
+  return {apply, frame, size, ExtraChannels::kFractions};
 }
 
 }  // namespace onnxtune::data

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/files.h"
 
 namespace onnxtune::data {
 namespace {
@@ -24,32 +25,49 @@ void cmyk_to_rgb(Image& image) {
   pixels.resize(image.width * image.height * 3);
 }
 
-Image decode_jpeg(std::string_view bytes) {
-  const std::unique_ptr<void, decltype(&tj3Destroy)> decoder(tj3Init(TJINIT_DECOMPRESS),
-                                                             &tj3Destroy);
-  tjhandle handle = decoder.get();
-  const auto check = [&](int status) {
+class JpegReader {
+ public:
+  /// Reads the headers.
+  explicit JpegReader(std::string_view bytes) : bytes_(bytes) {
+    tj3Set(handle_.get(), TJPARAM_SCANLIMIT, 500);
+    check(tj3DecompressHeader(handle_.get(), data(), bytes_.size()));
+    if (get(TJPARAM_JPEGWIDTH) <= 0) throw input_error("is a JPEG with no picture");
+  }
+
+  /// As stored.
+  Sides sides() const {
+    return {static_cast<size_t>(get(TJPARAM_JPEGWIDTH)),
+            static_cast<size_t>(get(TJPARAM_JPEGHEIGHT))};
+  }
+
+  Image read() const {
+    const int space = get(TJPARAM_COLORSPACE);
+    const bool cmyk = space == TJCS_CMYK || space == TJCS_YCCK;
+    Image image = blank_image(sides().width, sides().height, cmyk ? 4 : 3);
+    check(tj3Decompress8(handle_.get(), data(), bytes_.size(), image.pixels.data(), 0,
+                         cmyk ? TJPF_CMYK : TJPF_RGB));
+    if (cmyk) cmyk_to_rgb(image);
+    return image;
+  }
+
+ private:
+  const unsigned char* data() const {
+    return reinterpret_cast<const unsigned char*>(bytes_.data());
+  }
+  int get(int parameter) const { return tj3Get(handle_.get(), parameter); }
+
+  void check(int status) const {
     if (status == 0) return;
     // Cameras write many harmless oddities, but a warning of missing data means grey blocks.
-    const std::string reason = tj3GetErrorStr(handle);
-    if (tj3GetErrorCode(handle) == TJERR_FATAL || lower_case(reason).contains("premature end")) {
+    const std::string reason = tj3GetErrorStr(handle_.get());
+    if (tj3GetErrorCode(handle_.get()) == TJERR_FATAL ||
+        lower_case(reason).contains("premature end"))
       throw input_error("is a damaged JPEG ({})", reason);
-    }
-  };
-  const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
-  tj3Set(handle, TJPARAM_SCANLIMIT, 500);
-  check(tj3DecompressHeader(handle, data, bytes.size()));
-  if (tj3Get(handle, TJPARAM_JPEGWIDTH) <= 0) throw input_error("is a JPEG with no picture");
+  }
 
-  const int space = tj3Get(handle, TJPARAM_COLORSPACE);
-  const bool cmyk = space == TJCS_CMYK || space == TJCS_YCCK;
-  Image image = blank_image(tj3Get(handle, TJPARAM_JPEGWIDTH), tj3Get(handle, TJPARAM_JPEGHEIGHT),
-                            cmyk ? 4 : 3);
-  check(tj3Decompress8(handle, data, bytes.size(), image.pixels.data(), 0,
-                       cmyk ? TJPF_CMYK : TJPF_RGB));
-  if (cmyk) cmyk_to_rgb(image);
-  return upright(std::move(image), exif_orientation(bytes));
-}
+  std::string_view bytes_;
+  std::unique_ptr<void, decltype(&tj3Destroy)> handle_{tj3Init(TJINIT_DECOMPRESS), &tj3Destroy};
+};
 
 unsigned webp_orientation(std::string_view bytes) {
   for (size_t at = 12; at + 8 <= bytes.size();) {
@@ -64,17 +82,28 @@ unsigned webp_orientation(std::string_view bytes) {
   return 1;
 }
 
-Image decode_webp(std::string_view bytes) {
-  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
+InputError damaged_webp() { return input_error("is a damaged or animated WebP"); }
+
+/// As stored.
+Sides webp_sides(std::string_view bytes) {
   int width = 0;
   int height = 0;
-  if (WebPGetInfo(data, bytes.size(), &width, &height) != 0) {
-    Image image = blank_image(width, height, 3);
-    if (WebPDecodeRGBInto(data, bytes.size(), image.pixels.data(), image.pixels.size(), 3 * width))
-      return upright(std::move(image), webp_orientation(bytes));
-  }
-  throw input_error("is a damaged or animated WebP");
+  if (WebPGetInfo(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(), &width, &height) ==
+      0)
+    throw damaged_webp();
+  return {static_cast<size_t>(width), static_cast<size_t>(height)};
 }
+
+Image decode_webp(std::string_view bytes) {
+  const auto [width, height] = webp_sides(bytes);
+  Image image = blank_image(width, height, 3);
+  if (!WebPDecodeRGBInto(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(),
+                         image.pixels.data(), image.pixels.size(), static_cast<int>(3 * width)))
+    throw damaged_webp();
+  return upright(std::move(image), webp_orientation(bytes));
+}
+
+InputError unknown_image_format() { return input_error("is not a JPEG, PNG, WebP or BMP image"); }
 
 constexpr size_t kApp1 = 0xe1;
 constexpr size_t kStartOfScan = 0xda;
@@ -117,11 +146,32 @@ std::string encode_jpeg(const Image& image, int quality) {
 }
 
 Image decode_image(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xd8")) return decode_jpeg(bytes);
+  if (bytes.starts_with("\xff\xd8"))
+    return upright(JpegReader(bytes).read(), exif_orientation(bytes));
   if (bytes.starts_with("\x89PNG")) return decode_png(bytes);
   if (bytes.starts_with("RIFF")) return decode_webp(bytes);
   if (bytes.starts_with("BM")) return decode_bmp(bytes);
-  throw input_error("is not a JPEG, PNG, WebP or BMP image");
+  throw unknown_image_format();
+}
+
+Sides image_sides(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xd8"))
+    return upright(JpegReader(bytes).sides(), exif_orientation(bytes));
+  if (bytes.starts_with("\x89PNG")) return png_sides(bytes);
+  if (bytes.starts_with("RIFF")) return upright(webp_sides(bytes), webp_orientation(bytes));
+  if (bytes.starts_with("BM")) return bmp_sides(bytes);
+  throw unknown_image_format();
+}
+
+std::optional<Sides> sides_of_image_file(const fs::path& path) {
+  try {
+    const Sides sides = image_sides(read_file(path).view);
+    if (sides.width == 0 || sides.height == 0 || sides.width > kMaxPixels / sides.height)
+      return std::nullopt;
+    return sides;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 unsigned tiff_orientation(std::string_view tiff) {
@@ -149,6 +199,10 @@ unsigned exif_orientation(std::string_view jpeg) {
     at += 2 + length;
   }
   return 1;
+}
+
+Sides upright(Sides sides, unsigned orientation) {
+  return orientation >= 5 ? Sides{sides.height, sides.width} : sides;
 }
 
 Image upright(Image image, unsigned orientation) {

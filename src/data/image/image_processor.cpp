@@ -135,10 +135,12 @@ void ImageProcessor::choose_size(const ValueInfo& input, const ImageOptions& giv
                       input.name, describe(input),
                       given.crop_share ? OptionId("crop-share") : OptionId("resize"));
   }
-  warnings.warn(text("input '{}' is {}, so images {}; give @shape to choose a size", input.name,
-                     describe(input),
-                     sides ? text("become ImageNet's {}x{}", sides->width, sides->height)
-                           : "keep their own size"));
+  warnings.warn(text(
+      "input '{}' is {}, so images {}; give @shape to choose a size", input.name, describe(input),
+      sides ? text("become {} {}x{}",
+                   given.preprocess == Preprocess::kImagenet ? "ImageNet's" : "YOLO's",
+                   sides->width, sides->height)
+            : "keep their own size"));
 }
 
 bool ImageProcessor::takes(Sides sides) const {
@@ -155,16 +157,23 @@ Image ImageProcessor::framed(const Image& image) const {
         "model",
         config_, result.width, result.height);
   }
-  // A symbolic side follows the fixed one in proportion.
+  return fit(image, input_sides(sides_of(image)), recipe_.fit, recipe_.filter);
+}
+
+/// For a Fit. A symbolic side follows the fixed one in proportion.
+Sides ImageProcessor::input_sides(Sides image) const {
   const auto side = [](const Dim& dim, size_t own, const Dim& other, size_t other_own) -> size_t {
     if (dim.fixed()) return dim.size;
     return other.fixed() ? std::max<size_t>(1, (own * other.size + other_own / 2) / other_own)
                          : own;
   };
-  return fit(image,
-             {side(width_, image.width, height_, image.height),
-              side(height_, image.height, width_, image.width)},
-             recipe_.fit, recipe_.filter);
+  return {side(width_, image.width, height_, image.height),
+          side(height_, image.height, width_, image.width)};
+}
+
+std::optional<Frame> ImageProcessor::frame(Sides own) const {
+  if (recipe_.framing.frame) return recipe_.framing.frame(own);
+  return fitted_frame(own, input_sides(own), recipe_.fit);
 }
 
 Tensor ImageProcessor::to_pixels(Image image) const {

@@ -30,6 +30,9 @@ class ImageProcessor final : public Processor {
   /// uint8 [1, height, width, channels], at the model's size. A config may add ExtraChannels.
   /// Throws InputError for an image that the config cannot bring to a size that the model takes.
   Tensor to_pixels(Image image) const;
+  /// Where to_pixels() puts an image of these sides; nothing if it turns the image. May throw as
+  /// that does.
+  std::optional<Frame> frame(Sides own) const;
   /// From `batch()` of those, joined.
   Tensor to_input(const Tensor& pixels) const;
   /// That, and the `pixel_mask` if the model takes one, in the order of its inputs.
@@ -45,6 +48,7 @@ class ImageProcessor final : public Processor {
   void build_tables();
   void choose_size(const ValueInfo& input, const ImageOptions& given, exec::Warnings& warnings);
   bool takes(Sides sides) const;
+  Sides input_sides(Sides image) const;
   Image framed(const Image& image) const;
   Tensor to_mask(const Tensor& pixels, const ValueInfo& mask) const;
 

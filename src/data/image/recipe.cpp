@@ -9,6 +9,13 @@
 namespace onnxtune::data {
 namespace {
 
+ImageRecipe yolo_recipe(Scaling scaling, FitStyle style) {
+  return {.scaling = std::move(scaling),
+          .framing = {.sides = Sides{640, 640}},
+          .fit = {.how = Resize::kLetterbox, .style = style},
+          .filter = Interpolation::kOpencv};
+}
+
 ImageRecipe preset_recipe(Preprocess name) {
   switch (name) {
     case Preprocess::kImagenet:
@@ -17,9 +24,9 @@ ImageRecipe preset_recipe(Preprocess name) {
               .fit = {.crop_share = 224.0 / 256}};
     case Preprocess::kInception: return {{255, {0.5F}, {0.5F}}};
     case Preprocess::kCaffe: return {{1, {104, 117, 123}, {1}, true}};
-    case Preprocess::kYolo:
     case Preprocess::kUnit: return {{255}};
-    case Preprocess::kYolox: return {{1, {0}, {1}, true}};
+    case Preprocess::kYolox: return yolo_recipe({.bgr = true}, FitStyle::kYolox);
+    case Preprocess::kYolo: return yolo_recipe({255}, FitStyle::kUltralytics);
     case Preprocess::kRaw: break;
   }
   return {};
@@ -71,6 +78,7 @@ void refine_framing(ImageRecipe& recipe, const ImageOptions& options) {
   }
   if (!options.crop_share) return;
   recipe.fit.crop_share = *options.crop_share;
+  if (recipe.fit.crop_share != 1) recipe.fit.style = FitStyle::kTorchvision;
   recipe.test_size.reset();
 }
 
@@ -79,8 +87,9 @@ void refine_framing(ImageRecipe& recipe, const ImageOptions& options) {
 ImageRecipe image_recipe(const ImageOptions& options) {
   if (!options.preprocess && options.config.empty()) {
     throw input_error(
-        "images need @preprocess imagenet, inception, caffe, unit or raw, as the model was "
-        "trained; it is never guessed");
+        "images need @preprocess imagenet, inception, caffe, unit, raw, yolox or yolo, as the "
+        "model "
+        "was trained; it is never guessed");
   }
   ImageRecipe recipe =
       options.preprocess ? preset_recipe(*options.preprocess) : read_image_config(options.config);

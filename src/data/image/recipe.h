@@ -17,6 +17,8 @@ enum class ExtraChannels : std::uint8_t {
 struct Framing {
   /// Empty if a Fit does it. Throws InputError for an image that is too small or too large for it.
   std::function<Image(const Image&, Interpolation)> apply;
+  /// Where `apply` puts an image of these sides; nothing if it turns the image. Throws likewise.
+  std::function<std::optional<Frame>(Sides)> frame;
   std::optional<Sides> sides;  ///< Of the result, unless they follow the image.
   ExtraChannels extra = ExtraChannels::kNone;
 };

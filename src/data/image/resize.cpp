@@ -13,13 +13,6 @@ namespace {
 /// Pillow's weights have this many bits after the point.
 constexpr int kWeightBits = 22;
 
-/// The output pixels from `first` to `first + count`, of an axis that is scaled to `size`.
-struct Window {
-  size_t size;
-  size_t first;
-  size_t count;
-};
-
 /// The source pixels that one output pixel mixes.
 struct Taps {
   size_t first = 0;
@@ -152,6 +145,7 @@ Image filtered(const Image& image, Sides whole, const std::vector<Taps>& across,
 Image resample(const Image& image, const Window& across, const Window& down, Interpolation filter) {
   const Sides own = sides_of(image);
   if (own == Sides{across.size, down.size} && own == Sides{across.count, down.count}) return image;
+  if (filter == Interpolation::kOpencv) return opencv_resample(image, across, down);
   return filtered(image, {across.size, down.size},
                   filter_taps(own.width, static_cast<double>(own.width), across, filter),
                   filter_taps(own.height, static_cast<double>(own.height), down, filter));
@@ -180,6 +174,31 @@ Sides fitted_sides(Sides own, Sides target, Resize how) {
     return std::max(1.0, std::rint(static_cast<double>(side) / ratio));
   };
   return whole_sides(scaled(own.width), scaled(own.height));
+}
+
+double yolo_ratio(Sides own, Sides sides) {
+  return std::min(static_cast<double>(sides.width) / static_cast<double>(own.width),
+                  static_cast<double>(sides.height) / static_cast<double>(own.height));
+}
+
+/// YOLOX truncates, so even the side that should fill the input may end a pixel short.
+Sides yolo_sides(Sides own, Sides sides, FitStyle style) {
+  const auto scaled = [&](size_t side) {
+    const double exact = static_cast<double>(side) * yolo_ratio(own, sides);
+    return std::max(1.0, style == FitStyle::kYolox ? exact : std::rint(exact));
+  };
+  return whole_sides(scaled(own.width), scaled(own.height));
+}
+
+CanvasLayout fitted_layout(Sides own, Sides sides, const Fit& rule) {
+  const Sides target = whole_sides(static_cast<double>(sides.width) / rule.crop_share,
+                                   static_cast<double>(sides.height) / rule.crop_share);
+  const Sides scaled = rule.style == FitStyle::kTorchvision ? fitted_sides(own, target, rule.how)
+                                                            : yolo_sides(own, sides, rule.style);
+  const Colour fill = rule.how == Resize::kLetterbox ? rule.letterbox : Colour();
+  if (rule.style == FitStyle::kYolox) return {scaled, sides, 0, 0, fill};
+  return {scaled, sides, centring_offset(scaled.width, sides.width),
+          centring_offset(scaled.height, sides.height), fill};
 }
 
 }  // namespace
@@ -237,15 +256,26 @@ Image reduce_and_resize(const Image& image, Sides sides, Interpolation filter) {
                   taps(image.height, down, sides.height));
 }
 
+Frame frame_on_canvas(Sides own, const CanvasLayout& layout) {
+  const auto real = [](auto pixels) { return static_cast<double>(pixels); };
+  return {.width = real(own.width),
+          .height = real(own.height),
+          .input_width = real(layout.canvas.width),
+          .input_height = real(layout.canvas.height),
+          .scale_x = real(layout.scaled.width) / real(own.width),
+          .scale_y = real(layout.scaled.height) / real(own.height),
+          .left = real(layout.left),
+          .top = real(layout.top)};
+}
+
 Image fit(const Image& image, Sides sides, const Fit& rule, Interpolation filter) {
-  const Sides target = whole_sides(static_cast<double>(sides.width) / rule.crop_share,
-                                   static_cast<double>(sides.height) / rule.crop_share);
-  const Sides scaled = fitted_sides(sides_of(image), target, rule.how);
-  return onto_canvas(image,
-                     {scaled, sides, centring_offset(scaled.width, sides.width),
-                      centring_offset(scaled.height, sides.height),
-                      rule.how == Resize::kLetterbox ? rule.letterbox : Colour()},
-                     filter);
+  return onto_canvas(image, fitted_layout(sides_of(image), sides, rule), filter);
+}
+
+Frame fitted_frame(Sides own, Sides sides, const Fit& rule) {
+  Frame frame = frame_on_canvas(own, fitted_layout(own, sides, rule));
+  if (rule.style != FitStyle::kTorchvision) frame.scale_x = frame.scale_y = yolo_ratio(own, sides);
+  return frame;
 }
 
 Image with_channels(Image image, size_t channels) {

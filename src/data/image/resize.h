@@ -3,20 +3,13 @@
 #include <array>
 
 #include "data/image/image.h"
+#include "data/truth.h"
 #include "onnxtune/options.h"
 
 // Resizing gives Pillow's pixels: the filter is widened when shrinking, so that nothing aliases.
+// Interpolation::kOpencv gives OpenCV's, which mix two neighbours at any scale.
 
 namespace onnxtune::data {
-
-struct Sides {
-  size_t width = 0;
-  size_t height = 0;
-
-  bool operator==(const Sides&) const = default;
-};
-
-inline Sides sides_of(const Image& image) { return {image.width, image.height}; }
 
 /// Drops the fractions. Throws InputError if that leaves no pixel, or a side past all use.
 Sides whole_sides(double width, double height);
@@ -39,11 +32,17 @@ struct CanvasLayout {
 
 Image onto_canvas(const Image& image, const CanvasLayout& layout, Interpolation filter);
 
+/// Where onto_canvas() puts an image of these sides.
+Frame frame_on_canvas(Sides own, const CanvasLayout& layout);
+
 Image resize(const Image& image, size_t width, size_t height,
              Interpolation filter = Interpolation::kBilinear);
 
 /// Averages blocks first, while that leaves twice the size: Pillow's `reducing_gap=2`.
 Image reduce_and_resize(const Image& image, Sides sides, Interpolation filter);
+
+/// Whose code a Fit follows in rounding sizes and placing the image. The last two letterbox.
+enum class FitStyle : std::uint8_t { kTorchvision, kYolox, kUltralytics };
 
 /// How an image of any size is brought to one size.
 struct Fit {
@@ -51,14 +50,28 @@ struct Fit {
   /// The image is fitted to the size divided by this, and then its centre is kept.
   double crop_share = 1;
   Colour letterbox{114, 114, 114};  ///< The grey that YOLO models are trained with.
+  FitStyle style = FitStyle::kTorchvision;
 };
 
-/// Rounds as the evaluation transforms of torchvision and timm do.
 Image fit(const Image& image, Sides sides, const Fit& rule,
           Interpolation filter = Interpolation::kBilinear);
 
+/// Where fit() puts an image. YOLOX and Ultralytics map boxes back by the ratio from before the
+/// sides were rounded, so that is the scale of their styles.
+Frame fitted_frame(Sides own, Sides sides, const Fit& rule);
+
 /// Grey to RGB, or RGB to ITU-R 601 luma.
 Image with_channels(Image image, size_t channels);
+
+/// The output pixels from `first` to `first + count`, of an axis that is scaled to `size`.
+struct Window {
+  size_t size;
+  size_t first;
+  size_t count;
+};
+
+/// A part of what cv2.resize gives with INTER_LINEAR.
+Image opencv_resample(const Image& image, const Window& across, const Window& down);
 
 /// Resizes as OWLv2 does with SciPy: a Gaussian blur against aliasing, then linear interpolation,
 /// both mirrored at the edges. The image is first padded to `padded`, right and below, with the
