@@ -74,9 +74,11 @@ void write_reduction(const diffing::Reduction& reduction, bool one_model, const 
                        reduction.expected);
 }
 
-DiffResult diff_models(const DiffOptions& options, exec::Context& context) {
-  check_diff_options(options);
-  const DiffSetup setup(options, context);
+DiffResult diff_models(const DiffOptions& given, exec::Context& context) {
+  check_diff_options(given);
+  const DiffSetup setup(given, context);
+  DiffOptions options = given;  // The result repeats `given`, which names no file of a cache.
+  options.data = setup.data_options();
   Json models;
   for (const diffing::DiffModel& model : setup.models()) models.push_back(model.hash);
   std::vector<const engine::Engine*> engines;
@@ -122,7 +124,7 @@ DiffResult diff_models(const DiffOptions& options, exec::Context& context) {
 
   if (!context.executor.team().leads()) return {};
   DiffResult result =
-      diff_result({options, setup.models(), setup.engines(), samples, cells, pairs}, context);
+      diff_result({given, setup.models(), setup.engines(), samples, cells, pairs}, context);
   finish_result(result, context);
   if (folder) folder->commit(result, reporting::draw_diff(reporting::read_back(result)));
   result.summary = reporting::diff_summary(result, options.output);

@@ -81,12 +81,28 @@ std::string title_of(size_t index, std::span<const ComparedModel> models) {
   return text("{} ({})", own.string(), index + 1);
 }
 
+/// A model without a tokenizer or a config takes that of the first model that has one.
+void share_model_files(std::span<DataOptions> models) {
+  const auto share = [&](const auto& file_of) {
+    fs::path first;
+    for (DataOptions& model : models) {
+      if (first.empty()) first = file_of(model);
+    }
+    for (DataOptions& model : models) {
+      if (file_of(model).empty()) file_of(model) = first;
+    }
+  };
+  share([](DataOptions& model) -> fs::path& { return model.text.tokenizer; });
+  share([](DataOptions& model) -> fs::path& { return model.model_config; });
+}
+
 }  // namespace
 
 DiffSetup::DiffSetup(const DiffOptions& options, exec::Context& context) {
   if (!options.engines.empty() && !options.common.engine.empty())
     throw input_error("give `engines` or `common.engine`, not both");
   for (const ComparedModel& model : options.models) open(model, options, context);
+  share_model_files(data_options_);
   std::vector<std::string> specs = options.engines;
   if (specs.empty() && !options.common.engine.empty()) specs = {options.common.engine};
   const bool chosen = !specs.empty();
@@ -109,6 +125,7 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
   model.options = given;
   model.options.images =
       images_for(given, given.data.empty() ? options.data.images : ImageOptions());
+  DataOptions& data = data_options_.emplace_back(options.data);
   InterfaceOptions interface = interface_for(given, options.interface);
   const fs::path path = local_unless_onnx(given.path, context);
   const Bytes file = HubFile::parse(path) || is_folder(path) ? Bytes() : read_file(path);
@@ -117,8 +134,14 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
     const SourceModel& source =
         sources_.emplace_back(path, interface, context, engine::stock_engine());
     files_.append_range(source.files_read(nullptr));
-    if (!options.data.source.empty() || !given.data.empty())
-      model.options.images = source.data_options({.images = model.options.images}).images;
+    const DataOptions own =
+        source.data_options({.source = given.data.empty() ? data.source : given.data,
+                             .images = model.options.images,
+                             .text = data.text,
+                             .model_config = data.model_config});
+    model.options.images = own.images;
+    data.text = own.text;
+    data.model_config = own.model_config;
     model.hash = source.file().hash;
     model.signature = engine::signature_of(source.tidied());
     model.model = &source.tidied();

@@ -20,6 +20,9 @@ class DiffSetup {
 
   const std::vector<diffing::DiffModel>& models() const { return models_; }
   const std::vector<diffing::DiffEngine>& engines() const { return engines_; }
+  /// The shared options, with the files that belong to that model. One that has none of its own
+  /// takes the first model's.
+  const DataOptions& data_options(size_t model = 0) const { return data_options_.at(model); }
   const std::vector<fs::path>& files() const { return files_; }
 
  private:
@@ -30,6 +33,7 @@ class DiffSetup {
 
   std::deque<SourceModel> sources_;
   std::vector<diffing::DiffModel> models_;
+  std::vector<DataOptions> data_options_;
   std::vector<diffing::DiffEngine> engines_;
   std::vector<fs::path> files_;
 };

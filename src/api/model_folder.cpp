@@ -76,15 +76,9 @@ fs::path only_model(const fs::path& folder) {
   return {};
 }
 
-/// A config.json may be any program's, such as one for our own --config. It is not parsed,
-/// since Python writes NaN and Infinity into some.
 bool describes_a_model(const fs::path& folder) {
-  if (is_file(folder / "tokenizer.json")) return true;
-  const std::string config =
-      is_file(folder / "config.json") ? read_text(folder / "config.json") : "";
-  return std::ranges::any_of(
-      std::array{"model_type", "architectures", "id2label", "pretrained_cfg"},
-      [&](const char* key) { return config.contains(text("\"{}\"", key)); });
+  return is_file(folder / "tokenizer.json") ||
+         (is_file(folder / "config.json") && is_model_config(folder / "config.json"));
 }
 
 /// `has` says whether there is a file of that name, and may download it.
@@ -104,6 +98,13 @@ ModelFolder with_companions(const fs::path& path, const fs::path& model, const H
 }
 
 }  // namespace
+
+bool is_model_config(const fs::path& path) {
+  const std::string config = read_text(path);
+  return std::ranges::any_of(
+      std::array{"model_type", "architectures", "id2label", "pretrained_cfg"},
+      [&](const char* key) { return config.contains(text("\"{}\"", key)); });
+}
 
 fs::path named_path(const fs::path& folder) {
   const fs::path path = (folder / "").parent_path();

@@ -18,6 +18,10 @@ struct ModelFolder {
   std::vector<fs::path> companions;  ///< The small files that loaders read, named likewise.
 };
 
+/// A config.json may be any program's, such as one for our own --config. This goes by its keys, and
+/// does not parse it.
+bool is_model_config(const fs::path& path);
+
 /// A path that ends in the folder's name, and not in a slash or dots.
 fs::path named_path(const fs::path& folder);
 

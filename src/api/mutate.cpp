@@ -44,13 +44,14 @@ Json mutate_identity(const MutateOptions& options, const diffing::DiffModel& ori
             {"at", options.at}}}};
 }
 
-MutateResult mutate_model(const MutateOptions& options, exec::Context& context) {
+MutateResult mutate_model(MutateOptions options, exec::Context& context) {
   const DiffSetup setup({.models = {{.path = options.model}},
                          .engines = options.engines,
                          .data = options.data,
                          .interface = options.interface,
                          .common = options.common},
                         context);
+  options.data = setup.data_options();
   const diffing::DiffModel& original = setup.models().front();
   if (!original.model) {
     throw input_error("{}: is {}, and only ONNX can be mutated", original.name,

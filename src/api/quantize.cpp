@@ -122,15 +122,17 @@ void warn_of_result(const FinishedConversion& done, exec::Context& context) {
   }
 }
 
-QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& source,
+QuantizeResult convert_model(const QuantizeOptions& given, const SourceModel& source,
                              const pipeline::Engines& engines, const target::Target& target,
                              const std::optional<formats::PlanFile>& plan_file,
                              exec::Context& context) {
+  QuantizeOptions options = given;  // The result repeats `given`, which names no file of a cache.
+  options.data = source.data_options(given.data);
   const engine::Engine& engine = *engines.deployed;
   std::unique_ptr<Evidence> evidence;
   if (const auto session = source.load(*engines.analyser, 1); has_data(options.data)) {
-    evidence = std::make_unique<Evidence>(source.data_options(options.data), source, engines,
-                                          *session, context, context.warnings);
+    evidence = std::make_unique<Evidence>(options.data, source, engines, *session, context,
+                                          context.warnings);
   } else {
     evidence = made_up_evidence(source, engines, *session, context);
   }
@@ -156,7 +158,7 @@ QuantizeResult convert_model(const QuantizeOptions& options, const SourceModel& 
   // The file only gets its name once it has been loaded and measured.
   const graph::Model finished = finished_model(options, model, conversion.plan);
   graph::PendingModel file(finished, output.pending_path(), options.external_data);
-  FinishedConversion done{options, source.file(), model, conversion, placed, file.bytes()};
+  FinishedConversion done{given, source.file(), model, conversion, placed, file.bytes()};
   if (evidence) {
     measure_result(done, source, *evidence, file.path(), context);
   } else {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "data/image/config.h"
 #include "data/image/image_processor.h"
+#include "data/readers.h"
 #include "graph/flow.h"
 
 namespace onnxtune::api {
@@ -17,32 +18,68 @@ graph::ModelFile open_model(const fs::path& path, const std::optional<HubFile>& 
       path, [&](const fs::path& weights) { fetch(remote->beside(weights), context); });
 }
 
-/// The preprocessor_config.json beside `model` or above its onnx/ folder; else timm's config.json
-/// there; else an empty path. With `remote`, the model's place on the hub, it is downloaded.
-fs::path find_image_config(const fs::path& model, const std::optional<HubFile>& remote,
-                           exec::Context& context) {
-  const auto beside_model = [&](const fs::path& place) {
-    fs::path path = (model.parent_path() / place).lexically_normal();
-    if (remote) path = fetch_if_present(remote->beside(place), context).value_or("");
-    return is_file(path) ? path : fs::path();
-  };
-  std::vector<fs::path> folders{""};
-  const fs::path home = remote ? remote->path : fs::absolute(model).lexically_normal();
-  if (home.parent_path().filename() == "onnx") folders.emplace_back("..");
+/// The files beside a model, or above its onnx/ folder.
+class FilesBeside {
+ public:
+  /// With `remote`, the model's place on the hub, a file is downloaded when it is asked for.
+  FilesBeside(fs::path model, std::optional<HubFile> remote, exec::Context& context)
+      : model_(std::move(model)), remote_(std::move(remote)), context_(&context) {
+    const fs::path home = remote_ ? remote_->path : fs::absolute(model_).lexically_normal();
+    if (home.parent_path().filename() == "onnx") folders_.emplace_back("..");
+  }
 
-  for (const fs::path& folder : folders) {
-    const fs::path config = beside_model(folder / "preprocessor_config.json");
+  /// Relative to the model's own, nearest first.
+  const std::vector<fs::path>& folders() const { return folders_; }
+
+  /// Empty if there is none.
+  fs::path at(const fs::path& place) const {
+    fs::path path = (model_.parent_path() / place).lexically_normal();
+    if (remote_) path = fetch_if_present(remote_->beside(place), *context_).value_or("");
+    return is_file(path) ? path : fs::path();
+  }
+
+  fs::path nearest(const fs::path& name) const {
+    for (const fs::path& folder : folders_) {
+      if (fs::path path = at(folder / name); !path.empty()) return path;
+    }
+    return {};
+  }
+
+ private:
+  fs::path model_;
+  std::optional<HubFile> remote_;
+  exec::Context* context_;
+  std::vector<fs::path> folders_{""};
+};
+
+/// A preprocessor_config.json; else timm's config.json; else an empty path.
+fs::path find_image_config(const FilesBeside& files) {
+  for (const fs::path& folder : files.folders()) {
+    const fs::path config = files.at(folder / "preprocessor_config.json");
     if (config.empty()) continue;
     const data::ConfigKind kind = data::config_kind(config);
     // A file that names no class is read with the model's own config.
-    if (kind == data::ConfigKind::kOther) beside_model(folder / "config.json");
+    if (kind == data::ConfigKind::kOther) files.at(folder / "config.json");
     return kind == data::ConfigKind::kAudioProcessor ? fs::path() : config;
   }
-  for (const fs::path& folder : folders) {
-    fs::path config = beside_model(folder / "config.json");
+  for (const fs::path& folder : files.folders()) {
+    fs::path config = files.at(folder / "config.json");
     if (!config.empty() && data::config_kind(config) == data::ConfigKind::kTimm) return config;
   }
   return {};
+}
+
+fs::path find_model_config(const FilesBeside& files) {
+  const fs::path config = files.nearest("config.json");
+  return !config.empty() && is_model_config(config) ? config : fs::path();
+}
+
+fs::path find_tokenizer(const FilesBeside& files) {
+  // The readers look for these on the disk.
+  for (const char* name :
+       {"tokenizer_config.json", "sentence_bert_config.json", "1_Pooling/config.json"})
+    files.nearest(name);
+  return files.nearest("tokenizer.json");
 }
 
 }  // namespace
@@ -74,19 +111,25 @@ SourceModel::SourceModel(const fs::path& path, const InterfaceOptions& interface
 }
 
 DataOptions SourceModel::data_options(DataOptions options) const {
+  if (options.source.empty() && options.calibration_data.empty()) {
+    if (options.model_config.empty()) options.model_config = config_file();
+    return options;
+  }
+  // A repository's files came with its model.
+  const FilesBeside files(file().paths.front(), folder_ ? std::nullopt : remote_, *context_);
   ImageOptions& images = options.images;
   const ValueInfo* input = data::image_input(inputs());
   const bool takes_image = input && input->dims && input->dims->size() == 4;
   if (takes_image && !images.preprocess && images.config.empty())
-    images.config = find_image_config(file().paths.front(), remote_, *context_);
-  if (options.model_config.empty()) options.model_config = config_file();
+    images.config = find_image_config(files);
+  if (options.model_config.empty()) options.model_config = find_model_config(files);
+  if (options.text.tokenizer.empty() && data::has_text_source(options, inputs()))
+    options.text.tokenizer = find_tokenizer(files);
   return options;
 }
 
 fs::path SourceModel::config_file() const {
-  const fs::path config =
-      (folder_ ? folder_->path : file().paths.front().parent_path()) / "config.json";
-  return is_file(config) ? config : fs::path();
+  return find_model_config({file().paths.front(), std::nullopt, *context_});
 }
 
 std::vector<fs::path> SourceModel::files_read(const data::Dataset* data) const {

@@ -20,7 +20,8 @@ class SourceModel : public pipeline::FloatModel {
   bool is_remote() const { return remote_.has_value(); }
   /// Nothing if a file was named.
   const std::optional<ModelFolder>& folder() const { return folder_; }
-  /// Adds the config that says how the model takes images, if there is one and it is needed.
+  /// Fills in the files that belong to the model, where none is given: its config.json, and what
+  /// says how it takes images or text. Without samples, nothing is downloaded.
   DataOptions data_options(DataOptions options) const;
   /// The config.json that belongs to the model; empty if there is none.
   fs::path config_file() const;

@@ -105,22 +105,24 @@ TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
 }
 
 /// Throws Stopped if that comes before there is a plan to measure.
-TuneResult tune_model(const TuneOptions& options, exec::Context& context) {
-  const target::Target target = target::open_target(options.target.name);
-  const SourceModel source(options.model, options.interface, context);
+TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
+  const target::Target target = target::open_target(given.target.name);
+  const SourceModel source(given.model, given.interface, context);
+  TuneOptions options = given;  // The results repeat `given`, which names no file of a cache.
+  options.data = source.data_options(given.data);
   const pipeline::Engines engines =
       pipeline::engines_for(source, target, source.start_engine(), context.warnings);
   require_alike_ranks(context, source.file().hash, std::array{engines.deployed.get()});
   std::unique_ptr<engine::Session> reference = source.load(*engines.analyser, 1);
-  const data::Dataset data(source.data_options(options.data), source.inputs(), context.seed(),
-                           context.executor, context.warnings, source.runner(*reference));
+  const data::Dataset data(options.data, source.inputs(), context.seed(), context.executor,
+                           context.warnings, source.runner(*reference));
   const data::Samples scored = scored_samples(data.splits(), options);
   std::vector<fs::path> inputs = source.files_read(&data);
   inputs.push_back(target.file);
   // Only the first rank writes.
   std::optional<RunFolder> folder;
   if (context.executor.team().leads())
-    folder.emplace(options,
+    folder.emplace(given,
                    RunInputs{source.file(), source.folder(), data, target, *engines.deployed},
                    inputs, context);
 
@@ -153,9 +155,9 @@ TuneResult tune_model(const TuneOptions& options, exec::Context& context) {
                                 context.executor.deadline().reserve_time(reserve);
                               }};
     tuning::Findings findings = find_picks(job, evaluator, timer, context.warnings);
-    return folder ? finish(std::move(findings), job, evaluator, timer, options, *folder, split,
-                           context)
-                  : TuneResult();
+    return folder
+               ? finish(std::move(findings), job, evaluator, timer, given, *folder, split, context)
+               : TuneResult();
   } catch (const exec::Stopped&) {
     throw;
   } catch (...) {

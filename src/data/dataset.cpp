@@ -42,7 +42,37 @@ SampleDigest digest_from(const exec::Record& record) {
   return digest;
 }
 
+/// Each listing numbers its own tags, and a Dataset has one list of them, which this adds to.
+void renumber_tags(Truth& truth, std::span<const Category> own, std::vector<Category>& all) {
+  std::vector<int64_t> tags(std::from_range, field_of<int64_t>(truth, kTagsField));
+  if (tags.empty()) return;
+  for (int64_t& tag : tags) {
+    const Category& category = own[tag];
+    tag = std::ranges::find(all, category.name, &Category::name) - all.begin();
+    if (tag == std::ssize(all)) all.push_back(category);
+  }
+  truth[kTagsField] = vector_tensor(std::move(tags));
+}
+
 }  // namespace
+
+uint64_t hash_annotations(const Example& example, uint64_t seed) {
+  const auto add = [&](std::string_view name, const Tensor& tensor) {
+    seed =
+        hash_bytes(tensor.bytes(), hash_bytes(to_string(tensor.shape()), hash_bytes(name, seed)));
+  };
+  for (const auto& [name, tensor] : example.truth) {
+    if (name != kClassesField) add(name, tensor);
+  }
+  if (example.read_mask) add("mask", example.read_mask());
+  return seed;
+}
+
+uint64_t hash_categories(std::span<const Category> categories, uint64_t seed) {
+  for (const Category& category : categories)
+    seed = hash_bytes(text("{} {}", category.id.value_or(-1), category.name), seed);
+  return seed;
+}
 
 Dataset::Dataset(std::vector<Listing> listings, const DataOptions& options, uint64_t seed,
                  exec::Warnings& warnings) {
@@ -75,6 +105,8 @@ void Dataset::add(const Listing& listing, size_t number, const RowChoice& choice
                     .from_holdout = number == 1,
                     .truth = class_truth(classes.of(listing, rows))};
     if (listing.describe) listing.describe(rows.front(), example);
+    if (listing.describe_batch) listing.describe_batch(rows, example);
+    renumber_tags(example.truth, listing.categories, categories_);
     samples_.push_back({std::move(example), std::move(entries[i]), listing.processor, number});
   }
   files_.append_range(listing.files);

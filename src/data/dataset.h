@@ -15,6 +15,11 @@
 
 namespace onnxtune::data {
 
+/// Of all that is known of a sample but its classes; `seed` if nothing is. It reads the mask.
+uint64_t hash_annotations(const Example& example, uint64_t seed);
+/// `seed` if there are none.
+uint64_t hash_categories(std::span<const Category> categories, uint64_t seed);
+
 /// The samples of a command: an Example for each, and its feed on demand. Reading is thread-safe.
 class Dataset {
  public:

@@ -51,6 +51,8 @@ struct Listing {
   std::function<std::vector<Entry>(std::span<const size_t> rows)> open_batches;
   /// Adds to an Example what is known of a row beside its class. Null if nothing is.
   std::function<void(size_t row, Example& example)> describe;
+  /// Likewise, for what depends on all the rows of a batch, as their padding does.
+  std::function<void(std::span<const size_t> rows, Example& example)> describe_batch;
   std::vector<Category> categories;  ///< Of the boxes or the tags that `describe` gives.
   std::shared_ptr<const Processor> processor;
   std::vector<fs::path> files;  ///< Those that count as read whichever rows are taken.

@@ -9,11 +9,23 @@
 
 namespace onnxtune::data {
 
+/// What the reader of text takes from DataOptions.
+struct TextRequest {
+  TextOptions options;
+  fs::path model_config;
+  bool no_labels = false;
+};
+
+inline TextRequest text_request(const DataOptions& options) {
+  return {options.text, options.model_config, options.no_labels || !options.labels.empty()};
+}
+
 struct SourceRequest {
   fs::path path;
   std::span<const ValueInfo> inputs;  ///< Must outlive the entries.
   ImageOptions images;
   exec::Warnings& warnings;
+  TextRequest text;
 };
 
 /// A kind of --data. It takes a whole path, or files that each hold one sample, or both. Each
@@ -29,12 +41,13 @@ struct SampleReader {
 
 extern const SampleReader kTestSetReader;
 extern const SampleReader kStackedArrayReader;
+extern const SampleReader kTextReader;
 extern const SampleReader kImageReader;
 extern const SampleReader kArrayFileReader;
 
 /// The first that takes a path reads it. A folder goes to the one with the most files in it.
-inline constexpr std::array kReaders{&kTestSetReader, &kStackedArrayReader, &kImageReader,
-                                     &kArrayFileReader};
+inline constexpr std::array kReaders{&kTestSetReader, &kStackedArrayReader, &kTextReader,
+                                     &kImageReader, &kArrayFileReader};
 
 /// Going by the name alone; null if it is no sample's.
 const SampleReader* reader_of_file(std::string_view name);
@@ -43,7 +56,13 @@ const SampleReader* reader_of_file(std::string_view name);
 /// there are none.
 Listing list_samples(const DataSource& source, std::span<const ValueInfo> inputs,
                      const ImageOptions& images, exec::Warnings& warnings,
-                     std::string_view kind = "sample");
+                     const TextRequest& text = {}, std::string_view kind = "sample");
+
+/// Whether a source is a file of text, for a model that takes token ids. A list of array files is
+/// not. Throws InputError if it cannot be read.
+bool is_text_source(const DataSource& source, std::span<const ValueInfo> inputs);
+/// Whether any of the options' sources is.
+bool has_text_source(const DataOptions& options, std::span<const ValueInfo> inputs);
 
 /// The samples that the calling program reads. Each is named by `kind` and its index.
 Listing own_samples(const DataSource& source, std::string_view kind, const SourceRequest& request);

@@ -56,7 +56,10 @@ Listing list_feeds(const FeedOptions& options, std::span<const ValueInfo> inputs
   if (!options.load_npz.empty()) return list_test_archive(options.load_npz, inputs);
   if (!options.data.source.empty()) {
     check_sample_options(options.data);  // Not earlier: the model may bring a config.
-    return list_samples(options.data.source, inputs, options.data.images, warnings);
+    check_text_options(options.data, inputs);
+    TextRequest request = text_request(options.data);
+    request.no_labels = true;
+    return list_samples(options.data.source, inputs, options.data.images, warnings, request);
   }
   std::vector<ValueInfo> fixed(std::from_range, inputs);
   assume_batch_of_one(fixed, warnings);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "data/readers.h"
 
 namespace onnxtune::data {
 namespace {
@@ -19,6 +20,13 @@ std::optional<OptionId> calibration_option(const DataOptions& options) {
                       {!options.holdout_data.empty(), OptionId("holdout-data")},
                       {options.calibration_method != Calibration::kMse, OptionId("calibration")},
                       {options.random, OptionId("random-data")}});
+}
+
+std::optional<OptionId> text_option(const TextOptions& options) {
+  return first_given({{!options.tokenizer.empty(), OptionId("tokenizer")},
+                      {options.max_tokens.has_value(), OptionId("max-tokens")},
+                      {!options.columns.empty(), OptionId("text-column")},
+                      {!options.label_column.empty(), OptionId("label-column")}});
 }
 
 }  // namespace
@@ -43,13 +51,25 @@ void check_sample_options(const DataOptions& options) {
   if (options.samples == 0U) throw input_error("@samples must be at least 1");
 }
 
+void check_text_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
+  if (const auto option = text_option(options.text); option && !has_text_source(options, inputs)) {
+    throw input_error("{} is for a file of text and a model that takes token ids; leave it out",
+                      *option);
+  }
+  if (options.text.columns.size() > 2)
+    throw input_error("@text-column takes one column, or the two of a pair");
+  if (!options.text.label_column.empty() && (options.no_labels || !options.labels.empty()))
+    throw input_error("give one of @label-column, @labels and @no-labels");
+}
+
 void refuse_without_samples(const DataOptions& options) {
   const auto own = first_given({{!options.labels.empty(), OptionId("labels")},
                                 {options.no_labels, OptionId("no-labels")},
                                 {options.independent, OptionId("independent-samples")},
                                 {options.samples.has_value(), OptionId("samples")},
                                 {options.images.preprocess.has_value(), OptionId("preprocess")}});
-  for (const auto& option : {own, image_refinement(options.images), calibration_option(options)}) {
+  for (const auto& option : {own, image_refinement(options.images), text_option(options.text),
+                             calibration_option(options)}) {
     if (option) throw input_error("{} is about samples; give @data", *option);
   }
 }

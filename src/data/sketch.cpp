@@ -84,9 +84,28 @@ SampleSketch::Part append_cells(const Tensor& row, std::vector<float>& cells) {
           .image_side = is_image ? static_cast<size_t>(std::ranges::min(sides)) : 0};
 }
 
+SampleSketch sketch_of_tokens(const Tensors& sample, const Tensor& mask) {
+  const std::span<const int64_t> is_token = mask.values<int64_t>();
+  std::vector<uint64_t> hashes(mask.dim(0));
+  for (const Tensor& input : sample) {
+    if (input.shape() != mask.shape()) continue;
+    const size_t size = element_size(input.type());
+    for (size_t i = 0; i < is_token.size(); ++i) {
+      uint64_t& hash = hashes[i / mask.dim(1)];
+      if (is_token[i] != 0) hash = hash_bytes(input.bytes().substr(i * size, size), hash);
+    }
+  }
+  const Tensor exact = vector_tensor(std::move(hashes));
+  return {.cells = Tensor(Shape{mask.shape()[0], 0}, std::vector<float>()),
+          .exact = exact,
+          .tokens = exact};
+}
+
 }  // namespace
 
-SampleSketch sketch_of(const Tensors& sample) {
+SampleSketch sketch_of(const Tensors& sample, const Truth& truth) {
+  if (const auto mask = truth.find(kTokenMaskField); mask != truth.end())
+    return sketch_of_tokens(sample, mask->second);
   const size_t rows = batch_rows(sample);
   SampleSketch sketch;
   std::vector<float> cells;

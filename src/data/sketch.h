@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "data/truth.h"
 
 namespace onnxtune::data {
 
@@ -26,7 +27,8 @@ struct SampleSketch {
 };
 
 /// A sample has several rows if all its inputs have the same first axis, as a batch does.
-SampleSketch sketch_of(const Tensors& sample);
+/// Rows of text, which have a token mask in `truth`, are equal or not, whatever their padding.
+SampleSketch sketch_of(const Tensors& sample, const Truth& truth = {});
 
 /// What is kept of a sample after one reading.
 struct SampleDigest {

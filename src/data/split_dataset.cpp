@@ -19,6 +19,7 @@ void check_options(const DataOptions& options, std::span<const ValueInfo> inputs
       !(options.source.empty() && options.calibration_data.empty() && options.holdout_data.empty()))
     throw input_error("give @data or @random-data, not both");
   check_sample_options(options);
+  check_text_options(options, inputs);
   if (inputs.empty()) throw input_error("the model has no inputs to feed samples to");
   for (const ValueInfo& input : inputs) {
     if (element_size(input.type) == 0 && input.type != DataType::kString) {
@@ -49,9 +50,9 @@ std::vector<Listing> list_sources(const DataOptions& options, std::span<const Va
   std::vector<Listing> listings;
   for (const DataSource* source : sources_in(options)) {
     const char* kind = kKinds.at(listings.size());
-    listings.push_back(source->empty()
-                           ? Listing()
-                           : list_samples(*source, inputs, options.images, warnings, kind));
+    listings.push_back(source->empty() ? Listing()
+                                       : list_samples(*source, inputs, options.images, warnings,
+                                                      text_request(options), kind));
   }
   return listings;
 }
@@ -80,7 +81,8 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
   cache_ = std::make_unique<TensorStore>(kMemoryLimit);
   const bool independent = options.independent || options.random;
   const auto digest = [&](size_t sample, const Tensors& own) {
-    return SampleDigest{{hash_of(sample, own)}, independent ? SampleSketch() : sketch_of(own)};
+    return SampleDigest{{hash_of(sample, own)},
+                        independent ? SampleSketch() : sketch_of(own, example(sample).truth)};
   };
   Splits given;
   const std::array roles{&given.search, &given.held_out, &given.calibration};
@@ -99,9 +101,10 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
       samples_[sample].hash = digests[sample].hashes.front();
       const Shape classes(std::from_range, classes_of(example(sample).truth));
       hash = hash_bytes(text("{} {} {}", i, samples_[sample].hash, to_string(classes)), hash);
+      hash = hash_annotations(example(sample), hash);
     }
   }
-  hash_ = hash_name(hash);
+  hash_ = hash_name(hash_categories(categories_, hash));
   // A reader may hold an unpacked archive. Only ranks read again, what another has cached.
   if (executor.processes() == 1) {
     for (Sample& sample : samples_) sample.entry.read = nullptr;

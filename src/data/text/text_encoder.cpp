@@ -1,0 +1,104 @@
+#include "data/text/text_encoder.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace onnxtune::data {
+namespace {
+
+Tokenizer open_tokenizer(const SourceRequest& request) {
+  const fs::path& path = request.text.options.tokenizer;
+  if (path.empty()) {
+    throw input_error(
+        "{}: is text, and there is no tokenizer.json beside the model; give @tokenizer",
+        request.path.string());
+  }
+  const std::string json = read_text(path);
+  return about(path.string(), [&] { return Tokenizer(json); });
+}
+
+size_t token_limit(std::optional<size_t> wanted, std::optional<size_t> fixed_length,
+                   const TokenSettings& settings) {
+  const size_t most =
+      std::min(fixed_length.value_or(SIZE_MAX), settings.positions.value_or(SIZE_MAX));
+  if (!wanted) return std::min(most, settings.usual_limit.value_or(SIZE_MAX));
+  if (*wanted > most)
+    throw input_error("@max-tokens is {}, and the model takes at most {}", *wanted, most);
+  return *wanted;
+}
+
+Tensor word_starts(const TokenizedText& row, size_t words, size_t padding_before) {
+  std::vector<int64_t> starts(words, -1);
+  for (size_t token = row.sources.size(); token-- > 0;) {
+    if (row.sources[token] >= 0)
+      starts[row.sources[token]] = static_cast<int64_t>(padding_before + token);
+  }
+  return vector_tensor(std::move(starts));
+}
+
+}  // namespace
+
+TextEncoder::TextEncoder(const SourceRequest& request)
+    : tokenizer_(open_tokenizer(request)),
+      settings_(read_token_settings(tokenizer_, request.text.options.tokenizer,
+                                    request.text.model_config)),
+      processor_(std::make_shared<const TextProcessor>(request.inputs, settings_.first_position)),
+      truncation_{
+          token_limit(request.text.options.max_tokens, processor_->fixed_length(), settings_),
+          settings_.truncates_left} {}
+
+std::vector<TokenizedText> TextEncoder::rows_of(const TextSample& sample, TextForm form) const {
+  std::vector<TokenizedText> rows;
+  if (form == TextForm::kWords) {
+    rows.push_back(tokenizer_.encode_words(sample.texts, truncation_));
+  } else if (form == TextForm::kJointPair) {
+    rows.push_back(tokenizer_.encode_pair(sample.texts[0], sample.texts[1], truncation_));
+  } else {
+    for (const std::string& one : sample.texts) rows.push_back(tokenizer_.encode(one, truncation_));
+  }
+  const size_t known = settings_.vocabulary_size.value_or(SIZE_MAX);
+  for (const TokenizedText& row : rows) {
+    const auto beyond =
+        std::ranges::find_if(row.ids, [&](int64_t id) { return static_cast<size_t>(id) >= known; });
+    if (beyond == row.ids.end()) continue;
+    throw input_error("gives the id {}, and the model knows {}; is {} its tokenizer?", *beyond,
+                      counted(known, "token"), settings_.files.front().string());
+  }
+  return rows;
+}
+
+EncodedBatch TextEncoder::encode(std::span<const TextSample* const> samples, TextForm form) const {
+  std::vector<TokenizedText> rows;
+  std::vector<std::string> texts;
+  for (const TextSample* sample : samples) {
+    rows.append_range(about(sample->place, [&] { return rows_of(*sample, form); }));
+    texts.append_range(sample->texts);
+  }
+  size_t length = processor_->fixed_length().value_or(0);
+  for (const TokenizedText& row : rows) length = std::max(length, row.ids.size());
+
+  EncodedBatch batch;
+  std::vector<int64_t> ids(rows.size() * length, settings_.padding_id);
+  std::vector<int64_t> mask(ids.size());
+  std::vector<int64_t> types(ids.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const TokenizedText& row = rows[i];
+    const size_t before = settings_.pads_left ? length - row.ids.size() : 0;
+    const auto start = static_cast<ptrdiff_t>(i * length + before);
+    std::ranges::copy(row.ids, ids.begin() + start);
+    std::ranges::copy(row.type_ids, types.begin() + start);
+    std::fill_n(mask.begin() + start, row.ids.size(), 1);
+    if (row.truncated) ++batch.truncated;
+    if (form == TextForm::kWords && rows.size() == 1)
+      batch.truth[kWordStartsField] = word_starts(row, texts.size(), before);
+  }
+  const Shape shape{std::ssize(rows), static_cast<int64_t>(length)};
+  batch.fields = {Tensor(shape, std::move(ids)), Tensor(shape, std::move(mask)),
+                  Tensor(shape, std::move(types))};
+  batch.truth[kTokenMaskField] = batch.fields[1];
+  batch.truth[kTextField] = string_tensor({std::ssize(texts)}, texts);
+  return batch;
+}
+
+}  // namespace onnxtune::data

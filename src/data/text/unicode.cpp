@@ -1,0 +1,66 @@
+#include "data/text/unicode.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "base/error.h"
+
+namespace onnxtune::data {
+
+bool is_unicode(std::string_view bytes) {
+  return std::ranges::all_of(std::views::split(bytes, '\0'),
+                             [](const auto& part) { return is_utf8(std::string_view(part)); });
+}
+
+Character first_character(std::string_view rest) {
+  utf8proc_int32_t point = 0;
+  const utf8proc_ssize_t size = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(rest.data()), std::ssize(rest), &point);
+  ensure(size > 0, "a character in UTF-8");
+  return {static_cast<uint32_t>(point), rest.substr(0, size)};
+}
+
+Character last_character(std::string_view rest) {
+  size_t start = rest.size() - 1;
+  while (start > 0 && (static_cast<uint8_t>(rest[start]) & 0xc0U) == 0x80) --start;
+  return first_character(rest.substr(start));
+}
+
+bool is_white_space(uint32_t point) {
+  if ((point >= '\t' && point <= '\r') || point == 0x85) return true;
+  const utf8proc_category_t kind = utf8proc_category(static_cast<utf8proc_int32_t>(point));
+  return kind == UTF8PROC_CATEGORY_ZS || kind == UTF8PROC_CATEGORY_ZL ||
+         kind == UTF8PROC_CATEGORY_ZP;
+}
+
+std::string_view without_leading_space(std::string_view value) {
+  while (!value.empty() && is_white_space(first_character(value).point))
+    value.remove_prefix(first_character(value).bytes.size());
+  return value;
+}
+
+std::string_view without_trailing_space(std::string_view value) {
+  while (!value.empty() && is_white_space(last_character(value).point))
+    value.remove_suffix(last_character(value).bytes.size());
+  return value;
+}
+
+std::string byte_level_spelling(std::string_view bytes) {
+  static constexpr std::array kPoints = [] {
+    std::array<uint32_t, 256> points{};
+    uint32_t spare = 256;
+    for (uint32_t byte = 0; byte < points.size(); ++byte) {
+      const bool printable = (byte > ' ' && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
+      points[byte] = printable ? byte : spare++;
+    }
+    return points;
+  }();
+  std::string spelled;
+  for (const char byte : bytes) append_utf8(spelled, kPoints[static_cast<uint8_t>(byte)]);
+  return spelled;
+}
+
+}  // namespace onnxtune::data
