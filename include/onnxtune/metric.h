@@ -38,6 +38,8 @@ const std::vector<MetricInfo>& metric_infos();
 /// A budget's limit by the id of its option, whether a field holds it or `Budget::limits`.
 std::optional<double> limit_of(const Budget& budget, std::string_view option);
 void set_limit(Budget& budget, std::string_view option, double value);
+/// Its limit on a metric, whether that is set by the metric's option or in `Budget::max_drop`.
+std::optional<double> limit_on(const Budget& budget, const MetricInfo& metric);
 
 }  // namespace onnxtune
 #pragma GCC visibility pop

@@ -39,6 +39,9 @@ InspectResult inspect(const InspectOptions& options);
 /// Runs a model on an engine, times it, and verifies or saves its outputs.
 RunResult run(const RunOptions& options);
 
+/// Measures each model against the labels, by the metrics of its task.
+EvalResult evaluate(const EvalOptions& options);
+
 /// Runs each model on each engine, compares their results, and finds the layer where they part.
 DiffResult diff(const DiffOptions& options);
 

@@ -252,16 +252,6 @@ struct QuantizeOptions {
   TaskOptions task;
 };
 
-/// See docs/tasks.md.
-struct EvalOptions {
-  std::vector<std::filesystem::path> models;  ///< Each later one is also compared with the first.
-  DataOptions data;
-  TaskOptions task;
-  std::optional<double> confidence;  ///< Of each end of the intervals; 0.95 by default.
-  InterfaceOptions interface;
-  CommonOptions common;
-};
-
 struct ReportOptions {
   std::vector<std::filesystem::path> paths;  ///< Runs, SeQTO's result files, or folders of either.
   std::filesystem::path output;              ///< A folder; empty to draw runs where they are.
@@ -394,6 +384,16 @@ struct ServeOptions {
   int input = 0;
   int output = 1;
   CommonOptions common;
+};
+
+/// See docs/tasks.md.
+struct EvalOptions {
+  std::vector<ComparedModel> models;  ///< The others' drops are from the first.
+  DataOptions data;
+  std::optional<double> confidence;  ///< Of each end of an interval; 0.95 by default.
+  InterfaceOptions interface;
+  CommonOptions common;
+  TaskOptions task;
 };
 
 struct InspectOptions {

@@ -7,5 +7,6 @@
 
 #include "onnxtune/results/common.h"
 #include "onnxtune/results/diff.h"
+#include "onnxtune/results/eval.h"
 #include "onnxtune/results/model.h"
 #include "onnxtune/results/tune.h"

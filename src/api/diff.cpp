@@ -51,12 +51,13 @@ std::vector<diffing::MatrixCell> run_matrix(const DiffSetup& setup,
 std::vector<PairFindings> compare_matrix(const std::vector<diffing::MatrixCell>& cells,
                                          const diffing::BridgedDataset& samples,
                                          const DiffOptions& options, exec::Context& context) {
+  const diffing::Judging judging{tasks::task_hints(options.task, options.data, options.budget)};
   std::vector<PairFindings> pairs;
   for (size_t first = 0; first < cells.size() && (options.all_pairs || pairs.empty()); ++first) {
     for (size_t second = first + 1; second < cells.size() && cells[first].ran(); ++second) {
       if (!cells[second].ran()) continue;
       PairFindings& pair = pairs.emplace_back(
-          compare_cells(cells[first], cells[second], samples, options.budget, context.executor));
+          compare_cells(cells[first], cells[second], samples, judging, context.executor));
       if (tasks::is_gate(options.budget))
         pair.budget = pair.agreement.with_defaults(options.budget);
       warn_of_labels(pair.agreement.task, context.warnings);

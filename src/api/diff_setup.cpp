@@ -103,6 +103,8 @@ DiffSetup::DiffSetup(const DiffOptions& options, exec::Context& context) {
     throw input_error("give `engines` or `common.engine`, not both");
   for (const ComparedModel& model : options.models) open(model, options, context);
   share_model_files(data_options_);
+  for (size_t i = 0; i < models_.size(); ++i)
+    models_[i].text = data::text_request(data_options_[i]);
   std::vector<std::string> specs = options.engines;
   if (specs.empty() && !options.common.engine.empty()) specs = {options.common.engine};
   const bool chosen = !specs.empty();

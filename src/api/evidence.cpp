@@ -51,14 +51,15 @@ DataSource lifelike_samples(const graph::Graph& graph, size_t first, size_t coun
 
 }  // namespace
 
-Evidence::Evidence(const DataOptions& options, const SourceModel& source,
+Evidence::Evidence(const DataOptions& options, const TaskOptions& task, const SourceModel& source,
                    const pipeline::Engines& engines, const engine::Session& float_session,
                    exec::Context& context, exec::Warnings& warnings)
     : data(options, source.inputs(), context.seed(), context.executor, warnings,
            source.runner(float_session)),
       for_fallbacks(or_calibration(data.splits().search, data.splits())),
       for_result(or_calibration(data.splits().held_out, data.splits())),
-      evaluator({source, data, engines}, float_session, scored(), context.executor, warnings) {
+      evaluator({source, data, engines, tasks::task_hints(task, options)}, float_session, scored(),
+                context.executor, warnings) {
   warn_of_labels(evaluator.task(), warnings);
 }
 
@@ -68,7 +69,7 @@ data::Samples Evidence::scored() const {
   return {all.begin(), all.end()};
 }
 
-std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source,
+std::unique_ptr<Evidence> made_up_evidence(const TaskOptions& task, const SourceModel& source,
                                            const pipeline::Engines& engines,
                                            const engine::Session& float_session,
                                            exec::Context& context) {
@@ -82,7 +83,7 @@ std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source,
   exec::Warnings unheard;
   try {
     auto evidence =
-        std::make_unique<Evidence>(options, source, engines, float_session, context, unheard);
+        std::make_unique<Evidence>(options, task, source, engines, float_session, context, unheard);
     const auto few = std::span(evidence->for_result).first(1);
     if (!evidence->evaluator.task().signals.empty() &&
         stats::to_db(noise_of(evidence->evaluator.score(float_session, few)).worst) >=

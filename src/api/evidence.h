@@ -14,15 +14,16 @@ struct Evidence {
   data::Samples for_result;
   eval::Evaluator evaluator;
 
-  Evidence(const DataOptions& options, const SourceModel& source, const pipeline::Engines& engines,
-           const engine::Session& float_session, exec::Context& context, exec::Warnings& warnings);
+  Evidence(const DataOptions& options, const TaskOptions& task, const SourceModel& source,
+           const pipeline::Engines& engines, const engine::Session& float_session,
+           exec::Context& context, exec::Warnings& warnings);
 
   data::Samples scored() const;
 };
 
 /// For when the user gave no samples. Made-up ones say little of accuracy, but they show a model
 /// that is ruined. Null if the float model does not run on them, or not twice alike.
-std::unique_ptr<Evidence> made_up_evidence(const SourceModel& source,
+std::unique_ptr<Evidence> made_up_evidence(const TaskOptions& task, const SourceModel& source,
                                            const pipeline::Engines& engines,
                                            const engine::Session& float_session,
                                            exec::Context& context);

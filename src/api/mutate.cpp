@@ -69,7 +69,8 @@ MutateResult mutate_model(MutateOptions options, exec::Context& context) {
                       context);
   std::optional<diffing::MutantTrial> trial;
   if (samples)
-    trial.emplace(original, setup.engines(), *samples, options.budget, context.executor,
+    trial.emplace(original, setup.engines(), *samples,
+                  tasks::task_hints(options.task, options.data, options.budget), context.executor,
                   context.warnings);
 
   MutateResult result{.model = {options.model, original.hash},

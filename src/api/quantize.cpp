@@ -131,10 +131,10 @@ QuantizeResult convert_model(const QuantizeOptions& given, const SourceModel& so
   const engine::Engine& engine = *engines.deployed;
   std::unique_ptr<Evidence> evidence;
   if (const auto session = source.load(*engines.analyser, 1); has_data(options.data)) {
-    evidence = std::make_unique<Evidence>(options.data, source, engines, *session, context,
-                                          context.warnings);
+    evidence = std::make_unique<Evidence>(options.data, options.task, source, engines, *session,
+                                          context, context.warnings);
   } else {
-    evidence = made_up_evidence(source, engines, *session, context);
+    evidence = made_up_evidence(options.task, source, engines, *session, context);
   }
   std::vector<fs::path> inputs = source.files_read(evidence ? &evidence->data : nullptr);
   inputs.insert(inputs.end(), {options.plan, target.file});

@@ -187,7 +187,13 @@ void RunFolder::check_same(const Json& stored, const Json& identity, std::string
   }
 }
 
-void RunFolder::claim_budget(const Budget& budget) {
+void RunFolder::claim_budget(const Budget& budget, const results::Scoring& scoring) {
+  if (folder_.stored().contains(Json::json_pointer("/scoring/roles"))) {
+    const Json all = reporting::json_of(scoring);
+    const Json meaning{
+        {"roles", all["roles"]}, {"detector", all["detector"]}, {"pooling", all["pooling"]}};
+    check_same(folder_.stored(), {{"scoring", meaning}}, "a run");
+  }
   Json limits = reporting::json_of(to_result(budget));
   for (const char* derived : {"is_default", "guards"}) limits.erase(derived);
   const std::optional<exec::Record> earlier = context_->executor.journal().find("budget");

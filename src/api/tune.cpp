@@ -74,13 +74,33 @@ void split_picks(SplitFolder& split, const FinishedRun& run) {
   split.commit();
 }
 
-TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
-                  const eval::Evaluator& evaluator, const eval::Timer& timer,
-                  const TuneOptions& options, RunFolder& folder, std::optional<SplitFolder>& split,
-                  exec::Context& context) {
+tasks::SampleCount count_held_out(const eval::Evaluator& evaluator) {
   const tasks::Scores scores = evaluator.float_scores(evaluator.splits().held_out);
   const tasks::Scores distinct = without_copies(scores).value_or(scores);
-  const tasks::SampleCount held_out = count_samples(distinct.empty() ? scores : distinct);
+  return evaluator.scorer().count(distinct.empty() ? scores : distinct);
+}
+
+void warn_of_few_samples(const tasks::Criteria& criteria, const tasks::SampleCount& held_out,
+                         const DataOptions& options, const data::Dataset& data,
+                         exec::Warnings& warnings) {
+  const size_t needed = criteria.samples_needed(held_out);
+  if (needed <= held_out.samples) return;
+  std::string enough = "no number of samples proves a budget of no loss";
+  if (needed != SIZE_MAX) {
+    enough = text("that takes at least {}", needed);
+    // Near-copies are taken to stay as common as they are.
+    const size_t with_copies = needed * data.splits().held_out.size() / held_out.samples;
+    if (options.holdout_data.empty() && options.calibration_data.empty())
+      enough += text(", or {} samples in all", data::samples_for_held_out(with_copies));
+  }
+  warnings.warn(text("{} cannot certify the budget, so the result will be an estimate; {}",
+                     counted(held_out.samples, "held-out sample"), enough));
+}
+
+TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
+                  const eval::Evaluator& evaluator, const eval::Timer& timer,
+                  const tasks::SampleCount& held_out, const TuneOptions& options, RunFolder& folder,
+                  std::optional<SplitFolder>& split, exec::Context& context) {
   const tuning::Explanations layers = explain_picks(findings, evaluator, timer, context.warnings);
   const bool stopped = context.executor.deadline().stop_reason() != exec::StopReason::kNone;
   if (stopped && folder.holds_finished_run())
@@ -131,12 +151,15 @@ TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
     std::optional<SplitFolder> split;
     if (folder && !options.target.split.empty())
       split.emplace(options.target.split, inputs, options.external_data, options.overwrite);
-    const eval::Evaluator evaluator({source, data, engines, options.budget}, *reference, scored,
-                                    context.executor, context.warnings);
+    const eval::Evaluator evaluator(
+        {source, data, engines, tasks::task_hints(options.task, options.data, options.budget)},
+        *reference, scored, context.executor, context.warnings);
     const eval::Timer timer(source, evaluator, options.common.threads);
     const tuning::Goal goal = goal_for(options, source, evaluator.task());
     warn_of_labels(evaluator.task(), context.warnings);
-    if (folder) folder->claim_budget(goal.criteria.budget());
+    if (folder) folder->claim_budget(goal.criteria.budget(), scoring_result(evaluator.task()));
+    const tasks::SampleCount held_out = count_held_out(evaluator);
+    warn_of_few_samples(goal.criteria, held_out, options.data, data, context.warnings);
     const engine::Session& deployed =
         engines.deployed->traits().stock ? *reference : timer.float_session();
     const double reserve =
@@ -155,9 +178,9 @@ TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
                                 context.executor.deadline().reserve_time(reserve);
                               }};
     tuning::Findings findings = find_picks(job, evaluator, timer, context.warnings);
-    return folder
-               ? finish(std::move(findings), job, evaluator, timer, given, *folder, split, context)
-               : TuneResult();
+    return folder ? finish(std::move(findings), job, evaluator, timer, held_out, given, *folder,
+                           split, context)
+                  : TuneResult();
   } catch (const exec::Stopped&) {
     throw;
   } catch (...) {

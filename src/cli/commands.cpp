@@ -43,6 +43,12 @@ DiffResult diff_models(DiffOptions& options, const options::Invocation& invocati
   return diff(options);
 }
 
+EvalResult evaluate_models(EvalOptions& options, const options::Invocation& invocation) {
+  options.models = compared_models(invocation);
+  options.common.should_stop = catch_interrupts();
+  return evaluate(options);
+}
+
 MutateResult mutate_model(MutateOptions& options) {
   options.common.should_stop = catch_interrupts();
   return mutate(options);
@@ -78,6 +84,11 @@ std::vector<Command> all_commands(options::Invocation& invocation, Console& cons
                              "Draw finished runs again, or summarise a folder of them",
                              "onnxtune report runs --objectives error,size -o summary", report),
       run_command,
+      command<EvalOptions>(
+          invocation, console, "eval",
+          "Measure models against labels: accuracy, F1, mAP, mIoU or Spearman",
+          "onnxtune eval model.onnx out/smallest.onnx --data images --labels instances.json",
+          [&](EvalOptions& options) { return evaluate_models(options, invocation); }),
       command<DiffOptions>(invocation, console, "diff",
                            "Compare models and engines, and find the layer where they part",
                            "onnxtune diff model.onnx --engine ort --engine openvino --data "

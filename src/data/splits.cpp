@@ -27,6 +27,8 @@ size_t calibration_share(size_t samples) {
   return std::clamp<size_t>(share, 1, kMaxCalibration);
 }
 
+size_t search_share(size_t samples) { return std::clamp<size_t>(samples * 3 / 8, 1, kMaxSearch); }
+
 /// Takes out of `samples` those that have no new row.
 Samples take_copies(Samples& samples, const RowGroups& groups, std::unordered_set<size_t>& seen) {
   Samples copies;
@@ -70,12 +72,21 @@ Splits split(Splits given, uint64_t seed) {
 
   if (splits.calibration.empty()) splits.calibration = take(pool, calibration_share(pool.size()));
   if (splits.held_out.empty()) {
-    splits.search = take(pool, std::clamp<size_t>(pool.size() * 3 / 8, 1, kMaxSearch));
+    splits.search = take(pool, search_share(pool.size()));
     splits.held_out = std::move(pool);
   } else {
     splits.search = std::move(pool);
   }
   return splits;
+}
+
+size_t samples_for_held_out(size_t held_out) {
+  const size_t least = held_out + 2;
+  return *std::ranges::partition_point(
+      std::views::iota(least, least + kMaxCalibration + kMaxSearch), [&](size_t samples) {
+        const size_t rest = samples - calibration_share(samples);
+        return rest - search_share(rest) < held_out;
+      });
 }
 
 Samples take_recurring(Samples& samples, const RowGroups& groups) {

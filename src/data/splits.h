@@ -23,6 +23,9 @@ struct Splits {
 /// are splits to fill, the held-out split stays empty, and then the search split.
 Splits split(Splits given, uint64_t seed);
 
+/// The fewest samples of which split() holds out that many.
+size_t samples_for_held_out(size_t held_out);
+
 /// Takes out of `samples` those of the groups that are far larger than the rest.
 Samples take_recurring(Samples& samples, const RowGroups& groups);
 

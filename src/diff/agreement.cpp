@@ -3,9 +3,9 @@
 #include <cmath>
 #include <ranges>
 
-#include "base/indices.h"
 #include "stats/ranking.h"
-#include "tasks/label_check.h"
+#include "tasks/changed_samples.h"
+#include "tasks/ids.h"
 #include "tasks/signals.h"
 
 namespace onnxtune::diffing {
@@ -13,36 +13,50 @@ namespace {
 
 constexpr size_t kRankDepth = 5;
 constexpr double kPersistence = 0.9;
-constexpr size_t kJudgedSamples = 32;
 
 struct SampleDetails {
   RankAgreement ranks;  ///< Summed over its answers.
   std::vector<tasks::Difference> outputs;
 };
 
-std::pair<Tensors, Tensors> bridged(const Agreement& pair, size_t sample) {
-  return pair.bridge(pair.first->outputs->get(sample), pair.second->outputs->get(sample));
-}
-
-tasks::Task task_of(const Agreement& pair, size_t samples) {
-  tasks::Task task{.expects_equality = true};
-  const Signature signature = pair.first->model->signature.value_or(Signature());
+tasks::Task task_of(const Agreement& pair, const BridgedDataset& samples, const Judging& judging) {
+  const DiffModel& model = *pair.first->model;
+  const Signature signature = model.signature.value_or(Signature());
+  tasks::TaskEvidence evidence{
+      .signature = {signature.inputs},
+      .graph = model.model ? &model.model->graph : nullptr,
+      .hints = judging.hints,
+      .feed = samples.feed(pair.first->feed, 0),
+      .samples = samples.size(),
+      .reference = [&](size_t sample) { return pair.outputs_for(sample).first; },
+      .example = [&](size_t sample) { return samples.example(pair.first->feed, sample); },
+      .labels = samples.labels(),
+      .expects_equality = judging.expects_equality};
+  evidence.labels.at_chance = judging.at_chance;
   for (const OutputPair& output : pair.bridge.pairs()) {
-    if (output.holds_ids) {
-      task.ids.push_back(task.outputs.size());
-    } else {
-      task.signals.push_back({task.outputs.size()});
-    }
-    task.outputs.push_back(signature.outputs[output.first]);
+    evidence.signature.outputs.push_back(signature.outputs[output.first]);
+    evidence.labels.may_count_background |= output.first_view.dropped == Background::kFirst ||
+                                            output.second_view.dropped == Background::kFirst;
   }
-  // The bridge turns ids into ones and zeros, so they can stand in where there is no signal.
-  if (task.signals.empty()) {
+  std::erase_if(evidence.hints.options.roles, [&](const auto& entry) {
+    return std::ranges::contains(signature.outputs, entry.first, &ValueInfo::name) &&
+           !std::ranges::contains(evidence.signature.outputs, entry.first, &ValueInfo::name);
+  });
+  tasks::Task task = about(model.name, [&] { return infer_task(evidence); });
+  // Every comparison has an SQNR, so ids stand in where there is no signal.
+  if (task.signals.empty() && judging.expects_equality) {
     for (const size_t index : task.ids) task.signals.push_back({index});
   }
-  task.classifier =
-      tasks::find_classifier({signature.inputs, task.outputs}, std::min(samples, kJudgedSamples),
-                             [&](size_t sample) { return bridged(pair, sample).first; });
   return task;
+}
+
+tasks::MatchedRows compared_values(const tasks::Task& task, const Tensors& reference,
+                                   const Tensors& outputs) {
+  tasks::MatchedRows matched = match_rows(task.rows, reference, outputs);
+  for (const size_t id : task.ids)
+    std::tie(matched.reference[id], matched.outputs[id]) =
+        tasks::as_matches(matched.reference[id], matched.outputs[id]);
+  return matched;
 }
 
 RankAgreement rank_rows(const Tensor& first, const Tensor& second, size_t classes) {
@@ -65,38 +79,6 @@ RankAgreement rank_rows(const Tensor& first, const Tensor& second, size_t classe
   return total;
 }
 
-/// Checks the labels. Returns what to add to each, since they may count a background class that the
-/// bridge drops.
-int64_t apply_labels(Agreement& pair, const BridgedDataset& samples, tasks::AtChance at_chance,
-                     exec::Executor& executor) {
-  const auto has_labels = [&](size_t i) {
-    return !data::classes_of(samples.example(i).truth).empty();
-  };
-  const std::optional<size_t> classes = pair.task.classifier.output;
-  if (!classes || std::ranges::none_of(indices(samples.size()), has_labels)) return 0;
-  std::vector<tasks::LabelledSample> labelled(samples.size());
-  executor.parallel_for(samples.size(), [&](size_t i) {
-    labelled[i] = labelled_sample(pair.task, samples.example(i), bridged(pair, i).first);
-  });
-  std::vector<tasks::LabelledSample> shifted = labelled;
-  for (tasks::LabelledSample& sample : shifted) {
-    for (int64_t& label : sample.labels) --label;
-  }
-  const OutputPair& output = pair.bridge.pairs()[*classes];
-  const bool shifts = (output.first_view.dropped == Background::kFirst ||
-                       output.second_view.dropped == Background::kFirst) &&
-                      correct_answers(shifted) > correct_answers(labelled);
-  check_labels(pair.task, shifts ? shifted : labelled, samples.named_classes(), at_chance);
-  return shifts ? -1 : 0;
-}
-
-data::Example with_labels_moved(data::Example example, int64_t offset) {
-  std::vector<int64_t> labels(std::from_range, data::classes_of(example.truth));
-  for (int64_t& label : labels) label += offset;
-  if (!labels.empty()) example.truth[data::kClassesField] = vector_tensor(std::move(labels));
-  return example;
-}
-
 SampleAgreement judge_sample(const tasks::Score& score, std::span<const tasks::Difference> outputs,
                              const tasks::Task& task, const Budget& budget) {
   const std::span<const tasks::Answer> answers = answers_of(score);
@@ -110,16 +92,25 @@ SampleAgreement judge_sample(const tasks::Score& score, std::span<const tasks::D
     sample.agrees = changed == answers.end();
     sample.answer = sample.agrees ? answers.front() : *changed;
   }
-  const bool by_default =
-      (answers.empty() || outputs.size() > 1) && !budget.min_sqnr && !budget.min_cosine;
+  const std::optional<double> changed = changed_answers(score, task);
+  if (changed > 1 - budget.min_agreement.value_or(tasks::kDefaultPositionAgreement))
+    sample.agrees = false;
+  const bool only_answers = (!answers.empty() || changed) &&
+                            std::ranges::none_of(task.signals, [&](const tasks::Signal& signal) {
+                              return task.is_side_output(signal);
+                            });
+  const bool by_default = !only_answers && !budget.min_sqnr && !budget.min_cosine;
   if (stats::to_db(sample.noise) <
       budget.min_sqnr.value_or(by_default ? tasks::kDefaultSqnr : -stats::kExactDb))
     sample.agrees = false;
   for (const tasks::SignalScore& output : signals_of(score)) {
     if (output.cosine < budget.min_cosine.value_or(-1)) sample.agrees = false;
+    if (output.rows.changed == 0) continue;
+    sample.noise = std::max(sample.noise, output.rows.changed / output.rows.total);
+    sample.agrees = sample.agrees && only_answers;
   }
   for (const size_t output : task.ids) {
-    if (outputs[output].ratio() > 0) sample.agrees = false;
+    if (outputs[output].ratio() > 0 && !task.is_answered(output)) sample.agrees = false;
   }
   return sample;
 }
@@ -137,6 +128,10 @@ tasks::Fidelity measure_pair(const tasks::Scorer& scorer, const tasks::Scores& s
 }
 
 }  // namespace
+
+std::pair<Tensors, Tensors> Agreement::outputs_for(size_t sample) const {
+  return bridge(first->outputs->get(sample), second->outputs->get(sample));
+}
 
 size_t Agreement::worst_sample() const {
   return std::ranges::max_element(samples, {}, &SampleAgreement::noise) - samples.begin();
@@ -162,28 +157,30 @@ std::string Agreement::breach(const Budget& budget) const {
 }
 
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
-                        const BridgedDataset& samples, const Budget& budget,
+                        const BridgedDataset& samples, const Judging& judging,
                         exec::Executor& executor) {
+  const Budget& budget = judging.hints.budget;
   const bool gate = tasks::is_gate(budget);
   Agreement pair{
       &first, &second,
       OutputBridge(*first.model, first.outputs->get(0), *second.model, second.outputs->get(0),
-                   gate ? Bridging::kAskedOnly : Bridging::kAssumed)};
+                   gate ? Bridging::kAskedOnly : Bridging::kAssumed, judging.hints.options)};
   if (pair.bridge.pairs().empty())
     throw input_error("{}: has no output that can be compared", second.model->name);
-  pair.task = task_of(pair, samples.size());
-  const int64_t offset = apply_labels(
-      pair, samples, gate ? tasks::AtChance::kRefused : tasks::AtChance::kReported, executor);
+  pair.task = task_of(pair, samples, judging);
 
   const tasks::Scorer scorer(pair.task, budget);
-  tasks::Scores scores(samples.size());
+  tasks::Scores& scores = pair.scores = tasks::Scores(samples.size());
   std::vector<SampleDetails> scored(samples.size());
   executor.begin_stage("comparing", samples.size());
   executor.run_steps(samples.size(), [&](size_t i) {
-    const auto [reference, outputs] = bridged(pair, i);
-    scores[i] = scorer.score(with_labels_moved(samples.example(i), offset), reference, outputs);
+    const auto [reference, outputs] = pair.outputs_for(i);
+    scores[i] = scorer.score(with_token_mask(samples.example(first.feed, i), pair.task,
+                                             [&] { return samples.feed(first.feed, i); }),
+                             reference, outputs);
+    const tasks::MatchedRows values = compared_values(pair.task, reference, outputs);
     for (size_t j = 0; j < outputs.size(); ++j)
-      scored[i].outputs.push_back(tasks::difference_of(reference[j], outputs[j]));
+      scored[i].outputs.push_back(tasks::difference_of(values.reference[j], values.outputs[j]));
     if (const tasks::Classifier& classifier = pair.task.classifier; classifier.output)
       scored[i].ranks =
           rank_rows(reference[*classifier.output], outputs[*classifier.output], classifier.classes);
@@ -192,7 +189,7 @@ Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
   pair.fidelity = measure_pair(scorer, scores, confidence);
 
   RankAgreement ranks;
-  const auto answers = static_cast<double>(count_samples(scores).rows);
+  const auto answers = static_cast<double>(scorer.count(scores).rows);
   pair.outputs.resize(pair.bridge.pairs().size());
   for (size_t i = 0; i < scored.size(); ++i) {
     pair.samples.push_back(judge_sample(scores[i], scored[i].outputs, pair.task, budget));

@@ -2,7 +2,6 @@
 
 #include "diff/matrix.h"
 #include "diff/output_bridge.h"
-
 #include "exec/executor.h"
 #include "tasks/answers.h"
 #include "tasks/criteria.h"
@@ -34,12 +33,15 @@ struct Agreement {
   const MatrixCell* second = nullptr;
   OutputBridge bridge;
   tasks::Task task;  ///< Its outputs are the bridge's pairs, as the first model declares them.
+  tasks::Scores scores;
   tasks::Fidelity fidelity;
   std::optional<RankAgreement> ranks;
   std::vector<tasks::Difference> outputs;  ///< For each pair.
   std::vector<SampleAgreement> samples;
   std::optional<stats::Interval> latency_ratio;
 
+  /// Of both sides, as the bridge gives them.
+  std::pair<Tensors, Tensors> outputs_for(size_t sample) const;
   /// By its noise.
   size_t worst_sample() const;
   double worst_noise() const;
@@ -54,11 +56,18 @@ struct Agreement {
   bool keeps(const Budget& budget) const { return breach(budget).empty(); }
 };
 
+struct Judging {
+  tasks::TaskHints hints;
+  tasks::AtChance at_chance =
+      tasks::is_gate(hints.budget) ? tasks::AtChance::kRefused : tasks::AtChance::kReported;
+  bool expects_equality = true;  ///< See Task.
+};
+
 /// Both cells must have run. A sample disagrees if an answer or an id changes, or if it alone
 /// breaks the budget's SQNR or cosine; with neither, 30 dB, unless the answers are the only output.
 /// Throws InputError if no output can be compared. A budget that is not empty makes it a gate.
 Agreement compare_cells(const MatrixCell& first, const MatrixCell& second,
-                        const BridgedDataset& samples, const Budget& budget,
+                        const BridgedDataset& samples, const Judging& judging,
                         exec::Executor& executor);
 
 }  // namespace onnxtune::diffing

@@ -61,7 +61,8 @@ data::Listing list_for(const DiffModel& model, const DataOptions& options, uint6
   const ImageOptions& images = model.options.images;
   if (given.empty()) data::refuse_without_samples({.labels = options.labels, .images = images});
   data::check_sample_options({.samples = options.samples, .images = images});
-  if (!given.empty()) return data::list_samples(given, inputs_of(model), images, warnings);
+  if (!given.empty())
+    return data::list_samples(given, inputs_of(model), images, warnings, model.text);
   warnings.warn(text("the samples are random, and may miss what real ones show; give @data"));
   return data::made_up_samples(inputs_of(model),
                                std::min(options.samples.value_or(kMadeUpSamples), kMostMadeUp),
@@ -85,6 +86,11 @@ bool prepares_alike(const ImageOptions& first, const ImageOptions& second) {
                     images.config, images.crop_share, images.interpolation);
   };
   return fields(first) == fields(second);
+}
+
+bool tokenizes_alike(const TextOptions& first, const TextOptions& second) {
+  return first.tokenizer == second.tokenizer ||
+         read_file(first.tokenizer).view == read_file(second.tokenizer).view;
 }
 
 }  // namespace
@@ -200,7 +206,9 @@ void BridgedDataset::connect(size_t model, std::span<const DiffModel> models,
   const ComparedModel& options = models[model].options;
   const std::span<const ValueInfo> inputs = inputs_of(models[model]);
   ModelFeed& feed = feeds_[model];
-  if (options.data.empty() && prepares_alike(options.images, models[first_].options.images)) {
+  const bool own_tokens = !tokenizes_alike(models[model].text.options, models[first_].text.options);
+  if (options.data.empty() && !own_tokens &&
+      prepares_alike(options.images, models[first_].options.images)) {
     try {
       feed.notes =
           feed.bridge.emplace(inputs_of(models[first_]), example, inputs, options.inputs).notes();
@@ -214,10 +222,15 @@ void BridgedDataset::connect(size_t model, std::span<const DiffModel> models,
   if (given.empty()) throw input_error("its own options about images need samples; give @data");
   data::check_sample_options({.images = options.images});
   files_.append_range(
-      feed.own.emplace(data::list_samples(given, inputs, options.images, warnings), data_).files());
-  feed.notes = {options.data.empty()
-                    ? text("images are prepared for it alone, as {}", describe(inputs.front()))
-                    : text("its samples are those of {}, in order", data::source_name(given))};
+      feed.own
+          .emplace(data::list_samples(given, inputs, options.images, warnings, models[model].text),
+                   data_)
+          .files());
+  feed.notes = {!options.data.empty()
+                    ? text("its samples are those of {}, in order", data::source_name(given))
+                : own_tokens
+                    ? text("text goes through its own tokenizer")
+                    : text("images are prepared for it alone, as {}", describe(inputs.front()))};
 }
 
 /// Empty for a model that cannot be fed.
@@ -226,6 +239,17 @@ Tensors BridgedDataset::bridged(size_t model, size_t sample, const Tensors& firs
   if (feed.own) return feed.own->feed(sample);
   if (!feed.bridge) return model == first_ ? first_feed : Tensors();
   return about(example(sample).name, std::bind_front(std::cref(*feed.bridge), first_feed));
+}
+
+data::Example BridgedDataset::example(size_t model, size_t sample) const {
+  data::Example example = data_.example(sample);
+  if (const std::optional<data::Dataset>& own = feeds_[model].own) {
+    for (const char* name : {data::kFrameField, data::kTokenMaskField, data::kWordStartsField}) {
+      const data::Truth& truth = own->example(sample).truth;
+      if (truth.contains(name)) example.truth[name] = truth.at(name);
+    }
+  }
+  return example;
 }
 
 Tensors BridgedDataset::feed(size_t model, size_t sample) const {

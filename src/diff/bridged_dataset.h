@@ -4,6 +4,7 @@
 #include "diff/diff_model.h"
 #include "exec/executor.h"
 #include "exec/warnings.h"
+#include "tasks/infer.h"
 
 namespace onnxtune::diffing {
 
@@ -41,8 +42,11 @@ class BridgedDataset {
 
   size_t size() const { return data_.size(); }
   const data::Example& example(size_t sample) const { return data_.example(sample); }
-  size_t named_classes() const { return data_.named_classes(); }
-  const std::vector<data::Category>& categories() const { return data_.categories(); }
+  /// With what belongs to that model's own feed, such as where the image lies in it.
+  data::Example example(size_t model, size_t sample) const;
+  tasks::LabelSet labels() const {
+    return {data_.named_classes(), data_.categories(), data_.labels_found_beside()};
+  }
   std::optional<data::Image> picture(size_t sample) const { return data_.picture(sample); }
   Tensors feed(size_t model, size_t sample) const;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/readers.h"
 #include "engine/engine.h"
 
 namespace onnxtune::diffing {
@@ -15,6 +16,7 @@ struct DiffModel {
   const graph::Model* model = nullptr;  ///< Tidy; null unless it is ONNX.
   std::function<std::unique_ptr<engine::Session>(const engine::Engine&, int threads)> load;
   bool is_mutant = false;  ///< Its outputs mean what its original's do, whatever they look like.
+  data::TextRequest text;
 };
 
 /// An engine that was asked for.

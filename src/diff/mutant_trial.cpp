@@ -12,9 +12,9 @@ std::string_view to_string(Fate fate) {
 }
 
 MutantTrial::MutantTrial(const DiffModel& original, std::span<const DiffEngine> engines,
-                         const BridgedDataset& samples, const Budget& budget,
+                         const BridgedDataset& samples, const tasks::TaskHints& hints,
                          exec::Executor& executor, exec::Warnings& warnings)
-    : samples_(&samples), executor_(&executor), budget_(budget) {
+    : samples_(&samples), executor_(&executor), judging_{hints} {
   std::vector<std::string> failures;
   for (const DiffEngine& engine : engines) {
     MatrixCell cell = run_cell(original, 0, engine, samples, 1, executor);
@@ -29,11 +29,11 @@ MutantTrial::MutantTrial(const DiffModel& original, std::span<const DiffEngine> 
   for (const std::string& failure : failures) warnings.warn("left out " + failure);
 
   baseline_ = std::make_unique<Agreement>(
-      compare_cells(originals_[0], originals_[0], samples, budget, executor));
-  budget_ = baseline_->with_defaults(budget);
+      compare_cells(originals_[0], originals_[0], samples, judging_, executor));
+  judging_.hints.budget = baseline_->with_defaults(hints.budget);
   const Agreement& itself = *baseline_;
   warn_of_labels(itself.task, warnings);
-  if (!itself.keeps(budget_)) {
+  if (!itself.keeps(budget())) {
     throw input_error(
         "{} cannot prove that even the original keeps the budget; give more, or leave out "
         "@confidence",
@@ -45,7 +45,7 @@ MutantTrial::MutantTrial(const DiffModel& original, std::span<const DiffEngine> 
 
 bool MutantTrial::agree(const MatrixCell& first, const MatrixCell& second) const {
   return &first == &second ||
-         compare_cells(first, second, *samples_, budget_, *executor_).keeps(budget_);
+         compare_cells(first, second, *samples_, judging_, *executor_).keeps(budget());
 }
 
 MutantVerdict MutantTrial::judge(const graph::Model& mutant) const {
@@ -63,8 +63,8 @@ MutantVerdict MutantTrial::judge(const graph::Model& mutant) const {
     cell.session.reset();
     MutantRun& run = verdict.runs.emplace_back(original.engine->name, Fate::kCrashed, cell.error);
     if (cell.ran()) {
-      const Agreement agreement = compare_cells(original, cell, *samples_, budget_, *executor_);
-      run.fate = agreement.keeps(budget_) ? Fate::kSurvived : Fate::kCaught;
+      const Agreement agreement = compare_cells(original, cell, *samples_, judging_, *executor_);
+      run.fate = agreement.keeps(budget()) ? Fate::kSurvived : Fate::kCaught;
       run.changes_output = agreement.worst_noise() > kSameNoise;
       run.fidelity = agreement.fidelity;
     }

@@ -31,13 +31,13 @@ class MutantTrial {
   /// An engine that cannot run the original is left out, with a warning. Throws EngineError if that
   /// leaves none. The arguments must outlive it.
   MutantTrial(const DiffModel& original, std::span<const DiffEngine> engines,
-              const BridgedDataset& samples, const Budget& budget, exec::Executor& executor,
-              exec::Warnings& warnings);
+              const BridgedDataset& samples, const tasks::TaskHints& hints,
+              exec::Executor& executor, exec::Warnings& warnings);
 
   /// The original against itself.
   const Agreement& baseline() const { return *baseline_; }
   /// With its defaults.
-  const Budget& budget() const { return budget_; }
+  const Budget& budget() const { return judging_.hints.budget; }
   const std::vector<MatrixCell>& originals() const { return originals_; }
 
   MutantVerdict judge(const graph::Model& mutant) const;
@@ -47,7 +47,7 @@ class MutantTrial {
 
   const BridgedDataset* samples_;
   exec::Executor* executor_;
-  Budget budget_;
+  Judging judging_;
   std::unique_ptr<Agreement> baseline_;
   std::vector<MatrixCell> originals_;
   std::vector<bool> agrees_with_first_;

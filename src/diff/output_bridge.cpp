@@ -110,15 +110,6 @@ bool is_squashed(const Outputs& side, size_t index) {
   return found.contains("Softmax") || found.contains("LogSoftmax");
 }
 
-Tensor matches(const Tensor& reference, const Tensor& actual) {
-  const std::vector<long double> expected = numbers_of(reference);
-  const std::vector<long double> got = numbers_of(actual);
-  std::vector<uint8_t> same(got.size());
-  for (size_t i = 0; i < std::min(got.size(), expected.size()); ++i)
-    same[i] = got[i] == expected[i] ? 1 : 0;
-  return {actual.shape(), std::move(same)};
-}
-
 /// Whether `side` gives the logits of `other`, which is as it will be compared. Scores that are
 /// merely wrong must not be mistaken for logits, so the softmax has to bring the two closer.
 bool needs_softmax(const Outputs& side, size_t index, ClassView view, const Tensor& other,
@@ -248,27 +239,29 @@ std::string mismatch_in(const OutputPair& pair, const Outputs& first, const Outp
 
 OutputBridge::OutputBridge(const DiffModel& first, const Tensors& first_outputs,
                            const DiffModel& second, const Tensors& second_outputs,
-                           Bridging bridging)
+                           Bridging bridging, const TaskOptions& task)
     : same_model_(first.hash == second.hash || second.is_mutant) {
   Outputs a(first, first_outputs);
   Outputs b(same_model_ ? first : second, second_outputs);
   pairs_ = pair_outputs(a, b, notes_);
+  const auto is_ignored = [&](const std::string& name) {
+    return task.roles.contains(name) && task.roles.at(name) == Role::kIgnore;
+  };
   for (size_t i = 0; i < a.names.size() && second.options.interface.outputs.empty(); ++i) {
-    if (!std::ranges::contains(pairs_, i, &OutputPair::first))
+    if (!std::ranges::contains(pairs_, i, &OutputPair::first) && !is_ignored(a.names[i]))
       mismatches_.push_back(text("lacks the output '{}'", a.names[i]));
   }
   std::erase_if(pairs_, [&](const OutputPair& pair) {
-    return !a.tensors[pair.first].defined() || !b.tensors[pair.second].defined();
+    return !a.tensors[pair.first].defined() || !b.tensors[pair.second].defined() ||
+           is_ignored(a.names[pair.first]);
   });
   for (OutputPair& pair : pairs_) {
     pair.first_scale = apply_scale(a, pair.first, b, pair.second);
     pair.second_scale = apply_scale(b, pair.second, a, pair.first);
-    pair.holds_ids =
-        tasks::holds_ids(a.tensors[pair.first]) && tasks::holds_ids(b.tensors[pair.second]);
   }
   const auto note_unpaired = [&](const Outputs& side, size_t OutputPair::* place) {
     for (size_t i = 0; i < side.names.size(); ++i) {
-      if (std::ranges::contains(pairs_, i, place)) continue;
+      if (std::ranges::contains(pairs_, i, place) || is_ignored(side.names[i])) continue;
       notes_.push_back(text("{} is not compared: it {}", side.title(i),
                             side.tensors[i].defined() ? "has no counterpart" : "is no tensor"));
     }
@@ -294,9 +287,6 @@ std::pair<Tensors, Tensors> OutputBridge::operator()(const Tensors& first,
         viewed(dequantized(first[pair.first], pair.first_scale), pair.first_view));
     const Tensor b = viewed(dequantized(second[pair.second], pair.second_scale), pair.second_view);
     bridged.second.push_back(same_model_ ? b : laid_out_like(b, a));
-    if (!pair.holds_ids) continue;
-    bridged.second.back() = matches(a, bridged.second.back());
-    bridged.first.back() = matches(a, a);
   }
   return bridged;
 }

@@ -10,8 +10,6 @@ struct OutputPair {
   size_t second = 0;
   ClassView first_view;
   ClassView second_view;
-  /// Both hold integers of over 8 bits, truth values or text, which are only equal or not.
-  bool holds_ids = false;
   /// Of a side whose codes are turned into floats before anything else.
   std::optional<Quantization> first_scale;
   std::optional<Quantization> second_scale;
@@ -25,9 +23,10 @@ enum class Bridging : std::uint8_t { kAssumed, kAskedOnly };
 /// where any difference is the engine's.
 class OutputBridge {
  public:
-  /// The tensors are the models' outputs for one sample.
+  /// The tensors are the models' outputs for one sample. An output whose role is to be ignored is
+  /// left out.
   OutputBridge(const DiffModel& first, const Tensors& first_outputs, const DiffModel& second,
-               const Tensors& second_outputs, Bridging bridging);
+               const Tensors& second_outputs, Bridging bridging, const TaskOptions& task = {});
 
   const std::vector<OutputPair>& pairs() const { return pairs_; }
   /// What it does, and what it cannot compare.
@@ -37,7 +36,7 @@ class OutputBridge {
   /// sentence about it.
   const std::vector<std::string>& mismatches() const { return mismatches_; }
 
-  /// One tensor of each side for each pair. Ids become ones, and zeros where the second differs.
+  /// One tensor of each side for each pair.
   std::pair<Tensors, Tensors> operator()(const Tensors& first, const Tensors& second) const;
 
  private:

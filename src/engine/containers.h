@@ -4,8 +4,8 @@
 
 #include "base/tensor.h"
 
-// An output that is a sequence reaches the rest of the program as one tensor. docs/models.md has the
-// layouts, which adapters/tensors.py follows too.
+// An output that is a sequence reaches the rest of the program as one tensor. docs/models.md has
+// the layouts, which adapters/tensors.py follows too.
 
 namespace onnxtune::engine {
 

@@ -73,7 +73,7 @@ tasks::Scores Evaluator::score_batch(const engine::Session& session, const data:
   for (const size_t sample : samples) own.push_back(data_->feed(sample));
   tasks::Scores scores;
   const auto add = [&](const Tensors& expected, const Tensors& got) {
-    scores.push_back(scorer_.score(data_->example(samples[scores.size()]), expected, got));
+    scores.push_back(scorer_.score(example(samples[scores.size()]), expected, got));
   };
   for (const std::vector<Tensors>& feeds :
        {with_mates(own, samples.front(), batching, *data_), own}) {
@@ -87,9 +87,11 @@ tasks::Scores Evaluator::score_batch(const engine::Session& session, const data:
     }
     const Tensors mixed = batching.mixes_rows() ? reference(joined) : Tensors();
     for (size_t i = 0; i < samples.size(); ++i) {
-      const Tensors alone = reference_->get(samples[i]);
-      add(mixed.empty() ? alone : batching.part(mixed, i, feeds.size(), alone),
-          batching.part(outputs, i, feeds.size(), alone));
+      const Tensors whole = reference_->get(samples[i]);
+      const Tensors alone(whole.begin(), whole.begin() + std::ssize(outputs));
+      add(mixed.empty() ? whole
+                        : followed(samples[i], batching.part(mixed, i, feeds.size(), alone)),
+          with_later_steps(session, own[i], batching.part(outputs, i, feeds.size(), alone)));
     }
     return scores;
   }

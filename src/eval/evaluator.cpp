@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "graph/save.h"
-#include "tasks/label_check.h"
+#include "tasks/state.h"
 
 namespace onnxtune::eval {
 namespace {
@@ -21,6 +21,13 @@ bool holds_nan(const Tensor& tensor) {
   return std::ranges::any_of(floats.values<float>(), [](float value) { return std::isnan(value); });
 }
 
+std::string key_of(const tasks::Recurrence& recurrence) {
+  std::string key;
+  for (const auto& [output, input] : recurrence.links) key += text("/{}>{}", output, input);
+  for (const size_t output : recurrence.led_to) key += text("+{}", output);
+  return key;
+}
+
 }  // namespace
 
 Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
@@ -32,22 +39,39 @@ Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
       engines_(setup.engines),
       executor_(&executor),
       reference_(std::make_unique<TensorStore>(kMemoryLimit)),
-      scorer_(about(setup.source.name(), [&] { return run_reference(reference, samples); }),
-              setup.budget),
+      follower_(std::make_unique<engine::DeferredSession>(
+          [source = source_, engine = engines_.analyser] { return source->load(*engine, 1); })),
+      scorer_(about(setup.source.name(),
+                    [&] { return run_reference(reference, samples, setup.hints); }),
+              setup.hints.budget),
       probe_scorer_(scorer_.for_probes()) {
   if (!scorer_.cache_key().empty()) return;
   // An opaque metric may refuse the reference, and that is better known before a search.
   executor.begin_stage("scoring the float model", samples.size());
   const auto check = [&](size_t i) {
     const Tensors outputs = reference_->get(samples[i]);
-    scorer_.score(data_->example(samples[i]), outputs, outputs);
+    scorer_.score(example(samples[i]), outputs, outputs);
     return exec::Record();
   };
   executor.map({"own scores", samples, check, [](size_t, const exec::Record&) {}});
 }
 
-tasks::Task Evaluator::run_reference(const engine::Session& reference,
-                                     const data::Samples& samples) {
+tasks::Task Evaluator::run_reference(const engine::Session& reference, const data::Samples& samples,
+                                     const tasks::TaskHints& hints) {
+  tasks::TaskEvidence evidence{
+      .signature = {source_->inputs(), source_->tidied().graph.outputs},
+      .graph = &source_->tidied().graph,
+      .hints = hints,
+      .feed = data_->feed(samples.at(0)),
+      .samples = samples.size(),
+      .reference = [&](size_t i) { return reference_->get(samples.at(i)); },
+      .example = [&](size_t i) { return data_->example(samples.at(i)); },
+      .labels = {data_->named_classes(), data_->categories(), data_->labels_found_beside()}};
+  evidence.recurrence = recurrence_ = tasks::find_recurrence(
+      evidence.signature, hints.options, evidence.feed, [&](const Tensors& feed) {
+        return about(data_->example(samples[0]).name,
+                     [&] { return source_->driver().run(reference, feed); });
+      });
   executor_->begin_stage("running the float model", samples.size());
   std::vector<uint8_t> has_nan(samples.size());
   std::atomic<size_t> bytes = 0;
@@ -60,16 +84,14 @@ tasks::Task Evaluator::run_reference(const engine::Session& reference,
     has_nan[i] = std::ranges::any_of(record.tensors, holds_nan) ? 1 : 0;
     reference_->put(samples[i], record.tensors);
   };
-  executor_->map({.name = text("the float model on {} of {}", exec::digest(samples), data_->hash()),
-                  .items = samples,
-                  .compute = compute,
-                  .take = take,
-                  .key = [&](size_t i) { return text("float/{}", samples[i]); },
-                  .is_kept = [&](const exec::Record&) { return bytes <= kJournalLimit; }});
+  executor_->map(
+      {.name = text("the float model on {} of {}", exec::digest(samples), data_->hash()),
+       .items = samples,
+       .compute = compute,
+       .take = take,
+       .key = [&](size_t i) { return text("float{}/{}", key_of(recurrence_), samples[i]); },
+       .is_kept = [&](const exec::Record&) { return bytes <= kJournalLimit; }});
 
-  const tasks::ReferenceOutputs outputs = [&](size_t i) { return reference_->get(samples.at(i)); };
-  tasks::Task task = tasks::infer_task({source_->inputs(), source_->tidied().graph.outputs},
-                                       samples.size(), outputs);
   if (const auto odd = std::ranges::find(has_nan, 1); odd != has_nan.end()) {
     const size_t count = std::ranges::count(has_nan, 1);
     const std::string message =
@@ -78,11 +100,24 @@ tasks::Task Evaluator::run_reference(const engine::Session& reference,
     if (2 * count > samples.size()) throw input_error("{}; check the samples' scale", message);
     warnings_->warn(message);
   }
-  std::vector<tasks::LabelledSample> labelled;
-  for (size_t i = 0; i < samples.size() && task.classifier.output; ++i)
-    labelled.push_back(labelled_sample(task, data_->example(samples[i]), outputs(i)));
-  check_labels(task, labelled, data_->named_classes(), tasks::AtChance::kRefused);
-  return task;
+  return infer_task(evidence);
+}
+
+Tensors Evaluator::with_later_steps(const engine::Session& session, Tensors feed,
+                                    Tensors outputs) const {
+  const auto step = [&](const Tensors& next) { return source_->driver().run(session, next); };
+  for (Tensor& later : later_steps(recurrence_, std::move(feed), outputs, step))
+    outputs.push_back(std::move(later));
+  return outputs;
+}
+
+Tensors Evaluator::run(const engine::Session& session, size_t sample) const {
+  const Tensors feed = data_->feed(sample);
+  return with_later_steps(session, feed, source_->driver().run(session, feed));
+}
+
+data::Example Evaluator::example(size_t sample) const {
+  return with_token_mask(data_->example(sample), task(), [&] { return data_->feed(sample); });
 }
 
 Candidate Evaluator::candidate(const graph::Model& model, int threads) const {
@@ -94,8 +129,8 @@ Candidate Evaluator::candidate(const graph::Model& model, int threads) const {
 tasks::Scores Evaluator::score(const engine::Session& session, std::span<const size_t> samples,
                                const std::string& fingerprint) const {
   const auto measure = [&](size_t i) {
-    return to_record(scorer_.score(data_->example(samples[i]), reference_->get(samples[i]),
-                                   run(session, samples[i])));
+    return to_record(
+        scorer_.score(example(samples[i]), reference_->get(samples[i]), run(session, samples[i])));
   };
   tasks::Scores scores(samples.size());
   exec::Loop loop{
@@ -114,13 +149,13 @@ tasks::Scores Evaluator::float_scores(std::span<const size_t> samples) const {
   tasks::Scores scores(samples.size());
   executor_->parallel_for(samples.size(), [&](size_t i) {
     const Tensors outputs = reference_->get(samples[i]);
-    scores[i] = scorer_.score(data_->example(samples[i]), outputs, outputs);
+    scores[i] = scorer_.score(example(samples[i]), outputs, outputs);
   });
   return scores;
 }
 
 tasks::Score Evaluator::probe_score(size_t sample, const Tensors& outputs) const {
-  return probe_scorer_.score(data_->example(sample), reference_->get(sample), outputs);
+  return probe_scorer_.score(example(sample), reference_->get(sample), outputs);
 }
 
 }  // namespace onnxtune::eval

@@ -8,6 +8,7 @@
 #include "pipeline/engines.h"
 #include "pipeline/float_model.h"
 #include "quant/network.h"
+#include "tasks/infer.h"
 #include "tasks/scorer.h"
 
 namespace onnxtune::eval {
@@ -25,7 +26,7 @@ class Evaluator {
     const pipeline::FloatModel& source;
     const data::Dataset& data;
     pipeline::Engines engines;
-    Budget budget;  ///< See Scorer.
+    tasks::TaskHints hints;
   };
 
   /// Runs `reference` on `samples`, the only ones that can be scored later, and infers the task
@@ -40,6 +41,9 @@ class Evaluator {
   const tasks::Task& task() const { return scorer_.task(); }
   const pipeline::Engines& engines() const { return engines_; }
   exec::Executor& executor() const { return *executor_; }
+
+  data::Example example(size_t sample) const;
+  Tensors float_outputs(size_t sample) const { return reference_->get(sample); }
 
   /// On the deployed engine.
   Candidate candidate(const graph::Model& model, int threads = 1) const;
@@ -59,14 +63,20 @@ class Evaluator {
   /// The float model against itself.
   tasks::Scores float_scores(std::span<const size_t> samples) const;
 
-  Tensors run(const engine::Session& session, size_t sample) const {
-    return source_->driver().run(session, data_->feed(sample));
+  /// The model's outputs, and then what its state leads to.
+  Tensors run(const engine::Session& session, size_t sample) const;
+  /// The same from the outputs of one step. The float model takes the later ones.
+  Tensors followed(size_t sample, Tensors outputs) const {
+    if (recurrence_.links.empty()) return outputs;
+    return with_later_steps(*follower_, data_->feed(sample), std::move(outputs));
   }
   /// On the calling thread, and without opaque metrics.
   tasks::Score probe_score(size_t sample, const Tensors& outputs) const;
 
  private:
-  tasks::Task run_reference(const engine::Session& reference, const data::Samples& samples);
+  tasks::Task run_reference(const engine::Session& reference, const data::Samples& samples,
+                            const tasks::TaskHints& hints);
+  Tensors with_later_steps(const engine::Session& session, Tensors feed, Tensors outputs) const;
   tasks::Scores score_batch(const engine::Session& session, const data::Samples& samples,
                             const Batching& batching, const data::RunReference& reference) const;
 
@@ -76,6 +86,8 @@ class Evaluator {
   pipeline::Engines engines_;
   exec::Executor* executor_;
   std::unique_ptr<TensorStore> reference_;
+  std::unique_ptr<engine::DeferredSession> follower_;
+  tasks::Recurrence recurrence_;
   tasks::Scorer scorer_;
   tasks::Scorer probe_scorer_;
   mutable bool sought_batching_ = false;

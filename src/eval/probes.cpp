@@ -117,13 +117,14 @@ std::vector<Cut> find_cuts(const graph::Model& model, std::span<const size_t> po
 }
 
 std::vector<std::string> cache_keys(std::span<const Probe> probes, std::span<const size_t> samples,
-                                    const tasks::Metric& metric, exec::Executor& executor) {
+                                    const tasks::Metric& metric, const Evaluator& evaluator) {
+  exec::Executor& executor = evaluator.executor();
   std::vector<std::string> keys(probes.size());
   if (!executor.uses_keys()) return keys;
   // A probe's result depends, in its last digits, on every cut that the float model has crossed.
   std::vector<size_t> setting(samples.begin(), samples.end());
   for (const Probe& probe : probes) setting.push_back(probe.position);
-  const std::string cuts = exec::digest(setting);
+  const std::string cuts = exec::digest(setting) + "/" + evaluator.task().key();
   executor.parallel_for(probes.size(), [&](size_t i) {
     keys[i] = text("probe/{}/{}/{}", metric.info().name, fingerprint(probes[i].build()), cuts);
   });
@@ -149,7 +150,8 @@ std::vector<tasks::Scores> run_legs(std::span<const Leg> legs, std::span<const s
       const State end = leg.tail->run(states[i]);
       Tensors results;
       for (const ValueInfo& output : graph.outputs) results.push_back(end.at(output.name));
-      records.push_back(to_record(evaluator.probe_score(samples[i], results)));
+      records.push_back(
+          to_record(evaluator.probe_score(samples[i], evaluator.followed(samples[i], results))));
     }
     return as_one(records);
   };
@@ -181,7 +183,7 @@ std::vector<ProbeResult> run_probes(const graph::Model& model, std::span<const P
                                     const Evaluator& evaluator) {
   exec::Executor& executor = evaluator.executor();
   const engine::Engine& engine = *evaluator.engines().analyser;
-  const std::vector<std::string> keys = cache_keys(probes, samples, metric, executor);
+  const std::vector<std::string> keys = cache_keys(probes, samples, metric, evaluator);
   const std::vector<Json> known = executor.recall(keys);
   std::vector<ProbeResult> results;
   for (const Json& fields : known)

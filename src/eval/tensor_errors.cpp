@@ -3,6 +3,7 @@
 #include "formats/lower.h"
 #include "graph/save.h"
 #include "quant/kernels.h"
+#include "quant/learnt_codes.h"
 #include "quant/operators.h"
 #include "quant/regions.h"
 #include "tasks/signals.h"
@@ -98,7 +99,10 @@ Json measure_errors(const std::map<std::string, Watch>& watches, const engine::S
 std::string result_of(const quant::Network& network, size_t layer) {
   if (network.layers[layer].in_body) return {};
   const std::vector<graph::Node>& nodes = network.model.graph.nodes;
-  const std::vector<std::string>& outputs = nodes[network.layers[layer].position].outputs;
+  const quant::Layer& source = network.layers[layer];
+  const auto trained = source.learnt.defined() ? dequantized_reader(source, network) : std::nullopt;
+  const std::vector<std::string>& outputs =
+      (trained ? *trained->first : nodes[source.position]).outputs;
   const std::string& own = *std::ranges::find_if(outputs, std::not_fn(&std::string::empty));
   const auto next = network.wiring.only_reader(own);
   return next && quant::traits_of(nodes[*next]).role == quant::Role::kClamp
@@ -130,7 +134,8 @@ std::map<std::string, TensorError> tensor_errors(const formats::Prepared& model,
 }
 
 double weight_db(const formats::Prepared& model, size_t layer, Format format) {
-  if (format == Format::kFp32) return stats::kExactDb;
+  if (format == Format::kFp32 || model.network.layers[layer].learnt.defined())
+    return stats::kExactDb;
   const auto& [network, space, encodings] = model;
   const formats::Scheme& scheme = formats::Schemes::at(format);
   const graph::WeightLayout& layout = network.layers[layer].layout;

@@ -15,7 +15,7 @@ struct Patience {
   double seconds;
 };
 
-constexpr Patience kQuickPatience{7, 0.015, 0.15};
+constexpr Patience kQuickPatience{7, 0.015, 0.45};
 constexpr Patience kCarefulPatience{15, 0.01, 0.6};
 
 double quantile(std::vector<double> values, double share) {

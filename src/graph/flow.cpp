@@ -52,9 +52,10 @@ bool quantizes_constants(const Graph& graph) {
   const Flow flow(graph);
   bool found = false;
   for_each_graph(graph, [&](const Graph& part, const std::string&) {
-    found = found || std::ranges::any_of(part.nodes, [&](const Node& node) {
-              return node.op == "QuantizeLinear" && flow.of(node) == Dependence::kConstants;
-            });
+    found =
+        found || std::ranges::any_of(part.nodes, [&](const Node& node) {
+          return node.op == "QuantizeLinear" && flow.of(node.input(0)) == Dependence::kConstants;
+        });
   });
   return found;
 }

@@ -6,6 +6,8 @@
 #include <onnx/inliner/inliner.h>
 #include <onnx/shape_inference/implementation.h>
 
+#include <utility>
+
 #include "graph/proto.h"
 #include "graph/wiring.h"
 #include "onnxtune/onnxtune.h"
@@ -195,6 +197,23 @@ std::optional<Attribute> default_attribute(const Node& node, int64_t opset,
   if (value.has_i()) return value.i();
   if (value.has_f()) return value.f();
   return value.has_s() ? std::optional<Attribute>(value.s()) : std::nullopt;
+}
+
+DataType contained_type(const ValueInfo& container) {
+  onnx::ValueInfoProto proto;
+  ensure(proto.ParseFromString(container.extras), "fields that we encoded ourselves");
+  for (const onnx::TypeProto* type = &proto.type();;) {
+    if (type->has_sequence_type()) {
+      type = &type->sequence_type().elem_type();
+    } else if (type->has_optional_type()) {
+      type = &type->optional_type().elem_type();
+    } else if (type->has_map_type()) {
+      type = &type->map_type().value_type();
+    } else {
+      const int32_t number = type->tensor_type().elem_type();
+      return std::in_range<uint8_t>(number) ? static_cast<DataType>(number) : DataType::kUndefined;
+    }
+  }
 }
 
 std::string metadata(const Model& model, const std::string& key) {

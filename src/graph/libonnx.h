@@ -36,6 +36,9 @@ std::optional<size_t> input_named(const Node& node, int64_t opset, const std::st
 std::optional<Attribute> default_attribute(const Node& node, int64_t opset,
                                            const std::string& name);
 
+/// The type of the tensors in a sequence, a map or an optional value, at any depth.
+DataType contained_type(const ValueInfo& container);
+
 /// Empty if there is no such key.
 std::string metadata(const Model& model, const std::string& key);
 void set_metadata(Model& model, const std::string& key, const std::string& value);

@@ -142,10 +142,13 @@ void add_budget(Rows& rows, Budget& budget) {
   rows.add("max-drop", keyed_field(budget.max_drop, "map=1%", percentage_from, percentage_word),
            "METRIC=1%", text("The points that may be lost of {}; may be repeated", join(droppable)),
            kBudget);
-  const auto get = [&budget] { return budget.confidence; };
-  const auto set = [&budget](double share) { budget.confidence = share; };
-  rows.add("confidence", limit_field(Unit::kShare, get, set), "95%",
-           "Test the interval's bad end, not the estimate", kBudget);
+  add_confidence(rows, budget.confidence, "Test the interval's bad end, not the estimate");
+}
+
+void add_confidence(Rows& rows, std::optional<double>& confidence, const std::string& help) {
+  const auto get = [&confidence] { return confidence; };
+  const auto set = [&confidence](double share) { confidence = share; };
+  rows.add("confidence", limit_field(Unit::kShare, get, set), "95%", help, kBudget);
 }
 
 void add_source(Rows& rows, DataSource& source) {

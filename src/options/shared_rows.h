@@ -38,6 +38,7 @@ void add_interface(Rows& rows, InterfaceOptions& interface);
 void add_conversion(Rows& rows, TargetOptions& target, KeepFloat& keep, InterfaceOptions& interface,
                     bool& external_data);
 void add_budget(Rows& rows, Budget& budget);
+void add_confidence(Rows& rows, std::optional<double>& confidence, const std::string& help);
 
 /// Each of these four has the rows of the one before it.
 void add_source(Rows& rows, DataSource& source);

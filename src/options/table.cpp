@@ -110,6 +110,13 @@ void add_layers(Rows& rows, LayerOptions& layers) {
            text("Watch the layers on at most this many; {} by default", LayerOptions().samples));
 }
 
+void add_model_settings(Rows& rows, Invocation& invocation) {
+  ComparedModel any_model;
+  const Words keys(std::from_range, std::views::transform(option_table(any_model), &Option::id));
+  rows.add("for", repeated_field(invocation.model_settings), "MODEL:KEY=VALUE",
+           "An option for one model, by its number or name: " + spoken_list(keys, "or"));
+}
+
 }  // namespace
 
 OptionTable option_table(TuneOptions& options, Invocation& invocation) {
@@ -201,6 +208,21 @@ OptionTable option_table(RunOptions& options, Invocation& invocation) {
   return rows.table;
 }
 
+OptionTable option_table(EvalOptions& options, Invocation& invocation) {
+  Rows rows;
+  rows.add_argument("model", repeated_field(invocation.models), "MODEL",
+                    "ONNX, .tflite or .pt2 files; the others' drops are from the first");
+  add_confidence(rows, options.confidence, "Of each end of an interval");
+  add_model_settings(rows, invocation);
+  add_interface(rows, options.interface);
+  add_labelled_samples(rows, options.data);
+  add_processing(rows, options.data);
+  add_task(rows, options.task);
+  add_engine(rows, options.common);
+  add_printing(rows, invocation);
+  return rows.table;
+}
+
 OptionTable option_table(DiffOptions& options, Invocation& invocation) {
   Rows rows;
   rows.add_argument("model", repeated_field(invocation.models), "MODEL",
@@ -210,10 +232,7 @@ OptionTable option_table(DiffOptions& options, Invocation& invocation) {
   rows.add_switch("all-pairs", options.all_pairs, "Compare everything with everything");
   rows.add("repeat", single_field(options.repeat), "N",
            "Run each sample this often, to find what is not deterministic");
-  ComparedModel any_model;
-  const Words keys(std::from_range, std::views::transform(option_table(any_model), &Option::id));
-  rows.add("for", repeated_field(invocation.model_settings), "MODEL:KEY=VALUE",
-           "An option for one model, by its number or name: " + spoken_list(keys, "or"));
+  add_model_settings(rows, invocation);
   add_interface(rows, options.interface);
   add_layers(rows, options.layers);
   add_budget(rows, options.budget);

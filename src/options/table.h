@@ -58,6 +58,7 @@ OptionTable option_table(InspectOptions& options, Invocation& invocation);
 OptionTable option_table(ReportOptions& options, Invocation& invocation);
 OptionTable option_table(RunOptions& options, Invocation& invocation);
 OptionTable option_table(DiffOptions& options, Invocation& invocation);
+OptionTable option_table(EvalOptions& options, Invocation& invocation);
 OptionTable option_table(MutateOptions& options, Invocation& invocation);
 OptionTable option_table(CompatOptions& options, Invocation& invocation);
 OptionTable option_table(ServeOptions& options, Invocation& invocation);

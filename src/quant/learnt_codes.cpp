@@ -2,6 +2,7 @@
 
 #include "engine/engine.h"
 #include "graph/rewrite/passes.h"
+#include "quant/operators.h"
 
 namespace onnxtune::quant {
 namespace {
@@ -42,14 +43,27 @@ std::optional<std::pair<const graph::Node*, size_t>> dequantized_reader(const La
                                                                         const Network& network) {
   if (layer.uses.front().in_body) return std::nullopt;
   std::string value = layer.uses.front().node.outputs.at(0);
-  while (const auto reader = network.wiring.only_reader(value)) {
-    const graph::Node& node = network.model.graph.nodes[*reader];
+  while (!network.wiring.readers(value).empty()) {
+    const graph::Node& node = network.model.graph.nodes[network.wiring.readers(value).front()];
     const size_t slot = std::ranges::find(node.inputs, value) - node.inputs.begin();
-    if (slot == node.inputs.size()) break;
     if (!node.named({"Cast", "Clip", "DequantizeLinear", "Transpose"})) return {{&node, slot}};
     value = node.outputs.at(0);
   }
   return std::nullopt;
+}
+
+bool follows_trained_layer(const std::string& value, const Network& network) {
+  const auto producer = network.wiring.producer(value);
+  if (!producer) return false;
+  const graph::Node& node = network.model.graph.nodes[*producer];
+  const Role role = traits_of(node).role;
+  if (role == Role::kClamp || role == Role::kMove)
+    return follows_trained_layer(node.input(0), network);
+  return role == Role::kLayer && std::ranges::any_of(network.layers, [&](const Layer& layer) {
+           if (!layer.learnt.defined()) return false;
+           const auto reader = dequantized_reader(layer, network);
+           return reader && reader->first == &node;
+         });
 }
 
 void store_learnt_codes(graph::Graph& graph, const Network& network, const Plan& plan) {

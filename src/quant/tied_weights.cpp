@@ -1,5 +1,6 @@
 #include "quant/tied_weights.h"
 
+#include <functional>
 #include <map>
 
 namespace onnxtune::quant {
@@ -76,6 +77,52 @@ bool must_stay_apart(const Layer& copy, const Layer& kept, const Tying& tying) {
   });
 }
 
+/// The Transpose through which products read a table that is otherwise only looked up in, if any.
+const graph::Node* transpose_for_products(const Layer& layer, const Network& network) {
+  const auto is_other = std::not_fn(&WeightUse::looks_up);
+  if (layer.weight.rank() != 2 || std::ranges::count_if(layer.uses, is_other) != 1) return nullptr;
+  const WeightUse& use = *std::ranges::find_if(layer.uses, is_other);
+  const std::vector<int64_t> swap{1, 0};
+  if (use.in_body || !use.node.is("Transpose") || use.node.attribute("perm", swap) != swap)
+    return nullptr;
+  const std::string& value = use.node.outputs.at(0);
+  const bool multiplied = std::ranges::all_of(network.wiring.readers(value), [&](size_t reader) {
+    const graph::Node& node = network.model.graph.nodes[reader];
+    return (node.is("MatMul") || node.is("Gemm")) && node.input(1) == value;
+  });
+  return multiplied && !network.wiring.is_output(value) ? &use.node : nullptr;
+}
+
+Tensor transposed_matrix(const Tensor& matrix) {
+  const std::span<const float> values = matrix.values<float>();
+  const size_t rows = matrix.dim(0);
+  const size_t columns = matrix.dim(1);
+  std::vector<float> result(values.size());
+  for (size_t i = 0; i < values.size(); ++i) result[i % columns * rows + i / columns] = values[i];
+  return {Shape{matrix.shape()[1], matrix.shape()[0]}, std::move(result)};
+}
+
+/// Stores such tables as the products take them, since only then can those use integer kernels.
+/// Returns the new name of each.
+graph::Renames turn_tables(graph::Graph& graph, const Network& network, const Tying& tying,
+                           const std::vector<Copies>& all_copies) {
+  graph::Renames turned;
+  for (const Layer& layer : network.layers) {
+    if (!layer.scope.empty() || !may_be_tied(layer, graph) ||
+        tying.planned.contains(as_stored(layer.id)) ||
+        std::ranges::contains(std::views::join(all_copies), &layer))
+      continue;
+    const graph::Node* transpose = transpose_for_products(layer, network);
+    if (!transpose) continue;
+    turned[layer.weight_name] = transpose->outputs[0];
+    graph.constants[transpose->outputs[0]] = transposed_matrix(layer.weight);
+    graph.constants.erase(layer.weight_name);
+    std::erase_if(graph.nodes,
+                  [&](const graph::Node& node) { return node.name == transpose->name; });
+  }
+  return turned;
+}
+
 /// Each reader gets a Transpose of its own, which runtimes merge and fold. A shared one would make
 /// the whole table a value that crosses the cuts of probes.
 void read_transposed(graph::Graph& graph, const graph::Renames& sources, graph::Namer& namer) {
@@ -103,8 +150,10 @@ std::optional<graph::Model> with_tied_weights(const Network& network, const Tyin
   bool tied = false;
   edit_each_graph(model.graph, [&](graph::Graph& graph, const std::string& scope) {
     graph::Renames equal;
+    const std::vector<Copies> all_copies = find_copies(network, graph, scope);
     graph::Renames transposed;
-    for (const Copies& copies : find_copies(network, graph, scope)) {
+    if (scope.empty()) transposed = turn_tables(graph, network, tying, all_copies);
+    for (const Copies& copies : all_copies) {
       const Layer& kept = copy_to_keep(copies);
       if (std::ranges::any_of(
               copies, [&](const Layer* copy) { return must_stay_apart(*copy, kept, tying); }))
@@ -114,10 +163,10 @@ std::optional<graph::Model> with_tied_weights(const Network& network, const Tyin
         (is_equal(copy->weight, kept.weight) ? equal : transposed)[copy->weight_name] =
             kept.weight_name;
         graph.constants.erase(copy->weight_name);
-        tied = true;
       }
     }
     if (equal.empty() && transposed.empty()) return;
+    tied = true;
     for (graph::Node& node : graph.nodes) rename_reads(node, equal);
     read_transposed(graph, transposed, namer);
   });

@@ -17,8 +17,9 @@ struct Tying {
 };
 
 /// The network's model, with one weight in place of each set of equal or transposed copies in one
-/// graph. Its results are the same. Nothing if there are no such copies, or if the target limits
-/// the operators, which a shared weight could take off its device.
+/// graph, and each table that is multiplied by through a Transpose stored transposed. Its results
+/// are the same. Nothing if there are no such weights, or if the target limits the operators, which
+/// a shared weight could take off its device.
 std::optional<graph::Model> with_tied_weights(const Network& network, const Tying& tying);
 
 }  // namespace onnxtune::quant

@@ -45,7 +45,9 @@ std::string guards_text(const std::vector<results::Guard>& guards) {
 
 }  // namespace
 
-std::string limit_key(const MetricInfo& metric) { return replaced(metric.option, '-', '_'); }
+std::string limit_key(const MetricInfo& metric) {
+  return metric.option.empty() ? "max_" + metric.name : replaced(metric.option, '-', '_');
+}
 
 std::vector<LimitedMetric> limited_metrics(const results::Budget& budget) {
   const std::vector<MetricInfo>& infos = metric_infos();
@@ -77,7 +79,7 @@ std::vector<MetricInfo> further_metrics(const results::Metrics& measured) {
   for (const MetricInfo& info : infos) {
     if (measured.number(info.name) && !measured.interval(info.name) &&
         !std::ranges::contains(kLaidOut, info.name) && info.name != "kl_divergence" &&
-        info.name != "dissimilarity")
+        info.name != "dissimilarity" && info.name != "box_error")
       further.push_back(info);
   }
   return further;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "report/budget_text.h"
 #include "report/number_text.h"
+#include "report/task_words.h"
 
 namespace onnxtune::reporting {
 namespace {
@@ -91,6 +92,14 @@ void add_own_score(ComparisonTable& table, const std::string& name, double refer
   table.add_interval(name + " drop", "own_score_drop", Unit::kNumber);
 }
 
+void add_task_metric(ComparisonTable& table, const results::Metrics& first,
+                     const std::string& name) {
+  table.add_figure(own_label(name), number_text(first.number("reference_" + name), Unit::kShare),
+                   [&](const results::Metrics& measured) {
+                     return number_text(measured.number(name), Unit::kShare);
+                   });
+}
+
 bool guards_signals(const results::Budget& budget) {
   return std::ranges::any_of(
       budget.guards, [](const results::Guard& guard) { return guard.min_sqnr.has_value(); });
@@ -112,14 +121,11 @@ std::string worst_channel_text(const results::Scoring& scoring, const results::M
 /// Without a budget, it shows what suits any model.
 void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
                   const results::Budget* budget, const results::Scoring& scoring) {
-  if (!budget || limits_answers(*budget))
-    table.add_interval("agreement", "agreement", Unit::kShare);
-  if (first.number("accuracy")) {
-    table.add_figure("accuracy", number_text(first.number("reference_accuracy"), Unit::kShare),
-                     [](const results::Metrics& measured) {
-                       return number_text(measured.number("accuracy"), Unit::kShare);
-                     });
+  if (!budget || limits_answers(*budget)) {
+    const std::string counted = agreement_title(scoring);
+    table.add_interval(counted == "top-1" ? "agreement" : counted, "agreement", Unit::kShare);
   }
+  if (first.number("accuracy")) add_task_metric(table, first, "accuracy");
   const std::vector<MetricInfo> further = further_metrics(first);
   if (budget) {
     for (const auto& [info, limit] : limited_metrics(*budget)) {
@@ -133,6 +139,7 @@ void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
       table.add_interval("other outputs", "other_sqnr_db", Unit::kDecibels);
   }
   for (const MetricInfo& info : further) {
+    if (first.number(info.drop_in)) add_task_metric(table, first, info.drop_in);
     table.add_figure(info.label, "", [&](const results::Metrics& measured) {
       return interval_text(figure_named(measured, info.name), info.unit);
     });
@@ -202,7 +209,9 @@ std::string verdict_cell(const std::vector<ShippedPick>& picks) {
 }  // namespace
 
 bool limits_answers(const results::Budget& budget) {
-  return budget.limits.contains("min_agreement") || budget.limits.contains("max_accuracy_drop");
+  return std::ranges::any_of(limited_metrics(budget), [](const LimitedMetric& limited) {
+    return limited.info.name == "agreement" || !limited.info.drop_in.empty();
+  });
 }
 
 std::vector<ShippedPick> shipped_picks(const TuneResult& run) {

@@ -10,6 +10,7 @@
 #include "report/diff_words.h"
 #include "report/number_text.h"
 #include "report/style.h"
+#include "report/task_words.h"
 
 namespace onnxtune::reporting {
 namespace {
@@ -101,6 +102,8 @@ DataTable comparisons_table(const DiffResult& diff) {
   const bool one_reference =
       pairs.empty() || name_of(pairs.back().reference) == name_of(pairs.front().reference);
   const std::vector<MetricInfo> further = further_columns(diff);
+  std::string answers = agreement_title(first_scoring(diff));
+  answers[0] = static_cast<char>(std::toupper(answers[0]));
   return table_of(pairs, [&](const results::Comparison& pair, size_t i) {
     const auto number = [&](const char* key, const char* title, const ShowNumber& show) {
       // A limited metric of the same title is shown in its place, with its interval.
@@ -111,7 +114,7 @@ DataTable comparisons_table(const DiffResult& diff) {
                 {"reference", one_reference ? "" : "Reference", text_cell(name_of(pair.reference))},
                 {"other", "Compared", text_cell(name_of(pair.other))}};
     row.append_range(
-        interval_entries("agreement", "Top-1", pair.interval("agreement"), percent_text));
+        interval_entries("agreement", answers, pair.interval("agreement"), percent_text));
     row.append_range(
         Entries{number("top5_agreement", "Top-5", percent_text),
                 number("kendall_tau", "Tau", four_places),
@@ -130,6 +133,10 @@ DataTable comparisons_table(const DiffResult& diff) {
     row.push_back({"first_divergence_node", "",
                    pair.first_divergence ? text_cell(pair.first_divergence->node) : Cell()});
     for (const MetricInfo& info : further) {
+      if (const std::string& name = info.drop_in; !name.empty()) {
+        row.push_back({"reference_" + name, "", number_cell(pair.number("reference_" + name))});
+        row.push_back({name, own_label(info), number_cell(pair.number(name), percent_text)});
+      }
       row.append_range(interval_entries(info.name, info.label, figure_named(pair, info.name),
                                         shown_as(info.unit)));
     }

@@ -7,6 +7,8 @@
 #include "report/diff_words.h"
 #include "report/number_text.h"
 #include "report/pages.h"
+#include "report/sample_figures.h"
+#include "report/task_words.h"
 
 namespace onnxtune::reporting {
 namespace {
@@ -20,7 +22,8 @@ Markup heat_cell(const results::Comparison& pair) {
   const std::string blamed =
       pair.first_divergence ? "at fault: " + pair.first_divergence->node : "";
   const std::optional<double> agreement = estimate_of(pair, "agreement");
-  const std::string answers = agreement ? "top-1 " + percent_text(*agreement) : "";
+  const std::string answers =
+      agreement ? agreement_title(pair.scoring) + " " + percent_text(*agreement) : "";
   return tag(
       "td",
       {{"class", "heat"},
@@ -103,15 +106,15 @@ Markup comparison_section(const DiffResult& diff, size_t index, Figures& figures
   part += layers_section(pair, prefix, figures);
   figures.keep(prefix + "disagreements", disagreements_table(pair));
   const auto& samples = pair.disagreements;
+  const SideNames sides{diff.cells[pair.reference].name, diff.cells[pair.other].name};
+  part += classes_html(pair.classes, sides, prefix + "classes", figures);
   if (samples.empty()) return part + element("p", "No sample disagrees.");
-  Markup shown;
-  for (const results::ChangedSample& sample : std::views::take(samples, kSamplesShown))
-    shown += sample_figure(sample, diff.thumbnails);
   return part +
          element("h3", samples.size() > kSamplesShown
                            ? text("The worst of the {} samples that disagree", samples.size())
                            : "The samples that disagree") +
-         element("div.samples", shown);
+         samples_html({std::from_range, std::views::take(samples, kSamplesShown)}, diff.thumbnails,
+                      sides);
 }
 
 }  // namespace
@@ -127,6 +130,7 @@ Files draw_diff(const DiffResult& diff) {
                                    counted(diff.data.samples, "sample")));
   }
   if (const std::string budget = budget_line(diff); !budget.empty()) body += element("p", budget);
+  if (const auto scoring = first_scoring(diff)) body += element("p.note", roles_sentence(*scoring));
   if (diff.keeps_budget == false) body += element("p.alert", diff.failure);
   Figures figures;
   body +=

@@ -5,6 +5,7 @@
 #include "report/number_text.h"
 #include "report/page_parts.h"
 #include "report/summary.h"
+#include "report/task_words.h"
 #include "report/text_table.h"
 
 namespace onnxtune::reporting {
@@ -32,14 +33,22 @@ struct FigureColumn {
 
 std::vector<FigureColumn> figure_columns(const DiffResult& diff) {
   std::vector<FigureColumn> columns{
-      {"top-1", "agreement", percent_text},        {"top-5", "top5_agreement", percent_text},
-      {"tau", "kendall_tau", four_places},         {"Jaccard", "jaccard", four_places},
-      {"RBO", "rank_biased_overlap", four_places}, {"KL", "kl_divergence", three_digits},
-      {"cosine", "cosine", four_places},           {"SQNR", "sqnr_db", decibel_text},
+      {agreement_title(first_scoring(diff)), "agreement", percent_text},
+      {"top-5", "top5_agreement", percent_text},
+      {"tau", "kendall_tau", four_places},
+      {"Jaccard", "jaccard", four_places},
+      {"RBO", "rank_biased_overlap", four_places},
+      {"KL", "kl_divergence", three_digits},
+      {"cosine", "cosine", four_places},
+      {"SQNR", "sqnr_db", decibel_text},
       {"largest", "largest_error", three_digits}};
   for (const MetricInfo& info : further_columns(diff)) {
     std::erase_if(columns, [&](const FigureColumn& column) { return column.title == info.label; });
-    columns.push_back({info.label, info.name, shown_as(info.unit)});
+    if (info.drop_in.empty()) {
+      columns.push_back({info.label, info.name, shown_as(info.unit)});
+    } else {
+      columns.push_back({own_label(info), info.drop_in, percent_text});
+    }
   }
   columns.push_back({"accuracy", "accuracy", percent_text});
   return columns;
@@ -53,12 +62,13 @@ std::string pairs_text(const DiffResult& diff, size_t reference) {
   for (const FigureColumn& column : columns) rows[0].push_back(column.title);
   rows[0].insert(rows[0].end(), {"latency", "budget"});
   rows[1].resize(rows[0].size());
-  const size_t accuracy = columns.size();
-  rows[1][accuracy + 1] = latency_text(diff.cells[reference]);
+  rows[1][columns.size() + 1] = latency_text(diff.cells[reference]);
   for (const results::Comparison& pair : diff.comparisons) {
     if (pair.reference != reference) continue;
-    if (const auto own = pair.number("reference_accuracy"); own && rows[1][accuracy].empty())
-      rows[1][accuracy] = percent_text(*own);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const std::optional<double> own = pair.number("reference_" + columns[i].name);
+      if (own && rows[1][i + 1].empty()) rows[1][i + 1] = columns[i].show(*own);
+    }
     TextRow& row = rows.emplace_back(1, diff.cells[pair.other].name);
     for (const FigureColumn& column : columns) row.push_back(column.cell(pair));
     row.push_back(latency_text(diff.cells[pair.other]));
@@ -74,8 +84,21 @@ std::string pairs_text(const DiffResult& diff, size_t reference) {
          format_table(rows);
 }
 
+/// "mAP drop 1.2% [0.3, 2.1]", for each metric of the task.
+std::string drops_sentence(const results::Metrics& measured) {
+  std::vector<std::string> parts;
+  for (const MetricInfo& info : metric_infos()) {
+    const std::optional<results::Interval> drop = measured.interval(info.name);
+    if (!drop || info.drop_in.empty()) continue;
+    parts.push_back(text("{} {:.1f}% [{:.1f}, {:.1f}]", info.label, drop->estimate * 100,
+                         drop->low * 100, drop->high * 100));
+  }
+  return parts.empty() ? "" : join(parts, "; ") + ".";
+}
+
 std::string details_text(const DiffResult& diff, const results::Comparison& pair) {
   std::vector<std::string> sentences = comparison_notes(pair);
+  if (const std::string drops = drops_sentence(pair); !drops.empty()) sentences.push_back(drops);
   std::vector<std::string> names;
   for (const results::ChangedSample& sample : pair.disagreements)
     names.push_back(fs::path(sample.name).filename());
@@ -106,6 +129,7 @@ std::string diff_summary(const DiffResult& diff, const fs::path& folder) {
     details += details_text(diff, pair);
   }
   std::vector<std::string> closing = cell_alerts(diff);
+  if (const auto scoring = first_scoring(diff)) closing.push_back(roles_sentence(*scoring));
   std::vector<std::string> steady;
   for (const results::Cell& cell : diff.cells) {
     if (cell.repeat && cell.repeat->deterministic) steady.push_back(cell.name);

@@ -62,6 +62,10 @@ std::vector<MetricInfo> further_columns(const DiffResult& diff) {
   return columns;
 }
 
+std::optional<results::Scoring> first_scoring(const DiffResult& diff) {
+  return diff.comparisons.empty() ? std::nullopt : diff.comparisons.front().scoring;
+}
+
 ShowNumber shown_as(Unit unit) {
   return unit == Unit::kShare      ? percent_text
          : unit == Unit::kDecibels ? decibel_text

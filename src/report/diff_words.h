@@ -19,6 +19,8 @@ std::optional<double> estimate_of(const results::Metrics& measured, const std::s
 
 /// The further metrics of any comparison, but for KL where it has its column as a plain number.
 std::vector<MetricInfo> further_columns(const DiffResult& diff);
+/// What the outputs mean in the first comparison.
+std::optional<results::Scoring> first_scoring(const DiffResult& diff);
 ShowNumber shown_as(Unit unit);
 
 /// "Budget: ..."; empty if there is none.

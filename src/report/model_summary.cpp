@@ -10,6 +10,7 @@
 #include "report/comparison.h"
 #include "report/json/result_json.h"
 #include "report/summary.h"
+#include "report/task_words.h"
 #include "report/text_table.h"
 
 namespace onnxtune::reporting {
@@ -18,7 +19,8 @@ namespace {
 constexpr size_t kShownOutputs = 8;
 constexpr size_t kShownFailures = 3;
 
-std::string values_table(std::span<const results::Value> values) {
+std::string values_table(std::span<const results::Value> values,
+                         const std::optional<results::Scoring>& scoring = {}) {
   std::vector<TextRow> rows;
   for (const results::Value& value : values) {
     std::vector<std::string> dims;
@@ -26,6 +28,7 @@ std::string values_table(std::span<const results::Value> values) {
       dims.push_back(size >= 0 ? std::to_string(size) : symbol.empty() ? "?" : symbol);
     rows.push_back({value.name, value.type.empty() ? "not a tensor" : value.type,
                     value.shape ? text("[{}]", join(dims)) : ""});
+    if (scoring) rows.back().push_back(role_text(*scoring, rows.size() - 1));
   }
   return format_table(rows);
 }
@@ -173,8 +176,8 @@ std::string inspect_summary(const InspectResult& result) {
       "Operators\n  {}\n\nLayers\n{}",
       one_line(model_name(result.model)), byte_count(result.model.bytes),
       byte_count(result.weight_bytes), result.ir_version, counts(result.opsets),
-      values_table(result.inputs), values_table(result.outputs), counts(result.operators),
-      layers_table(result.layers));
+      values_table(result.inputs), values_table(result.outputs, result.scoring),
+      counts(result.operators), layers_table(result.layers));
 }
 
 std::string inference_summary(const RunResult& result, bool with_signature) {

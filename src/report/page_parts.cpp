@@ -31,26 +31,4 @@ Markup warnings_html(const Result& result) {
                  element("ul.note", elements("li", result.warnings)));
 }
 
-Markup sample_figure(const results::ChangedSample& sample,
-                     const std::vector<std::string>& thumbnails) {
-  Markup caption =
-      tag("p", {{"title", sample.name}}, element("b", fs::path(sample.name).filename().string()));
-  if (const std::optional<int64_t> before = sample.reference_class) {
-    const std::string after = sample.top_class ? std::to_string(*sample.top_class) : "null";
-    caption += before == sample.top_class
-                   ? element("p", "still class " + after)
-                   : element("p.estimated", text("class {} → {}", *before, after));
-    if (sample.label) caption += element("p.note", text("labelled {}", *sample.label));
-    if (sample.kl_divergence)
-      caption += element("p.note", text("KL {:.2g}", *sample.kl_divergence));
-  }
-  caption += element("p.note", text("{:.1f} dB", sample.sqnr_db));
-  Markup picture;
-  if (sample.thumbnail) {
-    picture = tag(
-        "img", {{"alt", ""}, {"src", "data:image/jpeg;base64," + thumbnails[*sample.thumbnail]}});
-  }
-  return element("figure", picture + element("figcaption", caption));
-}
-
 }  // namespace onnxtune::reporting

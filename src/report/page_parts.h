@@ -34,7 +34,4 @@ class Figures {
 
 Markup warnings_html(const Result& result);
 
-Markup sample_figure(const results::ChangedSample& sample,
-                     const std::vector<std::string>& thumbnails);
-
 }  // namespace onnxtune::reporting

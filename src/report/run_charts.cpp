@@ -159,10 +159,11 @@ std::vector<Chart> layer_charts(const TuneResult& run, const std::string& pick) 
   };
   Chart bytes = blank("bytes", "Size of each layer", {"kB", Scale::kFromZero});
   Chart time = blank("time", "Time of each layer", {"ms", Scale::kFromZero});
-  Chart sensitivity =
-      blank("sensitivity", "Output error that each layer causes alone",
-            {run.error_kind == results::ErrorKind::kNoise ? "noise over signal" : "KL divergence",
-             Scale::kLog});
+  Chart sensitivity = blank("sensitivity", "Output error that each layer causes alone",
+                            {run.error_kind == results::ErrorKind::kNoise      ? "noise over signal"
+                             : run.error_kind == results::ErrorKind::kBoxError ? "box error"
+                                                                               : "KL divergence",
+                             Scale::kLog});
   Chart errors = blank("errors", "Signal to noise; lower is worse", {"dB", Scale::kFromZero});
 
   const std::vector<results::PickedLayer>& layers = run.picks[pick].layers;

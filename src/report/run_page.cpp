@@ -8,6 +8,7 @@
 #include "report/comparison.h"
 #include "report/pages.h"
 #include "report/run_figures.h"
+#include "report/sample_figures.h"
 #include "report/style.h"
 #include "report/summary.h"
 
@@ -116,15 +117,15 @@ Markup pick_section(const TuneResult& run, const ShippedPick& pick, Figures& fig
           ? "; but in a model this deep, most layers show the mean of a few neighbours"
           : "");
   figures.keep(name + "-samples", samples_table(model));
-  Markup samples;
-  for (const results::ChangedSample& sample : model.changed_samples)
-    samples += sample_figure(sample, run.thumbnails);
+  const SideNames sides{"float", name};
   return element("h3", "The layers of " + name) + element("p.note", legend) +
          figures.charts(layer_charts(run, name)) +
          to_html(figures.keep(name + "-layers", pick_layers_table(run, model))) +
          element("h3", text("The held-out samples that {} changes most", name)) +
-         (model.changed_samples.empty() ? element("p.note", "None changes.")
-                                        : element("div.samples", samples));
+         (model.changed_samples.empty()
+              ? element("p.note", "None changes.")
+              : samples_html(model.changed_samples, run.thumbnails, sides)) +
+         classes_html(model.classes, sides, name + "-classes", figures);
 }
 
 /// A tab for each pick that has a model.
@@ -161,8 +162,8 @@ bool is_figure_name(const std::string& name) {
   for (const char* figure : {"error", "size", "latency", "dissimilarity"})
     names.push_back(text("steps-{}.svg", figure));
   for (const std::string& pick : names_of<Pick>()) {
-    for (const char* figure :
-         {"bytes.svg", "time.svg", "sensitivity.svg", "errors.svg", "layers.csv", "samples.csv"})
+    for (const char* figure : {"bytes.svg", "time.svg", "sensitivity.svg", "errors.svg",
+                               "layers.csv", "samples.csv", "classes.csv"})
       names.push_back(text("{}-{}", pick, figure));
   }
   return std::ranges::contains(names, name);

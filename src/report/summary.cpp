@@ -9,6 +9,7 @@
 #include "report/budget_text.h"
 #include "report/comparison.h"
 #include "report/placement_text.h"
+#include "report/task_words.h"
 
 namespace onnxtune::reporting {
 namespace {
@@ -21,10 +22,9 @@ bool any_format(const results::Build& model, std::initializer_list<Arithmetic> k
   });
 }
 
-std::string scoring_notes(const results::Scoring& scoring, bool for_answers) {
-  std::string lines;
-  if (for_answers && scoring.outputs > 1 && scoring.class_output)
-    lines = text("Top-1 is read from the output '{}'.\n", one_line(*scoring.class_output));
+std::string scoring_notes(const results::Scoring& scoring) {
+  std::string lines = roles_sentence(scoring);
+  if (!lines.empty()) lines += "\n";
   if (!scoring.unjudged.empty())
     lines += text("Not judged, as no tensor: {}.\n", one_line(join_some(scoring.unjudged)));
   return lines;
@@ -90,7 +90,7 @@ std::string accuracy_notes(const QuantizeResult& result) {
                                : "loads");
   }
   const bool held_out = output.measured_on == results::Split::kHeldOut;
-  std::string lines = result.scoring ? scoring_notes(*result.scoring, /*for_answers=*/true) : "";
+  std::string lines = result.scoring ? scoring_notes(*result.scoring) : "";
   lines += method_notes(*output.fidelity, held_out ? "held-out" : "calibration", result.machine);
   if (any_format(output, {Arithmetic::kHalf}) && !result.machine.true_halves) {
     lines += text(
@@ -109,7 +109,7 @@ std::string pick_notes(const TuneResult& run) {
     if (const std::optional<results::Placement>& device = pick.device)
       lines += (picks.size() > 1 ? name + ": " : "") + share_text(run.target, *device) + "\n";
   }
-  lines += target_notes(run.target) + scoring_notes(run.scoring, limits_answers(run.budget));
+  lines += target_notes(run.target) + scoring_notes(run.scoring);
   const std::optional<results::Fidelity>& fidelity = picks.front().model.fidelity;
   return fidelity ? lines + method_notes(*fidelity, "held-out", run.machine) : lines;
 }

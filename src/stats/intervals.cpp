@@ -123,6 +123,35 @@ Interval bounded_mean_interval(std::span<const double> values, double span, doub
   return {mean, mean - width, mean + width};
 }
 
+ShareEstimate estimate_share(std::span<const double> parts, std::span<const double> wholes) {
+  const double whole = std::ranges::fold_left(wholes, 0.0, std::plus());
+  if (whole == 0) return {};
+  ShareEstimate found{.share = std::ranges::fold_left(parts, 0.0, std::plus()) / whole};
+  double squares = 0;
+  double residuals = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    squares += wholes[i] * wholes[i];
+    residuals += std::pow(parts[i] - found.share * wholes[i], 2);
+  }
+  found.samples = whole * whole / squares;
+  found.standard_error =
+      std::sqrt(residuals * found.samples / std::max(found.samples - 1, 1e-9)) / whole;
+  return found;
+}
+
+Interval share_interval(const ShareEstimate& estimate, double confidence) {
+  const auto [share, error, samples] = estimate;
+  if (samples < 2) return {share, 0, 1};
+  const double width = student_quantile(confidence, samples - 1) * error;
+  const double unseen = unseen_rate(samples, confidence);
+  return {share, std::max(0.0, share - width - unseen * share),
+          std::min(1.0, share + width + unseen * (1 - share))};
+}
+
+double unseen_rate(double samples, double confidence) {
+  return 1 - std::pow(1 - confidence, 1 / samples);
+}
+
 Interval median_interval(std::vector<double> values, double confidence) {
   std::ranges::sort(values);
   const size_t count = values.size();

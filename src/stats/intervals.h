@@ -49,6 +49,20 @@ MeanEstimate estimate_mean(std::span<const double> values);
 /// widened by what values of that size could add if they are too rare to have been seen.
 Interval bounded_mean_interval(std::span<const double> values, double span, double confidence);
 
+/// A share that is pooled over samples of unequal weight, whose parts may change together.
+struct ShareEstimate {
+  double share = 0;
+  double standard_error = 0;
+  double samples = 0;  ///< Kish's effective number.
+};
+
+ShareEstimate estimate_share(std::span<const double> parts, std::span<const double> wholes);
+/// Student's interval, widened by the samples that could change whole and yet not have been seen.
+Interval share_interval(const ShareEstimate& estimate, double confidence);
+
+/// The largest rate of an event that may well not occur in that many samples.
+double unseen_rate(double samples, double confidence);
+
 /// Between two of the values themselves, so it assumes no distribution. With too few values for
 /// that confidence, it spans them all.
 Interval median_interval(std::vector<double> values, double confidence);

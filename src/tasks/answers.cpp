@@ -1,7 +1,9 @@
 #include "tasks/answers.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <ranges>
 
 #include "stats/ranking.h"
 
@@ -27,19 +29,16 @@ std::vector<float> log_probabilities(ScoreRow row, bool distribution) {
 
 size_t top_class(ScoreRow row) { return std::ranges::max_element(row) - row.begin(); }
 
-Answer compare_rows(ScoreRow reference, ScoreRow actual) {
+Answer compare_rows(ScoreRow reference, ScoreRow actual, bool distribution) {
   const size_t first = top_class(reference);
   Answer answer{.float_class = static_cast<int64_t>(first)};
   const auto unusable = [](float value) { return std::isnan(value) || value == INFINITY; };
   if (actual.size() != reference.size() || std::ranges::any_of(actual, unusable)) {
     answer.divergence = answer.shift = kWorstLogit;
-    answer.dissimilarity = 100;
     return answer;
   }
   answer.top_class = static_cast<int64_t>(top_class(actual));
-  answer.dissimilarity = static_cast<float>(stats::dissimilarity(reference, actual));
 
-  const bool distribution = is_distribution(reference);
   const std::vector<float> p = log_probabilities(reference, distribution);
   const std::vector<float> q = log_probabilities(actual, distribution);
   size_t second = first == 0 ? 1 : 0;
@@ -57,11 +56,80 @@ Answer compare_rows(ScoreRow reference, ScoreRow actual) {
   return answer;
 }
 
+float logit_of(float score, const Classifier& classifier) {
+  if (!classifier.gives_probabilities) return std::clamp(score, -kWorstLogit, kWorstLogit);
+  return std::log(std::max(score, 1e-30F)) - std::log(std::max(1 - score, 1e-7F));
+}
+
+ClassSet classes_in(ScoreRow row, const Classifier& classifier) {
+  if (!classifier.multi_label) return {static_cast<int64_t>(top_class(row))};
+  if (row.size() == 1) return {logit_of(row[0], classifier) > 0 ? 1 : 0};
+  ClassSet classes;
+  for (int64_t c = 0; c < std::ssize(row); ++c) {
+    if (logit_of(row[c], classifier) > 0) classes.push_back(c);
+  }
+  return classes;
+}
+
+/// Each class is a choice between two. The closest of those gives the margin.
+Answer compare_decisions(ScoreRow reference, ScoreRow actual, const Classifier& classifier) {
+  Answer whole{.top_class = 0, .margin = INFINITY, .is_set = reference.size() > 1};
+  for (size_t c = 0; c < reference.size(); ++c) {
+    const std::array first{0.0F, logit_of(reference[c], classifier)};
+    const std::array second{0.0F, actual.empty() ? NAN : logit_of(actual[c], classifier)};
+    const Answer one = compare_rows(first, second, /*distribution=*/false);
+    if (!whole.is_set || one.top_class < 0) return one;
+    whole.divergence += one.divergence;
+    if (!one.agrees()) whole.top_class = 1;
+    if (one.margin < whole.margin)
+      std::tie(whole.margin, whole.shift) = std::pair(one.margin, one.shift);
+  }
+  return whole;
+}
+
+/// The label of a set is 0 for the reference's set, 1 for the model's, and 2 for any other.
+int64_t label_of(const ClassSet& truth, ScoreRow reference, ScoreRow actual,
+                 const Classifier& classifier) {
+  if (!classifier.multi_label || classifier.classes == 1) return truth.empty() ? 0 : truth.front();
+  if (truth == classes_in(reference, classifier)) return 0;
+  return !actual.empty() && truth == classes_in(actual, classifier) ? 1 : 2;
+}
+
 bool is_same_or_nan(float first, float second) {
   return first == second || (std::isnan(first) && std::isnan(second));
 }
 
 }  // namespace
+
+float divergence_of(ScoreRow reference, ScoreRow actual, bool probabilities) {
+  if (std::ranges::equal(reference, actual, is_same_or_nan)) return 0;
+  const float divergence =
+      reference.size() == 1
+          ? compare_decisions(reference, actual, {.gives_probabilities = probabilities}).divergence
+          : compare_rows(reference, actual, probabilities).divergence;
+  return std::isnan(divergence) ? kWorstLogit : divergence;
+}
+
+std::vector<ClassSet> decided_classes(const Classifier& classifier, const Tensor& output) {
+  const Tensor scores = convert(output, DataType::kFloat);
+  std::vector<ClassSet> decided;
+  for (size_t start = 0; start + classifier.classes <= scores.size(); start += classifier.classes)
+    decided.push_back(
+        classes_in(scores.values<float>().subspan(start, classifier.classes), classifier));
+  return decided;
+}
+
+std::vector<ClassSet> labelled_classes(const Task& task, const data::Example& example) {
+  std::vector<ClassSet> all;
+  if (example.truth.contains(data::kClassSetField)) {
+    const std::set set(std::from_range,
+                       data::field_of<int64_t>(example.truth, data::kClassSetField));
+    all.emplace_back(set.begin(), set.end());
+  }
+  for (const int64_t label : data::classes_of(example.truth))
+    all.push_back({label + task.label_offset});
+  return all;
+}
 
 std::span<const Answer> answers_of(const Score& score) {
   const auto found = score.stats.find(kAnswers);
@@ -70,7 +138,8 @@ std::span<const Answer> answers_of(const Score& score) {
 
 std::vector<Answer> all_answers(StatsList stats) {
   std::vector<Answer> answers;
-  for (const Stats* sample : stats) answers.append_range(sample->rows<Answer>());
+  for (const Stats* sample : stats)
+    answers.insert(answers.end(), sample->rows<Answer>().begin(), sample->rows<Answer>().end());
   return answers;
 }
 
@@ -78,7 +147,7 @@ const Metric& AnswerMetric::for_limit(const Task& task, const std::string& model
   if (!task.classifier.output) {
     throw input_error(
         "{}: {}, so there is no top-1 to keep, nor a distribution; use @min-sqnr or @min-cosine, "
-        "or name the class scores with @outputs",
+        "or name the class scores with @role",
         model, task.classifier.problem);
   }
   // A limit on answers says that the output does hold class scores.
@@ -92,28 +161,34 @@ const Metric& AnswerMetric::for_limit(const Task& task, const std::string& model
 }
 
 Stats AnswerMetric::observe(const Observation& seen) const {
-  const size_t output = seen.task.classifier.output.value_or(0);
-  const size_t classes = seen.task.classifier.classes;
+  const Classifier& classifier = seen.task.classifier;
+  const size_t output = classifier.output.value_or(0);
+  const size_t classes = classifier.classes;
   const Tensor reference = convert(seen.reference.at(output), DataType::kFloat);
   const Tensor actual = convert(seen.outputs.at(output), DataType::kFloat);
   const ScoreRow expected = reference.values<float>();
   const ScoreRow got = reference.shape() == actual.shape() ? actual.values<float>() : ScoreRow();
   const bool same = seen.task.expects_equality && std::ranges::equal(expected, got, is_same_or_nan);
-  const std::span<const int64_t> labels = data::classes_of(seen.example.truth);
+  const std::vector<ClassSet> labels = labelled_classes(seen.task, seen.example);
 
   std::vector<Answer> answers;
   for (size_t row = 0; row < expected.size() / classes; ++row) {
-    Answer& answer =
-        answers.emplace_back(compare_rows(expected.subspan(row * classes, classes),
-                                          got.empty() ? got : got.subspan(row * classes, classes)));
-    if (same) answer = {.float_class = answer.float_class, .top_class = answer.float_class};
-    if (std::isnan(answer.divergence)) {
-      const bool same_row =
-          !got.empty() && std::ranges::equal(expected.subspan(row * classes, classes),
-                                             got.subspan(row * classes, classes), is_same_or_nan);
-      answer.divergence = same_row ? 0 : kWorstLogit;
-    }
-    if (seen.task.labelled && row < labels.size()) answer.label = labels[row];
+    const ScoreRow first = expected.subspan(row * classes, classes);
+    const ScoreRow second = got.empty() ? got : got.subspan(row * classes, classes);
+    Answer& answer = answers.emplace_back(
+        classifier.multi_label ? compare_decisions(first, second, classifier)
+                               : compare_rows(first, second, is_distribution(first)));
+    answer.dissimilarity = answer.top_class < 0 ? 100
+                           : classes == 1 ? 0
+                                          : static_cast<float>(stats::dissimilarity(first, second));
+    if (same)
+      answer = {.float_class = answer.float_class,
+                .top_class = answer.float_class,
+                .is_set = answer.is_set};
+    if (std::isnan(answer.divergence))
+      answer.divergence = std::ranges::equal(first, second, is_same_or_nan) ? 0 : kWorstLogit;
+    if (seen.task.labelled && row < labels.size())
+      answer.label = label_of(labels[row], first, second, classifier);
   }
   return Stats{.by_row = true}.add(std::move(answers));
 }

@@ -15,11 +15,25 @@ struct Answer {
   float shift = 0;          ///< How far that lead moved.
   float dissimilarity = 0;  ///< See stats/ranking.h.
   std::optional<int64_t> label;
+  /// The answer is a set of classes. The numbers above then only say which sets are equal.
+  bool is_set = false;
 
   bool agrees() const { return top_class == float_class; }
 };
 
 constexpr std::string_view kAnswers = "answers";
+
+/// KL from the first row's distribution to the second's. One score decides between two classes. It
+/// is very large where the second is empty or unusable.
+float divergence_of(std::span<const float> reference, std::span<const float> actual,
+                    bool probabilities);
+
+using ClassSet = std::vector<int64_t>;
+
+/// For each row, the classes that it decides for: one, unless it is multi-label.
+std::vector<ClassSet> decided_classes(const Classifier& classifier, const Tensor& output);
+/// The same from the labels; empty if the example has none.
+std::vector<ClassSet> labelled_classes(const Task& task, const data::Example& example);
 
 /// Empty for a model that is no classifier.
 std::span<const Answer> answers_of(const Score& score);

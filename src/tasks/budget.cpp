@@ -18,10 +18,24 @@ void check_range(std::optional<double> value, double low, double high, std::stri
 
 }  // namespace
 
+std::vector<std::string> task_metric_names() {
+  std::vector<std::string> names;
+  for (const MetricInfo& metric : metric_infos()) {
+    if (!metric.drop_in.empty()) names.push_back(metric.drop_in);
+  }
+  return names;
+}
+
 void validate(const Budget& budget) {
   for (const auto& [option, limit] : budget.limits) {
     if (option.empty() || !std::ranges::contains(metric_infos(), option, &MetricInfo::option))
       throw input_error("the budget has a limit '{}', which no metric takes", option);
+  }
+  for (const auto& [name, limit] : budget.max_drop) {
+    if (!std::ranges::contains(task_metric_names(), name))
+      throw input_error("@max-drop: there is no metric '{}', only {}", name,
+                        join(task_metric_names()));
+    check_range(limit, 0, 1, text("@max-drop: {} must be from 0% to 100%", name));
   }
   for (const MetricInfo& metric : metric_infos()) {
     const std::string range = metric.unit == Unit::kShare
@@ -33,7 +47,8 @@ void validate(const Budget& budget) {
   }
   check_range(budget.confidence, 0.5, 0.9991, text("@confidence must be from 50% to 99.9%"));
   if (const std::optional<OwnScore>& own = budget.own_score) {
-    if (!own->measure) throw input_error("own_score needs its `measure`");
+    if (own->measure ? own->keep || own->reduce : !own->keep || !own->reduce)
+      throw input_error("own_score needs its `measure`, or else both `keep` and `reduce`");
     check_range(own->span, 1e-300, 1e300, "own_score's span must be above 0");
     check_range(own->max_drop, 0, own->span, "own_score's max_drop must be from 0 to its span");
   }
@@ -41,8 +56,13 @@ void validate(const Budget& budget) {
 
 bool has_limit(const Budget& budget) {
   return budget.own_score || std::ranges::any_of(metric_infos(), [&](const MetricInfo& metric) {
-           return limit_of(budget, metric.option).has_value();
+           return limit_on(budget, metric).has_value();
          });
+}
+
+bool limits_answers(const Budget& budget) {
+  return limit_of(budget, "min-agreement") || limit_of(budget, "max-accuracy-drop") ||
+         limit_of(budget, "max-kl") || !budget.max_drop.empty();
 }
 
 bool is_gate(const Budget& budget) { return has_limit(budget) || budget.confidence; }
@@ -50,7 +70,7 @@ bool is_gate(const Budget& budget) { return has_limit(budget) || budget.confiden
 std::string describe(const Budget& budget) {
   std::vector<std::string> limits;
   for (const MetricInfo& metric : metric_infos()) {
-    const std::optional<double> limit = limit_of(budget, metric.option);
+    const std::optional<double> limit = limit_on(budget, metric);
     if (!limit) continue;
     std::string amount = text("{:.10g}", *limit);
     if (metric.unit == Unit::kShare) amount = text("{:g}%", *limit * 100);

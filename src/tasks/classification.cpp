@@ -2,14 +2,13 @@
 #include <cmath>
 
 #include "tasks/flips.h"
+#include "tasks/set_metric.h"
 
 // The metrics of a classifier.
 
 namespace onnxtune::tasks {
 namespace {
 
-/// Flips among close calls go either way, so most of them cost no accuracy.
-constexpr double kNetLossPerFlip = 0.15;
 constexpr double kRightOrWrongPerFlip = 0.5;
 
 constexpr MetricTraits kCountsFlips{.coverage = Coverage::kAnswers, .growth = 0.5};
@@ -44,7 +43,7 @@ size_t held_out_answers(StatsList stats, const Outlook& outlook) {
   return std::max<size_t>(1, AnswerCounts(stats).answers * outlook.held_out / stats.size());
 }
 
-size_t samples_for_rate(double rate, double confidence, SampleCount seen) {
+size_t samples_for_rate(double rate, double confidence, const SampleCount& seen) {
   const size_t answers = stats::flawless_trials_needed(rate, confidence);
   if (answers == SIZE_MAX || seen.rows == 0) return answers;
   const double each = static_cast<double>(seen.rows) / static_cast<double>(seen.samples);
@@ -52,10 +51,7 @@ size_t samples_for_rate(double rate, double confidence, SampleCount seen) {
 }
 
 struct TopAgreement : AnswerMetric {
-  TopAgreement()
-      : AnswerMetric({"agreement", "agreement", Unit::kShare, Better::kHigher, "min-agreement",
-                      "98%", "Top-1 answers unchanged from the reference"},
-                     kCountsFlips) {}
+  TopAgreement() : AnswerMetric(agreement_info(), kCountsFlips) {}
 
   const Metric& for_limit(const Task& task, const std::string& model) const override {
     if (!task.classifier.output && !task.ids.empty()) return Metrics::at(MetricId::kIdAgreement);
@@ -77,7 +73,7 @@ struct TopAgreement : AnswerMetric {
            safe_flip_rate(1 - outlook.limit, outlook.confidence, held_out_answers(stats, outlook));
   }
 
-  size_t samples_needed(double limit, double confidence, SampleCount seen) const override {
+  size_t samples_needed(double limit, double confidence, const SampleCount& seen) const override {
     return samples_for_rate(1 - limit, confidence, seen);
   }
 
@@ -86,17 +82,20 @@ struct TopAgreement : AnswerMetric {
 
 struct AccuracyDrop : AnswerMetric {
   AccuracyDrop()
-      : AnswerMetric({"accuracy_drop", "accuracy drop", Unit::kShare, Better::kLower,
-                      "max-accuracy-drop", "1%", "Top-1 accuracy lost, in points; needs labels"},
-                     kCountsFlips) {}
+      : AnswerMetric(
+            {"accuracy_drop", "accuracy drop", Unit::kShare, Better::kLower, "max-accuracy-drop",
+             "1%", "Top-1 accuracy lost, in points; needs labels", 1, "accuracy"},
+            kCountsFlips) {}
 
-  bool applies(const Task& task) const override { return task.labelled; }
+  bool applies(const Task& task) const override { return task.labelled && task.classifier.output; }
 
   const Metric& for_limit(const Task& task, const std::string& model) const override {
+    if (task.detector || task.positions || task.embedding)
+      throw unmeasured_drop(task, info(), model);
     if (task.labelled || !task.classifier.output) return AnswerMetric::for_limit(task, model);
     const std::string& problem = task.label_problem.reason;
-    if (problem.empty()) throw input_error("@max-accuracy-drop needs labels; give @labels");
-    throw input_error("@max-accuracy-drop cannot use these labels: {}", problem);
+    if (problem.empty()) throw input_error("a limit on accuracy needs labels; give @labels");
+    throw input_error("a limit on accuracy cannot use these labels: {}", problem);
   }
 
   double reduce(StatsList stats) const override { return AnswerCounts(stats).net_loss(); }
@@ -110,6 +109,30 @@ struct AccuracyDrop : AnswerMetric {
     const AnswerCounts counts(stats);
     return {{"accuracy", counts.share(counts.float_correct + counts.gained - counts.lost)},
             {"reference_accuracy", counts.share(counts.float_correct)}};
+  }
+
+  std::optional<stats::Interval> own_figure(StatsList stats, double confidence) const override {
+    const AnswerCounts counts(stats);
+    return stats::proportion_interval(counts.float_correct + counts.gained - counts.lost,
+                                      counts.answers, confidence);
+  }
+
+  std::vector<ClassFigure> by_class(StatsList stats, const Task& task) const override {
+    std::map<int64_t, ClassFigure> sums;
+    for (const Answer& answer : all_answers(stats)) {
+      if (!answer.label || answer.is_set) continue;
+      ClassFigure& sum = sums[*answer.label];
+      ++sum.count;
+      sum.reference += answer.label == answer.float_class ? 1 : 0;
+      sum.value += answer.label == answer.top_class ? 1 : 0;
+    }
+    std::vector<ClassFigure> classes;
+    for (const auto& [label, sum] : sums) {
+      const auto count = static_cast<double>(sum.count);
+      classes.push_back(
+          {task.class_name(label), sum.count, sum.reference / count, sum.value / count});
+    }
+    return classes;
   }
 
   double forecast(StatsList stats, const Outlook& outlook) const override {
@@ -127,7 +150,7 @@ struct AccuracyDrop : AnswerMetric {
     return (drop + luck) / allowed_flip_rate(outlook.limit, outlook.confidence, answers);
   }
 
-  size_t samples_needed(double limit, double confidence, SampleCount seen) const override {
+  size_t samples_needed(double limit, double confidence, const SampleCount& seen) const override {
     return samples_for_rate(limit, confidence, seen);
   }
 
@@ -138,7 +161,7 @@ struct AccuracyDrop : AnswerMetric {
 
 /// Plans are ranked by it, since top-1 is too coarse for that.
 struct Divergence : AnswerMetric {
-  Divergence() : AnswerMetric({"kl_divergence", "KL divergence", Unit::kNumber, Better::kLower}) {}
+  Divergence() : AnswerMetric(divergence_info()) {}
 
   double reduce(StatsList stats) const override { return mean(stats, &Answer::divergence); }
 };

@@ -16,6 +16,12 @@ constexpr double kUselessDb = 6;
 constexpr double kUselessChange = 0.5;
 constexpr double kUselessMadeUpDb = 9;
 
+/// With fewer boxes than this in the samples looked at, a detector is judged by its values.
+constexpr size_t kEnoughObjects = 30;
+/// Among more classes than this, close calls are too common to count flips.
+constexpr size_t kVocabulary = 1000;
+constexpr double kGuardedRows = 0.95;
+
 const std::string& name_of(MetricId id) { return Metrics::at(id).info().name; }
 
 double bad_end(const Metric& metric, const stats::Interval& interval) {
@@ -26,8 +32,21 @@ double bad_end(const Metric& metric, const stats::Interval& interval) {
 
 Budget with_default_limit(Budget budget, const Task& task) {
   if (has_limit(budget)) return budget;
-  if (task.labelled || task.classifier.gives_probabilities || task.signals.empty()) {
+  const auto is_embedding = [&](const Signal& signal) {
+    return signal.index < task.roles.size() && task.roles[signal.index] == Role::kEmbedding;
+  };
+  if (task.detector && task.detector->objects >= kEnoughObjects) {
+    budget.min_agreement = kDefaultBoxAgreement;
+  } else if (task.has_positions(Role::kTokens) &&
+             task.positions.value_or(PositionHead()).scores > kVocabulary) {
+    set_limit(budget, "max-kl", kDefaultKl);
+  } else if (task.positions) {
+    budget.min_agreement = kDefaultPositionAgreement;
+  } else if ((task.classifier.output && task.roles[*task.classifier.output] == Role::kClasses) ||
+             task.signals.empty()) {
     budget.min_agreement = kDefaultAgreement;
+  } else if (!task.expects_equality && std::ranges::all_of(task.signals, is_embedding)) {
+    budget.min_cosine = kDefaultCosine;
   } else {
     budget.min_sqnr = kDefaultSqnr;
   }
@@ -36,10 +55,9 @@ Budget with_default_limit(Budget budget, const Task& task) {
 
 Criteria::Criteria(const Budget& budget, const Task& task, const std::string& model)
     : budget_(with_default_limit(budget, task)) {
-  for (const MetricId id : Metrics::keys()) {
-    const Metric& metric = Metrics::at(id);
-    if (const std::optional<double> limit = limit_of(budget_, metric.info().option))
-      limits_.push_back({&metric.for_limit(task, model), *limit});
+  for (const MetricInfo& info : metric_infos()) {
+    if (const std::optional<double> limit = limit_on(budget_, info))
+      limits_.push_back({&metric_for(task, info).for_limit(task, model), *limit});
   }
   if (budget_.own_score) {
     own_ = own_score_metric(*budget_.own_score);
@@ -49,17 +67,29 @@ Criteria::Criteria(const Budget& budget, const Task& task, const std::string& mo
     coverage_ = std::max(coverage_, limit.metric->traits().coverage);
     growth_ = std::max(growth_, limit.metric->traits().growth);
   }
+  if (coverage_ < Coverage::kEverything) add_guards(task);
+  ranking_ = &Metrics::at(MetricId::kNoise);
+  if (!limits_only_answers() || !task.side_answers.empty() ||
+      Metrics::at(MetricId::kSideSqnr).applies(task))
+    return;
+  for (const MetricId id :
+       {MetricId::kDivergence, MetricId::kPositionDivergence, MetricId::kBoxError}) {
+    if (Metrics::at(id).applies(task)) ranking_ = &Metrics::at(id);
+  }
+}
+
+void Criteria::add_guards(const Task& task) {
   const auto guard = [&](MetricId id, double value) -> std::optional<double> {
     if (!Metrics::at(id).applies(task)) return std::nullopt;
     return limits_.emplace_back(&Metrics::at(id), value, true).value;
   };
-  if (coverage_ < Coverage::kSignals) guards_.min_sqnr = guard(MetricId::kSideSqnr, kDefaultSqnr);
-  if (coverage_ < Coverage::kEverything && !task.signals.empty())
-    guards_.min_unchanged = guard(MetricId::kIdAgreement,
-                                  limit_of(budget_, "min-agreement").value_or(kDefaultAgreement));
-  const bool only_answers =
-      limits_only_answers() && task.classifier.output && task.signals.size() == 1;
-  ranking_ = &Metrics::at(only_answers ? MetricId::kDivergence : MetricId::kNoise);
+  const double unchanged = limit_of(budget_, "min-agreement").value_or(kDefaultAgreement);
+  if (limits_only_answers()) guards_.min_sqnr = guard(MetricId::kSideSqnr, kDefaultSqnr);
+  if (!task.signals.empty()) guards_.min_unchanged = guard(MetricId::kIdAgreement, unchanged);
+  guard(MetricId::kSideAgreement, unchanged);
+  if (!limits_only_answers() || !task.detector) guard(MetricId::kRowAgreement, kGuardedRows);
+  if (limits_only_answers() && task.embedding && !budget_.max_drop.contains("spearman"))
+    guard(MetricId::kCosine, kDefaultCosine);
 }
 
 Verdict Criteria::Limit::judge(const Fidelity& fidelity) const {
@@ -88,6 +118,9 @@ std::string Criteria::describe_failure(const Fidelity& fidelity) const {
   const double measured = fidelity.intervals.at(failed->metric->info().name).estimate;
   if (failed->metric == &Metrics::at(MetricId::kIdAgreement))
     return text("changes integer or text outputs on {:.1f}% of the samples", 100 * (1 - measured));
+  if (failed->metric != &Metrics::at(MetricId::kSideSqnr))
+    return text("has {} {:.3f}, under the default guard of {:g}", failed->metric->info().label,
+                measured, failed->value);
   return text(
       "keeps {:.1f} dB in an output that the budget does not cover, under the default "
       "guard of {:g} dB; @min-sqnr sets another",
@@ -100,10 +133,15 @@ std::string Criteria::describe_limits() const {
     limits += text("; by default @min-sqnr {:g} on the other outputs", *guards_.min_sqnr);
   if (guards_.min_unchanged && !limit_of(budget_, "min-agreement"))
     limits += text("; by default @min-agreement {:g}% on ids", 100 * *guards_.min_unchanged);
+  for (const auto& [metric, value, is_guard] : limits_) {
+    if (is_guard && metric != &Metrics::at(MetricId::kSideSqnr) &&
+        metric != &Metrics::at(MetricId::kIdAgreement))
+      limits += text("; by default {} >= {:g}", metric->info().label, value);
+  }
   return limits;
 }
 
-size_t Criteria::samples_needed(SampleCount seen) const {
+size_t Criteria::samples_needed(const SampleCount& seen) const {
   size_t needed = 1;
   for (const Limit& limit : limits_)
     needed = std::max(needed, limit.metric->samples_needed(limit.value, confidence(), seen));
@@ -155,6 +193,8 @@ std::string describe_ruin(const Scorer& scorer, const Scores& scores, bool made_
   if (kept(MetricId::kIdAgreement) < 1 - kUselessChange)
     return text("keeps {:.0f}% of its integer outputs", 100 * kept(MetricId::kIdAgreement));
   const Noise noise = noise_of(scores);
+  if (noise.lost_rows > kUselessChange && !made_up)
+    return text("keeps {:.0f}% of its rows", 100 * (1 - noise.lost_rows));
   // A row of numbers need not be class scores, so changed answers alone do not condemn it. On
   // made-up samples, most answers are close calls, and only the noise tells.
   if (!made_up && kept(MetricId::kAgreement) < 1 - kUselessChange &&

@@ -35,7 +35,7 @@ class Criteria {
   std::string describe_limits() const;
   /// The fewest samples like `seen` on which a flawless model is certified. SIZE_MAX if no number
   /// is enough, as for 100% agreement.
-  size_t samples_needed(SampleCount seen) const;
+  size_t samples_needed(const SampleCount& seen) const;
 
   /// The one figure by which layers and plans are ranked. It roughly adds up over layers.
   const Metric& ranking() const { return *ranking_; }
@@ -58,6 +58,8 @@ class Criteria {
 
     Verdict judge(const Fidelity& fidelity) const;
   };
+
+  void add_guards(const Task& task);
 
   Budget budget_;
   std::shared_ptr<const Metric> own_;

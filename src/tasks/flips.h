@@ -6,6 +6,9 @@
 
 namespace onnxtune::tasks {
 
+/// Flips among close calls go either way, so most of them cost no accuracy.
+constexpr double kNetLossPerFlip = 0.15;
+
 /// The share of answers that will change on new samples. Counting flips is too coarse: 2% of 240
 /// samples is five events. This asks how far the close calls moved, and how common they are.
 double expected_flip_rate(std::vector<Answer> answers);

@@ -50,9 +50,13 @@ struct IdAgreement : Metric {
   bool applies(const Task& task) const override { return !task.ids.empty(); }
 
   Stats observe(const Observation& seen) const override {
-    std::vector<double> changed = changed_ids(seen);
-    if (seen.task.expects_equality) changed = {std::ranges::max(changed) > 0 ? 1.0 : 0.0};
-    return Stats().add(std::move(changed));
+    if (!seen.task.expects_equality) return Stats().add(changed_ids(seen));
+    const bool same = std::ranges::all_of(seen.task.ids, [&](size_t id) {
+      const auto [ones, matches] =
+          as_matches(seen.matched.reference.at(id), seen.matched.outputs.at(id));
+      return ones.shape() == matches.shape() && ones.bytes() == matches.bytes();
+    });
+    return Stats().add<double>({same ? 0.0 : 1.0});
   }
 
   static double worst_change(StatsList stats) {
@@ -83,7 +87,8 @@ struct IdAgreement : Metric {
                       safe_flip_rate(1 - outlook.limit, outlook.confidence, outlook.held_out));
   }
 
-  size_t samples_needed(double limit, double confidence, SampleCount /*seen*/) const override {
+  size_t samples_needed(double limit, double confidence,
+                        const SampleCount& /*seen*/) const override {
     return stats::flawless_trials_needed(1 - limit, confidence);
   }
 };
@@ -92,10 +97,21 @@ const Metrics::Add<IdAgreement> id_metric(MetricId::kIdAgreement);
 
 }  // namespace
 
+std::pair<Tensor, Tensor> as_matches(const Tensor& reference, const Tensor& actual) {
+  const std::vector<long double> expected = numbers_of(reference);
+  const std::vector<long double> got = numbers_of(actual);
+  std::vector<uint8_t> same(got.size());
+  for (size_t i = 0; i < std::min(got.size(), expected.size()); ++i)
+    same[i] = got[i] == expected[i] ? 1 : 0;
+  return {{reference.shape(), std::vector<uint8_t>(expected.size(), 1)},
+          {actual.shape(), std::move(same)}};
+}
+
 std::vector<double> changed_ids(const Observation& seen) {
   std::vector<double> changed;
   for (const size_t output : seen.task.ids)
-    changed.push_back(changed_share(seen.reference.at(output), seen.outputs.at(output)));
+    changed.push_back(
+        changed_share(seen.matched.reference.at(output), seen.matched.outputs.at(output)));
   return changed;
 }
 

@@ -5,10 +5,7 @@ namespace {
 
 /// The mean KL divergence of an answer's distribution from the reference's, in nats.
 struct Kl : AnswerMetric {
-  Kl()
-      : AnswerMetric({"kl", "KL", Unit::kNumber, Better::kLower, "max-kl", "0.02",
-                      "Mean KL divergence of the class scores, in nats", /*largest_limit=*/100},
-                     {.coverage = Coverage::kAnswers, .always_reported = false}) {}
+  Kl() : AnswerMetric(kl_info(), {.coverage = Coverage::kAnswers, .always_reported = false}) {}
 
   const Metric& for_limit(const Task& task, const std::string& model) const override {
     const Metric& metric = AnswerMetric::for_limit(task, model);

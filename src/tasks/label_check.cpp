@@ -1,142 +1,125 @@
 #include "tasks/label_check.h"
 
-#include <algorithm>
-#include <ranges>
-#include <utility>
+#include <numeric>
 
-#include "stats/intervals.h"
+#include "tasks/embedding.h"
+#include "tasks/entities.h"
+#include "tasks/heads.h"
+#include "tasks/masks.h"
 
 namespace onnxtune::tasks {
 namespace {
 
-/// Whether the model is right no more often than if its answers had nothing to do with the samples.
-bool is_at_chance(std::span<const LabelledSample> samples, size_t classes) {
-  std::map<int64_t, double> labels;
-  std::map<int64_t, double> answers;
-  size_t count = 0;
-  for (const LabelledSample& sample : samples) {
-    for (const auto [label, answer] : std::views::zip(sample.labels, sample.answers)) {
-      ++labels[label];
-      ++answers[answer];
-      ++count;
+constexpr uint16_t kVoidPixel = 255;
+
+LabelProblem check_tags(Task& task, const TaskEvidence& evidence) {
+  constexpr size_t kTellingEntities = 30;
+  for (const data::Category& tag : evidence.labels.categories) task.label_tags.push_back(tag.name);
+  if (!std::ranges::any_of(task.class_names,
+                           [](const std::string& name) { return !name.starts_with("LABEL_"); }))
+    return {"the model's tags have no names; put its config.json, with id2label, beside it"};
+  size_t entities = 0;
+  size_t found = 0;
+  for (size_t i = 0; i < evidence.samples && found < kTellingEntities; ++i) {
+    const data::Example example = evidence.example(i);
+    const std::set<Entity> given = entities_of(given_tags(task, example, evidence.reference(i)));
+    for (const Entity& entity : entities_of(labelled_tags(task, example))) {
+      ++entities;
+      found += given.contains(entity) ? 1 : 0;
     }
   }
-  if (count == 0) return false;
-  const auto total = static_cast<double>(count);
-  double chance = 1 / static_cast<double>(classes);
-  // Always answering the commonest class is chance too, as in Cohen's kappa. That takes enough
-  // samples of the other classes to show.
-  if (total - std::ranges::max(std::views::values(labels)) >= 10) {
-    double coincidence = 0;
-    for (const auto& [label, times] : labels) coincidence += times * answers[label] / total / total;
-    chance = std::max(chance, coincidence);
-  }
-  const stats::Interval accuracy =
-      stats::proportion_interval(correct_answers(samples), count, 0.95);
-  const auto kappa = [&](double share) { return (share - chance) / (1 - chance); };
-  // On few answers, a model that is merely weak must be ruled out too.
-  return kappa(accuracy.low) < 0.03 && kappa(accuracy.estimate) < 0.12 &&
-         (count >= 30 || kappa(accuracy.high) < 0.25);
+  if (entities == 0) return {"they tag no entity"};
+  if (entities < kTellingEntities || 30 * found >= entities) return {};
+  return near_chance(text("the model finds {} of their {} entities; it tags {}, and they tag {}",
+                          found, entities, join_some(task.class_names), join_some(task.label_tags)),
+                     evidence.labels);
 }
 
-/// Labels that fill only the start of a row of numbers suggest that the row is an embedding.
-bool could_be_class_scores(std::span<const LabelledSample> samples, const Classifier& classifier) {
-  const auto reaches_far = [&](int64_t label) {
-    return std::cmp_greater(2 * (label + 1), classifier.classes);
+/// How masks are numbered: as the model's classes, from 1 with 0 for unlabelled, or in black and
+/// white.
+std::vector<std::vector<int64_t>> mask_numberings(size_t classes,
+                                                  const std::set<uint16_t>& values) {
+  if (classes == 2 && values == std::set<uint16_t>{0, kVoidPixel}) {
+    std::vector<int64_t> black_and_white(kVoidPixel + 1);
+    black_and_white.back() = 1;
+    return {black_and_white};
+  }
+  std::vector<std::vector<int64_t>> all;
+  for (const int64_t first : {0, -1}) {
+    std::vector<int64_t> own(classes - first);
+    std::ranges::iota(own, first);
+    if (std::ranges::all_of(
+            values, [&](uint16_t value) { return value < own.size() || value == kVoidPixel; }))
+      all.push_back(std::move(own));
+  }
+  return all;
+}
+
+LabelProblem check_masks(Task& task, const TaskEvidence& evidence) {
+  const PositionHead head = task.positions.value_or(PositionHead());
+  std::set<uint16_t> values;
+  std::string highest;
+  std::map<std::pair<uint16_t, int32_t>, double> pixels;
+  for (size_t i = 0; i < evidence.samples; ++i) {
+    const data::Example example = evidence.example(i);
+    if (!example.read_mask) continue;
+    const Tensor mask = example.read_mask();
+    const std::span<const uint16_t> own = mask.values<uint16_t>();
+    for (size_t at = 0; at < own.size(); ++at) {
+      if (at > 0 && own[at] == own[at - 1]) continue;
+      if (values.insert(own[at]).second && own[at] != kVoidPixel && own[at] >= head.scores)
+        highest = text("the mask of {} has class {}", example.name, own[at]);
+    }
+    if (i >= kFormSamples) continue;
+    const std::vector<int32_t> given =
+        pixel_classes(head, evidence.reference(i)[head.output], data::frame_of(example.truth),
+                      mask.dim(1), mask.dim(0));
+    for (size_t at = 0; at < own.size(); at += 7) ++pixels[{own[at], given[at]}];
+  }
+  // A map of classes does not say how many there are.
+  const size_t classes =
+      head.scores == 0
+          ? std::max<size_t>(kVoidPixel, *values.rbegin() == kVoidPixel ? 0 : *values.rbegin() + 1)
+          : std::max<size_t>(head.scores, 2);
+  const std::vector<std::vector<int64_t>> numberings = mask_numberings(classes, values);
+  if (numberings.empty()) return {text("{}, and the model's are 0 to {}", highest, classes - 1)};
+  const auto accuracy = [&](const std::vector<int64_t>& numbering) {
+    double right = 0;
+    double total = 0;
+    for (const auto& [pair, count] : pixels) {
+      const int64_t truth = class_in_mask(numbering, pair.first);
+      if (truth < 0 || pair.second == kNoClass) continue;
+      total += count;
+      right += truth == pair.second ? count : 0;
+    }
+    return right / std::max(total, 1.0);
   };
-  return classifier.gives_probabilities || classifier.classes <= 2 ||
-         std::ranges::any_of(samples, [&](const LabelledSample& sample) {
-           return std::ranges::any_of(sample.labels, reaches_far);
-         });
+  task.class_of_label = std::ranges::max(numberings, {}, accuracy);
+  const double right = accuracy(task.class_of_label);
+  if (right >= std::max(0.05, 0.5 / static_cast<double>(classes))) return {};
+  return near_chance(text("the model gets {:.0f}% of the pixels right; the masks may number the "
+                          "classes in another order, or else {}",
+                          100 * right, blame_preprocessing()),
+                     evidence.labels);
 }
 
-std::string cause_of_chance(std::span<const LabelledSample> samples) {
-  std::map<int64_t, size_t> by_offset;
-  std::map<int64_t, size_t> by_answer;
-  std::map<int64_t, std::map<int64_t, size_t>> by_label;
-  size_t count = 0;
-  for (const LabelledSample& sample : samples) {
-    for (const auto [label, answer] : std::views::zip(sample.labels, sample.answers)) {
-      ++by_offset[label - answer];
-      ++by_answer[answer];
-      ++by_label[label][answer];
-      ++count;
-    }
-  }
-  const auto most = [](const std::map<int64_t, size_t>& counts) {
-    return std::ranges::max(std::views::values(counts));
-  };
-  size_t renumbered = 0;
-  for (const auto& [label, answers] : by_label) renumbered += most(answers);
-  // One answer for nearly everything would fit any numbering.
-  const bool varies = most(by_answer) * 4 < count * 3;
-  for (const int64_t offset : {1, -1}) {
-    if (varies && by_offset[offset] * 4 > count && by_offset[offset] > 3 * by_offset[0]) {
-      return text("the labels look off by one, since it gets {:.0f}% right if they are {} by 1",
-                  100.0 * static_cast<double>(by_offset[offset]) / static_cast<double>(count),
-                  offset > 0 ? "lowered" : "raised");
-    }
-  }
-  if (varies && count >= 5 * by_label.size() && renumbered * 10 > count * 7)
-    return "its answers follow the labels, so those likely number the classes in another order";
-  return text(
-      "the likely cause is wrong preprocessing, so check @preprocess, @mean, @std and @bgr");
-}
-
-LabelProblem find_label_problem(std::span<const LabelledSample> samples,
-                                const Classifier& classifier, size_t named_classes,
-                                AtChance at_chance) {
-  const size_t classes = classifier.classes;
-  if (named_classes > 0 && named_classes != classes)
-    return {text("they name {} classes, and the model has {}", named_classes, classes)};
-  if (is_at_chance(samples, classes)) {
-    if (!could_be_class_scores(samples, classifier)) {
-      return {text("the model is near chance on them, so its {} values do not seem to be scores of "
-                   "those classes",
-                   classes),
-              true};
-    }
-    size_t answers = 0;
-    for (const LabelledSample& sample : samples) answers += sample.answers.size();
-    const std::string problem =
-        text("the model gets {} of {} right, which is near chance; {}", correct_answers(samples),
-             counted(answers, "label"), cause_of_chance(samples));
-    if (at_chance == AtChance::kReported) return {problem};
-    throw input_error("{}; or, if the labels are not for this model, give @no-labels", problem);
-  }
-  for (const auto& [name, labels, answers] : samples) {
-    for (const int64_t label : labels) {
-      if (label < 0 || std::cmp_greater_equal(label, classes))
-        return {text("{} has class {}, and the model's are 0 to {}", name, label, classes - 1)};
-    }
-    if (labels.size() != answers.size())
-      return {text("{} has {} for {}", name, counted(labels.size(), "label"),
-                   counted(answers.size(), "answer"))};
-  }
-  return {};
+LabelProblem check_pairs(const Task& task, const TaskEvidence& evidence) {
+  if (pair_similarity(task.embedding.value_or(EmbeddingHead()), evidence.example(0),
+                      evidence.reference(0)))
+    return {};
+  return {"they score pairs of texts, and the model does not give a vector for each of the two"};
 }
 
 }  // namespace
 
-LabelledSample labelled_sample(const Task& task, const data::Example& example,
-                               const Tensors& reference) {
-  LabelledSample sample{example.name, {std::from_range, data::classes_of(example.truth)}};
-  const Tensor scores = convert(reference.at(task.classifier.output.value_or(0)), DataType::kFloat);
-  for (const auto row :
-       std::views::chunk(scores.values<float>(), static_cast<ptrdiff_t>(task.classifier.classes))) {
-    if (row.size() == task.classifier.classes)
-      sample.answers.push_back(std::ranges::max_element(row) - row.begin());
-  }
-  return sample;
+std::string blame_preprocessing() {
+  return text(
+      "the likely cause is wrong preprocessing, so check @preprocess, @mean, @std and @bgr");
 }
 
-size_t correct_answers(std::span<const LabelledSample> samples) {
-  size_t correct = 0;
-  for (const LabelledSample& sample : samples) {
-    for (const auto [label, answer] : std::views::zip(sample.labels, sample.answers))
-      correct += label == answer ? 1 : 0;
-  }
-  return correct;
+LabelProblem near_chance(const std::string& problem, const LabelSet& labels) {
+  if (labels.at_chance == AtChance::kReported || labels.found_beside) return {problem};
+  throw input_error("{}; or, if the labels are not for this model, give @no-labels", problem);
 }
 
 void warn_of_labels(const Task& task, exec::Warnings& warnings) {
@@ -144,13 +127,38 @@ void warn_of_labels(const Task& task, exec::Warnings& warnings) {
     warnings.warn("the labels are not used: " + task.label_problem.reason);
 }
 
-void check_labels(Task& task, std::span<const LabelledSample> samples, size_t named_classes,
-                  AtChance at_chance) {
-  if (std::ranges::all_of(samples,
-                          [](const LabelledSample& sample) { return sample.labels.empty(); }))
+void check_labels(Task& task, const TaskEvidence& evidence) {
+  data::Example all;
+  for (size_t i = 0; i < evidence.samples; ++i) {
+    data::Example example = evidence.example(i);
+    all.truth.merge(example.truth);
+    if (example.read_mask) all.read_mask = example.read_mask;
+  }
+  const auto has = [&](std::string_view field) { return all.truth.contains(field); };
+  LabelProblem& problem = task.label_problem;
+  if (task.classifier.output && (has(data::kClassesField) || has(data::kClassSetField))) {
+    problem = check_classes(task, evidence);
+  } else if (has(data::kBoxesField)) {
+    problem = task.detector
+                  ? check_boxes(task, evidence)
+                  : LabelProblem{text(
+                        "they are boxes, and no @detector is sure to fit the outputs; name one")};
+  } else if (all.read_mask) {
+    problem = task.has_positions(Role::kPixels)
+                  ? check_masks(task, evidence)
+                  : LabelProblem{"they are masks, and no output has scores for each pixel"};
+  } else if (has(data::kTagsField)) {
+    problem = task.has_positions(Role::kTokens)
+                  ? check_tags(task, evidence)
+                  : LabelProblem{"they are tags, and no output has scores for each token"};
+  } else if (has(data::kSimilarityField)) {
+    problem = task.embedding
+                  ? check_pairs(task, evidence)
+                  : LabelProblem{"they score pairs of texts, and no output is an embedding"};
+  } else {
     return;
-  task.label_problem = find_label_problem(samples, task.classifier, named_classes, at_chance);
-  task.labelled = task.label_problem.reason.empty();
+  }
+  task.labelled = problem.reason.empty();
 }
 
 }  // namespace onnxtune::tasks

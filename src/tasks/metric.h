@@ -4,6 +4,7 @@
 #include "data/example.h"
 #include "onnxtune/metric.h"
 #include "stats/intervals.h"
+#include "tasks/rows.h"
 #include "tasks/score.h"
 
 namespace onnxtune::tasks {
@@ -14,6 +15,7 @@ struct Observation {
   const data::Example& example;
   const Tensors& reference;
   const Tensors& outputs;
+  const MatchedRows& matched;  ///< The same two, as values and ids are compared.
 };
 
 /// Which outputs a limit on a metric vouches for. The others get a default limit, a guard.
@@ -29,6 +31,7 @@ struct MetricTraits {
   /// Nothing is known of how it follows the outputs, nor whether it is what an earlier run had. Its
   /// scores are not cached, and no plan is judged by a first look.
   bool opaque = false;
+  bool slow = false;  ///< Too slow to observe for each probe of a layer.
 };
 
 /// The held-out test that a forecast is for.
@@ -43,10 +46,20 @@ struct Outlook {
 struct SampleCount {
   size_t samples = 0;
   size_t rows = 0;  ///< Of their batches, if a metric goes by rows; otherwise 0.
+  std::map<std::string, double> spans;  ///< See Metric::span(), by the metric's name.
+};
+
+/// A task's own metric on one class.
+struct ClassFigure {
+  std::string name;
+  size_t count = 0;  ///< Of the class in the labels.
+  double reference = 0;
+  double value = 0;
 };
 
 /// A measure of how close a model is to its reference. It keeps a few numbers of each sample, and
-/// reduces those of any multiset of samples. It is called from several threads at once.
+/// reduces those of any multiset of samples. It is called from several threads at once. Several may
+/// share one MetricInfo, if at most one of them applies to any task.
 class Metric {
  public:
   explicit Metric(MetricInfo info, MetricTraits traits = {})
@@ -73,13 +86,24 @@ class Metric {
   }
   /// More figures to report, by name.
   virtual std::map<std::string, double> details(StatsList /*stats*/) const { return {}; }
+  /// For a drop in a task's own metric: that metric itself, and the same for each class.
+  virtual std::optional<stats::Interval> own_figure(StatsList /*stats*/,
+                                                    double /*confidence*/) const {
+    return std::nullopt;
+  }
+  virtual std::vector<ClassFigure> by_class(StatsList /*stats*/, const Task& /*task*/) const {
+    return {};
+  }
+  /// How much of the figure is lost for each share of the samples that is ruined, if that depends
+  /// on the samples.
+  virtual std::optional<double> span(StatsList /*stats*/) const { return std::nullopt; }
 
   /// The share of the limit that the model should use in that test: 0 if it is perfect, and 1 if it
   /// just passes. The default suits a loss that is 0 for a perfect model.
   virtual double forecast(StatsList stats, const Outlook& outlook) const;
   /// The fewest samples like `seen` on which a flawless model is certified; SIZE_MAX for never.
   virtual size_t samples_needed(double /*limit*/, double /*confidence*/,
-                                SampleCount /*seen*/) const {
+                                const SampleCount& /*seen*/) const {
     return stats::kMinRatioSamples;
   }
   /// Whether more samples would hardly move the forecast.
@@ -102,17 +126,37 @@ inline double share_used(double used, double allowed) {
 /// The registry of built-in metrics, in the order in which limits are listed.
 enum class MetricId : std::uint8_t {
   kAgreement,
+  kBoxAgreement,
+  kPositionAgreement,
   kAccuracyDrop,
+  kF1Drop,
+  kMapDrop,
+  kMap50Drop,
+  kMiouDrop,
+  kSpearmanDrop,
   kKl,
+  kPositionKl,
   kSqnr,
   kCosine,
   kSideSqnr,
   kIdAgreement,
+  kSideAgreement,
+  kRowAgreement,
   kDivergence,
+  kPositionDivergence,
   kDissimilarity,
+  kBoxError,
   kNoise,
 };
 
 using Metrics = Registry<MetricId, Metric>;
+
+/// Of the metrics that share its MetricInfo, the one that applies; or else the first.
+const Metric& metric_for(const Task& task, const MetricInfo& info);
+
+// Those that several metrics share.
+MetricInfo agreement_info();
+MetricInfo kl_info();
+MetricInfo divergence_info();
 
 }  // namespace onnxtune::tasks

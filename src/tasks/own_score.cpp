@@ -5,6 +5,7 @@
 
 #include "base/own_arrays.h"
 #include "stats/intervals.h"
+#include "tasks/set_metric.h"
 
 namespace onnxtune::tasks {
 namespace {
@@ -14,12 +15,27 @@ struct OwnScores {
   double value = 0;
 };
 
+MetricInfo own_info(const OwnScore& own) {
+  return {"own_score_drop", one_line(own.name) + " drop", Unit::kNumber, Better::kLower};
+}
+
+constexpr MetricTraits kOwnTraits{.coverage = Coverage::kEverything, .growth = 0.5, .opaque = true};
+
+template <typename Function>
+auto call_own(const Function& function, const Observation& seen, const Tensors& outputs) {
+  const data::Example& example = seen.example;
+  const std::vector<ValueInfo> own(seen.task.outputs.begin(),
+                                   seen.task.outputs.begin() + std::ssize(seen.task.roles));
+  const auto arrays = [&](const Tensors& all) {
+    return to_arrays(own, Tensors(all.begin(), all.begin() + std::ssize(own)));
+  };
+  return function(
+      {example.name, example.index, example.from_holdout, arrays(outputs), arrays(seen.reference)});
+}
+
 class OwnScoreDrop : public Metric {
  public:
-  explicit OwnScoreDrop(OwnScore own)
-      : Metric({"own_score_drop", one_line(own.name) + " drop", Unit::kNumber, Better::kLower},
-               {.coverage = Coverage::kEverything, .growth = 0.5, .opaque = true}),
-        own_(std::move(own)) {}
+  explicit OwnScoreDrop(OwnScore own) : Metric(own_info(own), kOwnTraits), own_(std::move(own)) {}
 
   /// Outputs whose score is no finite number lose the whole span.
   Stats observe(const Observation& seen) const override {
@@ -55,7 +71,8 @@ class OwnScoreDrop : public Metric {
     return share_used(expected, allowed);
   }
 
-  size_t samples_needed(double limit, double confidence, SampleCount /*seen*/) const override {
+  size_t samples_needed(double limit, double confidence,
+                        const SampleCount& /*seen*/) const override {
     return std::max(stats::kMinRatioSamples,
                     stats::flawless_trials_needed(limit / own_.span, confidence));
   }
@@ -69,10 +86,7 @@ class OwnScoreDrop : public Metric {
   }
 
   double measure(const Observation& seen, const Tensors& outputs) const {
-    const data::Example& example = seen.example;
-    return own_.measure({example.name, example.index, example.from_holdout,
-                         to_arrays(seen.task.outputs, outputs),
-                         to_arrays(seen.task.outputs, seen.reference)});
+    return call_own(own_.measure, seen, outputs);
   }
 
   double reference_score(const Observation& seen) const {
@@ -92,10 +106,49 @@ class OwnScoreDrop : public Metric {
   mutable std::map<std::pair<bool, size_t>, double> known_;
 };
 
+class OwnSetScoreDrop : public SetMetric {
+ public:
+  explicit OwnSetScoreDrop(OwnScore own)
+      : SetMetric(own_info(own), kOwnTraits), own_(std::move(own)) {}
+
+  Stats observe(const Observation& seen) const override {
+    return Stats()
+        .add(call_own(own_.keep, seen, seen.reference))
+        .add(call_own(own_.keep, seen, seen.outputs));
+  }
+
+  std::map<std::string, double> details(StatsList stats) const override {
+    const double reference = plain_figure(stats, Side::kReference);
+    if (!std::isfinite(reference))
+      throw input_error("the reference's {} is {}; it must be a number", own_.name, reference);
+    return {{"reference_own_score", reference}};
+  }
+
+  std::optional<double> span(StatsList /*stats*/) const override { return own_.span; }
+
+ private:
+  /// A model whose score is no finite number loses the whole span.
+  Figure figure_of(StatsList stats, Side side) const override {
+    const auto score = [this, stats](stats::Weights weights, Side whose) {
+      std::vector<std::span<const double>> kept;
+      for (size_t i = 0; i < stats.size(); ++i)
+        kept.insert(kept.end(), weights[i], stats[i]->rows<double>(std::to_underlying(whose)));
+      return own_.reduce(kept);
+    };
+    return [this, score, side](stats::Weights weights) {
+      const double value = score(weights, side);
+      return std::isfinite(value) ? value : score(weights, Side::kReference) - own_.span;
+    };
+  }
+
+  OwnScore own_;
+};
+
 }  // namespace
 
 std::shared_ptr<const Metric> own_score_metric(const OwnScore& own) {
-  return std::make_shared<OwnScoreDrop>(own);
+  if (own.measure) return std::make_shared<OwnScoreDrop>(own);
+  return std::make_shared<OwnSetScoreDrop>(own);
 }
 
 }  // namespace onnxtune::tasks

@@ -44,7 +44,7 @@ exec::Record to_record(const Score& score) {
   exec::Record record{Json::array({score.new_rows})};
   for (const auto& [name, stats] : score.stats) {
     record.fields.push_back(Json::array({name, stats.tables.size(), stats.by_row}));
-    record.tensors.append_range(stats.tables);
+    record.tensors.insert(record.tensors.end(), stats.tables.begin(), stats.tables.end());
   }
   return record;
 }

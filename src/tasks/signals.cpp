@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tasks/embedding.h"
 #include "tasks/ids.h"
 
 namespace onnxtune::tasks {
@@ -32,6 +33,14 @@ Stats ids_as_signal(const Observation& seen) {
   return Stats()
       .add(std::vector<SignalScore>{{.power = {1, changed * changed}}})
       .add(std::vector<stats::Power>());
+}
+
+Share lost_rows(const Observation& seen, size_t output) {
+  for (size_t i = 0; i < seen.task.rows.size(); ++i) {
+    if (std::ranges::contains(seen.task.rows[i].columns, output, &RowSet::Column::output))
+      return seen.matched.lost[i];
+  }
+  return {};
 }
 
 /// Empty for an element that this sample's sequence lacks.
@@ -99,12 +108,17 @@ Noise noise_of(StatsList stats) {
   const std::span<const SignalScore> signals = stats[0]->rows<SignalScore>();
   for (size_t i = 0; i < signals.size(); ++i) {
     stats::Power power;
+    Share rows;
     for (const Stats* sample : stats) {
+      rows.changed += sample->rows<SignalScore>()[i].rows.changed;
+      rows.total += sample->rows<SignalScore>()[i].rows.total;
       power += sample->rows<SignalScore>()[i].power;
       noise.reshaped |= !sample->rows<SignalScore>()[i].same_shape;
     }
     const Noise alone{.worst = power.ratio(), .worst_channel = worst_channel(stats, i)};
-    noise.total += alone.worst;
+    const double lost = share_used(rows.changed, rows.total);
+    noise.lost_rows = std::max(noise.lost_rows, lost);
+    noise.total += alone.worst + lost * lost;
     noise.worst = std::max(noise.worst, alone.worst);
     noise.worst_channel = std::max(noise.worst_channel, alone.worst_channel);
     if (signals[i].is_side_output) noise.side = std::max(noise.side.value_or(0), alone.guarded());
@@ -118,9 +132,15 @@ Stats SignalMetric::observe(const Observation& seen) const {
   std::vector<SignalScore> scores;
   std::vector<std::vector<stats::Power>> channels(seen.task.signals.size());
   for (const Signal& signal : seen.task.signals) {
-    scores.push_back(compare_signal(signal, seen.reference.at(signal.index),
-                                    seen.outputs.at(signal.index), &channels[scores.size()]));
-    scores.back().is_side_output = seen.task.is_side_output(signal);
+    std::pair sides(seen.matched.reference.at(signal.index), seen.matched.outputs.at(signal.index));
+    if (std::ranges::contains(seen.task.ids, signal.index))
+      sides = as_matches(sides.first, sides.second);
+    scores.push_back(compare_signal(signal, sides.first, sides.second, &channels[scores.size()]));
+    SignalScore& score = scores.back();
+    score.is_side_output = seen.task.is_side_output(signal);
+    score.rows = lost_rows(seen, signal.index);
+    if (seen.task.embedding && seen.task.embedding->output == signal.index)
+      score.cosine = std::min(score.cosine, pooled_cosine(seen));
   }
   Stats stats;
   stats.add(std::move(scores));

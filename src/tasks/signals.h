@@ -11,6 +11,7 @@ struct SignalScore {
   stats::Power power;
   double cosine = 1;
   size_t output = 0;  ///< Among all the model's outputs.
+  Share rows;         ///< Those that have no match, and are not in the figures above.
   bool same_shape = true;
   bool is_side_output = false;  ///< See Task.
 };
@@ -40,11 +41,14 @@ struct Noise {
   std::optional<ChannelNoise> worst_channel;
   std::optional<double> side;  ///< guarded() of the side outputs, if there are any.
   bool reshaped = false;       ///< An output had another shape.
+  /// The share of the rows that have no match. It follows the size of the noise, and not its power.
+  double lost_rows = 0;
 
   /// A pooled figure hides a small channel that is ruined. This is the worst output's noise, or the
-  /// worst channel's less 10 dB if that is more.
+  /// worst channel's or that of the lost rows less 10 dB, if that is more.
   double guarded() const {
-    return std::max(worst, worst_channel.value_or(ChannelNoise()).ratio / 10);
+    return std::max(
+        {worst, worst_channel.value_or(ChannelNoise()).ratio / 10, lost_rows * lost_rows / 10});
   }
 };
 

@@ -1,11 +1,30 @@
 #pragma once
 
-#include "base/value_info.h"
+#include <functional>
+
+#include "tasks/task.h"
+
+// State is an output that is fed back to an input. It is judged by what it leads to.
 
 namespace onnxtune::tasks {
 
-/// Whether an output is meant to be fed back to an input, as a recurrent layer's state is. It goes
-/// by their shapes and names.
-bool is_state(const Signature& signature, size_t output);
+/// Whether an output has the form of state, so that it is not to be taken for an answer.
+bool may_be_state(const Signature& signature, size_t output);
+
+/// The input that an output is fed back to, if their names or the user say so. Throws InputError if
+/// the user does, and no input fits.
+std::optional<size_t> state_input(const Signature& signature, const TaskOptions& options,
+                                  size_t output);
+
+using RunStep = std::function<Tensors(const Tensors& feed)>;
+
+/// Empty unless `run` takes its own state back, and gives floats to judge it by.
+Recurrence find_recurrence(const Signature& signature, const TaskOptions& options,
+                           const Tensors& feed, const RunStep& run);
+
+/// Runs a few more steps from `outputs`, with the other inputs as they are in `feed`. Returns what
+/// each of Recurrence::led_to was in those.
+Tensors later_steps(const Recurrence& recurrence, Tensors feed, Tensors outputs,
+                    const RunStep& run);
 
 }  // namespace onnxtune::tasks

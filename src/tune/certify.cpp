@@ -98,7 +98,13 @@ class Examiner {
     const eval::Candidate candidate = saved_candidate(trial, 1);
     const tasks::Scores scores = evaluator_->score(candidate, held_out);
     trial.fidelity = evaluator_->scorer().measure(scores, criteria.confidence());
-    trial.changed = most_changed(scores, held_out, criteria.limits_only_answers());
+    trial.classes = evaluator_->scorer().by_class(scores);
+    trial.changed =
+        most_changed(scores, held_out, evaluator_->task(), criteria.limits_only_answers());
+    if (evaluator_->task().detector || evaluator_->task().positions) {
+      for (const tasks::ChangedSample& changed : trial.changed)
+        trial.changed_outputs.push_back(evaluator_->run(candidate.session, changed.sample));
+    }
     trial.verdict = criteria.judge(trial.fidelity);
     if (evaluator_->batches_matter(points_[point].plan)) {
       evaluator_->executor().begin_stage(text("certifying plan {} in batches", point),

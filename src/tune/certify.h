@@ -34,7 +34,9 @@ struct Trial {
   tasks::Fidelity fidelity;
   std::optional<tasks::Fidelity> in_batches;  ///< Where they matter. The verdict is of both.
   tasks::Verdict verdict = tasks::Verdict::kFailed;
+  tasks::ClassFigures classes;
   std::vector<tasks::ChangedSample> changed;
+  std::vector<Tensors> changed_outputs;  ///< Of those samples, if they hold boxes, masks or tags.
   std::optional<eval::Latency> latency;  ///< Once a pick has chosen it.
 };
 

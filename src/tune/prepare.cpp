@@ -149,7 +149,7 @@ void require_layers(const quant::Network& network, const std::string& name) {
   std::string cause = "has no float32 weights";
   if (stores(DataType::kDouble)) cause = "has float64 weights, not float32 ones";
   if (const std::optional<DataType> type = half_type(network.model.graph))
-    cause = text("is in {}, and has a sequence or a map among its inputs or outputs",
+    cause = text("is in {}, and has a sequence or a map of that type among its inputs or outputs",
                  type == DataType::kHalf ? "fp16" : "bfloat16");
   throw input_error("{}: {}, so there is nothing to do; start from a float32 model", name, cause);
 }
@@ -173,11 +173,13 @@ formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation&
   graph::Model model = checked_normal_form(source, request.data, analyser, warnings);
   std::set<std::string> kept = request.keep ? request.keep(model.graph) : std::set<std::string>();
   graph::StoredForms stored = about(source.name(), [&] { return widen(model.graph); });
+  auto [network, space] =
+      about(source.name(), [&] { return analyse_tied(std::move(model), kept, request); });
+  if (const std::optional<DataType> half = half_type(source.tidied().graph))
+    add_exact_halves(network.model.graph, *half, stored);
   // A target that takes no such format may have no Cast either.
   if (!request.target.has(formats::kSafestFormat))
     std::erase_if(stored, [](const auto& entry) { return entry.second.halves.defined(); });
-  auto [network, space] =
-      about(source.name(), [&] { return analyse_tied(std::move(model), kept, request); });
   network.stored = std::move(stored);
   require_float_weights(network, source.name());
   require_layers(network, source.name());

@@ -39,7 +39,10 @@ std::vector<bool> nodes_behind(const quant::Network& network, std::span<const si
 void limit_unjudged_layers(const quant::Network& network, formats::SearchSpace& space,
                            const tasks::Task& task, bool ranks_formats, exec::Warnings& warnings) {
   std::vector<size_t> signals;
-  for (const tasks::Signal& output : task.signals) signals.push_back(output.index);
+  for (const tasks::Signal& output : task.signals) {
+    if (output.index < task.roles.size()) signals.push_back(output.index);
+  }
+  for (const tasks::Recurrence::Link& link : task.recurrence.links) signals.push_back(link.output);
   const std::vector<bool> behind_signals = nodes_behind(network, signals);
   const std::vector<bool> behind_ids = nodes_behind(network, task.ids);
   std::vector<std::string> unjudged;

@@ -100,6 +100,8 @@ std::vector<formats::ByFormat<double>> probe_weights(const formats::Prepared& mo
   const std::vector<quant::Layer>& layers = model.network.layers;
   LayerFormats probed;
   for (size_t layer = 0; layer < layers.size(); ++layer) {
+    // Storing learnt codes changes no result.
+    if (layers[layer].learnt.defined()) continue;
     if (const auto format = probe_format(model.encodings, layer))
       probed.emplace_back(layer, *format);
   }

@@ -50,8 +50,9 @@ class Frames : public testing::Test {
                 sums[2] + 1};
       }
     }
-    EXPECT_NEAR(sums[0] / sums[2], frame.left + 100 * frame.scale_x, 0.75);
-    EXPECT_NEAR(sums[1] / sums[2], frame.top + 40 * frame.scale_y, 0.75);
+    // YOLO maps boxes by its ratio, although it cuts the resized sides to whole pixels.
+    EXPECT_NEAR(sums[0] / sums[2], frame.left + 100 * frame.scale_x, 1);
+    EXPECT_NEAR(sums[1] / sums[2], frame.top + 40 * frame.scale_y, 1);
   }
 
   TempFolder folder;

@@ -8,7 +8,8 @@
 namespace onnxtune::test {
 
 inline tasks::Task labelled_classifier(size_t classes) {
-  return {.signals = {{.channel_axis = 1, .channels = classes}},
+  return {.roles = {Role::kClasses},
+          .signals = {{.channel_axis = 1, .channels = classes}},
           .classifier = {0, classes},
           .labelled = true};
 }

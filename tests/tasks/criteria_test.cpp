@@ -97,7 +97,7 @@ TEST(Score, NearCopiesKeepTheirWeightButDoNotNarrowAnInterval) {
   const tasks::Scores scores{scorer.score({.new_rows = {true, false, true}}, {rows}, {flipped}),
                              scorer.score({.new_rows = {false, false, false}}, {rows}, {rows})};
   const tasks::Fidelity fidelity = scorer.measure(scores, 0.95);
-  EXPECT_THAT(fidelity.distinct, testing::FieldsAre(1, 2));
+  EXPECT_THAT(fidelity.distinct, testing::FieldsAre(1, 2, testing::_));
   EXPECT_EQ(fidelity.near_copies, 1U);
   EXPECT_DOUBLE_EQ(scorer.estimates(scores).at("agreement"), 5.0 / 6);
   EXPECT_EQ(fidelity.intervals.at("agreement").low, stats::proportion_interval(1, 2, 0.95).low);

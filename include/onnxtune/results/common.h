@@ -123,6 +123,66 @@ struct Rank {
   std::size_t bytes_sent = 0;
 };
 
+/// What a model's outputs were taken to mean.
+struct Scoring {
+  std::size_t outputs = 0;
+  std::vector<std::string> unjudged;
+  std::optional<std::string> class_output;
+  bool labels_used = false;
+  std::string label_problem;
+  /// Of the outputs. Release 0.2.0 stored neither these nor the rest.
+  std::vector<std::string> names;
+  std::vector<Role> roles;
+  std::optional<Detector> detector;
+  std::optional<Pooling> pooling;  ///< If an embedding has a vector for each token.
+};
+
+/// A metric of the task for each class, of the reference and of the model.
+struct ClassFigures {
+  struct Class {
+    std::string name;
+    std::size_t count = 0;  ///< Of its samples, objects, entities or pixels in the labels.
+    double reference = 0;
+    double value = 0;
+  };
+  std::string metric;
+  std::vector<Class> classes;
+};
+
+/// Its sides are shares of those of the sample's thumbnail.
+struct DrawnBox {
+  double left = 0;
+  double top = 0;
+  double right = 0;
+  double bottom = 0;
+  std::string name;
+  double score = 0;
+};
+
+struct TaggedWord {
+  std::string word;
+  std::string reference_tag;
+  std::string tag;
+  std::string label;
+};
+
+/// What a sample holds, and what each side made of it. Members that do not apply are empty.
+struct SampleView {
+  std::string text;
+  /// The names of the reference's class, of the model's and of the label.
+  std::string reference_class;
+  std::string top_class;
+  std::string label;
+  std::optional<double> changed_share;  ///< Of its boxes, tokens or pixels.
+  std::vector<DrawnBox> reference_boxes;
+  std::vector<DrawnBox> boxes;
+  std::optional<std::size_t> reference_mask;  ///< This and the next are thumbnails.
+  std::optional<std::size_t> mask;
+  std::vector<TaggedWord> words;
+
+  bool has_boxes() const { return !reference_boxes.empty() || !boxes.empty(); }
+};
+
 /// A sample on which a model differs from its reference.
 struct ChangedSample {
   std::string name;
@@ -132,6 +192,7 @@ struct ChangedSample {
   std::optional<double> kl_divergence;
   double sqnr_db = 0;
   std::optional<std::size_t> thumbnail;
+  std::optional<SampleView> view;
 };
 
 }  // namespace results

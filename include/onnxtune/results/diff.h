@@ -142,6 +142,8 @@ struct Comparison : Metrics {
   std::vector<std::size_t> contrast_ranking;
   std::vector<LayerSample> layer_samples;
   std::vector<ComparedLayer> layers;
+  std::optional<Scoring> scoring;
+  std::optional<ClassFigures> classes;
 };
 
 enum class Fate : std::uint8_t { kCaught, kSurvived, kCrashed };

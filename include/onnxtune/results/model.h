@@ -207,6 +207,8 @@ struct InspectResult : Result {
   results::Named<std::size_t> operators;
   std::size_t weight_bytes = 0;
   std::vector<results::Layer> layers;
+  /// As far as made-up samples tell; nothing if none can be made up.
+  std::optional<results::Scoring> scoring;
 };
 
 struct CompatResult : FolderResult, results::Placement {

@@ -52,15 +52,6 @@ struct Data {
   Samples samples;
 };
 
-struct Scoring {
-  std::size_t outputs = 0;
-  std::vector<std::string> unjudged;
-  std::optional<std::string> class_output;
-  bool labels_used = false;
-  std::string label_problem;
-  std::vector<std::string> names;  ///< Of the outputs. Release 0.2.0 did not store them.
-};
-
 struct Latency {
   double ratio = 1;
   double q1 = 1;
@@ -120,6 +111,7 @@ struct PickedModel : QuantizedModel {
   std::vector<Trial> trials;
   std::vector<PickedLayer> layers;
   std::vector<ChangedSample> changed_samples;
+  std::optional<ClassFigures> classes;  ///< Those that lost most.
 };
 
 struct Step {
@@ -142,8 +134,10 @@ struct Point : Build {
   std::vector<std::string> plan;
 };
 
-enum class ErrorKind : std::uint8_t { kKlDivergence, kNoise };
-constexpr auto words(ErrorKind /*tag*/) { return std::array{"kl_divergence", "noise"}; }
+enum class ErrorKind : std::uint8_t { kKlDivergence, kNoise, kBoxError };
+constexpr auto words(ErrorKind /*tag*/) {
+  return std::array{"kl_divergence", "noise", "box_error"};
+}
 
 enum class Split : std::uint8_t { kHeldOut, kCalibration };
 constexpr auto words(Split /*tag*/) { return std::array{"held_out", "calibration"}; }

@@ -1,5 +1,6 @@
 #include "api/results/diff.h"
 
+#include "api/results/changed_samples.h"
 #include "base/indices.h"
 #include "report/json/result_json.h"
 
@@ -44,12 +45,22 @@ std::vector<results::Comparison::Disagreement> disagreements_of(const FinishedDi
   for (const size_t i : order) {
     const diffing::SampleAgreement& sample = agreement.samples[i];
     const data::Example& example = diff.samples.example(i);
-    results::ChangedSample changed = changed_result(example.name, sample.answer, sample.noise);
+    results::ChangedSample changed = changed_result(
+        {.sample = i, .answer = sample.answer, .noise = sample.noise}, example, agreement.task);
     // The label as the data has it, even where the models give no answers.
     const std::span<const int64_t> labels = data::classes_of(example.truth);
     changed.label = labels.size() == 1 ? std::optional(labels[0]) : std::nullopt;
-    if (list.size() < kPicturesShown && !diff.options.output.empty())
-      changed.thumbnail = thumbnails.index_of(i, diff.samples);
+    if (list.size() < kPicturesShown && !diff.options.output.empty()) {
+      if (agreement.task.detector || agreement.task.positions) {
+        auto [reference, outputs] = agreement.outputs_for(i);
+        add_answers(changed,
+                    {diff.samples.example(agreement.first->feed, i), diff.samples.picture(i),
+                     std::move(reference), std::move(outputs)},
+                    agreement.task, thumbnails);
+      } else {
+        changed.thumbnail = thumbnails.index_of(i, diff.samples);
+      }
+    }
     list.push_back({changed, sample.largest});
   }
   return list;
@@ -60,7 +71,7 @@ results::Metrics figures_of(const diffing::Agreement& agreement) {
   results::Fidelity measured = to_result(agreement.fidelity);
   const auto is_left_out = [&](const auto& entry) {
     const std::string& name = entry.first;
-    return name == "dissimilarity" || name.starts_with("worst_channel") ||
+    return name == "dissimilarity" || name == "box_error" || name.starts_with("worst_channel") ||
            name == "other_sqnr_db" || (name == "kl_divergence" && !agreement.ranks);
   };
   results::Metrics figures{std::move(measured.intervals), std::move(measured.numbers)};
@@ -105,6 +116,8 @@ results::Comparison comparison_result(const FinishedDiff& diff, size_t index,
     pair.verdict = reporting::from_word<results::Verdict>(to_string(agreement.verdict(*budget)));
     pair.keeps_budget = agreement.keeps(*budget);
   }
+  pair.scoring = scoring_result(agreement.task);
+  pair.classes = classes_result(tasks::Scorer(agreement.task).by_class(agreement.scores));
   pair.disagreements = disagreements_of(diff, agreement, thumbnails);
   if (layers)
     add_layers(pair, *layers, agreement, diff.samples, diff.options.output / reduced_folder(index));

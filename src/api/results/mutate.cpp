@@ -19,8 +19,8 @@ results::Mutant mutant_result(const diffing::Mutant& mutant, const fs::path& fil
     added.sqnr_db = measured.at("sqnr_db").estimate;
     results::Named<results::Interval> limited;
     for (const MetricInfo& info : metric_infos()) {
-      if (limit_of(budget, info.option) && measured.contains(info.name) &&
-          info.name != "agreement" && info.name != "sqnr_db")
+      if (limit_on(budget, info) && measured.contains(info.name) && info.name != "agreement" &&
+          info.name != "sqnr_db")
         limited.set(info.name, to_result(measured.at(info.name)));
     }
     if (!limited.empty()) added.metrics = std::move(limited);

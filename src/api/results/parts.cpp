@@ -1,10 +1,7 @@
 #include "api/results/parts.h"
 
-#include <openssl/evp.h>
-
 #include "base/json.h"
 #include "data/image/recipe.h"
-#include "data/image/resize.h"
 #include "exec/team.h"
 #include "report/budget_text.h"
 
@@ -40,7 +37,7 @@ results::Interface to_result(const InterfaceOptions& options) {
 results::Budget to_result(const Budget& budget) {
   results::Budget result{.confidence = budget.confidence};
   for (const MetricInfo& metric : metric_infos()) {
-    if (const std::optional<double> limit = limit_of(budget, metric.option))
+    if (const std::optional<double> limit = limit_on(budget, metric))
       result.limits.set(reporting::limit_key(metric), *limit);
   }
   if (const std::optional<OwnScore>& own = budget.own_score)
@@ -120,16 +117,30 @@ results::Data data_result(const DataOptions& options, const data::Dataset& data)
 }
 
 results::Scoring scoring_result(const tasks::Task& task) {
-  results::Scoring result{.outputs = task.outputs.size(),
+  const std::span<const ValueInfo> own = std::span(task.outputs).first(task.roles.size());
+  results::Scoring result{.outputs = own.size(),
                           .labels_used = task.labelled,
                           .label_problem = task.label_problem.reason,
-                          .names = value_names(task.outputs)};
-  for (size_t i = 0; i < task.outputs.size(); ++i) {
-    if (i == task.classifier.output) result.class_output = task.outputs[i].name;
-    if (!std::ranges::contains(task.signals, i, &tasks::Signal::index) &&
+                          .roles = task.roles};
+  for (size_t i = 0; i < own.size(); ++i) {
+    result.names.push_back(own[i].name);
+    if (i == task.classifier.output) result.class_output = own[i].name;
+    if (own[i].is_container() && !std::ranges::contains(task.signals, i, &tasks::Signal::index) &&
         !std::ranges::contains(task.ids, i))
-      result.unjudged.push_back(task.outputs[i].name);
+      result.unjudged.push_back(own[i].name);
   }
+  if (task.detector) result.detector = task.detector->kind;
+  if (const auto& head = task.embedding;
+      head && own[head->output].dims.transform(std::ranges::size) == 3)
+    result.pooling = head->pooling;
+  return result;
+}
+
+std::optional<results::ClassFigures> classes_result(const tasks::ClassFigures& figures) {
+  if (figures.classes.empty()) return std::nullopt;
+  results::ClassFigures result{figures.metric};
+  for (const auto& [name, count, reference, value] : figures.classes)
+    result.classes.push_back({name, count, reference, value});
   return result;
 }
 
@@ -176,34 +187,6 @@ results::Build build_result(const quant::Plan& plan, size_t bytes, size_t float_
       result.formats.set(to_string(format), count);
   }
   return result;
-}
-
-results::ChangedSample changed_result(const std::string& name,
-                                      const std::optional<tasks::Answer>& answer, double noise) {
-  if (!answer) return {.name = name, .sqnr_db = stats::to_db(noise)};
-  return {.name = name,
-          .reference_class = answer->float_class,
-          .top_class = only_if(answer->top_class >= 0, answer->top_class),
-          .label = answer->label,
-          .kl_divergence = answer->divergence,
-          .sqnr_db = stats::to_db(noise)};
-}
-
-std::optional<size_t> Thumbnails::add(const std::optional<data::Image>& picture) {
-  if (!picture) return std::nullopt;
-  constexpr size_t kThumbnailSide = 112;
-  const size_t longest = std::max({picture->width, picture->height, kThumbnailSide});
-  const auto shrunk = [&](size_t side) {
-    return std::max<size_t>(1, side * kThumbnailSide / longest);
-  };
-  const std::string jpeg =
-      encode_jpeg(resize(*picture, shrunk(picture->width), shrunk(picture->height)), 75);
-  std::vector<unsigned char> base64((jpeg.size() + 2) / 3 * 4 + 1);
-  const int size =
-      EVP_EncodeBlock(base64.data(), reinterpret_cast<const unsigned char*>(jpeg.data()),
-                      static_cast<int>(jpeg.size()));
-  all_.emplace_back(base64.begin(), base64.begin() + size);
-  return all_.size() - 1;
 }
 
 }  // namespace onnxtune::api

@@ -41,6 +41,7 @@ results::Budget budget_result(const tasks::Criteria& criteria, const Budget& giv
                               const tasks::Task& task);
 results::Data data_result(const DataOptions& options, const data::Dataset& data);
 results::Scoring scoring_result(const tasks::Task& task);
+std::optional<results::ClassFigures> classes_result(const tasks::ClassFigures& figures);
 results::Machine machine_result(const engine::Engine& engine, const exec::Context& context);
 /// Empty for one rank.
 std::vector<results::Rank> ranks_result(const exec::Context& context);
@@ -50,29 +51,9 @@ results::Layer layer_result(const quant::Network& network, const formats::Search
                             size_t index);
 results::Build build_result(const quant::Plan& plan, size_t bytes, size_t float_bytes,
                             const std::optional<eval::Latency>& latency);
-results::ChangedSample changed_result(const std::string& name,
-                                      const std::optional<tasks::Answer>& answer, double noise);
 
 results::Target target_result(const target::Target& target, const fs::path& split = {});
 results::Placement placement_result(const target::ShapedModel& model, const target::Target& target,
                                     const target::Partition& placed);
-
-/// Small JPEGs of samples, in base 64. Each is made once.
-class Thumbnails {
- public:
-  /// Nothing for a sample that is no image.
-  template <typename Source>
-  std::optional<size_t> index_of(size_t sample, const Source& samples) {
-    if (!indices_.contains(sample)) indices_[sample] = add(samples.picture(sample));
-    return indices_[sample];
-  }
-  const std::vector<std::string>& all() const { return all_; }
-
- private:
-  std::optional<size_t> add(const std::optional<data::Image>& picture);
-
-  std::map<size_t, std::optional<size_t>> indices_;
-  std::vector<std::string> all_;
-};
 
 }  // namespace onnxtune::api

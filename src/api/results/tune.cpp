@@ -1,6 +1,7 @@
 #include "api/results/tune.h"
 
 #include "api/command_lines.h"
+#include "api/results/changed_samples.h"
 #include "engine/secrets.h"
 #include "graph/pending_model.h"
 #include "quant/device.h"
@@ -96,10 +97,22 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tu
                            .why_float = why_float(run.findings, run.goal, which, trial.point, i)});
   }
   const data::Dataset& data = run.evaluator.data();
-  for (const auto& [sample, answer, noise] : trial.changed) {
-    pick.changed_samples.push_back(changed_result(data.example(sample).name, answer, noise));
-    pick.changed_samples.back().thumbnail = thumbnails.index_of(sample, data);
+  const tasks::Task& task = run.evaluator.task();
+  for (size_t i = 0; i < trial.changed.size(); ++i) {
+    const size_t sample = trial.changed[i].sample;
+    const data::Example example = run.evaluator.example(sample);
+    results::ChangedSample& shown =
+        pick.changed_samples.emplace_back(changed_result(trial.changed[i], example, task));
+    if (trial.changed_outputs.empty()) {
+      shown.thumbnail = thumbnails.index_of(sample, data);
+    } else {
+      add_answers(shown,
+                  {example, data.picture(sample), run.evaluator.float_outputs(sample),
+                   trial.changed_outputs[i]},
+                  task, thumbnails);
+    }
   }
+  pick.classes = classes_result(trial.classes);
   return pick;
 }
 

@@ -1,5 +1,7 @@
 #include <array>
+#include <ranges>
 
+#include "graph/flow.h"
 #include "graph/rewrite/passes.h"
 #include "graph/wiring.h"
 
@@ -49,8 +51,25 @@ size_t freed_bytes(const Node& node, const Graph& single, const Wiring& wiring) 
   return bytes;
 }
 
+/// The constant scales and zero points of QuantizeLinear nodes, and all that they come from.
+std::unordered_set<std::string> scale_sources(const Graph& graph) {
+  const Flow flow(graph);
+  std::unordered_set<std::string> values;
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (node.is("QuantizeLinear") && flow.of(node) == Dependence::kConstants)
+      values.insert({node.input(1), node.input(2)});
+    const auto is_source = [&](const std::string& value) {
+      return !value.empty() && values.contains(value);
+    };
+    if (std::ranges::any_of(node.outputs, is_source)) values.insert_range(node.inputs);
+  }
+  return values;
+}
+
+enum class Growth : uint8_t { kRefused, kAllowed };
+
 bool fold(const Node& node, Graph& graph, const Wiring& wiring, const Model& model,
-          const Evaluate& evaluate) {
+          const Evaluate& evaluate, Growth growth) {
   const auto is_output = [&](const std::string& value) { return wiring.is_output(value); };
   if (!may_fold(node) || std::ranges::any_of(node.outputs, is_output)) return false;
   const std::optional<Model> single = alone(node, graph, model);
@@ -60,7 +79,8 @@ bool fold(const Node& node, Graph& graph, const Wiring& wiring, const Model& mod
 
   size_t bytes = 0;
   for (const Tensor& result : *results) bytes += result.bytes().size();
-  if (bytes > freed_bytes(node, single->graph, wiring) + kFreeBytes) return false;
+  if (growth == Growth::kRefused && bytes > freed_bytes(node, single->graph, wiring) + kFreeBytes)
+    return false;
 
   for (size_t i = 0; i < results->size(); ++i) {
     graph.constants[single->graph.outputs[i].name] = (*results)[i].detached();
@@ -73,8 +93,13 @@ bool fold(const Node& node, Graph& graph, const Wiring& wiring, const Model& mod
 void fold_constants(Model& model, const Evaluate& evaluate) {
   edit_each_graph(model.graph, [&](Graph& graph, const std::string&) {
     const Wiring wiring(graph);
-    std::erase_if(graph.nodes,
-                  [&](const Node& node) { return fold(node, graph, wiring, model, evaluate); });
+    // A scale that is computed from its weight, as max(abs(w)), has large steps and a small result.
+    const std::unordered_set<std::string> scales = scale_sources(graph);
+    std::erase_if(graph.nodes, [&](const Node& node) {
+      const bool for_scale = !node.outputs.empty() && scales.contains(node.outputs[0]);
+      return fold(node, graph, wiring, model, evaluate,
+                  for_scale ? Growth::kAllowed : Growth::kRefused);
+    });
   });
 }
 

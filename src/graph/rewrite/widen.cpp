@@ -59,12 +59,15 @@ void keep_half_interface(Graph& graph, DataType half) {
   graph.nodes = std::move(nodes);
 }
 
-/// Sequences, maps and optional values, whose element types stay encoded.
-bool declares_containers(const Graph& whole) {
+/// Sequences, maps and optional values of halves, which no Cast takes.
+bool declares_containers(const Graph& whole, DataType half) {
+  const auto holds_halves = [&](const ValueInfo& value) {
+    return value.is_container() && contained_type(value) == half;
+  };
   bool found = false;
   for_each_graph(whole, [&](const Graph& graph, const std::string&) {
-    found = found || std::ranges::any_of(graph.inputs, &ValueInfo::is_container) ||
-            std::ranges::any_of(graph.outputs, &ValueInfo::is_container);
+    found = found || std::ranges::any_of(graph.inputs, holds_halves) ||
+            std::ranges::any_of(graph.outputs, holds_halves);
   });
   return found;
 }
@@ -101,7 +104,7 @@ std::optional<DataType> half_type(const Graph& graph) {
 
 StoredForms widen(Graph& graph) {
   StoredForms forms;
-  if (const auto half = half_type(graph); half && !declares_containers(graph))
+  if (const auto half = half_type(graph); half && !declares_containers(graph, *half))
     widen_halves(graph, *half, forms);
   std::erase_if(graph.opaque_constants, [&](const auto& entry) {
     const auto& [name, constant] = entry;
@@ -113,6 +116,15 @@ StoredForms widen(Graph& graph) {
     return true;
   });
   return forms;
+}
+
+void add_exact_halves(const Graph& graph, DataType half, StoredForms& forms) {
+  for (const auto& [name, tensor] : graph.constants) {
+    if (tensor.type() != DataType::kFloat || tensor.size() < kLeastHalves || forms.contains(name))
+      continue;
+    const Tensor halves = convert(tensor, half);
+    if (convert(halves, DataType::kFloat).bytes() == tensor.bytes()) forms[name] = {tensor, halves};
+  }
 }
 
 std::optional<Model> without_bfloat16(const Model& model) {

@@ -26,8 +26,12 @@ std::optional<DataType> half_type(const Graph& graph);
 
 /// Makes sparse weights dense, unless they take under half a byte for each entry. A half model then
 /// computes in float32, between inputs and outputs of the types that it had; unless one of
-/// those is no tensor.
+/// those is a sequence or a map of halves.
 StoredForms widen(Graph& graph);
+
+/// Adds the other float32 constants of the main graph that `half` holds exactly, such as those
+/// that were stored behind a Cast.
+void add_exact_halves(const Graph& graph, DataType half, StoredForms& forms);
 
 /// A tidy bfloat16 model, widened, since few CPU kernels take that type. Nothing for any other.
 std::optional<Model> without_bfloat16(const Model& model);

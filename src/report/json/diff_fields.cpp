@@ -46,7 +46,7 @@ void fields(Codec& io, results::Comparison::Output& s) {
 void fields(Codec& io, results::Comparison::Disagreement& s) {
   FIELDS(s.name, s.reference_class);
   io.field("class", s.top_class);
-  FIELDS(s.label, s.kl_divergence, s.sqnr_db, s.largest_error, s.thumbnail);
+  FIELDS(s.label, s.kl_divergence, s.sqnr_db, s.largest_error, s.thumbnail, only_if_set(s.view));
 }
 
 void fields(Codec& io, results::Comparison::LayerSample& s) { FIELDS(s.name, s.agrees); }
@@ -60,7 +60,7 @@ void fields(Codec& io, results::Comparison& s) {
       s);
   FIELDS(s.outputs, s.budget, s.verdict, s.keeps_budget, s.disagreements, s.first_divergence,
          s.reduced, empty_as_null(s.layers_problem), s.layer_notes, s.contrast_ranking,
-         s.layer_samples, empty_as_null(s.layers));
+         s.layer_samples, empty_as_null(s.layers), only_if_set(s.scoring), only_if_set(s.classes));
 }
 
 void fields(Codec& io, DiffResult::Model& s) { FIELDS(s.name, s.path, s.kind, s.hash); }

@@ -13,6 +13,11 @@ void fields(Codec& io, results::ModelFile& s);
 void fields(Codec& io, results::Machine& s);
 void fields(Codec& io, results::Rank& s);
 void fields(Codec& io, results::Layer& s);
+void fields(Codec& io, results::Scoring& s);
+void fields(Codec& io, results::ClassFigures& s);
+void fields(Codec& io, results::SampleView& s);
+void fields(Codec& io, results::Engine& s);
+void fields(Codec& io, results::SharedData& s);
 void fields(Codec& io, results::Target& s);
 void fields(Codec& io, results::Placement& s);
 
@@ -26,5 +31,6 @@ void fields(Codec& io, CompatResult& s);
 void fields(Codec& io, RunResult& s);
 void fields(Codec& io, DiffResult& s);
 void fields(Codec& io, MutateResult& s);
+void fields(Codec& io, EvalResult& s);
 
 }  // namespace onnxtune::reporting

@@ -10,7 +10,7 @@ void fields(Codec& io, results::Value& s) {
 void fields(Codec& io, InspectResult& s) {
   io.document({.format = "onnxtune-inspect"}, s);
   FIELDS(s.model, s.ir_version, s.opsets, s.inputs, s.outputs, s.operators, s.weight_bytes,
-         s.warnings, s.layers);
+         s.warnings, s.layers, s.scoring);
 }
 
 void fields(Codec& io, results::PlacedNode& s) {

@@ -17,6 +17,13 @@ void check_length(size_t length, size_t size) {
 
 // The views rely on these checks.
 
+void check_pictures(const results::ChangedSample& sample, size_t thumbnails) {
+  check_index(sample.thumbnail, thumbnails);
+  if (!sample.view) return;
+  check_index(sample.view->reference_mask, thumbnails);
+  check_index(sample.view->mask, thumbnails);
+}
+
 void check_indices(const Result& /*result*/) {}
 
 void check_indices(const TuneResult& run) {
@@ -28,7 +35,7 @@ void check_indices(const TuneResult& run) {
     from_string<Pick>(name);  // It becomes part of a file's name.
     check_length(pick.layers.size(), run.layers.size());
     for (const results::ChangedSample& sample : pick.changed_samples)
-      check_index(sample.thumbnail, run.thumbnails.size());
+      check_pictures(sample, run.thumbnails.size());
   }
 }
 
@@ -49,7 +56,7 @@ void check_indices(const DiffResult& diff) {
   for (const results::Comparison& pair : diff.comparisons) {
     for (const size_t cell : {pair.reference, pair.other}) check_index(cell, diff.cells.size());
     for (const results::ChangedSample& sample : pair.disagreements)
-      check_index(sample.thumbnail, diff.thumbnails.size());
+      check_pictures(sample, diff.thumbnails.size());
     if (const auto& found = pair.first_divergence) check_index(found->layer, pair.layers.size());
     for (const size_t layer : pair.contrast_ranking) check_index(layer, pair.layers.size());
   }
@@ -84,8 +91,10 @@ ONNXTUNE_RESULT(CompatResult)
 ONNXTUNE_RESULT(RunResult)
 ONNXTUNE_RESULT(DiffResult)
 ONNXTUNE_RESULT(MutateResult)
+ONNXTUNE_RESULT(EvalResult)
 template Json json_of(const results::Budget&);
 template Json json_of(const results::Interface&);
 template Json json_of(const results::Element&);
+template Json json_of(const results::Scoring&);
 
 }  // namespace onnxtune::reporting

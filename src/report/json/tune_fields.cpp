@@ -21,7 +21,8 @@ void fields(Codec& io, results::Data& s) {
 
 void fields(Codec& io, results::Scoring& s) {
   FIELDS(s.outputs, added_later(s.unjudged), s.class_output, s.labels_used,
-         empty_as_null(s.label_problem), added_later(s.names));
+         empty_as_null(s.label_problem), added_later(s.names), added_later(s.roles),
+         added_later(s.detector), added_later(s.pooling));
 }
 
 void fields(Codec& io, results::Latency& s) { FIELDS(s.ratio, s.q1, s.q3, s.float_ms); }
@@ -43,11 +44,31 @@ void fields(Codec& io, results::PickedLayer& s) {
          empty_as_null(s.why_float));
 }
 
+void fields(Codec& io, results::ClassFigures::Class& s) {
+  FIELDS(s.name, s.count, s.reference, s.value);
+}
+
+void fields(Codec& io, results::ClassFigures& s) { FIELDS(s.metric, s.classes); }
+
+void fields(Codec& io, results::DrawnBox& s) {
+  FIELDS(s.left, s.top, s.right, s.bottom, s.name, s.score);
+}
+
+void fields(Codec& io, results::TaggedWord& s) {
+  FIELDS(s.word, s.reference_tag, s.tag, empty_as_null(s.label));
+}
+
+void fields(Codec& io, results::SampleView& s) {
+  FIELDS(empty_as_null(s.text), empty_as_null(s.reference_class), empty_as_null(s.top_class),
+         empty_as_null(s.label), s.changed_share, s.reference_boxes, s.boxes, s.reference_mask,
+         s.mask, s.words);
+}
+
 void fields(Codec& io, results::ChangedSample& s) {
   FIELDS(s.name);
   io.field("float_class", s.reference_class);
   io.field("class", s.top_class);
-  FIELDS(s.label, s.kl_divergence, s.sqnr_db, s.thumbnail);
+  FIELDS(s.label, s.kl_divergence, s.sqnr_db, s.thumbnail, only_if_set(s.view));
 }
 
 void fields(Codec& io, results::PickedModel& s) {
@@ -57,7 +78,7 @@ void fields(Codec& io, results::PickedModel& s) {
     FIELDS(empty_as_null(s.folder), s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity,
            s.device);
   FIELDS(s.trials);
-  if (s.point) FIELDS(s.layers, s.changed_samples);
+  if (s.point) FIELDS(s.layers, s.changed_samples, only_if_set(s.classes));
 }
 
 void fields(Codec& io, results::Step& s) {
