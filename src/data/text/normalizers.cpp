@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "data/text/components.h"
+#include "data/text/old_unicode.h"
 #include "data/text/unicode.h"
 
 namespace onnxtune::data {
@@ -12,17 +13,27 @@ namespace {
 
 using Normalizers = std::vector<TextNormalizer>;
 
+std::string with_utf8proc(std::string_view input, unsigned options) {
+  if (std::ranges::all_of(input, [](unsigned char c) { return c < 0x80; }))
+    return std::string(input);
+  utf8proc_uint8_t* mapped = nullptr;
+  const utf8proc_ssize_t size =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(input.data()), std::ssize(input),
+                   &mapped, static_cast<utf8proc_option_t>(options | UTF8PROC_STABLE));
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(mapped, &std::free);
+  ensure(size >= 0, "text that has a normal form");
+  return {mapped, mapped + size};
+}
+
 TextNormalizer normal_form(unsigned options) {
-  return [options](std::string_view input) {
-    if (std::ranges::all_of(input, [](unsigned char c) { return c < 0x80; }))
-      return std::string(input);
-    utf8proc_uint8_t* mapped = nullptr;
-    const utf8proc_ssize_t size =
-        utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(input.data()), std::ssize(input),
-                     &mapped, static_cast<utf8proc_option_t>(options | UTF8PROC_STABLE));
-    const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(mapped, &std::free);
-    ensure(size >= 0, "text that has a normal form");
-    return std::string(mapped, mapped + size);
+  return [options, too_new = too_new_to_normalize()](std::string_view input) {
+    std::string result;
+    const char* done = input.begin();
+    for (const std::string_view kept : too_new.find_all(input)) {
+      result.append(with_utf8proc({done, kept.begin()}, options)).append(kept);
+      done = kept.end();
+    }
+    return result + with_utf8proc({done, input.end()}, options);
   };
 }
 
@@ -77,14 +88,14 @@ std::string set_ideographs_apart(std::string_view input) {
 Normalizers bert_normalizers(const TokenizerJson& spec) {
   Normalizers steps;
   if (member_or(spec, "clean_text", true)) {
-    steps.push_back(replacing(R"((?![\t\n\r])[\p{Cc}\p{Cf}\p{Co}\x{fffd}])", ""));
+    steps.push_back(replacing(old_invisibles(), ""));
     steps.push_back(replacing(R"([^\S ])", " "));
   }
   if (member_or(spec, "handle_chinese_chars", true)) steps.emplace_back(set_ideographs_apart);
   const bool lowers = member_or(spec, "lowercase", true);
   if (member_or(spec, "strip_accents", lowers)) {
     steps.push_back(normal_form(UTF8PROC_DECOMPOSE));
-    steps.push_back(replacing(R"(\p{Mn})", ""));
+    steps.push_back(replacing(old_nonspacing_marks(), ""));
   }
   if (lowers) steps.emplace_back(lower_characters);
   return steps;
@@ -111,7 +122,7 @@ Normalizers normalizers_of(const TokenizerJson& spec) {
   if (type == "NFKC") return {normal_form(UTF8PROC_COMPOSE | UTF8PROC_COMPAT)};
   if (type == "NFKD") return {normal_form(UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT)};
   if (type == "Lowercase") return {lower_characters};
-  if (type == "StripAccents") return {replacing(R"(\p{M})", "")};
+  if (type == "StripAccents") return {replacing(old_marks(), "")};
   if (type == "ByteLevel") return {byte_level_spelling};
   if (type == "Prepend") return {prepending(spec.at("prepend").get<std::string>())};
   if (type == "Strip")

@@ -17,13 +17,15 @@ std::string pcre_message(int code) {
   return reinterpret_cast<const char*>(words.data());
 }
 
-/// PCRE2's own \s also takes U+180E, and its \w lacks some marks.
+/// PCRE2's own \s also takes U+180E, and its \w lacks some marks. Outside a class, Oniguruma's
+/// \w also takes the superscripts and fractions of Latin-1.
 std::string pcre_escape(char letter, bool in_class) {
   const std::string word = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})";
   if (letter == 's') return R"(\p{White_Space})";
   if (letter == 'S') return R"(\P{White_Space})";
-  if (letter == 'w') return in_class ? word : "[" + word + "]";
-  if (letter == 'W' && !in_class) return "[^" + word + "]";
+  const std::string lone_word = word + R"(\xb2\xb3\xb9\xbc-\xbe)";
+  if (letter == 'w') return in_class ? word : "[" + lone_word + "]";
+  if (letter == 'W' && !in_class) return "[^" + lone_word + "]";
   return {'\\', letter};
 }
 

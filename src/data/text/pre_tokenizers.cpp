@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "data/text/components.h"
+#include "data/text/old_unicode.h"
 #include "data/text/unicode.h"
 
 namespace onnxtune::data {
@@ -99,14 +100,13 @@ PreTokenizers metaspace_steps(const TokenizerJson& spec) {
 
 PreTokenizers pre_tokenizers_of(const TokenizerJson& spec) {
   using enum Delimiters;
-  constexpr std::string_view kPunctuation = R"([\p{P}$+<=>^`|~])";
   const auto type = spec.at("type").get<std::string>();
   if (type == "ByteLevel") return byte_level_steps(spec);
   if (type == "Metaspace") return metaspace_steps(spec);
   if (type == "WhitespaceSplit") return {splitting(R"(\s)", kRemoved)};
-  if (type == "Punctuation") return {splitting(kPunctuation, delimiters_from(spec))};
+  if (type == "Punctuation") return {splitting(old_punctuation(), delimiters_from(spec))};
   if (type == "BertPreTokenizer")
-    return {splitting(R"(\s)", kRemoved), splitting(kPunctuation, kIsolated)};
+    return {splitting(R"(\s)", kRemoved), splitting(old_punctuation(), kIsolated)};
   if (type == "Whitespace") {
     return {splitting(R"([\w\p{Join_Control}]+|[^\w\p{Join_Control}\s]+)", kRemoved,
                       /*inverted=*/true)};

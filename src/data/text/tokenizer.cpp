@@ -119,6 +119,8 @@ struct Tokenizer::Stages {
 };
 
 Tokenizer::Tokenizer(std::string_view json) {
+  if (json.starts_with("version https://git-lfs"))
+    throw input_error("is a Git LFS pointer, not a tokenizer; run `git lfs pull` and try again");
   try {
     stages_ = std::make_shared<const Stages>(TokenizerJson::parse(json));
   } catch (const TokenizerJson::exception& error) {
