@@ -126,6 +126,17 @@ std::vector<std::string> values_of(const TextRecord& record) {
   return {std::from_range, std::views::transform(record.cells, &TextCell::value)};
 }
 
+/// pandas calls columns without a name 0, 1 and so on, and its index nothing.
+bool are_column_numbers(std::span<const std::string> titles) {
+  if (titles.front().empty()) titles = titles.subspan(1);
+  return std::ranges::equal(titles, indices(titles.size()), {}, {},
+                            [](size_t number) { return std::to_string(number); });
+}
+
+bool is_too_long_for_a_title(std::string_view value) {
+  return value.size() > 40 || std::ranges::count(trim(value), ' ') > 2;
+}
+
 }  // namespace
 
 bool is_header(const TextRecord& record, const TextOptions& options) {
@@ -145,20 +156,46 @@ bool starts_with_text_header(std::string_view contents) {
   return texts == 2 || (texts == 1 && titled_label_column(titles));
 }
 
-bool stands_over_numbers(std::span<const TextRecord> records) {
+bool repeats_below(std::span<const TextRecord> records) {
   const std::vector<std::string> first = values_of(records.front());
+  const std::vector<size_t> texts = titled_text_columns(first);
+  if (texts.size() != 1 || titled_label_column(first)) return false;
+  const size_t column = texts.front();
+  const size_t repeats = std::ranges::count_if(records, [&](const TextRecord& record) {
+    return column < record.cells.size() && record.cells[column].value == first[column] &&
+           values_of(record) != first;
+  });
+  return repeats * 100 > records.size();
+}
+
+bool differs_like_a_header(std::span<const TextRecord> records) {
+  const std::vector<std::string> first = values_of(records.front());
+  if (are_column_numbers(first)) return true;
+  if (std::ranges::any_of(first, is_too_long_for_a_title)) return false;
+  bool all_are_new_words = true;
+  bool has_word_over_phrases = false;
   for (size_t column = 0; column < first.size(); ++column) {
+    const std::string_view title = trim(first[column]);
+    if (title.empty()) continue;
     size_t numbers = 0;
+    size_t phrases = 0;
     bool recurs = false;
     for (const TextRecord& record : records.subspan(1)) {
       if (column >= record.cells.size()) continue;
-      if (real_number(record.cells[column].value)) ++numbers;
-      recurs = recurs || record.cells[column].value == first[column];
+      const std::string_view value = trim(record.cells[column].value);
+      if (real_number(value)) ++numbers;
+      if (value.contains(' ')) ++phrases;
+      recurs = recurs || value == title;
     }
-    if (recurs || trim(first[column]).empty() || real_number(first[column])) continue;
-    if (numbers * 2 >= records.size() || titled_label_column(first) == column) return true;
+    if (recurs || real_number(title)) {
+      all_are_new_words = false;
+    } else if (numbers * 2 >= records.size() || titled_label_column(first) == column) {
+      return true;
+    } else if (!title.contains(' ') && phrases * 2 >= records.size()) {
+      has_word_over_phrases = true;
+    }
   }
-  return false;
+  return all_are_new_words && has_word_over_phrases;
 }
 
 std::vector<size_t> text_columns(const TextTable& table, const TextOptions& options) {

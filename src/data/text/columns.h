@@ -15,9 +15,11 @@ namespace onnxtune::data {
 bool is_header(const TextRecord& record, const TextOptions& options);
 /// Likewise for the first line, before its separator is known.
 bool starts_with_text_header(std::string_view contents);
-/// Whether the first record has a word in a column where all others have numbers, or a usual title
-/// for labels that no other has.
-bool stands_over_numbers(std::span<const TextRecord> records);
+/// Whether the first record's titles are only values, as "comment" may be a class.
+bool repeats_below(std::span<const TextRecord> records);
+/// For titles that are not usual: whether the first record has no sentence, and has a word where
+/// the others have numbers or sentences.
+bool differs_like_a_header(std::span<const TextRecord> records);
 
 /// One, or the two of a pair. Throws InputError if that is not clear.
 std::vector<size_t> text_columns(const TextTable& table, const TextOptions& options);

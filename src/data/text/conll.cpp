@@ -9,6 +9,7 @@ namespace onnxtune::data {
 namespace {
 
 constexpr std::string_view kDocumentStart = "-DOCSTART-";
+constexpr size_t kConlluColumns = 10;
 
 bool is_entity_tag(std::string_view field) {
   return field == "O" ||
@@ -29,6 +30,27 @@ std::vector<std::string> conll_fields(std::string_view line) {
 /// "#" is also a word, which then has a tag.
 bool is_conll_comment(std::string_view line, std::span<const std::string> fields) {
   return (line.starts_with("# ") || line == "#") && !is_entity_tag(fields.back());
+}
+
+/// Ten columns, of which the first is the word's number: 1, or 1-2 and 1.1 for what is no word.
+bool is_conllu_row(std::span<const std::string> fields) {
+  return fields.size() == kConlluColumns &&
+         fields.front().find_first_not_of("0123456789.-") == std::string::npos;
+}
+
+bool numbers_its_words(const TextRecord& sentence) {
+  const auto& first = sentence.cells.front().items;
+  size_t next = 1;
+  return first && std::ranges::all_of(*first, [&](const std::string& field) {
+           return parse_number<size_t>(field) == next++;
+         });
+}
+
+void name_conll_columns(TextTable& table) {
+  table.titles.resize(std::max<size_t>(table.width(), 1));
+  const bool numbered = table.width() > 2 && std::ranges::all_of(table.records, numbers_its_words);
+  table.titles[numbered && table.width() == kConlluColumns ? 3 : table.titles.size() - 1] = "tags";
+  table.titles[numbered ? 1 : 0] = "tokens";
 }
 
 }  // namespace
@@ -68,6 +90,7 @@ TextTable read_conll(std::string_view contents) {
     }
     const bool is_first = columns.empty() || columns.front().empty();
     if (is_first && is_conll_comment(line, fields)) continue;
+    if (is_conllu_row(fields) && !parse_number<size_t>(fields.front())) continue;
     if (columns.empty()) columns.resize(fields.size());
     if (fields.size() != columns.size()) {
       throw input_error("line {}: has {}, and the words before it have {}", number,
@@ -77,9 +100,7 @@ TextTable read_conll(std::string_view contents) {
     for (size_t i = 0; i < fields.size(); ++i) columns[i].push_back(fields[i]);
   }
   end_sentence();
-  table.titles.resize(std::max<size_t>(columns.size(), 1));
-  table.titles.back() = "tags";
-  table.titles.front() = "tokens";
+  name_conll_columns(table);
   return table;
 }
 

@@ -47,7 +47,8 @@ std::vector<std::string> texts_of(const TextRecord& record, std::span<const size
   std::vector<std::string> texts;
   for (const size_t column : columns) {
     const TextCell& cell = record.cells[column];
-    if (are_words && cell.items) return *cell.items;
+    if (are_words && cell.items)
+      return std::ranges::all_of(*cell.items, &std::string::empty) ? texts : *cell.items;
     if (cell.items || (are_words && !cell.value.empty()))
       throw input_error("a text must be a string, or in every record one list of words");
     if (without_leading_space(cell.value).empty()) return {};
@@ -118,7 +119,8 @@ Corpus read_corpus(const TextTable& table, const TextRequest& request, const Mod
   }
   // Even labels that are not used say how a pair is fed, so that every command feeds it alike.
   const LabelKind kind = kind_of_labels(table, labels, are_words, config);
-  Corpus corpus{.form = are_words ? TextForm::kWords : TextForm::kSingle};
+  Corpus corpus{.form = are_words ? TextForm::kWords : TextForm::kSingle,
+                .warnings = table.warnings};
   if (is_pair) {
     const bool is_classified = kind == LabelKind::kClasses || kind == LabelKind::kClassSets;
     corpus.form =

@@ -126,22 +126,33 @@ TextRecords scan_records(std::string_view contents, char separator) {
   return records;
 }
 
-/// Takes off the header, and the titles and comments above the data.
+/// Takes off the header, the titles above the data, and the header's repeats in joined files.
 void find_header(TextTable& table, const TextOptions& options) {
   constexpr size_t kMostTitleRows = 10;
   TextRecords& records = table.records;
   const auto head = std::span(records).first(std::min(records.size(), kMostTitleRows));
+  const auto from = [&](auto row) { return std::span(records).subspan(row - head.begin()); };
   auto first = std::ranges::find_if(head, [&](auto& row) { return is_header(row, options); });
-  bool has_header = first != head.end();
+  bool has_header = first != head.end() && !repeats_below(from(first));
   if (!has_header) {
     first = std::ranges::find_if(head, [](auto& row) { return filled_width(row) > 1; });
     if (first == head.end()) return;
-    has_header = stands_over_numbers(std::span(records).subspan(first - head.begin()));
+    has_header = differs_like_a_header(from(first));
+    if (has_header) {
+      table.warnings.push_back(text("line {} is taken for a header", first->line));
+    } else if (first != head.begin()) {
+      table.warnings.push_back(text("what is above line {} is taken for a title", first->line));
+    }
   }
   if (has_header) {
     for (const TextCell& cell : (first++)->cells) table.titles.emplace_back(trim(cell.value));
   }
   records.erase(records.begin(), records.begin() + (first - head.begin()));
+  if (table.titles.size() < 2) return;
+  std::erase_if(records, [&](const TextRecord& record) {
+    return std::ranges::equal(record.cells, table.titles, {},
+                              [](const TextCell& cell) { return trim(cell.value); });
+  });
 }
 
 void make_rectangular(TextTable& table, char separator) {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <ranges>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -44,23 +43,46 @@ void add_json_record(TextTable& table, size_t line, const Json& entry) {
   }
 }
 
+/// Up to the end of the line; or, as jq indents a record, from a lone brace to its match.
+std::string_view first_json_record(std::string_view rest) {
+  const size_t brace = rest.starts_with("{\n") ? rest.find("\n}") : std::string_view::npos;
+  return rest.substr(0, rest.find('\n', brace == std::string_view::npos ? 0 : brace + 1));
+}
+
+/// pandas' default, or a dict of lists. It would pass for one text that is cut into words.
+bool holds_whole_columns(const Json& entry) {
+  return entry.is_object() && !entry.contains("tokens") && !entry.contains("words") &&
+         std::ranges::all_of(entry, [](const Json& value) { return value.is_structured(); });
+}
+
+void add_json_lines(TextTable& table, std::string_view contents) {
+  size_t line = 1;
+  for (std::string_view rest = contents; !rest.empty();) {
+    const std::string record(first_json_record(rest));
+    if (!trim(record).empty()) {
+      const Json entry = about(text("line {}", line), [&] { return parse_json(record); });
+      if (trim(record).size() == trim(contents).size() && holds_whole_columns(entry)) {
+        throw input_error(
+            R"(holds whole columns; save a record for each text, as orient="records" does)");
+      }
+      add_json_record(table, line, entry);
+    }
+    line += std::ranges::count(record, '\n') + 1;
+    rest.remove_prefix(std::min(record.size() + 1, rest.size()));
+  }
+}
+
 }  // namespace
 
 TextTable read_json_records(std::string_view contents) {
   TextTable table;
-  size_t number = 0;
   if (trim(contents).starts_with('[')) {
+    size_t number = 0;
     table.unit = "entry";
     for (const Json& entry : parse_json(std::string(contents)))
       add_json_record(table, ++number, entry);
   } else {
-    for (const auto part : std::views::split(contents, '\n')) {
-      const std::string line(trim(std::string_view(part)));
-      ++number;
-      if (line.empty()) continue;
-      add_json_record(table, number,
-                      about(text("line {}", number), [&] { return parse_json(line); }));
-    }
+    add_json_lines(table, contents);
   }
   for (TextRecord& record : table.records) record.cells.resize(table.titles.size());
   return table;

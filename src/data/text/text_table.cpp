@@ -49,7 +49,7 @@ TextTable read_any_kind(std::string_view contents, std::string_view extension,
   };
   if (is_named({".json", ".jsonl", ".ndjson"}) || holds_json_records(contents))
     return read_json_records(contents);
-  if (is_named({".conll", ".iob", ".iob2", ".bio"}) || looks_like_conll(contents))
+  if (is_named({".conll", ".conllu", ".iob", ".iob2", ".bio"}) || looks_like_conll(contents))
     return read_conll(contents);
 
   std::optional<TextTable> table = read_delimited(contents, "\t", options);

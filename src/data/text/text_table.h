@@ -27,7 +27,8 @@ struct TextRecord {
 struct TextTable {
   std::vector<std::string> titles;  ///< Empty without a header.
   std::vector<TextRecord> records;
-  std::string_view unit = "line";  ///< What TextRecord::line counts.
+  std::string_view unit = "line";     ///< What TextRecord::line counts.
+  std::vector<std::string> warnings;  ///< Of rows that were left out on a guess.
 
   size_t width() const { return records.empty() ? 0 : records.front().cells.size(); }
   /// "line 3".
@@ -47,13 +48,13 @@ std::optional<TextTable> read_delimited(std::string_view contents, std::string_v
 /// As CSV, in which a comma is text.
 TextTable read_one_column(std::string_view contents, const TextOptions& options);
 
-/// Records on lines of their own, or a list of records or of strings.
+/// Records that start on lines of their own, or a list of records or of strings.
 TextTable read_json_records(std::string_view contents);
 
 /// Whether most lines are a word and, last, a tag such as O or B-PER.
 bool looks_like_conll(std::string_view contents);
-/// A record for each sentence, with a list for each column. The first is called "tokens", and the
-/// last "tags".
+/// A record for each sentence, with a list for each column. The words are called "tokens", and
+/// the last column, or CoNLL-U's parts of speech, "tags".
 TextTable read_conll(std::string_view contents);
 
 }  // namespace onnxtune::data
