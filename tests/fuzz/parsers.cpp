@@ -1,5 +1,7 @@
 #include "fuzz/parsers.h"
 
+#include <array>
+
 #include "api/hub.h"
 #include "base/error.h"
 #include "base/indices.h"
@@ -11,6 +13,10 @@
 #include "data/image/image.h"
 #include "data/labels.h"
 #include "data/table.h"
+#include "data/text/components.h"
+#include "data/text/corpus.h"
+#include "data/text/tokenizer.h"
+#include "data/text/unicode.h"
 #include "engine/protocol.h"
 #include "engine/spec.h"
 #include "formats/plan_file.h"
@@ -84,6 +90,53 @@ bool parse_annotations(std::string_view input) {
   return true;
 }
 
+constexpr std::string_view kSampleText = "Ab  a\u0301b's 12,\n[MASK] \u4e2d\ufb01\U0001f600 ";
+
+/// The file, and after a zero byte, if there is one, a text.
+void tokenize(std::string_view input) {
+  const size_t end = std::min(input.find('\0'), input.size());
+  const data::Tokenizer tokenizer(input.substr(0, end));
+  const std::string own(input.substr(end));
+  tokenizer.encode_pair(kSampleText, own, {.max_tokens = 12, .keeps_end = own.size() % 2 == 1});
+  tokenizer.encode_words(std::array<std::string, 3>{"ab", "", own});
+}
+
+/// The pattern, and after a line break, if there is one, a text.
+void match_pattern(std::string_view input) {
+  require_utf8(input);
+  const size_t end = std::min(input.find('\n'), input.size());
+  const auto pattern = data::TextPattern::regex(input.substr(0, end));
+  for (const std::string_view subject : {kSampleText, input.substr(end)}) {
+    for (const std::string_view match : pattern.find_all(subject))
+      ensure(data::is_unicode(match), "a match of whole characters");
+  }
+}
+
+void parse_corpus(std::string_view contents, std::string_view extension) {
+  const data::TextTable table = data::read_text_table(std::string(contents), extension, {});
+  data::ModelConfig config{.multi_label = contents.contains("labels")};
+  if (!contents.contains("LABEL_")) config.class_names = {"O", "B-PER", "I-PER"};
+  ensure(!data::read_corpus(table, {}, config).samples.empty(), "a sample in every corpus");
+}
+
+/// The second byte names the kind of file.
+bool parse_text(std::string_view input) {
+  if (input.empty()) return false;
+  const std::string_view contents = input.substr(1);
+  switch (input.front()) {
+    case 'k': tokenize(contents); break;
+    case 'r': match_pattern(contents); break;
+    case 'm': data::precompiled_normalizer(std::string(contents))(kSampleText); break;
+    case 'p': parse_corpus(contents, ".txt"); break;
+    case 'c': parse_corpus(contents, ".csv"); break;
+    case 't': parse_corpus(contents, ".tsv"); break;
+    case 'j': parse_corpus(contents, ".jsonl"); break;
+    case 'n': parse_corpus(contents, ".conll"); break;
+    default: return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool parse_any(std::string_view input) {
@@ -92,6 +145,7 @@ bool parse_any(std::string_view input) {
   try {
     switch (input.front()) {
       case 'A': return parse_annotations(input.substr(1));
+      case 'X': return parse_text(input.substr(1));
       case 'N': parse_label_array(contents); break;
       case 'T': parse_labels(input.substr(1)); break;
       case 'E': upright(data::blank_image(3, 2, 3), data::exif_orientation(input.substr(1))); break;
