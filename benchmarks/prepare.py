@@ -15,7 +15,7 @@ import numpy as np
 import timm
 import torch
 import transformers
-from cases import CASES, ROOT, SPLITS, add_places, model_path, open_session
+from cases import CASES, SPLITS, add_places, model_path, open_session
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 FORTUNES = Path("/usr/share/games/fortunes")
@@ -58,10 +58,14 @@ def sentences() -> list[str]:
 
 
 def write_text(lines: list[str], folder: Path, tokenizer: Path) -> None:
-    text = folder.with_suffix(".txt")
-    text.write_text("\n".join(lines))
-    script = ROOT / "examples/text/to_samples.py"
-    subprocess.run([sys.executable, script, tokenizer, text, folder], check=True)
+    """As arrays, because the peers read no text, and every tool must get the same feeds."""
+    encode = transformers.AutoTokenizer.from_pretrained(tokenizer)
+    folder.mkdir()
+    for number, line in enumerate(lines):
+        feed = encode(
+            line, truncation=True, max_length=128, return_token_type_ids=True, return_tensors="np"
+        )
+        np.savez(folder / f"{number:06}.npz", **feed)
 
 
 def write_speech(lines: list[str], folder: Path, model: Path) -> None:
@@ -101,7 +105,7 @@ def main() -> None:
     export_models(folder)
     for split, part in SPLITS.items():
         lines = sentences()[part]
-        write_text(lines, folder / f"text-{split}", folder / "tokenizer/tokenizer.json")
+        write_text(lines, folder / f"text-{split}", folder / "tokenizer")
         if shutil.which("espeak-ng") and shutil.which("sox"):
             write_speech(lines, folder / f"speech-{split}", model_path(CASES["silero"], args))
     folder.rename(args.prepared)
