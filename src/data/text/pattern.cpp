@@ -53,7 +53,9 @@ std::string in_pcre_syntax(std::string_view expression) {
       at += rest.find(":]") + 1;
     } else if (rest[0] == '[') {
       if (depth++ == 0) result += '[';
-    } else if (rest[0] != ']' || depth == 0 || --depth == 0) {
+    } else if (rest[0] == ']' && depth > 0) {
+      if (--depth == 0) result += ']';
+    } else {
       result += rest[0];
     }
   }

@@ -1,6 +1,7 @@
 #include "data/text/text_encoder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 
@@ -59,8 +60,8 @@ std::vector<TokenizedText> TextEncoder::rows_of(const TextSample& sample, TextFo
   }
   const size_t known = settings_.vocabulary_size.value_or(SIZE_MAX);
   for (const TokenizedText& row : rows) {
-    const auto beyond =
-        std::ranges::find_if(row.ids, [&](int64_t id) { return static_cast<size_t>(id) >= known; });
+    const auto beyond = std::ranges::find_if(
+        row.ids, [&](int64_t id) { return std::cmp_greater_equal(id, known); });
     if (beyond == row.ids.end()) continue;
     throw input_error("gives the id {}, and the model knows {}; is {} its tokenizer?", *beyond,
                       counted(known, "token"), settings_.files.front().string());

@@ -30,7 +30,8 @@ bool lists_array_files(std::string_view contents) {
 
 /// Tags, class sets and similarities belong to one sample, so a batch may hold no other.
 void fit_to_batch(Corpus& corpus, size_t rows) {
-  if (rows == (corpus.form == TextForm::kSplitPair ? 2 : 1)) return;
+  const size_t rows_of_one = corpus.form == TextForm::kSplitPair ? 2 : 1;
+  if (rows == rows_of_one) return;
   if (!corpus.samples.front().truth.empty()) {
     corpus.warnings.push_back(text(
         "the labels are not used: they need {} at a time, and the model's batch is fixed at {}",
