@@ -21,7 +21,7 @@ MPI_MODULE := $(DESTDIR)$(INSTALLED)/lib/onnxtune/libonnxtune_mpi.so
 VERSION := $(word 3,$(shell grep '^project' CMakeLists.txt))
 PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 
-.PHONY: build install package engines demo test sanitize fuzz bench bench-quick lint format clean
+.PHONY: build install package engines demo test simulate sanitize fuzz bench bench-detector bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli onnxtune
@@ -58,6 +58,9 @@ test: build/release/build.ninja $(JUDGE)/.ready $(RUNTIMES)/.ready engines
 	$(RUN) ctest --preset release
 	$(JUDGE)/bin/python -m pytest -q -rs -n 2 --dist loadgroup
 
+simulate: build
+	build/release/tests/unit_tests --gtest_also_run_disabled_tests --gtest_filter='*DISABLED_AreRare*'
+
 sanitize: build/sanitize/build.ninja
 	$(RUN) cmake --build --preset sanitize
 	$(RUN) ctest --preset sanitize
@@ -70,6 +73,9 @@ fuzz: build/fuzz/build.ninja
 
 bench: build $(PEERS)/.ready build/prepared
 	$(PEERS)/bin/python benchmarks/side_by_side.py $(BENCH_FLAGS)
+
+bench-detector: build $(PEERS)/.ready
+	$(PEERS)/bin/python benchmarks/detector.py $(BENCH_FLAGS)
 
 bench-quick: build $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/side_by_side.py --quick $(BENCH_FLAGS)

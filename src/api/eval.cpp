@@ -4,7 +4,6 @@
 #include "data/sample_options.h"
 #include "onnxtune/onnxtune.h"
 #include "report/summary.h"
-#include "tasks/label_check.h"
 
 namespace onnxtune::api {
 namespace {
@@ -26,11 +25,9 @@ class Evaluation {
   EvalResult result(const fs::path& data) const {
     EvalResult result{.data = {data, samples_.size(), samples_.hash()}, .confidence = confidence()};
     const diffing::MatrixCell first = run(0);
-    result.results.push_back(measure(first));
-    for (size_t i = 1; i < setup_.models().size(); ++i) {
-      const diffing::MatrixCell cell = run(i);
-      add_drops(result.results.emplace_back(measure(cell)), first, cell);
-    }
+    result.results.push_back(figures_of(compare(first, first)));
+    for (size_t i = 1; i < setup_.models().size(); ++i)
+      result.results.push_back(beside(result.results.front(), first, run(i)));
     return result;
   }
 
@@ -59,46 +56,69 @@ class Evaluation {
     return cell;
   }
 
-  /// By itself, so that its figures do not depend on which models stand beside it.
-  results::EvaluatedModel measure(const diffing::MatrixCell& cell) const {
-    const diffing::Agreement own = compare(cell, cell);
-    const diffing::DiffModel& model = *cell.model;
-    const tasks::Scorer scorer(own.task);
+  /// Of the second of the two.
+  results::EvaluatedModel figures_of(const diffing::Agreement& pair) const {
+    const diffing::DiffModel& model = *pair.second->model;
+    if (const std::string& problem = pair.task.label_problem.reason; !problem.empty())
+      throw input_error("{}: cannot be measured by these labels: {}", model.name, problem);
+    const tasks::Scorer scorer(pair.task);
     results::EvaluatedModel result{.name = model.name,
                                    .path = model.options.path,
                                    .hash = model.hash,
-                                   .engine = engine_result(*cell.engine),
-                                   .scoring = scoring_result(own.task),
-                                   .classes = classes_result(scorer.by_class(own.scores))};
-    for (const auto& [name, figure] : scorer.own_figures(own.scores, confidence()))
+                                   .engine = engine_result(*pair.second->engine),
+                                   .scoring = scoring_result(pair.task),
+                                   .classes = classes_result(scorer.by_class(pair.scores))};
+    for (const auto& [name, figure] : scorer.own_figures(pair.scores, confidence()))
       result.metrics.set(name, figure_result(figure));
-    if (const std::string& problem = own.task.label_problem.reason; !problem.empty())
-      throw input_error("{}: cannot be measured by these labels: {}", model.name, problem);
     if (result.metrics.empty()) {
       throw input_error(
           "{}: eval needs samples with labels for its outputs; give @labels, or compare models "
           "without them with diff",
           model.name);
     }
-    warn_of_labels(own.task, context_->warnings);
+    for (const MetricInfo& info : metric_infos()) {
+      if (pair.first != pair.second && result.metrics.contains(info.drop_in))
+        result.drops.set(info.drop_in, figure_result(pair.fidelity.intervals.at(info.name)));
+    }
     return result;
   }
 
-  void add_drops(results::EvaluatedModel& result, const diffing::MatrixCell& first,
-                 const diffing::MatrixCell& cell) const {
+  /// Nothing if its outputs cannot be read as the first's are.
+  std::optional<results::EvaluatedModel> paired(const diffing::MatrixCell& first,
+                                                const diffing::MatrixCell& cell) const {
     try {
       const diffing::Agreement pair = compare(first, cell);
-      if (!pair.bridge.mismatches().empty()) throw InputError(pair.bridge.mismatches().front());
-      for (const MetricInfo& info : metric_infos()) {
-        const auto drop = pair.fidelity.intervals.find(info.name);
-        if (drop != pair.fidelity.intervals.end() && result.metrics.contains(info.drop_in))
-          result.drops.set(info.drop_in, figure_result(drop->second));
-      }
-      result.classes = classes_result(tasks::Scorer(pair.task).by_class(pair.scores));
-    } catch (const InputError& error) {
-      context_->warnings.warn(text("{} has no paired drop from {}, as their outputs differ: {}",
-                                   cell.model->name, first.model->name, error.what()));
+      if (pair.bridge.mismatches().empty()) return figures_of(pair);
+    } catch (const InputError&) {
+      return std::nullopt;
     }
+    return std::nullopt;
+  }
+
+  /// A model is read by itself, as it may be of another family. One that makes no sense alone, as
+  /// after a ruinous conversion, is read as the first.
+  results::EvaluatedModel beside(const results::EvaluatedModel& reference,
+                                 const diffing::MatrixCell& first,
+                                 const diffing::MatrixCell& cell) const {
+    const diffing::Agreement alone = compare(cell, cell);
+    const std::vector<std::string> names =
+        data::read_model_config(setup_.data_options().model_config).class_names;
+    if (const std::vector<std::string>& own = alone.task.class_names;
+        alone.task.classifier.output && own != names && std::ranges::is_permutation(own, names)) {
+      throw input_error("{}: has the classes of {} in another order; evaluate it alone",
+                        cell.model->name, reference.name);
+    }
+    const std::optional<results::EvaluatedModel> as_first = paired(first, cell);
+    if (as_first && !alone.task.labelled) return *as_first;
+    results::EvaluatedModel result = figures_of(alone);
+    const auto is_same = [&](const auto& entry) {
+      return as_first && as_first->metrics.contains(entry.first) &&
+             as_first->metrics[entry.first].value == entry.second.value;
+    };
+    if (as_first && std::ranges::all_of(result.metrics, is_same)) return *as_first;
+    context_->warnings.warn(
+        text("{} has no paired drop, as it is not read as {} is", result.name, reference.name));
+    return result;
   }
 
   exec::Context* context_;

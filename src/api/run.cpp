@@ -80,7 +80,7 @@ void check_fixed_shapes(const std::string& name, const Tensors& feed, const Sign
 /// Test sets hold no sequences or maps, and a packed one must not pass for a tensor there.
 Tensors without_containers(Tensors outputs, std::span<const ValueInfo> declared) {
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (declared[i].is_container()) outputs[i] = {};
+    if (declared[i].is_container) outputs[i] = {};
   }
   return outputs;
 }

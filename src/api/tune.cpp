@@ -16,7 +16,7 @@ namespace {
 /// Why the run has failed; empty if it has not. A failure also withdraws a `fastest` that is only
 /// the float model.
 std::string failure_of(tuning::Findings& findings, const TuneOptions& options,
-                       const tuning::Goal& goal, tasks::SampleCount held_out, bool stopped) {
+                       const tuning::Goal& goal, const tasks::SampleCount& held_out, bool stopped) {
   const std::string subject = text("{}: ", options.model.string());
   for (const tuning::Picked& picked : findings.picks) {
     if (picked.shipped) continue;

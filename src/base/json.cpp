@@ -14,7 +14,8 @@ constexpr int kMaxDepth = 64;
 Json parse_json(const std::string& contents, RepeatedKeys repeated) {
   std::vector<std::set<std::string>> keys;  // Of each object that is open.
   try {
-    return Json::parse(
+    // With a callback, each object costs a pass over its list, so this one keeps no object.
+    std::ignore = Json::parse(
         contents,
         [&](int depth, Json::parse_event_t event, const Json& value) {
           if (event == Json::parse_event_t::object_start) keys.emplace_back();
@@ -23,9 +24,10 @@ Json parse_json(const std::string& contents, RepeatedKeys repeated) {
               !keys.back().insert(value.get<std::string>()).second)
             throw input_error("sets '{}' twice", value.get<std::string>());
           if (depth > kMaxDepth) throw input_error("is nested more than {} deep", kMaxDepth);
-          return true;
+          return event != Json::parse_event_t::object_end;
         },
         /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    return Json::parse(contents, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view reason = error.what();
     throw input_error("is not valid JSON: {}", reason.substr(reason.find(' ') + 1, 200));

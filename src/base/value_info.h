@@ -32,9 +32,8 @@ struct ValueInfo {
   std::optional<std::vector<Dim>> dims;      ///< Nothing if even the rank is unknown.
   std::string extras;                        ///< The fields that we do not model, still encoded.
   std::optional<Quantization> quantization;  ///< Only in a Signature.
+  bool is_container = false;  ///< It is declared as a sequence, a map or an optional value.
 
-  /// Whether it is declared as a sequence, a map or an optional value.
-  bool is_container() const { return type == DataType::kUndefined && !extras.empty(); }
   bool allows(const Shape& shape) const;
   /// Whether the rank and every size are known.
   bool is_fixed() const;

@@ -125,7 +125,9 @@ Tensors Dataset::fields(size_t sample) const {
   if (!cache_->has(sample)) {
     const Tensors read = known.entry.read();
     if (hash_of(sample, read) != known.hash)
-      throw input_error("{}: is not the same on every rank", known.example.name);
+      throw input_error(
+          "{}: is not the same on every rank; give every rank the same command and files",
+          known.example.name);
     cache_->put(sample, read);
   }
   return cache_->get(sample);

@@ -116,7 +116,8 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
     digests[sample] = {};
   }
   if (!repeats.empty())
-    warnings.warn(text("skipped {} that repeat others: {}", counted(repeats.size(), "sample"),
+    warnings.warn(text("skipped {} that {}: {}", counted(repeats.size(), "sample"),
+                       repeats.size() == 1 ? "repeats another" : "repeat others",
                        join_some(repeats, 3)));
   if (independent) {
     splits_ = split(std::move(given), seed);

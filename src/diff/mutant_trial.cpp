@@ -14,7 +14,7 @@ std::string_view to_string(Fate fate) {
 MutantTrial::MutantTrial(const DiffModel& original, std::span<const DiffEngine> engines,
                          const BridgedDataset& samples, const tasks::TaskHints& hints,
                          exec::Executor& executor, exec::Warnings& warnings)
-    : samples_(&samples), executor_(&executor), judging_{hints} {
+    : samples_(&samples), executor_(&executor), judging_{hints, tasks::AtChance::kRefused} {
   std::vector<std::string> failures;
   for (const DiffEngine& engine : engines) {
     MatrixCell cell = run_cell(original, 0, engine, samples, 1, executor);

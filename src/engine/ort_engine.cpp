@@ -88,7 +88,7 @@ Tensor adopt_packed(Ort::Value value, const Tensors& feed) {
 std::set<std::string> untyped_outputs(const graph::Graph& graph) {
   std::set<std::string> names;
   for (const ValueInfo& output : graph.outputs) {
-    if (output.type == DataType::kUndefined && !output.is_container()) names.insert(output.name);
+    if (output.type == DataType::kUndefined && !output.is_container) names.insert(output.name);
   }
   return names;
 }

@@ -105,7 +105,7 @@ std::vector<Cut> find_cuts(const graph::Model& model, std::span<const size_t> po
       const Tensor& value = values.at(name);
       // An output that is a sequence comes packed in a tensor, which no node can read.
       const auto output = std::ranges::find(model.graph.outputs, name, &ValueInfo::name);
-      const bool packed = output != model.graph.outputs.end() && output->is_container();
+      const bool packed = output != model.graph.outputs.end() && output->is_container;
       cut.push_back({.name = name,
                      .type = packed ? DataType::kUndefined : value.type(),
                      .dims = std::vector<Dim>(value.rank())});

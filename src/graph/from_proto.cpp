@@ -26,6 +26,8 @@ ValueInfo read_value_info(onnx::ValueInfoProto& proto) {
     }
     proto.mutable_type()->clear_tensor_type();
   }
+  const onnx::TypeProto& type = proto.type();
+  info.is_container = type.has_sequence_type() || type.has_map_type() || type.has_optional_type();
   proto.clear_name();
   info.extras = proto.SerializeAsString();
   return info;

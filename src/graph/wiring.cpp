@@ -109,7 +109,7 @@ Model extract(const Model& model, const std::vector<ValueInfo>& inputs,
   for (const std::string& name : outputs) {
     // An engine only gives the sequences and maps that are declared.
     const auto declared = std::ranges::find(model.graph.outputs, name, &ValueInfo::name);
-    const bool is_container = declared != model.graph.outputs.end() && declared->is_container();
+    const bool is_container = declared != model.graph.outputs.end() && declared->is_container;
     part.graph.outputs.push_back(is_container ? *declared : ValueInfo{.name = name});
   }
 

@@ -29,7 +29,7 @@ OptionField limit_field(Unit unit, std::function<std::optional<double>()> get,
 
 /// Each use of the option gives one NAME=VALUE. A name may hold '=' itself.
 template <typename Map, typename Parse, typename Spell>
-OptionField keyed_field(Map& values, std::string example, Parse parse, Spell spell) {
+OptionField keyed_field(Map& values, const std::string& example, Parse parse, Spell spell) {
   const auto set = [&values, example, parse](const std::string& word) {
     const size_t sign = word.rfind('=');
     if (sign == std::string::npos || sign == 0)

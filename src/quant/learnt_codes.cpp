@@ -31,7 +31,7 @@ Tensor quantized_by(const WeightUse& use, const graph::Model& model) {
 
 Tensor learnt_codes(const Layer& layer, const graph::Model& model) {
   if (!std::ranges::all_of(layer.uses, &WeightUse::quantizes)) return {};
-  const Tensor codes = quantized_by(layer.uses.front(), model);
+  Tensor codes = quantized_by(layer.uses.front(), model);
   for (const WeightUse& use : std::span(layer.uses).subspan(1)) {
     const Tensor other = quantized_by(use, model);
     if (other.type() != codes.type() || other.bytes() != codes.bytes()) return {};

@@ -128,7 +128,7 @@ void describe_learnt_layer(Layer& layer, const Network& network) {
   if (!reader) return;
   const auto& [node, slot] = *reader;
   layer.op = node->op;
-  layer.id = slot == (node->is("Gather") ? 0 : 1) ? node->name : text("{}.{}", node->name, slot);
+  layer.id = slot == (node->is("Gather") ? 0U : 1U) ? node->name : text("{}.{}", node->name, slot);
   layer.paths.push_back(node->name);
   layer.kept = layer.kept || network.kept.contains(node->name);
 }

@@ -10,36 +10,23 @@ namespace onnxtune::reporting {
 namespace {
 
 constexpr size_t kClassesShown = 8;
-/// Two boxes of one class are the same object from this overlap up.
-constexpr double kSameObject = 0.5;
 
 Markup jpeg_html(const std::string& base64) {
   return tag("img", {{"alt", ""}, {"src", "data:image/jpeg;base64," + base64}});
 }
 
-bool is_same_object(const results::DrawnBox& a, const results::DrawnBox& b) {
-  const auto area = [](const results::DrawnBox& box) {
-    return std::max(0.0, box.right - box.left) * std::max(0.0, box.bottom - box.top);
-  };
-  const double shared = area({std::max(a.left, b.left), std::max(a.top, b.top),
-                              std::min(a.right, b.right), std::min(a.bottom, b.bottom)});
-  return a.name == b.name && shared >= kSameObject * (area(a) + area(b) - shared);
-}
-
 /// Those that the other side lacks stand out, and have their names.
-Markup boxes_html(const std::vector<results::DrawnBox>& boxes,
-                  const std::vector<results::DrawnBox>& others) {
+Markup boxes_html(const std::vector<results::DrawnBox>& boxes) {
   Markup drawn;
   for (const results::DrawnBox& box : boxes) {
-    const bool shared = std::ranges::any_of(others, std::bind_front(is_same_object, box));
     const std::string name = text("{} {:.2f}", box.name, box.score);
     drawn += tag("span",
-                 {{"class", shared ? "box" : "box changed"},
+                 {{"class", box.matched ? "box" : "box changed"},
                   {"title", name},
                   {"style", text("left:{:.1f}%;top:{:.1f}%;width:{:.1f}%;height:{:.1f}%",
                                  box.left * 100, box.top * 100, (box.right - box.left) * 100,
                                  (box.bottom - box.top) * 100)}},
-                 shared ? Markup() : element("i", name));
+                 box.matched ? Markup() : element("i", name));
   }
   return drawn;
 }
@@ -56,8 +43,8 @@ std::optional<Markup> both_sides_html(const results::ChangedSample& sample,
   if (view.reference_mask && view.mask)
     return side(sides.reference, *view.reference_mask, {}) + side(sides.model, *view.mask, {});
   if (!sample.thumbnail || !view.has_boxes()) return std::nullopt;
-  return side(sides.reference, *sample.thumbnail, boxes_html(view.reference_boxes, view.boxes)) +
-         side(sides.model, *sample.thumbnail, boxes_html(view.boxes, view.reference_boxes));
+  return side(sides.reference, *sample.thumbnail, boxes_html(view.reference_boxes)) +
+         side(sides.model, *sample.thumbnail, boxes_html(view.boxes));
 }
 
 Markup words_html(const std::vector<results::TaggedWord>& words) {
@@ -65,7 +52,8 @@ Markup words_html(const std::vector<results::TaggedWord>& words) {
   for (const auto& [word, before, after, label] : words) {
     const std::string title = label.empty() ? "" : "labelled " + label;
     if (before != after) {
-      line += tag("mark", {{"title", title}}, word + element("sub", before + " → " + after));
+      line +=
+          tag("mark", {{"title", title}}, word + element("sub", text("{} → {}", before, after)));
     } else {
       line += before == "O" ? Markup(word)
                             : tag("u", {{"title", title}}, word) + element("sub", before);
@@ -138,8 +126,8 @@ Markup samples_html(const std::vector<results::ChangedSample>& samples,
     shown += sample_figure(sample, thumbnails, sides);
     has_boxes = has_boxes || (sample.view && sample.view->has_boxes());
   }
-  const Markup legend =
-      element("p.note", "A box in orange is one that the other side lacks, or is less sure of.");
+  const Markup legend = element(
+      "p.note", "A box in orange has no match on the other side, in its class, place and score.");
   return (has_boxes ? legend : Markup()) + element("div.samples", shown);
 }
 

@@ -119,6 +119,11 @@ std::vector<ClassSet> decided_classes(const Classifier& classifier, const Tensor
   return decided;
 }
 
+bool is_multi_hot(std::span<const int64_t> labels, size_t classes) {
+  return classes > 1 && !labels.empty() && labels.size() % classes == 0 &&
+         std::ranges::all_of(labels, [](int64_t label) { return label == 0 || label == 1; });
+}
+
 std::vector<ClassSet> labelled_classes(const Task& task, const data::Example& example) {
   std::vector<ClassSet> all;
   if (example.truth.contains(data::kClassSetField)) {
@@ -126,8 +131,16 @@ std::vector<ClassSet> labelled_classes(const Task& task, const data::Example& ex
                        data::field_of<int64_t>(example.truth, data::kClassSetField));
     all.emplace_back(set.begin(), set.end());
   }
-  for (const int64_t label : data::classes_of(example.truth))
-    all.push_back({label + task.label_offset});
+  const std::span<const int64_t> labels = data::classes_of(example.truth);
+  if (const size_t classes = task.classifier.classes;
+      task.classifier.multi_label && is_multi_hot(labels, classes)) {
+    for (size_t i = 0; i < labels.size(); ++i) {
+      if (i % classes == 0) all.emplace_back();
+      if (labels[i] == 1) all.back().push_back(static_cast<int64_t>(i % classes));
+    }
+    return all;
+  }
+  for (const int64_t label : labels) all.push_back({label + task.label_offset});
   return all;
 }
 

@@ -34,6 +34,8 @@ using ClassSet = std::vector<int64_t>;
 std::vector<ClassSet> decided_classes(const Classifier& classifier, const Tensor& output);
 /// The same from the labels; empty if the example has none.
 std::vector<ClassSet> labelled_classes(const Task& task, const data::Example& example);
+/// Whether labels may be rows of a 0 or a 1 for each class.
+bool is_multi_hot(std::span<const int64_t> labels, size_t classes);
 
 /// Empty for a model that is no classifier.
 std::span<const Answer> answers_of(const Score& score);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tasks/answers.h"
 #include "tasks/heads.h"
 #include "tasks/state.h"
 
@@ -70,7 +71,12 @@ std::string_view other_meaning(const TaskEvidence& evidence, size_t output) {
 }
 
 Classifier classifier_in(const TaskEvidence& evidence, size_t output, const ClassEvidence& rows) {
-  const bool multi_label = rows.classes == 1 || evidence.hints.config.multi_label ||
+  const data::Example first = evidence.example(0);
+  const std::span<const int64_t> labels = data::classes_of(first.truth);
+  const bool has_label_for_each_score =
+      is_multi_hot(labels, rows.classes) && labels.size() == evidence.reference(0)[output].size();
+  const bool multi_label = rows.classes == 1 || has_label_for_each_score ||
+                           evidence.hints.config.multi_label ||
                            evidence.has_truth(data::kClassSetField);
   return {.output = output,
           .classes = rows.classes,

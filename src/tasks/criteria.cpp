@@ -21,6 +21,7 @@ constexpr size_t kEnoughObjects = 30;
 /// Among more classes than this, close calls are too common to count flips.
 constexpr size_t kVocabulary = 1000;
 constexpr double kGuardedRows = 0.95;
+constexpr double kGuardedForeground = 0.9;
 
 const std::string& name_of(MetricId id) { return Metrics::at(id).info().name; }
 
@@ -85,9 +86,20 @@ void Criteria::add_guards(const Task& task) {
   };
   const double unchanged = limit_of(budget_, "min-agreement").value_or(kDefaultAgreement);
   if (limits_only_answers()) guards_.min_sqnr = guard(MetricId::kSideSqnr, kDefaultSqnr);
-  if (!task.signals.empty()) guards_.min_unchanged = guard(MetricId::kIdAgreement, unchanged);
+  const auto is_answered = std::bind_front(&Task::is_answered, &task);
+  const bool ids_are_pixels =
+      budget_.max_drop.contains("miou") && std::ranges::all_of(task.ids, is_answered);
+  if (!task.signals.empty() && !ids_are_pixels)
+    guards_.min_unchanged = guard(MetricId::kIdAgreement, unchanged);
   guard(MetricId::kSideAgreement, unchanged);
-  if (!limits_only_answers() || !task.detector) guard(MetricId::kRowAgreement, kGuardedRows);
+  // Other outputs are only compared on the rows that match, so those must be nearly all.
+  const bool rows_are_boxes =
+      task.detector && std::ranges::all_of(task.rows, [&](const RowSet& set) {
+        return std::ranges::all_of(set.columns, is_answered, &RowSet::Column::output);
+      });
+  if (!limits_only_answers() || !rows_are_boxes) guard(MetricId::kRowAgreement, kGuardedRows);
+  if (limit_of(budget_, "min-agreement"))
+    guard(MetricId::kForegroundAgreement, std::min(unchanged, kGuardedForeground));
   if (limits_only_answers() && task.embedding && !budget_.max_drop.contains("spearman"))
     guard(MetricId::kCosine, kDefaultCosine);
 }

@@ -34,7 +34,7 @@ bool is_embedding(const TaskEvidence& evidence, size_t output) {
   if (const std::optional<Role> role = evidence.given_role(output)) return role == Role::kEmbedding;
   const ValueInfo& info = evidence.signature.outputs[output];
   const Tensor first = evidence.reference(0)[output];
-  if (!has_vectors(first) || first.rank() > 3 || info.is_container() ||
+  if (!has_vectors(first) || first.rank() > 3 || info.is_container ||
       state_input(evidence.signature, evidence.hints.options, output) ||
       is_named(info, {"logit", "prob", "score", "class"}))
     return false;

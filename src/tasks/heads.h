@@ -26,7 +26,7 @@ std::vector<RowSet> find_rows(const TaskEvidence& evidence);
 
 /// Engines pack a sequence of float tensors as [elements, rows, values].
 inline bool is_sequence(const ValueInfo& declared, const Tensor& output) {
-  return declared.is_container() && output.rank() == 3;
+  return declared.is_container && output.rank() == 3;
 }
 
 /// The error for a role that an output cannot have.

@@ -80,22 +80,21 @@ bool is_surely_classes(const TaskEvidence& evidence, const Task& task, size_t ou
          (is_named(task.outputs[output], {"logit"}) && !classifier.has_flat_softmax);
 }
 
-Role role_by_form(const TaskEvidence& evidence, const Task& task, size_t output,
-                  const Tensor& first) {
+Role role_by_form(const TaskEvidence& evidence, size_t output, const Tensor& first) {
   if (state_input(evidence.signature, evidence.hints.options, output)) return Role::kState;
   if (is_embedding(evidence, output)) return Role::kEmbedding;
-  if (!first.defined() || !holds_ids(first)) return Role::kValues;
-  const bool counts_boxes = task.detector && is_named(task.outputs[output], {"num"});
-  return counts_boxes ? Role::kDetections : Role::kIds;
+  return first.defined() && holds_ids(first) ? Role::kIds : Role::kValues;
 }
 
 void assign_roles(const TaskEvidence& evidence, const Tensors& first, Task& task) {
   for (size_t i = 0; i < task.roles.size(); ++i) {
     const std::optional<Role> given = evidence.given_role(i);
-    if (!given && !task.is_answered(i)) task.roles[i] = role_by_form(evidence, task, i, first[i]);
+    if (!given && !task.is_answered(i)) task.roles[i] = role_by_form(evidence, i, first[i]);
     if (task.embedding && task.embedding->output == i && !task.embedding->is_score)
       task.roles[i] = Role::kEmbedding;
     if (!given) continue;
+    if (given == Role::kDetections && (!task.detector || !task.is_answered(i)))
+      throw unfit_role(evidence, i, "the boxes, scores or classes of a detector");
     const bool is_answer =
         given == Role::kClasses || given == Role::kTokens || given == Role::kPixels;
     if (is_answer && !task.is_answered(i))

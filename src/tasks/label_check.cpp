@@ -36,13 +36,14 @@ LabelProblem check_tags(Task& task, const TaskEvidence& evidence) {
 }
 
 /// How masks are numbered: as the model's classes, from 1 with 0 for unlabelled, or in black and
-/// white.
-std::vector<std::vector<int64_t>> mask_numberings(size_t classes,
+/// white. A map of classes may have 1 or 255 for white.
+std::vector<std::vector<int64_t>> mask_numberings(size_t classes, bool is_map,
                                                   const std::set<uint16_t>& values) {
-  if (classes == 2 && values == std::set<uint16_t>{0, kVoidPixel}) {
-    std::vector<int64_t> black_and_white(kVoidPixel + 1);
-    black_and_white.back() = 1;
-    return {black_and_white};
+  if ((classes == 2 || is_map) && values == std::set<uint16_t>{0, kVoidPixel}) {
+    std::vector both(is_map ? 2 : 1, std::vector<int64_t>(kVoidPixel + 1));
+    both.back().back() = kVoidPixel;
+    both.front().back() = 1;
+    return both;
   }
   std::vector<std::vector<int64_t>> all;
   for (const int64_t first : {0, -1}) {
@@ -81,7 +82,8 @@ LabelProblem check_masks(Task& task, const TaskEvidence& evidence) {
       head.scores == 0
           ? std::max<size_t>(kVoidPixel, *values.rbegin() == kVoidPixel ? 0 : *values.rbegin() + 1)
           : std::max<size_t>(head.scores, 2);
-  const std::vector<std::vector<int64_t>> numberings = mask_numberings(classes, values);
+  const std::vector<std::vector<int64_t>> numberings =
+      mask_numberings(classes, head.scores == 0, values);
   if (numberings.empty()) return {text("{}, and the model's are 0 to {}", highest, classes - 1)};
   const auto accuracy = [&](const std::vector<int64_t>& numbering) {
     double right = 0;

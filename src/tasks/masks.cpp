@@ -40,6 +40,8 @@ struct MiouDrop : ClassCountMetric {
   Stats observe(const Observation& seen) const override {
     ClassTally tally;
     if (!seen.example.read_mask) return tally.stats();
+    // An id that no mask can hold is only wrong.
+    const auto known = [](int32_t number) { return number > UINT16_MAX ? -1 : number; };
     const PositionHead head = seen.task.positions.value_or(PositionHead());
     const Tensor mask = seen.example.read_mask();
     const auto classes = [&](const Tensors& outputs) {
@@ -55,7 +57,8 @@ struct MiouDrop : ClassCountMetric {
         ++end;
       const int64_t truth = class_in_mask(seen.task.class_of_label, values[start]);
       if (truth >= 0 && expected[start] != kNoClass)
-        tally.add_choice(truth, expected[start], got[start], static_cast<double>(end - start));
+        tally.add_choice(truth, known(expected[start]), known(got[start]),
+                         static_cast<double>(end - start));
     }
     return tally.stats();
   }

@@ -141,6 +141,7 @@ enum class MetricId : std::uint8_t {
   kSideSqnr,
   kIdAgreement,
   kSideAgreement,
+  kForegroundAgreement,
   kRowAgreement,
   kDivergence,
   kPositionDivergence,

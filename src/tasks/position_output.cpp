@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "tasks/heads.h"
 #include "tasks/positions.h"
 #include "tasks/state.h"
@@ -7,10 +9,22 @@
 namespace onnxtune::tasks {
 namespace {
 
-/// The last axis for tokens. For pixels, the shorter of the second and the last.
-size_t class_axis_of(const Tensor& output, Role role) {
+/// The last axis for tokens. For pixels, the one that leaves a map with the image's proportions; if
+/// both do, the one where the image has its channels.
+size_t class_axis_of(const Tensor& output, Role role, const Tensors& feed) {
   const size_t last = output.rank() - 1;
-  return role == Role::kPixels && output.dim(1) <= output.dim(last) ? 1 : last;
+  if (role != Role::kPixels) return last;
+  const auto image = std::ranges::find(feed, 4, &Tensor::rank);
+  if (image == feed.end()) return output.dim(1) <= output.dim(last) ? 1 : last;
+  const auto slope = [](const Tensor& tensor, size_t height_axis) {
+    return std::log(static_cast<double>(tensor.dim(height_axis)) /
+                    static_cast<double>(tensor.dim(height_axis + 1)));
+  };
+  const bool channels_last = image->dim(3) <= 4;
+  const double own = slope(*image, channels_last ? 1 : 2);
+  const double lead = std::abs(slope(output, 1) - own) - std::abs(slope(output, 2) - own);
+  constexpr double kRounding = 0.1;  // Strides round a map's sides.
+  return (std::abs(lead) < kRounding ? channels_last : lead < 0) ? last : 1;
 }
 
 bool gives_probabilities(const PositionHead& head, const Tensor& output) {
@@ -71,7 +85,8 @@ PositionHead positions_in(const TaskEvidence& evidence, size_t output, Role role
   }
   PositionHead head{output};
   if (!is_floating(first.type())) return head;
-  head.class_axis = role == Role::kPixels && first.rank() == 3 ? 0 : class_axis_of(first, role);
+  head.class_axis =
+      role == Role::kPixels && first.rank() == 3 ? 0 : class_axis_of(first, role, evidence.feed);
   head.scores = first.dim(head.class_axis);
   head.gives_probabilities = true;
   for (size_t i = 0; i < std::min(evidence.samples, kFormSamples) && head.gives_probabilities; ++i)
@@ -86,7 +101,7 @@ std::optional<PositionHead> find_positions(const TaskEvidence& evidence, Role ro
   }
   for (size_t i = 0; i < first.size(); ++i) {
     if (evidence.given_role(i) || !has_form(first[i], role) ||
-        evidence.signature.outputs[i].is_container() || may_be_state(evidence.signature, i) ||
+        evidence.signature.outputs[i].is_container || may_be_state(evidence.signature, i) ||
         is_embedding(evidence, i))
       continue;
     const PositionHead head = positions_in(evidence, i, role);

@@ -17,7 +17,7 @@ Share changed_positions(const PositionHead& head, const Observation& seen) {
   const Tensor& output = seen.outputs.at(head.output);
   const std::vector<int32_t> expected = PositionScores(head, reference).classes();
   const std::vector<int32_t> got = PositionScores(head, output).classes();
-  const std::span<const int64_t> mask = token_mask(seen.example, expected.size());
+  const std::vector<int64_t> mask = token_mask(seen.example, expected.size());
   Share share;
   for (size_t i = 0; i < expected.size(); ++i) {
     if (!mask.empty() && mask[i] == 0) continue;
@@ -35,6 +35,27 @@ struct PositionAgreement : ShareMetric {
   Stats observe(const Observation& seen) const override {
     return Stats().add<Share>(
         {changed_positions(seen.task.positions.value_or(PositionHead()), seen)});
+  }
+};
+
+/// Small objects could vanish, and leave nearly all pixels unchanged. This counts the
+/// changes against the pixels that do not have the reference's commonest class.
+struct ForegroundAgreement : ShareMetric {
+  ForegroundAgreement()
+      : ShareMetric({"foreground_agreement", "foreground unchanged", Unit::kShare}, /*slow=*/true) {
+  }
+
+  bool applies(const Task& task) const override { return task.has_positions(Role::kPixels); }
+  Stats observe(const Observation& seen) const override {
+    const PositionHead head = seen.task.positions.value_or(PositionHead());
+    std::map<int32_t, double> pixels;
+    for (const int32_t number : PositionScores(head, seen.reference.at(head.output)).classes())
+      ++pixels[number];
+    Share share = changed_positions(head, seen);
+    double background = 0;
+    for (const auto& [number, count] : pixels) background = std::max(background, count);
+    share.total = std::max(share.total - background, share.changed);
+    return Stats().add<Share>({share});
   }
 };
 
@@ -65,7 +86,7 @@ struct PositionDivergence : Metric {
     const PositionHead head = seen.task.positions.value_or(PositionHead());
     const PositionScores expected(head, seen.reference.at(head.output));
     const PositionScores got(head, seen.outputs.at(head.output));
-    const std::span<const int64_t> mask = token_mask(seen.example, expected.size());
+    const std::vector<int64_t> mask = token_mask(seen.example, expected.size());
     std::vector<float> first;
     std::vector<float> second;
     Share sum;
@@ -103,6 +124,7 @@ struct PositionKl : PositionDivergence {
 
 const Metrics::Add<PositionAgreement> position_metric(MetricId::kPositionAgreement);
 const Metrics::Add<SideAgreement> side_answer_metric(MetricId::kSideAgreement);
+const Metrics::Add<ForegroundAgreement> foreground_metric(MetricId::kForegroundAgreement);
 const Metrics::Add<PositionDivergence> position_divergence_metric(MetricId::kPositionDivergence);
 const Metrics::Add<PositionKl> position_kl_metric(MetricId::kPositionKl);
 
@@ -142,10 +164,16 @@ std::vector<int32_t> PositionScores::classes() const {
   return all;
 }
 
-std::span<const int64_t> token_mask(const data::Example& example, size_t positions) {
+std::vector<int64_t> token_mask(const data::Example& example, size_t positions) {
   const std::span<const int64_t> mask =
       data::field_of<int64_t>(example.truth, data::kTokenMaskField);
-  return mask.size() == positions ? mask : std::span<const int64_t>();
+  if (mask.size() != positions) return {};
+  if (!example.truth.contains(data::kWordStartsField)) return {mask.begin(), mask.end()};
+  std::vector<int64_t> first_tokens(positions);
+  for (const int64_t start : data::field_of<int64_t>(example.truth, data::kWordStartsField)) {
+    if (start >= 0 && std::cmp_less(start, positions)) first_tokens[start] = 1;
+  }
+  return first_tokens;
 }
 
 }  // namespace onnxtune::tasks

@@ -24,6 +24,7 @@ class PositionScores {
 };
 
 /// Of the example's tokens, if it has that many; otherwise empty.
-std::span<const int64_t> token_mask(const data::Example& example, size_t positions);
+/// Of text that comes as words, only the first token of each counts, as it gives the word's tag.
+std::vector<int64_t> token_mask(const data::Example& example, size_t positions);
 
 }  // namespace onnxtune::tasks

@@ -123,6 +123,13 @@ std::vector<RowSet> find_rows(const TaskEvidence& evidence) {
     if (columns.empty() || has_as_many_rows(samples, columns[0], {output, *axis}))
       columns.push_back({output, *axis});
   }
+  // Ids alone are a ranking, whose first place counts.
+  std::erase_if(sets, [&](const auto& entry) {
+    return graph.nodes[entry.first].is("TopK") &&
+           std::ranges::all_of(entry.second.columns, [&](const RowSet::Column& column) {
+             return holds_ids(samples.front()[column.output]);
+           });
+  });
   return {std::from_range, std::views::values(sets)};
 }
 

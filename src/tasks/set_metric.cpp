@@ -112,12 +112,14 @@ double SetMetric::forecast(StatsList stats, const Outlook& outlook) const {
   } else {
     expected += std::hypot(error, luck);
   }
-  double allowed = outlook.limit;
   if (const std::optional<double> confidence = outlook.confidence) {
-    expected += stats::student_quantile(*confidence, tested) * luck;
-    allowed -= span(stats).value_or(1) * stats::unseen_rate(tested, *confidence);
+    const double allowed =
+        outlook.limit - span(stats).value_or(1) * stats::unseen_rate(tested, *confidence);
+    // If not even a flawless model could be certified, the result is an estimate.
+    if (allowed > 0)
+      return share_used(expected + stats::student_quantile(*confidence, tested) * luck, allowed);
   }
-  return share_used(expected, allowed);
+  return share_used(expected, outlook.limit);
 }
 
 size_t SetMetric::samples_needed(double limit, double confidence, const SampleCount& seen) const {

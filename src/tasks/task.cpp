@@ -12,7 +12,7 @@ namespace onnxtune::tasks {
 bool Task::is_answered(size_t output) const {
   return output == classifier.output || (positions && output == positions->output) ||
          (embedding && output == embedding->output) ||
-         (detector && output < roles.size() && roles[output] == Role::kDetections) ||
+         (detector && detector->outputs().contains(output)) ||
          std::ranges::contains(side_answers, output, &PositionHead::output);
 }
 
@@ -51,7 +51,8 @@ data::Example with_token_mask(data::Example example, const Task& task,
   std::vector<int64_t> mask;
   for (const long double value : numbers_of(given)) mask.push_back(value == 0 ? 0 : 1);
   // An additive mask is 0 at the tokens, and then says nothing here.
-  if (std::ranges::all_of(numbers_of(given), [](long double value) { return value >= 0; }))
+  if (std::ranges::all_of(numbers_of(given), [](long double value) { return value >= 0; }) &&
+      std::ranges::contains(mask, 1))
     example.truth[data::kTokenMaskField] = Tensor(given.shape(), std::move(mask));
   return example;
 }

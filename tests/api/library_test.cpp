@@ -194,6 +194,32 @@ TEST_F(Library, QuantizeDiffAndCompatTakeOwnSamples) {
   EXPECT_EQ(checked.at("node_count").at("share"), 1);
 }
 
+TEST_F(Library, AnOwnScoreMayBeOfTheWholeSet) {
+  // One less the root of the mean squared error, which is no mean over samples.
+  OwnScore score{.max_drop = 0.02};
+  score.keep = [](const SampleOutputs& sample) {
+    return std::vector<double>{floats_in(sample.outputs)[0] - floats_in(sample.reference)[0]};
+  };
+  score.reduce = [](const std::vector<std::span<const double>>& kept) {
+    double squares = 0;
+    for (const std::span<const double> sample : kept) squares += sample[0] * sample[0];
+    return 1 - std::sqrt(squares / static_cast<double>(kept.size()));
+  };
+  TuneOptions options = tuning("run");
+  options.budget.own_score = score;
+  const fs::path pick = tune(options).models.at(0);
+  const auto expected = outputs_of(model, options.data.source);
+  const auto actual = outputs_of(pick, options.data.source);
+  double squares = 0;
+  for (size_t i = 0; i < actual.size(); ++i) squares += std::pow(actual[i][0] - expected[i][0], 2);
+  const double lost = std::sqrt(squares / static_cast<double>(actual.size()));
+  EXPECT_THAT(lost, ::testing::AllOf(::testing::Gt(0.002), ::testing::Lt(0.02)));
+
+  const DiffResult compared =
+      diff({.models = {{model}, {pick}}, .data = options.data, .budget = options.budget});
+  EXPECT_NEAR(compared.comparisons.at(0).intervals["own_score_drop"].estimate, lost, 1e-6);
+}
+
 TEST_F(Library, OptionsThatWouldGoUnreadAreRefused) {
   const auto expect_refused = [](const std::function<void()>& call, const char* word) {
     EXPECT_THAT(refusal(call), ::testing::HasSubstr(word));

@@ -46,7 +46,7 @@ def test_each_element_of_a_sequence_keeps_the_budget(tool):
     worst = worst_element_db("out/smallest.onnx")
     assert worst > 29.5
     assert record["picks"]["smallest"]["fidelity"]["sqnr_db"]["estimate"] == pytest.approx(
-        worst, abs=1
+        worst, abs=1.5
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from judge import dense, kept_db, make, nodes, normal, operators, run, samples, sqnr, weight
+from judge import dense, faults, kept_db, make, nodes, normal, operators, run, samples, sqnr, weight
 
 TUNE = ["tune", "model.onnx", "--data", "data", "--pick", "smallest", "-o", "out"]
 PICK = "out/smallest.onnx"
@@ -101,7 +101,7 @@ def test_a_mate_that_is_no_sample_once_it_is_cut_is_left_out(tool):
 def test_a_free_axis_that_takes_no_batch_is_named_in_a_warning(tool):
     graph = "(float[N, 64] x) => (float[1, 64] y) { r = Reshape(x, one)  y = MatMul(r, w) }"
     tool.save(make(graph, one=np.array([1, 64]), w=weight(64, 64)), samples(1, 64))
-    (warning,) = tool.json(*TUNE, *DYNAMIC, "--min-sqnr", 25)["warnings"]
+    (warning,) = faults(tool.json(*TUNE, *DYNAMIC, "--min-sqnr", 25))
     assert "only tested on samples as they are given" in warning
 
 
@@ -228,7 +228,7 @@ def test_missing_values_that_the_model_fills_are_good_samples(tool):
     tuned = tool.json(*TUNE)
     compared = tool.json("diff", "model.onnx", PICK, "--data", "data", "--min-sqnr", 30)
     for record in (tuned, compared):
-        (warning,) = record["warnings"]
+        (warning,) = faults(record)
         assert "003.npz: input 'x' holds NaN or infinity" in warning
     del feeds[3]
     assert sqnr(run("model.onnx", feeds), run(PICK, feeds)) > 30
@@ -241,7 +241,7 @@ def test_a_mask_may_reach_the_output(tool):
     feeds = [feed | {"mask": mask} for feed, mask in zip(samples(1, 64), masks, strict=True)]
     tool.save(make(graph, w=weight(64, 64)), feeds)
     record = tool.json(*TUNE)
-    assert record["warnings"] == []
+    assert faults(record) == []
     assert 30 < record["picks"]["smallest"]["fidelity"]["sqnr_db"]["estimate"] < 60
 
 

@@ -122,5 +122,10 @@ def integer_kernels(path):
     return sum(counts[op] for op in INTEGER_KERNELS)
 
 
+def faults(record):
+    """Its warnings, but for the one that so few samples always get."""
+    return [warning for warning in record["warnings"] if "cannot certify" not in warning]
+
+
 def formats(record):
     return {layer["name"]: layer["format"] for layer in record["layers"]}

@@ -12,7 +12,18 @@ import pytest
 from conftest import PROGRAM
 from judge import ROOT
 
-COMMANDS = ["tune", "quantize", "inspect", "report", "run", "diff", "mutate", "compat", "worker"]
+COMMANDS = [
+    "tune",
+    "quantize",
+    "inspect",
+    "report",
+    "run",
+    "eval",
+    "diff",
+    "mutate",
+    "compat",
+    "worker",
+]
 ON_PATH = os.environ | {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from engines import write_set
-from judge import EXAMPLE, SHARED, dense, formats, make, normal, run, samples, sqnr, weight
+from judge import EXAMPLE, SHARED, dense, faults, formats, make, normal, run, samples, sqnr, weight
 from PIL import Image
 
 TUNE = ["tune", "model.onnx", "--data", "data", "--pick", "smallest", "-o", "out"]
@@ -66,12 +66,15 @@ def test_a_limit_on_kl_is_measured_as_numpy_does_and_kept_on_new_samples(tool):
     assert tool.run(*DIFF, "--max-kl", true / 2).returncode == 1
 
 
-@pytest.mark.parametrize("tail", ["y = Sigmoid(z)", "y = LpNormalization(z)"])
-def test_kl_is_refused_where_any_model_would_keep_it(tool, tail):
+@pytest.mark.parametrize(
+    ("tail", "cause"),
+    [("y = Sigmoid(z)", "nearly flat"), ("y = LpNormalization(z)", "an embedding")],
+)
+def test_kl_is_refused_where_any_model_would_keep_it(tool, tail, cause):
     tool.save(dense(tail), samples(2, 64, count=100, scale=3))
     onnx.save(dense(tail), "other.onnx")
-    assert "nearly flat" in tool.error(*TUNE, "--max-kl", 0.02)
-    assert "nearly flat" in tool.error(*DIFF, "--max-kl", 0.02)
+    assert cause in tool.error(*TUNE, "--max-kl", 0.02)
+    assert cause in tool.error(*DIFF, "--max-kl", 0.02)
 
 
 def test_scores_that_are_all_minus_infinity_break_a_limit_on_kl(tool):
@@ -491,7 +494,7 @@ def test_layer_times_survive_any_name(tool):
     model.graph.node[1].output[0] = model.graph.node[2].input[0] = 'a"b'
     tool.save(model, samples(1, 64))
     record = tool.json(*TUNE)
-    assert record["warnings"] == [] and all(layer["float_ms"] > 0 for layer in record["layers"])
+    assert faults(record) == [] and all(layer["float_ms"] > 0 for layer in record["layers"])
 
 
 def test_run_takes_a_free_batch_as_one(tool):

@@ -157,6 +157,7 @@ struct DrawnBox {
   double bottom = 0;
   std::string name;
   double score = 0;
+  bool matched = false;  ///< By a box of the other side.
 };
 
 struct TaggedWord {

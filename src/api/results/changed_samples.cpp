@@ -6,7 +6,7 @@
 
 #include "api/results/parts.h"
 #include "data/image/resize.h"
-#include "tasks/detection/boxes.h"
+#include "tasks/detection/box_agreement.h"
 #include "tasks/entities.h"
 #include "tasks/masks.h"
 
@@ -32,8 +32,12 @@ struct ShownArea {
     };
     left = within(frame.left, 0, whole_width - 1);
     top = within(frame.top, 0, whole_height - 1);
-    width = within(frame.left + frame.width * frame.scale_x, double(left + 1), whole_width) - left;
-    height = within(frame.top + frame.height * frame.scale_y, double(top + 1), whole_height) - top;
+    width = within(frame.left + frame.width * frame.scale_x, static_cast<double>(left + 1),
+                   whole_width) -
+            left;
+    height = within(frame.top + frame.height * frame.scale_y, static_cast<double>(top + 1),
+                    whole_height) -
+             top;
   }
 
   data::Image cut_from(const data::Image& picture) const {
@@ -47,22 +51,24 @@ struct ShownArea {
   }
 
   double share_across(double x) const {
-    return std::clamp((frame.left + x * frame.scale_x - double(left)) / double(width), 0.0, 1.0);
+    return std::clamp(
+        (frame.left + x * frame.scale_x - static_cast<double>(left)) / static_cast<double>(width),
+        0.0, 1.0);
   }
   double share_down(double y) const {
-    return std::clamp((frame.top + y * frame.scale_y - double(top)) / double(height), 0.0, 1.0);
+    return std::clamp(
+        (frame.top + y * frame.scale_y - static_cast<double>(top)) / static_cast<double>(height),
+        0.0, 1.0);
   }
 };
 
-std::vector<results::DrawnBox> drawn_boxes(const tasks::DetectorHead& head, const Tensors& outputs,
-                                           const data::Example& example, const ShownArea& area,
-                                           const tasks::Task& task) {
+std::vector<results::DrawnBox> drawn_boxes(std::span<const tasks::ComparedBox> compared,
+                                           const ShownArea& area, const tasks::Task& task) {
   std::vector<results::DrawnBox> boxes;
-  for (const tasks::Box& box :
-       tasks::Proposals(head, outputs, example).detections(tasks::kConfidentScore)) {
+  for (const auto& [box, matched] : compared) {
     boxes.push_back({area.share_across(box.left), area.share_down(box.top),
                      area.share_across(box.right), area.share_down(box.bottom),
-                     task.class_name(box.label), box.score});
+                     task.class_name(box.label), box.score, matched});
   }
   return boxes;
 }
@@ -78,15 +84,21 @@ data::Image tinted(const data::Image& picture, const tasks::PositionHead& head,
   for (size_t i = 0; i < result.pixels.size(); ++i) {
     const int32_t number = i / 3 < classes.size() ? classes[i / 3] : 0;
     const double own = picture.pixels[i / 3 * picture.channels + i % 3 % picture.channels];
-    const double tint = 128 + 127 * std::cos(number * kGoldenAngle + double(i % 3) * kThirdOfATurn);
+    const double tint =
+        128 + 127 * std::cos(number * kGoldenAngle + static_cast<double>(i % 3) * kThirdOfATurn);
     result.pixels[i] = static_cast<uint8_t>(number > 0 ? 0.4 * own + 0.6 * tint : own);
   }
   return result;
 }
 
+std::vector<std::string> texts_of(const data::Example& example) {
+  const auto found = example.truth.find(data::kTextField);
+  return found == example.truth.end() ? std::vector<std::string>() : strings_of(found->second);
+}
+
 std::vector<results::TaggedWord> tagged_words(const AnsweredSample& sample,
                                               const tasks::Task& task) {
-  const auto words = data::field_of<std::string>(sample.example.truth, data::kTextField);
+  const std::vector<std::string> words = texts_of(sample.example);
   const std::vector<std::string> before = given_tags(task, sample.example, sample.reference);
   const std::vector<std::string> after = given_tags(task, sample.example, sample.outputs);
   const std::vector<std::string> labels = labelled_tags(task, sample.example);
@@ -116,9 +128,9 @@ size_t Thumbnails::add(const data::Image& picture, size_t longest_side) {
 results::ChangedSample changed_result(const tasks::ChangedSample& changed,
                                       const data::Example& example, const tasks::Task& task) {
   results::ChangedSample result{.name = example.name, .sqnr_db = stats::to_db(changed.noise)};
-  const auto texts = data::field_of<std::string>(example.truth, data::kTextField);
+  const std::vector<std::string> texts = texts_of(example);
   const bool are_words = example.truth.contains(data::kWordStartsField);
-  results::SampleView view{.text = join({texts.begin(), texts.end()}, are_words ? " " : "\n")};
+  results::SampleView view{.text = join(texts, are_words ? " " : "\n")};
   if (const auto& answers = changed.answers; answers && answers->total > 0)
     view.changed_share = answers->changed / answers->total;
   if (const std::optional<tasks::Answer>& answer = changed.answer) {
@@ -152,8 +164,10 @@ void add_answers(results::ChangedSample& result, const AnsweredSample& sample,
   };
   if (const auto& head = task.detector) {
     result.thumbnail = add(*sample.picture);
-    view.reference_boxes = drawn_boxes(*head, sample.reference, sample.example, area, task);
-    view.boxes = drawn_boxes(*head, sample.outputs, sample.example, area, task);
+    const auto [before, after] =
+        compare_boxes(*head, sample.example, sample.reference, sample.outputs);
+    view.reference_boxes = drawn_boxes(before, area, task);
+    view.boxes = drawn_boxes(after, area, task);
   } else if (task.positions && task.has_positions(Role::kPixels)) {
     view.reference_mask = add(tinted(*sample.picture, *task.positions, sample.reference));
     view.mask = add(tinted(*sample.picture, *task.positions, sample.outputs));

@@ -125,7 +125,7 @@ results::Scoring scoring_result(const tasks::Task& task) {
   for (size_t i = 0; i < own.size(); ++i) {
     result.names.push_back(own[i].name);
     if (i == task.classifier.output) result.class_output = own[i].name;
-    if (own[i].is_container() && !std::ranges::contains(task.signals, i, &tasks::Signal::index) &&
+    if (own[i].is_container && !std::ranges::contains(task.signals, i, &tasks::Signal::index) &&
         !std::ranges::contains(task.ids, i))
       result.unjudged.push_back(own[i].name);
   }

@@ -101,7 +101,7 @@ std::optional<AnnotationSet> open_annotations(const fs::path& path,
 }
 
 fs::path annotations_beside(const fs::path& image) {
-  const fs::path folder = fs::absolute(image).lexically_normal().parent_path();
+  fs::path folder = fs::absolute(image).lexically_normal().parent_path();
   // COCO comes first: where a set has both, only it marks the crowds.
   const std::string instances = text("annotations/instances_{}.json", folder.filename().string());
   for (const fs::path& file : {folder / "_annotations.coco.json", folder.parent_path() / instances,

@@ -62,7 +62,7 @@ void keep_half_interface(Graph& graph, DataType half) {
 /// Sequences, maps and optional values of halves, which no Cast takes.
 bool declares_containers(const Graph& whole, DataType half) {
   const auto holds_halves = [&](const ValueInfo& value) {
-    return value.is_container() && contained_type(value) == half;
+    return value.is_container && contained_type(value) == half;
   };
   bool found = false;
   for_each_graph(whole, [&](const Graph& graph, const std::string&) {

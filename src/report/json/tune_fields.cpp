@@ -51,7 +51,7 @@ void fields(Codec& io, results::ClassFigures::Class& s) {
 void fields(Codec& io, results::ClassFigures& s) { FIELDS(s.metric, s.classes); }
 
 void fields(Codec& io, results::DrawnBox& s) {
-  FIELDS(s.left, s.top, s.right, s.bottom, s.name, s.score);
+  FIELDS(s.left, s.top, s.right, s.bottom, s.name, s.score, s.matched);
 }
 
 void fields(Codec& io, results::TaggedWord& s) {

@@ -1,8 +1,8 @@
 #include "tasks/detection/box_agreement.h"
 
 #include <cmath>
+#include <ranges>
 
-#include "tasks/detection/boxes.h"
 #include "tasks/share_metric.h"
 
 // The metrics of a detector that need no labels.
@@ -19,8 +19,9 @@ constexpr float kLeastObject = 0.02F;
 /// What a shift of the edges, as a share of the box's size, weighs against one of the score's root.
 constexpr double kEdgeWeight = 12;
 
-/// Of the confident boxes of `own`.
-void add_unmatched(std::span<const Box> own, std::span<const Box> others, Share& share) {
+/// The confident boxes of `own`.
+std::vector<ComparedBox> compared_with(std::span<const Box> own, std::span<const Box> others) {
+  std::vector<ComparedBox> compared;
   std::vector<bool> taken(others.size());
   for (const Box& box : own) {
     if (box.score < kConfidentScore) break;
@@ -38,10 +39,10 @@ void add_unmatched(std::span<const Box> own, std::span<const Box> others, Share&
         best = i;
       }
     }
-    ++share.total;
-    share.changed += best ? 0 : 1;
+    compared.push_back({box, best.has_value()});
     if (best) taken[*best] = true;
   }
+  return compared;
 }
 
 double edge_shift(const Box& first, const Box& second) {
@@ -60,8 +61,9 @@ void add_error(const Proposals& expected, const Proposals& got, Share& error) {
   const auto root = [](float score) { return score > 0 ? std::sqrt(std::min(score, 1.0F)) : 0; };
   for (size_t i = 0; i < expected.size(); ++i) {
     const bool comparable = got.size() == expected.size();
-    if (!(expected.ceiling(i) >= kLeastObject) && !(comparable && got.ceiling(i) >= kLeastObject))
-      continue;
+    const bool is_object =
+        expected.ceiling(i) >= kLeastObject || (comparable && got.ceiling(i) >= kLeastObject);
+    if (!is_object) continue;
     const Box first = expected.box(i);
     const Box second = comparable ? got.box(i) : Box();
     const double weight = std::pow(root(first.score), 2);
@@ -91,14 +93,11 @@ struct BoxAgreement : ShareMetric {
     const DetectorHead head = seen.task.detector.value_or(DetectorHead());
     Share share;
     for (size_t image = 0; image < images_in(head, seen.reference); ++image) {
-      const auto boxes = [&](const Tensors& outputs) {
-        return Proposals(head, outputs, seen.example, image)
-            .detections(kConfidentScore - kSameScore);
-      };
-      const std::vector<Box> expected = boxes(seen.reference);
-      const std::vector<Box> got = boxes(seen.outputs);
-      add_unmatched(expected, got, share);
-      add_unmatched(got, expected, share);
+      const auto both = compare_boxes(head, seen.example, seen.reference, seen.outputs, image);
+      for (const ComparedBox& box : std::views::join(both)) {
+        ++share.total;
+        share.changed += box.matched ? 0 : 1;
+      }
     }
     return Stats().add<Share>({share});
   }
@@ -125,6 +124,18 @@ const Metrics::Add<BoxAgreement> box_metric(MetricId::kBoxAgreement);
 const Metrics::Add<BoxError> box_error_metric(MetricId::kBoxError);
 
 }  // namespace
+
+std::array<std::vector<ComparedBox>, 2> compare_boxes(const DetectorHead& head,
+                                                      const data::Example& example,
+                                                      const Tensors& reference,
+                                                      const Tensors& outputs, size_t image) {
+  const auto boxes = [&](const Tensors& side) {
+    return Proposals(head, side, example, image).detections(kConfidentScore - kSameScore);
+  };
+  const std::vector<Box> expected = boxes(reference);
+  const std::vector<Box> got = boxes(outputs);
+  return {compared_with(expected, got), compared_with(got, expected)};
+}
 
 Share box_error(const Observation& seen) {
   const DetectorHead head = seen.task.detector.value_or(DetectorHead());

@@ -40,7 +40,8 @@ bool has_objectness(Detector kind) { return kind == Detector::kYolox || kind == 
 double overlap_of(const Box& first, const Box& second) {
   const double width = std::min(first.right, second.right) - std::max(first.left, second.left);
   const double height = std::min(first.bottom, second.bottom) - std::max(first.top, second.top);
-  if (!(width > 0 && height > 0)) return 0;
+  const bool meet = width > 0 && height > 0;
+  if (!meet) return 0;
   const double both = width * height;
   return both / (second.is_crowd ? first.area() : first.area() + second.area() - both);
 }

@@ -79,7 +79,7 @@ class Fitter {
       samples_.push_back(evidence.reference(i));
     for (size_t i = 0; i < evidence.signature.outputs.size(); ++i) {
       if (evidence.given_role(i).value_or(Role::kDetections) == Role::kDetections &&
-          samples_[0][i].is_plain() && !evidence.signature.outputs[i].is_container())
+          samples_[0][i].is_plain() && !evidence.signature.outputs[i].is_container)
         outputs_.push_back(i);
     }
   }
@@ -158,8 +158,10 @@ class Fitter {
       // sigmoids, most have none.
       const bool has_no_object =
           kind == Detector::kDetr &&
-          most_rows(samples_, other, classes,
-                    [](std::span<const float> row) { return std::ranges::max(row) > 0; });
+          most_rows(samples_, other, classes, [](std::span<const float> row) {
+            const float best = std::ranges::max(row);
+            return best > 0 || (row.size() > 2 && best == row.back());
+          });
       return DetectorHead{.kind = kind,
                           .boxes = output,
                           .scores = other,
