@@ -2,7 +2,6 @@
 tasks/coco-yolo, and pycocotools judges each saved file on those of tasks/coco."""
 
 import argparse
-import statistics
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import onnx
 from cases import ROOT, add_places, open_session
 from coco_judge import Picture, mean_average_precision, read_coco
-from judge import TIMED_ROUNDS, seconds_per_run
+from judge import latency_ratio
 from onnxruntime import quantization
 from peers import Reader, keep_sessions_to_one_thread, pre_process
 from process import Usage, run_measured, run_to_end
@@ -81,10 +80,7 @@ def main() -> None:
         cells: list[Any] = [f"no model ({usage.outcome})", "", ""]
         if usage.outcome == "done":
             session = open_session(path)
-            latency = statistics.median(
-                seconds_per_run(session, picture.feed) / seconds_per_run(original, picture.feed)
-                for picture in unseen[:TIMED_ROUNDS]
-            )
+            latency = latency_ratio(session, original, [picture.feed for picture in unseen])
             lost = 100 * (reference - mean_average_precision(session, unseen))
             cells = [
                 f"{lost:.1f}",

@@ -42,6 +42,13 @@ def seconds_per_run(session: Any, feed: Feed) -> float:
     return elapsed / runs
 
 
+def latency_ratio(session: Any, original: Any, feeds: list[Feed]) -> float:
+    return statistics.median(
+        seconds_per_run(session, feed) / seconds_per_run(original, feed)
+        for feed in feeds[:TIMED_ROUNDS]
+    )
+
+
 class Judge:
     def __init__(self, case: Case, places: argparse.Namespace) -> None:
         self.case = case
@@ -55,10 +62,7 @@ class Judge:
         """Size and latency are ratios to the float model's."""
         session = open_session(path)
         actual = [session.run(None, feed) for feed in self.feeds]
-        latency = statistics.median(
-            seconds_per_run(session, feed) / seconds_per_run(self.original, feed)
-            for feed in self.feeds[:TIMED_ROUNDS]
-        )
+        latency = latency_ratio(session, self.original, self.feeds)
         return {
             "fidelity": fidelity(self.case, self.expected, actual),
             "size": path.stat().st_size / self.path.stat().st_size,

@@ -27,17 +27,6 @@ std::string number_text(std::optional<double> value, Unit unit) {
                                                                 : "");
 }
 
-std::string interval_text(const std::optional<results::Interval>& interval, Unit unit) {
-  if (!interval) return {};
-  if (interval->estimate == results::kExactDb) return "exact";
-  if (std::isnan(interval->low)) return number_text(interval->estimate, unit);
-  const auto end = [&](double value) {
-    return std::abs(value) == results::kExactDb ? "?" : bare_number(value, unit);
-  };
-  return text("{} [{}, {}]", number_text(interval->estimate, unit), end(interval->low),
-              end(interval->high));
-}
-
 struct ComparisonTable {
   std::vector<const QuantizedModel*> models;
   std::vector<TextRow> rows{{"", "float"}};
@@ -207,6 +196,17 @@ std::string verdict_cell(const std::vector<ShippedPick>& picks) {
 }
 
 }  // namespace
+
+std::string interval_text(const std::optional<results::Interval>& interval, Unit unit) {
+  if (!interval) return {};
+  if (interval->estimate == results::kExactDb) return "exact";
+  if (std::isnan(interval->low)) return number_text(interval->estimate, unit);
+  const auto end = [&](double value) {
+    return std::abs(value) == results::kExactDb ? "?" : bare_number(value, unit);
+  };
+  return text("{} [{}, {}]", number_text(interval->estimate, unit), end(interval->low),
+              end(interval->high));
+}
 
 bool limits_answers(const results::Budget& budget) {
   return std::ranges::any_of(limited_metrics(budget), [](const LimitedMetric& limited) {

@@ -3,12 +3,16 @@
 #include <string>
 #include <vector>
 
+#include "onnxtune/metric.h"
 #include "onnxtune/results.h"
 #include "report/text_table.h"
 
 // The table of the float model against the models that were written. Its first row has the titles.
 
 namespace onnxtune::reporting {
+
+/// "1.2% [0.3, 2.1]"; empty if it was not measured.
+std::string interval_text(const std::optional<results::Interval>& interval, Unit unit);
 
 struct ShippedPick {
   const std::string& name;

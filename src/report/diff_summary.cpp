@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/comparison.h"
 #include "report/diff_words.h"
 #include "report/number_text.h"
 #include "report/page_parts.h"
@@ -90,8 +91,7 @@ std::string drops_sentence(const results::Metrics& measured) {
   for (const MetricInfo& info : metric_infos()) {
     const std::optional<results::Interval> drop = measured.interval(info.name);
     if (!drop || info.drop_in.empty()) continue;
-    parts.push_back(text("{} {:.1f}% [{:.1f}, {:.1f}]", info.label, drop->estimate * 100,
-                         drop->low * 100, drop->high * 100));
+    parts.push_back(text("{} {}", info.label, interval_text(drop, Unit::kShare)));
   }
   return parts.empty() ? "" : join(parts, "; ") + ".";
 }

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "report/comparison.h"
 #include "report/summary.h"
 #include "report/task_words.h"
 #include "report/text_table.h"
@@ -9,7 +10,7 @@ namespace {
 std::string figure_cell(const results::Named<results::Figure>& figures, const std::string& name) {
   if (!figures.contains(name)) return {};
   const auto [value, low, high] = figures[name];
-  return text("{:.1f}% [{:.1f}, {:.1f}]", value * 100, low * 100, high * 100);
+  return interval_text(results::Interval{value, low, high}, Unit::kShare);
 }
 
 /// A row for each metric and for its drop, and a column for each model.

@@ -98,6 +98,16 @@ std::string cause_of_chance(std::span<const LabelledSample> samples) {
   return blame_preprocessing();
 }
 
+std::optional<LabelProblem> class_beyond(const std::string& sample, std::span<const int64_t> labels,
+                                         size_t classes) {
+  for (const int64_t label : labels) {
+    if (label < 0 || std::cmp_greater_equal(label, classes))
+      return LabelProblem{
+          text("{} has class {}, and the model's are 0 to {}", sample, label, classes - 1)};
+  }
+  return std::nullopt;
+}
+
 LabelProblem find_label_problem(std::span<const LabelledSample> samples,
                                 const Classifier& classifier, const LabelSet& set) {
   const size_t classes = std::max<size_t>(classifier.classes, 2);
@@ -118,10 +128,7 @@ LabelProblem find_label_problem(std::span<const LabelledSample> samples,
         set);
   }
   for (const auto& [name, labels, answers] : samples) {
-    for (const int64_t label : labels) {
-      if (label < 0 || std::cmp_greater_equal(label, classes))
-        return {text("{} has class {}, and the model's are 0 to {}", name, label, classes - 1)};
-    }
+    if (const auto problem = class_beyond(name, labels, classes)) return *problem;
     if (labels.size() != answers.size())
       return {text("{} has {} for {}", name, counted(labels.size(), "label"),
                    counted(answers.size(), "answer"))};
@@ -136,10 +143,8 @@ LabelProblem check_class_sets(const Task& task, const TaskEvidence& evidence) {
     const data::Example example = evidence.example(i);
     const std::vector<ClassSet> sets = labelled_classes(task, example);
     if (sets.empty()) return {text("{} has no label", example.name)};
-    for (const int64_t label : std::views::join(sets)) {
-      if (label < 0 || std::cmp_greater_equal(label, classes))
-        return {
-            text("{} has class {}, and the model's are 0 to {}", example.name, label, classes - 1)};
+    for (const ClassSet& set : sets) {
+      if (const auto problem = class_beyond(example.name, set, classes)) return *problem;
     }
   }
   return {};

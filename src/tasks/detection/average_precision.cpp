@@ -14,7 +14,8 @@ constexpr size_t kThresholds = 10;  // Overlaps of 0.5, 0.55, ..., 0.95.
 constexpr size_t kRecallSteps = 100;
 constexpr size_t kMostOfClass = 100;  // In one image.
 constexpr float kLeastScore = 0.001F;
-/// The share of its mAP that a detector loses for each unit of box_error(). See docs/tasks.md.
+/// The share of its mAP that a detector loses for each unit of box_error(). See
+/// docs/architecture.md.
 constexpr double kLossPerError = 1;
 
 /// A detection, with a bit for each threshold.
