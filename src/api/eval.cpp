@@ -136,7 +136,7 @@ EvalResult evaluate_models(const EvalOptions& options, exec::Context& context) {
                            .task = options.task};
   tasks::validate(shared.budget);
   if (options.models.empty()) throw input_error("eval needs a model");
-  if (options.data.source.path.empty()) throw input_error("eval needs samples; give @data");
+  if (options.data.source.empty()) throw input_error("eval needs samples; give @data");
   refuse_unread_samples(options.data, data::SampleUse::kScoring);
   EvalResult result = Evaluation(shared, context).result(options.data.source.path);
   finish_result(result, context);

@@ -117,8 +117,9 @@ std::string decomposed(std::string_view name) { return in_normal_form(name, UTF8
 void require_utf8(std::string_view contents) {
   const size_t valid = valid_prefix(contents);
   if (valid == contents.size()) return;
-  throw input_error("line {} is not UTF-8 text; save the file as UTF-8",
-                    std::ranges::count(contents.substr(0, valid), '\n') + 1);
+  throw input_error("line {} is not UTF-8 text{}; save the file as UTF-8",
+                    std::ranges::count(contents.substr(0, valid), '\n') + 1,
+                    contents[valid] == '\0' ? ", as it has a zero byte" : "");
 }
 
 }  // namespace onnxtune::inline base

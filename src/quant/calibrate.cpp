@@ -163,8 +163,9 @@ class Calibrator {
       statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
       statistics_.params[name] =
-          choose_params(*tensor.histogram, method, known_bounds(*network_, name),
-                        network_->target->activations.symmetric);
+          choose_params(*tensor.histogram, method,
+                        {known_bounds(*network_, name), network_->target->activations.symmetric,
+                         activation_after(network_->model.graph, network_->wiring, name)});
       if (tensor.histogram->all_zero()) statistics_.dead.push_back(name);
     }
 

@@ -29,17 +29,22 @@ constexpr size_t kEntropyBins = 2048;
 struct Mass {
   double value;
   double count;
+  double result = 0;  ///< What the activation function makes of the value.
+  double slope = 1;
 };
 
-double squared_error(std::span<const Mass> bins, const QuantParams& quant) {
+/// After the activation function.
+double squared_error(std::span<const Mass> bins, const QuantParams& quant, Activation activation) {
   const double low = quant.dequantize(0);
   const double high = quant.dequantize(255);
+  const double at_low = activation(low);
+  const double at_high = activation(high);
   const double rounding = double{quant.scale} * quant.scale / 12;
   double total = 0;
-  for (const auto& [value, count] : bins) {
-    const double clipped = value - std::clamp(value, low, high);
+  for (const auto& [value, count, result, slope] : bins) {
+    const double clipped = value < low ? result - at_low : value > high ? result - at_high : 0;
     // Values near zero round to it, so a Relu's many zeros cost nothing.
-    total += count * (clipped * clipped + std::min(rounding, value * value));
+    total += count * (clipped * clipped + slope * slope * std::min(rounding, value * value));
   }
   return total;
 }
@@ -65,18 +70,25 @@ Bounds whole_range(const Histogram& histogram) {
   return {-histogram.depths().front(), histogram.peaks().front()};
 }
 
-Bounds least_squares_range(const Histogram& histogram, const Bounds& bounds, bool symmetric) {
+Bounds least_squares_range(const Histogram& histogram, const RangeContext& context) {
+  const auto [bounds, symmetric, activation] = context;
   std::vector<Mass> bins;
   const float lowest = add_unseen_tail(bins, histogram.depths(), -1, bounds.low);
   const float highest = add_unseen_tail(bins, histogram.peaks(), 1, bounds.high);
   for (const auto& [inner, outer, count] : histogram.bins())
     bins.push_back({(double{inner} + outer) / 2, count});
+  for (Mass& bin : bins) {
+    const double step = 1e-3 * (1 + std::abs(bin.value));
+    bin.result = activation(bin.value);
+    bin.slope = (activation(bin.value + step) - bin.result) / step;
+  }
 
   float low = lowest;
   float high = highest;
-  double least = squared_error(bins, QuantParams::covering(low, high, symmetric));
+  double least = squared_error(bins, QuantParams::covering(low, high, symmetric), activation);
   const auto try_range = [&](float new_low, float new_high) {
-    const double error = squared_error(bins, QuantParams::covering(new_low, new_high, symmetric));
+    const double error =
+        squared_error(bins, QuantParams::covering(new_low, new_high, symmetric), activation);
     if (error >= least) return;
     least = error;
     low = new_low;
@@ -214,18 +226,18 @@ std::vector<Histogram::Bin> Histogram::bins() const {
   return bins;
 }
 
-QuantParams choose_params(const Histogram& histogram, Calibration method, const Bounds& bounds,
-                          bool symmetric) {
+QuantParams choose_params(const Histogram& histogram, Calibration method,
+                          const RangeContext& context) {
   const auto [low, high] = [&] {
     switch (method) {
       case Calibration::kMinMax: return whole_range(histogram);
       case Calibration::kPercentile: return percentile_range(histogram);
-      case Calibration::kEntropy: return entropy_range(histogram, symmetric);
+      case Calibration::kEntropy: return entropy_range(histogram, context.symmetric);
       case Calibration::kMse: break;
     }
-    return least_squares_range(histogram, bounds, symmetric);
+    return least_squares_range(histogram, context);
   }();
-  return QuantParams::covering(low, high, symmetric);
+  return QuantParams::covering(low, high, context.symmetric);
 }
 
 }  // namespace onnxtune::quant

@@ -6,6 +6,7 @@
 
 #include "exec/record.h"
 #include "onnxtune/options.h"
+#include "quant/activations.h"
 #include "quant/quant_params.h"
 
 namespace onnxtune::quant {
@@ -42,9 +43,15 @@ class Histogram {
   std::vector<float> depths_;
 };
 
-/// An activation's quantization parameters, by one of the methods in docs/formats.md. Later samples
-/// may go further than any so far, but never past `bounds`.
-QuantParams choose_params(const Histogram& histogram, Calibration method, const Bounds& bounds = {},
-                          bool symmetric = false);
+/// What the graph and the target say about a tensor's range.
+struct RangeContext {
+  Bounds bounds;  ///< Later samples may go further than any so far, but never past these.
+  bool symmetric = false;
+  Activation activation = identity;  ///< Errors count by what this makes of them.
+};
+
+/// An activation's quantization parameters, by one of the methods in docs/formats.md.
+QuantParams choose_params(const Histogram& histogram, Calibration method,
+                          const RangeContext& context = {});
 
 }  // namespace onnxtune::quant

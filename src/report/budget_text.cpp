@@ -20,6 +20,11 @@ MetricInfo unregistered(const std::string& name, Better better) {
   return {name, one_line(replaced(name, '_', ' ')), Unit::kNumber, better};
 }
 
+MetricInfo info_named(const std::string& name) {
+  const auto known = std::ranges::find(metric_infos(), name, &MetricInfo::name);
+  return known != metric_infos().end() ? *known : unregistered(name, Better::kHigher);
+}
+
 std::string limit_text(const LimitedMetric& limited) {
   const auto& [info, limit] = limited;
   return text("{} {} {}", info.label, info.better == Better::kHigher ? ">=" : "<=",
@@ -29,9 +34,9 @@ std::string limit_text(const LimitedMetric& limited) {
 }
 
 /// "; default guard on the other outputs: SQNR >= 30 dB on 'boxes'", or nothing.
-std::string guards_text(const std::vector<results::Guard>& guards) {
+std::string guards_text(const results::Budget& budget) {
   std::map<std::string, std::vector<std::string>> by_limit;
-  for (const results::Guard& guard : guards) {
+  for (const results::Guard& guard : budget.guards) {
     const std::string limit =
         guard.min_sqnr ? text("SQNR >= {:g} dB on", *guard.min_sqnr)
                        : text("{:g}% unchanged in", guard.min_unchanged.value_or(0) * 100);
@@ -40,7 +45,11 @@ std::string guards_text(const std::vector<results::Guard>& guards) {
   std::vector<std::string> parts;
   for (const auto& [limit, outputs] : by_limit)
     parts.push_back(text("{} {}", limit, join_some(outputs, 3)));
-  return parts.empty() ? "" : "; default guard on the other outputs: " + join(parts, " and ");
+  std::string all =
+      parts.empty() ? "" : "; default guard on the other outputs: " + join(parts, " and ");
+  for (const auto& [name, least] : budget.further_guards)
+    all += "; default guard: " + limit_text({info_named(name), least});
+  return all;
 }
 
 }  // namespace
@@ -71,9 +80,7 @@ std::vector<MetricInfo> further_metrics(const results::Metrics& measured) {
   const std::vector<MetricInfo>& infos = metric_infos();
   std::vector<MetricInfo> further;
   for (const auto& [name, interval] : measured.intervals) {
-    if (std::ranges::contains(kLaidOut, name)) continue;
-    const auto known = std::ranges::find(infos, name, &MetricInfo::name);
-    further.push_back(known != infos.end() ? *known : unregistered(name, Better::kHigher));
+    if (!std::ranges::contains(kLaidOut, name)) further.push_back(info_named(name));
   }
   // Not every number is a metric, so these go by the registry.
   for (const MetricInfo& info : infos) {
@@ -100,7 +107,7 @@ std::string budget_text(const results::Budget& budget) {
     limits.push_back(one_line(text("{} drop <= {:g}", own->name, own->max_drop)));
   return join(limits) +
          (budget.confidence ? text(" at {:g}% confidence", *budget.confidence * 100) : "") +
-         (budget.is_default ? " (the default for this model)" : "") + guards_text(budget.guards);
+         (budget.is_default ? " (the default for this model)" : "") + guards_text(budget);
 }
 
 }  // namespace onnxtune::reporting

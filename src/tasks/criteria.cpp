@@ -84,6 +84,9 @@ void Criteria::add_guards(const Task& task) {
     if (!Metrics::at(id).applies(task)) return std::nullopt;
     return limits_.emplace_back(&Metrics::at(id), value, true).value;
   };
+  const auto further = [&](MetricId id, double value) {
+    if (guard(id, value)) guards_.further.emplace_back(&Metrics::at(id), value);
+  };
   const double unchanged = limit_of(budget_, "min-agreement").value_or(kDefaultAgreement);
   if (limits_only_answers()) guards_.min_sqnr = guard(MetricId::kSideSqnr, kDefaultSqnr);
   const auto is_answered = std::bind_front(&Task::is_answered, &task);
@@ -91,17 +94,17 @@ void Criteria::add_guards(const Task& task) {
       budget_.max_drop.contains("miou") && std::ranges::all_of(task.ids, is_answered);
   if (!task.signals.empty() && !ids_are_pixels)
     guards_.min_unchanged = guard(MetricId::kIdAgreement, unchanged);
-  guard(MetricId::kSideAgreement, unchanged);
+  further(MetricId::kSideAgreement, unchanged);
   // Other outputs are only compared on the rows that match, so those must be nearly all.
   const bool rows_are_boxes =
       task.detector && std::ranges::all_of(task.rows, [&](const RowSet& set) {
         return std::ranges::all_of(set.columns, is_answered, &RowSet::Column::output);
       });
-  if (!limits_only_answers() || !rows_are_boxes) guard(MetricId::kRowAgreement, kGuardedRows);
+  if (!limits_only_answers() || !rows_are_boxes) further(MetricId::kRowAgreement, kGuardedRows);
   if (limit_of(budget_, "min-agreement"))
-    guard(MetricId::kForegroundAgreement, std::min(unchanged, kGuardedForeground));
+    further(MetricId::kForegroundAgreement, std::min(unchanged, kGuardedForeground));
   if (limits_only_answers() && task.embedding && !budget_.max_drop.contains("spearman"))
-    guard(MetricId::kCosine, kDefaultCosine);
+    further(MetricId::kCosine, kDefaultCosine);
 }
 
 Verdict Criteria::Limit::judge(const Fidelity& fidelity) const {
@@ -145,11 +148,8 @@ std::string Criteria::describe_limits() const {
     limits += text("; by default @min-sqnr {:g} on the other outputs", *guards_.min_sqnr);
   if (guards_.min_unchanged && !limit_of(budget_, "min-agreement"))
     limits += text("; by default @min-agreement {:g}% on ids", 100 * *guards_.min_unchanged);
-  for (const auto& [metric, value, is_guard] : limits_) {
-    if (is_guard && metric != &Metrics::at(MetricId::kSideSqnr) &&
-        metric != &Metrics::at(MetricId::kIdAgreement))
-      limits += text("; by default {} >= {:g}", metric->info().label, value);
-  }
+  for (const auto& [metric, value] : guards_.further)
+    limits += text("; by default {} >= {:g}", metric->info().label, value);
   return limits;
 }
 

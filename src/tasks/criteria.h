@@ -10,8 +10,9 @@ Budget with_default_limit(Budget budget, const Task& task);
 
 /// The default limits on the outputs that a budget does not cover.
 struct Guards {
-  std::optional<double> min_sqnr;       ///< On the side outputs.
-  std::optional<double> min_unchanged;  ///< On the share of ids.
+  std::optional<double> min_sqnr;                         ///< On the side outputs.
+  std::optional<double> min_unchanged;                    ///< On the share of ids.
+  std::vector<std::pair<const Metric*, double>> further;  ///< Lower limits on other metrics.
 };
 
 /// A budget as it applies to one task. It is all that a search, or a gate, knows of metrics.

@@ -158,7 +158,9 @@ double pooled_cosine(const Observation& seen) {
   const EmbeddingHead head = seen.task.embedding.value_or(EmbeddingHead());
   const std::vector<Embedding> expected = embeddings_in(head, seen.example, seen.reference);
   const std::vector<Embedding> got = embeddings_in(head, seen.example, seen.outputs);
-  if (head.is_score || expected.empty() || seen.task.expects_equality) return 1;
+  if (head.is_score || expected.empty()) return 1;
+  // The output's own cosine decides whether the same values are not finite on both sides.
+  if (seen.task.expects_equality && !all_finite(seen.reference.at(head.output))) return 1;
   double sum = 0;
   for (size_t i = 0; i < std::min(expected.size(), got.size()); ++i)
     sum += cosine_of(expected[i], got[i]);

@@ -158,9 +158,13 @@ std::optional<size_t> find_mask_input(const TaskEvidence& evidence) {
 
 }  // namespace
 
+std::optional<Role> given_role(const TaskOptions& options, const ValueInfo& output) {
+  const auto found = options.roles.find(output.name);
+  return found == options.roles.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::optional<Role> TaskEvidence::given_role(size_t output) const {
-  const auto found = hints.options.roles.find(signature.outputs[output].name);
-  return found == hints.options.roles.end() ? std::nullopt : std::optional(found->second);
+  return tasks::given_role(hints.options, signature.outputs[output]);
 }
 
 bool is_named(const ValueInfo& value, std::initializer_list<std::string_view> words) {

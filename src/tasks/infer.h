@@ -56,6 +56,8 @@ struct TaskEvidence {
 /// at chance on labels that were given for it.
 Task infer_task(const TaskEvidence& evidence);
 
+std::optional<Role> given_role(const TaskOptions& options, const ValueInfo& output);
+
 /// Whether an output's or an input's name holds one of these words, in any case.
 bool is_named(const ValueInfo& value, std::initializer_list<std::string_view> words);
 

@@ -54,8 +54,10 @@ double ShareMetric::forecast(StatsList stats, const Outlook& outlook) const {
   for (const auto& [share, error, samples] : changed_shares(stats)) {
     double expected = share + error * std::sqrt(1 + 1 / more);
     double allowed = 1 - outlook.limit;
-    if (const std::optional<double> confidence = outlook.confidence) {
-      const double tested = std::max(samples * more, 2.0);
+    const double tested = std::max(samples * more, 2.0);
+    // If not even a flawless model could be certified, the result is an estimate.
+    if (const std::optional<double> confidence = outlook.confidence;
+        confidence && allowed > stats::unseen_rate(tested, *confidence)) {
       expected += stats::student_quantile(*confidence, tested - 1) * error / std::sqrt(more);
       allowed -= stats::unseen_rate(tested, *confidence);
     }

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "tasks/infer.h"
 
 namespace onnxtune::tasks {
 namespace {
@@ -38,17 +39,12 @@ size_t shared_letters(const std::string& first, const std::string& second) {
   return longest.back();
 }
 
-std::optional<Role> role_of(const TaskOptions& options, const ValueInfo& output) {
-  const auto found = options.roles.find(output.name);
-  return found == options.roles.end() ? std::nullopt : std::optional(found->second);
-}
-
 /// Each output in turn takes the free input whose name is most like its own, or else the first.
 std::vector<Recurrence::Link> links_of(const Signature& signature, const TaskOptions& options) {
   std::vector<Recurrence::Link> links;
   for (size_t output = 0; output < signature.outputs.size(); ++output) {
     const ValueInfo& given = signature.outputs[output];
-    const std::optional<Role> role = role_of(options, given);
+    const std::optional<Role> role = given_role(options, given);
     // A model's first output and its only input are data, even if they are called hidden states.
     if (role ? role != Role::kState : output == 0 || !is_named_as_state(given)) continue;
     std::optional<size_t> best;
@@ -106,7 +102,7 @@ Recurrence find_recurrence(const Signature& signature, const TaskOptions& option
   for (size_t i = 0; i < outputs.size() && !found.links.empty(); ++i) {
     const ValueInfo& info = signature.outputs[i];
     if (is_floating(outputs[i].type()) && !state_input(signature, options, i) &&
-        role_of(options, info) != Role::kIgnore)
+        given_role(options, info) != Role::kIgnore)
       found.led_to.push_back(i);
   }
   return found.led_to.empty() ? Recurrence() : found;

@@ -48,7 +48,12 @@ std::vector<size_t> short_list(std::span<const Point> points, Pick pick) {
   const std::vector<double> costs = pick_costs(points, pick);
   std::vector<size_t> list;
   double to_beat = INFINITY;
-  for (const double target : kTargets) {
+  // If no plan is as safe as the safest target, the one that comes nearest is the last reserve.
+  double least_use = kTargets[1];
+  for (size_t i = 0; i < points.size(); ++i) {
+    if (std::isfinite(costs[i])) least_use = std::min(least_use, points[i].budget_use);
+  }
+  for (const double target : {std::max(kTargets[0], least_use), kTargets[1], kTargets[2]}) {
     std::optional<size_t> best;
     for (size_t i = 0; i < points.size(); ++i) {
       if (points[i].budget_use <= target && costs[i] < (best ? costs[*best] : to_beat)) best = i;

@@ -1,6 +1,8 @@
 #include "tune/time_model.h"
 
+#include <Eigen/Dense>
 #include <numeric>
+#include <ranges>
 
 #include "quant/regions.h"
 
@@ -45,6 +47,38 @@ std::vector<size_t> choose_cuts(std::span<const double> work, double total) {
   return cuts;
 }
 
+/// A stretch's gain differs from the mean gain by about this share of its own time.
+constexpr double kGainSpread = 0.2;
+/// Two sessions of one model differ by this much, however long they are timed.
+constexpr double kSessionNoise = 0.01;
+
+struct Stretch {
+  size_t cut = 0;
+  double share = 0;  ///< Of the float model's work.
+  double saved = 0;  ///< By int8 in this stretch and those after it, as timed.
+  double error = 0;  ///< The standard error of that.
+};
+
+/// What each stretch saves; the last in the graph comes first. The difference of two timings is
+/// often smaller than their noise, so this is a ridge regression towards gains that follow work.
+Eigen::VectorXd stretch_gains(std::span<const Stretch> stretches) {
+  const auto count = static_cast<Eigen::Index>(stretches.size());
+  // The unknowns are each stretch's gain for its share, and then the mean of those.
+  Eigen::MatrixXd terms = Eigen::MatrixXd::Zero(2 * count, count + 1);
+  Eigen::VectorXd seen = Eigen::VectorXd::Zero(2 * count);
+  Eigen::VectorXd shares = Eigen::VectorXd::Zero(count);
+  for (Eigen::Index i = 0; i < count; ++i) {
+    const Stretch& stretch = stretches[static_cast<size_t>(i)];
+    shares[i] = stretch.share;
+    terms.row(i).head(count) = shares / stretch.error;
+    seen[i] = stretch.saved / stretch.error;
+    terms(count + i, i) = 1 / kGainSpread;
+    terms(count + i, count) = -1 / kGainSpread;
+  }
+  const Eigen::VectorXd rates = (terms.transpose() * terms).ldlt().solve(terms.transpose() * seen);
+  return rates.head(count).cwiseProduct(shares);
+}
+
 }  // namespace
 
 quant::Plan window_plan(const formats::SearchSpace& space, Format format, size_t first,
@@ -67,17 +101,20 @@ TimeModel::TimeModel(const formats::Prepared& model, const eval::Timer& timer,
   }
 
   executor.begin_stage(text("timing {}", to_string(format)), cuts_.size() - 1);
-  double later = 1;
+  std::vector<Stretch> stretches;
   for (size_t i = cuts_.size() - 1; i-- > 0; executor.step()) {
-    const auto stretch = std::span(work).subspan(cuts_[i], cuts_[i + 1] - cuts_[i]);
-    const double stretch_work = std::accumulate(stretch.begin(), stretch.end(), 0.0);
-    if (stretch_work == 0) continue;
+    const auto own = std::span(work).subspan(cuts_[i], cuts_[i + 1] - cuts_[i]);
+    const double share = std::accumulate(own.begin(), own.end(), 0.0) / total_work_;
+    if (share == 0) continue;
     const quant::Plan plan = window_plan(model.space, format, cuts_[i], work.size());
-    const double time = timer.time(model.build(plan)).ratio - border_time(plan);
-    for (size_t k = 0; k < stretch.size(); ++k) {
-      gains_[cuts_[i] + k] = (later - time) * stretch[k] / stretch_work;
-    }
-    later = time;
+    const eval::Latency latency = timer.time(model.build(plan));
+    stretches.push_back({i, share, 1 - latency.ratio + border_time(plan),
+                         std::hypot(latency.doubt() / 1.645, kSessionNoise)});
+  }
+  const Eigen::VectorXd gains = stretch_gains(stretches);
+  for (const auto& [stretch, gain] : std::views::zip(stretches, gains)) {
+    for (size_t layer = cuts_[stretch.cut]; layer < cuts_[stretch.cut + 1]; ++layer)
+      gains_[layer] = gain * work[layer] / total_work_ / stretch.share;
   }
 }
 

@@ -65,6 +65,41 @@ TEST(Normalize, KeepsBatchNormWhenItsInputOrWeightIsShared) {
   }
 }
 
+graph::Model focus_model(const std::string& stem, const std::string& attributes) {
+  return make_model(text(R"((float[2, 3, 8, 12] x) => (float[?, ?, ?, ?] y)
+        <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] last = {{-1}},
+         int64[1] end = {{9223372036854775807}}, int64[1] six = {{6}}> {{
+          {} y = Conv {} (s, w) }})",
+                         stem, attributes),
+                    {{"w", random_tensor({4, 12, 3, 2})}});
+}
+
+std::string sliced(const std::string& end, const std::string& order) {
+  return text(R"(even = Slice(x, zero, {0}, two, two) odd = Slice(x, one, {0}, two, two)
+      a = Slice(even, zero, end, last, two) b = Slice(odd, zero, end, last, two)
+      c = Slice(even, one, end, last, two) d = Slice(odd, one, end, last, two)
+      s = Concat <axis = 1> ({1}))",
+              end, order);
+}
+
+TEST(Normalize, FoldsSpaceToDepthIntoTheConvAfterIt) {
+  for (const std::string& stem : {sliced("end", "a, b, c, d"), sliced("end", "d, a, c, b"),
+                                  std::string("s = SpaceToDepth <blocksize = 2> (x)")}) {
+    for (const char* attributes : {"", "<pads = [1, 0, 2, 1], strides = [1, 2]>"}) {
+      const graph::Model folded =
+          same_results(focus_model(stem, attributes), {random_tensor({2, 3, 8, 12})});
+      EXPECT_THAT(operator_counts(folded), ElementsAre(Pair("Conv", 1))) << stem << attributes;
+    }
+  }
+}
+
+TEST(Normalize, KeepsSlicesThatAreNoSpaceToDepth) {
+  for (const graph::Model& model :
+       {focus_model(sliced("six", "a, b, c, d"), ""), focus_model(sliced("end", "a, b, c, a"), ""),
+        focus_model(sliced("end", "a, b, c, d"), "<dilations = [1, 2]>")})
+    EXPECT_EQ(operator_counts(same_results(model, {random_tensor({2, 3, 8, 12})}))["Concat"], 1);
+}
+
 TEST(Normalize, ConvertsOldOperatorsAndNotJustTheNumber) {
   for (const char* mode : {"nearest", "linear"}) {
     const graph::Model model = make_model(

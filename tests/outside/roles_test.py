@@ -182,6 +182,8 @@ def test_small_objects_may_not_vanish(tool):
     tasks.write_images(20)
     images = ["--data", "images", *tasks.PRESETS["ssd"]]
     assert "foreground" in gate_error(tool, *images, "--min-agreement", "99%")
+    same = tool.run("diff", "model.onnx", "model.onnx", *images, "--min-agreement", "99%")
+    assert "default guard: foreground" in same.stdout
 
 
 @pytest.mark.parametrize(

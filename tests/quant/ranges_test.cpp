@@ -37,7 +37,23 @@ TEST(Ranges, LeastSquaresLeavesHeadroomAfterFewValuesButNotPastABound) {
   quant::Histogram histogram;
   for (const float peak : {1.0F, 1.5F, 2.0F, 3.0F}) histogram.add(std::vector{0.5F, peak});
   EXPECT_GT(choose_params(histogram, kMse).dequantize(255), 5);
-  EXPECT_EQ(choose_params(histogram, kMse, {0, 4}), quant::QuantParams::covering(0, 4));
+  EXPECT_EQ(choose_params(histogram, kMse, {.bounds = {0, 4}}), quant::QuantParams::covering(0, 4));
+}
+
+TEST(Ranges, LeastSquaresSpendsNoCodesOnWhatTheActivationFunctionDrops) {
+  const quant::Histogram histogram = histogram_of(random_tensor({100'000}, 1, -40, 5));
+  const auto lowest = [&](const std::string& nodes) {
+    const graph::Graph graph =
+        make_model(text("(float[4] x) => (float[4] y) {{ c = Neg(x) {} }}", nodes), {}).graph;
+    const quant::Activation activation = quant::activation_after(graph, graph::Wiring(graph), "c");
+    const quant::QuantParams quant = choose_params(histogram, kMse, {.activation = activation});
+    EXPECT_NEAR(quant.dequantize(255), 5, 0.3);
+    return quant.dequantize(0);
+  };
+  EXPECT_NEAR(lowest("s = Sigmoid(c) y = Mul(s, c)"), -8, 2.5);
+  EXPECT_NEAR(lowest("s = HardSigmoid <alpha = 0.166667> (c) y = Mul(c, s)"), -3, 0.3);
+  EXPECT_LT(lowest("s = Sigmoid(c) y = Add(s, c)"), -38);
+  EXPECT_LT(lowest("s = Sigmoid(c) m = Mul(s, c) y = Add(m, c)"), -38);
 }
 
 TEST(Ranges, MinMaxKeepsAnOutlierThatPercentileAndEntropyClip) {

@@ -99,6 +99,7 @@ struct Budget {
   std::optional<double> confidence;
   bool is_default = false;
   std::vector<Guard> guards;
+  Named<double> further_guards;  ///< Default lower limits, by the name of their metric.
 };
 
 struct ModelFile {

@@ -111,7 +111,7 @@ struct PickedModel : QuantizedModel {
   std::vector<Trial> trials;
   std::vector<PickedLayer> layers;
   std::vector<ChangedSample> changed_samples;
-  std::optional<ClassFigures> classes;  ///< Those that lost most.
+  std::optional<ClassFigures> classes;
 };
 
 struct Step {

@@ -72,7 +72,8 @@ results::Budget budget_result(const tasks::Criteria& criteria, const Budget& giv
                               const tasks::Task& task) {
   results::Budget result = to_result(criteria.budget());
   result.is_default = !tasks::has_limit(given);
-  const auto& [min_sqnr, min_unchanged] = criteria.guards();
+  const auto& [min_sqnr, min_unchanged, further] = criteria.guards();
+  for (const auto& [metric, least] : further) result.further_guards.set(metric->info().name, least);
   for (const tasks::Signal& signal : task.signals) {
     if (signal.element) continue;
     if (min_sqnr && task.is_side_output(signal))

@@ -60,6 +60,7 @@ Model normalize(Model model, const Evaluate& evaluate, exec::Warnings& warnings)
   fold_constants(model, evaluate);
   simplify_gemm(model.graph);
   fold_batch_norm(model.graph);
+  fold_space_to_depth(model.graph);
   prune(model.graph);
   return model;
 }

@@ -37,4 +37,8 @@ void simplify_gemm(Graph& graph);
 /// Folds BatchNormalization into the Conv, ConvTranspose or Gemm before it.
 void fold_batch_norm(Graph& graph);
 
+/// Folds SpaceToDepth, or strided Slices that are joined to the same effect, into the Conv after
+/// it, whose kernel and strides grow.
+void fold_space_to_depth(Graph& top);
+
 }  // namespace onnxtune::graph

@@ -11,7 +11,8 @@ void fields(Codec& io, results::Guard& s) {
 
 void fields(Codec& io, results::Budget& s) {
   io.limits({"min_agreement", "max_accuracy_drop", "min_sqnr", "min_cosine"}, s.limits);
-  FIELDS(s.own_score, s.confidence, s.is_default, added_later(s.guards));
+  FIELDS(s.own_score, s.confidence, s.is_default, added_later(s.guards),
+         added_later(s.further_guards));
 }
 
 void fields(Codec& io, results::ModelFile& s) {
