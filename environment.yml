@@ -30,6 +30,8 @@ dependencies:
   - pcre2=10
   - pugixml=1.15
   - yaml-cpp=0.8
+  - libsndfile=1.2
+  - soxr=0.1
   - indicators=2.3
   - mpich=5.0  # for several machines
   # Tests

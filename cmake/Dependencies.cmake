@@ -8,7 +8,7 @@ find_package(indicators REQUIRED CONFIG)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libturbojpeg libpng libwebp libzip libxxhash
-                                                  libutf8proc)
+                                                  libutf8proc sndfile soxr)
 pkg_check_modules(parsers REQUIRED IMPORTED_TARGET libpcre2-8 pugixml yaml-cpp)
 pkg_check_modules(downloads REQUIRED IMPORTED_TARGET libcurl libcrypto)
 

@@ -36,6 +36,8 @@ struct Listing {
   std::function<std::string(size_t row)> row_name;
   bool has_file_names = false;  ///< Otherwise a label table names a row by its index.
   bool has_order = true;        ///< False in a folder: is 10.png before 2.png?
+  /// Each row is many tokens for a language model, so that few rows are enough.
+  bool is_running_text = false;
   /// The labels that come with the samples. It may be null, and may give no rows.
   std::function<LabelColumn()> own_labels;
   LabelColumn labels;  ///< No rows, unless assign_labels() found some.

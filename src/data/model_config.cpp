@@ -71,7 +71,8 @@ fs::path model_file_near(const fs::path& file, const fs::path& name) {
 ModelConfig read_model_config(const fs::path& path) {
   if (path.empty()) return {};
   Json json = read_config_object(path);
-  ModelConfig config{.pooling = read_pooling(model_file_near(path, "1_Pooling/config.json"))};
+  ModelConfig config{.pooling = read_pooling(model_file_near(path, "1_Pooling/config.json")),
+                     .path = path};
   about(path.string(), [&] {
     config.class_names = names_by_class(json["id2label"]);
     config.multi_label = json["problem_type"] == "multi_label_classification";

@@ -16,6 +16,7 @@ struct ModelConfig {
   std::string architecture;              ///< Such as "BertForTokenClassification".
   bool multi_label = false;
   std::optional<Pooling> pooling;  ///< From sentence-transformers' 1_Pooling/config.json.
+  fs::path path;
 };
 
 /// From a transformers config.json; all is empty for an empty path. Throws InputError.

@@ -39,6 +39,11 @@ constexpr const char* kTokenMaskField = "token mask";
 /// double [1]: how alike the two texts of a pair are, which are the two rows of the batch.
 constexpr const char* kSimilarityField = "similarity";
 
+/// int64 [rows, positions]: the ids of a language model's text, each the target of the one before.
+constexpr const char* kTokenIdsField = "token ids";
+/// string [1]: what is said in a clip.
+constexpr const char* kTranscriptField = "transcript";
+
 /// Empty if the field is absent.
 template <typename T>
 std::span<const T> field_of(const Truth& truth, std::string_view name) {

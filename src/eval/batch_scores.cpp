@@ -91,7 +91,8 @@ tasks::Scores Evaluator::score_batch(const engine::Session& session, const data:
       const Tensors alone(whole.begin(), whole.begin() + std::ssize(outputs));
       add(mixed.empty() ? whole
                         : followed(samples[i], batching.part(mixed, i, feeds.size(), alone)),
-          with_later_steps(session, own[i], batching.part(outputs, i, feeds.size(), alone)));
+          with_later_steps(session, samples[i], own[i],
+                           batching.part(outputs, i, feeds.size(), alone)));
     }
     return scores;
   }

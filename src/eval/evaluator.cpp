@@ -103,17 +103,18 @@ tasks::Task Evaluator::run_reference(const engine::Session& reference, const dat
   return infer_task(evidence);
 }
 
-Tensors Evaluator::with_later_steps(const engine::Session& session, Tensors feed,
+Tensors Evaluator::with_later_steps(const engine::Session& session, size_t sample, Tensors feed,
                                     Tensors outputs) const {
   const auto step = [&](const Tensors& next) { return source_->driver().run(session, next); };
-  for (Tensor& later : later_steps(recurrence_, std::move(feed), outputs, step))
+  for (Tensor& later :
+       later_steps(recurrence_, data_->example(sample), std::move(feed), outputs, step))
     outputs.push_back(std::move(later));
   return outputs;
 }
 
 Tensors Evaluator::run(const engine::Session& session, size_t sample) const {
   const Tensors feed = data_->feed(sample);
-  return with_later_steps(session, feed, source_->driver().run(session, feed));
+  return with_later_steps(session, sample, feed, source_->driver().run(session, feed));
 }
 
 data::Example Evaluator::example(size_t sample) const {

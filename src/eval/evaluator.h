@@ -68,7 +68,7 @@ class Evaluator {
   /// The same from the outputs of one step. The float model takes the later ones.
   Tensors followed(size_t sample, Tensors outputs) const {
     if (recurrence_.links.empty()) return outputs;
-    return with_later_steps(*follower_, data_->feed(sample), std::move(outputs));
+    return with_later_steps(*follower_, sample, data_->feed(sample), std::move(outputs));
   }
   /// On the calling thread, and without opaque metrics.
   tasks::Score probe_score(size_t sample, const Tensors& outputs) const;
@@ -76,7 +76,8 @@ class Evaluator {
  private:
   tasks::Task run_reference(const engine::Session& reference, const data::Samples& samples,
                             const tasks::TaskHints& hints);
-  Tensors with_later_steps(const engine::Session& session, Tensors feed, Tensors outputs) const;
+  Tensors with_later_steps(const engine::Session& session, size_t sample, Tensors feed,
+                           Tensors outputs) const;
   tasks::Scores score_batch(const engine::Session& session, const data::Samples& samples,
                             const Batching& batching, const data::RunReference& reference) const;
 

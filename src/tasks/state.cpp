@@ -108,8 +108,8 @@ Recurrence find_recurrence(const Signature& signature, const TaskOptions& option
   return found.led_to.empty() ? Recurrence() : found;
 }
 
-Tensors later_steps(const Recurrence& recurrence, Tensors feed, Tensors outputs,
-                    const RunStep& run) {
+Tensors later_steps(const Recurrence& recurrence, const data::Example& /*example*/, Tensors feed,
+                    Tensors outputs, const RunStep& run) {
   std::vector<std::vector<float>> values(recurrence.led_to.size());
   for (size_t step = 0; step < kLaterSteps && !values.empty(); ++step) {
     for (const auto& [output, input] : recurrence.links) feed[input] = outputs[output];

@@ -24,7 +24,7 @@ Recurrence find_recurrence(const Signature& signature, const TaskOptions& option
 
 /// Runs a few more steps from `outputs`, with the other inputs as they are in `feed`. Returns what
 /// each of Recurrence::led_to was in those.
-Tensors later_steps(const Recurrence& recurrence, Tensors feed, Tensors outputs,
-                    const RunStep& run);
+Tensors later_steps(const Recurrence& recurrence, const data::Example& example, Tensors feed,
+                    Tensors outputs, const RunStep& run);
 
 }  // namespace onnxtune::tasks

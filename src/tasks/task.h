@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <set>
 
@@ -112,6 +113,9 @@ struct Task {
   std::optional<EmbeddingHead> embedding;
   /// Further outputs that the user says are answers.
   std::vector<PositionHead> side_answers;
+
+  /// Set if the outputs stand for a text, such as a transcript. It gives that text.
+  std::function<std::string(const Tensors& outputs)> transcribe;
 
   std::vector<RowSet> rows;
   Recurrence recurrence;

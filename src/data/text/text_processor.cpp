@@ -59,6 +59,12 @@ bool takes_token_ids(std::span<const ValueInfo> inputs) {
   return std::ranges::contains(inputs, InputUse::kIds, use_of_input);
 }
 
+bool predicts_tokens(std::span<const ValueInfo> inputs, const ModelConfig& config) {
+  return takes_token_ids(inputs) &&
+         (std::ranges::contains(inputs, InputUse::kNoPast, use_of_input) ||
+          config.architecture.ends_with("ForCausalLM") || config.architecture == "GPT2LMHeadModel");
+}
+
 TextProcessor::TextProcessor(std::span<const ValueInfo> inputs, int64_t first_position)
     : inputs_(std::from_range, inputs), first_position_(first_position) {
   for (const ValueInfo& input : inputs) {

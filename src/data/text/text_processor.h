@@ -6,12 +6,16 @@
 #include <vector>
 
 #include "base/value_info.h"
+#include "data/model_config.h"
 #include "data/processor.h"
 
 namespace onnxtune::data {
 
 /// Whether a model has an input for token ids.
 bool takes_token_ids(std::span<const ValueInfo> inputs);
+
+/// Whether it is a causal language model: by its cache, or else by its architecture.
+bool predicts_tokens(std::span<const ValueInfo> inputs, const ModelConfig& config);
 
 /// Makes a text model's feed from three fields, each int64 [rows, positions]: the ids, the token
 /// mask and the token types. It knows the inputs by their names.
