@@ -14,6 +14,8 @@ namespace onnxtune {
 enum class Arithmetic : std::uint8_t {
   kStaticInteger,   ///< Activations have calibrated ranges, and neighbours share them (Q/DQ).
   kDynamicInteger,  ///< Each layer finds the range of its input as it runs.
+  kBlockInteger,    ///< Weights stay packed, and each block of the input is rounded as it runs.
+  kBlockFloat,      ///< Weights stay packed, and are unpacked a few at a time.
   kHalf,
   kFloat,
 };
@@ -22,13 +24,17 @@ struct FormatInfo {
   std::string_view name;
   int bits = 32;  ///< Of a weight, without its scales.
   Arithmetic arithmetic = Arithmetic::kFloat;
-  bool by_default = true;  ///< Whether `tune` tries it without being asked.
+  bool by_default = true;  ///< Whether `tune` tries it on any model without being asked.
 
-  bool computes_in_integers() const { return arithmetic <= Arithmetic::kDynamicInteger; }
+  bool computes_in_integers() const { return arithmetic <= Arithmetic::kBlockInteger; }
+  /// Whether its weights stay as small in memory as in the file, in blocks with a scale each.
+  bool is_block() const {
+    return arithmetic == Arithmetic::kBlockInteger || arithmetic == Arithmetic::kBlockFloat;
+  }
   /// Whether only the file gets smaller.
   bool is_weight_only() const { return arithmetic == Arithmetic::kFloat && bits < 32; }
   /// Whether its codes do not fill whole bytes, so that a runtime unpacks them as it loads.
-  bool is_packed() const { return bits % 8 != 0; }
+  bool is_packed() const { return bits % 8 != 0 && !is_block(); }
 };
 
 const FormatInfo& info_of(Format format);

@@ -30,6 +30,7 @@ struct MetricInfo {
   double largest_limit = 1;  ///< The least is 0.
   /// If it is the loss in a task's own metric, that metric's name: its key in Budget::max_drop.
   std::string drop_in;
+  Unit own_unit = Unit::kShare;  ///< Of that metric itself.
 };
 
 /// Every built-in metric.

@@ -30,11 +30,18 @@ enum class Format : std::uint8_t {
   kW6,
   kW10,
   kW5,
+  kInt4,
+  kInt4Wide,
+  kInt4Float,
+  kInt8Block,
+  kInt8Wide,
 };
 /// How the range of an int8 activation is chosen. See docs/formats.md.
 enum class Calibration : std::uint8_t { kMse, kMinMax, kPercentile, kEntropy };
 enum class IoType : std::uint8_t { kFp16, kUint8, kInt8 };
-enum class Pick : std::uint8_t { kSmallest, kFastest, kBalanced };
+enum class Pick : std::uint8_t { kSmallest, kFastest, kBalanced, kBest };
+/// A part of the time that a model takes to generate text.
+enum class Phase : std::uint8_t { kPrompt, kDecoding, kBoth };
 enum class Preprocess : std::uint8_t { kImagenet, kInception, kCaffe, kUnit, kRaw, kYolox, kYolo };
 enum class Resize : std::uint8_t { kCrop, kStretch, kLetterbox };
 /// The filters that images are resized with, as Pillow defines them; and OpenCV's bilinear one.
@@ -91,6 +98,7 @@ std::string_view to_string(Format format);
 std::string_view to_string(Calibration method);
 std::string_view to_string(IoType type);
 std::string_view to_string(Pick pick);
+std::string_view to_string(Phase phase);
 std::string_view to_string(Preprocess preprocess);
 std::string_view to_string(Resize resize);
 std::string_view to_string(Interpolation filter);
@@ -212,6 +220,12 @@ struct CommonOptions {
   std::optional<double> engine_timeout;
 };
 
+/// A limit on a result: in bytes or seconds, or as a share of the float model's.
+struct Limit {
+  double value = 0;
+  bool is_ratio = false;
+};
+
 struct TuneOptions {
   std::filesystem::path model;   ///< A file, hf://OWNER/REPO/PATH or zoo:NAME.
   std::filesystem::path output;  ///< A folder.
@@ -232,6 +246,11 @@ struct TuneOptions {
   /// and all but the first get only its `outcome` and `failure`. See docs/tuning.md.
   bool mpi = false;
   TaskOptions task;
+  /// Either adds the pick `best`, which is the only one unless the budget has a limit too.
+  std::optional<Limit> max_size;
+  std::optional<Limit> max_latency;
+  /// What latency means for a model that generates: decoding, or with an encoder both phases.
+  std::optional<Phase> speed_of;
 };
 
 struct QuantizeOptions {

@@ -45,7 +45,7 @@ Tensors probe_feed(const CompatOptions& options, const SourceModel& source,
   few.samples = few.samples.value_or(kCandidates);
   const engine::DeferredSession reference([&] { return source.load(*engine::stock_engine(), 1); });
   const data::Dataset data(few, source.inputs(), context.seed(), context.executor, context.warnings,
-                           source.runner(reference));
+                           pipeline::runner(reference));
   inputs.append_range(data.files());
   return data.feed(data.splits().calibration.at(0));
 }

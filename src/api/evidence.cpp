@@ -55,7 +55,7 @@ Evidence::Evidence(const DataOptions& options, const TaskOptions& task, const So
                    const pipeline::Engines& engines, const engine::Session& float_session,
                    exec::Context& context, exec::Warnings& warnings)
     : data(options, source.inputs(), context.seed(), context.executor, warnings,
-           source.runner(float_session)),
+           pipeline::runner(float_session)),
       for_fallbacks(or_calibration(data.splits().search, data.splits())),
       for_result(or_calibration(data.splits().held_out, data.splits())),
       evaluator({source, data, engines, tasks::task_hints(task, options)}, float_session, scored(),
@@ -73,6 +73,7 @@ std::unique_ptr<Evidence> made_up_evidence(const TaskOptions& task, const Source
                                            const pipeline::Engines& engines,
                                            const engine::Session& float_session,
                                            exec::Context& context) {
+  if (source.driver()) return nullptr;  // Made-up tokens show nothing of a language.
   const graph::Graph& graph = source.tidied().graph;
   const DataOptions options{.source = lifelike_samples(graph, 1, kMadeUpForEach),
                             .calibration_data = lifelike_samples(graph, 0, 1),

@@ -27,7 +27,7 @@ tasks::Task task_of(const api::SourceModel& source, const TaskOptions& options) 
   } else {
     const std::unique_ptr<engine::Session> session = source.load(*engine::stock_engine(), 1);
     evidence.feed = feeds.front();
-    outputs = source.driver().run(*session, evidence.feed);
+    outputs = session->run(evidence.feed);
   }
   return infer_task(evidence);
 }

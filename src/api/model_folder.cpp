@@ -15,11 +15,17 @@ namespace {
 
 constexpr const char* kTopModel = "model.onnx";
 constexpr const char* kNestedModel = "onnx/model.onnx";
+constexpr const char* kEncoder = "encoder_model.onnx";
+constexpr const char* kMergedDecoder = "decoder_model_merged.onnx";
+constexpr const char* kFirstDecoder = "decoder_model.onnx";
+constexpr const char* kLaterDecoder = "decoder_with_past_model.onnx";
 
 /// A list, and no pattern: a folder may also hold samples, notes and training state, and the hub is
 /// asked for files by name.
 constexpr std::array kCompanions{"config.json",
                                  "generation_config.json",
+                                 "genai_config.json",
+                                 "normalizer.json",
                                  "preprocessor_config.json",
                                  "processor_config.json",
                                  "tokenizer.json",
@@ -70,7 +76,7 @@ std::vector<std::string> other_models(const fs::path& folder) {
 /// Empty unless the folder holds one model.
 fs::path only_model(const fs::path& folder) {
   if (!other_models(folder).empty()) return {};
-  for (const fs::path& name : possible_models({})) {
+  for (const char* name : {kTopModel, kNestedModel}) {
     if (is_file(folder / name)) return name;
   }
   return {};
@@ -81,13 +87,37 @@ bool describes_a_model(const fs::path& folder) {
          (is_file(folder / "config.json") && is_model_config(folder / "config.json"));
 }
 
-/// `has` says whether there is a file of that name, and may download it.
+/// Where a decoder may be. Loaders take the merged one, if there are both.
+std::vector<fs::path> possible_decoders() {
+  std::vector<fs::path> names;
+  for (const fs::path place : {"", "onnx"})
+    names.insert(names.end(), {place / kMergedDecoder, place / kFirstDecoder});
+  return names;
+}
+
+/// Empty unless the folder has a config and a decoder, and no model.onnx.
+fs::path decoder_in(const fs::path& folder) {
+  if (is_file(folder / kTopModel) || is_file(folder / kNestedModel) || !describes_a_model(folder))
+    return {};
+  for (const fs::path& name : possible_decoders()) {
+    if (is_file(folder / name)) return name;
+  }
+  return {};
+}
+
+/// `model` is model.onnx or a decoder. `has` says whether there is a file of that name, and may
+/// download it.
 template <typename Has>
 ModelFolder with_companions(const fs::path& path, const fs::path& model, const Has& has) {
-  ModelFolder folder{named_path(path), model};
+  ModelFolder folder{named_path(path), {model}};
+  const fs::path home = model.parent_path();
+  if (model.filename() != kTopModel && has(home / kEncoder))
+    folder.graphs.insert(folder.graphs.begin(), home / kEncoder);
+  if (model.filename() == kFirstDecoder && has(home / kLaterDecoder))
+    folder.graphs.push_back(home / kLaterDecoder);
   std::vector<fs::path> places{""};
   // Some repositories repeat their files in onnx/, as optimum exported them.
-  if (model == kNestedModel && (has("onnx/config.json") || has("onnx/tokenizer.json")))
+  if (!home.empty() && (has("onnx/config.json") || has("onnx/tokenizer.json")))
     places.emplace_back("onnx");
   for (const fs::path& place : places) {
     for (const char* name : kCompanions) {
@@ -124,6 +154,9 @@ std::vector<fs::path> model_files_in(const fs::path& folder) {
 }
 
 ModelFolder open_model_folder(const fs::path& path) {
+  const auto has = [&](const fs::path& name) { return is_file(path / name); };
+  if (const fs::path decoder = decoder_in(path); !decoder.empty())
+    return with_companions(path, decoder, has);
   if (const std::vector<std::string> others = other_models(path); !others.empty()) {
     throw input_error("{}: is a folder that holds {}; name the model's file", path.string(),
                       join_some(others, 3));
@@ -133,31 +166,41 @@ ModelFolder open_model_folder(const fs::path& path) {
     throw input_error("{}: is a folder with neither {} nor {}; name the model's file",
                       path.string(), kTopModel, kNestedModel);
   }
-  return with_companions(path, model, [&](const fs::path& name) { return is_file(path / name); });
+  return with_companions(path, model, has);
 }
 
 ModelFolder fetch_model_folder(const HubFile& repository, exec::Context& context) {
-  const fs::path model = fetch_first(repository, possible_models({}), context);
+  std::vector<fs::path> names{kTopModel, kNestedModel};
+  names.append_range(possible_decoders());
+  const fs::path model = fetch_first(repository, names, context);
   return with_companions(cached_path(repository), model, [&](const fs::path& name) {
     return fetch_if_present(repository.beside(name), context).has_value();
   });
 }
 
 std::vector<fs::path> possible_models(const fs::path& place) {
-  return {place / kTopModel, place / kNestedModel};
+  std::vector<fs::path> names;
+  for (const fs::path& home : {place, place / "onnx"}) {
+    for (const char* name : {kTopModel, kEncoder, kMergedDecoder, kFirstDecoder, kLaterDecoder})
+      names.push_back(home / name);
+  }
+  return names;
 }
 
 std::vector<fs::path> possible_names(const fs::path& place) {
   std::vector<fs::path> names;
   for (const fs::path& model : possible_models(place)) {
     names.insert(names.end(), {model, graph::weights_path(model)});
+    if (model.filename() != kTopModel) continue;
     for (const char* name : kCompanions) names.push_back(model.parent_path() / name);
   }
   return names;
 }
 
 std::vector<fs::path> names_in_copy(const ModelFolder& folder, const fs::path& place) {
-  std::vector<fs::path> names{place / folder.model, graph::weights_path(place / folder.model)};
+  std::vector<fs::path> names;
+  for (const fs::path& name : folder.graphs)
+    names.insert(names.end(), {place / name, graph::weights_path(place / name)});
   for (const fs::path& name : folder.companions) names.push_back(place / name);
   return names;
 }
@@ -165,10 +208,10 @@ std::vector<fs::path> names_in_copy(const ModelFolder& folder, const fs::path& p
 void check_copy(const ModelFolder& folder, const fs::path& parent, const fs::path& place,
                 const Ledger& ledger, exec::Warnings& warnings) {
   const fs::path top = place / kTopModel;
-  if (folder.model != kTopModel && is_file(parent / top) &&
+  if (folder.model() != kTopModel && is_file(parent / top) &&
       !std::ranges::contains(ledger.names(), top)) {
     throw input_error("{}: would be opened in place of the new {}; choose another @output",
-                      (parent / top).string(), kNestedModel);
+                      (parent / top).string(), folder.model().string());
   }
   for (const fs::path& name : folder.companions) {
     const Bytes file = read_file(folder.path / name);
@@ -194,8 +237,9 @@ std::vector<fs::path> copy_companions(const ModelFolder& folder, const fs::path&
 namespace onnxtune {
 
 bool is_one_model(const fs::path& path) {
-  return !is_folder(path) || (!api::only_model(path).empty() &&
-                              (api::model_files_in(path).empty() || api::describes_a_model(path)));
+  return !is_folder(path) || !api::decoder_in(path).empty() ||
+         (!api::only_model(path).empty() &&
+          (api::model_files_in(path).empty() || api::describes_a_model(path)));
 }
 
 }  // namespace onnxtune

@@ -13,9 +13,15 @@
 namespace onnxtune::api {
 
 struct ModelFolder {
-  fs::path path;                     ///< It ends in its name. For a repository, it is in the cache.
-  fs::path model;                    ///< model.onnx or onnx/model.onnx.
+  fs::path path;  ///< It ends in its name. For a repository, it is in the cache.
+  /// model.onnx, or the graphs of a model that generates, in the order of GraphRoles. They may be
+  /// under onnx/.
+  std::vector<fs::path> graphs;
   std::vector<fs::path> companions;  ///< The small files that loaders read, named likewise.
+
+  const fs::path& model() const { return graphs.front(); }
+  bool has_parts() const { return model().filename() != "model.onnx"; }
+  bool has_encoder() const { return model().filename().string().starts_with("encoder"); }
 };
 
 /// A config.json may be any program's, such as one for our own --config. This goes by its keys, and

@@ -12,7 +12,6 @@
 #include "formats/lower.h"
 #include "formats/plan_file.h"
 #include "graph/libonnx.h"
-#include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/io_type.h"
 #include "report/summary.h"
@@ -26,25 +25,27 @@ DataType data_type_of(IoType type) {
   return type == IoType::kUint8 ? DataType::kUint8 : DataType::kInt8;
 }
 
-graph::Model finished_model(const QuantizeOptions& options, const formats::Prepared& prepared,
-                            const quant::Plan& plan) {
-  const auto& [network, space, encodings] = prepared;
-  graph::Model model = prepared.build(plan);
-  if (options.io_type) {
-    model = with_io_type(std::move(model), data_type_of(*options.io_type), encodings.params);
-    about(OptionId("io-type"), [&] { formats::check_conversions(model, network); });
+eval::Graphs finished_graphs(const QuantizeOptions& options, const formats::Prepared& prepared,
+                             const quant::Plan& plan) {
+  eval::Graphs graphs = prepared.build_files(plan);
+  for (graph::Model& model : graphs) {
+    if (options.io_type) {
+      model =
+          with_io_type(std::move(model), data_type_of(*options.io_type), prepared.encodings.params);
+      about(OptionId("io-type"), [&] { formats::check_conversions(model, prepared.network); });
+    }
+    if (options.data.random)
+      set_metadata(model, "onnxtune.calibration", "random data: not fit for judging accuracy");
   }
-  if (options.data.random)
-    set_metadata(model, "onnxtune.calibration", "random data: not fit for judging accuracy");
-  return model;
+  return graphs;
 }
 
 void measure_result(FinishedConversion& done, const SourceModel& source, const Evidence& evidence,
-                    const fs::path& file, exec::Context& context) {
+                    std::span<const fs::path> files, exec::Context& context) {
   const eval::Evaluator& evaluator = evidence.evaluator;
   const QuantizeOptions& options = done.options;
   const auto load = [&](int threads) {
-    auto session = evaluator.engines().deployed->load(file, threads);
+    auto session = evaluator.load(files, threads);
     if (!options.io_type) return session;
     return with_float_io(std::move(session), done.model.network.model.graph,
                          data_type_of(*options.io_type), done.model.encodings.params);
@@ -122,12 +123,16 @@ void warn_of_result(const FinishedConversion& done, exec::Context& context) {
   }
 }
 
-QuantizeResult convert_model(const QuantizeOptions& given, const SourceModel& source,
+QuantizeResult convert_model(const QuantizeOptions& given, SourceModel& source,
                              const pipeline::Engines& engines, const target::Target& target,
                              const std::optional<formats::PlanFile>& plan_file,
                              exec::Context& context) {
   QuantizeOptions options = given;  // The result repeats `given`, which names no file of a cache.
   options.data = source.data_options(given.data);
+  const bool changes_graph = options.io_type || !options.target.split.empty();
+  if (changes_graph && source.has_graph_files())
+    throw input_error("{}: @io-type and @split are for a model of one graph", source.name());
+  source.drive_if_generator(options.data, changes_graph || !options.task.roles.empty());
   const engine::Engine& engine = *engines.deployed;
   std::unique_ptr<Evidence> evidence;
   if (const auto session = source.load(*engines.analyser, 1); has_data(options.data)) {
@@ -156,13 +161,13 @@ QuantizeResult convert_model(const QuantizeOptions& given, const SourceModel& so
   warn_of_unfused(model, conversion.plan, engine, context.warnings);
 
   // The file only gets its name once it has been loaded and measured.
-  const graph::Model finished = finished_model(options, model, conversion.plan);
-  graph::PendingModel file(finished, output.pending_path(), options.external_data);
-  FinishedConversion done{given, source.file(), model, conversion, placed, file.bytes()};
+  const eval::Graphs finished = finished_graphs(options, model, conversion.plan);
+  const std::vector<fs::path> files = output.stage(finished, options.external_data);
+  FinishedConversion done{given, source.file(), model, conversion, placed, output.bytes()};
   if (evidence) {
-    measure_result(done, source, *evidence, file.path(), context);
+    measure_result(done, source, *evidence, files, context);
   } else {
-    engine.load(file.path(), 1);
+    for (const fs::path& file : files) engine.load(file, 1);
   }
 
   QuantizeResult result = quantize_result(done, engine, context);
@@ -171,8 +176,8 @@ QuantizeResult convert_model(const QuantizeOptions& given, const SourceModel& so
     finish_result(result, context);
     return result;
   }
-  if (split && placed) split->add(output.model(), "", finished, network, *placed);
-  output.commit(file);
+  if (split && placed) split->add(output.model(), "", finished.front(), network, *placed);
+  output.commit();
   if (split) split->commit();
   warn_of_result(done, context);
   result.output.path = output.model();
@@ -191,7 +196,7 @@ namespace onnxtune {
 QuantizeResult quantize(const QuantizeOptions& options) {
   api::check_quantize_options(options);
   return api::carry_out(options.common, {}, [&](exec::Context& context) {
-    const api::SourceModel source(options.model, options.interface, context);
+    api::SourceModel source(options.model, options.interface, context);
     const std::shared_ptr<const engine::Engine> engine = source.start_engine();
     const std::optional<formats::PlanFile> plan_file = api::read_plan(options, source.file());
     const target::Target target = api::target_for(options, plan_file);

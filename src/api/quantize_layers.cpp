@@ -44,7 +44,8 @@ void migrate_plan(formats::PlanFile& file, const quant::Network& network,
 
 /// Leaves each layer what it was asked to take, and what it may fall back to.
 void keep_needed_formats(const quant::Network& network, formats::SearchSpace& space,
-                         const QuantizeOptions& options, const quant::Plan& asked, bool checked) {
+                         const QuantizeOptions& options, const quant::Plan& asked, bool checked,
+                         bool packed) {
   const bool blind = options.format && !has_data(options.data);
   const std::vector<bool> gives_indices = index_nodes(network);
   for (size_t i = 0; i < space.size(); ++i) {
@@ -70,8 +71,12 @@ void keep_needed_formats(const quant::Network& network, formats::SearchSpace& sp
         options.format && (!blind || (checked && !is_large(network.model)) ||
                            !space.allows(i, asked[i]) || info.arithmetic == Arithmetic::kHalf);
     std::vector needed{asked[i]};
-    if (can_fall) needed.push_back(formats::kSafestFormat);
-    if (can_fall && info.bits != info_of(formats::kSafestFormat).bits)
+    const bool falls_packed = can_fall &&
+                              (info.is_block() || (packed && info.computes_in_integers())) &&
+                              space.allows(i, formats::kPackedFallback);
+    if (falls_packed) needed.push_back(formats::kPackedFallback);
+    if (can_fall && !falls_packed) needed.push_back(formats::kSafestFormat);
+    if (can_fall && !falls_packed && info.bits != info_of(formats::kSafestFormat).bits)
       needed.push_back(formats::kPlainFormat);
     space.allow_only(i, needed, "it was not asked for");
   }
@@ -102,6 +107,11 @@ Converted round_layers(const QuantizeOptions& options, const SourceModel& source
     return kept;
   };
   request.tying.keeps_kernels = options.format && info_of(*options.format).computes_in_integers();
+  const bool packed = tuning::stays_packed(source, target, *engines.deployed);
+  request.has_blocks =
+      (packed && (source.driver() || options.format == Format::kInt8Dynamic)) ||
+      (plan_file ? std::ranges::any_of(std::views::values(plan_file->layers), quant::is_block)
+                 : quant::is_block(options.format.value_or(Format::kFp32)));
   if (plan_file) request.tying.planned.insert_range(std::views::keys(plan_file->layers));
   const auto planned = [&](const quant::Network& network, const formats::SearchSpace& space) {
     return plan_file ? plan_for(*plan_file, network, space, kept_by_options, options.plan)
@@ -109,7 +119,8 @@ Converted round_layers(const QuantizeOptions& options, const SourceModel& source
   };
   request.restrict = [&](const quant::Network& network, formats::SearchSpace& space) {
     if (plan_file) migrate_plan(*plan_file, network, space, context.warnings);
-    keep_needed_formats(network, space, options, planned(network, space), evidence != nullptr);
+    keep_needed_formats(network, space, options, planned(network, space), evidence != nullptr,
+                        packed);
   };
   if (evidence && has_data(options.data)) request.data = &evidence->data;
   if (evidence && !plan_file && !options.data.random)

@@ -7,7 +7,12 @@ namespace {
 
 const ModelFolder* folder_to_copy(const QuantizeOptions& options, const SourceModel& source) {
   const std::optional<ModelFolder>& folder = source.folder();
-  return folder && lower_case(options.output.extension().string()) != ".onnx" ? &*folder : nullptr;
+  if (lower_case(options.output.extension().string()) != ".onnx")
+    return folder ? &*folder : nullptr;
+  if (source.has_graph_files())
+    throw input_error("{}: is one of a folder's graphs, so @output must name a folder",
+                      source.name());
+  return nullptr;
 }
 
 /// By default NAME_FORMAT, beside `original`, or here for a download.
@@ -27,7 +32,7 @@ QuantizeOutput::QuantizeOutput(const QuantizeOptions& options, const SourceModel
       named_(!options.output.empty()),
       folder_(source_ ? (output_path(options, source, source_->path, "") / "").parent_path()
                       : fs::path()),
-      model_(source_ ? folder_ / source_->model
+      model_(source_ ? folder_ / source_->model()
                      : output_path(options, source, fs::path(source.name()).replace_extension(),
                                    ".onnx")),
       ledger_(source_ ? folder_ : model_.parent_path(), Ledger::Storage::kInCache,
@@ -35,7 +40,7 @@ QuantizeOutput::QuantizeOutput(const QuantizeOptions& options, const SourceModel
   check_writable(model_, inputs);
   check_writable(graph::weights_path(model_), inputs);
   if (!source_) return;
-  for (const fs::path& name : source_->companions) check_writable(folder_ / name, inputs);
+  for (const fs::path& name : names_in_copy(*source_, {})) check_writable(folder_ / name, inputs);
   for (const fs::path& name : earlier_names()) check_writable(folder_ / name, inputs);
   check_copy(*source_, folder_, {}, ledger_, warnings);
 }
@@ -48,20 +53,30 @@ std::vector<fs::path> QuantizeOutput::earlier_names() const {
   return names;
 }
 
-fs::path QuantizeOutput::pending_path() {
-  if (!source_) return model_;
+std::vector<fs::path> QuantizeOutput::stage(std::span<const graph::Model> graphs,
+                                            bool external_data) {
   // A result that is refused must leave no empty folder.
-  const fs::path home = is_folder(folder_) ? folder_ : fs::absolute(folder_).parent_path();
-  staging_ = std::make_unique<TempFolder>(home);
-  return staging_->path() / source_->model;
+  if (source_)
+    staging_ = std::make_unique<TempFolder>(
+        is_folder(folder_) ? folder_ : fs::absolute(folder_).parent_path());
+  std::vector<fs::path> paths;
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    const graph::PendingModel& file = pending_.emplace_back(
+        graphs[i], source_ ? staging_->path() / source_->graphs[i] : model_, external_data);
+    paths.push_back(file.path());
+    bytes_ += file.bytes();
+  }
+  return paths;
 }
 
-void QuantizeOutput::commit(graph::PendingModel& file) {
-  if (!source_) return file.commit(ledger_, named_);
-  file.commit();
+void QuantizeOutput::commit() {
+  if (!source_) return pending_.front().commit(ledger_, named_);
+  for (graph::PendingModel& file : pending_) file.commit();
   std::vector<fs::path> names = copy_companions(*source_, staging_->path(), {});
-  for (const fs::path& name : {graph::weights_path(source_->model), source_->model}) {
-    if (is_file(staging_->path() / name)) names.push_back(name);
+  for (const fs::path& model : source_->graphs) {
+    for (const fs::path& name : {graph::weights_path(model), model}) {
+      if (is_file(staging_->path() / name)) names.push_back(name);
+    }
   }
   std::vector<fs::path> stale = earlier_names();
   for (const fs::path& name : names) std::erase(stale, name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <optional>
 
 #include "api/source_model.h"
@@ -19,9 +20,10 @@ class QuantizeOutput {
   /// Empty for a file.
   const fs::path& folder() const { return folder_; }
 
-  /// The path to give the PendingModel that commit() takes.
-  fs::path pending_path();
-  void commit(graph::PendingModel& file);
+  /// Saves the graphs under hidden names, which it returns. They get their own on commit().
+  std::vector<fs::path> stage(std::span<const graph::Model> graphs, bool external_data);
+  size_t bytes() const { return bytes_; }
+  void commit();
 
  private:
   std::vector<fs::path> earlier_names() const;
@@ -32,6 +34,8 @@ class QuantizeOutput {
   fs::path model_;
   Ledger ledger_;
   std::unique_ptr<TempFolder> staging_;
+  std::list<graph::PendingModel> pending_;
+  size_t bytes_ = 0;
 };
 
 }  // namespace onnxtune::api

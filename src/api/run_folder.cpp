@@ -13,7 +13,7 @@
 namespace onnxtune::api {
 namespace {
 
-constexpr std::array kPicks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
+constexpr std::array kPicks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced, Pick::kBest};
 
 /// The names that a run gives the files of a pick.
 std::vector<fs::path> files_of(Pick pick, const std::optional<ModelFolder>& layout) {
@@ -89,14 +89,15 @@ std::vector<fs::path> stage_files(const FinishedRun& run, const TuneResult& resu
     if (!picked.shipped) continue;
     add(plan_file_name(picked.pick), plan_of(picked.shipped->point));
     // Lowering is pure, so this is the model that was tested, but for its weights file's name.
-    const fs::path name = model_file_name(picked.pick, run.layout);
     if (run.layout)
       names.append_range(copy_companions(*run.layout, folder, to_string(picked.pick)));
-    graph::PendingModel(run.findings.model.build(points[picked.shipped->point].plan), folder / name,
-                        run.options.external_data)
-        .commit();
-    if (is_file(folder / graph::weights_path(name))) names.push_back(graph::weights_path(name));
-    names.push_back(name);
+    const auto graphs = run.findings.model.build_files(points[picked.shipped->point].plan);
+    for (size_t i = 0; i < graphs.size(); ++i) {
+      const fs::path name = model_file_name(picked.pick, run.layout, i);
+      graph::PendingModel(graphs[i], folder / name, run.options.external_data).commit();
+      if (is_file(folder / graph::weights_path(name))) names.push_back(graph::weights_path(name));
+      names.push_back(name);
+    }
   }
   for (size_t point = 0; point < points.size(); ++point) add(plan_file_name(point), plan_of(point));
   for (const auto& [name, drawn] :
@@ -162,7 +163,9 @@ void RunFolder::check_files(const TuneOptions& options) const {
   for (const fs::path& name : earlier) check_writable(path_ / name, folder_.request().inputs);
   std::vector<fs::path> at_risk = result_files(path_);
   for (const Pick pick : kPicks) {
-    const bool asked = options.picks.empty() || std::ranges::contains(options.picks, pick);
+    const bool asked = pick == Pick::kBest
+                           ? options.max_size || options.max_latency
+                           : options.picks.empty() || std::ranges::contains(options.picks, pick);
     const std::vector<fs::path> own = files_of(pick, layout_);
     for (const fs::path& name : files_of(pick)) {
       const bool untouched =
@@ -187,22 +190,25 @@ void RunFolder::check_same(const Json& stored, const Json& identity, std::string
   }
 }
 
-void RunFolder::claim_budget(const Budget& budget, const results::Scoring& scoring) {
+void RunFolder::claim_budget(const tuning::Goal& goal, const results::Scoring& scoring) {
   if (folder_.stored().contains(Json::json_pointer("/scoring/roles"))) {
     const Json all = reporting::json_of(scoring);
     const Json meaning{
         {"roles", all["roles"]}, {"detector", all["detector"]}, {"pooling", all["pooling"]}};
     check_same(folder_.stored(), {{"scoring", meaning}}, "a run");
   }
-  Json limits = reporting::json_of(to_result(budget));
-  for (const char* derived : {"is_default", "guards"}) limits.erase(derived);
+  Json limits = reporting::json_of(limits_result(goal));
+  for (const char* derived : {"is_default", "guards", "further_guards", "held_out_needed"})
+    limits.erase(derived);
   const std::optional<exec::Record> earlier = context_->executor.journal().find("budget");
   if (!folder_.stored().is_null()) {
     // A further limit has a key only where it is set, and dropping it changes the budget too.
     Json expected = Json::parse(to_text(limits));
-    for (const MetricInfo& metric : metric_infos()) {
-      if (folder_.stored().contains(Json::json_pointer("/budget") / reporting::limit_key(metric)))
-        expected.emplace(reporting::limit_key(metric), nullptr);
+    std::vector<std::string> keys{"max_bytes", "max_latency_ratio", "max_latency_ms"};
+    for (const MetricInfo& metric : metric_infos()) keys.push_back(reporting::limit_key(metric));
+    for (const std::string& key : keys) {
+      if (folder_.stored().contains(Json::json_pointer("/budget") / key))
+        expected.emplace(key, nullptr);
     }
     check_same(folder_.stored(), {{"budget", expected}}, "a run");
   } else if (earlier && earlier->fields != limits) {

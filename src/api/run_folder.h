@@ -25,7 +25,7 @@ class RunFolder {
             exec::Context& context);
 
   /// The same check for the budget, whose default is only known after the float model has run.
-  void claim_budget(const Budget& budget, const results::Scoring& scoring);
+  void claim_budget(const tuning::Goal& goal, const results::Scoring& scoring);
 
   const std::optional<ModelFolder>& layout() const { return layout_; }
 

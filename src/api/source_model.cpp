@@ -6,6 +6,8 @@
 #include "data/image/config.h"
 #include "data/image/image_processor.h"
 #include "data/readers.h"
+#include "data/text/text_processor.h"
+#include "data/text/token_decoder.h"
 #include "graph/flow.h"
 
 namespace onnxtune::api {
@@ -89,16 +91,27 @@ SourceModel::Place SourceModel::locate(const fs::path& path, exec::Context& cont
   if (remote && !remote->path.empty()) return {fetch(*remote, context), remote};
   if (remote) {
     const ModelFolder folder = fetch_model_folder(*remote, context);
-    return {folder.path / folder.model, remote->beside(folder.model), folder};
+    return {folder.path / folder.model(), remote->beside(folder.model()), folder};
   }
   if (!is_folder(path)) return {path};
   const ModelFolder folder = open_model_folder(path);
-  return {path / folder.model, std::nullopt, folder};
+  return {path / folder.model(), std::nullopt, folder};
+}
+
+pipeline::ModelFiles SourceModel::open_files(const Place& place, exec::Context& context) {
+  if (!place.folder || !place.folder->has_parts())
+    return {{open_model(place.file, place.remote, context)}};
+  pipeline::ModelFiles files{.are_parts = true, .has_encoder = place.folder->has_encoder()};
+  for (const fs::path& name : place.folder->graphs) {
+    const std::optional<HubFile> remote =
+        place.remote.transform([&](const HubFile& first) { return first.beside(name.filename()); });
+    files.graphs.push_back(open_model(place.folder->path / name, remote, context));
+  }
+  return files;
 }
 
 SourceModel::SourceModel(Place place, const InterfaceOptions& interface, exec::Context& context)
-    : pipeline::FloatModel(open_model(place.file, place.remote, context), interface,
-                           context.warnings),
+    : pipeline::FloatModel(open_files(place, context), interface, context.warnings),
       context_(&context),
       remote_(std::move(place.remote)),
       folder_(std::move(place.folder)) {}
@@ -126,6 +139,27 @@ DataOptions SourceModel::data_options(DataOptions options) const {
   if (options.text.tokenizer.empty() && data::has_text_source(options, inputs()))
     options.text.tokenizer = find_tokenizer(files);
   return options;
+}
+
+void SourceModel::drive_if_generator(const DataOptions& options, bool has_own_task) {
+  if (has_graph_files() && has_own_task)
+    throw input_error("{}: generates text, so it takes no @role and no own score", name());
+  if (!has_graph_files() &&
+      (has_own_task || !data::has_text_source(options, inputs()) ||
+       !data::predicts_tokens(inputs(), data::read_model_config(options.model_config))))
+    return;
+  fs::path tokenizer = options.text.tokenizer;
+  if (tokenizer.empty()) tokenizer = data::model_file_near(file().paths.front(), "tokenizer.json");
+  pipeline::Driver::Decode decode;
+  try {
+    if (!tokenizer.empty())
+      decode =
+          std::bind_front(&data::TokenDecoder::decode, data::TokenDecoder(read_text(tokenizer)));
+  } catch (const InputError& error) {
+    context_->warnings.warn(
+        text("{}: no text can be shown or scored: {}", tokenizer.string(), error.what()));
+  }
+  drive(pipeline::Greedy(options.model_config), std::move(decode));
 }
 
 fs::path SourceModel::config_file() const {

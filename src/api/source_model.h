@@ -23,6 +23,9 @@ class SourceModel : public pipeline::FloatModel {
   /// Fills in the files that belong to the model, where none is given: its config.json, and what
   /// says how it takes images or text. Without samples, nothing is downloaded.
   DataOptions data_options(DataOptions options) const;
+  /// Makes sessions generate, if the model has parts, or is a language model that is given text and
+  /// no word on its outputs. `options` are those of data_options().
+  void drive_if_generator(const DataOptions& options, bool has_own_task);
   /// The config.json that belongs to the model; empty if there is none.
   fs::path config_file() const;
   /// The model's files, its folder's and, if there is data, the samples'.
@@ -40,6 +43,7 @@ class SourceModel : public pipeline::FloatModel {
   };
 
   static Place locate(const fs::path& path, exec::Context& context);
+  static pipeline::ModelFiles open_files(const Place& place, exec::Context& context);
   SourceModel(Place place, const InterfaceOptions& interface, exec::Context& context);
 
   exec::Context* context_;

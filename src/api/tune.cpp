@@ -3,6 +3,7 @@
 #include "api/run_folder.h"
 #include "api/source_model.h"
 #include "api/split_folder.h"
+#include "api/tune_failure.h"
 #include "api/tune_request.h"
 #include "exec/team.h"
 #include "onnxtune/onnxtune.h"
@@ -12,47 +13,6 @@
 
 namespace onnxtune::api {
 namespace {
-
-/// Why the run has failed; empty if it has not. A failure also withdraws a `fastest` that is only
-/// the float model.
-std::string failure_of(tuning::Findings& findings, const TuneOptions& options,
-                       const tuning::Goal& goal, const tasks::SampleCount& held_out, bool stopped) {
-  const std::string subject = text("{}: ", options.model.string());
-  for (const tuning::Picked& picked : findings.picks) {
-    if (picked.shipped) continue;
-    for (tuning::Picked& other : findings.picks) {
-      if (other.shipped && other.shipped->point == 0) other.shipped.reset();
-    }
-    if (stopped)
-      return subject +
-             "stopped before a model kept the budget; give it more time, and it carries on";
-
-    std::string advice = goal.strategy == Strategy::kStepwise
-                             ? text("loosen it, or try @strategy guided, which mixes formats")
-                             : "loosen it";
-    if (std::ranges::any_of(findings.points, &tuning::Point::reshaped))
-      advice = "its outputs change shape with small errors, so tune it without its final selection";
-    return subject + text("no {} model keeps the budget ({}){}; {}",
-                          picked.pick == Pick::kFastest ? "faster" : "smaller",
-                          goal.criteria.describe_limits(),
-                          picked.trials.empty() ? "" : " on the held-out samples", advice);
-  }
-  for (const tuning::Picked& picked : findings.picks) {
-    if (!goal.criteria.budget().confidence || !picked.shipped ||
-        picked.shipped->verdict == tasks::Verdict::kCertified)
-      continue;
-    const size_t needed = goal.criteria.samples_needed(held_out);
-    std::string advice = "give more samples, or loosen the budget";
-    if (needed == SIZE_MAX) {
-      advice = "no number of samples proves a budget of no loss";
-    } else if (needed > held_out.samples) {
-      advice = text("that takes at least {}", needed);
-    }
-    return subject + text("{} is not certified on {}; {}", to_string(picked.pick),
-                          counted(held_out.samples, "held-out sample"), advice);
-  }
-  return {};
-}
 
 TuneResult cut_short(const TuneOptions& options, const exec::Context& context,
                      std::string_view outcome) {
@@ -97,10 +57,31 @@ void warn_of_few_samples(const tasks::Criteria& criteria, const tasks::SampleCou
                      counted(held_out.samples, "held-out sample"), enough));
 }
 
+std::optional<eval::Memory> float_memory(const eval::Evaluator& evaluator,
+                                         const eval::Timer& timer) {
+  if (evaluator.executor().deadline().must_hurry()) return std::nullopt;
+  timer.unload();
+  const engine::Engine& engine = *evaluator.engines().deployed;
+  return eval::measure_memory([&] { return evaluator.source().load(engine, 1); }, engine, "float",
+                              evaluator.executor());
+}
+
+void warn_of_load_memory(const TuneResult& result, const tuning::TuneJob& job,
+                         exec::Warnings& warnings) {
+  if (!is_heavy(job.source.tidied())) return;
+  for (const auto& [name, pick] : result.picks) {
+    if (pick.memory && result.float_memory && pick.point != 0U &&
+        pick.memory->peak > result.float_memory->peak)
+      warnings.warn(text("{} takes {} to load, and the float model {}", name,
+                         byte_count(pick.memory->peak), byte_count(result.float_memory->peak)));
+  }
+}
+
 TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
                   const eval::Evaluator& evaluator, const eval::Timer& timer,
-                  const tasks::SampleCount& held_out, const TuneOptions& options, RunFolder& folder,
-                  std::optional<SplitFolder>& split, exec::Context& context) {
+                  const tasks::SampleCount& held_out, std::optional<eval::Memory> float_memory,
+                  const TuneOptions& options, RunFolder& folder, std::optional<SplitFolder>& split,
+                  exec::Context& context) {
   const tuning::Explanations layers = explain_picks(findings, evaluator, timer, context.warnings);
   const bool stopped = context.executor.deadline().stop_reason() != exec::StopReason::kNone;
   if (stopped && folder.holds_finished_run())
@@ -116,6 +97,8 @@ TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
   const FinishedRun run{options, job.source.file(), evaluator,      job.goal, findings,
                         layers,  held_out,          folder.layout()};
   TuneResult result = tune_result(run, context);
+  if (float_memory) result.float_memory = {float_memory->loaded, float_memory->peak};
+  warn_of_load_memory(result, job, context.warnings);
   result.failure = failure;
   finish_result(result, context);
   if (replaces) folder.write(run, result);
@@ -127,15 +110,16 @@ TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
 /// Throws Stopped if that comes before there is a plan to measure.
 TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
   const target::Target target = target::open_target(given.target.name);
-  const SourceModel source(given.model, given.interface, context);
+  SourceModel source(given.model, given.interface, context);
   TuneOptions options = given;  // The results repeat `given`, which names no file of a cache.
   options.data = source.data_options(given.data);
+  source.drive_if_generator(options.data, !options.task.roles.empty() || options.budget.own_score);
   const pipeline::Engines engines =
       pipeline::engines_for(source, target, source.start_engine(), context.warnings);
   require_alike_ranks(context, source.file().hash, std::array{engines.deployed.get()});
   std::unique_ptr<engine::Session> reference = source.load(*engines.analyser, 1);
   const data::Dataset data(options.data, source.inputs(), context.seed(), context.executor,
-                           context.warnings, source.runner(*reference));
+                           context.warnings, pipeline::runner(*reference));
   const data::Samples scored = scored_samples(data.splits(), options);
   std::vector<fs::path> inputs = source.files_read(&data);
   inputs.push_back(target.file);
@@ -154,12 +138,13 @@ TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
     const eval::Evaluator evaluator(
         {source, data, engines, tasks::task_hints(options.task, options.data, options.budget)},
         *reference, scored, context.executor, context.warnings);
-    const eval::Timer timer(source, evaluator, options.common.threads);
+    const eval::Timer timer(source, evaluator, options.common.threads, options.speed_of);
     const tuning::Goal goal = goal_for(options, source, evaluator.task());
     warn_of_labels(evaluator.task(), context.warnings);
-    if (folder) folder->claim_budget(goal.criteria.budget(), scoring_result(evaluator.task()));
+    if (folder) folder->claim_budget(goal, scoring_result(evaluator.task()));
     const tasks::SampleCount held_out = count_held_out(evaluator);
-    warn_of_few_samples(goal.criteria, held_out, options.data, data, context.warnings);
+    if (goal.limits_accuracy)
+      warn_of_few_samples(goal.criteria, held_out, options.data, data, context.warnings);
     const engine::Session& deployed =
         engines.deployed->traits().stock ? *reference : timer.float_session();
     const double reserve =
@@ -178,8 +163,9 @@ TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
                                 context.executor.deadline().reserve_time(reserve);
                               }};
     tuning::Findings findings = find_picks(job, evaluator, timer, context.warnings);
-    return folder ? finish(std::move(findings), job, evaluator, timer, held_out, given, *folder,
-                           split, context)
+    const std::optional<eval::Memory> memory = float_memory(evaluator, timer);
+    return folder ? finish(std::move(findings), job, evaluator, timer, held_out, memory, given,
+                           *folder, split, context)
                   : TuneResult();
   } catch (const exec::Stopped&) {
     throw;

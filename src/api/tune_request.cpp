@@ -21,6 +21,15 @@ void check_tune_options(const TuneOptions& options) {
     throw input_error("@split needs a folder other than that of @output; one inside it will do");
   if (options.time_limit && (*options.time_limit <= 0 || !std::isfinite(*options.time_limit)))
     throw input_error("@time-limit must be above 0");
+  for (const std::optional<Limit>& limit : {options.max_size, options.max_latency}) {
+    if (limit && (limit->value <= 0 || !std::isfinite(limit->value)))
+      throw input_error("@max-size and @max-latency must be above 0");
+  }
+  const bool limited = options.max_size || options.max_latency;
+  if (!limited && std::ranges::contains(options.picks, Pick::kBest))
+    throw input_error("@pick best needs a limit; give @max-size or @max-latency");
+  if (limited && options.strategy == Strategy::kStepwise)
+    throw input_error("@max-size and @max-latency need @strategy guided");
 }
 
 data::Samples scored_samples(const data::Splits& splits, const TuneOptions& options) {
@@ -37,16 +46,29 @@ data::Samples scored_samples(const data::Splits& splits, const TuneOptions& opti
 
 tuning::Goal goal_for(const TuneOptions& options, const SourceModel& source,
                       const tasks::Task& task) {
+  const bool limited = options.max_size || options.max_latency;
   std::vector picks{Pick::kSmallest, Pick::kFastest, Pick::kBalanced};
   std::erase_if(picks, [&](Pick pick) {
-    return !options.picks.empty() && !std::ranges::contains(options.picks, pick);
+    return options.picks.empty() ? limited && !tasks::has_limit(options.budget)
+                                 : !std::ranges::contains(options.picks, pick);
   });
+  const bool limits_accuracy = !picks.empty() || tasks::has_limit(options.budget);
+  if (limited) picks.push_back(Pick::kBest);
+  if (source.has_graph_files() && !options.target.split.empty())
+    throw input_error("{}: @split is for a model of one graph", source.name());
+  const auto in_bytes = [&](const Limit& limit) {
+    return static_cast<size_t>(std::min(
+        limit.value * (limit.is_ratio ? static_cast<double>(source.file().bytes) : 1), 1e18));
+  };
   return {tasks::Criteria(options.budget, task, options.model.string()),
           picks,
           source.file().bytes,
           options.external_data,
           options.strategy,
-          options.formats};
+          options.formats,
+          options.max_size.transform(in_bytes),
+          options.max_latency,
+          limits_accuracy};
 }
 
 tuning::Preparation preparation_for(const target::Target& target, const TargetOptions& options,

@@ -21,7 +21,8 @@ constexpr auto names(Calibration /*tag*/) {
   return std::array{"mse", "minmax", "percentile", "entropy"};
 }
 constexpr auto names(IoType /*tag*/) { return std::array{"fp16", "uint8", "int8"}; }
-constexpr auto names(Pick /*tag*/) { return std::array{"smallest", "fastest", "balanced"}; }
+constexpr auto names(Pick /*tag*/) { return std::array{"smallest", "fastest", "balanced", "best"}; }
+constexpr auto names(Phase /*tag*/) { return std::array{"prompt", "decoding", "both"}; }
 constexpr auto names(Resize /*tag*/) { return std::array{"crop", "stretch", "letterbox"}; }
 constexpr auto names(Interpolation /*tag*/) {
   return std::array{"nearest", "box", "bilinear", "hamming", "bicubic", "lanczos", "opencv"};
@@ -59,6 +60,7 @@ std::string_view to_string(Format format) { return info_of(format).name; }
 std::string_view to_string(Calibration method) { return name_of(method); }
 std::string_view to_string(IoType type) { return name_of(type); }
 std::string_view to_string(Pick pick) { return name_of(pick); }
+std::string_view to_string(Phase phase) { return name_of(phase); }
 std::string_view to_string(Preprocess preprocess) { return name_of(preprocess); }
 std::string_view to_string(Resize resize) { return name_of(resize); }
 std::string_view to_string(Interpolation filter) { return name_of(filter); }
@@ -97,6 +99,7 @@ ONNXTUNE_NAMED(Format)
 ONNXTUNE_NAMED(Calibration)
 ONNXTUNE_NAMED(IoType)
 ONNXTUNE_NAMED(Pick)
+ONNXTUNE_NAMED(Phase)
 ONNXTUNE_NAMED(Preprocess)
 ONNXTUNE_NAMED(Resize)
 ONNXTUNE_NAMED(Interpolation)

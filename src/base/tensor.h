@@ -84,6 +84,7 @@ class Tensor {
   size_t size() const { return size_; }
   std::string_view bytes() const { return bytes_.view; }
   void release_pages() const { bytes_.release_pages(); }
+  bool is_mapped() const { return bytes_.mapped; }
 
   template <typename T>
   std::span<const T> values() const {

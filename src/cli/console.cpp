@@ -19,6 +19,7 @@ void print_labelled(std::string_view label, int colour, std::string_view message
                          : text("{}: {}\n", label, message));
 }
 
+constexpr std::chrono::seconds kLogInterval{15};
 constexpr int kRed = 31;
 constexpr int kYellow = 33;
 
@@ -29,10 +30,16 @@ void Console::attach(CommonOptions& options) {
     clear();
     print_labelled("warning", kYellow, message);
   };
-  if (invocation_->quiet || !can_redraw()) return;
-  options.on_progress = [this](std::string_view stage, size_t done, size_t total) {
-    draw(stage, done, total);
-  };
+  if (invocation_->quiet) return;
+  drawn_ = std::chrono::steady_clock::now();
+  options.on_progress = std::bind_front(can_redraw() ? &Console::draw : &Console::log, this);
+}
+
+void Console::log(std::string_view stage, size_t done, size_t total) {
+  const auto now = std::chrono::steady_clock::now();
+  if (now - drawn_ < kLogInterval) return;
+  drawn_ = now;
+  std::cerr << text("{}: {}/{}\n", stage, done, total);
 }
 
 void Console::draw(std::string_view stage, size_t done, size_t total) {

@@ -23,13 +23,15 @@ class Console {
  public:
   explicit Console(const options::Invocation& invocation) : invocation_(&invocation) {}
 
-  /// Routes a command's progress and warnings here. Bars are drawn only on a terminal.
+  /// Routes a command's progress and warnings here. A terminal gets bars, and a log a line now and
+  /// then.
   void attach(CommonOptions& options);
   ExitStatus finish(const Result& result);
   void error(std::string_view message);
 
  private:
   void draw(std::string_view stage, size_t done, size_t total);
+  void log(std::string_view stage, size_t done, size_t total);
   void clear();
 
   const options::Invocation* invocation_;

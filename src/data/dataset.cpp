@@ -8,6 +8,9 @@
 namespace onnxtune::data {
 namespace {
 
+/// Of running text. They hold some 30,000 tokens, which give a KL divergence to a few percent.
+constexpr size_t kUsualWindows = 128;
+
 constexpr size_t kNamedSkips = 10;
 
 void report_skipped(const std::vector<std::string>& failures, size_t total,
@@ -80,10 +83,12 @@ Dataset::Dataset(std::vector<Listing> listings, const DataOptions& options, uint
   labels_found_beside_ = std::ranges::any_of(listings, &Listing::labels_found_beside);
   named_classes_ = classes.named_classes();
   categories_ = listings.front().categories;
+  is_running_text_ = listings.front().is_running_text;
+  std::optional<size_t> count = options.samples;
+  if (!count && is_running_text_) count = kUsualWindows;
   for (size_t i = 0; i < listings.size(); ++i) {
     if (!listings[i].open_row && !listings[i].open_batches) continue;
-    RowChoice choice =
-        choose_rows(listings[i], i == 0 ? options.samples : std::nullopt, seed, warnings);
+    RowChoice choice = choose_rows(listings[i], i == 0 ? count : std::nullopt, seed, warnings);
     add(listings[i], i, choice, classes);
     if (i == 0) choice_ = std::move(choice);
   }
@@ -131,6 +136,12 @@ Tensors Dataset::fields(size_t sample) const {
     cache_->put(sample, read);
   }
   return cache_->get(sample);
+}
+
+Tensors Dataset::feed(size_t sample) const {
+  Tensors all = to_feed(sample, fields(sample));
+  if (recorded_->has(sample)) all.append_range(recorded_->get(sample));
+  return all;
 }
 
 Tensors Dataset::to_feed(size_t sample, const Tensors& fields) const {

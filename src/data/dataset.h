@@ -41,7 +41,9 @@ class Dataset {
   size_t size() const { return samples_.size(); }
   const Example& example(size_t sample) const { return samples_.at(sample).example; }
   /// Throws InputError, naming the sample, as do the two below.
-  Tensors feed(size_t sample) const { return to_feed(sample, fields(sample)); }
+  Tensors feed(size_t sample) const;
+  /// Adds to the end of a sample's feed what the float model made of it, such as its transcript.
+  void record(size_t sample, const Tensors& more) const { recorded_->put(sample, more); }
   /// The first image of a sample, as the model gets it but for scaling; nothing for arrays.
   std::optional<Image> picture(size_t sample) const;
   /// Truth that is too large to keep in the Example, such as stored outputs: a tensor for each of
@@ -101,6 +103,8 @@ class Dataset {
   std::vector<Sample> samples_;
   RowChoice choice_;                    ///< From the first listing.
   std::unique_ptr<TensorStore> cache_;  ///< May be null.
+  std::unique_ptr<TensorStore> recorded_ = std::make_unique<TensorStore>(SIZE_MAX);
+  bool is_running_text_ = false;
   Splits splits_;
   size_t named_classes_ = 0;
   std::vector<Category> categories_;

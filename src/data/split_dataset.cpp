@@ -12,6 +12,8 @@
 namespace onnxtune::data {
 namespace {
 
+constexpr size_t kSearchedWindows = 16;
+
 constexpr size_t kMemoryLimit = size_t{256} << 20U;
 
 void check_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
@@ -123,6 +125,12 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
     splits_ = split(std::move(given), seed);
   } else {
     split_near_copies(std::move(given), digests, seed, warnings);
+  }
+  // A few windows are enough to compare plans on, while rounding gains from every token.
+  const size_t searched = std::max(kSearchedWindows, splits_.search.size() / 4);
+  while (is_running_text_ && options.calibration_data.empty() && splits_.search.size() > searched) {
+    splits_.calibration.push_back(splits_.search.back());
+    splits_.search.pop_back();
   }
 }
 

@@ -7,7 +7,6 @@
 #include "base/cpu.h"
 #include "base/hash.h"
 #include "base/indices.h"
-#include "pipeline/driver.h"
 #include "tasks/difference.h"
 
 namespace onnxtune::diffing {
@@ -25,11 +24,10 @@ constexpr double kSecondsPerCell = 0.15;
 
 /// The outputs; and as fields, whether a later run varied, and by how much.
 exec::Record run_sample(const engine::Session& session, const Tensors& feed, size_t repeat) {
-  const pipeline::Driver& driver = pipeline::single_graph_driver();
-  exec::Record record{.tensors = as_numbers(driver.run(session, feed))};
+  exec::Record record{.tensors = as_numbers(session.run(feed))};
   tasks::Difference total;
   for (size_t run = 1; run < repeat; ++run) {
-    const Tensors again = as_numbers(driver.run(session, feed));
+    const Tensors again = as_numbers(session.run(feed));
     for (size_t i = 0; i < again.size(); ++i) {
       if (again[i].defined()) total += tasks::difference_of(record.tensors[i], again[i]);
     }

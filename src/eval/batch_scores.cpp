@@ -51,11 +51,17 @@ std::vector<Tensors> with_mates(std::vector<Tensors> feeds, size_t first, const 
 
 bool Evaluator::batches_matter(const quant::Plan& plan) const {
   if (!quant::has_arithmetic(plan, Arithmetic::kDynamicInteger)) return false;
+  if (source_->driver()) {
+    if (!std::exchange(sought_batching_, true))
+      warnings_->warn(
+          "dynamic ranges are only tested on one sequence at a time; batches may lose more");
+    return false;
+  }
   if (std::exchange(sought_batching_, true)) return batching_.has_value();
   const engine::DeferredSession reference([&] { return source_->load(*engines_.analyser, 1); });
   const data::Samples& some = splits().calibration;
   batching_ = Batching::find(source_->inputs(), data_->feed(some.front()), data_->feed(some.back()),
-                             source_->runner(reference));
+                             pipeline::runner(reference));
   if (!batching_ && may_take_batches(source_->inputs())) {
     warnings_->warn(
         "the float model gives no result for each of two joined samples, so dynamic ranges are "
@@ -80,7 +86,7 @@ tasks::Scores Evaluator::score_batch(const engine::Session& session, const data:
     const Tensors joined = batching.join(feeds);
     Tensors outputs;
     try {
-      outputs = source_->driver().run(session, joined);
+      outputs = session.run(joined);
     } catch (const EngineError&) {
       if (data::outputs_if_taken(reference, joined)) throw;
       continue;
@@ -115,7 +121,7 @@ tasks::Scores Evaluator::score_in_batches(const Candidate& candidate,
   const auto measure = [&](size_t batch) {
     exec::Records records;
     for (const tasks::Score& score :
-         score_batch(candidate.session, members(batch), batching, source_->runner(reference)))
+         score_batch(candidate.session, members(batch), batching, pipeline::runner(reference)))
       records.push_back(to_record(score));
     return as_one(records);
   };

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graph/save.h"
+#include "tasks/language.h"
 #include "tasks/state.h"
 
 namespace onnxtune::eval {
@@ -42,7 +43,10 @@ Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
       follower_(std::make_unique<engine::DeferredSession>(
           [source = source_, engine = engines_.analyser] { return source->load(*engine, 1); })),
       scorer_(about(setup.source.name(),
-                    [&] { return run_reference(reference, samples, setup.hints); }),
+                    [&] {
+                      return source_->driver() ? run_generator(reference, samples)
+                                               : run_reference(reference, samples, setup.hints);
+                    }),
               setup.hints.budget),
       probe_scorer_(scorer_.for_probes()) {
   if (!scorer_.cache_key().empty()) return;
@@ -54,6 +58,35 @@ Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
     return exec::Record();
   };
   executor.map({"own scores", samples, check, [](size_t, const exec::Record&) {}});
+}
+
+tasks::Task Evaluator::run_generator(const engine::Session& reference, data::Samples samples) {
+  const pipeline::Driver& driver = *source_->driver();
+  // A decoder is calibrated on the text that the float model generates.
+  for (const size_t sample : driver.has_encoder() ? splits().calibration : data::Samples()) {
+    if (!std::ranges::contains(samples, sample)) samples.push_back(sample);
+  }
+  executor_->begin_stage("running the float model", samples.size());
+  const auto compute = [&](size_t i) {
+    const data::Example& example = data_->example(samples[i]);
+    return about(example.name, [&] {
+      exec::Record record{.tensors = reference.run(data_->feed(samples[i]))};
+      record.tensors.front() = tasks::logits_digest(record.tensors.front(), example);
+      return record;
+    });
+  };
+  const auto take = [&](size_t i, const exec::Record& record) {
+    reference_->put(samples[i], record.tensors);
+    if (!driver.has_encoder()) return;
+    data_->record(samples[i], {convert(pipeline::Driver::forced_tokens(record.tensors),
+                                       source_->tidied().graph.inputs.back().type)});
+  };
+  executor_->map({.name = text("the float model on {} of {}", exec::digest(samples), data_->hash()),
+                  .items = samples,
+                  .compute = compute,
+                  .take = take,
+                  .key = [&](size_t i) { return text("float tokens/{}", samples[i]); }});
+  return tasks::language_task(!driver.has_encoder(), driver.decoder());
 }
 
 tasks::Task Evaluator::run_reference(const engine::Session& reference, const data::Samples& samples,
@@ -69,8 +102,7 @@ tasks::Task Evaluator::run_reference(const engine::Session& reference, const dat
       .labels = {data_->named_classes(), data_->categories(), data_->labels_found_beside()}};
   evidence.recurrence = recurrence_ = tasks::find_recurrence(
       evidence.signature, hints.options, evidence.feed, [&](const Tensors& feed) {
-        return about(data_->example(samples[0]).name,
-                     [&] { return source_->driver().run(reference, feed); });
+        return about(data_->example(samples[0]).name, [&] { return reference.run(feed); });
       });
   executor_->begin_stage("running the float model", samples.size());
   std::vector<uint8_t> has_nan(samples.size());
@@ -105,7 +137,7 @@ tasks::Task Evaluator::run_reference(const engine::Session& reference, const dat
 
 Tensors Evaluator::with_later_steps(const engine::Session& session, size_t sample, Tensors feed,
                                     Tensors outputs) const {
-  const auto step = [&](const Tensors& next) { return source_->driver().run(session, next); };
+  const auto step = [&](const Tensors& next) { return session.run(next); };
   for (Tensor& later :
        later_steps(recurrence_, data_->example(sample), std::move(feed), outputs, step))
     outputs.push_back(std::move(later));
@@ -114,17 +146,35 @@ Tensors Evaluator::with_later_steps(const engine::Session& session, size_t sampl
 
 Tensors Evaluator::run(const engine::Session& session, size_t sample) const {
   const Tensors feed = data_->feed(sample);
-  return with_later_steps(session, sample, feed, source_->driver().run(session, feed));
+  return with_later_steps(session, sample, feed, session.run(feed));
 }
 
 data::Example Evaluator::example(size_t sample) const {
   return with_token_mask(data_->example(sample), task(), [&] { return data_->feed(sample); });
 }
 
-Candidate Evaluator::candidate(const graph::Model& model, int threads) const {
-  return {executor_->uses_keys() ? fingerprint(model) : "",
+std::string fingerprint(const Graphs& graphs) {
+  std::string all;
+  for (const graph::Model& model : graphs) all += graph::fingerprint(model);
+  return all;
+}
+
+Candidate Evaluator::candidate(const Graphs& graphs, int threads) const {
+  return {executor_->uses_keys() ? fingerprint(graphs) : "",
           engine::DeferredSession(
-              [this, model, threads] { return engines_.deployed->load(model, threads); })};
+              [this, graphs, threads] { return load(graphs, *engines_.deployed, threads); })};
+}
+
+std::unique_ptr<engine::Session> Evaluator::load(const Graphs& graphs, const engine::Engine& engine,
+                                                 int threads) const {
+  return source_->session_of(graphs.size(),
+                             [&](size_t i) { return engine.load(graphs[i], threads); });
+}
+
+std::unique_ptr<engine::Session> Evaluator::load(std::span<const fs::path> files,
+                                                 int threads) const {
+  return source_->session_of(files.size(),
+                             [&](size_t i) { return engines_.deployed->load(files[i], threads); });
 }
 
 tasks::Scores Evaluator::score(const engine::Session& session, std::span<const size_t> samples,

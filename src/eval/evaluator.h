@@ -13,6 +13,10 @@
 
 namespace onnxtune::eval {
 
+/// A form of the model, as it is deployed: a graph for each of its files.
+using Graphs = std::vector<graph::Model>;
+std::string fingerprint(const Graphs& graphs);
+
 /// A model to measure. It is loaded only if the cache lacks an answer.
 struct Candidate {
   std::string fingerprint;  ///< Without one, nothing is cached.
@@ -35,6 +39,7 @@ class Evaluator {
   Evaluator(const Setup& setup, const engine::Session& reference, const data::Samples& samples,
             exec::Executor& executor, exec::Warnings& warnings);
 
+  const pipeline::FloatModel& source() const { return *source_; }
   const data::Dataset& data() const { return *data_; }
   const data::Splits& splits() const { return data_->splits(); }
   const tasks::Scorer& scorer() const { return scorer_; }
@@ -46,7 +51,13 @@ class Evaluator {
   Tensors float_outputs(size_t sample) const { return reference_->get(sample); }
 
   /// On the deployed engine.
-  Candidate candidate(const graph::Model& model, int threads = 1) const;
+  Candidate candidate(const Graphs& graphs, int threads = 1) const;
+  Candidate candidate(const graph::Model& model, int threads = 1) const {
+    return candidate(Graphs{model}, threads);
+  }
+  std::unique_ptr<engine::Session> load(const Graphs& graphs, const engine::Engine& engine,
+                                        int threads = 1) const;
+  std::unique_ptr<engine::Session> load(std::span<const fs::path> files, int threads) const;
   /// Each sample is a step of the current stage.
   tasks::Scores score(const Candidate& candidate, std::span<const size_t> samples) const {
     return score(candidate.session, samples, candidate.fingerprint);
@@ -74,6 +85,7 @@ class Evaluator {
   tasks::Score probe_score(size_t sample, const Tensors& outputs) const;
 
  private:
+  tasks::Task run_generator(const engine::Session& reference, data::Samples samples);
   tasks::Task run_reference(const engine::Session& reference, const data::Samples& samples,
                             const tasks::TaskHints& hints);
   Tensors with_later_steps(const engine::Session& session, size_t sample, Tensors feed,

@@ -3,6 +3,8 @@
 #include <set>
 
 #include "base/indices.h"
+#include "engine/part.h"
+#include "eval/segment_probes.h"
 #include "exec/executor.h"
 #include "graph/rewrite/fixed_noise.h"
 #include "graph/save.h"
@@ -15,74 +17,8 @@ namespace {
 /// Probes that are loaded at once.
 constexpr size_t kWave = 4;
 
-/// One sample's values at a cut.
-using State = std::map<std::string, Tensor>;
-
-/// The values that cross from the nodes before a position to the nodes from it on, or to the end.
-std::vector<std::string> crossing(const graph::Graph& graph, const graph::Wiring& wiring,
-                                  size_t position) {
-  std::vector<std::string> values;
-  const auto add_if_needed = [&](const std::string& value) {
-    const std::span<const size_t> readers = wiring.readers(value);
-    if (wiring.is_output(value) || (!readers.empty() && readers.back() >= position)) {
-      values.push_back(value);
-    }
-  };
-  for (const ValueInfo& input : graph.inputs) add_if_needed(input.name);
-  for (const graph::Node& node : std::span(graph.nodes).first(position)) {
-    std::ranges::for_each(node.outputs, add_if_needed);
-  }
-  return values;
-}
-
-/// A session that takes values from a state, and gives those of `wanted` that it lacks.
-class Part {
- public:
-  Part(const graph::Model& model, const std::vector<ValueInfo>& given,
-       std::vector<std::string> wanted, const engine::Engine& engine)
-      : wanted_(std::move(wanted)) {
-    for (const std::string& name : wanted_) {
-      if (!std::ranges::contains(given, name, &ValueInfo::name)) outputs_.push_back(name);
-    }
-    if (outputs_.empty()) return;
-    graph::Model part = extract(model, given, outputs_);
-    inputs_ = value_names(part.graph.inputs);
-    try {
-      session_ = engine.load(part, 1);
-    } catch (const EngineError&) {
-      // A cut gives ranks to values that had none in the whole model. The runtime then infers more
-      // shapes, and some wrongly, as for GroupQueryAttention with Q, K and V in one tensor.
-      for (ValueInfo& input : part.graph.inputs) input.dims.reset();
-      session_ = engine.load(part, 1);
-    }
-  }
-
-  State run(const State& state) const {
-    Tensors feed;
-    for (const std::string& name : inputs_) feed.push_back(state.at(name));
-    const Tensors results = session_ ? session_->run(feed) : Tensors();
-    State next;
-    // Copies, so that the session's memory can go when the session does.
-    for (size_t i = 0; i < results.size(); ++i) next[outputs_[i]] = results[i].detached();
-    for (const std::string& name : wanted_) {
-      if (!next.contains(name)) next[name] = state.at(name);
-    }
-    return next;
-  }
-
- private:
-  std::vector<std::string> wanted_;
-  std::vector<std::string> inputs_;
-  std::vector<std::string> outputs_;
-  std::unique_ptr<engine::Session> session_;
-};
-
-State first_state(const graph::Graph& graph, const Tensors& feed) {
-  State state;
-  for (size_t i = 0; i < feed.size(); ++i) state[graph.inputs[i].name] = feed[i];
-  return state;
-}
-
+using engine::Part;
+using State = engine::Values;
 using Cut = std::vector<ValueInfo>;
 
 /// The inputs, then a cut for each position. Types come from a real run, which works where shape
@@ -93,11 +29,11 @@ std::vector<Cut> find_cuts(const graph::Model& model, std::span<const size_t> po
   std::vector<std::vector<std::string>> names;
   std::set<std::string> all;
   for (const size_t position : positions) {
-    names.push_back(crossing(model.graph, wiring, position));
+    names.push_back(engine::crossing(model.graph, wiring, position));
     all.insert(names.back().begin(), names.back().end());
   }
   const State values = Part(model, model.graph.inputs, {all.begin(), all.end()}, engine)
-                           .run(first_state(model.graph, feed));
+                           .run(engine::input_values(model.graph, feed));
   std::vector<Cut> cuts{model.graph.inputs};
   for (const std::vector<std::string>& crossing_names : names) {
     Cut cut;
@@ -116,21 +52,6 @@ std::vector<Cut> find_cuts(const graph::Model& model, std::span<const size_t> po
   return cuts;
 }
 
-std::vector<std::string> cache_keys(std::span<const Probe> probes, std::span<const size_t> samples,
-                                    const tasks::Metric& metric, const Evaluator& evaluator) {
-  exec::Executor& executor = evaluator.executor();
-  std::vector<std::string> keys(probes.size());
-  if (!executor.uses_keys()) return keys;
-  // A probe's result depends, in its last digits, on every cut that the float model has crossed.
-  std::vector<size_t> setting(samples.begin(), samples.end());
-  for (const Probe& probe : probes) setting.push_back(probe.position);
-  const std::string cuts = exec::digest(setting) + "/" + evaluator.task().key();
-  executor.parallel_for(probes.size(), [&](size_t i) {
-    keys[i] = text("probe/{}/{}/{}", metric.info().name, fingerprint(probes[i].build()), cuts);
-  });
-  return keys;
-}
-
 /// The float model up to a probe's cut, and the probe's model from there on, unless it is known.
 struct Leg {
   std::unique_ptr<Part> advance;
@@ -142,7 +63,8 @@ std::vector<tasks::Scores> run_legs(std::span<const Leg> legs, std::span<const s
                                     std::span<State> states, const graph::Graph& graph,
                                     const Evaluator& evaluator) {
   const auto run = [&](size_t i) {
-    if (states[i].empty()) states[i] = first_state(graph, evaluator.data().feed(samples[i]));
+    if (states[i].empty())
+      states[i] = engine::input_values(graph, evaluator.data().feed(samples[i]));
     exec::Records records;
     for (const Leg& leg : legs) {
       states[i] = leg.advance->run(states[i]);
@@ -173,17 +95,42 @@ std::vector<tasks::Scores> run_legs(std::span<const Leg> legs, std::span<const s
 
 }  // namespace
 
+std::vector<std::string> probe_keys(const graph::Model& model, std::span<const Probe> probes,
+                                    std::span<const size_t> samples, const tasks::Metric& metric,
+                                    const Evaluator& evaluator) {
+  exec::Executor& executor = evaluator.executor();
+  std::vector<std::string> keys(probes.size());
+  if (!executor.uses_keys()) return keys;
+  // A probe's result depends, in its last digits, on every cut that the float model has crossed.
+  std::vector<size_t> setting(samples.begin(), samples.end());
+  for (const Probe& probe : probes) setting.push_back(probe.position);
+  const std::string shared =
+      text("{}/{}/{}", fingerprint(model), exec::digest(setting), evaluator.task().key());
+  executor.parallel_for(probes.size(), [&](size_t i) {
+    graph::Model own = probes[i].build();
+    std::erase_if(own.graph.constants, [&](const auto& entry) {
+      const Tensor* original = model.graph.constant(entry.first);
+      return original && original->bytes().data() == entry.second.bytes().data();
+    });
+    keys[i] = text("probe/{}/{}/{}", metric.info().name, fingerprint(own), shared);
+  });
+  return keys;
+}
+
 ProbeResult summarise(const tasks::Scores& scores, const tasks::Metric& metric) {
   const tasks::Noise noise = noise_of(scores);
   return {metric.reduce(stats_of(scores, metric.statistic())), noise.total, noise.guarded()};
 }
 
-std::vector<ProbeResult> run_probes(const graph::Model& model, std::span<const Probe> probes,
+std::vector<ProbeResult> run_probes(const quant::Network& network, std::span<const Probe> probes,
                                     std::span<const size_t> samples, const tasks::Metric& metric,
                                     const Evaluator& evaluator) {
+  const graph::Model& model = network.model;
+  if ((network.generates || is_heavy(model)) && !draws_noise(model))
+    return run_probes_by_segment(network, probes, samples, metric, evaluator);
   exec::Executor& executor = evaluator.executor();
   const engine::Engine& engine = *evaluator.engines().analyser;
-  const std::vector<std::string> keys = cache_keys(probes, samples, metric, evaluator);
+  const std::vector<std::string> keys = probe_keys(model, probes, samples, metric, evaluator);
   const std::vector<Json> known = executor.recall(keys);
   std::vector<ProbeResult> results;
   for (const Json& fields : known)
@@ -203,9 +150,8 @@ std::vector<ProbeResult> run_probes(const graph::Model& model, std::span<const P
       find_cuts(model, positions, evaluator.data().feed(samples[0]), engine);
   const std::vector<std::string> outputs = value_names(model.graph.outputs);
 
-  const size_t wave = is_large(model) ? 1 : kWave;
-  for (size_t first = 0; first < order.size(); first += wave) {
-    const size_t count = std::min(wave, order.size() - first);
+  for (size_t first = 0; first < order.size(); first += kWave) {
+    const size_t count = std::min(kWave, order.size() - first);
     std::vector<Leg> legs(count);
     executor.parallel_for(count, [&](size_t k) {
       const Cut& cut = cuts[first + k + 1];

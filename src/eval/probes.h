@@ -10,6 +10,7 @@ namespace onnxtune::eval {
 struct Probe {
   size_t position = 0;  ///< The first node of the float model's main graph that may differ.
   std::function<graph::Model()> build;
+  std::vector<size_t> changed;  ///< All the nodes that may differ; empty if they are not known.
 };
 
 struct ProbeResult {
@@ -20,10 +21,15 @@ struct ProbeResult {
 
 ProbeResult summarise(const tasks::Scores& scores, const tasks::Metric& metric);
 
+/// Their names in the journal.
+std::vector<std::string> probe_keys(const graph::Model& model, std::span<const Probe> probes,
+                                    std::span<const size_t> samples, const tasks::Metric& metric,
+                                    const Evaluator& evaluator);
+
 /// Scores each probe on `samples`. The float model advances through the graph once, and each
 /// probe starts from its activations, not from the input, which about halves the work.
 /// Each probe is a step of the current stage.
-std::vector<ProbeResult> run_probes(const graph::Model& model, std::span<const Probe> probes,
+std::vector<ProbeResult> run_probes(const quant::Network& network, std::span<const Probe> probes,
                                     std::span<const size_t> samples, const tasks::Metric& metric,
                                     const Evaluator& evaluator);
 

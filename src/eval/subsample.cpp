@@ -5,15 +5,14 @@
 namespace onnxtune::eval {
 namespace {
 
-constexpr size_t kFirstLook = 64;
 /// Past the close calls, one sample in this many is run.
 constexpr size_t kThinning = 6;
 constexpr size_t kLooks = 3;
 
 }  // namespace
 
-Subsample::Subsample(data::Samples samples)
-    : samples_(std::move(samples)), first_look_(std::min(kFirstLook, samples_.size())) {}
+Subsample::Subsample(data::Samples samples, size_t first_look)
+    : samples_(std::move(samples)), first_look_(std::min(first_look, samples_.size())) {}
 
 Subsample Subsample::of_close_calls(const data::Samples& by_margin, size_t close) {
   std::vector<size_t> ranks;

@@ -12,7 +12,7 @@ namespace onnxtune::eval {
 class Subsample {
  public:
   /// Every sample.
-  explicit Subsample(data::Samples samples);
+  explicit Subsample(data::Samples samples, size_t first_look = 64);
 
   /// Answers flip where the float model's margin is narrow. So of `by_margin`, narrowest first,
   /// this takes the first `close`, and a few of the others.

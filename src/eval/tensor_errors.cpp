@@ -113,7 +113,7 @@ std::string result_of(const quant::Network& network, size_t layer) {
 std::map<std::string, TensorError> tensor_errors(const formats::Prepared& model,
                                                  const quant::Plan& plan,
                                                  const Evaluator& evaluator) {
-  const auto& [network, space, encodings] = model;
+  const auto& [network, space, encodings] = std::tie(model.network, model.space, model.encodings);
   const engine::Engine& engine = *evaluator.engines().analyser;
   const std::map<std::string, Watch> watches = watches_of(network, encodings, plan);
   if (watches.empty()) return {};
@@ -136,7 +136,7 @@ std::map<std::string, TensorError> tensor_errors(const formats::Prepared& model,
 double weight_db(const formats::Prepared& model, size_t layer, Format format) {
   if (format == Format::kFp32 || model.network.layers[layer].learnt.defined())
     return stats::kExactDb;
-  const auto& [network, space, encodings] = model;
+  const auto& [network, space, encodings] = std::tie(model.network, model.space, model.encodings);
   const formats::Scheme& scheme = formats::Schemes::at(format);
   const graph::WeightLayout& layout = network.layers[layer].layout;
   const std::span<const float> weight = network.layers[layer].weight.values<float>();

@@ -10,20 +10,29 @@ namespace onnxtune::eval {
 class Timer {
  public:
   /// The arguments must outlive it. It loads nothing before it must.
-  Timer(const pipeline::FloatModel& source, const Evaluator& evaluator, int threads);
+  /// A model that generates is timed in that phase; see TuneOptions::speed_of.
+  Timer(const pipeline::FloatModel& source, const Evaluator& evaluator, int threads,
+        std::optional<Phase> phase = std::nullopt);
 
   int threads() const { return threads_; }
   const engine::Session& float_session() const { return float_session_; }
+  /// Frees it until it is next used.
+  void unload() const { float_session_.unload(); }
   /// What every model is timed on.
   Tensors feed() const;
+  /// Nothing unless the model generates.
+  std::optional<Phase> phase() const { return phase_; }
 
-  Latency time(const Candidate& candidate, Effort effort) const;
+  /// In the timer's own phase, unless another is given.
+  Latency time(const Candidate& candidate, Effort effort,
+               std::optional<Phase> phase = std::nullopt) const;
   /// Quickly. Throws Stopped if the deadline has passed.
-  Latency time(const graph::Model& model) const;
+  Latency time(const Graphs& graphs) const;
 
  private:
   const Evaluator* evaluator_;
   int threads_;
+  std::optional<Phase> phase_;
   bool large_;
   engine::DeferredSession float_session_;
 };

@@ -7,6 +7,8 @@ namespace {
 
 /// A turn is long enough for the clock, and for the caches to belong to one model.
 constexpr double kTurnSeconds = 0.002;
+/// A run this long evens out most noise by itself.
+constexpr double kLongRunSeconds = 0.2;
 
 /// Timing goes on until the median's doubt is this small, or the time is up.
 struct Patience {
@@ -32,7 +34,8 @@ Latency measure_latency(const engine::Session& candidate, const engine::Session&
   reference.time(feed, 1);
   const double once = std::max(reference.time(feed, 1), 1e-7);
   const double repeats = std::ceil(kTurnSeconds / once);
-  const Patience patience = effort == Effort::kQuick ? kQuickPatience : kCarefulPatience;
+  Patience patience = effort == Effort::kQuick ? kQuickPatience : kCarefulPatience;
+  if (once > kLongRunSeconds) patience.min_rounds = patience.min_rounds / 2;
   std::vector<double> ratios;
   std::vector<double> float_times;
   for (size_t rounds = 1;; ++rounds) {

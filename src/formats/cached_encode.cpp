@@ -41,7 +41,7 @@ quant::Statistics ranges_from(const Json& fields, const quant::Network& network)
 
 exec::Record encoded_record(const EncodedLayer& layer) {
   const quant::RoundedWeight& weight = layer.weight;
-  exec::Record record{weight.cost,
+  exec::Record record{Json::array({weight.cost, layer.input_cost}),
                       {weight.codes, exec::borrowed(weight.scales), exec::borrowed(layer.bias),
                        exec::borrowed(layer.smoothing)}};
   if (layer.low_bits.defined()) record.tensors.push_back(layer.low_bits);
@@ -50,10 +50,11 @@ exec::Record encoded_record(const EncodedLayer& layer) {
 
 EncodedLayer encoded_from(const exec::Record& record) {
   const Tensors& parts = record.tensors;
-  return {.weight = {parts.at(0), exec::copied<float>(parts.at(1)), record.fields},
+  return {.weight = {parts.at(0), exec::copied<float>(parts.at(1)), record.fields.at(0)},
           .low_bits = parts.size() > 4 ? parts[4] : Tensor(),
           .smoothing = exec::copied<float>(parts.at(3)),
-          .bias = exec::copied<float>(parts.at(2))};
+          .bias = exec::copied<float>(parts.at(2)),
+          .input_cost = record.fields.at(1)};
 }
 
 class EncodingJournal {
@@ -82,9 +83,13 @@ class EncodingJournal {
     return statistics;
   }
 
+  void store_ranges(const quant::Statistics& statistics, bool with_ranges) {
+    journal_->put((with_ranges ? "ranges/" : "workload/") + name_, {ranges_fields(statistics)});
+  }
+
   /// Hessians that are spread over ranks are not kept.
   void store(const quant::Statistics& statistics, bool with_ranges, const exec::Team& team) {
-    journal_->put((with_ranges ? "ranges/" : "workload/") + name_, {ranges_fields(statistics)});
+    store_ranges(statistics, with_ranges);
     for (size_t i = 0; i < statistics.hessians.size() && team.size() == 1 && journal_->enabled();
          ++i) {
       const std::optional<quant::Hessian>& hessian = statistics.hessians[i];
@@ -111,7 +116,7 @@ class EncodingJournal {
         ranks.push_back(holders[layer]);
       }
     }
-    const bool large = is_large(network.model);
+    const bool large = is_heavy(network.model);
     const auto send = [&](size_t i) {
       return encoded_record(encodings.of(items[i].first, items[i].second));
     };
@@ -156,6 +161,19 @@ Encodings calibrate_and_encode(const quant::Network& network, const SearchSpace&
   const Json stored =
       team.from_leader("ranges", [&] { return statistics ? ranges_fields(*statistics) : Json(); });
   if (!stored.is_null() && !statistics) statistics = ranges_from(stored, network);
+  const EncodingCache remember = std::bind_front(&EncodingJournal::remember, &cache);
+  if (!statistics && network.generates) {
+    Encodings encodings{.layers = decltype(encodings.layers)(network.layers.size())};
+    const auto round = [&] {
+      encodings = encode_by_segment(network, space, data, engine, executor, remember);
+      return ranges_fields({.workload = encodings.workload});
+    };
+    statistics = ranges_from(team.from_leader("segments", round), network);
+    encodings.workload = statistics->workload;
+    cache.store_ranges(*statistics, options.ranges);
+    if (team.size() > 1) cache.share(encodings, network, space, statistics->holders, executor);
+    return encodings;
+  }
   if (!statistics) {
     statistics = calibrate(network, data, engine, executor, options);
     cache.store(*statistics, options.ranges, team);
@@ -163,8 +181,7 @@ Encodings calibrate_and_encode(const quant::Network& network, const SearchSpace&
   warn_of_dead_tensors(*statistics, warnings);
   const std::vector<size_t> holders = statistics->holders;
   statistics->own_rank = team.rank();
-  Encodings encodings = encode(network, space, std::move(*statistics), executor,
-                               std::bind_front(&EncodingJournal::remember, &cache));
+  Encodings encodings = encode(network, space, std::move(*statistics), executor, remember);
   if (team.size() > 1) cache.share(encodings, network, space, holders, executor);
   return encodings;
 }

@@ -2,6 +2,7 @@
 
 #include "base/indices.h"
 #include "formats/defaults.h"
+#include "quant/segments.h"
 
 namespace onnxtune::formats {
 namespace {
@@ -30,7 +31,7 @@ std::vector<float> corrected_bias(const quant::Layer& layer, const Tensor& bias,
 
 ByFormat<std::optional<EncodedLayer>> encode_layer(const quant::Network& network,
                                                    const SearchSpace& space, size_t index,
-                                                   const std::optional<quant::Hessian>& hessian,
+                                                   const quant::Hessian* hessian,
                                                    const quant::ActivationParams& params,
                                                    const EncodingCache& cache) {
   const quant::Layer& layer = network.layers[index];
@@ -39,24 +40,28 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const quant::Network& network
   const Tensor* bias =
       hessian ? quant::plain_bias(graph.nodes[layer.nodes.front()], graph, layout.channels())
               : nullptr;
+  const quant::ErrorUse use = bias                   ? quant::ErrorUse::kBiased
+                              : layer.is_looked_up() ? quant::ErrorUse::kTable
+                                                     : quant::ErrorUse::kPlain;
   std::vector<quant::ErrorModel> models;
   ByFormat<std::optional<EncodedLayer>> encoded;
   const auto round = [&](Format format) {
     while (models.size() < layout.groups) {
-      models.push_back(hessian ? error_model(*hessian, models.size(), bias != nullptr)
+      models.push_back(hessian ? error_model(*hessian, models.size(), use)
                                : quant::uniform_error_model(layout.columns));
     }
     const Scheme& scheme = Schemes::at(format);
     const std::optional<Format> twin = scheme.encodes_like();
     if (twin && encoded[*twin]) return encoded[*twin].value_or(EncodedLayer());
-    EncodedLayer result =
-        scheme.encode(layer, network, {hessian ? &*hessian : nullptr, models, params});
+    EncodedLayer result = scheme.encode(layer, network, {hessian, models, params});
     if (hessian && bias) result.bias = corrected_bias(layer, *bias, scheme, result, *hessian);
     return result;
   };
   for (const Format format : formats_to_encode(space, index)) {
     encoded[format] = cache ? cache(index, format, [&] { return round(format); }) : round(format);
+    if (is_heavy(network.model)) page_out(*encoded[format]);
   }
+  layer.weight.release_pages();
   return encoded;
 }
 
@@ -81,7 +86,7 @@ const EncodedLayer& Encodings::of(size_t layer, Format format) const {
 
 EncodedLayer placeholder_encoding(const quant::Layer& layer, const quant::Network& network,
                                   Format format) {
-  if (!info_of(format).computes_in_integers()) {
+  if (!info_of(format).computes_in_integers() || quant::is_block(format)) {
     const std::vector models(layer.layout.groups, quant::uniform_error_model(layer.layout.columns));
     return Schemes::at(format).encode(layer, network, {.models = models, .params = {}});
   }
@@ -106,19 +111,31 @@ Encodings encode(const quant::Network& network, const SearchSpace& space,
   std::erase_if(order, [&](size_t i) { return statistics.holders[i] != statistics.own_rank; });
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t i) { return network.layers[i].weight.size(); });
-  const bool large = is_large(network.model);
   executor.begin_stage("rounding weights", order.size());
   executor.run_steps(order.size(), [&](size_t step) {
     const size_t i = order[step];
+    std::optional<quant::Hessian>& hessian = statistics.hessians[i];
     encodings.layers[i] =
-        encode_layer(network, space, i, statistics.hessians[i], encodings.params, cache);
-    statistics.hessians[i].reset();
-    if (!large) return;
-    network.layers[i].weight.release_pages();
-    for (std::optional<EncodedLayer>& encoded : encodings.layers[i].values) {
-      if (encoded) page_out(*encoded);
-    }
+        encode_layer(network, space, i, hessian ? &*hessian : nullptr, encodings.params, cache);
+    hessian.reset();
   });
+  return encodings;
+}
+
+Encodings encode_by_segment(const quant::Network& network, const SearchSpace& space,
+                            const data::Dataset& data, const engine::Engine& engine,
+                            exec::Executor& executor, const EncodingCache& cache) {
+  Encodings encodings;
+  encodings.layers.resize(network.layers.size());
+  executor.begin_stage("rounding weights", network.layers.size());
+  const auto round = [&](const quant::SegmentHessians& layers) {
+    executor.run_steps(layers.size(), [&](size_t step) {
+      // The last of a block are the widest.
+      const auto [i, hessian] = layers[layers.size() - 1 - step];
+      encodings.layers[i] = encode_layer(network, space, i, hessian, {}, cache);
+    });
+  };
+  encodings.workload = calibrate_by_segment(network, data, engine, executor, round);
   return encodings;
 }
 

@@ -35,4 +35,9 @@ Encodings encode(const quant::Network& network, const SearchSpace& space,
                  quant::Statistics statistics, exec::Executor& executor,
                  const EncodingCache& cache = {});
 
+/// Calibrates and rounds one segment of the model after another, in this process.
+Encodings encode_by_segment(const quant::Network& network, const SearchSpace& space,
+                            const data::Dataset& data, const engine::Engine& engine,
+                            exec::Executor& executor, const EncodingCache& cache);
+
 }  // namespace onnxtune::formats

@@ -23,6 +23,7 @@ struct EncodedLayer {
   std::vector<float> smoothing;  ///< See smoothing_factors(); empty for none.
   /// The bias, corrected for the mean error of the weight. Empty where the layer's own stays.
   std::vector<float> bias;
+  double input_cost = 0;  ///< What a block kernel adds to the weight's cost if it rounds its input.
 
   size_t code_bytes() const { return weight.codes.bytes().size() + low_bits.bytes().size(); }
 };

@@ -44,7 +44,8 @@ struct W4 : Scheme {
 
   EncodedLayer encode(const quant::Layer& layer, const quant::Network& /*network*/,
                       const LayerStatistics& statistics) const override {
-    quant::RoundedWeight weight = round_in_blocks(layer.weight, layer.layout, statistics.models);
+    quant::RoundedWeight weight = round_in_blocks(layer.weight, layer.layout, statistics.models,
+                                                  {4, quant::block_width(layer.layout.columns)});
     const std::span<const int8_t> codes = weight.codes.values<int8_t>();
     weight.codes = Tensor({std::ssize(codes) / 2, 1},
                           pack_fields(codes.size(), 4, [&](size_t i) { return codes[i] + 8; }));

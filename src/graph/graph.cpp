@@ -32,12 +32,12 @@ int64_t Model::opset() const {
   return found == opsets.end() ? 0 : found->second;
 }
 
-bool is_large(const Model& model) {
+size_t weight_bytes(const Model& model) {
   size_t bytes = 0;
   for_each_graph(model.graph, [&](const Graph& graph, const std::string&) {
     for (const auto& [name, constant] : graph.constants) bytes += constant.bytes().size();
   });
-  return bytes > size_t{1} << 30U;
+  return bytes;
 }
 
 std::string scope_of(const std::string& scope, const Node& node, const Body& body) {

@@ -86,8 +86,11 @@ struct Model {
   int64_t opset() const;
 };
 
-/// Whether the weights take over 1 GiB. Work on such a model trades time for memory.
-bool is_large(const Model& model);
+size_t weight_bytes(const Model& model);
+/// Work on such a model trades time for memory.
+inline bool is_large(const Model& model) { return weight_bytes(model) > size_t{1} << 30U; }
+/// The memory that it takes to load such a model counts.
+inline bool is_heavy(const Model& model) { return weight_bytes(model) > 200'000'000; }
 
 /// The prefix of the ids inside `body`: "scope" + "node/then_branch/".
 std::string scope_of(const std::string& scope, const Node& node, const Body& body);

@@ -21,12 +21,19 @@ Words formats_but_float() {
 }
 
 std::string formats_help() {
-  Words others;
-  for (const Format format : quantized_formats()) {
-    if (!info_of(format).by_default) others.emplace_back(to_string(format));
-  }
-  return text("Of {}; all {}by default", spoken_list(formats_but_float(), "and"),
-              others.empty() ? "" : text("but {} ", join(others)));
+  return text("Of {}; by default those that suit the model",
+              spoken_list(formats_but_float(), "and"));
+}
+
+/// `unit` is that of Limit::value.
+OptionField result_limit_field(std::optional<Limit>& limit, Limit (*parse)(std::string_view),
+                               std::string_view unit) {
+  return field_of_type<std::string>(
+      [&limit, parse](const std::string& word) { limit = parse(word); },
+      [&limit, unit] {
+        return limit ? Words{text("{:.12g}{}", limit->value, limit->is_ratio ? "x" : unit)}
+                     : Words{};
+      });
 }
 
 OptionField bounds_field(std::map<std::string, double>& bounds) {
@@ -134,6 +141,13 @@ OptionTable option_table(TuneOptions& options, Invocation& invocation) {
   add_conversion(rows, options.target, options.keep_float, options.interface,
                  options.external_data);
   add_budget(rows, options.budget);
+  rows.group = "Limits (they add the pick best)";
+  rows.add("max-size", result_limit_field(options.max_size, size_limit_from, "B"), "40MB",
+           "Of the files; or a share of the float model's, as 0.2x", Replay::kBudget);
+  rows.add("max-latency", result_limit_field(options.max_latency, time_limit_from, "s"), "5ms",
+           "On this machine; or a share, as 0.6x", Replay::kBudget);
+  rows.add("speed-of", single_field(options.speed_of), "PHASE",
+           "What is timed of generating text: prompt, decoding or both", Replay::kBudget);
   add_calibration_samples(rows, options.data);
   add_processing(rows, options.data);
   add_task(rows, options.task);

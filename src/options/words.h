@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "onnxtune/options.h"
 
 // The values of options as they are typed. A parser throws InputError, quoting the word.
 
@@ -35,6 +36,10 @@ double share_from(std::string_view word);
 
 /// "90s", "5m" or "2h".
 double seconds_from(std::string_view word);
+
+/// "40MB", "1.5GiB" or "0.2x"; and "5ms", "0.2s" or "0.6x".
+Limit size_limit_from(std::string_view word);
+Limit time_limit_from(std::string_view word);
 
 /// The words between commas.
 std::vector<std::string> items_from(std::string_view list);

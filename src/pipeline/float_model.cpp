@@ -2,20 +2,44 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "data/random_feed.h"
 #include "graph/flow.h"
 #include "graph/interface.h"
 #include "graph/rewrite/normalize.h"
 #include "graph/rewrite/widen.h"
+#include "pipeline/whole_graph.h"
 
 namespace onnxtune::pipeline {
 
-FloatModel::FloatModel(graph::ModelFile file, const InterfaceOptions& interface,
+namespace {
+
+/// Mapped weights leave memory once an engine has its own form of them.
+void page_out_weights(graph::Model& model) {
+  constexpr size_t kLeastPaged = size_t{1} << 18U;
+  for (auto& [name, constant] : model.graph.constants) {
+    if (constant.bytes().size() >= kLeastPaged && !constant.is_mapped())
+      constant = paged_out(constant);
+  }
+}
+
+}  // namespace
+
+FloatModel::FloatModel(ModelFiles files, const InterfaceOptions& interface,
                        exec::Warnings& warnings)
     : warnings_(&warnings),
       edited_(graph::changes_interface(interface)),
-      file_(std::move(file)),
-      tidy_(about(name(), [&] { return edit_interface(tidy(file_.model, warnings), interface); })) {
+      has_encoder_(files.has_encoder) {
+  for (graph::ModelFile& file : files.graphs) {
+    if (is_heavy(file.model)) page_out_weights(file.model);
+  }
+  if (files.are_parts) {
+    join_graphs(std::move(files));
+    return;
+  }
+  file_ = std::move(files.graphs.front());
+  tidy_ = about(name(), [&] { return edit_interface(tidy(file_.model, warnings), interface); });
+  inputs_ = tidy_.graph.inputs;
   if (!edited_) return;
   about(name(), [&] { complete_outputs(); });
   if (interface.cut_at.empty()) return;
@@ -23,6 +47,56 @@ FloatModel::FloatModel(graph::ModelFile file, const InterfaceOptions& interface,
   for (const ValueInfo& output : tidy_.graph.outputs)
     outputs.push_back(text("'{}' ({})", output.name, describe(output)));
   warnings.warn(text("@cut-at leaves the outputs ") + join_some(outputs));
+}
+
+void FloatModel::join_graphs(ModelFiles files) {
+  graphs_ = std::move(files.graphs);
+  std::vector<graph::Model> models;
+  for (graph::ModelFile& graph : graphs_) {
+    file_.paths.append_range(graph.paths);
+    file_.bytes += graph.bytes;
+    file_.hash = hash_name(hash_bytes(file_.hash + graph.hash));
+    graph.model =
+        about(graph.paths.front().string(), [&] { return tidy(graph.model, *warnings_); });
+    models.push_back(graph.model);
+  }
+  if (edited_)
+    throw input_error("{}: @shape, @outputs and @cut-at are for a model of one graph", name());
+  file_.model = about(name(), [&] { return whole_graph(models, has_encoder_); });
+  tidy_ = about(name(), [&] { return tidy(file_.model, *warnings_); });
+  inputs_ = tidy_.graph.inputs;
+}
+
+void FloatModel::drive(Greedy greedy, Driver::Decode decode) {
+  GraphRoles roles{.has_encoder = has_encoder_};
+  for (const graph::ModelFile& graph : graphs_)
+    roles.signatures.push_back({graph.model.graph.inputs, graph.model.graph.outputs});
+  if (graphs_.empty()) roles.signatures.push_back({tidy_.graph.inputs, tidy_.graph.outputs});
+  inputs_ = roles.signatures.front().inputs;
+  driver_ = std::make_unique<Driver>(std::move(roles), std::move(greedy), std::move(decode));
+}
+
+graph::Model FloatModel::judged_part(graph::Model model) const {
+  std::vector<ValueInfo>& outputs = model.graph.outputs;
+  if (driver_) outputs = {outputs.at(logits_output(outputs))};
+  return model;
+}
+
+std::unique_ptr<engine::Session> FloatModel::session_of(
+    size_t graphs, const std::function<std::unique_ptr<engine::Session>(size_t)>& load) const {
+  if (!driver_) return load(0);
+  std::vector<std::unique_ptr<engine::Session>> sessions;
+  while (sessions.size() < graphs) sessions.push_back(load(sessions.size()));
+  return driver_->session(std::move(sessions));
+}
+
+std::vector<graph::Model> FloatModel::normalized_graphs() const {
+  std::vector<graph::Model> models;
+  for (const graph::ModelFile& graph : graphs_) {
+    models.push_back(about(graph.paths.front().string(),
+                           [&] { return normalize(graph.model, evaluate_constants, *warnings_); }));
+  }
+  return models;
 }
 
 void FloatModel::complete_outputs() {
@@ -51,6 +125,17 @@ void FloatModel::complete_outputs() {
 
 std::unique_ptr<engine::Session> FloatModel::load(const engine::Engine& engine, int threads,
                                                   Tidying tidying) const {
+  if (graphs_.empty())
+    return session_of(1, [&](size_t) { return load_graph(engine, threads, tidying); });
+  if (!driver_) return about(name(), [&] { return engine.load(tidy_, threads); });
+  return session_of(graphs_.size(), [&](size_t i) {
+    const fs::path& path = graphs_[i].paths.front();
+    return about(path.string(), [&] { return engine.load(path, threads); });
+  });
+}
+
+std::unique_ptr<engine::Session> FloatModel::load_graph(const engine::Engine& engine, int threads,
+                                                        Tidying tidying) const {
   const auto as_it_is = [&] { return engine.load(file_.paths.front(), threads); };
   const auto tidied = [&] { return engine.load(tidy_, threads); };
   std::string refusal;

@@ -10,6 +10,8 @@ namespace {
 /// Added to the diagonal, as a share of its mean. An input that was silent in calibration may
 /// not be silent later, so its weight must not be sacrificed.
 constexpr double kDamping = 0.01;
+/// The same for a table, whose rows are also read as they are.
+constexpr double kTableDamping = 0.1;
 /// The least share by which correlations are shrunk.
 constexpr double kMinShrinkage = 0.005;
 
@@ -62,7 +64,8 @@ ErrorModel uniform_error_model(size_t columns) {
   return {loudness, {unrelated(loudness, 0)}};
 }
 
-ErrorModel error_model(const Hessian& hessian, size_t group, bool centred) {
+ErrorModel error_model(const Hessian& hessian, size_t group, ErrorUse use) {
+  const bool centred = use == ErrorUse::kBiased;
   ErrorModel model;
   double total = 0;
   for (size_t block = 0; block < hessian.blocks().size(); ++block) {
@@ -71,8 +74,9 @@ ErrorModel error_model(const Hessian& hessian, size_t group, bool centred) {
       total += model.loudness.emplace_back(static_cast<float>(power));
     }
   }
-  const double floor =
-      std::max(kDamping * total / static_cast<double>(model.loudness.size()), 1e-20);
+  const double floor = std::max((use == ErrorUse::kTable ? kTableDamping : kDamping) * total /
+                                    static_cast<double>(model.loudness.size()),
+                                1e-20);
   for (float& power : model.loudness) power += static_cast<float>(floor);
 
   for (size_t block = 0; block < hessian.blocks().size(); ++block) {

@@ -24,7 +24,12 @@ struct ErrorModel {
 /// For inputs of which nothing is known: every column costs the same.
 ErrorModel uniform_error_model(size_t columns);
 
-/// With `centred`, a constant error in the output is free, because the bias will absorb it.
-ErrorModel error_model(const Hessian& hessian, size_t group, bool centred);
+enum class ErrorUse : std::uint8_t {
+  kPlain,
+  kBiased,  ///< A constant error in the output is free, because the bias will absorb it.
+  kTable,   ///< The weight's rows are also looked up, so no error is cheap.
+};
+
+ErrorModel error_model(const Hessian& hessian, size_t group, ErrorUse use);
 
 }  // namespace onnxtune::quant

@@ -5,6 +5,7 @@
 #include "quant/device.h"
 #include "quant/learnt_codes.h"
 #include "quant/operators.h"
+#include "quant/table_products.h"
 
 namespace onnxtune::quant {
 namespace {
@@ -152,8 +153,12 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
                                  use.layout->scale_axis != layer.layout.scale_axis ||
                                  (use.node.is("MatMul") && weight.rank() > 2);
   }
-  layer.observable = reads.size() == 1 && layer.nodes.size() == 1 &&
-                     !network.model.graph.constant(reads.front().node.input(0));
+  const auto product = std::ranges::find(reads, false, &WeightUse::looks_up);
+  const bool is_alone =
+      reads.size() == 1 || (std::ranges::count(reads, false, &WeightUse::looks_up) == 1 &&
+                            is_table_product(product->node));
+  layer.observable =
+      is_alone && layer.nodes.size() == 1 && !network.model.graph.constant(product->node.input(0));
   layer.uses = reads;
   if (layer.is_fake_quantized()) describe_learnt_layer(layer, network);
   for (const float value : weight.values<float>())

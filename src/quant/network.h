@@ -64,6 +64,8 @@ struct Layer {
 
   /// Whether the model itself quantizes the weight, as after quantization-aware training.
   bool is_fake_quantized() const { return std::ranges::any_of(uses, &WeightUse::quantizes); }
+  /// Whether the rows of the weight are looked up, as those of an embedding are.
+  bool is_looked_up() const { return std::ranges::any_of(uses, &WeightUse::looks_up); }
   /// How many scales the weight has, with one per channel.
   size_t channel_scales() const { return layout.scale_axis ? weight.dim(*layout.scale_axis) : 1; }
   size_t integer_scales() const { return single_integer_scale ? 1 : channel_scales(); }
@@ -78,6 +80,7 @@ bool has_arithmetic(const Plan& plan, Arithmetic arithmetic);
 inline bool is_static(Format format) {
   return info_of(format).arithmetic == Arithmetic::kStaticInteger;
 }
+inline bool is_block(Format format) { return info_of(format).is_block(); }
 inline bool is_dynamic(Format format) {
   return info_of(format).arithmetic == Arithmetic::kDynamicInteger;
 }
@@ -94,6 +97,8 @@ struct Network {
   std::shared_ptr<const target::Target> target;
   std::shared_ptr<const Device> device;  ///< With none, every node fits the target.
   graph::StoredForms stored;  ///< A weight that stays in float goes back to its form here.
+  /// It is a language model on whole texts. Only its logits are judged, and no ranges are measured.
+  bool generates = false;
 
   /// Whether a node of the main graph is left alone, at the user's wish or the target's.
   bool stays_float(size_t node) const;

@@ -120,16 +120,17 @@ void round_lanes(std::span<const float> weight, const graph::WeightLayout& layou
   for (const ErrorFactor& factor : model.blocks) round_block(weight, layout, factor, codes, lanes);
 }
 
-/// For codes from -8 to 7. There is one more negative code than positive, so the scale's sign maps
-/// the largest value to the negative side.
-float block_scale(std::span<const float> block, std::span<const float> loudness) {
+/// For codes from -limit to limit - 1. There is one more negative code than positive, so the
+/// scale's sign maps the largest value to the negative side.
+float block_scale(std::span<const float> block, std::span<const float> loudness, float limit) {
   constexpr float kLeastHalf = 6e-8F;
   const auto [low, high] = finite_range(block);
-  const float spanning = std::max(std::max(-low, high) / 8, kLeastHalf) * (high > -low ? -1 : 1);
+  const float spanning =
+      std::max(std::max(-low, high) / limit, kLeastHalf) * (high > -low ? -1 : 1);
   std::array<float, 8> scales{0.84F, 0.88F, 0.92F, 0.96F, 1, 1.04F, 1.09F, 1.14F};
-  for (float& scale : scales) scale *= spanning;
+  for (float& scale : scales) scale = spanning * (scale + (1 - scale) * (1 - 8 / limit));
   std::array<float, 8> errors{};
-  nearest_errors(block, loudness, scales, -8, 7, errors);
+  nearest_errors(block, loudness, scales, -limit, limit - 1, errors);
   return static_cast<float>(
       static_cast<Half>(scales[std::ranges::min_element(errors) - errors.begin()]));
 }
@@ -191,9 +192,10 @@ size_t block_width(size_t columns) {
 }
 
 RoundedWeight round_in_blocks(const Tensor& weight, const graph::WeightLayout& layout,
-                              std::span<const ErrorModel> models) {
+                              std::span<const ErrorModel> models, Blocks shape) {
   const std::span<const float> values = weight.values<float>();
-  const size_t width = block_width(layout.columns);
+  const size_t width = shape.width;
+  const auto limit = static_cast<float>(weight_limit(shape.bits) + 1);
   const size_t blocks = layout.columns / width;
   RoundedWeight rounded{.scales = std::vector<float>(layout.channels() * blocks)};
   std::vector<int8_t> codes(values.size());
@@ -208,11 +210,12 @@ RoundedWeight round_in_blocks(const Tensor& weight, const graph::WeightLayout& l
         if (block == 0) lanes.channels.push_back(channel);
         for (size_t i = 0; i < width; ++i)
           part[i] = values[layout.index(channel, block * width + i)];
-        lanes.scales.push_back(block_scale(part, std::span(model.loudness).subspan(block * width)));
+        lanes.scales.push_back(
+            block_scale(part, std::span(model.loudness).subspan(block * width), limit));
         rounded.scales[channel * blocks + block] = lanes.scales.back();
       }
     }
-    round_lanes(values, layout, model, {-8, 7}, lanes);
+    round_lanes(values, layout, model, {-limit, limit - 1}, lanes);
     for (size_t lane = 0; lane < count; ++lane) {
       rounded.cost += lanes.costs[lane];
       for (size_t column = 0; column < layout.columns; ++column) {

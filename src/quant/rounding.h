@@ -34,10 +34,15 @@ RoundedWeight round_per_channel(const Tensor& weight, const graph::WeightLayout&
 /// How many columns share a scale: the divisor of `columns` that is nearest above 32, or all.
 size_t block_width(size_t columns);
 
-/// As round_per_channel(), but to codes from -8 to 7, with a half-precision scale for each block.
-/// The codes are int8, one channel after another.
+struct Blocks {
+  int bits = 4;
+  size_t width = 32;  ///< It divides the columns.
+};
+
+/// As round_per_channel(), but to all the signed codes of those bits, with a half-precision scale
+/// for each block. The codes are int8, one channel after another.
 RoundedWeight round_in_blocks(const Tensor& weight, const graph::WeightLayout& layout,
-                              std::span<const ErrorModel> models);
+                              std::span<const ErrorModel> models, Blocks shape);
 
 RoundedWeight round_to_half(const Tensor& weight, const graph::WeightLayout& layout,
                             std::span<const ErrorModel> models);

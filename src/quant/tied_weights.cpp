@@ -3,6 +3,8 @@
 #include <functional>
 #include <map>
 
+#include "quant/table_products.h"
+
 namespace onnxtune::quant {
 namespace {
 
@@ -14,21 +16,6 @@ using Copies = std::vector<const Layer*>;
 
 bool is_equal(const Tensor& first, const Tensor& second) {
   return first.shape() == second.shape() && first.bytes() == second.bytes();
-}
-
-bool is_transposed(const Tensor& first, const Tensor& second) {
-  if (first.rank() != 2 || second.shape() != Shape{first.shape()[1], first.shape()[0]})
-    return false;
-  const std::span<const float> a = first.values<float>();
-  const std::span<const float> b = second.values<float>();
-  const size_t rows = first.dim(0);
-  const size_t columns = first.dim(1);
-  for (size_t row = 0; row < rows; ++row) {
-    for (size_t column = 0; column < columns; ++column) {
-      if (a[row * columns + column] != b[column * rows + row]) return false;
-    }
-  }
-  return true;
 }
 
 bool may_be_tied(const Layer& layer, const graph::Graph& graph) {

@@ -77,6 +77,15 @@ std::string alternatives_text(const std::vector<Offer>& offers, const Offer& fir
 }  // namespace
 
 std::string advice_text(const TuneResult& run) {
+  if (const results::PickedModel* best = run.picks.find(to_string(Pick::kBest));
+      best && best->point) {
+    return text(
+        "Take {}{}: at {} the size of the float model, it is the most faithful that was found "
+        "within the limits{}.",
+        pick_file_name(*best), run.stopped ? " (the search was stopped early)" : "",
+        ratio_text(best->size_ratio),
+        best->verdict == results::Verdict::kMeasured ? "" : ", and " + proof_text(run, *best));
+  }
   const std::vector<Offer> offers = offers_of(run);
   if (offers.empty()) return no_offer_text(run);
   const Offer first = std::ranges::min(

@@ -110,4 +110,16 @@ std::string budget_text(const results::Budget& budget) {
          (budget.is_default ? " (the default for this model)" : "") + guards_text(budget);
 }
 
+std::string budget_text(const TuneResult::Budget& budget) {
+  std::vector<std::string> parts{budget_text(static_cast<const results::Budget&>(budget))};
+  std::erase(parts, "");
+  std::vector<std::string> limits;
+  if (budget.max_bytes) limits.push_back("size <= " + byte_count(*budget.max_bytes));
+  if (budget.max_latency_ratio)
+    limits.push_back(text("latency <= {:g}x", *budget.max_latency_ratio));
+  if (budget.max_latency_ms) limits.push_back(text("latency <= {:g} ms", *budget.max_latency_ms));
+  if (!limits.empty()) parts.push_back((parts.empty() ? "" : "for best, ") + join(limits));
+  return join(parts, "; ");
+}
+
 }  // namespace onnxtune::reporting

@@ -32,5 +32,6 @@ std::optional<results::Interval> figure_named(const results::Metrics& measured,
 
 /// "agreement >= 98%, SQNR >= 30 dB", with the confidence and the guards.
 std::string budget_text(const results::Budget& budget);
+std::string budget_text(const TuneResult::Budget& budget);
 
 }  // namespace onnxtune::reporting

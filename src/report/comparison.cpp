@@ -16,7 +16,9 @@ namespace {
 using results::QuantizedModel;
 
 std::string bare_number(double value, Unit unit) {
-  return text("{:.{}f}", unit == Unit::kShare ? value * 100 : value, unit == Unit::kNumber ? 5 : 1);
+  const int digits = std::abs(value) > 2 ? 2 : 5;
+  return text("{:.{}f}", unit == Unit::kShare ? value * 100 : value,
+              unit == Unit::kNumber ? digits : 1);
 }
 
 std::string number_text(std::optional<double> value, Unit unit) {
@@ -72,6 +74,41 @@ void add_size_and_latency(ComparisonTable& table, size_t float_bytes) {
   });
 }
 
+/// Of the first pick of a column.
+template <typename Member>
+auto picked(Member results::PickedModel::* member) {
+  return [member](const QuantizedModel& model) -> const Member& {
+    return static_cast<const results::PickedModel&>(model).*
+           member;  // NOLINT(*-static-cast-downcast)
+  };
+}
+
+void add_phase(ComparisonTable& table, const std::string& title,
+               std::optional<results::TokenSpeed> results::PickedModel::* member) {
+  const std::optional<results::TokenSpeed>& first = picked(member)(*table.models.front());
+  if (!first) return;
+  const auto speed = [&](double ratio) {
+    const double ms = first->latency.float_ms * ratio;
+    return first->tokens == 0
+               ? duration_text(ms)
+               : text("{:.0f} tokens/s", 1000 * static_cast<double>(first->tokens) / ms);
+  };
+  table.add(title, speed(1), [&](const QuantizedModel& model) {
+    const std::optional<results::TokenSpeed>& own = picked(member)(model);
+    return own ? speed(own->latency.ratio) : "";
+  });
+}
+
+void add_memory(ComparisonTable& table, const std::optional<results::Memory>& of_float) {
+  if (!of_float) return;
+  const auto cell = [](const std::optional<results::Memory>& memory) {
+    return memory ? text("{}; {}", byte_count(memory->loaded), byte_count(memory->peak)) : "";
+  };
+  table.add("memory; peak", cell(of_float), [&](const QuantizedModel& model) {
+    return cell(picked(&results::PickedModel::memory)(model));
+  });
+}
+
 void add_own_score(ComparisonTable& table, const std::string& name, double reference) {
   table.add_figure(name, number_text(reference, Unit::kNumber),
                    [&](const results::Metrics& measured) {
@@ -81,12 +118,11 @@ void add_own_score(ComparisonTable& table, const std::string& name, double refer
   table.add_interval(name + " drop", "own_score_drop", Unit::kNumber);
 }
 
-void add_task_metric(ComparisonTable& table, const results::Metrics& first,
-                     const std::string& name) {
-  table.add_figure(own_label(name), number_text(first.number("reference_" + name), Unit::kShare),
-                   [&](const results::Metrics& measured) {
-                     return number_text(measured.number(name), Unit::kShare);
-                   });
+void add_task_metric(ComparisonTable& table, const results::Metrics& first, const std::string& name,
+                     Unit unit = Unit::kShare) {
+  table.add_figure(
+      own_label(name), number_text(first.number("reference_" + name), unit),
+      [&](const results::Metrics& measured) { return number_text(measured.number(name), unit); });
 }
 
 bool guards_signals(const results::Budget& budget) {
@@ -110,7 +146,7 @@ std::string worst_channel_text(const results::Scoring& scoring, const results::M
 /// Without a budget, it shows what suits any model.
 void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
                   const results::Budget* budget, const results::Scoring& scoring) {
-  if (!budget || limits_answers(*budget)) {
+  if (!budget || limits_answers(*budget) || budget->limits.contains("max_kl")) {
     const std::string counted = agreement_title(scoring);
     table.add_interval(counted == "top-1" ? "agreement" : counted, "agreement", Unit::kShare);
   }
@@ -128,7 +164,7 @@ void add_fidelity(ComparisonTable& table, const results::Fidelity& first,
       table.add_interval("other outputs", "other_sqnr_db", Unit::kDecibels);
   }
   for (const MetricInfo& info : further) {
-    if (first.number(info.drop_in)) add_task_metric(table, first, info.drop_in);
+    if (first.number(info.drop_in)) add_task_metric(table, first, info.drop_in, info.own_unit);
     table.add_figure(info.label, "", [&](const results::Metrics& measured) {
       return interval_text(figure_named(measured, info.name), info.unit);
     });
@@ -240,8 +276,12 @@ std::vector<TextRow> comparison_rows(const TuneResult& run) {
     verdicts.push_back(verdict_cell(column));
   }
   add_size_and_latency(table, run.model.bytes);
+  add_phase(table, "prompt", &results::PickedModel::prompt);
+  add_phase(table, "decoding", &results::PickedModel::decoding);
+  add_memory(table, run.float_memory);
   if (const auto& first = table.models.front()->fidelity) {
-    add_fidelity(table, *first, &run.budget, run.scoring);
+    const bool has_limit = !limited_metrics(run.budget).empty() || run.budget.own_score;
+    add_fidelity(table, *first, has_limit ? &run.budget : nullptr, run.scoring);
     add_batches(table, run);
     if (run.options.strategy == Strategy::kStepwise && first->number("dissimilarity")) {
       table.add_figure("dissimilarity", "", [](const results::Metrics& measured) {

@@ -7,10 +7,11 @@
 namespace onnxtune::reporting {
 namespace {
 
-std::string figure_cell(const results::Named<results::Figure>& figures, const std::string& name) {
+std::string figure_cell(const results::Named<results::Figure>& figures, const std::string& name,
+                        Unit unit) {
   if (!figures.contains(name)) return {};
   const auto [value, low, high] = figures[name];
-  return interval_text(results::Interval{value, low, high}, Unit::kShare);
+  return interval_text(results::Interval{value, low, high}, unit);
 }
 
 /// A row for each metric and for its drop, and a column for each model.
@@ -21,7 +22,8 @@ std::vector<TextRow> metric_rows(const EvalResult& result) {
     for (const bool drop : {false, true}) {
       TextRow row{drop ? info.label : own_label(info)};
       for (const results::EvaluatedModel& model : result.results)
-        row.push_back(figure_cell(drop ? model.drops : model.metrics, info.drop_in));
+        row.push_back(figure_cell(drop ? model.drops : model.metrics, info.drop_in,
+                                  drop ? info.unit : info.own_unit));
       if (!std::ranges::all_of(row.begin() + 1, row.end(), &std::string::empty))
         rows.push_back(row);
     }

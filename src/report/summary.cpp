@@ -45,9 +45,14 @@ std::string verdict_notes(const TuneResult& run) {
   std::string lines;
   std::set<results::Verdict> verdicts;
   bool weight_only = false;
+  bool has_blocks = false;
   for (const auto& [name, pick] : shipped_picks(run)) {
     verdicts.insert(pick.verdict);
-    if (pick.point == 0U) {
+    if (any_format(pick, {Arithmetic::kBlockInteger, Arithmetic::kBlockFloat})) {
+      has_blocks = true;
+    } else if (pick.point == 0U && name == to_string(Pick::kBest)) {
+      lines += "The float model is within the limits, so best computes in float.\n";
+    } else if (pick.point == 0U) {
       lines += text(
           "{} faster than float here, so {} computes in float.\n",
           run.stopped ? "No plan so far is within budget and" : "Nothing within budget is", name);
@@ -55,6 +60,10 @@ std::string verdict_notes(const TuneResult& run) {
       weight_only = true;
     }
   }
+  if (has_blocks)
+    lines += "Block formats stay packed in memory, and need ONNX Runtime 1.23 or later.\n";
+  if (verdicts.contains(results::Verdict::kMeasured))
+    lines += "measured: its accuracy had no limit, so judge that by the figures above.\n";
   if (weight_only)
     lines += "Weight-only formats shrink the file; memory use and arithmetic stay float.\n";
   if (verdicts.contains(results::Verdict::kEstimated)) {

@@ -85,7 +85,7 @@ std::string describe(const Budget& budget) {
 }
 
 std::string_view to_string(Verdict verdict) {
-  constexpr std::array kNames{"certified", "estimated", "insufficient", "failed"};
+  constexpr std::array kNames{"certified", "estimated", "insufficient", "failed", "measured"};
   return kNames.at(std::to_underlying(verdict));
 }
 

@@ -39,6 +39,7 @@ enum class Verdict : std::uint8_t {
   kEstimated,     ///< The estimate is.
   kInsufficient,  ///< The estimate is, but no result could be certified on so few samples.
   kFailed,
+  kMeasured,  ///< Out of that order: its accuracy had no limit.
 };
 
 std::string_view to_string(Verdict verdict);

@@ -9,7 +9,7 @@ namespace onnxtune::tasks {
 namespace {
 
 std::optional<Share> share_of_answers(const Score& score, const Task& task) {
-  if (!task.detector && !task.positions) return std::nullopt;
+  if (!task.detector && !task.positions && !task.predicts_tokens) return std::nullopt;
   return score.stats.find(metric_for(task, agreement_info()).statistic())->second.rows<Share>()[0];
 }
 

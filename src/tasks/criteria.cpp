@@ -15,6 +15,7 @@ constexpr double kRoundingSlack = 1e-12;
 constexpr double kUselessDb = 6;
 constexpr double kUselessChange = 0.5;
 constexpr double kUselessMadeUpDb = 9;
+constexpr double kUselessKl = 1;
 
 /// With fewer boxes than this in the samples looked at, a detector is judged by its values.
 constexpr size_t kEnoughObjects = 30;
@@ -38,8 +39,9 @@ Budget with_default_limit(Budget budget, const Task& task) {
   };
   if (task.detector && task.detector->objects >= kEnoughObjects) {
     budget.min_agreement = kDefaultBoxAgreement;
-  } else if (task.has_positions(Role::kTokens) &&
-             task.positions.value_or(PositionHead()).scores > kVocabulary) {
+  } else if (task.predicts_tokens ||
+             (task.has_positions(Role::kTokens) &&
+              task.positions.value_or(PositionHead()).scores > kVocabulary)) {
     set_limit(budget, "max-kl", kDefaultKl);
   } else if (task.positions) {
     budget.min_agreement = kDefaultPositionAgreement;
@@ -73,8 +75,8 @@ Criteria::Criteria(const Budget& budget, const Task& task, const std::string& mo
   if (!limits_only_answers() || !task.side_answers.empty() ||
       Metrics::at(MetricId::kSideSqnr).applies(task))
     return;
-  for (const MetricId id :
-       {MetricId::kDivergence, MetricId::kPositionDivergence, MetricId::kBoxError}) {
+  for (const MetricId id : {MetricId::kDivergence, MetricId::kPositionDivergence,
+                            MetricId::kTokenDivergence, MetricId::kBoxError}) {
     if (Metrics::at(id).applies(task)) ranking_ = &Metrics::at(id);
   }
 }
@@ -202,6 +204,10 @@ std::string describe_ruin(const Scorer& scorer, const Scores& scores, bool made_
   const auto kept = [&](MetricId id) {
     return estimates.contains(name_of(id)) ? estimates.at(name_of(id)) : 1;
   };
+  if (scorer.task().predicts_tokens) {
+    const double divergence = estimates.at(name_of(MetricId::kTokenKl));
+    return divergence < kUselessKl ? "" : text("has a KL divergence of {:.1f}", divergence);
+  }
   if (kept(MetricId::kIdAgreement) < 1 - kUselessChange)
     return text("keeps {:.0f}% of its integer outputs", 100 * kept(MetricId::kIdAgreement));
   const Noise noise = noise_of(scores);

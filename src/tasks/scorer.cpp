@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "tasks/language.h"
 #include "tasks/own_score.h"
+#include "tasks/signals.h"
 
 namespace onnxtune::tasks {
 
@@ -45,6 +47,9 @@ Score Scorer::score(const data::Example& example, const Tensors& reference,
                           metric->observe({task_, example, reference, outputs, matched}));
   };
   std::ranges::for_each(metrics_, observe);
+  if (task_.predicts_tokens)
+    score.stats.emplace(kSignals,
+                        noise_stats(noise_of_tokens(score.stats.find(kTokenStatistic)->second)));
   observe(&Metrics::at(MetricId::kNoise));  // Fallbacks go by it, whatever the task.
   return score;
 }

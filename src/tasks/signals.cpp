@@ -30,9 +30,7 @@ std::optional<ChannelNoise> worst_channel(StatsList stats, size_t signal) {
 /// which it follows. So 1% is 40 dB.
 Stats ids_as_signal(const Observation& seen) {
   const double changed = std::ranges::max(changed_ids(seen));
-  return Stats()
-      .add(std::vector<SignalScore>{{.power = {1, changed * changed}}})
-      .add(std::vector<stats::Power>());
+  return noise_stats(changed * changed);
 }
 
 Share lost_rows(const Observation& seen, size_t output) {
@@ -96,6 +94,12 @@ SignalScore compare_signal(const Signal& signal, const Tensor& reference, const 
     result.cosine = comparable ? std::clamp(cosine, -1.0, 1.0) : 0;
   }
   return result;
+}
+
+Stats noise_stats(double ratio) {
+  return Stats()
+      .add(std::vector<SignalScore>{{.power = {1, ratio}}})
+      .add(std::vector<stats::Power>());
 }
 
 std::span<const SignalScore> signals_of(const Score& score) {

@@ -53,6 +53,8 @@ struct Noise {
 };
 
 Noise noise_of(StatsList stats);
+/// Of a sample that has no signal, and is to count as having that much noise.
+Stats noise_stats(double ratio);
 inline Noise noise_of(const Scores& scores) { return noise_of(stats_of(scores, kSignals)); }
 
 class SignalMetric : public Metric {

@@ -10,8 +10,8 @@
 namespace onnxtune::tasks {
 
 bool Task::is_answered(size_t output) const {
-  return output == classifier.output || (positions && output == positions->output) ||
-         (embedding && output == embedding->output) ||
+  return predicts_tokens || output == classifier.output ||
+         (positions && output == positions->output) || (embedding && output == embedding->output) ||
          (detector && detector->outputs().contains(output)) ||
          std::ranges::contains(side_answers, output, &PositionHead::output);
 }
@@ -29,6 +29,7 @@ std::string Task::key() const {
                    detector ? to_string(detector->kind) : "",
                    embedding ? to_string(embedding->pooling) : "",
                    labelled,
+                   predicts_tokens,
                    class_of_label,
                    class_names};
   return hash_name(hash_bytes(to_text(parts)));

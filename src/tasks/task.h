@@ -106,7 +106,8 @@ struct Task {
   /// There are no signals, but a sample has so many ids that their changes can rank layers.
   bool ranks_by_ids = false;
 
-  /// At most one of these four gives the model's answers.
+  /// At most one of these five gives the model's answers.
+  bool predicts_tokens = false;  ///< The first output does; see language.h.
   Classifier classifier;
   std::optional<DetectorHead> detector;
   std::optional<PositionHead> positions;

@@ -47,8 +47,8 @@ class Examiner {
 
   Picked examine(Pick pick, std::span<const size_t> list) {
     Picked picked{.pick = pick};
-    const bool needs_proof = goal_->criteria.budget().confidence.has_value();
-    if (list.size() > 1 && evaluator_->executor().deadline().must_hurry()) {
+    const bool needs_proof = goal_->limits_accuracy && goal_->criteria.budget().confidence;
+    if (list.size() > 1 && pick != Pick::kBest && evaluator_->executor().deadline().must_hurry()) {
       // One test only: of the boldest plan that is likely to pass.
       const auto is_safe = [&](size_t point) { return points_[point].budget_use <= kSafeTarget; };
       list = list.subspan(std::max<ptrdiff_t>(std::ranges::count_if(list, is_safe), 1) - 1, 1);
@@ -58,20 +58,13 @@ class Examiner {
       // yet.
       if (needs_proof && index > 0 && evaluator_->executor().deadline().must_hurry())
         return tasks::Verdict::kFailed;
-      return picked.trials.emplace_back(trial(list[index])).verdict;
+      Trial& tried = picked.trials.emplace_back(trial(list[index]));
+      if (pick == Pick::kBest) tried.verdict = within_limits(trial(list[index]));
+      return tried.verdict;
     });
     if (!shipped) return picked;
     Trial& chosen = trial(list[shipped->index]);
-    if (!chosen.latency) {
-      warn_of_unfused(*model_, points_[chosen.point].plan, *evaluator_->engines().deployed,
-                      *warnings_);
-      evaluator_->executor().begin_stage(text("timing {}", to_string(pick)), 1);
-      // No decision depends on the time of a plan that computes in float.
-      const bool decides = quant::computes_in_integers(points_[chosen.point].plan);
-      chosen.latency = timer_->time(saved_candidate(chosen, timer_->threads()),
-                                    decides ? eval::Effort::kCareful : eval::Effort::kQuick);
-      evaluator_->executor().step();
-    }
+    if (described_.insert(chosen.point).second) describe(chosen, pick);
     picked.shipped = chosen;
     picked.shipped->verdict = shipped->verdict;
     return picked;
@@ -79,21 +72,67 @@ class Examiner {
 
  private:
   eval::Candidate saved_candidate(const Trial& trial, int threads) const {
-    return {trial.fingerprint, engine::DeferredSession([this, file = trial.file, threads] {
-              return evaluator_->engines().deployed->load(file, threads);
+    return {trial.fingerprint, engine::DeferredSession([this, files = trial.files, threads] {
+              return evaluator_->load(files, threads);
             })};
+  }
+
+  const eval::Latency& latency_of(Trial& trial, const eval::Candidate& candidate) const {
+    if (trial.latency) return *trial.latency;
+    // No other decision depends on the time of a plan that computes in float.
+    const bool decides =
+        goal_->max_latency || quant::computes_in_integers(points_[trial.point].plan);
+    return trial.latency.emplace(
+        timer_->time(candidate, decides ? eval::Effort::kCareful : eval::Effort::kQuick));
+  }
+
+  /// Its verdict as `best`. The search's timing chose it, so another must confirm that.
+  tasks::Verdict within_limits(Trial& trial) const {
+    if (!goal_->fits(trial.bytes)) return tasks::Verdict::kFailed;
+    if (goal_->max_latency) {
+      const eval::Latency& latency = latency_of(trial, saved_candidate(trial, timer_->threads()));
+      if (latency.ratio > goal_->latency_limit(latency.float_seconds))
+        return tasks::Verdict::kFailed;
+    }
+    if (goal_->limits_accuracy) return trial.verdict;
+    return trial.ruin.empty() ? tasks::Verdict::kMeasured : tasks::Verdict::kFailed;
+  }
+
+  /// What is only measured of a model that ships.
+  void describe(Trial& trial, Pick pick) const {
+    exec::Executor& executor = evaluator_->executor();
+    const engine::Engine& engine = *evaluator_->engines().deployed;
+    warn_of_unfused(*model_, points_[trial.point].plan, engine, *warnings_);
+    executor.begin_stage(text("timing {}", to_string(pick)), 1);
+    const eval::Candidate candidate = saved_candidate(trial, timer_->threads());
+    latency_of(trial, candidate);
+    executor.step();
+    if (executor.deadline().must_hurry()) return;
+    for (const Phase phase : {Phase::kPrompt, Phase::kDecoding}) {
+      if (!timer_->phase()) break;
+      trial.phases[phase] = phase == timer_->phase()
+                                ? latency_of(trial, candidate)
+                                : timer_->time(candidate, eval::Effort::kQuick, phase);
+    }
+    trial.changed_texts =
+        shown_texts(*evaluator_, timer_->float_session(), candidate.session, trial.changed);
+    candidate.session.unload();
+    trial.memory = eval::measure_memory([&] { return evaluator_->load(trial.files, 1); }, engine,
+                                        trial.fingerprint, executor);
   }
 
   Trial& trial(size_t point) {
     if (const auto found = trials_.find(point); found != trials_.end()) return found->second;
     const data::Samples& held_out = evaluator_->splits().held_out;
     evaluator_->executor().begin_stage(text("certifying plan {}", point), held_out.size());
-    Trial trial{.point = point, .file = staging_ / text("{}.onnx", point)};
-    const graph::Model model = model_->build(points_[point].plan);
-    trial.fingerprint = "saved-" + fingerprint(model);
-    graph::PendingModel saved(model, trial.file, goal_->external_data);
-    saved.commit();
-    trial.bytes = saved.bytes();
+    const eval::Graphs graphs = model_->build_files(points_[point].plan);
+    Trial trial{.point = point, .fingerprint = "saved-" + eval::fingerprint(graphs)};
+    for (const graph::Model& model : graphs) {
+      trial.files.push_back(staging_ / text("{}-{}.onnx", point, trial.files.size()));
+      graph::PendingModel saved(model, trial.files.back(), goal_->external_data);
+      saved.commit();
+      trial.bytes += saved.bytes();
+    }
     const tasks::Criteria& criteria = goal_->criteria;
     const eval::Candidate candidate = saved_candidate(trial, 1);
     const tasks::Scores scores = evaluator_->score(candidate, held_out);
@@ -106,6 +145,7 @@ class Examiner {
         trial.changed_outputs.push_back(evaluator_->run(candidate.session, changed.sample));
     }
     trial.verdict = criteria.judge(trial.fidelity);
+    trial.ruin = describe_ruin(evaluator_->scorer(), scores, /*made_up=*/false);
     if (evaluator_->batches_matter(points_[point].plan)) {
       evaluator_->executor().begin_stage(text("certifying plan {} in batches", point),
                                          held_out.size());
@@ -124,6 +164,7 @@ class Examiner {
   fs::path staging_;
   exec::Warnings* warnings_;
   std::map<size_t, Trial> trials_;
+  std::set<size_t> described_;
 };
 
 /// The search's quick timings are biased, since the best was chosen, so the careful one decides.
@@ -142,7 +183,11 @@ double hurried_seconds(const engine::Session& float_session, const eval::Evaluat
                        const Goal& goal) {
   const data::Dataset& data = evaluator.data();
   const data::Samples& held_out = data.splits().held_out;
-  const double once = float_session.time(data.feed(held_out.front()), 2);
+  const Tensors feed = data.feed(held_out.front());
+  const double once =
+      evaluator.source().driver()
+          ? 2 * float_session.time(pipeline::Driver::timed_feed(feed, Phase::kBoth), 1)
+          : float_session.time(feed, 2);
   const double test =
       once * static_cast<double>(held_out.size()) /
       static_cast<double>(evaluator.executor().jobs() * evaluator.executor().processes());
@@ -156,7 +201,8 @@ std::vector<Picked> certify(const formats::Prepared& model, const eval::Evaluato
   Examiner examiner(model, evaluator, timer, points, goal, staging, warnings);
   std::vector<Picked> picks;
   for (const Pick pick : goal.picks) {
-    Picked picked = examiner.examine(pick, short_list(points, pick));
+    Picked picked = examiner.examine(
+        pick, pick == Pick::kBest ? best_within_limits(points, goal) : short_list(points, pick));
     if (pick == Pick::kFastest && !beats_float(picked, goal.criteria.budget())) {
       Picked in_float = examiner.examine(pick, std::span(&kFloatPoint, 1));
       picked.trials.push_back(in_float.trials.front());

@@ -3,6 +3,8 @@
 #include <functional>
 #include <optional>
 
+#include "eval/memory.h"
+#include "eval/shown_text.h"
 #include "tasks/budget.h"
 #include "tasks/changed_samples.h"
 #include "tune/explore.h"
@@ -28,7 +30,7 @@ std::optional<Shipped> test_in_order(size_t count, bool needs_proof,
 /// One point, saved and tested on the held-out split.
 struct Trial {
   size_t point = 0;
-  fs::path file;
+  std::vector<fs::path> files;
   std::string fingerprint;  ///< For the journal.
   size_t bytes = 0;
   tasks::Fidelity fidelity;
@@ -37,7 +39,12 @@ struct Trial {
   tasks::ClassFigures classes;
   std::vector<tasks::ChangedSample> changed;
   std::vector<Tensors> changed_outputs;  ///< Of those samples, if they hold boxes, masks or tags.
-  std::optional<eval::Latency> latency;  ///< Once a pick has chosen it.
+  /// These are measured once a pick has chosen it.
+  std::optional<eval::Latency> latency;
+  std::map<Phase, eval::Latency> phases;  ///< Of a model that generates.
+  std::optional<eval::Memory> memory;
+  std::vector<eval::ShownText> changed_texts;  ///< Of the first of `changed`, if it gives text.
+  std::string ruin;                            ///< See describe_ruin().
 };
 
 struct Picked {

@@ -27,13 +27,13 @@ double trial_db(const eval::Evaluator& evaluator, const engine::Session& session
 }
 
 /// Empty if the engine takes the plan. A refusal is not journalled, since its cause may pass.
-std::string obstacle_to(const graph::Model& model, const eval::Evaluator& evaluator,
+std::string obstacle_to(const eval::Graphs& model, const eval::Evaluator& evaluator,
                         const engine::Session& deployed_float) {
   const auto& [deployed, analyser] = evaluator.engines();
   double there = 0;
   try {
-    there = evaluator.executor().remember("support/" + fingerprint(model), [&] {
-      return trial_db(evaluator, *deployed->load(model, 1));
+    there = evaluator.executor().remember("support/" + eval::fingerprint(model), [&] {
+      return trial_db(evaluator, *evaluator.load(model, *deployed));
     });
   } catch (const EngineError& error) {
     // The format is only to blame if the engine still works.
@@ -41,7 +41,7 @@ std::string obstacle_to(const graph::Model& model, const eval::Evaluator& evalua
     return error.what();
   }
   if (there >= kHarmlessDb) return {};
-  const double here = trial_db(evaluator, *analyser->load(model, 1));
+  const double here = trial_db(evaluator, *evaluator.load(model, *analyser));
   if (there >= here - kWorseByDb) return {};
   return text("{} leaves {:.0f} dB with it, where {} leaves {:.0f}", deployed->traits().description,
               there, analyser->traits().description, here);
@@ -72,7 +72,7 @@ void drop_unsupported_formats(formats::Prepared& model, const eval::Evaluator& e
   evaluator.executor().map(
       {"formats", indices(formats.size()),
        [&](size_t i) {
-         return exec::Record{obstacle_to(model.build(model.space.uniform_plan(formats[i])),
+         return exec::Record{obstacle_to(model.build_files(model.space.uniform_plan(formats[i])),
                                          evaluator, deployed_float)};
        },
        [&](size_t i, const exec::Record& record) { obstacles[i] = record.fields; }});

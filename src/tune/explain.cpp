@@ -106,7 +106,9 @@ Explanations explain_picks(const Findings& findings, const eval::Evaluator& eval
     for (size_t i = 0; i < plan.size(); ++i)
       facts.push_back({model.bytes(i, plan[i]), eval::weight_db(model, i, plan[i])});
     // Comparing tensors holds two models in memory at once.
-    if (evaluator.executor().deadline().must_hurry() || is_large(model.network.model)) return;
+    if (evaluator.executor().deadline().must_hurry() || is_large(model.network.model) ||
+        model.network.generates)
+      return;
     try {
       add_measurements(facts, model, plan, evaluator, timer);
     } catch (const EngineError& error) {

@@ -15,12 +15,17 @@ namespace {
 constexpr double kHopeless = 3;
 /// A smaller search split is run whole.
 constexpr size_t kMinThinnedSplit = 150;
+/// Each has many tokens, so these give a rough idea of a plan.
+constexpr size_t kFirstTexts = 6;
+constexpr size_t kFirstTranscripts = 20;
 /// Less than this does not count as smaller.
 constexpr double kMinSaving = 0.01;
 
 eval::Subsample search_subsample(const quant::Network& network, const eval::Evaluator& evaluator,
                                  const tasks::Criteria& criteria) {
   const data::Samples& all = evaluator.splits().search;
+  if (network.generates)
+    return eval::Subsample(all, evaluator.task().labelled ? kFirstTexts : kFirstTranscripts);
   const std::optional<size_t> close = criteria.calls_at_risk(all.size());
   if (!close || all.size() < kMinThinnedSplit) return eval::Subsample(all);
   const std::optional<data::Samples> ranked =
@@ -45,8 +50,7 @@ Point measure_point(const formats::Prepared& model, const eval::Evaluator& evalu
   const std::span<const size_t> samples = subsample.samples();
   const size_t held_out = evaluator.splits().held_out.size();
   evaluator.executor().begin_stage(stage, samples.size());
-  const graph::Model built = model.build(plan);
-  const eval::Candidate candidate = evaluator.candidate(built);
+  const eval::Candidate candidate = evaluator.candidate(model.build_files(plan));
   const auto score = [&](std::span<const size_t> some) {
     return evaluator.batches_matter(plan) ? evaluator.score_in_batches(candidate, some)
                                           : evaluator.score(candidate, some);
@@ -59,7 +63,7 @@ Point measure_point(const formats::Prepared& model, const eval::Evaluator& evalu
   }
   const tasks::Scores scores = subsample.complete(measured);
   return {.plan = plan,
-          .bytes = serialized_size(built),
+          .bytes = model.bytes(plan),
           .error = eval::summarise(scores, criteria.ranking()).error,
           .budget_use = criteria.budget_use(scores, held_out),
           .estimates = evaluator.scorer().estimates(scores),
@@ -67,9 +71,9 @@ Point measure_point(const formats::Prepared& model, const eval::Evaluator& evalu
           .samples = measured.size()};
 }
 
-void explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
-             const eval::Timer& timer, const Sensitivity& sensitivity, const Goal& goal,
-             std::vector<Point>& points) {
+Extremes explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                 const eval::Timer& timer, const Sensitivity& sensitivity, const Goal& goal,
+                 std::vector<Point>& points) {
   const eval::Subsample subsample = search_subsample(model.network, evaluator, goal.criteria);
   const eval::Subsample glance = subsample.first_look_only();
   const auto try_front = [&](const Front& front, Origin origin, std::span<const double> targets) {
@@ -87,14 +91,16 @@ void explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
     });
   };
 
-  if (goal.needs_size()) {
-    const size_t plain = std::min(goal.float_bytes, serialized_size(model.network.model));
+  if (goal.wants(Pick::kSmallest) || goal.wants(Pick::kBalanced)) {
+    const size_t plain = std::min(
+        goal.float_bytes, model.files.empty() ? serialized_size(model.network.model) : SIZE_MAX);
     const auto limit = static_cast<size_t>(static_cast<double>(plain) * (1 - kMinSaving));
     try_front(size_front(model, sensitivity, limit), Origin::kSizeFront, kTargets);
   }
-  if (goal.needs_speed()) {
+  const SpeedFronts fronts =
+      goal.needs_speed() ? speed_fronts(model, evaluator, timer, sensitivity) : SpeedFronts();
+  if (goal.wants(Pick::kFastest) || goal.wants(Pick::kBalanced)) {
     // The float model is the safest plan for speed, so the safest target needs none of its own.
-    const SpeedFronts fronts = speed_fronts(model, timer, evaluator.executor(), sensitivity);
     for (const Front& front : fronts.predicted)
       try_front(front, Origin::kSpeedFront, std::span(kTargets).subspan(1));
 
@@ -103,10 +109,23 @@ void explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
       try_front(front, Origin::kSpeedFront, std::span(kTargets).last(1));
     evaluator.executor().begin_stage("timing plans", points.size() - 1);
     for (Point& point : std::span(points).subspan(1)) {
-      point.latency = timer.time(model.build(point.plan));
+      point.latency = timer.time(model.build_files(point.plan));
       evaluator.executor().step();
     }
   }
+  if (!goal.wants(Pick::kBest)) return {};
+  const auto measure = [&](const quant::Plan& proposed, std::optional<eval::Latency> latency) {
+    const quant::Plan plan = as_placed(model.network, proposed);
+    auto point = std::ranges::find(points, plan, &Point::plan);
+    if (point == points.end()) {
+      points.push_back(measure_point(model, evaluator, plan,
+                                     goal.limits_accuracy ? subsample : glance, goal.criteria,
+                                     text("trying plan {}", points.size())));
+      (point = points.end() - 1)->origin = Origin::kLimits;
+    }
+    if (latency) point->latency = latency;
+  };
+  return explore_limits(model, timer, sensitivity, goal, fronts, measure);
 }
 
 void salvage(const formats::Prepared& model, const eval::Evaluator& evaluator,
@@ -135,7 +154,7 @@ void salvage(const formats::Prepared& model, const eval::Evaluator& evaluator,
   for (Point& point : points) {
     if (is_safe(point) && goal.needs_speed() && !point.latency &&
         quant::computes_in_integers(point.plan))
-      point.latency = timer.time(model.build(point.plan));
+      point.latency = timer.time(model.build_files(point.plan));
   }
 }
 

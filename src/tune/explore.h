@@ -3,6 +3,7 @@
 #include "eval/subsample.h"
 #include "eval/timer.h"
 #include "tune/goal.h"
+#include "tune/limits.h"
 #include "tune/points.h"
 #include "tune/sensitivity.h"
 
@@ -18,9 +19,9 @@ Point measure_point(const formats::Prepared& model, const eval::Evaluator& evalu
                     const tasks::Criteria& criteria, std::string_view stage);
 
 /// Proposes plans for what the picks need, and adds the few that it measures to `points`.
-void explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
-             const eval::Timer& timer, const Sensitivity& sensitivity, const Goal& goal,
-             std::vector<Point>& points);
+Extremes explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                 const eval::Timer& timer, const Sensitivity& sensitivity, const Goal& goal,
+                 std::vector<Point>& points);
 
 /// After a search that was stopped, does the least that gives the picks something to choose from.
 void salvage(const formats::Prepared& model, const eval::Evaluator& evaluator,

@@ -18,6 +18,9 @@ constexpr double kWholeDb = tasks::kRuinedDb + 2;
 constexpr size_t kMadeUpProbeSamples = 6;
 
 Format safer_format(const formats::SearchSpace& space, size_t layer, Format format) {
+  if (formats::is_safer(formats::kPackedFallback, format) &&
+      space.allows(layer, formats::kPackedFallback))
+    return formats::kPackedFallback;
   for (const Format next : formats::kFallbackFormats) {
     if (formats::is_safer(next, format) && space.allows(layer, next)) return next;
   }
@@ -41,13 +44,15 @@ void probe_alone(const formats::Prepared& model, const eval::Evaluator& evaluato
                  std::span<const size_t> samples, std::vector<double>& decibels) {
   std::vector<eval::Probe> probes;
   for (const size_t layer : layers) {
-    probes.push_back({model.network.first_change(layer, plan[layer]), [&model, &plan, layer] {
+    probes.push_back({model.network.first_change(layer, plan[layer]),
+                      [&model, &plan, layer] {
                         return model.build(model.space.single_plan(layer, plan[layer]));
-                      }});
+                      },
+                      changed_nodes(model.network, layer, plan[layer])});
   }
   evaluator.executor().begin_stage("probing layers", probes.size());
   const std::vector<eval::ProbeResult> results = run_probes(
-      model.network.model, probes, samples, tasks::Metrics::at(tasks::MetricId::kNoise), evaluator);
+      model.network, probes, samples, tasks::Metrics::at(tasks::MetricId::kNoise), evaluator);
   for (size_t i = 0; i < layers.size(); ++i)
     decibels[layers[i]] = stats::to_db(results[i].guarded_noise);
 }
@@ -56,13 +61,13 @@ double whole_db(const formats::Prepared& model, const eval::Evaluator& evaluator
                 const quant::Plan& plan, std::span<const size_t> samples) {
   evaluator.executor().begin_stage("checking the model", samples.size());
   return stats::to_db(
-      noise_of(evaluator.score(evaluator.candidate(model.build(plan)), samples)).guarded());
+      noise_of(evaluator.score(evaluator.candidate(model.build_files(plan)), samples)).guarded());
 }
 
 }  // namespace
 
 Conversion convert_all(const formats::Prepared& model, Format format) {
-  const auto& [network, space, encodings] = model;
+  const auto& [network, space, encodings] = std::tie(model.network, model.space, model.encodings);
   Conversion conversion{.plan = quant::Plan(space.size(), format)};
   for (size_t i = 0; i < space.size(); ++i) {
     if (conversion.plan[i] == format && !space.allows(i, format)) {

@@ -18,26 +18,42 @@ Format stepwise_format(const formats::SearchSpace& space, std::vector<Format> al
   return usable == allowed.end() ? allowed.front() : *usable;
 }
 
+void prefer_blocks(const quant::Network& network, formats::SearchSpace& space, size_t layer) {
+  if (network.generates)
+    space.forbid(
+        layer, Format::kInt8Dynamic,
+        text("block formats are as fast, and do not mix a batch's rows; @formats can ask for it"));
+  if (std::ranges::none_of(space.choices(layer), quant::is_block)) return;
+  space.forbid_if(
+      layer, [](const FormatInfo& info) { return info.arithmetic >= Arithmetic::kHalf; },
+      text("it is float again once it is loaded; @formats can ask for it"));
+}
+
 }  // namespace
 
 void restrict_formats(const quant::Network& network, formats::SearchSpace& space, const Goal& goal,
-                      const std::string& model) {
-  const bool large = is_large(network.model);
+                      const std::string& model, bool stays_packed) {
+  const bool heavy = is_heavy(network.model);
   const bool stepwise = goal.strategy == Strategy::kStepwise;
   const std::vector<Format> allowed =
       stepwise ? std::vector{stepwise_format(space, goal.formats)} : goal.formats;
   for (size_t i = 0; i < space.size(); ++i) {
     if (!allowed.empty()) space.allow_only(i, allowed, goal.left_out());
     if (stepwise) continue;
+    if (allowed.empty() && stays_packed) prefer_blocks(network, space, i);
     const std::vector<Format> choices = space.choices(i);
     for (const Format format : choices)
       space.forbid(i, format,
                    formats::Schemes::at(format).is_dominated(
                        network.layers[i], choices, {goal.needs_speed(), !allowed.empty()}));
     if (!allowed.empty()) continue;
-    space.forbid_if(i, std::not_fn(&FormatInfo::by_default),
-                    text("it is only tried if @formats asks for it"));
-    if (large)
+    space.forbid_if(
+        i,
+        [&](const FormatInfo& info) {
+          return !info.by_default && !(stays_packed && info.is_block());
+        },
+        text("it is only tried if @formats asks for it"));
+    if (heavy)
       space.forbid_if(
           i, &FormatInfo::is_packed,
           text("it takes several times the float size to load; @formats can ask for it"));

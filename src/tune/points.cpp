@@ -27,7 +27,8 @@ std::vector<double> pick_costs(std::span<const Point> points, Pick pick) {
       costs[i] = INFINITY;
     } else if (pick == Pick::kSmallest) {
       // The speed front depends on timing, and `smallest` must be the same in every run.
-      const bool eligible = point.origin != Origin::kSpeedFront && point.bytes < points[0].bytes;
+      const bool eligible = point.origin != Origin::kSpeedFront &&
+                            point.origin != Origin::kLimits && point.bytes < points[0].bytes;
       costs[i] = eligible ? static_cast<double>(point.bytes) : INFINITY;
     } else if (pick == Pick::kFastest) {
       const bool faster =

@@ -18,7 +18,7 @@ constexpr std::array kTargets{0.2, 0.65, 0.9};
 /// The target where only one plan can be tested.
 constexpr double kSafeTarget = 0.7;
 
-enum class Origin : std::uint8_t { kFloat, kSizeFront, kSpeedFront, kStep };
+enum class Origin : std::uint8_t { kFloat, kSizeFront, kSpeedFront, kStep, kLimits };
 
 /// The layer that a step returned to float, and the tensor that it was blamed for.
 struct Restored {

@@ -10,6 +10,7 @@
 #include "graph/flow.h"
 #include "quant/io_type.h"
 #include "quant/regions.h"
+#include "quant/table_products.h"
 #include "tasks/signals.h"
 #include "tune/reach.h"
 
@@ -20,13 +21,11 @@ constexpr size_t kCheckedSamples = 4;
 /// Reordered float arithmetic stays well above this.
 constexpr double kSameDb = 60;
 
-std::vector<Tensors> results_of(const pipeline::FloatModel& source, const engine::Session& session,
-                                const std::vector<Tensors>& feeds) {
+std::vector<Tensors> results_of(const engine::Session& session, const std::vector<Tensors>& feeds) {
   std::vector<Tensors> results;
   for (const Tensors& feed : feeds) {
     Tensors& kept = results.emplace_back();
-    for (const Tensor& output : source.driver().run(session, feed))
-      kept.push_back(output.detached());
+    for (const Tensor& output : session.run(feed)) kept.push_back(output.detached());
   }
   return results;
 }
@@ -48,15 +47,16 @@ double worst_db(const std::vector<Tensors>& expected, const std::vector<Tensors>
 graph::Model checked_normal_form(const pipeline::FloatModel& source, const data::Dataset* data,
                                  const engine::Engine& engine, exec::Warnings& warnings) {
   std::vector<Tensors> feeds = data ? std::vector<Tensors>() : source.made_up_feeds();
-  for (size_t i = 0; data && i < std::min(kCheckedSamples, data->splits().calibration.size());
+  for (size_t i = 0; data && i < std::min(source.driver() ? 1 : kCheckedSamples,
+                                          data->splits().calibration.size());
        ++i) {
     feeds.push_back(data->feed(data->splits().calibration[i]));
   }
-  if (feeds.empty()) return source.normalized();
+  if (feeds.empty() || (source.driver() && !data)) return source.normalized();
 
   auto original = source.load(engine, 1);
-  const std::vector<Tensors> expected = results_of(source, *original, feeds);
-  const double repeated = worst_db(expected, results_of(source, *original, feeds));
+  const std::vector<Tensors> expected = results_of(*original, feeds);
+  const double repeated = worst_db(expected, results_of(*original, feeds));
   original.reset();
   if (repeated < stats::kExactDb) {
     warnings.warn(
@@ -65,9 +65,8 @@ graph::Model checked_normal_form(const pipeline::FloatModel& source, const data:
   std::string problem;
   try {
     graph::Model model = source.normalized();
-    const double kept = worst_db(
-        expected,
-        results_of(source, *engine.load(without_bfloat16(model).value_or(model), 1), feeds));
+    const graph::Model judged = source.judged_part(without_bfloat16(model).value_or(model));
+    const double kept = worst_db(expected, results_of(*engine.load(judged, 1), feeds));
     if (kept >= std::min(kSameDb, repeated - 6)) return model;
     problem = text("its results changed ({:.0f} dB)", kept);
   } catch (const Error& error) {
@@ -90,7 +89,8 @@ void warn_of_foreign_nodes(const quant::Network& network, const formats::SearchS
   std::set<std::string> operators;
   for_each_graph(network.model.graph, [&](const graph::Graph& graph, const std::string& scope) {
     for (const graph::Node& node : graph.nodes) {
-      if (!node.domain.empty() && !with_kernels.contains(scope + node.name))
+      if (!node.domain.empty() && !quant::is_table_product(node) &&
+          !with_kernels.contains(scope + node.name))
         operators.insert(text("{}.{}", node.domain, node.op));
     }
   });
@@ -113,6 +113,7 @@ formats::Analysis analyse_as_asked(graph::Model model, std::set<std::string> kep
 
 formats::Analysis analyse_tied(graph::Model model, const std::set<std::string>& kept,
                                const Preparation& request) {
+  if (request.has_blocks && request.target.takes_everything()) quant::join_table_products(model);
   formats::Analysis found = analyse_as_asked(std::move(model), kept, request);
   std::optional<graph::Model> tied = with_tied_weights(found.network, request.tying);
   if (!tied) return found;
@@ -160,11 +161,41 @@ formats::Encodings round_layers(const quant::Network& network, const formats::Se
                                 exec::Warnings& warnings) {
   if (!request.data) return encode(network, space, no_statistics(network), executor);
   if (request.interface_ranges) options.tensors.merge(quant::float_interface(network.model.graph));
-  options.ranges = request.all_ranges || !space.formats_with(Arithmetic::kStaticInteger).empty();
+  options.ranges = !network.generates &&
+                   (request.all_ranges || !space.formats_with(Arithmetic::kStaticInteger).empty());
   return calibrate_and_encode(network, space, *request.data, options, engine, executor, warnings);
 }
 
+/// Its graph is another than those that are deployed, or is fed in another way, so no tensor of it
+/// can have a fixed range or type.
+std::vector<formats::GraphFile> prepare_generator(const pipeline::FloatModel& source,
+                                                  const Preparation& request,
+                                                  quant::Network& network,
+                                                  formats::SearchSpace& space) {
+  network.generates = true;
+  for (size_t i = 0; i < space.size(); ++i) {
+    space.forbid_if(
+        i, [](const FormatInfo& info) { return info.arithmetic == Arithmetic::kStaticInteger; },
+        "no fixed range suits the tokens of a language model");
+    if (source.has_graph_files()) space.forbid(i, Format::kFp16, "it is for a model of one graph");
+  }
+  std::vector<formats::GraphFile> files;
+  for (graph::Model& model : source.normalized_graphs()) {
+    graph::StoredForms stored = about(source.name(), [&] { return widen(model.graph); });
+    quant::Network file = analyse_tied(std::move(model), {}, request).network;
+    file.stored = std::move(stored);
+    files.push_back(follow(std::move(file), network, space));
+  }
+  return files;
+}
+
 }  // namespace
+
+bool stays_packed(const pipeline::FloatModel& source, const target::Target& target,
+                  const engine::Engine& deployed) {
+  return (source.driver() || is_heavy(source.tidied())) && deployed.traits().name == "ort" &&
+         target.takes_everything() && target.has(formats::kPackedFallback);
+}
 
 formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation& request,
                           const pipeline::Engines& engines, exec::Executor& executor,
@@ -185,11 +216,13 @@ formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation&
   require_layers(network, source.name());
   warn_of_foreign_nodes(network, space, warnings);
 
-  if (const std::optional<Judging>& judging = request.judging) {
+  std::vector<formats::GraphFile> files;
+  if (source.driver()) {
+    files = prepare_generator(source, request, network, space);
+  } else if (const std::optional<Judging>& judging = request.judging) {
     if (request.data) {
-      const std::vector<Reach> reach =
-          reach_of_layers(network, source.driver(), *request.data, judging->searched,
-                          judging->tested, analyser, executor);
+      const std::vector<Reach> reach = reach_of_layers(network, *request.data, judging->searched,
+                                                       judging->tested, analyser, executor);
       limit_unreached_layers(network, space, reach, warnings);
     }
     limit_unjudged_layers(network, space, *judging->task, judging->ranks_formats, warnings);
@@ -204,7 +237,8 @@ formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation&
   formats::Encodings encodings =
       round_layers(network, space, calibration, request, analyser, executor, warnings);
   encodings.half_nodes = std::move(half_nodes);
-  formats::Prepared prepared{std::move(network), std::move(space), std::move(encodings)};
+  formats::Prepared prepared{std::move(network), std::move(space), std::move(encodings),
+                             std::move(files)};
   if (request.checks_kernels) forbid_unfused(prepared, *engines.deployed);
   return prepared;
 }

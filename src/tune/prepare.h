@@ -23,6 +23,7 @@ struct Preparation {
   /// Gives the scoped paths of the nodes to leave alone.
   std::function<std::set<std::string>(const graph::Graph&)> keep;
   quant::Tying tying;
+  bool has_blocks = false;  ///< A block format may be used.
   /// Forbids the formats that will not be needed, since every other is rounded.
   std::function<void(const quant::Network&, formats::SearchSpace&)> restrict;
 
@@ -33,6 +34,11 @@ struct Preparation {
   bool interface_ranges = false;  ///< Also those of the float inputs and outputs.
   bool checks_kernels = true;     ///< Forbid integers where the engine would compute in float.
 };
+
+/// Whether block formats are the ones that suit a model: it generates text, or the memory to load
+/// it counts; and the engine and the target have their kernels.
+bool stays_packed(const pipeline::FloatModel& source, const target::Target& target,
+                  const engine::Engine& deployed);
 
 /// Normalises a model, finds its layers and what each may become, calibrates, and rounds. Throws
 /// InputError if it has no layer.

@@ -64,10 +64,9 @@ void limit_unjudged_layers(const quant::Network& network, formats::SearchSpace& 
                      counted(unjudged.size(), "layer"), join_some(unjudged)));
 }
 
-std::vector<Reach> reach_of_layers(const quant::Network& network, const pipeline::Driver& driver,
-                                   const data::Dataset& data, const data::Samples& searched,
-                                   const data::Samples& tested, const engine::Engine& engine,
-                                   exec::Executor& executor) {
+std::vector<Reach> reach_of_layers(const quant::Network& network, const data::Dataset& data,
+                                   const data::Samples& searched, const data::Samples& tested,
+                                   const engine::Engine& engine, exec::Executor& executor) {
   const engine::DeferredSession intact([&] { return engine.load(network.model, 1); });
   std::vector<Reach> reach(network.layers.size(), Reach::kSearched);
   if (!network.has_branches()) return reach;
@@ -82,8 +81,8 @@ std::vector<Reach> reach_of_layers(const quant::Network& network, const pipeline
     const auto reaches = [&](size_t sample) {
       executor.deadline().throw_if_stopped();
       const Tensors feed = data.feed(sample);
-      return !std::ranges::equal(driver.run(intact, feed), driver.run(scrambled, feed), {},
-                                 &Tensor::bytes, &Tensor::bytes);
+      return !std::ranges::equal(intact.run(feed), scrambled.run(feed), {}, &Tensor::bytes,
+                                 &Tensor::bytes);
     };
     if (std::ranges::any_of(searched, reaches)) return {Reach::kSearched};
     return {std::ranges::any_of(tested, reaches) ? Reach::kOnlyTested : Reach::kNever};

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "data/dataset.h"
+#include "engine/engine.h"
 #include "formats/search_space.h"
-#include "pipeline/driver.h"
 #include "tasks/task.h"
 
 // Any format looks harmless in a layer that the samples, or the metrics, do not reach.
@@ -12,10 +12,9 @@ namespace onnxtune::tuning {
 enum class Reach : std::uint8_t { kSearched, kOnlyTested, kNever };
 
 /// For each layer, which samples take the branch that it is in.
-std::vector<Reach> reach_of_layers(const quant::Network& network, const pipeline::Driver& driver,
-                                   const data::Dataset& data, const data::Samples& searched,
-                                   const data::Samples& tested, const engine::Engine& engine,
-                                   exec::Executor& executor);
+std::vector<Reach> reach_of_layers(const quant::Network& network, const data::Dataset& data,
+                                   const data::Samples& searched, const data::Samples& tested,
+                                   const engine::Engine& engine, exec::Executor& executor);
 
 /// Keeps in float, and names, the layers that no sample reaches. One that only tested samples reach
 /// may take the safest format alone, since a search could not tell what a bolder one costs.

@@ -28,7 +28,7 @@ std::vector<Group> group_neighbours(const std::vector<ProbeSite>& sites, size_t 
   return groups;
 }
 
-void probe_groups(const graph::Model& model, const eval::Evaluator& evaluator,
+void probe_groups(const quant::Network& network, const eval::Evaluator& evaluator,
                   const ProbeRequest& request, const std::vector<Group>& groups,
                   std::vector<double>& errors) {
   if (groups.empty()) return;
@@ -36,14 +36,22 @@ void probe_groups(const graph::Model& model, const eval::Evaluator& evaluator,
   for (const Group& group : groups) {
     probes.push_back({request.sites[group.front()].position,
                       [&request, &group] { return request.build(group); }});
+    std::vector<size_t>& changed = probes.back().changed;
+    for (const size_t site : group) {
+      const std::vector<size_t>& own = request.sites[site].changed;
+      changed.insert(changed.end(), own.begin(), own.end());
+    }
+    if (std::ranges::any_of(group,
+                            [&](size_t site) { return request.sites[site].changed.empty(); }))
+      changed.clear();
   }
   evaluator.executor().begin_stage(request.stage, probes.size());
   std::vector<eval::ProbeResult> results =
-      run_probes(model, probes, request.samples, *request.metric, evaluator);
+      run_probes(network, probes, request.samples, *request.metric, evaluator);
   const data::Samples& all = evaluator.splits().search;
   for (size_t i = 0; i < groups.size(); ++i) {
     if (request.sites[groups[i].front()].in_branch && results[i].total_noise <= 1e-12 &&
-        request.samples.size() < all.size()) {
+        request.samples.size() < all.size() && !network.generates) {
       evaluator.executor().begin_stage("probing a rare branch", all.size());
       results[i] = eval::summarise(evaluator.score(evaluator.candidate(probes[i].build()), all),
                                    *request.metric);
@@ -55,6 +63,9 @@ void probe_groups(const graph::Model& model, const eval::Evaluator& evaluator,
 
 /// Each close call shows how far a probe moves the scores that matter, so few are needed.
 constexpr size_t kProbedCloseCalls = 16;
+
+constexpr size_t kMostSegmentProbes = 256;
+constexpr size_t kInputProbes = 36;
 
 using LayerFormats = std::vector<std::pair<size_t, Format>>;
 
@@ -80,18 +91,25 @@ std::optional<Format> probe_format(const formats::Encodings& encodings, size_t l
   return std::nullopt;
 }
 
+/// The squared error that a format leaves in the layer's own output.
+double local_cost(const formats::EncodedLayer& encoded, Format format) {
+  return encoded.weight.cost +
+         (info_of(format).arithmetic == Arithmetic::kBlockInteger ? encoded.input_cost : 0);
+}
+
 std::vector<double> probe_layers(const formats::Prepared& model, const eval::Evaluator& evaluator,
                                  ProbeRequest request, const LayerFormats& layers) {
   const quant::Network& network = model.network;
   for (const auto& [layer, format] : layers) {
-    request.sites.push_back({network.first_change(layer, format), network.layers[layer].in_body});
+    request.sites.push_back({network.first_change(layer, format), network.layers[layer].in_body,
+                             changed_nodes(network, layer, format)});
   }
   request.build = [&](std::span<const size_t> sites) {
     quant::Plan plan = network.float_plan();
     for (const size_t i : sites) model.space.assign(plan, layers[i].first, layers[i].second);
     return model.build(plan);
   };
-  return probe_sites(network.model, evaluator, request);
+  return probe_sites(network, evaluator, request);
 }
 
 std::vector<formats::ByFormat<double>> probe_weights(const formats::Prepared& model,
@@ -106,19 +124,21 @@ std::vector<formats::ByFormat<double>> probe_weights(const formats::Prepared& mo
       probed.emplace_back(layer, *format);
   }
   request.stage = "probing weights";
+  // Neighbours in a transformer differ tenfold, and a probe by segment is cheap.
+  if (model.network.generates) request.max_probes = kMostSegmentProbes;
   const std::vector<double> measured_errors =
       probe_layers(model, evaluator, std::move(request), probed);
 
   std::vector<formats::ByFormat<double>> errors(layers.size());
   for (size_t i = 0; i < probed.size(); ++i) {
     const auto [layer, measured] = probed[i];
-    const double cost = model.encodings.of(layer, measured).weight.cost;
+    const double cost = local_cost(model.encodings.of(layer, measured), measured);
     // That a probe changed no id does not show that fewer bits change none.
     const double error = std::max(measured_errors[i], evaluator.task().ranks_by_ids ? 1e-8 : 0);
     for (const Format format : quantized_formats()) {
       const std::optional<formats::EncodedLayer>& encoded = model.encodings.layers[layer][format];
       if (!encoded || cost == 0) continue;
-      errors[layer][format] = error * encoded->weight.cost / cost;
+      errors[layer][format] = error * local_cost(*encoded, format) / cost;
     }
   }
   return errors;
@@ -143,6 +163,32 @@ void probe_dynamic(const formats::Prepared& model, const eval::Evaluator& evalua
   }
 }
 
+/// A block kernel also rounds its input, which a few layers cannot bear. In 8 bits that is nearly
+/// all of the error, so this corrects what the statistics promised for it.
+void probe_block_inputs(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                        ProbeRequest request, std::vector<formats::ByFormat<double>>& errors) {
+  LayerFormats probed;
+  for (size_t i = 0; i < model.space.size(); ++i) {
+    const auto* const format = std::ranges::find_if(
+        formats::kInputProbeFormats, [&](Format one) { return model.space.allows(i, one); });
+    if (format != formats::kInputProbeFormats.end() &&
+        model.encodings.of(i, *format).input_cost > 0)
+      probed.emplace_back(i, *format);
+  }
+  request.stage = "probing block inputs";
+  request.max_probes = kInputProbes;
+  const std::vector<double> measured = probe_layers(model, evaluator, std::move(request), probed);
+  for (size_t i = 0; i < probed.size(); ++i) {
+    const auto [layer, format] = probed[i];
+    const double more = std::max(0.0, measured[i] - errors[layer][format]) /
+                        model.encodings.of(layer, format).input_cost;
+    for (const Format other : model.space.choices(layer)) {
+      if (info_of(other).arithmetic == Arithmetic::kBlockInteger)
+        errors[layer][other] += more * model.encodings.of(layer, other).input_cost;
+    }
+  }
+}
+
 std::map<std::string, double> probe_activations(const formats::Prepared& model,
                                                 const eval::Evaluator& evaluator,
                                                 ProbeRequest request) {
@@ -154,6 +200,7 @@ std::map<std::string, double> probe_activations(const formats::Prepared& model,
     tensors.push_back(tensor);
     request.sites.push_back(
         {ends_here ? network.wiring.producer(tensor).value_or(0) : readers.front()});
+    if (!ends_here) request.sites.back().changed.assign_range(readers);
   }
   request.stage = "probing activations";
   request.build = [&](std::span<const size_t> sites) {
@@ -162,7 +209,7 @@ std::map<std::string, double> probe_activations(const formats::Prepared& model,
       formats::round_activation(rounded.graph, tensors[i], model.encodings.params.at(tensors[i]));
     return rounded;
   };
-  const std::vector<double> measured_errors = probe_sites(network.model, evaluator, request);
+  const std::vector<double> measured_errors = probe_sites(network, evaluator, request);
   std::map<std::string, double> errors;
   for (size_t i = 0; i < tensors.size(); ++i) errors[tensors[i]] = measured_errors[i];
   return errors;
@@ -170,14 +217,23 @@ std::map<std::string, double> probe_activations(const formats::Prepared& model,
 
 }  // namespace
 
+std::vector<size_t> changed_nodes(const quant::Network& network, size_t layer, Format format) {
+  const bool spreads = quant::is_static(format) || info_of(format).arithmetic == Arithmetic::kHalf;
+  return spreads ? std::vector<size_t>() : network.layers[layer].readers;
+}
+
 std::span<const size_t> affordable_samples(const formats::Prepared& model,
                                            std::span<const size_t> samples) {
   constexpr double kMultiplies = 3e11;
+  constexpr double kTextMultiplies = 1e13;
   double per_sample = 1;
   for (const double multiplies : model.encodings.workload.multiplies) per_sample += multiplies;
-  const double affordable = kMultiplies / per_sample / static_cast<double>(model.space.size());
-  return samples.first(
-      std::min(samples.size(), static_cast<size_t>(std::clamp(affordable, 16.0, 96.0))));
+  const double all_probes = per_sample * static_cast<double>(model.space.size());
+  // Each token is an answer of its own, so a few texts do.
+  const double affordable = model.network.generates
+                                ? std::clamp(kTextMultiplies / all_probes, 2.0, 16.0)
+                                : std::clamp(kMultiplies / all_probes, 16.0, 96.0);
+  return samples.first(std::min(samples.size(), static_cast<size_t>(affordable)));
 }
 
 std::optional<data::Samples> search_by_margin(const quant::Network& network,
@@ -201,14 +257,14 @@ std::optional<data::Samples> search_by_margin(const quant::Network& network,
   return samples;
 }
 
-std::vector<double> probe_sites(const graph::Model& model, const eval::Evaluator& evaluator,
+std::vector<double> probe_sites(const quant::Network& network, const eval::Evaluator& evaluator,
                                 const ProbeRequest& request) {
   const size_t count = request.sites.size();
   const size_t first_round = request.max_probes * 2 / 3;
   const size_t size = count <= request.max_probes ? 1 : (count + first_round - 1) / first_round;
   std::vector<Group> groups = group_neighbours(request.sites, size);
   std::vector<double> errors(count);
-  probe_groups(model, evaluator, request, groups, errors);
+  probe_groups(network, evaluator, request, groups, errors);
 
   std::ranges::stable_sort(groups, std::greater(),
                            [&](const Group& group) { return errors[group.front()]; });
@@ -218,7 +274,7 @@ std::vector<double> probe_sites(const graph::Model& model, const eval::Evaluator
     if (singles.size() + first_round >= request.max_probes) break;
     for (const size_t site : group) singles.push_back({site});
   }
-  probe_groups(model, evaluator, request, singles, errors);
+  probe_groups(network, evaluator, request, singles, errors);
   return errors;
 }
 
@@ -243,8 +299,9 @@ Sensitivity measure_sensitivity(const formats::Prepared& model, const eval::Eval
                           .samples = samples.size()};
   for (const Format format : model.space.formats_with(Arithmetic::kDynamicInteger))
     probe_dynamic(model, evaluator, request, format, sensitivity.weights);
-  sensitivity.shared =
-      std::max(sensitivity.weights.size(), sensitivity.activations.size()) > request.max_probes;
+  probe_block_inputs(model, evaluator, request, sensitivity.weights);
+  sensitivity.shared = std::max(sensitivity.weights.size(), sensitivity.activations.size()) >
+                       (model.network.generates ? kMostSegmentProbes : request.max_probes);
   return sensitivity;
 }
 

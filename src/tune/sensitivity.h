@@ -14,7 +14,11 @@ struct ProbeSite {
   /// Few samples may reach it. It is never probed with others, and if the probe's samples show no
   /// error, it is probed again on the whole search split.
   bool in_branch = false;
+  std::vector<size_t> changed;  ///< As in Probe.
 };
+
+/// The nodes of the main graph that differ when a layer takes a format; empty if that spreads.
+std::vector<size_t> changed_nodes(const quant::Network& network, size_t layer, Format format);
 
 struct ProbeRequest {
   std::string_view stage;
@@ -29,7 +33,7 @@ struct ProbeRequest {
 /// The output error that each site causes alone. One probe each would take time that grows with
 /// the square of the model's depth. So past `max_probes`, neighbours share a probe and its error,
 /// and only the worst such groups are taken apart.
-std::vector<double> probe_sites(const graph::Model& model, const eval::Evaluator& evaluator,
+std::vector<double> probe_sites(const quant::Network& network, const eval::Evaluator& evaluator,
                                 const ProbeRequest& request);
 
 /// The part of `samples` that probes can afford, going by the model's size and not by a clock.

@@ -4,16 +4,26 @@
 #include "graph/save.h"
 
 namespace onnxtune::tuning {
+namespace {
+
+constexpr double kSlowKernelPenalty = 1.25;
+
+}  // namespace
 
 std::vector<Choice> storage_choices(const formats::Prepared& model, const Sensitivity& sensitivity,
                                     size_t layer) {
   std::vector<Format> formats = model.space.choices(layer);
   formats.insert(formats.begin(), Format::kFp32);
+  const bool can_store = model.space.allows(layer, formats::kPlainFormat) ||
+                         std::ranges::any_of(formats, quant::is_block);
   std::vector<Choice> choices;
   for (const Format format : formats) {
-    if (info_of(format).computes_in_integers() && model.space.allows(layer, formats::kPlainFormat))
-      continue;
-    choices.push_back({format, static_cast<double>(model.bytes(layer, format)),
+    const FormatInfo& info = info_of(format);
+    if (info.computes_in_integers() && !info.is_block() && can_store) continue;
+    // Unpacking to float is several times slower, so it must save more error than a few bytes
+    // would.
+    const double penalty = info.arithmetic == Arithmetic::kBlockFloat ? kSlowKernelPenalty : 1;
+    choices.push_back({format, penalty * static_cast<double>(model.bytes(layer, format)),
                        sensitivity.predict(model.network, model.space.single_plan(layer, format))});
   }
   return choices;
@@ -21,10 +31,13 @@ std::vector<Choice> storage_choices(const formats::Prepared& model, const Sensit
 
 Front size_front(const formats::Prepared& model, const Sensitivity& sensitivity, size_t max_bytes) {
   std::vector<std::vector<Choice>> choices;
-  auto other_bytes = static_cast<double>(serialized_size(model.network.model));
+  auto other_bytes =
+      static_cast<double>(model.files.empty() ? serialized_size(model.network.model)
+                                              : model.bytes(model.network.float_plan()));
   for (size_t layer = 0; layer < model.network.layers.size(); ++layer) {
     choices.push_back(storage_choices(model, sensitivity, layer));
-    other_bytes -= static_cast<double>(model.network.layers[layer].weight.bytes().size());
+    other_bytes -= static_cast<double>(model.copies(layer) *
+                                       model.network.layers[layer].weight.bytes().size());
   }
   Front front = solve_knapsack(choices);
   for (Proposal& proposal : front) proposal.cost += other_bytes;

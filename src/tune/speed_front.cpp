@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "tune/block_front.h"
 #include "tune/size_front.h"
 #include "tune/time_model.h"
 
@@ -76,8 +77,9 @@ void shrink_float_layers(const formats::Prepared& model, const Sensitivity& sens
       choices.push_back({{.format = proposal.plan[layer]}});
     } else {
       choices.push_back(storage_choices(model, sensitivity, layer));
-      std::erase_if(choices.back(),
-                    [](const Choice& way) { return info_of(way.format).computes_in_integers(); });
+      std::erase_if(choices.back(), [&](const Choice& way) {
+        return changes_time(model.network.layers[layer], way.format);
+      });
     }
   }
   double added = 0;
@@ -106,7 +108,7 @@ Front dynamic_front(const formats::Prepared& model, const eval::Timer& timer,
   const std::vector<quant::Layer>& layers = model.network.layers;
   const quant::Plan all = model.space.uniform_plan(format);
   executor.begin_stage(text("timing {}", to_string(format)), 1);
-  const double gain = 1 - timer.time(model.build(all)).ratio;
+  const double gain = 1 - timer.time(model.build_files(all)).ratio;
   executor.step();
   if (gain <= 0) return {};
 
@@ -142,9 +144,16 @@ Front dynamic_front(const formats::Prepared& model, const eval::Timer& timer,
 
 }  // namespace
 
-SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Timer& timer,
-                         exec::Executor& executor, const Sensitivity& sensitivity) {
-  std::vector<Front> dynamic;
+bool changes_time(const quant::Layer& layer, Format format) {
+  if (quant::is_block(format)) return !std::ranges::all_of(layer.uses, &quant::WeightUse::looks_up);
+  return info_of(format).computes_in_integers();
+}
+
+SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                         const eval::Timer& timer, const Sensitivity& sensitivity) {
+  exec::Executor& executor = evaluator.executor();
+  std::vector<Front> dynamic{
+      finished(block_front(model, evaluator, timer, sensitivity), model, sensitivity, executor)};
   for (const Format format : model.space.formats_with(Arithmetic::kDynamicInteger))
     dynamic.push_back(finished(dynamic_front(model, timer, executor, format, sensitivity), model,
                                sensitivity, executor));

@@ -15,7 +15,10 @@ struct SpeedFronts {
 };
 
 /// Times a few plans to learn where integers pay on this engine, then proposes others.
-SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Timer& timer,
-                         exec::Executor& executor, const Sensitivity& sensitivity);
+SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                         const eval::Timer& timer, const Sensitivity& sensitivity);
+
+/// Whether the layer takes another time in that format than in float.
+bool changes_time(const quant::Layer& layer, Format format);
 
 }  // namespace onnxtune::tuning

@@ -107,7 +107,7 @@ TimeModel::TimeModel(const formats::Prepared& model, const eval::Timer& timer,
     const double share = std::accumulate(own.begin(), own.end(), 0.0) / total_work_;
     if (share == 0) continue;
     const quant::Plan plan = window_plan(model.space, format, cuts_[i], work.size());
-    const eval::Latency latency = timer.time(model.build(plan));
+    const eval::Latency latency = timer.time(model.build_files(plan));
     stretches.push_back({i, share, 1 - latency.ratio + border_time(plan),
                          std::hypot(latency.doubt() / 1.645, kSessionNoise)});
   }

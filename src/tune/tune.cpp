@@ -15,8 +15,10 @@ formats::Prepared prepare_for_search(const TuneJob& job, const eval::Evaluator& 
   request.tying.keeps_kernels = !job.goal.needs_size() ||
                                 job.goal.strategy == Strategy::kStepwise ||
                                 quant::computes_in_integers(job.goal.formats);
+  const bool packed = stays_packed(job.source, request.target, *evaluator.engines().deployed);
+  request.has_blocks = packed || std::ranges::any_of(job.goal.formats, quant::is_block);
   request.restrict = [&](const quant::Network& network, formats::SearchSpace& space) {
-    restrict_formats(network, space, job.goal, job.name);
+    restrict_formats(network, space, job.goal, job.name, packed);
   };
   formats::Prepared model =
       prepare(job.source, request, evaluator.engines(), evaluator.executor(), warnings);
@@ -44,7 +46,7 @@ Findings find_picks(const TuneJob& job, const eval::Evaluator& evaluator, const 
                     exec::Warnings& warnings) {
   const Goal& goal = job.goal;
   Findings found{prepare_for_search(job, evaluator, timer, warnings)};
-  auto& [model, sensitivity, points, picks] = found;
+  auto& [model, sensitivity, points, picks, extremes] = found;
   const bool finished = finishes(evaluator.executor().deadline(), [&] {
     points = {float_point(model, evaluator, goal)};
     // The stepwise strategy needs no sensitivity, so only the report waits for it.
@@ -52,7 +54,7 @@ Findings find_picks(const TuneJob& job, const eval::Evaluator& evaluator, const 
       explore_stepwise(model, evaluator, timer, goal, points);
     sensitivity = measure_sensitivity(model, evaluator, goal.criteria.ranking());
     if (goal.strategy == Strategy::kGuided)
-      explore(model, evaluator, timer, *sensitivity, goal, points);
+      extremes = explore(model, evaluator, timer, *sensitivity, goal, points);
   });
   if (!finished) salvage(model, evaluator, timer, goal, points);
   picks = certify(model, evaluator, timer, points, goal, job.staging, warnings);

@@ -10,6 +10,7 @@ struct Findings {
   std::optional<Sensitivity> sensitivity;  ///< Missing after an early stop.
   std::vector<Point> points;
   std::vector<Picked> picks;
+  Extremes extremes;
 };
 
 struct TuneJob {

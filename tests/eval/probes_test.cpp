@@ -18,7 +18,7 @@ void expect_probes_to_match_whole_runs(Rig& rig) {
     }
   }
   const data::Samples& samples = rig.data.splits().held_out;
-  const auto results = run_probes(rig.network.model, probes, samples,
+  const auto results = run_probes(rig.network, probes, samples,
                                   tasks::Metrics::at(tasks::MetricId::kSqnr), rig.evaluator);
   for (size_t i = 0; i < plans.size(); ++i) {
     EXPECT_NEAR(results[i].error, rig.sqnr(plans[i]), 0.2) << i;

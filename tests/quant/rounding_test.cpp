@@ -75,7 +75,7 @@ TEST(Rounding, AWideLayerIsRoundedInBlocks) {
   hessian.add(elements(random_tensor({8, 4100})));
   ASSERT_EQ(hessian.blocks().size(), 2U);
   const Tensor weight = random_weight({2, 4100});
-  const quant::ErrorModel model = error_model(hessian, 0, true);
+  const quant::ErrorModel model = error_model(hessian, 0, quant::ErrorUse::kBiased);
   const quant::RoundedWeight rounded =
       round_per_channel(weight, layout, std::span(&model, 1), {.scales = 2});
   EXPECT_GT(
@@ -89,7 +89,8 @@ TEST(Rounding, FourBitsUseAllSixteenCodesWhicheverSideIsLonger) {
     return (static_cast<float>(i % 16) - 8) * (i < 32 ? 0.25F : -0.5F);
   });
   const quant::ErrorModel model = quant::uniform_error_model(32);
-  const quant::RoundedWeight rounded = round_in_blocks(weight, layout, std::span(&model, 1));
+  const quant::RoundedWeight rounded = round_in_blocks(weight, layout, std::span(&model, 1),
+                                                       {4, quant::block_width(layout.columns)});
   for (size_t i = 0; i < 64; ++i) EXPECT_EQ(value_at(rounded, i, 32), weight.values<float>()[i]);
 }
 

@@ -34,11 +34,11 @@ TEST(SiteProbes, SharedProbesStillSingleOutTheWorstLayer) {
     for (const size_t layer : layers) plan[layer] = Format::kW8;
     return rig.lowered(plan);
   };
-  const std::vector<double> alone = probe_sites(rig.network.model, rig.evaluator, request);
+  const std::vector<double> alone = probe_sites(rig.network, rig.evaluator, request);
   EXPECT_EQ(builds.exchange(0), kDepth);
 
   request.max_probes = 12;
-  const std::vector<double> shared = probe_sites(rig.network.model, rig.evaluator, request);
+  const std::vector<double> shared = probe_sites(rig.network, rig.evaluator, request);
   EXPECT_LE(builds, 14U);
   EXPECT_GT(shared[kLoudLayer], 30 * shared[kLoudLayer + 1]);
   for (size_t i = 0; i < kDepth; ++i)

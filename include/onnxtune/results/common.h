@@ -49,10 +49,10 @@ constexpr auto to_string(Enum value) -> decltype(std::string_view(words(value)[0
   return words(value).at(static_cast<std::size_t>(value));
 }
 
-/// From best to worst.
-enum class Verdict : std::uint8_t { kCertified, kEstimated, kInsufficient, kFailed };
+/// From best to worst; and then that of a model whose accuracy had no limit.
+enum class Verdict : std::uint8_t { kCertified, kEstimated, kInsufficient, kFailed, kMeasured };
 constexpr auto words(Verdict /*tag*/) {
-  return std::array{"certified", "estimated", "insufficient", "failed"};
+  return std::array{"certified", "estimated", "insufficient", "failed", "measured"};
 }
 
 enum class Stop : std::uint8_t { kInterrupt, kTimeLimit };
@@ -181,6 +181,9 @@ struct SampleView {
   std::optional<std::size_t> reference_mask;  ///< This and the next are thumbnails.
   std::optional<std::size_t> mask;
   std::vector<TaggedWord> words;
+  /// The text that each side generated or transcribed.
+  std::optional<std::string> reference_output;
+  std::optional<std::string> output;
 
   bool has_boxes() const { return !reference_boxes.empty() || !boxes.empty(); }
 };

@@ -59,6 +59,18 @@ struct Latency {
   double float_ms = 0;
 };
 
+/// The bytes that a model adds to a process.
+struct Memory {
+  std::size_t loaded = 0;
+  std::size_t peak = 0;  ///< While it loads.
+};
+
+/// One phase of generating text.
+struct TokenSpeed {
+  Latency latency;
+  std::size_t tokens = 0;  ///< That the timed run reads or writes; 0 if it reads no text.
+};
+
 struct Fidelity : Metrics {
   std::size_t samples = 0;
   std::size_t near_copies = 0;
@@ -112,6 +124,9 @@ struct PickedModel : QuantizedModel {
   std::vector<PickedLayer> layers;
   std::vector<ChangedSample> changed_samples;
   std::optional<ClassFigures> classes;
+  std::optional<Memory> memory;
+  std::optional<TokenSpeed> prompt;
+  std::optional<TokenSpeed> decoding;
 };
 
 struct Step {
@@ -151,6 +166,9 @@ constexpr auto words(RunKind /*tag*/) { return std::array{"onnxtune", "seqto"}; 
 struct TuneResult : StoppedResult {
   struct Budget : results::Budget {
     std::optional<std::size_t> held_out_needed;
+    std::optional<std::size_t> max_bytes;
+    std::optional<double> max_latency_ratio;
+    std::optional<double> max_latency_ms;
   };
   struct Options {
     std::vector<Pick> picks;
@@ -162,6 +180,7 @@ struct TuneResult : StoppedResult {
     bool external_data = false;
     std::string engine;
     std::uint64_t seed = 0;
+    std::optional<Phase> speed_of;
   };
   struct Layer : results::Layer {
     results::Named<double> sensitivity;  ///< By format.
@@ -184,6 +203,7 @@ struct TuneResult : StoppedResult {
   std::vector<Layer> layers;
   std::vector<results::Point> points;
   std::vector<std::string> thumbnails;
+  std::optional<results::Memory> float_memory;
 };
 
 struct TuneAllResult : Result {

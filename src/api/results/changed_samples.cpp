@@ -153,6 +153,16 @@ results::ChangedSample changed_result(const tasks::ChangedSample& changed,
   return result;
 }
 
+void add_texts(results::ChangedSample& result, const eval::ShownText& shown,
+               const data::Example& example) {
+  results::SampleView& view = result.view ? *result.view : result.view.emplace();
+  if (!shown.prompt.empty()) view.text = shown.prompt;
+  view.reference_output = shown.reference;
+  view.output = shown.own;
+  if (const auto said = example.truth.find(data::kTranscriptField); said != example.truth.end())
+    view.label = strings_of(said->second).front();
+}
+
 void add_answers(results::ChangedSample& result, const AnsweredSample& sample,
                  const tasks::Task& task, Thumbnails& thumbnails) {
   results::SampleView& view = result.view ? *result.view : result.view.emplace();

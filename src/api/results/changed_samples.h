@@ -3,6 +3,7 @@
 #include <map>
 
 #include "data/image/image.h"
+#include "eval/shown_text.h"
 #include "onnxtune/results.h"
 #include "tasks/changed_samples.h"
 
@@ -46,5 +47,8 @@ struct AnsweredSample {
 /// Adds the boxes, the masks or the tagged words of both sides.
 void add_answers(results::ChangedSample& result, const AnsweredSample& sample,
                  const tasks::Task& task, Thumbnails& thumbnails);
+
+void add_texts(results::ChangedSample& result, const eval::ShownText& shown,
+               const data::Example& example);
 
 }  // namespace onnxtune::api

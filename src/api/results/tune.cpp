@@ -79,7 +79,8 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tu
   pick.file = model_file_name(which, run.layout);
   if (run.layout) pick.folder = to_string(which);
   pick.path = run.options.output / pick.file;
-  if (is_file(graph::weights_path(trial.file))) pick.weights_file = graph::weights_path(pick.file);
+  if (is_file(graph::weights_path(trial.files.front())))
+    pick.weights_file = graph::weights_path(pick.file);
   pick.plan_file = plan_file_name(which);
   pick.point = trial.point;
   pick.verdict = reporting::from_word<results::Verdict>(to_string(trial.verdict));
@@ -103,7 +104,9 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tu
     const data::Example example = run.evaluator.example(sample);
     results::ChangedSample& shown =
         pick.changed_samples.emplace_back(changed_result(trial.changed[i], example, task));
-    if (trial.changed_outputs.empty()) {
+    if (i < trial.changed_texts.size()) {
+      add_texts(shown, trial.changed_texts[i], example);
+    } else if (trial.changed_outputs.empty()) {
       shown.thumbnail = thumbnails.index_of(sample, data);
     } else {
       add_answers(shown,
@@ -112,18 +115,37 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tu
                   task, thumbnails);
     }
   }
+  if (!trial.changed_texts.empty()) pick.changed_samples.resize(trial.changed_texts.size());
   pick.classes = classes_result(trial.classes);
+  if (trial.memory) pick.memory = {trial.memory->loaded, trial.memory->peak};
+  for (const auto& [phase, latency] : trial.phases) {
+    const Tensors feed = data.feed(data.splits().calibration.front());
+    (phase == Phase::kPrompt ? pick.prompt : pick.decoding) = {
+        {latency.ratio, latency.low, latency.high, 1000 * latency.float_seconds},
+        run.evaluator.source().driver()->timed_tokens(feed, phase)};
+  }
   return pick;
 }
 
 }  // namespace
 
-fs::path model_file_name(Pick pick, const std::optional<ModelFolder>& layout) {
-  return layout ? to_string(pick) / layout->model : fs::path(text("{}.onnx", to_string(pick)));
+fs::path model_file_name(Pick pick, const std::optional<ModelFolder>& layout, size_t graph) {
+  return layout ? to_string(pick) / layout->graphs.at(graph)
+                : fs::path(text("{}.onnx", to_string(pick)));
 }
 
 std::string plan_file_name(Pick pick) { return text("{}.plan.json", to_string(pick)); }
 fs::path plan_file_name(size_t point) { return text("plans/{}.plan.json", point); }
+
+TuneResult::Budget limits_result(const tuning::Goal& goal) {
+  TuneResult::Budget budget{to_result(goal.limits_accuracy ? goal.criteria.budget() : Budget())};
+  budget.max_bytes = goal.max_bytes;
+  if (const std::optional<Limit>& limit = goal.max_latency) {
+    budget.max_latency_ratio = only_if(limit->is_ratio, limit->value);
+    budget.max_latency_ms = only_if(!limit->is_ratio, 1000 * limit->value);
+  }
+  return budget;
+}
 
 TuneResult tune_result(const FinishedRun& run, const exec::Context& context) {
   const auto& [options, file, evaluator, goal, findings, layers, held_out, layout] = run;
@@ -134,8 +156,7 @@ TuneResult tune_result(const FinishedRun& run, const exec::Context& context) {
       .interface = to_result(options.interface),
       .data = data_result(options.data, evaluator.data()),
       .scoring = scoring_result(evaluator.task()),
-      .budget = {budget_result(goal.criteria, options.budget, evaluator.task()),
-                 only_if(needed != SIZE_MAX, needed)},
+      .budget = limits_result(goal),
       .target = target_result(*findings.model.network.target, options.target.split),
       .options = options_result(options, goal),
       .machine = machine_result(*evaluator.engines().deployed, context),
@@ -143,6 +164,12 @@ TuneResult tune_result(const FinishedRun& run, const exec::Context& context) {
       .seconds = context.executor.deadline().seconds(),
       .error_kind = reporting::from_word<results::ErrorKind>(goal.criteria.ranking().info().name),
       .shared_probes = findings.sensitivity && findings.sensitivity->shared};
+  if (goal.limits_accuracy) {
+    static_cast<results::Budget&>(result.budget) =
+        budget_result(goal.criteria, options.budget, evaluator.task());
+    result.budget.held_out_needed = only_if(needed != SIZE_MAX, needed);
+  }
+  result.options.speed_of = options.speed_of;
   result.stopped = stop_result(context);
   if (layout) result.model.folder = layout->path;
 

@@ -11,7 +11,7 @@
 namespace onnxtune::api {
 
 /// Inside the run's folder. With `layout`, the float model's folder, a pick is a folder too.
-fs::path model_file_name(Pick pick, const std::optional<ModelFolder>& layout);
+fs::path model_file_name(Pick pick, const std::optional<ModelFolder>& layout, size_t graph = 0);
 std::string plan_file_name(Pick pick);
 fs::path plan_file_name(size_t point);
 
@@ -25,6 +25,9 @@ struct FinishedRun {
   tasks::SampleCount held_out;  ///< Without its near-copies, unless those are all.
   const std::optional<ModelFolder>& layout;
 };
+
+/// The limits on accuracy, size and time, without what follows from them.
+TuneResult::Budget limits_result(const tuning::Goal& goal);
 
 TuneResult tune_result(const FinishedRun& run, const exec::Context& context);
 

@@ -93,6 +93,7 @@ ONNXTUNE_RESULT(DiffResult)
 ONNXTUNE_RESULT(MutateResult)
 ONNXTUNE_RESULT(EvalResult)
 template Json json_of(const results::Budget&);
+template Json json_of(const TuneResult::Budget&);
 template Json json_of(const results::Interface&);
 template Json json_of(const results::Element&);
 template Json json_of(const results::Scoring&);

@@ -27,6 +27,10 @@ void fields(Codec& io, results::Scoring& s) {
 
 void fields(Codec& io, results::Latency& s) { FIELDS(s.ratio, s.q1, s.q3, s.float_ms); }
 
+void fields(Codec& io, results::Memory& s) { FIELDS(s.loaded, s.peak); }
+
+void fields(Codec& io, results::TokenSpeed& s) { FIELDS(s.latency, s.tokens); }
+
 void fields(Codec& io, results::Fidelity& s) {
   FIELDS(s.samples, added_later(s.near_copies), s.confidence);
   io.metrics({"agreement", "accuracy", "reference_accuracy", "accuracy_drop", "kl_divergence",
@@ -61,7 +65,7 @@ void fields(Codec& io, results::TaggedWord& s) {
 void fields(Codec& io, results::SampleView& s) {
   FIELDS(empty_as_null(s.text), empty_as_null(s.reference_class), empty_as_null(s.top_class),
          empty_as_null(s.label), s.changed_share, s.reference_boxes, s.boxes, s.reference_mask,
-         s.mask, s.words);
+         s.mask, s.words, only_if_set(s.reference_output), only_if_set(s.output));
 }
 
 void fields(Codec& io, results::ChangedSample& s) {
@@ -78,7 +82,9 @@ void fields(Codec& io, results::PickedModel& s) {
     FIELDS(empty_as_null(s.folder), s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity,
            s.device);
   FIELDS(s.trials);
-  if (s.point) FIELDS(s.layers, s.changed_samples, only_if_set(s.classes));
+  if (s.point)
+    FIELDS(s.layers, s.changed_samples, only_if_set(s.classes), only_if_set(s.memory),
+           only_if_set(s.prompt), only_if_set(s.decoding));
 }
 
 void fields(Codec& io, results::Step& s) {
@@ -92,12 +98,13 @@ void fields(Codec& io, results::Point& s) {
 
 void fields(Codec& io, TuneResult::Budget& s) {
   io.base<results::Budget>(s);
-  FIELDS(s.held_out_needed);
+  FIELDS(s.held_out_needed, only_if_set(s.max_bytes), only_if_set(s.max_latency_ratio),
+         only_if_set(s.max_latency_ms));
 }
 
 void fields(Codec& io, TuneResult::Options& s) {
   FIELDS(s.picks, empty_as_null(s.formats), s.strategy, s.time_limit, s.keep_float, s.keep_float_op,
-         s.external_data, s.engine, s.seed);
+         s.external_data, s.engine, s.seed, only_if_set(s.speed_of));
 }
 
 void fields(Codec& io, TuneResult::Layer& s) {
@@ -110,7 +117,7 @@ void fields(Codec& io, TuneResult& s) {
   FIELDS(s.command, s.model, s.interface, s.data, s.scoring, s.budget, s.target, s.options,
          s.machine, empty_as_null(s.ranks), s.picks, empty_as_null(s.failure), s.stopped,
          s.warnings, s.seconds, s.error_kind, added_later(s.shared_probes), s.layers, s.points,
-         s.thumbnails);
+         s.thumbnails, only_if_set(s.float_memory));
 }
 
 void fields(Codec& io, StoppedResult& s) {
