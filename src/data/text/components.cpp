@@ -4,6 +4,19 @@
 
 namespace onnxtune::data {
 
+void use_tokenizer_json(std::string_view json,
+                        const std::function<void(const TokenizerJson&)>& use) {
+  if (json.starts_with("version https://git-lfs"))
+    throw input_error("is a Git LFS pointer, not a tokenizer; run `git lfs pull` and try again");
+  try {
+    use(TokenizerJson::parse(json));
+  } catch (const TokenizerJson::exception& error) {
+    const std::string_view reason = error.what();
+    throw input_error("is not a valid tokenizer.json: {}",
+                      reason.substr(reason.find(' ') + 1, 200));
+  }
+}
+
 const TokenizerJson& optional_member(const TokenizerJson& spec, const char* key) {
   static const TokenizerJson none;
   const auto found = spec.find(key);

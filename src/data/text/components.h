@@ -22,6 +22,10 @@ namespace onnxtune::data {
 using TokenizerJson = nlohmann::json;
 using TokenIds = std::vector<int64_t>;
 
+/// Parses a whole file for `use`, and turns the JSON library's exceptions into InputError.
+void use_tokenizer_json(std::string_view json,
+                        const std::function<void(const TokenizerJson&)>& use);
+
 /// Null if it is absent.
 const TokenizerJson& optional_member(const TokenizerJson& spec, const char* key);
 

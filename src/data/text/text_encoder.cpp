@@ -58,15 +58,17 @@ std::vector<TokenizedText> TextEncoder::rows_of(const TextSample& sample, TextFo
   } else {
     for (const std::string& one : sample.texts) rows.push_back(tokenizer_.encode(one, truncation_));
   }
-  const size_t known = settings_.vocabulary_size.value_or(SIZE_MAX);
-  for (const TokenizedText& row : rows) {
-    const auto beyond = std::ranges::find_if(
-        row.ids, [&](int64_t id) { return std::cmp_greater_equal(id, known); });
-    if (beyond == row.ids.end()) continue;
-    throw input_error("gives the id {}, and the model knows {}; is {} its tokenizer?", *beyond,
-                      counted(known, "token"), settings_.files.front().string());
-  }
+  for (const TokenizedText& row : rows) check_ids(row.ids);
   return rows;
+}
+
+void TextEncoder::check_ids(std::span<const int64_t> ids) const {
+  const size_t known = settings_.vocabulary_size.value_or(SIZE_MAX);
+  const auto beyond =
+      std::ranges::find_if(ids, [&](int64_t id) { return std::cmp_greater_equal(id, known); });
+  if (beyond == ids.end()) return;
+  throw input_error("gives the id {}, and the model knows {}; is {} its tokenizer?", *beyond,
+                    counted(known, "token"), settings_.files.front().string());
 }
 
 EncodedBatch TextEncoder::encode(std::span<const TextSample* const> samples, TextForm form) const {
@@ -76,6 +78,16 @@ EncodedBatch TextEncoder::encode(std::span<const TextSample* const> samples, Tex
     rows.append_range(about(sample->place, [&] { return rows_of(*sample, form); }));
     texts.append_range(sample->texts);
   }
+  EncodedBatch batch = pad(rows, settings_.pads_left ? Side::kLeft : Side::kRight);
+  if (form == TextForm::kWords && rows.size() == 1) {
+    const size_t before = settings_.pads_left ? batch.fields[0].size() - rows[0].ids.size() : 0;
+    batch.truth[kWordStartsField] = word_starts(rows[0], texts.size(), before);
+  }
+  batch.truth[kTextField] = string_tensor({std::ssize(texts)}, texts);
+  return batch;
+}
+
+EncodedBatch TextEncoder::pad(std::span<const TokenizedText> rows, Side side) const {
   size_t length = processor_->fixed_length().value_or(0);
   for (const TokenizedText& row : rows) length = std::max(length, row.ids.size());
 
@@ -85,20 +97,17 @@ EncodedBatch TextEncoder::encode(std::span<const TextSample* const> samples, Tex
   std::vector<int64_t> types(ids.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     const TokenizedText& row = rows[i];
-    const size_t before = settings_.pads_left ? length - row.ids.size() : 0;
+    const size_t before = side == Side::kLeft ? length - row.ids.size() : 0;
     const auto start = static_cast<ptrdiff_t>(i * length + before);
     std::ranges::copy(row.ids, ids.begin() + start);
     std::ranges::copy(row.type_ids, types.begin() + start);
     std::fill_n(mask.begin() + start, row.ids.size(), 1);
     if (row.truncated) ++batch.truncated;
-    if (form == TextForm::kWords && rows.size() == 1)
-      batch.truth[kWordStartsField] = word_starts(row, texts.size(), before);
   }
   const Shape shape{std::ssize(rows), static_cast<int64_t>(length)};
   batch.fields = {Tensor(shape, std::move(ids)), Tensor(shape, std::move(mask)),
                   Tensor(shape, std::move(types))};
   batch.truth[kTokenMaskField] = batch.fields[1];
-  batch.truth[kTextField] = string_tensor({std::ssize(texts)}, texts);
   return batch;
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "data/readers.h"
 #include "data/text/corpus.h"
+#include "data/text/running_text.h"
 #include "data/text/text_encoder.h"
 #include "data/text/text_processor.h"
 
@@ -81,8 +82,7 @@ struct TextFile {
   }
 };
 
-Corpus open_corpus(const SourceRequest& request) {
-  const ModelConfig config = read_model_config(request.text.model_config);
+Corpus open_corpus(const SourceRequest& request, const ModelConfig& config) {
   std::string contents = read_text(request.path);
   const std::string extension = lower_case(request.path.extension().string());
   return about(request.path.string(), [&] {
@@ -96,8 +96,12 @@ std::optional<Listing> list_text(const SourceRequest& request) {
   if (request.images.preprocess)
     throw input_error("{}: is text, and @preprocess is for images", request.path.string());
   TextEncoder encoder(request);
-  const auto file =
-      std::make_shared<TextFile>(request.path.string(), std::move(encoder), open_corpus(request));
+  const ModelConfig config = read_model_config(request.text.model_config);
+  if (predicts_tokens(request.inputs, config)) {
+    if (std::optional<Listing> listing = list_running_text(request, encoder)) return listing;
+  }
+  const auto file = std::make_shared<TextFile>(request.path.string(), std::move(encoder),
+                                               open_corpus(request, config));
   Corpus& corpus = file->corpus;
   if (const std::optional<size_t> rows = file->encoder.processor()->fixed_rows()) {
     fit_to_batch(corpus, *rows);

@@ -40,6 +40,13 @@ struct TextTable {
 TextTable read_text_table(std::string contents, std::string_view extension,
                           const TextOptions& options);
 
+/// Also inside quotes, so that a file from Windows gives the same tokens.
+void unify_line_ends(std::string& contents);
+
+/// Whether nothing says that it has records: not its name, a header, JSON or the options. Tabs
+/// alone do not, as they also indent code and paragraphs.
+bool is_prose(std::string_view contents, std::string_view extension, const TextOptions& options);
+
 // The readers of each kind. Lines must end in \n alone.
 
 /// Nothing if no separator of these gives most rows the same columns, at least two.

@@ -119,15 +119,8 @@ struct Tokenizer::Stages {
 };
 
 Tokenizer::Tokenizer(std::string_view json) {
-  if (json.starts_with("version https://git-lfs"))
-    throw input_error("is a Git LFS pointer, not a tokenizer; run `git lfs pull` and try again");
-  try {
-    stages_ = std::make_shared<const Stages>(TokenizerJson::parse(json));
-  } catch (const TokenizerJson::exception& error) {
-    const std::string_view reason = error.what();
-    throw input_error("is not a valid tokenizer.json: {}",
-                      reason.substr(reason.find(' ') + 1, 200));
-  }
+  use_tokenizer_json(
+      json, [&](const TokenizerJson& file) { stages_ = std::make_shared<const Stages>(file); });
 }
 
 TokenizedText Tokenizer::encode(std::string_view input, Truncation truncation) const {
@@ -154,6 +147,21 @@ TokenizedText Tokenizer::encode_words(std::span<const std::string> words,
     stages_->append(is_plain ? stages_->word_prefix + word : word, place++, texts[0]);
   }
   return fill_template(stages_->templates.single, texts, truncation);
+}
+
+std::vector<int64_t> Tokenizer::encode_bare(std::string_view input) const {
+  TokenizedText tokens;
+  stages_->append(input, 0, tokens);
+  return std::move(tokens.ids);
+}
+
+std::vector<int64_t> Tokenizer::leading_tokens() const {
+  std::vector<int64_t> ids;
+  for (const TemplatePart& part : stages_->templates.single) {
+    if (part.text) break;
+    for (const int64_t id : part.special) ids.push_back(id);
+  }
+  return ids;
 }
 
 std::optional<int64_t> Tokenizer::id_of(std::string_view token) const {

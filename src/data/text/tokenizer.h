@@ -36,7 +36,11 @@ class Tokenizer {
                             Truncation truncation = {}) const;
   /// One text that is cut into words already. Each counts as following a space, as in training.
   TokenizedText encode_words(std::span<const std::string> words, Truncation truncation = {}) const;
+  /// Adds no special tokens.
+  std::vector<int64_t> encode_bare(std::string_view input) const;
 
+  /// The special tokens that encode() puts before a text.
+  std::vector<int64_t> leading_tokens() const;
   std::optional<int64_t> id_of(std::string_view token) const;
   /// Only if the file was saved with padding.
   std::optional<int64_t> padding_id() const;

@@ -9,10 +9,53 @@
 #include "base/error.h"
 
 namespace onnxtune::data {
+namespace {
+
+constexpr std::array kByteLevelPoints = [] {
+  std::array<uint32_t, 256> points{};
+  uint32_t spare = 256;
+  for (uint32_t byte = 0; byte < points.size(); ++byte) {
+    const bool printable = (byte > ' ' && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
+    points[byte] = printable ? byte : spare++;
+  }
+  return points;
+}();
+
+/// In bytes; 0 if no character starts so.
+size_t size_from_lead(uint8_t lead) {
+  if (lead < 0x80) return 1;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+  if (lead < 0xe0) return 2;
+  return lead < 0xf0 ? 3 : 4;
+}
+
+/// The second byte rules out overlong forms, surrogates and what lies past U+10FFFF.
+bool continues_character(uint8_t lead, size_t place, uint8_t byte) {
+  if ((byte & 0xc0U) != 0x80) return false;
+  return place > 1 || !((lead == 0xe0 && byte < 0xa0) || (lead == 0xed && byte >= 0xa0) ||
+                        (lead == 0xf0 && byte < 0x90) || (lead == 0xf4 && byte >= 0x90));
+}
+
+}  // namespace
 
 bool is_unicode(std::string_view bytes) {
   return std::ranges::all_of(std::views::split(bytes, '\0'),
                              [](const auto& part) { return is_utf8(std::string_view(part)); });
+}
+
+std::string repaired_utf8(std::string_view bytes) {
+  std::string repaired;
+  while (!bytes.empty()) {
+    const auto lead = static_cast<uint8_t>(bytes.front());
+    const size_t size = size_from_lead(lead);
+    size_t good = 1;
+    while (good < std::min(size, bytes.size()) &&
+           continues_character(lead, good, static_cast<uint8_t>(bytes[good])))
+      ++good;
+    repaired += good == size ? bytes.substr(0, size) : kReplacementCharacter;
+    bytes.remove_prefix(good);
+  }
+  return repaired;
 }
 
 Character first_character(std::string_view rest) {
@@ -49,18 +92,21 @@ std::string_view without_trailing_space(std::string_view value) {
 }
 
 std::string byte_level_spelling(std::string_view bytes) {
-  static constexpr std::array kPoints = [] {
-    std::array<uint32_t, 256> points{};
-    uint32_t spare = 256;
-    for (uint32_t byte = 0; byte < points.size(); ++byte) {
-      const bool printable = (byte > ' ' && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
-      points[byte] = printable ? byte : spare++;
-    }
-    return points;
-  }();
   std::string spelled;
-  for (const char byte : bytes) append_utf8(spelled, kPoints[static_cast<uint8_t>(byte)]);
+  for (const char byte : bytes) append_utf8(spelled, kByteLevelPoints[static_cast<uint8_t>(byte)]);
   return spelled;
+}
+
+std::optional<std::string> byte_level_bytes(std::string_view spelled) {
+  std::string bytes;
+  while (!spelled.empty()) {
+    const Character character = first_character(spelled);
+    const auto* const found = std::ranges::find(kByteLevelPoints, character.point);
+    if (found == kByteLevelPoints.end()) return std::nullopt;
+    bytes += static_cast<char>(found - kByteLevelPoints.begin());
+    spelled.remove_prefix(character.bytes.size());
+  }
+  return bytes;
 }
 
 }  // namespace onnxtune::data

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,11 @@ namespace onnxtune::data {
 
 /// Unlike is_utf8(), it allows U+0000.
 bool is_unicode(std::string_view bytes);
+
+constexpr std::string_view kReplacementCharacter = "\xef\xbf\xbd";
+
+/// Takes any bytes. Each broken character becomes one U+FFFD.
+std::string repaired_utf8(std::string_view bytes);
 
 struct Character {
   uint32_t point = 0;
@@ -35,5 +41,7 @@ std::string_view without_trailing_space(std::string_view value);
 
 /// GPT-2's printable character for each byte.
 std::string byte_level_spelling(std::string_view bytes);
+/// The reverse. Nothing if a character stands for no byte.
+std::optional<std::string> byte_level_bytes(std::string_view spelled);
 
 }  // namespace onnxtune::data
