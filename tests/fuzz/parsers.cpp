@@ -15,6 +15,9 @@
 #include "data/table.h"
 #include "data/text/components.h"
 #include "data/text/corpus.h"
+#include "data/text/jinja/parser.h"
+#include "data/text/jinja/render.h"
+#include "data/text/token_decoder.h"
 #include "data/text/tokenizer.h"
 #include "data/text/unicode.h"
 #include "engine/protocol.h"
@@ -119,12 +122,27 @@ void parse_corpus(std::string_view contents, std::string_view extension) {
   ensure(!data::read_corpus(table, {}, config).samples.empty(), "a sample in every corpus");
 }
 
+void render_chat(std::string_view source) {
+  const Json message{{"role", "user"}, {"content", kSampleText}};
+  const std::string rendered = data::jinja::render(data::jinja::parse_template(std::string(source)),
+                                                   {{"messages", Json::array({message, message})}});
+  ensure(data::is_unicode(rendered), "a chat in UTF-8");
+}
+
+void decode_tokens(std::string_view json) {
+  const std::string decoded =
+      data::TokenDecoder(json).decode(std::array<int64_t, 6>{3, 0, 1, 2, 1, 4});
+  ensure(data::is_unicode(decoded), "decoded text in UTF-8");
+}
+
 /// The second byte names the kind of file.
 bool parse_text(std::string_view input) {
   if (input.empty()) return false;
   const std::string_view contents = input.substr(1);
   switch (input.front()) {
     case 'k': tokenize(contents); break;
+    case 'd': decode_tokens(contents); break;
+    case 'h': render_chat(contents); break;
     case 'r': match_pattern(contents); break;
     case 'm': data::precompiled_normalizer(std::string(contents))(kSampleText); break;
     case 'p': parse_corpus(contents, ".txt"); break;

@@ -10,6 +10,7 @@ import onnx
 import pytest
 from judge import make
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import PreTrainedTokenizerFast
 
 WORDS = "the ferry left at dawn and café 電車 was late , so we walked home".split()
 CHANCE = random.Random(0)
@@ -148,3 +149,113 @@ def test_a_fixed_shape_is_padded_on_the_right(tool):
 def test_refusals(tool, contents, more, message):
     save(vocab_size=200)
     assert message in tool.error("run", "model.onnx", "--data", write("a.txt", contents), *more)
+
+
+def chat(*turns):
+    return [{"role": role, "content": content} for role, content in turns]
+
+
+CHATS = [
+    chat(("user", "Was the ferry late?"), ("assistant", " It was.\n")),
+    chat(("system", " Be kind. "), ("user", "電車?"), ("assistant", "<think>\nhm\n</think>\nNo")),
+    chat(("user", "a"), ("assistant", "<think>b</think>c"), ("user", "d\r\n{{ e }} café")),
+]
+TEMPLATES = Path(__file__).parent / "chat_templates"
+SPECIAL = {"bos_token": "<s>", "eos_token": "</s>"}
+
+
+def save_template(name):
+    save()
+    write("tokenizer_config.json", json.dumps(SPECIAL))
+    template = (TEMPLATES / f"{name}.jinja").read_text()
+    write("chat_template.jinja", template)
+    return template
+
+
+def chat_ids(template):
+    judge = PreTrainedTokenizerFast(tokenizer_object=TOKENIZER, **SPECIAL)
+    return [judge.apply_chat_template(one, chat_template=template) for one in CHATS]
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in TEMPLATES.iterdir()))
+def test_chats_get_the_ids_of_transformers(tool, name):
+    template = save_template(name)
+    data = write("chats.jsonl", json_lines({"messages": one} for one in CHATS))
+    names, ids, _, _ = feed(tool, data, "--max-tokens", 1000)
+    want = chat_ids(template)
+    assert TOKENIZER.decode_batch(ids) == TOKENIZER.decode_batch(want)
+    assert ids == want
+    assert names == ["line 1", "line 2", "line 3"]
+
+
+def share_gpt(messages):
+    names = {"user": "human", "assistant": "gpt", "system": "system"}
+    turns = [{"from": names[one["role"]], "value": one["content"]} for one in messages]
+    return {"id": 1, "conversations": turns}
+
+
+def in_parts(messages):
+    parts = [{"content": [{"type": "text", "text": one["content"]}]} for one in messages]
+    return [one | part | {"tool_calls": None} for one, part in zip(messages, parts, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        json_lines(CHATS),
+        json_lines(map(share_gpt, CHATS)),
+        json_lines(map(in_parts, CHATS)),
+        json.dumps(list(map(share_gpt, CHATS)), indent=2),
+        json.dumps(CHATS),
+    ],
+    ids=["bare lists", "ShareGPT", "parts", "one indented list", "one list"],
+)
+def test_forms_of_chats(tool, contents):
+    template = save_template("headers")
+    assert feed(tool, write("chats.json", contents))[1] == chat_ids(template)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_the_template_may_be_in_the_config(tool, named):
+    save()
+    template = (TEMPLATES / "alternating.jinja").read_text()
+    listed = [{"name": "tools", "template": "?"}, {"name": "default", "template": template}]
+    config = {"bos_token": {"content": "<s>"}, "chat_template": listed if named else template}
+    write("tokenizer_config.json", json.dumps(SPECIAL | config))
+    assert feed(tool, write("chats.jsonl", json_lines(CHATS)))[1] == chat_ids(template)
+
+
+def test_chats_are_cut_or_skipped_with_a_warning(tool):
+    template = save_template("alternating")
+    data = write("chats.jsonl", json_lines([chat(("assistant", "Hello")), *CHATS]))
+    _, ids, _, warnings = feed(tool, data, "--max-tokens", 10)
+    assert ids == [row[:10] for row in chat_ids(template)]
+    assert "cut 3 chats to 10 tokens" in warnings
+    assert "skipped 1 chat, such as line 1" in warnings and "Roles must alternate" in warnings
+
+
+DOUBLING = "{% set n = namespace(v='ab') %}{% for i in range(200) %}{% set n.v = V %}{% endfor %}"
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        (None, "the model has no chat template"),
+        ("\n{% macro m() %}{% endmacro %}", "line 2: the tag 'macro' is not supported"),
+        ("{{ messages | tojson }}", "the filter 'tojson' is not supported"),
+        ("{% if messages %}", "expected endif"),
+        ("{{ 'open }}", "a string is not closed"),
+        ("{{" + "(" * 5000 + "}}", "nested more than 100 deep"),
+        ("{{ 1" + " + 1" * 5000 + " }}", "nested more than 100 deep"),
+        (DOUBLING.replace("V", "n.v + n.v"), "grows past 4"),
+        (DOUBLING.replace("V", "[n.v]"), "a value is nested more than 100 deep"),
+        ("{% for i in range(999) %}{% set t = '" + "a" * 10**6 + "' %}{% endfor %}", "many steps"),
+    ],
+    ids=range(10),
+)
+def test_templates_that_are_refused(tool, template, message):
+    save()
+    if template:
+        write("chat_template.jinja", template)
+    data = write("chats.jsonl", json_lines(CHATS[:1]))
+    assert message in tool.error("run", "model.onnx", "--data", data)

@@ -43,12 +43,6 @@ void add_json_record(TextTable& table, size_t line, const Json& entry) {
   }
 }
 
-/// Up to the end of the line; or, as jq indents a record, from a lone brace to its match.
-std::string_view first_json_record(std::string_view rest) {
-  const size_t brace = rest.starts_with("{\n") ? rest.find("\n}") : std::string_view::npos;
-  return rest.substr(0, rest.find('\n', brace == std::string_view::npos ? 0 : brace + 1));
-}
-
 /// pandas' default, or a dict of lists. It would pass for one text that is cut into words.
 bool holds_whole_columns(const Json& entry) {
   return entry.is_object() && !entry.contains("tokens") && !entry.contains("words") &&
@@ -56,23 +50,34 @@ bool holds_whole_columns(const Json& entry) {
 }
 
 void add_json_lines(TextTable& table, std::string_view contents) {
-  size_t line = 1;
-  for (std::string_view rest = contents; !rest.empty();) {
-    const std::string record(first_json_record(rest));
-    if (!trim(record).empty()) {
-      const Json entry = about(text("line {}", line), [&] { return parse_json(record); });
-      if (trim(record).size() == trim(contents).size() && holds_whole_columns(entry)) {
-        throw input_error(
-            R"(holds whole columns; save a record for each text, as orient="records" does)");
-      }
-      add_json_record(table, line, entry);
+  for (const JsonLine& record : split_json_lines(contents)) {
+    const Json entry =
+        about(text("line {}", record.line), [&] { return parse_json(std::string(record.json)); });
+    if (trim(record.json).size() == trim(contents).size() && holds_whole_columns(entry)) {
+      throw input_error(
+          R"(holds whole columns; save a record for each text, as orient="records" does)");
     }
-    line += std::ranges::count(record, '\n') + 1;
-    rest.remove_prefix(std::min(record.size() + 1, rest.size()));
+    add_json_record(table, record.line, entry);
   }
 }
 
 }  // namespace
+
+std::string_view first_json_record(std::string_view rest) {
+  const size_t brace = rest.starts_with("{\n") ? rest.find("\n}") : std::string_view::npos;
+  return rest.substr(0, rest.find('\n', brace == std::string_view::npos ? 0 : brace + 1));
+}
+
+std::vector<JsonLine> split_json_lines(std::string_view contents) {
+  std::vector<JsonLine> records;
+  for (size_t line = 1; !contents.empty();) {
+    const std::string_view record = first_json_record(contents);
+    if (!trim(record).empty()) records.push_back({line, record});
+    line += std::ranges::count(record, '\n') + 1;
+    contents.remove_prefix(std::min(record.size() + 1, contents.size()));
+  }
+  return records;
+}
 
 TextTable read_json_records(std::string_view contents) {
   TextTable table;

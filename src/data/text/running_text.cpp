@@ -4,6 +4,8 @@
 #include <memory>
 
 #include "base/error.h"
+#include "data/text/chat_template.h"
+#include "data/text/chats.h"
 #include "data/text/columns.h"
 #include "data/text/text_table.h"
 #include "data/text/token_decoder.h"
@@ -67,12 +69,20 @@ std::optional<TokenWindows> read_windows(std::string contents, const SourceReque
   const WindowSize size = options.max_tokens ? WindowSize{most}
                                              : WindowSize{std::min(most, kDefaultWindowTokens),
                                                           kFewestWindowBatches * file.batch()};
+  if (most < 2) throw input_error("a limit of {} leaves none to predict", counted(most, "token"));
   const auto cut = [&](const std::vector<TextDocument>& documents) {
     return cut_into_windows(documents, file.encoder.tokenizer(), file.decoder, size);
   };
   unify_line_ends(contents);
   require_utf8(contents);
   if (without_leading_space(contents).empty()) throw input_error("holds no text");
+  if (options.columns.empty() && holds_chats(contents)) {
+    const ChatTemplate chat_template(options.tokenizer);
+    for (const fs::path& path : chat_template.files()) {
+      if (!std::ranges::contains(file.files, path)) file.files.push_back(path);
+    }
+    return read_chats(contents, chat_template, file.encoder.tokenizer(), size.tokens);
+  }
   if (is_prose(contents, extension, options)) return cut({TextDocument{contents}});
 
   const TextTable table = read_text_table(std::move(contents), extension, options);

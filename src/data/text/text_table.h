@@ -58,6 +58,15 @@ TextTable read_one_column(std::string_view contents, const TextOptions& options)
 /// Records that start on lines of their own, or a list of records or of strings.
 TextTable read_json_records(std::string_view contents);
 
+struct JsonLine {
+  size_t line = 0;
+  std::string_view json;
+};
+/// Up to the end of the line; or, as jq indents a record, from a lone brace to its match.
+std::string_view first_json_record(std::string_view rest);
+/// All such records, not yet parsed.
+std::vector<JsonLine> split_json_lines(std::string_view contents);
+
 /// Whether most lines are a word and, last, a tag such as O or B-PER.
 bool looks_like_conll(std::string_view contents);
 /// A record for each sentence, with a list for each column. The words are called "tokens", and

@@ -132,8 +132,10 @@ void EvenShare::warn(std::vector<std::string>& warnings) const {
 TokenWindows cut_into_windows(std::span<const TextDocument> documents, const Tokenizer& tokenizer,
                               const TokenDecoder& decoder, WindowSize size) {
   const std::vector<int64_t> leading = tokenizer.leading_tokens();
-  if (size.tokens <= std::max<size_t>(leading.size(), 1))
-    throw input_error("a limit of {} leaves none to predict", counted(size.tokens, "token"));
+  if (size.tokens <= leading.size()) {
+    throw input_error("a limit of {} leaves no room beside the {}", counted(size.tokens, "token"),
+                      counted(leading.size(), "special token"));
+  }
   size_t bytes = 0;
   for (const TextDocument& document : documents) bytes += document.contents.size();
   const EvenShare share(bytes);
