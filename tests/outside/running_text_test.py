@@ -12,7 +12,8 @@ from judge import make
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import PreTrainedTokenizerFast
 
-WORDS = "the ferry left at dawn and café 電車 was late , so we walked home".split()
+SENTENCE = "the ferry left at dawn and café 電車 was late , so we walked home"
+WORDS = SENTENCE.split()
 CHANCE = random.Random(0)
 LINES = [" ".join(CHANCE.choices(WORDS, k=CHANCE.randrange(24))) for _ in range(500)]
 STORY = "\n".join(LINES) + "\n"
@@ -232,6 +233,12 @@ def test_chats_are_cut_or_skipped_with_a_warning(tool):
     assert ids == [row[:10] for row in chat_ids(template)]
     assert "cut 3 chats to 10 tokens" in warnings
     assert "skipped 1 chat, such as line 1" in warnings and "Roles must alternate" in warnings
+
+
+def test_an_odd_role_is_named(tool):
+    save_template("turns")
+    data = write("chats.jsonl", json_lines([*CHATS, chat(("User", "Hello"))]))
+    assert "not 'User' (line 4)" in feed(tool, data)[3]
 
 
 DOUBLING = "{% set n = namespace(v='ab') %}{% for i in range(200) %}{% set n.v = V %}{% endfor %}"

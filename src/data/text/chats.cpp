@@ -1,6 +1,8 @@
 #include "data/text/chats.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -51,6 +53,7 @@ Json with_role_and_content(Json message) {
   for (const auto& [key, value] : message.items()) {
     if (!value.empty()) kept[key] = value;
   }
+  if (!kept.value("role", Json()).is_string()) throw input_error("a message has no role");
   if (kept.contains("tool_calls")) throw input_error("calls of tools are not supported");
   kept["content"] = message_text(kept.value("content", Json()));
   return kept;
@@ -65,6 +68,26 @@ Json messages_in(const Json& record) {
   Json messages = Json::array();
   for (const Json& message : *list) messages.push_back(with_role_and_content(message));
   return messages;
+}
+
+/// The first place of each role that templates do not expect. Many drop its messages silently.
+using OddRoles = std::map<std::string, std::string>;
+
+void note_odd_roles(const Json& messages, const std::string& place, OddRoles& odd) {
+  constexpr std::array<std::string_view, 5> kRoles{"system", "developer", "user", "assistant",
+                                                   "tool"};
+  for (const Json& message : messages) {
+    const auto role = message["role"].get<std::string>();
+    if (!std::ranges::contains(kRoles, role)) odd.try_emplace(role, place);
+  }
+}
+
+void warn_of_odd_roles(const OddRoles& odd, std::vector<std::string>& warnings) {
+  if (odd.empty()) return;
+  std::vector<std::string> roles;
+  for (const auto& [role, place] : odd) roles.push_back(text("'{}' ({})", role, place));
+  warnings.push_back(text("the chat template may know only system, user and assistant, not {}",
+                          join_some(roles, 3)));
 }
 
 /// Whether the file is one list of records, unlike a file with a list of messages on each line.
@@ -110,11 +133,14 @@ TokenWindows read_chats(std::string_view contents, const ChatTemplate& chat_temp
                         const Tokenizer& tokenizer, size_t max_tokens) {
   TokenWindows chats;
   std::vector<InputError> failures;
+  OddRoles odd_roles;
   size_t cut = 0;
   const EvenShare share(contents.size());
   for_each_chat_record(contents, share, [&](const std::string& place, const Json& record) {
     try {
-      std::vector<int64_t> ids = tokenizer.encode_bare(chat_template.render(messages_in(record)));
+      const Json messages = messages_in(record);
+      note_odd_roles(messages, place, odd_roles);
+      std::vector<int64_t> ids = tokenizer.encode_bare(chat_template.render(messages));
       if (ids.size() < 2) throw input_error("has under two tokens");
       if (ids.size() > max_tokens) ++cut;
       ids.resize(std::min(ids.size(), max_tokens));
@@ -127,6 +153,7 @@ TokenWindows read_chats(std::string_view contents, const ChatTemplate& chat_temp
   });
   if (failures.size() > chats.rows.size()) throw input_error("{}", failures.front());
   share.warn(chats.warnings);
+  warn_of_odd_roles(odd_roles, chats.warnings);
   if (!failures.empty()) {
     chats.warnings.push_back(
         text("skipped {}, such as {}", counted(failures.size(), "chat"), failures.front()));
