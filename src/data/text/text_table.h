@@ -40,6 +40,13 @@ struct TextTable {
 TextTable read_text_table(std::string contents, std::string_view extension,
                           const TextOptions& options);
 
+/// Also inside quotes, so that a file from Windows gives the same tokens.
+void unify_line_ends(std::string& contents);
+
+/// Whether nothing says that it has records: not its name, a header, JSON or the options. Tabs
+/// alone do not, as they also indent code and paragraphs.
+bool is_prose(std::string_view contents, std::string_view extension, const TextOptions& options);
+
 // The readers of each kind. Lines must end in \n alone.
 
 /// Nothing if no separator of these gives most rows the same columns, at least two.
@@ -50,6 +57,15 @@ TextTable read_one_column(std::string_view contents, const TextOptions& options)
 
 /// Records that start on lines of their own, or a list of records or of strings.
 TextTable read_json_records(std::string_view contents);
+
+struct JsonLine {
+  size_t line = 0;
+  std::string_view json;
+};
+/// Up to the end of the line; or, as jq indents a record, from a lone brace to its match.
+std::string_view first_json_record(std::string_view rest);
+/// All such records, not yet parsed.
+std::vector<JsonLine> split_json_lines(std::string_view contents);
 
 /// Whether most lines are a word and, last, a tag such as O or B-PER.
 bool looks_like_conll(std::string_view contents);
