@@ -7,6 +7,16 @@
 
 namespace onnxtune::data {
 
+/// A whole clip, for a model that takes a frame at each step and carries state to the next.
+struct Stream {
+  size_t input = 0;            ///< That takes the frames.
+  std::vector<size_t> states;  ///< The inputs that take state.
+  Tensors first_feed;          ///< With empty state.
+  Tensors frames;
+  /// The sample's own feed holds steps from within the clip. These are the frames that follow them.
+  Tensor after_feed;
+};
+
 /// One sample of a Dataset, but for its inputs, which are read when they are needed.
 struct Example {
   std::string name;
@@ -18,6 +28,8 @@ struct Example {
   /// Null without a mask. Gives the class of each pixel of the upright image: uint16 [height,
   /// width].
   std::function<Tensor()> read_mask;
+  /// Null unless the model takes the sample step by step.
+  std::function<Stream()> read_stream;
 };
 
 inline Truth class_truth(std::vector<int64_t> classes) {

@@ -45,8 +45,8 @@ const SampleReader* reader_of_file(std::string_view name) {
 
 Listing list_samples(const DataSource& source, std::span<const ValueInfo> inputs,
                      const ImageOptions& images, exec::Warnings& warnings, const TextRequest& text,
-                     std::string_view kind) {
-  const SourceRequest request{source_name(source), inputs, images, warnings, text};
+                     std::string_view kind, const RunReference& reference) {
+  const SourceRequest request{source_name(source), inputs, images, warnings, text, reference};
   if (!source.read && (source.size != 0 || !source.labels.empty()))
     throw input_error("a data source's `size` and `labels` go with `read`, not with a path");
   Listing listing = source.read ? own_samples(source, kind, request) : list_path(request);

@@ -4,12 +4,13 @@
 #include <string_view>
 
 #include "data/listing.h"
+#include "data/missing_values.h"
 #include "data/sample_files.h"
 #include "onnxtune/options.h"
 
 namespace onnxtune::data {
 
-/// What the reader of text takes from DataOptions.
+/// What the readers of text and audio take from DataOptions.
 struct TextRequest {
   TextOptions options;
   fs::path model_config;
@@ -26,6 +27,8 @@ struct SourceRequest {
   ImageOptions images;
   exec::Warnings& warnings;
   TextRequest text;
+  /// May be null. An entry may call it as it reads, if its Example has a stream.
+  RunReference reference;
 };
 
 /// A kind of --data. It takes a whole path, or files that each hold one sample, or both. Each
@@ -44,10 +47,11 @@ extern const SampleReader kStackedArrayReader;
 extern const SampleReader kTextReader;
 extern const SampleReader kImageReader;
 extern const SampleReader kArrayFileReader;
+extern const SampleReader kAudioReader;
 
 /// The first that takes a path reads it. A folder goes to the one with the most files in it.
 inline constexpr std::array kReaders{&kTestSetReader, &kStackedArrayReader, &kTextReader,
-                                     &kImageReader, &kArrayFileReader};
+                                     &kImageReader,   &kArrayFileReader,    &kAudioReader};
 
 /// Going by the name alone; null if it is no sample's.
 const SampleReader* reader_of_file(std::string_view name);
@@ -56,7 +60,8 @@ const SampleReader* reader_of_file(std::string_view name);
 /// there are none.
 Listing list_samples(const DataSource& source, std::span<const ValueInfo> inputs,
                      const ImageOptions& images, exec::Warnings& warnings,
-                     const TextRequest& text = {}, std::string_view kind = "sample");
+                     const TextRequest& text = {}, std::string_view kind = "sample",
+                     const RunReference& reference = {});
 
 /// Whether a source is a file of text, for a model that takes token ids. A list of array files is
 /// not. Throws InputError if it cannot be read.

@@ -127,7 +127,7 @@ SampleFiles list_folder(const fs::path& folder) {
   });
   std::erase_if(names, [&](const auto& name) { return reader_of_file(name) != reader; });
   if (names.empty()) {
-    throw input_error("{}: the folder holds no images, .npy or .npz files", folder.string());
+    throw input_error("{}: the folder holds no images, audio, .npy or .npz files", folder.string());
   }
   LabelColumn labels = label_by_folder(names);
   return {std::move(names), std::move(labels)};
@@ -151,8 +151,9 @@ SampleFiles read_list(const fs::path& list, exec::Warnings& warnings) {
   };
   about(list.string(), [&] { for_each_row(contents, take); });
   if (files.names.empty()) {
-    throw input_error("{}: is not a list of image or array files in UTF-8, nor a .npy or .npz file",
-                      list.string());
+    throw input_error(
+        "{}: is not a list of image, audio or array files in UTF-8, nor a .npy or .npz file",
+        list.string());
   }
   return files;
 }

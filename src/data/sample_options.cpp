@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "data/audio/manifest.h"
 #include "data/readers.h"
 
 namespace onnxtune::data {
@@ -52,7 +53,11 @@ void check_sample_options(const DataOptions& options) {
 }
 
 void check_text_options(const DataOptions& options, std::span<const ValueInfo> inputs) {
-  if (const auto option = text_option(options.text); option && !has_text_source(options, inputs)) {
+  TextOptions given = options.text;
+  if (given.columns.size() == 1 &&
+      (is_manifest(options.source.path) || is_manifest(options.calibration_data.path)))
+    given.columns.clear();
+  if (const auto option = text_option(given); option && !has_text_source(options, inputs)) {
     throw input_error("{} is for a file of text and a model that takes token ids; leave it out",
                       *option);
   }

@@ -101,11 +101,23 @@ SampleSketch sketch_of_tokens(const Tensors& sample, const Tensor& mask) {
           .tokens = exact};
 }
 
+/// Padding, or the length of a clip, would outweigh what is heard in it.
+SampleSketch sketch_of_clip(const Tensors& fields) {
+  const Tensor& outline = fields.back();
+  uint64_t exact = 0;
+  for (const Tensor& field : fields) exact = hash_bytes(field.bytes(), exact);
+  return {.parts = {{.cells = outline.size()}},
+          .cells = outline.reshaped({1, outline.shape()[0]}),
+          .exact = vector_tensor<uint64_t>({exact}),
+          .tokens = vector_tensor<uint64_t>({0})};
+}
+
 }  // namespace
 
 SampleSketch sketch_of(const Tensors& sample, const Truth& truth) {
   if (const auto mask = truth.find(kTokenMaskField); mask != truth.end())
     return sketch_of_tokens(sample, mask->second);
+  if (truth.contains(kClipSecondsField)) return sketch_of_clip(sample);
   const size_t rows = batch_rows(sample);
   SampleSketch sketch;
   std::vector<float> cells;

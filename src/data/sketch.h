@@ -28,6 +28,7 @@ struct SampleSketch {
 
 /// A sample has several rows if all its inputs have the same first axis, as a batch does.
 /// Rows of text, which have a token mask in `truth`, are equal or not, whatever their padding.
+/// For a clip, `sample` must be its fields, of which the last is its outline.
 SampleSketch sketch_of(const Tensors& sample, const Truth& truth = {});
 
 /// What is kept of a sample after one reading.

@@ -43,7 +43,8 @@ std::array<const DataSource*, 3> sources_in(const DataOptions& options) {
 }
 
 std::vector<Listing> list_sources(const DataOptions& options, std::span<const ValueInfo> inputs,
-                                  uint64_t seed, exec::Warnings& warnings) {
+                                  uint64_t seed, exec::Warnings& warnings,
+                                  const RunReference& reference) {
   check_options(options, inputs);
   if (options.random) return {random_source(inputs, seed)};
   constexpr std::array kKinds{"sample", "held-out sample", "calibration sample"};
@@ -52,7 +53,7 @@ std::vector<Listing> list_sources(const DataOptions& options, std::span<const Va
     const char* kind = kKinds.at(listings.size());
     listings.push_back(source->empty() ? Listing()
                                        : list_samples(*source, inputs, options.images, warnings,
-                                                      text_request(options), kind));
+                                                      text_request(options), kind, reference));
   }
   return listings;
 }
@@ -77,7 +78,7 @@ Samples drop_repeats(Splits& given, std::span<const SampleDigest> digests) {
 
 Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, uint64_t seed,
                  exec::Executor& executor, exec::Warnings& warnings, const RunReference& reference)
-    : Dataset(list_sources(options, inputs, seed, warnings), options, seed, warnings) {
+    : Dataset(list_sources(options, inputs, seed, warnings, reference), options, seed, warnings) {
   cache_ = std::make_unique<TensorStore>(kMemoryLimit);
   const bool independent = options.independent || options.random;
   const auto digest = [&](size_t sample, const Tensors& own) {
@@ -99,6 +100,8 @@ Dataset::Dataset(const DataOptions& options, std::span<const ValueInfo> inputs, 
     digests.append_range(scan(*roles[i], how, executor, warnings));
     for (const size_t sample : *roles[i]) {
       samples_[sample].hash = digests[sample].hashes.front();
+      // Reading a stream runs the reference, which is gone by the time another rank would read it.
+      if (example(sample).read_stream) fields(sample);
       const Shape classes(std::from_range, classes_of(example(sample).truth));
       hash = hash_bytes(text("{} {} {}", i, samples_[sample].hash, to_string(classes)), hash);
       hash = hash_annotations(example(sample), hash);

@@ -43,6 +43,8 @@ constexpr const char* kSimilarityField = "similarity";
 constexpr const char* kTokenIdsField = "token ids";
 /// string [1]: what is said in a clip.
 constexpr const char* kTranscriptField = "transcript";
+/// double [1]: the length of an audio file. Each clip has it.
+constexpr const char* kClipSecondsField = "clip seconds";
 
 /// Empty if the field is absent.
 template <typename T>

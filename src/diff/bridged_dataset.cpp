@@ -259,7 +259,10 @@ Tensors BridgedDataset::feed(size_t model, size_t sample) const {
 /// Two hashes for each model: of its feed's shapes, and of the values.
 data::SampleDigest BridgedDataset::digest(size_t sample, const Tensors& fields) const {
   const Tensors first_feed = data_.to_feed(sample, fields);
-  data::SampleDigest result{.sketch = data::sketch_of(first_feed)};
+  const data::Truth& truth = data_.example(sample).truth;
+  data::SampleDigest result{.sketch = truth.contains(data::kClipSecondsField)
+                                          ? data::sketch_of(fields, truth)
+                                          : data::sketch_of(first_feed)};
   for (size_t model = 0; model < feeds_.size(); ++model) {
     uint64_t shapes = 0;
     uint64_t values = 0;

@@ -3,6 +3,7 @@
 #include "tasks/budget.h"
 #include "tasks/heads.h"
 #include "tasks/label_check.h"
+#include "tasks/speech/ctc.h"
 #include "tasks/state.h"
 
 namespace onnxtune::tasks {
@@ -187,10 +188,10 @@ Task infer_task(const TaskEvidence& evidence) {
             .recurrence = evidence.recurrence,
             .class_names = evidence.hints.config.class_names,
             .expects_equality = evidence.expects_equality};
-  for (const size_t output : task.recurrence.led_to)
-    task.outputs.push_back({text("{} in later steps", outputs[output].name), DataType::kFloat});
+  add_later_outputs(evidence, task);
   const Tensors first = evidence.reference(0);
-  find_head(evidence, task);
+  // The rows of a stream are frames of one clip, which must not count as separate answers.
+  if (!evidence.example(0).read_stream) find_head(evidence, task);
   if (task.detector && task.detector->kind == Detector::kBoxes && task.rows.empty())
     task.rows.push_back(rows_of_boxes(*task.detector, first));
   assign_roles(evidence, first, task);
@@ -200,6 +201,7 @@ Task infer_task(const TaskEvidence& evidence) {
   if (evidence.hints.options.pooling && !task.embedding)
     throw input_error("@pooling is for an embedding, and no output is one; name it with @role");
 
+  find_ctc_decoding(evidence.hints.config, task);
   check_labels(task, evidence);
   if (const std::optional<size_t> output = task.classifier.output;
       output && is_surely_classes(evidence, task, *output))

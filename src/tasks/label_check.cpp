@@ -138,7 +138,9 @@ void check_labels(Task& task, const TaskEvidence& evidence) {
   }
   const auto has = [&](std::string_view field) { return all.truth.contains(field); };
   LabelProblem& problem = task.label_problem;
-  if (task.classifier.output && (has(data::kClassesField) || has(data::kClassSetField))) {
+  if (task.transcribe && has(data::kTranscriptField)) {
+    problem = check_transcripts(task, evidence);
+  } else if (task.classifier.output && (has(data::kClassesField) || has(data::kClassSetField))) {
     problem = check_classes(task, evidence);
   } else if (has(data::kBoxesField)) {
     problem = task.detector

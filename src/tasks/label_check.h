@@ -15,6 +15,7 @@ void warn_of_labels(const Task& task, exec::Warnings& warnings);
 // For each kind of label. They set the parts of the task that tie labels to classes.
 LabelProblem check_classes(Task& task, const TaskEvidence& evidence);
 LabelProblem check_boxes(Task& task, const TaskEvidence& evidence);
+LabelProblem check_transcripts(const Task& task, const TaskEvidence& evidence);
 
 /// Refuses the model, or gives the problem to report.
 LabelProblem near_chance(const std::string& problem, const LabelSet& labels);

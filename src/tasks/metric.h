@@ -134,6 +134,8 @@ enum class MetricId : std::uint8_t {
   kMap50Drop,
   kMiouDrop,
   kSpearmanDrop,
+  kWerDrop,
+  kCerDrop,
   kKl,
   kPositionKl,
   kSqnr,

@@ -15,6 +15,8 @@ constexpr double kLikelyError = 0.5;
 std::string_view needs_of(std::string_view name) {
   if (name.starts_with("map")) return "a detector, with boxes as labels";
   if (name == "miou") return "scores for each pixel, with masks as labels";
+  if (name == "wer" || name == "cer")
+    return "a model that writes text, such as a CTC model with its config.json and vocab.json";
   if (name == "spearman") return "an embedding, with scored pairs of texts as samples";
   return name == "f1" ? "class scores with classes as labels, or a tagger with tags"
                       : "class scores, with classes as labels";
@@ -36,9 +38,9 @@ InputError unmeasured_drop(const Task& task, const MetricInfo& info, const std::
                                     : "this model and its labels have " + join(others, " and "));
 }
 
-SetMetric::SetMetric(const std::string& name, const std::string& label)
+SetMetric::SetMetric(const std::string& name, const std::string& label, const char* change)
     : Metric({.name = name + "_drop",
-              .label = label + " drop",
+              .label = label + " " + change,
               .unit = Unit::kShare,
               .better = Better::kLower,
               .drop_in = name},
@@ -51,6 +53,10 @@ const Metric& SetMetric::for_limit(const Task& task, const std::string& model) c
 
 double SetMetric::plain_figure(StatsList stats, Side side) const {
   return figure_of(stats, side)(std::vector<uint32_t>(stats.size(), 1));
+}
+
+stats::Bootstrap SetMetric::resampled_figure(StatsList stats) const {
+  return {stats.size(), kResamples, figure_of(stats, Side::kModel)};
 }
 
 stats::Bootstrap SetMetric::resampled_drop(StatsList stats, size_t resamples) const {
@@ -78,9 +84,7 @@ std::map<std::string, double> SetMetric::details(StatsList stats) const {
 }
 
 std::optional<stats::Interval> SetMetric::own_figure(StatsList stats, double confidence) const {
-  const auto [value, low, high] =
-      stats::Bootstrap(stats.size(), kResamples, figure_of(stats, Side::kModel))
-          .interval(confidence);
+  const auto [value, low, high] = resampled_figure(stats).interval(confidence);
   // A flawless model is flawless on every resample.
   const double unseen = value * stats::unseen_rate(static_cast<double>(stats.size()), confidence);
   return stats::Interval{value, std::max(least_figure(), std::min(low, value - unseen)),
@@ -91,6 +95,11 @@ std::optional<double> SetMetric::span(StatsList stats) const {
   return std::max(plain_figure(stats, Side::kReference), 0.0);
 }
 
+/// On a few dozen samples, one object of a rare class moves the figure by more than resamples show.
+double SetMetric::least_chance(StatsList stats) const {
+  return plain_figure(stats, Side::kReference) / static_cast<double>(stats.size());
+}
+
 double SetMetric::forecast(StatsList stats, const Outlook& outlook) const {
   const stats::Bootstrap drop = resampled_drop(stats, kForecastResamples);
   const double error = drop.standard_error();
@@ -99,11 +108,8 @@ double SetMetric::forecast(StatsList stats, const Outlook& outlook) const {
   double expected = std::max(drop.estimate(), 0.0);
   if (const std::optional<double> share = likely_loss(stats)) {
     // Each of the two counts by its precision, unless what was seen is too much to be chance.
-    const double reference = plain_figure(stats, Side::kReference);
-    const double likely = *share * reference;
-    // On a few dozen samples, one object of a rare class moves the figure by more than resamples
-    // show.
-    const double chance = std::hypot(error, reference / static_cast<double>(stats.size()));
+    const double likely = *share * span(stats).value_or(1);
+    const double chance = std::hypot(error, least_chance(stats));
     const double doubt = std::pow(kLikelyError * likely, 2);
     const double trust = doubt > 0 ? doubt / (doubt + chance * chance) : 0;
     expected = std::max(expected - 2 * chance, likely + trust * (expected - likely));

@@ -12,8 +12,8 @@ enum class Side : std::uint8_t { kReference, kModel };
 /// is paired: both models are scored on each resample.
 class SetMetric : public Metric {
  public:
-  /// The drop in the task's own metric of that name.
-  SetMetric(const std::string& name, const std::string& label);
+  /// The drop in the task's own metric of that name. `change` is the word for it in labels.
+  SetMetric(const std::string& name, const std::string& label, const char* change = "drop");
 
   const Metric& for_limit(const Task& task, const std::string& model) const override;
   double reduce(StatsList stats) const override;
@@ -31,12 +31,15 @@ class SetMetric : public Metric {
   using Figure = std::function<double(stats::Weights)>;
   /// Does all the work that does not depend on the weights. The result may refer to `stats`.
   virtual Figure figure_of(StatsList stats, Side side) const = 0;
-  /// The share of its figure that a model which changed so much tends to lose. On few samples that
+  /// The share of span() that a model which changed so much tends to lose. On few samples that
   /// says more than the loss itself, which is mostly luck.
   virtual std::optional<double> likely_loss(StatsList /*stats*/) const { return std::nullopt; }
+  /// How far chance moves the figure, even if no resample shows it.
+  virtual double least_chance(StatsList stats) const;
   virtual double least_figure() const { return 0; }
 
   double plain_figure(StatsList stats, Side side) const;
+  stats::Bootstrap resampled_figure(StatsList stats) const;
 
  private:
   stats::Bootstrap resampled_drop(StatsList stats, size_t resamples) const;

@@ -1,14 +1,15 @@
 #include "tasks/state.h"
 
 #include <algorithm>
-#include <regex>
 #include <tuple>
 
 #include "base/text.h"
-#include "tasks/infer.h"
+#include "data/state_names.h"
 
 namespace onnxtune::tasks {
 namespace {
+
+using data::is_named_as_state;
 
 constexpr size_t kLaterSteps = 3;
 
@@ -18,14 +19,6 @@ bool has_same_form(const ValueInfo& input, const ValueInfo& output) {
   };
   return input.type == output.type && (!input.dims || !output.dims ||
                                        std::ranges::equal(*input.dims, *output.dims, may_be_equal));
-}
-
-/// Such as next_state, hidden_out, recurrent_in, cache.0, hn or c_0.
-bool is_named_as_state(const ValueInfo& value) {
-  static const std::regex names(
-      "state|hidden|recurrent|rnn|lstm|gru|memory|cache|past|present|"
-      "(^|[^a-z])[hc][nxt]?($|[^a-z])");
-  return std::regex_search(lower_case(value.name.substr(0, 256)), names);
 }
 
 /// How many of the letters of one name the other has, in order. It tells `c0` from `h0` for `cn`.
@@ -69,6 +62,35 @@ std::vector<Recurrence::Link> links_of(const Signature& signature, const TaskOpt
   return links;
 }
 
+/// Runs `steps` steps, the first on `feed`. Returns what each of Recurrence::led_to was in them.
+Tensors run_steps(const Recurrence& recurrence, Tensors feed, size_t steps, const RunStep& run,
+                  const std::function<void(size_t step, Tensors& feed)>& prepare) {
+  std::vector<std::vector<float>> values(recurrence.led_to.size());
+  for (size_t step = 0; step < steps; ++step) {
+    if (prepare) prepare(step, feed);
+    const Tensors outputs = run(feed);
+    for (const auto& [output, input] : recurrence.links) feed[input] = outputs[output];
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Tensor floats = convert(outputs[recurrence.led_to[i]], DataType::kFloat);
+      values[i].insert(values[i].end(), floats.values<float>().begin(),
+                       floats.values<float>().end());
+    }
+  }
+  Tensors later;
+  for (std::vector<float>& own : values) later.push_back(vector_tensor(std::move(own)));
+  return later;
+}
+
+/// Otherwise a stream would silently be judged on single steps.
+void require_links(const TaskEvidence& evidence, const data::Stream& stream) {
+  const std::vector<Recurrence::Link> links = links_of(evidence.signature, evidence.hints.options);
+  for (const size_t input : stream.states) {
+    if (std::ranges::contains(links, input, &Recurrence::Link::input)) continue;
+    throw input_error("no output is named as the state for input '{}'; give @role OUTPUT=state",
+                      evidence.signature.inputs[input].name);
+  }
+}
+
 }  // namespace
 
 bool may_be_state(const Signature& signature, size_t output) {
@@ -108,20 +130,36 @@ Recurrence find_recurrence(const Signature& signature, const TaskOptions& option
   return found.led_to.empty() ? Recurrence() : found;
 }
 
-Tensors later_steps(const Recurrence& recurrence, const data::Example& /*example*/, Tensors feed,
-                    Tensors outputs, const RunStep& run) {
-  std::vector<std::vector<float>> values(recurrence.led_to.size());
-  for (size_t step = 0; step < kLaterSteps && !values.empty(); ++step) {
-    for (const auto& [output, input] : recurrence.links) feed[input] = outputs[output];
-    outputs = run(feed);
-    for (size_t i = 0; i < values.size(); ++i) {
-      const Tensor floats = convert(outputs[recurrence.led_to[i]], DataType::kFloat);
-      values[i].insert(values[i].end(), floats.values<float>().begin(),
-                       floats.values<float>().end());
+void add_later_outputs(const TaskEvidence& evidence, Task& task) {
+  const auto add = [&](std::string_view when) {
+    for (const size_t output : task.recurrence.led_to) {
+      task.outputs.push_back(
+          {text("{} {}", evidence.signature.outputs[output].name, when), DataType::kFloat});
     }
-  }
-  Tensors later;
-  for (std::vector<float>& own : values) later.push_back(vector_tensor(std::move(own)));
+  };
+  add("in later steps");
+  const data::Example first = evidence.example(0);
+  if (!first.read_stream) return;
+  require_links(evidence, first.read_stream());
+  add("over whole clips");
+  task.classifier.problem = "the outputs of a stream are judged as values";
+}
+
+Tensors later_steps(const Recurrence& recurrence, const data::Example& example, Tensors feed,
+                    const Tensors& outputs, const RunStep& run) {
+  if (recurrence.led_to.empty()) return {};
+  for (const auto& [output, input] : recurrence.links) feed[input] = outputs[output];
+  if (!example.read_stream) return run_steps(recurrence, std::move(feed), kLaterSteps, run, {});
+
+  const data::Stream stream = example.read_stream();
+  feed[stream.input] = stream.after_feed;
+  Tensors later = run_steps(recurrence, std::move(feed), 1, run, {});
+  const auto take_frame = [&](size_t step, Tensors& next) {
+    next[stream.input] = stream.frames[step];
+  };
+  const Tensors whole =
+      run_steps(recurrence, stream.first_feed, stream.frames.size(), run, take_frame);
+  later.insert(later.end(), whole.begin(), whole.end());
   return later;
 }
 

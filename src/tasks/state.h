@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "tasks/task.h"
+#include "tasks/infer.h"
 
 // State is an output that is fed back to an input. It is judged by what it leads to.
 
@@ -22,9 +22,14 @@ using RunStep = std::function<Tensors(const Tensors& feed)>;
 Recurrence find_recurrence(const Signature& signature, const TaskOptions& options,
                            const Tensors& feed, const RunStep& run);
 
+/// Adds to Task::outputs what later_steps() gives. Throws InputError if the samples are streams,
+/// and not all of their state is fed back.
+void add_later_outputs(const TaskEvidence& evidence, Task& task);
+
 /// Runs a few more steps from `outputs`, with the other inputs as they are in `feed`. Returns what
-/// each of Recurrence::led_to was in those.
+/// each of Recurrence::led_to was in those. For a stream that is one step, on the frames that
+/// follow; and then come the same outputs over the whole clip, from empty state.
 Tensors later_steps(const Recurrence& recurrence, const data::Example& example, Tensors feed,
-                    Tensors outputs, const RunStep& run);
+                    const Tensors& outputs, const RunStep& run);
 
 }  // namespace onnxtune::tasks

@@ -98,7 +98,7 @@ struct LabelProblem {
 
 /// What a model's outputs mean. It is inferred once, and decides which metrics apply.
 struct Task {
-  /// The model's own, and then one for each of Recurrence::led_to.
+  /// The model's own, and then those of later_steps().
   std::vector<ValueInfo> outputs;
   std::vector<Role> roles;  ///< Of the model's own.
   std::vector<Signal> signals;
