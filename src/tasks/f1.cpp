@@ -51,7 +51,8 @@ struct F1Drop : ClassCountMetric {
   F1Drop() : ClassCountMetric("f1", "F1", Overlap::kF1) {}
 
   bool applies(const Task& task) const override {
-    return task.labelled && (task.classifier.output || task.has_positions(Role::kTokens));
+    return task.labelled && !task.transcribe &&
+           (task.classifier.output || task.has_positions(Role::kTokens));
   }
 
   Stats observe(const Observation& seen) const override {
