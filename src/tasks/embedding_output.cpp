@@ -56,7 +56,7 @@ std::optional<EmbeddingHead> find_embedding(const TaskEvidence& evidence) {
     return std::tuple(evidence.given_role(i).has_value(), asked && has_tokens,
                       !is_named(evidence.signature.outputs[i], {"pooler"}), !has_tokens);
   };
-  for (size_t i = 0; i < first.size(); ++i) {
+  for (size_t i = 0; i < evidence.signature.outputs.size(); ++i) {
     if (!is_embedding(evidence, i)) continue;
     if (!has_vectors(first[i])) throw unfit_role(evidence, i, "a vector of floats for each sample");
     if (!best || merit(i) > merit(*best)) best = i;

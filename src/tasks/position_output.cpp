@@ -96,10 +96,10 @@ PositionHead positions_in(const TaskEvidence& evidence, size_t output, Role role
 
 std::optional<PositionHead> find_positions(const TaskEvidence& evidence, Role role) {
   const Tensors first = evidence.reference(0);
-  for (size_t i = 0; i < first.size(); ++i) {
+  for (size_t i = 0; i < evidence.signature.outputs.size(); ++i) {
     if (evidence.given_role(i) == role) return positions_in(evidence, i, role);
   }
-  for (size_t i = 0; i < first.size(); ++i) {
+  for (size_t i = 0; i < evidence.signature.outputs.size(); ++i) {
     if (evidence.given_role(i) || !has_form(first[i], role) ||
         evidence.signature.outputs[i].is_container || may_be_state(evidence.signature, i) ||
         is_embedding(evidence, i))
