@@ -115,6 +115,7 @@ def test_bad_files_are_named_and_skipped(tool):
     causes |= {"none.wav": "holds under 25 ms", "nan.wav": "holds NaN"}
     done = tool.run("diff", "model.onnx", "model.onnx", "--data", "clips")
     assert done.returncode == 0 and "on 10 samples" in done.stdout, done.stderr
+    assert len(done.stderr.splitlines()) == len(causes), done.stderr
     for name, cause in causes.items():
         assert f"warning: skipped clips/{name}: {cause}" in done.stderr
     assert "is empty" in tool.error("run", "model.onnx", "--data", "clips/empty.wav")

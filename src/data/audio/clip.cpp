@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
 
@@ -19,9 +20,37 @@ namespace {
 constexpr double kShortestSeconds = 0.025;
 constexpr int kLowestRate = 1000;
 
+/// `bits` of each byte count, and the first is the highest.
+size_t big_endian_number(std::string_view bytes, unsigned bits) {
+  size_t number = 0;
+  for (const char byte : bytes) number = (number << bits) | static_cast<uint8_t>(byte);
+  return number;
+}
+
+/// Whether it has fewer bytes than its Xing tag says. The decoder would print its own complaint.
+bool is_truncated_mp3(std::string_view bytes) {
+  constexpr size_t kId3Header = 10;
+  constexpr size_t kLastTagPlace = 38;
+  constexpr size_t kTagBytes = 16;
+  if (bytes.starts_with("ID3") && bytes.size() > kId3Header)
+    bytes.remove_prefix(
+        std::min(bytes.size(), kId3Header + big_endian_number(bytes.substr(6, 4), 7)));
+  const std::string_view head = bytes.substr(0, kLastTagPlace + kTagBytes);
+  const size_t tag = std::min(head.find("Xing"), head.find("Info"));
+  if (!bytes.starts_with('\xff') || tag > kLastTagPlace || tag + kTagBytes > head.size())
+    return false;
+  const size_t flags = big_endian_number(head.substr(tag + 4, 4), 8);
+  const bool counts_frames = (flags & 1U) != 0;
+  const bool counts_bytes = (flags & 2U) != 0;
+  const size_t promised = big_endian_number(head.substr(tag + (counts_frames ? 12 : 8), 4), 8);
+  return counts_bytes && promised - promised / 100 > bytes.size();
+}
+
 class SoundFile {
  public:
-  explicit SoundFile(const fs::path& path) {
+  SoundFile(const fs::path& path, Bytes bytes) : bytes_(std::move(bytes)) {
+    if (bytes_.view.empty()) throw input_error("is empty");
+    if (is_truncated_mp3(bytes_.view)) throw input_error("is truncated");
     // Given a name, libsndfile would take any bytes for the format of its extension.
     const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) throw input_error("{}", system_error_text());
@@ -60,15 +89,14 @@ class SoundFile {
 
   /// libsndfile reads what is left of a truncated file without a word. `frames` is all that it
   /// gave.
-  bool is_truncated(std::string_view bytes, size_t frames) const {
-    const bool is_short = static_cast<sf_count_t>(frames) < info_.frames;
+  bool is_truncated(size_t frames) const {
     switch (info_.format & SF_FORMAT_TYPEMASK) {
       case SF_FORMAT_WAV:
-      case SF_FORMAT_WAVEX: return promised_bytes() > bytes.size();
-      case SF_FORMAT_OGG: return !has_last_page(bytes);
-      case SF_FORMAT_MPEG:  // Without one of these tags, its length is a guess.
-        return is_short && (bytes.contains("Xing") || bytes.contains("Info"));
-      default: return is_short && info_.frames != SF_COUNT_MAX;
+      case SF_FORMAT_WAVEX: return promised_bytes() > bytes_.view.size();
+      case SF_FORMAT_OGG: return !has_last_page(bytes_.view);
+      case SF_FORMAT_MPEG:  // Its length may be a guess.
+        return false;
+      default: return std::cmp_less(frames, info_.frames) && info_.frames != SF_COUNT_MAX;
     }
   }
 
@@ -95,6 +123,7 @@ class SoundFile {
     return (static_cast<uint8_t>(page[kFlagsAt]) & kEndOfStream) != 0 && size <= page.size();
   }
 
+  Bytes bytes_;
   SF_INFO info_{};
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file_{nullptr, sf_close};
 };
@@ -115,14 +144,13 @@ std::vector<float> resampled_sound(const std::vector<float>& sound, double from,
 std::vector<float> read_clip(const fs::path& path, size_t rate, size_t most) {
   const Bytes bytes = read_file(path);
   return about(path.string(), [&] {
-    if (bytes.view.empty()) throw input_error("is empty");
-    const SoundFile file(path);
+    const SoundFile file(path, bytes);
     const auto to = static_cast<double>(rate);
     // A second more, so that the resampler does not see the cut.
     const double wanted = (static_cast<double>(most) / to + 1) * file.rate();
     std::vector<float> sound = file.read_mono(wanted);
     const auto length = static_cast<double>(sound.size());
-    if (length < wanted && file.is_truncated(bytes.view, sound.size()))
+    if (length < wanted && file.is_truncated(sound.size()))
       throw input_error("is truncated, after {:.2f} s", length / file.rate());
     if (length < kShortestSeconds * file.rate())
       throw input_error("holds under {:g} ms of sound", 1000 * kShortestSeconds);
@@ -136,7 +164,7 @@ std::vector<float> read_clip(const fs::path& path, size_t rate, size_t most) {
 
 double clip_seconds(const fs::path& path) {
   try {
-    return is_file(path) ? SoundFile(path).seconds() : 0;
+    return SoundFile(path, read_file(path)).seconds();
   } catch (const InputError&) {
     return 0;  // Reading the clip fails too, and says why.
   }
