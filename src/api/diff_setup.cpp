@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "api/generating_model.h"
 #include "api/results/parts.h"
 #include "base/hash.h"
 #include "base/option_id.h"
@@ -121,6 +122,13 @@ DiffSetup::DiffSetup(const DiffOptions& options, exec::Context& context) {
     throw engine_error("{}: {}", models_.back().name, failure);
 }
 
+std::vector<SourceModel*> DiffSetup::sources() {
+  std::vector<SourceModel*> all;
+  for (SourceModel& source : sources_) all.push_back(&source);
+  if (all.size() != models_.size()) all.clear();
+  return all;
+}
+
 void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
                      exec::Context& context) {
   diffing::DiffModel& model = models_.emplace_back(title_of(models_.size(), options.models));
@@ -133,8 +141,7 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
   const Bytes file = HubFile::parse(path) || is_folder(path) ? Bytes() : read_file(path);
   model.kind = engine::kind_of_model(file.view);
   if (model.kind == engine::ModelKind::kOnnx) {
-    const SourceModel& source =
-        sources_.emplace_back(path, interface, context, engine::stock_engine());
+    SourceModel& source = sources_.emplace_back(path, interface, context, engine::stock_engine());
     files_.append_range(source.files_read(nullptr));
     const DataOptions own =
         source.data_options({.source = given.data.empty() ? data.source : given.data,
@@ -153,6 +160,10 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
       return source.load(engine, threads,
                          on_trial ? pipeline::Tidying::kRefused : pipeline::Tidying::kAllowed);
     };
+    if (source.has_graph_files()) {
+      source.drive_if_generator(own, /*has_own_task=*/false);
+      compare_as_generator(model, source);
+    }
   } else {
     if (!given.interface.shapes.empty() || !given.interface.cut_at.empty())
       throw input_error("{}: shape= and cut-at= need an ONNX model", model.name);

@@ -23,6 +23,8 @@ class DiffSetup {
   /// The shared options, with the files that belong to that model. One that has none of its own
   /// takes the first model's.
   const DataOptions& data_options(size_t model = 0) const { return data_options_.at(model); }
+  /// Empty unless every model is ONNX.
+  std::vector<SourceModel*> sources();
   const std::vector<fs::path>& files() const { return files_; }
 
  private:

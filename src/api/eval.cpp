@@ -1,24 +1,23 @@
+#include "api/results/eval.h"
 #include "api/command.h"
 #include "api/diff_setup.h"
-#include "api/results/diff.h"
+#include "api/eval_generators.h"
 #include "data/sample_options.h"
+#include "diff/agreement.h"
 #include "onnxtune/onnxtune.h"
 #include "report/summary.h"
+#include "tasks/budget.h"
 
 namespace onnxtune::api {
 namespace {
 
-results::Figure figure_result(const stats::Interval& interval) {
-  return {interval.estimate, interval.low, interval.high};
-}
-
 /// Models on the same labelled samples.
 class Evaluation {
  public:
-  Evaluation(const DiffOptions& options, exec::Context& context)
+  Evaluation(const DiffSetup& setup, const DiffOptions& options, exec::Context& context)
       : context_(&context),
-        setup_(options, context),
-        samples_(setup_.data_options(), setup_.models(), context.seed(), context.executor,
+        setup_(&setup),
+        samples_(setup_->data_options(), setup_->models(), context.seed(), context.executor,
                  context.warnings),
         options_(&options) {}
 
@@ -26,7 +25,7 @@ class Evaluation {
     EvalResult result{.data = {data, samples_.size(), samples_.hash()}, .confidence = confidence()};
     const diffing::MatrixCell first = run(0);
     result.results.push_back(figures_of(compare(first, first)));
-    for (size_t i = 1; i < setup_.models().size(); ++i)
+    for (size_t i = 1; i < setup_->models().size(); ++i)
       result.results.push_back(beside(result.results.front(), first, run(i)));
     return result;
   }
@@ -40,16 +39,16 @@ class Evaluation {
                              const diffing::MatrixCell& second) const {
     const diffing::Judging judging{
         .hints =
-            tasks::task_hints(options_->task, setup_.data_options(first.feed), options_->budget),
+            tasks::task_hints(options_->task, setup_->data_options(first.feed), options_->budget),
         .at_chance = tasks::AtChance::kReported,
         .expects_equality = false};
     return compare_cells(first, second, samples_, judging, context_->executor);
   }
 
   diffing::MatrixCell run(size_t index) const {
-    const diffing::DiffModel& model = setup_.models()[index];
+    const diffing::DiffModel& model = setup_->models()[index];
     const auto engine = std::ranges::find_if(
-        setup_.engines(), [&](const diffing::DiffEngine& one) { return one.may_take(model); });
+        setup_->engines(), [&](const diffing::DiffEngine& one) { return one.may_take(model); });
     diffing::MatrixCell cell = run_cell(model, index, *engine, samples_, 1, context_->executor);
     if (!cell.ran()) throw EngineError(text("{}: {}{}", cell.name(), cell.error, cell.skipped));
     cell.session.reset();
@@ -58,28 +57,9 @@ class Evaluation {
 
   /// Of the second of the two.
   results::EvaluatedModel figures_of(const diffing::Agreement& pair) const {
-    const diffing::DiffModel& model = *pair.second->model;
-    if (const std::string& problem = pair.task.label_problem.reason; !problem.empty())
-      throw input_error("{}: cannot be measured by these labels: {}", model.name, problem);
-    const tasks::Scorer scorer(pair.task);
-    results::EvaluatedModel result{.name = model.name,
-                                   .path = model.options.path,
-                                   .hash = model.hash,
-                                   .engine = engine_result(*pair.second->engine),
-                                   .scoring = scoring_result(pair.task),
-                                   .classes = classes_result(scorer.by_class(pair.scores))};
-    for (const auto& [name, figure] : scorer.own_figures(pair.scores, confidence()))
-      result.metrics.set(name, figure_result(figure));
-    if (result.metrics.empty()) {
-      throw input_error(
-          "{}: eval needs samples with labels for its outputs; give @labels, or compare models "
-          "without them with diff",
-          model.name);
-    }
-    for (const MetricInfo& info : metric_infos()) {
-      if (pair.first != pair.second && result.metrics.contains(info.drop_in))
-        result.drops.set(info.drop_in, figure_result(pair.fidelity.intervals.at(info.name)));
-    }
+    results::EvaluatedModel result = evaluated_model(*pair.second->model, *pair.second->engine,
+                                                     pair.task, pair.scores, confidence());
+    if (pair.first != pair.second) add_drops(result, pair.fidelity);
     return result;
   }
 
@@ -102,7 +82,7 @@ class Evaluation {
                                  const diffing::MatrixCell& cell) const {
     const diffing::Agreement alone = compare(cell, cell);
     const std::vector<std::string> names =
-        data::read_model_config(setup_.data_options().model_config).class_names;
+        data::read_model_config(setup_->data_options().model_config).class_names;
     if (const std::vector<std::string>& own = alone.task.class_names;
         alone.task.classifier.output && own != names && std::ranges::is_permutation(own, names)) {
       throw input_error("{}: has the classes of {} in another order; evaluate it alone",
@@ -122,7 +102,7 @@ class Evaluation {
   }
 
   exec::Context* context_;
-  DiffSetup setup_;
+  const DiffSetup* setup_;
   diffing::BridgedDataset samples_;
   const DiffOptions* options_;
 };
@@ -138,7 +118,11 @@ EvalResult evaluate_models(const EvalOptions& options, exec::Context& context) {
   if (options.models.empty()) throw input_error("eval needs a model");
   if (options.data.source.empty()) throw input_error("eval needs samples; give @data");
   refuse_unread_samples(options.data, data::SampleUse::kScoring);
-  EvalResult result = Evaluation(shared, context).result(options.data.source.path);
+  DiffSetup setup(shared, context);
+  std::optional<EvalResult> generated = evaluate_generators(setup, options, context);
+  EvalResult result = generated
+                          ? std::move(*generated)
+                          : Evaluation(setup, shared, context).result(options.data.source.path);
   finish_result(result, context);
   result.summary = reporting::eval_summary(result);
   return result;

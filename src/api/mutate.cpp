@@ -53,6 +53,8 @@ MutateResult mutate_model(MutateOptions options, exec::Context& context) {
                         context);
   options.data = setup.data_options();
   const diffing::DiffModel& original = setup.models().front();
+  if (!original.model && original.kind == engine::ModelKind::kOnnx)
+    throw input_error("{}: is a folder of graphs; name the one to mutate", original.name);
   if (!original.model) {
     throw input_error("{}: is {}, and only ONNX can be mutated", original.name,
                       describe(original.kind));

@@ -106,12 +106,13 @@ Converted round_layers(const QuantizeOptions& options, const SourceModel& source
     if (plan_file) kept.insert_range(plan_file->float_nodes);
     return kept;
   };
-  request.tying.keeps_kernels = options.format && info_of(*options.format).computes_in_integers();
   const bool packed = tuning::stays_packed(source, target, *engines.deployed);
   request.has_blocks =
-      (packed && (source.driver() || options.format == Format::kInt8Dynamic)) ||
+      (packed && (source.driver() || quant::is_dynamic(options.format.value_or(Format::kFp32)))) ||
       (plan_file ? std::ranges::any_of(std::views::values(plan_file->layers), quant::is_block)
                  : quant::is_block(options.format.value_or(Format::kFp32)));
+  request.tying.keeps_kernels =
+      request.has_blocks || (options.format && info_of(*options.format).computes_in_integers());
   if (plan_file) request.tying.planned.insert_range(std::views::keys(plan_file->layers));
   const auto planned = [&](const quant::Network& network, const formats::SearchSpace& space) {
     return plan_file ? plan_for(*plan_file, network, space, kept_by_options, options.plan)

@@ -79,7 +79,8 @@ fs::path find_model_config(const FilesBeside& files) {
 fs::path find_tokenizer(const FilesBeside& files) {
   // The readers look for these on the disk.
   for (const char* name :
-       {"tokenizer_config.json", "sentence_bert_config.json", "1_Pooling/config.json"})
+       {"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
+        "sentence_bert_config.json", "1_Pooling/config.json"})
     files.nearest(name);
   return files.nearest("tokenizer.json");
 }
@@ -136,9 +137,19 @@ DataOptions SourceModel::data_options(DataOptions options) const {
   if (takes_image && !images.preprocess && images.config.empty())
     images.config = find_image_config(files);
   if (options.model_config.empty()) options.model_config = find_model_config(files);
+  // The reader of audio looks for these beside the config.
+  if (!options.model_config.empty() && !takes_image && !data::takes_token_ids(inputs())) {
+    for (const char* name : {"preprocessor_config.json", "vocab.json", "tokenizer_config.json"})
+      files.nearest(name);
+  }
   if (options.text.tokenizer.empty() && data::has_text_source(options, inputs()))
     options.text.tokenizer = find_tokenizer(files);
   return options;
+}
+
+fs::path SourceModel::tokenizer_file(const DataOptions& options) const {
+  if (!options.text.tokenizer.empty()) return options.text.tokenizer;
+  return data::model_file_near(file().paths.front(), "tokenizer.json");
 }
 
 void SourceModel::drive_if_generator(const DataOptions& options, bool has_own_task) {
@@ -148,8 +159,7 @@ void SourceModel::drive_if_generator(const DataOptions& options, bool has_own_ta
       (has_own_task || !data::has_text_source(options, inputs()) ||
        !data::predicts_tokens(inputs(), data::read_model_config(options.model_config))))
     return;
-  fs::path tokenizer = options.text.tokenizer;
-  if (tokenizer.empty()) tokenizer = data::model_file_near(file().paths.front(), "tokenizer.json");
+  const fs::path tokenizer = tokenizer_file(options);
   pipeline::Driver::Decode decode;
   try {
     if (!tokenizer.empty())

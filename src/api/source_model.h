@@ -26,6 +26,8 @@ class SourceModel : public pipeline::FloatModel {
   /// Makes sessions generate, if the model has parts, or is a language model that is given text and
   /// no word on its outputs. `options` are those of data_options().
   void drive_if_generator(const DataOptions& options, bool has_own_task);
+  /// The one that the options name, or that lies beside the model; empty if there is none.
+  fs::path tokenizer_file(const DataOptions& options) const;
   /// The config.json that belongs to the model; empty if there is none.
   fs::path config_file() const;
   /// The model's files, its folder's and, if there is data, the samples'.

@@ -31,7 +31,8 @@ tasks::Task task_of(const Agreement& pair, const BridgedDataset& samples, const 
       .reference = [&](size_t sample) { return pair.outputs_for(sample).first; },
       .example = [&](size_t sample) { return samples.example(pair.first->feed, sample); },
       .labels = samples.labels(),
-      .expects_equality = judging.expects_equality};
+      .expects_equality = judging.expects_equality,
+      .transcribe = model.transcribe};
   evidence.labels.at_chance = judging.at_chance;
   for (const OutputPair& output : pair.bridge.pairs()) {
     evidence.signature.outputs.push_back(signature.outputs[output.first]);

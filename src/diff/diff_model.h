@@ -17,6 +17,7 @@ struct DiffModel {
   std::function<std::unique_ptr<engine::Session>(const engine::Engine&, int threads)> load;
   bool is_mutant = false;  ///< Its outputs mean what its original's do, whatever they look like.
   data::TextRequest text;
+  std::function<std::string(const Tensors& outputs)> transcribe;  ///< See Task.
 };
 
 /// An engine that was asked for.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graph/save.h"
+#include "tasks/label_check.h"
 #include "tasks/language.h"
 #include "tasks/state.h"
 
@@ -44,7 +45,7 @@ Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
           [source = source_, engine = engines_.analyser] { return source->load(*engine, 1); })),
       scorer_(about(setup.source.name(),
                     [&] {
-                      return source_->driver() ? run_generator(reference, samples)
+                      return source_->driver() ? run_generator(reference, samples, setup.at_chance)
                                                : run_reference(reference, samples, setup.hints);
                     }),
               setup.hints.budget),
@@ -60,7 +61,8 @@ Evaluator::Evaluator(const Setup& setup, const engine::Session& reference,
   executor.map({"own scores", samples, check, [](size_t, const exec::Record&) {}});
 }
 
-tasks::Task Evaluator::run_generator(const engine::Session& reference, data::Samples samples) {
+tasks::Task Evaluator::run_generator(const engine::Session& reference, data::Samples samples,
+                                     tasks::AtChance at_chance) {
   const pipeline::Driver& driver = *source_->driver();
   // A decoder is calibrated on the text that the float model generates.
   for (const size_t sample : driver.has_encoder() ? splits().calibration : data::Samples()) {
@@ -86,7 +88,12 @@ tasks::Task Evaluator::run_generator(const engine::Session& reference, data::Sam
                   .compute = compute,
                   .take = take,
                   .key = [&](size_t i) { return text("float tokens/{}", samples[i]); }});
-  return tasks::language_task(!driver.has_encoder(), driver.decoder());
+  tasks::Task task = tasks::language_task(!driver.has_encoder(), driver.decoder());
+  check_labels(task, {.samples = samples.size(),
+                      .reference = [&](size_t i) { return reference_->get(samples.at(i)); },
+                      .example = [&](size_t i) { return data_->example(samples.at(i)); },
+                      .labels = {.at_chance = at_chance}});
+  return task;
 }
 
 tasks::Task Evaluator::run_reference(const engine::Session& reference, const data::Samples& samples,

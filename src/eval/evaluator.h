@@ -31,6 +31,7 @@ class Evaluator {
     const data::Dataset& data;
     pipeline::Engines engines;
     tasks::TaskHints hints;
+    tasks::AtChance at_chance = tasks::AtChance::kRefused;  ///< For a model that generates.
   };
 
   /// Runs `reference` on `samples`, the only ones that can be scored later, and infers the task
@@ -85,7 +86,8 @@ class Evaluator {
   tasks::Score probe_score(size_t sample, const Tensors& outputs) const;
 
  private:
-  tasks::Task run_generator(const engine::Session& reference, data::Samples samples);
+  tasks::Task run_generator(const engine::Session& reference, data::Samples samples,
+                            tasks::AtChance at_chance);
   tasks::Task run_reference(const engine::Session& reference, const data::Samples& samples,
                             const tasks::TaskHints& hints);
   Tensors with_later_steps(const engine::Session& session, size_t sample, Tensors feed,

@@ -20,7 +20,9 @@ Timer::Timer(const pipeline::FloatModel& source, const Evaluator& evaluator, int
 }
 
 Tensors Timer::feed() const {
-  return evaluator_->data().feed(evaluator_->splits().calibration.front());
+  const size_t sample = evaluator_->splits().calibration.front();
+  const data::Example& example = evaluator_->data().example(sample);
+  return example.read_stream ? example.read_stream().first_feed : evaluator_->data().feed(sample);
 }
 
 Latency Timer::time(const Candidate& candidate, Effort effort, std::optional<Phase> phase) const {

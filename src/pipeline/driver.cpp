@@ -33,8 +33,12 @@ std::span<const float> last_row(const Tensor& logits) {
 }
 
 Tensor as_sequence(const Tensors& pieces) {
-  const Tensor all = pieces.size() == 1 ? pieces.front() : concatenate(pieces);
-  return all.reshaped({1, all.shape()[0], all.shape()[1]});
+  Shape shape{1, 0, pieces.front().shape()[1]};
+  for (const Tensor& piece : pieces) shape[1] += piece.shape()[0];
+  std::vector<float> all;
+  all.reserve(shape[1] * shape[2]);
+  for (const Tensor& piece : pieces) all.append_range(piece.values<float>());
+  return {std::move(shape), std::move(all)};
 }
 
 size_t timed_prompt(size_t tokens) { return std::min(kTimedPrompt, tokens - kTimedSteps); }

@@ -44,7 +44,7 @@ std::string eval_summary(const EvalResult& result) {
       "Measured on {}, with {}; each end of an interval holds with {:g}% confidence.",
       counted(result.data.samples, "sample"), first.engine.description, result.confidence * 100));
   if (result.results.size() > 1)
-    notes.push_back(text("A drop is in points below {}, on the same samples.", first.name));
+    notes.push_back(text("A drop or a rise is from {}, on the same samples.", first.name));
   return format_table(metric_rows(result)) + "\n" + lines_of(notes);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/task_words.h"
+#include "tasks/speech/transcript.h"
 
 namespace onnxtune::reporting {
 namespace {
@@ -63,6 +64,29 @@ Markup words_html(const std::vector<results::TaggedWord>& words) {
   return element("p.words", line);
 }
 
+/// Both texts, with the words marked that the other lacks.
+Markup texts_html(const std::string& before, const std::string& after, const SideNames& sides) {
+  const auto words_of = [](std::string_view all) {
+    std::vector<std::string_view> words;
+    for (const auto word : std::views::split(all, ' ')) {
+      if (!word.empty()) words.emplace_back(word);
+    }
+    return words;
+  };
+  const std::array words{words_of(before), words_of(after)};
+  std::array<Markup, 2> lines;
+  std::array<size_t, 2> next{};
+  for (const tasks::Edit edit : tasks::edit_script(words[0], words[1])) {
+    for (const size_t side : {0, 1}) {
+      if (edit == (side == 0 ? tasks::Edit::kInserted : tasks::Edit::kDeleted)) continue;
+      const std::string word(words.at(side)[next.at(side)++]);
+      lines.at(side) += (edit == tasks::Edit::kKept ? Markup(word) : element("mark", word)) + " ";
+    }
+  }
+  return element("p.note", sides.reference) + element("p.text", lines[0]) +
+         element("p.note", sides.model) + element("p.text", lines[1]);
+}
+
 Markup class_lines(const results::ChangedSample& sample, const results::SampleView& view) {
   if (!sample.reference_class) return {};
   const auto named = [](const std::string& name, std::optional<int64_t> number) {
@@ -89,6 +113,12 @@ Markup sample_figure(const results::ChangedSample& sample,
     caption += words_html(view.words);
   } else if (!view.text.empty()) {
     caption += element("p.text", view.text);
+  }
+  if (view.reference_output && view.output) {
+    if (!view.label.empty())
+      caption += element("p.note", "transcript") + element("p.text", view.label);
+    return element("figure.wide", element("figcaption", caption + texts_html(*view.reference_output,
+                                                                             *view.output, sides)));
   }
   caption += class_lines(sample, view);
   caption +=

@@ -94,7 +94,9 @@ void Criteria::add_guards(const Task& task) {
   const auto is_answered = std::bind_front(&Task::is_answered, &task);
   const bool ids_are_pixels =
       budget_.max_drop.contains("miou") && std::ranges::all_of(task.ids, is_answered);
-  if (!task.signals.empty() && !ids_are_pixels)
+  const bool ids_are_text = task.transcribe && task.outputs.size() == 1 &&
+                            (budget_.max_drop.contains("wer") || budget_.max_drop.contains("cer"));
+  if (!task.signals.empty() && !ids_are_pixels && !ids_are_text)
     guards_.min_unchanged = guard(MetricId::kIdAgreement, unchanged);
   further(MetricId::kSideAgreement, unchanged);
   // Other outputs are only compared on the rows that match, so those must be nearly all.
@@ -166,12 +168,16 @@ double Criteria::budget_use(const Scores& scores, size_t held_out) const {
   double use = 0;
   if (const Scores distinct = without_copies(scores).value_or(Scores()); !distinct.empty())
     use = budget_use(distinct, std::max<size_t>(1, held_out * distinct.size() / scores.size()));
+  const double divergence = ranking_->info().name == divergence_info().name
+                                ? ranking_->reduce(stats_of(scores, ranking_->statistic()))
+                                : 0;
   for (const auto& [metric, value, is_guard] : limits_) {
     Outlook outlook{value, budget_.confidence, held_out};
     if (budget_.confidence && scores.size() >= stats::kMinRatioSamples)
       outlook.bound =
           bad_end(*metric, interval_of(*metric, scores, confidence()).value_or(stats::Interval()));
     use = std::max(use, metric->forecast(stats_of(scores, metric->statistic()), outlook));
+    use = std::max(use, share_used(metric->least_loss(divergence), value));
   }
   return use;
 }

@@ -188,6 +188,7 @@ Task infer_task(const TaskEvidence& evidence) {
             .recurrence = evidence.recurrence,
             .class_names = evidence.hints.config.class_names,
             .expects_equality = evidence.expects_equality};
+  task.transcribe = evidence.transcribe;
   add_later_outputs(evidence, task);
   const Tensors first = evidence.reference(0);
   // The rows of a stream are frames of one clip, which must not count as separate answers.

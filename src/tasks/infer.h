@@ -45,7 +45,8 @@ struct TaskEvidence {
   std::function<Tensors(size_t sample)> reference;
   std::function<data::Example(size_t sample)> example = [](size_t) { return data::Example(); };
   LabelSet labels;
-  bool expects_equality = false;  ///< See Task.
+  bool expects_equality = false;                          ///< See Task.
+  std::function<std::string(const Tensors&)> transcribe;  ///< Likewise, where it is known.
 
   std::optional<Role> given_role(size_t output) const;
   /// Whether the first sample has that field of truth.

@@ -75,7 +75,7 @@ Stats compare_tokens(const Observation& seen) {
   const std::vector<int64_t> targets = targets_of(seen.example, heads.size());
   const size_t vocabulary = logits.size() / std::max<size_t>(heads.size(), 1);
   if (!is_reference && (logits.rank() != 3 || logits.dim(2) != vocabulary))
-    throw input_error("gives logits of {} for {}", to_string(logits.shape()),
+    throw input_error("gives logits of {} for {}", base::to_string(logits.shape()),
                       counted(heads.size(), "token"));
 
   Share changed;
@@ -157,7 +157,7 @@ class PerplexityRise : public OfTokens<Metric> {
                   .own_unit = Unit::kNumber},
                  {.coverage = Coverage::kAnswers}) {}
 
-  bool applies(const Task& task) const override { return task.predicts_tokens && task.labelled; }
+  bool applies(const Task& task) const override { return task.continues_text; }
   const Metric& for_limit(const Task& task, const std::string& model) const override {
     if (applies(task)) return *this;
     throw input_error("{}: @max-drop perplexity is for a causal language model, on text", model);
@@ -219,7 +219,7 @@ Task language_task(bool has_targets, const DecodeTokens& decode) {
   Task task{.outputs = {{"logits", DataType::kFloat}},
             .roles = {Role::kTokens},
             .predicts_tokens = true,
-            .labelled = has_targets};
+            .continues_text = has_targets};
   if (!has_targets && decode) {
     task.transcribe = [decode](const Tensors& outputs) {
       return decode(outputs.at(1).values<int64_t>());
@@ -230,7 +230,8 @@ Task language_task(bool has_targets, const DecodeTokens& decode) {
 
 Tensor logits_digest(const Tensor& logits, const data::Example& example) {
   if (logits.rank() != 3 || !is_floating(logits.type()) || logits.size() == 0)
-    throw input_error("gives {}, and not the logits of each token", to_string(logits.shape()));
+    throw input_error("gives {}, and not the logits of each token",
+                      base::to_string(logits.shape()));
   const Tensor floats = convert(logits, DataType::kFloat);
   const size_t vocabulary = logits.dim(2);
   const std::vector<int64_t> targets = targets_of(example, logits.size() / vocabulary);

@@ -101,6 +101,9 @@ class Metric {
   /// The share of the limit that the model should use in that test: 0 if it is perfect, and 1 if it
   /// just passes. The default suits a loss that is 0 for a perfect model.
   virtual double forecast(StatsList stats, const Outlook& outlook) const;
+  /// For a metric that few samples move: the least that a model with that KL divergence should be
+  /// taken to lose, whatever they show.
+  virtual double least_loss(double /*divergence*/) const { return 0; }
   /// The fewest samples like `seen` on which a flawless model is certified; SIZE_MAX for never.
   virtual size_t samples_needed(double /*limit*/, double /*confidence*/,
                                 const SampleCount& /*seen*/) const {

@@ -108,6 +108,7 @@ struct Task {
 
   /// At most one of these five gives the model's answers.
   bool predicts_tokens = false;  ///< The first output does; see language.h.
+  bool continues_text = false;   ///< Those tokens are the sample's own, so it has a perplexity.
   Classifier classifier;
   std::optional<DetectorHead> detector;
   std::optional<PositionHead> positions;

@@ -25,7 +25,7 @@ eval::Subsample search_subsample(const quant::Network& network, const eval::Eval
                                  const tasks::Criteria& criteria) {
   const data::Samples& all = evaluator.splits().search;
   if (network.generates)
-    return eval::Subsample(all, evaluator.task().labelled ? kFirstTexts : kFirstTranscripts);
+    return eval::Subsample(all, evaluator.task().continues_text ? kFirstTexts : kFirstTranscripts);
   const std::optional<size_t> close = criteria.calls_at_risk(all.size());
   if (!close || all.size() < kMinThinnedSplit) return eval::Subsample(all);
   const std::optional<data::Samples> ranked =

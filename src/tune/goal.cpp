@@ -20,8 +20,9 @@ Format stepwise_format(const formats::SearchSpace& space, std::vector<Format> al
 
 void prefer_blocks(const quant::Network& network, formats::SearchSpace& space, size_t layer) {
   if (network.generates)
-    space.forbid(
-        layer, Format::kInt8Dynamic,
+    space.forbid_if(
+        layer,
+        [](const FormatInfo& info) { return info.arithmetic == Arithmetic::kDynamicInteger; },
         text("block formats are as fast, and do not mix a batch's rows; @formats can ask for it"));
   if (std::ranges::none_of(space.choices(layer), quant::is_block)) return;
   space.forbid_if(

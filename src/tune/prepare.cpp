@@ -177,7 +177,10 @@ std::vector<formats::GraphFile> prepare_generator(const pipeline::FloatModel& so
     space.forbid_if(
         i, [](const FormatInfo& info) { return info.arithmetic == Arithmetic::kStaticInteger; },
         "no fixed range suits the tokens of a language model");
-    if (source.has_graph_files()) space.forbid(i, Format::kFp16, "it is for a model of one graph");
+    if (source.has_graph_files())
+      space.forbid_if(
+          i, [](const FormatInfo& info) { return info.arithmetic == Arithmetic::kHalf; },
+          "it is for a model of one graph");
   }
   std::vector<formats::GraphFile> files;
   for (graph::Model& model : source.normalized_graphs()) {

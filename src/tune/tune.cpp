@@ -17,6 +17,7 @@ formats::Prepared prepare_for_search(const TuneJob& job, const eval::Evaluator& 
                                 quant::computes_in_integers(job.goal.formats);
   const bool packed = stays_packed(job.source, request.target, *evaluator.engines().deployed);
   request.has_blocks = packed || std::ranges::any_of(job.goal.formats, quant::is_block);
+  request.tying.keeps_kernels |= request.has_blocks;
   request.restrict = [&](const quant::Network& network, formats::SearchSpace& space) {
     restrict_formats(network, space, job.goal, job.name, packed);
   };

@@ -12,6 +12,7 @@ namespace {
 
 /// Of the words that a model changes, at least this share is taken to be a net loss.
 constexpr double kLeastNetErrors = 0.2;
+constexpr double kErrorsPerNat = 0.2;
 
 enum class TextUnit : std::uint8_t { kWord, kCharacter };
 
@@ -87,6 +88,10 @@ class ErrorRateRise : public SetMetric {
     const double rate = -minus.estimate;
     const double unseen = stats::unseen_rate(static_cast<double>(clips.size()), confidence);
     return stats::Interval{rate, std::max(0.0, -minus.high), std::max(-minus.low, rate + unseen)};
+  }
+
+  double least_loss(double divergence) const override {
+    return divergence * (unit_ == TextUnit::kWord ? kErrorsPerNat : kErrorsPerNat / 2);
   }
 
   /// A ruined clip has every word wrong.

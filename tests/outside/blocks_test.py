@@ -1,0 +1,60 @@
+"""The formats that stay packed, on stock ONNX Runtime."""
+
+import numpy as np
+import pytest
+from judge import formats, make, normal, run, running_operators, samples, sqnr, weight
+
+FEEDS = samples(4, 128, count=60)
+
+
+def products(**changed):
+    graph = """(float[N, 128] x) => (float[N, 24] y) {
+        a = Gemm(x, first, bias)  b = Gemm<transB = 1>(a, second)  y = MatMul(b, third) }"""
+    constants = {"first": weight(128, 192), "bias": normal(192), "second": weight(128, 192, seed=1)}
+    return make(graph, **(constants | {"third": weight(128, 24)} | changed))
+
+
+@pytest.mark.parametrize(
+    ("to", "decibels", "bits"),
+    [
+        ("int4", 15, 4.5),
+        ("int4-wide", 14, 4.25),
+        ("int4-float", 15, 4.5),
+        ("int8-block", 37, 8.5),
+        ("int8-wide", 35, 8.25),
+    ],
+)
+@pytest.mark.parametrize("feeds", [FEEDS, []], ids=["data", "no data"])
+def test_every_product_runs_packed(tool, to, decibels, bits, feeds):
+    record = tool.quantize(products(), feeds, to)
+    assert set(formats(record).values()) == {to}
+    found = running_operators("out.onnx")
+    assert (found["MatMulNBits"], found["MatMul"], found["Gemm"], found["Cast"]) == (3, 0, 0, 0)
+    assert record["output"]["size_ratio"] < bits / 32 + 0.012
+    assert sqnr(run("model.onnx", FEEDS), run("out.onnx", FEEDS)) > decibels
+
+
+def test_loud_inputs_are_turned_down(tool):
+    gain = np.where(np.arange(128) % 16 == 0, 300, 1).astype(np.float32)
+    feeds = [{"x": feed["x"] * gain} for feed in FEEDS]
+    tool.quantize(products(first=weight(128, 192) / gain[:, None]), feeds, "int8-block")
+    assert sqnr(run("model.onnx", feeds), run("out.onnx", feeds)) > 25
+    assert running_operators("out.onnx")["MatMulNBits"] == 3
+
+
+@pytest.mark.parametrize("to", ["int4", "int8-wide"])
+def test_a_lookup_keeps_the_shape_of_its_ids(tool, to):
+    graph = "(int32[A, B, C] x) => (float[A, B, C, 64] y) { y = Gather(table, x) }"
+    feeds = [{"x": np.arange(-6, 18, dtype=np.int32).reshape(2, 3, 4)}]
+    tool.quantize(make(graph, table=normal(50, 64)), [], to)
+    assert running_operators("out.onnx")["GatherBlockQuantized"] == 1
+    assert sqnr(run("model.onnx", feeds), run("out.onnx", feeds)) > 19
+
+
+def test_a_layer_without_whole_blocks_falls_back(tool):
+    graph = "(float[N, 128] x) => (float[N, 64] y) { a = MatMul(x, first)  y = MatMul(a, second) }"
+    record = tool.quantize(
+        make(graph, first=weight(128, 100), second=weight(100, 64)), FEEDS, "int4"
+    )
+    assert formats(record) == {"a": "int4", "y": "w8"}
+    assert "no multiple of 16" in record["warnings"][0]
