@@ -1,5 +1,7 @@
 #include "exec/executor.h"
 
+#include <malloc.h>
+
 #include <sched.h>
 #include <algorithm>
 #include <thread>
@@ -97,6 +99,8 @@ void Executor::run_steps(size_t count, const std::function<void(size_t)>& work, 
 }
 
 void Executor::begin_stage(std::string_view name, size_t steps) {
+  // Or else what the last stage freed would count towards the peak of this one.
+  malloc_trim(0);
   deadline_.throw_if_stopped();
   progress_.begin(name, steps);
 }

@@ -54,6 +54,21 @@ struct State {
   Format format = Format::kFp32;
 };
 
+/// The places of the states that are best at some price of error in bytes. Such a state only grows
+/// from another, so keeping them all keeps thinning from losing a little at every layer.
+std::vector<size_t> convex_hull(std::span<const State> front) {
+  std::vector<size_t> hull;
+  const auto slope = [&](size_t from, size_t to) {
+    return (front[to].error - front[from].error) / (front[to].bytes - front[from].bytes);
+  };
+  for (size_t i = 0; i < front.size(); ++i) {
+    while (hull.size() > 1 && slope(hull[hull.size() - 2], hull.back()) >= slope(hull.back(), i))
+      hull.pop_back();
+    hull.push_back(i);
+  }
+  return hull;
+}
+
 /// From the smallest to the most exact; both of those are always kept.
 std::vector<State> best_states(std::vector<State> states) {
   std::ranges::stable_sort(states, {}, [](const State& s) { return std::pair(s.bytes, s.error); });
@@ -67,9 +82,10 @@ std::vector<State> best_states(std::vector<State> states) {
   const auto bucket = [&](const State& state) {
     return static_cast<size_t>((state.bytes - front.front().bytes) / step);
   };
-  std::vector<State> thinned{front.front()};
-  for (size_t i = 1; i < front.size(); ++i) {
-    if (i + 1 == front.size() || bucket(front[i + 1]) != bucket(front[i]))
+  const std::vector<size_t> hull = convex_hull(front);
+  std::vector<State> thinned;
+  for (size_t i = 0; i < front.size(); ++i) {
+    if (std::ranges::binary_search(hull, i) || bucket(front[i + 1]) != bucket(front[i]))
       thinned.push_back(front[i]);
   }
   return thinned;

@@ -10,6 +10,7 @@
 #include "graph/flow.h"
 #include "quant/io_type.h"
 #include "quant/regions.h"
+#include "quant/segments.h"
 #include "quant/table_products.h"
 #include "tasks/signals.h"
 #include "tune/reach.h"
@@ -28,6 +29,17 @@ std::vector<Tensors> results_of(const engine::Session& session, const std::vecto
     for (const Tensor& output : session.run(feed)) kept.push_back(output.detached());
   }
   return results;
+}
+
+/// Only one segment is in memory at a time.
+Tensors run_by_segment(const graph::Model& model, const Tensors& feed,
+                       const engine::Engine& engine) {
+  const quant::Network network =
+      quant::find_layers(model, {}, std::make_shared<target::Target>(target::open_target({})));
+  engine::Values values = engine::input_values(model.graph, feed);
+  for (const quant::Segment& segment : segments_of(network, model.graph))
+    values = engine::Part(model, engine::as_inputs(values), segment.results, engine).run(values);
+  return {values.at(model.graph.outputs.front().name)};
 }
 
 double worst_db(const std::vector<Tensors>& expected, const std::vector<Tensors>& actual) {
@@ -66,7 +78,10 @@ graph::Model checked_normal_form(const pipeline::FloatModel& source, const data:
   try {
     graph::Model model = source.normalized();
     const graph::Model judged = source.judged_part(without_bfloat16(model).value_or(model));
-    const double kept = worst_db(expected, results_of(*engine.load(judged, 1), feeds));
+    const double kept =
+        worst_db(expected, source.driver()
+                               ? std::vector<Tensors>{run_by_segment(judged, feeds.front(), engine)}
+                               : results_of(*engine.load(judged, 1), feeds));
     if (kept >= std::min(kSameDb, repeated - 6)) return model;
     problem = text("its results changed ({:.0f} dB)", kept);
   } catch (const Error& error) {

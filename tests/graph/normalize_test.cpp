@@ -100,6 +100,19 @@ TEST(Normalize, KeepsSlicesThatAreNoSpaceToDepth) {
     EXPECT_EQ(operator_counts(same_results(model, {random_tensor({2, 3, 8, 12})}))["Concat"], 1);
 }
 
+TEST(Normalize, RepeatsHeadsWithOneGatherUnlessTheyAreMixed) {
+  for (const auto& [axis, expands] : {std::pair(2, 0), {1, 1}}) {
+    const graph::Model model = make_model(text(R"((float[B, 2, T, 4] x) => (float[?, ?, ?, ?] y)
+          <int64[1] axis = {{{}}}, int64[5] times = {{1, {}, {}, 1, 1}}, int64[4] more = {{1, 3, 1, 1}}> {{
+            sizes = Shape(x)  u = Unsqueeze(x, axis)  e = Expand(u, times)
+            wanted = Mul(sizes, more)  y = Reshape(e, wanted) }})",
+                                               axis, axis == 1 ? 3 : 1, axis == 2 ? 3 : 1),
+                                          {});
+    EXPECT_EQ(operator_counts(same_results(model, {random_tensor({5, 2, 7, 4})}))["Expand"],
+              expands);
+  }
+}
+
 TEST(Normalize, ConvertsOldOperatorsAndNotJustTheNumber) {
   for (const char* mode : {"nearest", "linear"}) {
     const graph::Model model = make_model(

@@ -58,7 +58,8 @@ TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
         edited(weight, [&](size_t i, float) { return value_at(rounded, i, 64); });
     return sqnr_db(run(one_layer(weight), unseen)[0], run(one_layer(decoded), unseen)[0]);
   };
-  EXPECT_GT(quality(error_model(hessian, 0, false)), quality(quant::uniform_error_model(64)) + 8);
+  EXPECT_GT(quality(error_model(hessian, 0, quant::ErrorUse::kPlain)),
+            quality(quant::uniform_error_model(64)) + 8);
 }
 
 TEST(Rounding, TheBiasAbsorbsTheMeanError) {

@@ -120,7 +120,7 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tu
   if (trial.memory) pick.memory = {trial.memory->loaded, trial.memory->peak};
   for (const auto& [phase, latency] : trial.phases) {
     const Tensors feed = data.feed(data.splits().calibration.front());
-    (phase == Phase::kPrompt ? pick.prompt : pick.decoding) = {
+    (phase == Phase::kPrompt ? pick.prompt : pick.decoding) = results::TokenSpeed{
         {latency.ratio, latency.low, latency.high, 1000 * latency.float_seconds},
         run.evaluator.source().driver()->timed_tokens(feed, phase)};
   }

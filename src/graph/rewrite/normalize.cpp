@@ -1,6 +1,7 @@
 #include "graph/rewrite/normalize.h"
 
 #include "graph/libonnx.h"
+#include "graph/rewrite/fold_repeated_heads.h"
 #include "graph/wiring.h"
 
 namespace onnxtune::graph {
@@ -61,6 +62,7 @@ Model normalize(Model model, const Evaluate& evaluate, exec::Warnings& warnings)
   simplify_gemm(model.graph);
   fold_batch_norm(model.graph);
   fold_space_to_depth(model.graph);
+  fold_repeated_heads(model, evaluate);
   prune(model.graph);
   return model;
 }
