@@ -11,6 +11,7 @@ PEERS := build/peers
 EXPORT := build/export
 ENGINES := build/engines
 RUNTIMES := build/runtimes
+GENERATORS := build/generators/smollm2/config.json build/generators/whisper-tiny/config.json
 # The oldest ONNX Runtime for each format, as docs/formats.md states them.
 OLD_RUNTIMES := 1.6.0 1.7.0 1.8.0
 FUZZ_SECONDS := 60
@@ -21,7 +22,7 @@ MPI_MODULE := $(DESTDIR)$(INSTALLED)/lib/onnxtune/libonnxtune_mpi.so
 VERSION := $(word 3,$(shell grep '^project' CMakeLists.txt))
 PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 
-.PHONY: build install package engines demo test simulate sanitize fuzz bench bench-detector bench-quick lint format clean
+.PHONY: build install package engines demo test simulate sanitize fuzz bench bench-detector bench-language bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli onnxtune
@@ -71,8 +72,12 @@ fuzz: build/fuzz/build.ninja
 	build/fuzz/tests/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=10 \
 		-dict=tests/fuzz/words.dict -artifact_prefix=build/fuzz/ build/fuzz/corpus tests/fuzz/inputs
 
-bench: build $(PEERS)/.ready build/prepared
+bench: build $(PEERS)/.ready build/prepared $(GENERATORS)
 	$(PEERS)/bin/python benchmarks/side_by_side.py $(BENCH_FLAGS)
+	$(PEERS)/bin/python benchmarks/language.py
+
+bench-language: build $(PEERS)/.ready $(GENERATORS)
+	$(PEERS)/bin/python benchmarks/language.py $(BENCH_FLAGS)
 
 bench-detector: build $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/detector.py $(BENCH_FLAGS)
@@ -124,6 +129,12 @@ $(RUNTIMES)/.ready: tests/old_python.yml $(JUDGE)/.ready
 
 build/prepared: | $(EXPORT)/.ready
 	$(EXPORT)/bin/python benchmarks/prepare.py
+
+build/generators/smollm2/config.json: REPOSITORY := HuggingFaceTB/SmolLM2-135M-Instruct
+build/generators/whisper-tiny/config.json: REPOSITORY := openai/whisper-tiny
+$(GENERATORS): | $(EXPORT)/.ready
+	$(EXPORT)/bin/optimum-cli export onnx -m $(REPOSITORY) $(@D).part
+	@mv $(@D).part $(@D)
 
 $(JUDGE)/.ready: tests/requirements.txt
 $(PEERS)/.ready: benchmarks/requirements.txt

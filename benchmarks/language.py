@@ -107,7 +107,7 @@ def smollm2(args: argparse.Namespace) -> None:
     (given := args.out / "given.txt").write_text("".join(lines[:-JUDGED_LINES]))
     rows: list[Row] = [("Float", source, None), *peer_rows(args, name, list(PEERS))]
     for words, picks in [
-        ("--max-size 106MB", ["best"]),
+        ("--max-size 103MB", ["best"]),
         ("--max-kl 0.05", ["smallest", "fastest"]),
     ]:
         out, usage = tuned(args, name, given, words)

@@ -95,9 +95,19 @@ std::vector<fs::path> possible_decoders() {
   return names;
 }
 
-/// Empty unless the folder has a config and a decoder, and no model.onnx.
+bool describes_a_generator(const fs::path& folder) {
+  const std::string config =
+      is_file(folder / "config.json") ? read_text(folder / "config.json") : "";
+  return is_file(folder / "generation_config.json") ||
+         std::ranges::any_of(
+             std::array{"is_encoder_decoder", "decoder_start_token_id", "CausalLM", "LMHead"},
+             [&](const char* word) { return config.contains(word); });
+}
+
+/// Empty unless the folder has a generator's config and a decoder, and no model.onnx.
 fs::path decoder_in(const fs::path& folder) {
-  if (is_file(folder / kTopModel) || is_file(folder / kNestedModel) || !describes_a_model(folder))
+  if (is_file(folder / kTopModel) || is_file(folder / kNestedModel) ||
+      !describes_a_generator(folder))
     return {};
   for (const fs::path& name : possible_decoders()) {
     if (is_file(folder / name)) return name;

@@ -153,7 +153,7 @@ void add_confidence(Rows& rows, std::optional<double>& confidence, const std::st
 
 void add_source(Rows& rows, DataSource& source) {
   rows.add("data", single_field(source.path), "PATH",
-           "A folder of images or .npz files, a list, a file of text, or one .npy or .npz",
+           "A folder of images, audio or .npz files, a list, a file of text, or one .npy or .npz",
            kSampleFiles);
 }
 

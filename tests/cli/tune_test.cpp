@@ -187,7 +187,7 @@ TEST_F(Tune, BadUsageGetsOneLine) {
   expect_error(dense({"--min-agreement", "98"}), 2, "--min-agreement: '98' needs its % sign");
   expect_error(dense({"--min-agreement", "101%"}), 2, "from 0% to 100%");
   expect_error(dense({"--min-sqnr", "nan"}), 2, "--min-sqnr");
-  expect_error(dense({"--pick", "best"}), 2, "'best' is not one of smallest, fastest, balanced");
+  expect_error(dense({"--pick", "good"}), 2, "'good' is not one of smallest, fastest, balanced");
   expect_error(dense({"--jobs", "-1"}), 2, "--jobs");
   expect_error(dense({"--wat"}), 2, "--wat");
   expect_error({"tune", "model.onnx", "-o", "out"}, 2, "--data");

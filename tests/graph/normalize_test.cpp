@@ -104,7 +104,7 @@ TEST(Normalize, RepeatsHeadsWithOneGatherUnlessTheyAreMixed) {
   for (const auto& [axis, expands] : {std::pair(2, 0), {1, 1}}) {
     const graph::Model model = make_model(text(R"((float[B, 2, T, 4] x) => (float[?, ?, ?, ?] y)
           <int64[1] axis = {{{}}}, int64[5] times = {{1, {}, {}, 1, 1}}, int64[4] more = {{1, 3, 1, 1}}> {{
-            sizes = Shape(x)  u = Unsqueeze(x, axis)  e = Expand(u, times)
+            k = Neg(x)  sizes = Shape(k)  u = Unsqueeze(k, axis)  e = Expand(u, times)
             wanted = Mul(sizes, more)  y = Reshape(e, wanted) }})",
                                                axis, axis == 1 ? 3 : 1, axis == 2 ? 3 : 1),
                                           {});

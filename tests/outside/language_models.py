@@ -52,9 +52,10 @@ def attend(name, source, mask=""):
 def project(name, source, past=None):
     lines = ""
     for kind, weight in [("key", "k"), ("value", "v")]:
+        before = f'"{past}.{kind}", ' if past else ""
         lines += f"""{name}_{kind} = MatMul({source}, {name}_{weight})
             {name}_new_{kind} = Unsqueeze({name}_{kind}, one)
-            {name}_{kind}s = Concat<axis = 2>({f'"{past}.{kind}", ' if past else ""}{name}_new_{kind})
+            {name}_{kind}s = Concat<axis = 2>({before}{name}_new_{kind})
         """
     return lines
 

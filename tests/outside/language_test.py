@@ -137,7 +137,9 @@ def test_the_graphs_of_a_folder_are_not_written_to_one_file(tool):
 def test_a_config_without_a_start_token_is_named(tool):
     tiny.save_encoder_decoder()
     tiny.write_text("text.txt", 20, 9)
-    Path("seq/config.json").write_text(json.dumps({"model_type": "tiny"}))
+    Path("seq/config.json").write_text(
+        json.dumps({"model_type": "tiny", "is_encoder_decoder": True})
+    )
     assert "decoder_start_token_id" in tool.error("tune", "seq", *TEXT, "-o", "out")
 
 

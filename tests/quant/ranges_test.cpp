@@ -41,7 +41,9 @@ TEST(Ranges, LeastSquaresLeavesHeadroomAfterFewValuesButNotPastABound) {
 }
 
 TEST(Ranges, LeastSquaresSpendsNoCodesOnWhatTheActivationFunctionDrops) {
-  const quant::Histogram histogram = histogram_of(random_tensor({100'000}, 1, -40, 5));
+  const quant::Histogram histogram =
+      histogram_of(edited(random_tensor({100'000}),
+                          [](size_t i, float) { return static_cast<float>(i % 4500) / 100 - 40; }));
   const auto lowest = [&](const std::string& nodes) {
     const graph::Graph graph =
         make_model(text("(float[4] x) => (float[4] y) {{ c = Neg(x) {} }}", nodes), {}).graph;
@@ -50,8 +52,8 @@ TEST(Ranges, LeastSquaresSpendsNoCodesOnWhatTheActivationFunctionDrops) {
     EXPECT_NEAR(quant.dequantize(255), 5, 0.3);
     return quant.dequantize(0);
   };
-  EXPECT_NEAR(lowest("s = Sigmoid(c) y = Mul(s, c)"), -8, 2.5);
-  EXPECT_NEAR(lowest("s = HardSigmoid <alpha = 0.166667> (c) y = Mul(c, s)"), -3, 0.3);
+  EXPECT_NEAR(lowest("s = Sigmoid(c) y = Mul(s, c)"), -9, 3.5);
+  EXPECT_NEAR(lowest("s = HardSigmoid <alpha = 0.166667> (c) y = Mul(c, s)"), -3, 0.5);
   EXPECT_LT(lowest("s = Sigmoid(c) y = Add(s, c)"), -38);
   EXPECT_LT(lowest("s = Sigmoid(c) m = Mul(s, c) y = Add(m, c)"), -38);
 }

@@ -94,7 +94,7 @@ inline Json diff_json_example() {
                "incomparable": 0}],
   "budget": {"min_agreement": null, "max_accuracy_drop": null, "min_sqnr": 30.0, "min_cosine": null,
     "own_score": null, "confidence": null, "is_default": false,
-    "guards": [{"output": "ids", "min_unchanged": 0.98}]},
+    "guards": [{"output": "ids", "min_unchanged": 0.98}], "further_guards": {}},
   "verdict": "failed", "keeps_budget": false,
   "disagreements": [{"name": "s1", "reference_class": 0, "class": 1, "label": null,
     "kl_divergence": 0.25, "sqnr_db": 9.0, "largest_error": 2.0, "thumbnail": null}],
