@@ -14,6 +14,7 @@ RUNTIMES := build/runtimes
 GENERATORS := build/generators/smollm2/config.json build/generators/whisper-tiny/config.json
 # The oldest ONNX Runtime for each format, as docs/formats.md states them.
 OLD_RUNTIMES := 1.6.0 1.7.0 1.8.0
+BLOCK_RUNTIME := 1.23.0
 FUZZ_SECONDS := 60
 PREFIX := $(HOME)/.local
 MPI := OFF
@@ -115,7 +116,7 @@ $(ENGINES)/.ready: adapters/environment.yml adapters/requirements.txt
 	$(@D)/bin/python -m pip install --quiet -r adapters/requirements.txt
 	@touch $@
 
-# Each runtime is a folder for PYTHONPATH. The old ones share an old Python; the newest takes the judge's.
+# Each runtime is a folder for PYTHONPATH. The old ones share an old Python; the others take the judge's.
 $(RUNTIMES)/.ready: tests/old_python.yml $(JUDGE)/.ready
 	@rm -rf $(@D)
 	@tools/create_env.sh "$(CURDIR)/$(@D)/python" $<
@@ -124,6 +125,8 @@ $(RUNTIMES)/.ready: tests/old_python.yml $(JUDGE)/.ready
 		$(@D)/python/bin/python -m pip install --quiet --no-deps --target $(@D)/$$version \
 			onnxruntime==$$version || exit; \
 	done
+	$(JUDGE)/bin/python -m pip install --quiet --no-deps --target $(@D)/$(BLOCK_RUNTIME) \
+		onnxruntime==$(BLOCK_RUNTIME)
 	$(JUDGE)/bin/python -m pip install --quiet --no-deps --target $(@D)/newest onnxruntime
 	@touch $@
 

@@ -3,6 +3,7 @@ saved folder is judged on text and clips that no tool was given."""
 
 import argparse
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -189,8 +190,12 @@ def main() -> None:
             run_peer(peer, args.models / name / graph, args.out / graph)
         return
     args.out.mkdir(parents=True, exist_ok=True)
+    if len(args.only) == 1:
+        (smollm2 if "smollm2" in args.only else whisper)(args)
+        return
+    # A tool's peak memory starts from that of its parent, so no parent may have judged a model.
     for name in args.only:
-        (smollm2 if name == "smollm2" else whisper)(args)
+        subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
 
 
 if __name__ == "__main__":

@@ -112,13 +112,14 @@ void describe_layer(Layer& layer, const std::vector<WeightUse>& reads) {
       std::ranges::find_if(reads, [](const WeightUse& use) { return use.layout.has_value(); });
   const WeightUse& first = found == reads.end() ? reads.front() : *found;
   const bool recurrent = first.is_recurrent();
-  layer.op = first.node.op;
+  layer.op = is_table_product(first.node) ? "MatMul" : first.node.op;
   layer.layout = first.layout ? *first.layout : table_layout(layer.weight, recurrent);
   layer.unknown_use = std::ranges::none_of(reads, takes_learned_weights);
   layer.id = first.path;
   if (recurrent) layer.id += first.slot == 1 ? ".W" : ".R";
   const bool has_one_weight =
-      (first.layout || first.node.is("Gather")) && first.node.domain.empty();
+      is_table_product(first.node) ||
+      ((first.layout || first.node.is("Gather")) && first.node.domain.empty());
   if (!recurrent && !has_one_weight) layer.id += text(".{}", first.slot);
 }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from judge import ROOT, make, run, samples, sqnr, weight
+from judge import ROOT, formats, make, run, samples, sqnr, weight
 from layer_models import LAYER_MODELS
 
 RUNTIMES = ROOT / "build/runtimes"
@@ -26,7 +26,8 @@ print(onnxruntime.__version__)
 
 def run_on(runtime, names):
     """Runs NAME.onnx on NAME.npz, and returns the results."""
-    python = sys.executable if runtime == "newest" else RUNTIMES / "python/bin/python"
+    is_recent = runtime in ("newest", OLDEST["int4"] + ".0")
+    python = sys.executable if is_recent else RUNTIMES / "python/bin/python"
     # The old wheels ask for an executable stack, which glibc 2.41 no longer gives unasked.
     more = {"PYTHONPATH": str(RUNTIMES / runtime), "GLIBC_TUNABLES": "glibc.rtld.execstack=2"}
     done = subprocess.run(
@@ -42,7 +43,22 @@ def test_the_manual_has_a_row_for_every_format(tool):
     assert set(refusal.split("one of ")[1].strip().split(", ")) == set(OLDEST)
 
 
-@pytest.mark.parametrize("to", OLDEST)
+BLOCK_FORMATS = [name for name in OLDEST if OLDEST[name] == OLDEST["int4"]]
+
+
+@pytest.mark.parametrize("to", BLOCK_FORMATS)
+def test_a_block_format_runs_on_its_oldest_runtime_and_on_the_newest(tool, to):
+    graph = """(int64[N] x) => (float[N, 64] y) {
+        rows = Gather(table, x)  h = Gemm(rows, first)  y = MatMul(h, second) }"""
+    model = make(graph, 13, table=weight(40, 64), first=weight(64, 128), second=weight(128, 64))
+    assert set(formats(tool.quantize(model, [], to)).values()) == {to}
+    np.savez("out.npz", x=np.arange(40))
+    want = run("out.onnx", [{"x": np.arange(40)}])[0][0]
+    for runtime in (f"{OLDEST[to]}.0", "newest"):
+        assert sqnr([[want]], [run_on(runtime, ["out"])]) > 35, runtime
+
+
+@pytest.mark.parametrize("to", [name for name in OLDEST if name not in BLOCK_FORMATS])
 def test_a_format_runs_on_its_oldest_runtime_and_on_the_newest(tool, to):
     names, expected, covered = [], [], set()
     for build in LAYER_MODELS:
