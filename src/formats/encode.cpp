@@ -58,8 +58,9 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const quant::Network& network
     return result;
   };
   for (const Format format : formats_to_encode(space, index)) {
-    encoded[format] = cache ? cache(index, format, [&] { return round(format); }) : round(format);
-    if (is_heavy(network.model)) page_out(*encoded[format]);
+    EncodedLayer& own = encoded[format].emplace(
+        cache ? cache(index, format, [&] { return round(format); }) : round(format));
+    if (is_heavy(network.model)) page_out(own);
   }
   layer.weight.release_pages();
   return encoded;

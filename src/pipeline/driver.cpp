@@ -89,7 +89,8 @@ std::vector<int64_t> Driver::tokens_of(const Tensors& feed) const {
     const DecoderInput use = decoder_input(inputs[i]);
     if (use != DecoderInput::kIds && use != DecoderInput::kMask) continue;
     const Tensor values = convert(feed[i], DataType::kInt64);
-    const bool is_fixed = inputs[i].dims && inputs[i].dims->back().fixed();
+    const Shape sizes = inputs[i].sizes();
+    const bool is_fixed = !sizes.empty() && sizes.back() > 0;
     if (is_fixed || values.dim(0) != 1) return {};
     if (use == DecoderInput::kIds) tokens.assign_range(values.values<int64_t>());
     if (use == DecoderInput::kMask && std::ranges::contains(values.values<int64_t>(), 0)) return {};

@@ -255,8 +255,11 @@ Tensor logits_digest(const Tensor& logits, const data::Example& example) {
     for (size_t token = 0; token < vocabulary; ++token) {
       const double probability = weight[token] * per_weight;
       const double chance = probability * draws;
-      if (chance < 1 && (due += chance) < 1) continue;
-      if (chance < 1) due -= 1;
+      if (chance < 1) {
+        due += chance;
+        if (due < 1) continue;
+        due -= 1;
+      }
       digest.insert(digest.end(), {static_cast<float>(token),
                                    static_cast<float>(std::max(probability, 1 / draws)),
                                    log_probability(row, static_cast<int64_t>(token), softmax)});

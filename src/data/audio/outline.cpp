@@ -22,7 +22,7 @@ constexpr float kWeightOfTimbre = 0.25F;
 std::span<const float> loud_part(std::span<const float> clip) {
   double total = 0;
   for (const double value : clip) total += value * value;
-  const auto quiet_run = [&](auto sample, auto end) {
+  const auto quiet_run = [&](auto sample, const auto& end) {
     size_t count = 0;
     for (double energy = 0; sample != end; ++sample, ++count) {
       energy += *sample * *sample;

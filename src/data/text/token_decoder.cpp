@@ -84,7 +84,8 @@ DecodingStep word_piece_decoder(const TokenizerJson& spec) {
           cleans = member_or(spec, "cleanup", true)](TokenTexts& tokens) {
     for (size_t i = 0; i < tokens.size(); ++i) {
       std::string& token = tokens[i];
-      if (i > 0) token = token.starts_with(prefix) ? token.substr(prefix.size()) : " " + token;
+      const bool continues = token.starts_with(prefix);
+      if (i > 0) token.replace(0, continues ? prefix.size() : 0, continues ? "" : " ");
       if (cleans) token = without_stray_spaces(token);
     }
   };

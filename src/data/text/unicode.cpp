@@ -32,8 +32,9 @@ size_t size_from_lead(uint8_t lead) {
 /// The second byte rules out overlong forms, surrogates and what lies past U+10FFFF.
 bool continues_character(uint8_t lead, size_t place, uint8_t byte) {
   if ((byte & 0xc0U) != 0x80) return false;
-  return place > 1 || !((lead == 0xe0 && byte < 0xa0) || (lead == 0xed && byte >= 0xa0) ||
-                        (lead == 0xf0 && byte < 0x90) || (lead == 0xf4 && byte >= 0x90));
+  const bool is_out_of_range = (lead == 0xe0 && byte < 0xa0) || (lead == 0xed && byte >= 0xa0) ||
+                               (lead == 0xf0 && byte < 0x90) || (lead == 0xf4 && byte >= 0x90);
+  return place > 1 || !is_out_of_range;
 }
 
 }  // namespace
