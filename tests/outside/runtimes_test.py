@@ -50,7 +50,7 @@ BLOCK_FORMATS = [name for name in OLDEST if OLDEST[name] == OLDEST["int4"]]
 def test_a_block_format_runs_on_its_oldest_runtime_and_on_the_newest(tool, to):
     graph = """(int64[N] x) => (float[N, 64] y) {
         rows = Gather(table, x)  h = Gemm(rows, first)  y = MatMul(h, second) }"""
-    model = make(graph, 13, table=weight(40, 64), first=weight(64, 128), second=weight(128, 64))
+    model = make(graph, 13, table=weight(900, 64), first=weight(64, 128), second=weight(128, 64))
     assert set(formats(tool.quantize(model, [], to)).values()) == {to}
     np.savez("out.npz", x=np.arange(40))
     want = run("out.onnx", [{"x": np.arange(40)}])[0][0]
