@@ -11,6 +11,7 @@ PEERS := build/peers
 EXPORT := build/export
 ENGINES := build/engines
 RUNTIMES := build/runtimes
+EXPORTERS := build/exporters
 GENERATORS := build/generators/smollm2/config.json build/generators/whisper-tiny/config.json
 # The oldest ONNX Runtime for each format, as docs/formats.md states them.
 OLD_RUNTIMES := 1.6.0 1.7.0 1.8.0
@@ -55,7 +56,7 @@ demo: build
 	build/bin/onnxtune tune $(EXAMPLE)/model.onnx --data $(EXAMPLE)/samples.npz \
 		--preprocess unit --min-agreement 99% -o build/demo --overwrite
 
-test: build/release/build.ninja $(JUDGE)/.ready $(RUNTIMES)/.ready engines
+test: build/release/build.ninja $(JUDGE)/.ready $(RUNTIMES)/.ready $(EXPORTERS)/.ready engines
 	$(RUN) cmake --build --preset release
 	$(RUN) ctest --preset release
 	$(JUDGE)/bin/python -m pytest -q -rs -n 2 --dist loadgroup
@@ -114,6 +115,11 @@ $(READY): environment.yml
 $(ENGINES)/.ready: adapters/environment.yml adapters/requirements.txt
 	@tools/create_env.sh "$(CURDIR)/$(@D)" $<
 	$(@D)/bin/python -m pip install --quiet -r adapters/requirements.txt
+	@touch $@
+
+$(EXPORTERS)/.ready: tests/exporters.yml tests/requirements-exporters.txt
+	@tools/create_env.sh "$(CURDIR)/$(@D)" $<
+	$(@D)/bin/python -m pip install --quiet --no-compile -r tests/requirements-exporters.txt
 	@touch $@
 
 # Each runtime is a folder for PYTHONPATH. The old ones share an old Python; the others take the judge's.

@@ -24,7 +24,8 @@ struct FormatInfo {
   std::string_view name;
   int bits = 32;  ///< Of a weight, without its scales.
   Arithmetic arithmetic = Arithmetic::kFloat;
-  bool by_default = true;  ///< Whether `tune` tries it on any model without being asked.
+  bool by_default = true;   ///< Whether `tune` tries it on any model without being asked.
+  bool mixes_rows = false;  ///< Whether a sample's result depends on the rest of its batch.
 
   bool computes_in_integers() const { return arithmetic <= Arithmetic::kBlockInteger; }
   /// Whether its weights stay as small in memory as in the file, in blocks with a scale each.

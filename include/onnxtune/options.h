@@ -35,6 +35,7 @@ enum class Format : std::uint8_t {
   kInt4Float,
   kInt8Block,
   kInt8Wide,
+  kInt8Token,
 };
 /// How the range of an int8 activation is chosen. See docs/formats.md.
 enum class Calibration : std::uint8_t { kMse, kMinMax, kPercentile, kEntropy };
@@ -202,6 +203,7 @@ struct KeepFloat {
 struct TargetOptions {
   std::string name;             ///< Of one that is shipped, or of a file. Empty for x86.
   std::filesystem::path split;  ///< A folder for the segments, each as a model of its own.
+  bool no_fusions = false;      ///< Keeps attention in standard operators.
 };
 
 struct CommonOptions {

@@ -160,10 +160,10 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
       return source.load(engine, threads,
                          on_trial ? pipeline::Tidying::kRefused : pipeline::Tidying::kAllowed);
     };
-    if (source.has_graph_files()) {
-      source.drive_if_generator(own, /*has_own_task=*/false);
-      compare_as_generator(model, source);
-    }
+    const bool needs_graph = options.layers.enabled || options.layers.reduce ||
+                             !options.task.roles.empty() || graph::changes_interface(interface);
+    source.drive_if_generator(own, needs_graph && !source.has_graph_files());
+    if (source.driver()) compare_as_generator(model, source, own);
   } else {
     if (!given.interface.shapes.empty() || !given.interface.cut_at.empty())
       throw input_error("{}: shape= and cut-at= need an ONNX model", model.name);

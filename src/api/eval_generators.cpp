@@ -69,10 +69,12 @@ std::optional<EvalResult> evaluate_generators(DiffSetup& setup, const EvalOption
     if (is_paired) context.executor.begin_stage(model.name.substr(0, 22), own.samples.size());
     const tasks::Scores scores =
         is_paired ? evaluator.score(*session, own.samples) : evaluator.float_scores(own.samples);
-    result.results.push_back(
-        evaluated_model(model, engine, evaluator.task(), scores, result.confidence));
+    result.results.push_back(evaluated_model(model, engine, evaluator.task(), scores,
+                                             result.confidence, sources.size() > 1));
     if (is_paired) {
-      add_drops(result.results.back(), evaluator.scorer().measure(scores, result.confidence));
+      const tasks::Fidelity fidelity = evaluator.scorer().measure(scores, result.confidence);
+      add_drops(result.results.back(), fidelity);
+      add_divergence(result.results.back(), fidelity);
     } else if (first) {
       context.warnings.warn(
           text("{} has no paired drop, as it does not read the samples as {} does", model.name,

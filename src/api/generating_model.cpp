@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "base/hash.h"
+
 namespace onnxtune::api {
 namespace {
 
@@ -34,21 +36,35 @@ class GeneratedOutput final : public engine::Session {
 
 }  // namespace
 
-void compare_as_generator(diffing::DiffModel& model, const SourceModel& source) {
-  const pipeline::Driver& driver = *source.driver();
-  ValueInfo output = source.tidied().graph.outputs.front();
-  if (driver.has_encoder())
-    output = {"generated", DataType::kInt64, std::vector<Dim>{{.size = kComparedTokens}}};
-  model.signature = {source.inputs(), {output}};
+Signature generator_signature(const SourceModel& source) {
+  if (!source.driver()->has_encoder())
+    return {source.inputs(), source.judged_part(source.tidied()).graph.outputs};
+  return {source.inputs(),
+          {{"generated", DataType::kInt64, std::vector<Dim>{{.size = kComparedTokens}}}}};
+}
+
+std::unique_ptr<engine::Session> load_generator(const SourceModel& source,
+                                                const engine::Engine& engine, int threads) {
+  return std::make_unique<GeneratedOutput>(source.load(engine, threads));
+}
+
+std::optional<std::string> generated_text(const SourceModel& source, const Tensors& outputs) {
+  const pipeline::Driver* driver = source.driver();
+  if (!driver || !driver->has_encoder() || !driver->decoder()) return std::nullopt;
+  const std::span<const int64_t> tokens = outputs.front().values<int64_t>();
+  return driver->decoder()({tokens.begin(), std::ranges::find(tokens, -1)});
+}
+
+void compare_as_generator(diffing::DiffModel& model, const SourceModel& source,
+                          const DataOptions& options) {
+  model.signature = generator_signature(source);
   model.model = nullptr;
-  model.load = [&source](const engine::Engine& engine,
-                         int threads) -> std::unique_ptr<engine::Session> {
-    return std::make_unique<GeneratedOutput>(source.load(engine, threads));
-  };
-  if (!driver.has_encoder() || !driver.decoder()) return;
-  model.transcribe = [&driver](const Tensors& outputs) {
-    const std::span<const int64_t> tokens = outputs.front().values<int64_t>();
-    return driver.decoder()({tokens.begin(), std::ranges::find(tokens, -1)});
+  model.load = std::bind_front(load_generator, std::cref(source));
+  if (!source.driver()->has_encoder()) return;
+  model.hash = hash_name(hash_bytes(model.hash + source.text_rules_hash(options)));
+  if (!source.driver()->decoder()) return;
+  model.transcribe = [&source](const Tensors& outputs) {
+    return generated_text(source, outputs).value_or("");
   };
 }
 

@@ -2,8 +2,10 @@
 #include "api/results/model.h"
 #include "api/source_model.h"
 #include "data/random_feed.h"
+#include "data/text/text_processor.h"
 #include "formats/half_nodes.h"
 #include "onnxtune/onnxtune.h"
+#include "quant/table_products.h"
 #include "quant/tied_weights.h"
 #include "report/summary.h"
 #include "tasks/infer.h"
@@ -50,6 +52,9 @@ InspectResult inspect(const InspectOptions& options) {
     const api::SourceModel source(options.model, {}, context);
     graph::Model model = source.normalized();
     about(source.name(), [&] { widen(model.graph); });
+    if (source.has_graph_files() ||
+        data::predicts_tokens(source.inputs(), data::read_model_config(source.config_file())))
+      quant::join_table_products(model);
     formats::Analysis found = formats::analyse(std::move(model));
     if (std::optional<graph::Model> tied = quant::with_tied_weights(found.network, {}))
       found = formats::analyse(std::move(*tied));

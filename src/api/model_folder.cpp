@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "data/model_config.h"
 #include "graph/load.h"
 #include "graph/pending_model.h"
 #include "onnxtune/format.h"
@@ -95,6 +96,21 @@ std::vector<fs::path> possible_decoders() {
   return names;
 }
 
+/// The files that a loader looks for, in order.
+std::vector<fs::path> entry_points() {
+  std::vector<fs::path> names{kTopModel, kNestedModel};
+  names.append_range(possible_decoders());
+  return names;
+}
+
+/// transformers.js fails without the file that this key promises, and a copy never has that one.
+std::string without_external_data_key(const fs::path& config) {
+  Json json = data::read_config_object(config);
+  if (Json& own = json["transformers.js_config"]; own.is_object())
+    own.erase("use_external_data_format");
+  return to_text(json);
+}
+
 bool describes_a_generator(const fs::path& folder) {
   const std::string config =
       is_file(folder / "config.json") ? read_text(folder / "config.json") : "";
@@ -180,9 +196,7 @@ ModelFolder open_model_folder(const fs::path& path) {
 }
 
 ModelFolder fetch_model_folder(const HubFile& repository, exec::Context& context) {
-  std::vector<fs::path> names{kTopModel, kNestedModel};
-  names.append_range(possible_decoders());
-  const fs::path model = fetch_first(repository, names, context);
+  const fs::path model = fetch_first(repository, entry_points(), context);
   return with_companions(cached_path(repository), model, [&](const fs::path& name) {
     return fetch_if_present(repository.beside(name), context).has_value();
   });
@@ -217,11 +231,12 @@ std::vector<fs::path> names_in_copy(const ModelFolder& folder, const fs::path& p
 
 void check_copy(const ModelFolder& folder, const fs::path& parent, const fs::path& place,
                 const Ledger& ledger, exec::Warnings& warnings) {
-  const fs::path top = place / kTopModel;
-  if (folder.model() != kTopModel && is_file(parent / top) &&
-      !std::ranges::contains(ledger.names(), top)) {
+  for (const fs::path& name : entry_points()) {
+    if (std::ranges::contains(folder.graphs, name)) break;
+    if (!is_file(parent / place / name) || std::ranges::contains(ledger.names(), place / name))
+      continue;
     throw input_error("{}: would be opened in place of the new {}; choose another @output",
-                      (parent / top).string(), folder.model().string());
+                      (parent / place / name).string(), folder.graphs.back().string());
   }
   for (const fs::path& name : folder.companions) {
     const Bytes file = read_file(folder.path / name);
@@ -236,7 +251,10 @@ std::vector<fs::path> copy_companions(const ModelFolder& folder, const fs::path&
                                       const fs::path& place) {
   std::vector<fs::path> names;
   for (const fs::path& name : folder.companions) {
-    write_atomically(staging / place / name, read_file(folder.path / name).view);
+    Bytes file = read_file(folder.path / name);
+    if (name.filename() == "config.json" && file.view.contains("use_external_data_format"))
+      file = Bytes::own(without_external_data_key(folder.path / name));
+    write_atomically(staging / place / name, file.view);
     names.push_back(place / name);
   }
   return names;

@@ -126,6 +126,8 @@ Converted round_layers(const QuantizeOptions& options, const SourceModel& source
   if (evidence && has_data(options.data)) request.data = &evidence->data;
   if (evidence && !plan_file && !options.data.random)
     request.judging = {&evidence->evaluator.task(), evidence->scored()};
+  if (plan_file && !request.fusions) request.fusions = plan_file->fusions;
+  request.threads = options.common.threads;
   request.all_ranges = true;
   request.interface_ranges = options.io_type.has_value();
   request.checks_kernels = !plan_file;

@@ -2,6 +2,7 @@
 
 #include "api/command.h"
 #include "api/engine_log.h"
+#include "api/generating_model.h"
 #include "api/results/model.h"
 #include "api/runnable.h"
 #include "base/option_id.h"
@@ -122,6 +123,8 @@ void run_samples(const RunOptions& options, const data::Dataset& data, const Run
     result.samples.push_back(
         {name, tensors_result(*feed, signature.inputs, options.print_input),
          tensors_result(runs.outputs, signature.outputs, options.print_output)});
+    if (const SourceModel* source = runnable.source())
+      result.samples.back().text = generated_text(*source, runs.outputs);
     const Tensors plain = without_containers(runs.outputs, signature.outputs);
     if (options.verify.against == Reference::kStored)
       expected = data.read_truth(sample, as_given(signature.outputs, plain));

@@ -83,7 +83,7 @@ std::vector<fs::path> stage_files(const FinishedRun& run, const TuneResult& resu
   };
   const std::vector<tuning::Point>& points = run.findings.points;
   const auto plan_of = [&](size_t point) {
-    return formats::write_plan(run.findings.model.network, points[point].plan, run.file.hash);
+    return formats::write_plan(run.findings.model, points[point].plan, run.file.hash);
   };
   for (const tuning::Picked& picked : run.findings.picks) {
     if (!picked.shipped) continue;
@@ -125,6 +125,7 @@ Json run_setting(const RunInputs& run, const std::string& engine_spec) {
        {exec::digest(splits.calibration), exec::digest(splits.search),
         exec::digest(splits.held_out)}},
       {"named_classes", run.data.named_classes()},
+      {"text_rules", run.text_rules},
       {"onnxtune", version()},
       {"engine", Json::array({traits.stock ? "" : hash_name(hash_bytes(engine_spec)),
                               traits.description, traits.cpu})},

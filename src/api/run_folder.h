@@ -13,6 +13,7 @@ struct RunInputs {
   const data::Dataset& data;
   const target::Target& target;
   const engine::Engine& engine;
+  std::string text_rules;  ///< See SourceModel::text_rules_hash().
 };
 
 /// The folder that `tune` writes, locked against other runs while the object lives.

@@ -1,5 +1,6 @@
 #include "api/runnable.h"
 
+#include "api/generating_model.h"
 #include "base/cpu.h"
 #include "base/hash.h"
 #include "base/ledger.h"
@@ -26,6 +27,15 @@ void refuse_onnx_options(const RunOptions& options) {
   if (compile.for_input_shapes) refuse(OptionId("compile-using-input-shape"));
   if (!compile.save.empty()) refuse(OptionId("save-model"));
   if (!compile.cache.empty()) refuse(OptionId("cache-model"));
+}
+
+void refuse_graph_options(const RunOptions& options, const SourceModel& source) {
+  const CompileOptions& compile = options.compile;
+  if (options.verify.all_ops || compile.for_input_shapes || !compile.save.empty() ||
+      !compile.cache.empty() || !compile.load.empty())
+    throw input_error(
+        "{}: @verify-all-ops and the options for compiling are for one graph; name its file",
+        source.name());
 }
 
 }  // namespace
@@ -57,11 +67,15 @@ Runnable::Runnable(const RunOptions& options, exec::Context& context,
     load_seconds_ = context.executor.deadline().seconds() - start;
     signature_ = session_->signature().value_or(Signature());
   } else if (!path.empty()) {
-    const SourceModel& source = source_.emplace(path, options.interface, context, engine_);
+    SourceModel& source = source_.emplace(path, options.interface, context, engine_);
     files_.insert_range(files_.begin(), source.files_read(nullptr));
     if (options.verify.all_ops)
       changed_ = about(name(), [&] { return expose_every_node(source.tidied()); });
-    signature_ = engine::signature_of(model());
+    if (source.has_graph_files() && !options.feed.data.source.empty()) {
+      refuse_graph_options(options, source);
+      source.drive_if_generator(source.data_options(options.feed.data), /*has_own_task=*/false);
+    }
+    signature_ = source.driver() ? generator_signature(source) : engine::signature_of(model());
   }
   if (saved_) {
     about(files_.back().string(), [&] { check_saved(); });
@@ -124,6 +138,7 @@ void Runnable::fix_shapes(const Tensors& feed) {
 
 std::unique_ptr<engine::Session> Runnable::load_on(const engine::Engine& engine) const {
   const int threads = options_->common.threads;
+  if (onnx().driver()) return load_generator(onnx(), engine, threads);
   if (!changed_) return onnx().load(engine, threads, pipeline::Tidying::kRefused);
   const OptionId option = options_->compile.for_input_shapes ? OptionId("compile-using-input-shape")
                                                              : OptionId("verify-all-ops");
@@ -132,7 +147,8 @@ std::unique_ptr<engine::Session> Runnable::load_on(const engine::Engine& engine)
 }
 
 std::unique_ptr<engine::Session> Runnable::load_reference() const {
-  return changed_ ? load_on(*engine::stock_engine()) : onnx().load(*engine::stock_engine(), 1);
+  return changed_ || onnx().driver() ? load_on(*engine::stock_engine())
+                                     : onnx().load(*engine::stock_engine(), 1);
 }
 
 engine::CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::path> inputs) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "data/image/config.h"
 #include "data/image/image_processor.h"
 #include "data/readers.h"
@@ -170,6 +171,18 @@ void SourceModel::drive_if_generator(const DataOptions& options, bool has_own_ta
         text("{}: no text can be shown or scored: {}", tokenizer.string(), error.what()));
   }
   drive(pipeline::Greedy(options.model_config), std::move(decode));
+}
+
+std::string SourceModel::text_rules_hash(const DataOptions& options) const {
+  std::string all;
+  const fs::path config =
+      options.model_config.empty() ? file().paths.front() : options.model_config;
+  for (const fs::path& path : {options.model_config, tokenizer_file(options),
+                               data::model_file_near(config, "generation_config.json"),
+                               data::model_file_near(config, "tokenizer_config.json"),
+                               data::model_file_near(config, "vocab.json")})
+    all += is_file(path) ? hash_name(hash_bytes(read_file(path).view)) : "-";
+  return hash_name(hash_bytes(all));
 }
 
 fs::path SourceModel::config_file() const {

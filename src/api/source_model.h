@@ -28,6 +28,8 @@ class SourceModel : public pipeline::FloatModel {
   void drive_if_generator(const DataOptions& options, bool has_own_task);
   /// The one that the options name, or that lies beside the model; empty if there is none.
   fs::path tokenizer_file(const DataOptions& options) const;
+  /// Of the files that decide which text its outputs stand for.
+  std::string text_rules_hash(const DataOptions& options) const;
   /// The config.json that belongs to the model; empty if there is none.
   fs::path config_file() const;
   /// The model's files, its folder's and, if there is data, the samples'.

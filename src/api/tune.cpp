@@ -127,7 +127,8 @@ TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
   std::optional<RunFolder> folder;
   if (context.executor.team().leads())
     folder.emplace(given,
-                   RunInputs{source.file(), source.folder(), data, target, *engines.deployed},
+                   RunInputs{source.file(), source.folder(), data, target, *engines.deployed,
+                             source.text_rules_hash(options.data)},
                    inputs, context);
 
   bool searching = false;

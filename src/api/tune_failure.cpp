@@ -11,7 +11,10 @@ std::string time_text(const eval::Latency& latency) {
 std::string unmet_limits(const tuning::Findings& findings, const tuning::Picked& best,
                          const tuning::Goal& goal) {
   const auto size_text = [&](size_t bytes) {
-    return text("{} ({:.2f}x)", byte_count(bytes),
+    // Rounded up, so that it will do as a limit.
+    size_t unit = 1;
+    while (bytes >= 1000 * unit) unit *= 10;
+    return text("{} ({:.2f}x)", byte_count((bytes + unit - 1) / unit * unit),
                 static_cast<double>(bytes) / static_cast<double>(goal.float_bytes));
   };
   const auto& [least_bytes, least_latency] = findings.extremes;

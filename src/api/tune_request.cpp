@@ -74,13 +74,15 @@ tuning::Goal goal_for(const TuneOptions& options, const SourceModel& source,
 tuning::Preparation preparation_for(const target::Target& target, const TargetOptions& options,
                                     const KeepFloat& keep, Calibration method,
                                     exec::Warnings& warnings) {
-  return {.target = target,
-          .needs_segments = !options.split.empty(),
-          .keep =
-              [&keep, &warnings](const graph::Graph& graph) {
-                return quant::nodes_to_keep(graph, keep, warnings);
-              },
-          .method = method};
+  return {
+      .target = target,
+      .needs_segments = !options.split.empty(),
+      .keep =
+          [&keep, &warnings](const graph::Graph& graph) {
+            return quant::nodes_to_keep(graph, keep, warnings);
+          },
+      .method = method,
+      .fusions = options.no_fusions ? std::optional(std::vector<graph::Fusions>()) : std::nullopt};
 }
 
 }  // namespace onnxtune::api

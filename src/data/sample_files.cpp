@@ -136,12 +136,12 @@ SampleFiles list_folder(const fs::path& folder) {
 SampleFiles read_list(const fs::path& list, exec::Warnings& warnings) {
   const std::string contents = read_text(list);
   SampleFiles files{.list = list};
+  std::vector<std::string> skipped;
   const auto take = [&](const TableRow& row) {
     // A JSON list of names reads as one of classes.
     const bool alone = row.name.empty() && reader_of_file(row.label);
     if (!alone && !reader_of_file(row.name)) {
-      if (!files.names.empty())
-        warnings.warn(text("{}: line {} names no sample, and is skipped", list.string(), row.line));
+      if (!files.names.empty()) skipped.push_back(std::to_string(row.line));
       return;
     }
     files.names.push_back(alone ? row.label : row.name);
@@ -155,6 +155,11 @@ SampleFiles read_list(const fs::path& list, exec::Warnings& warnings) {
         "{}: is not a list of image, audio or array files in UTF-8, nor a .npy or .npz file",
         list.string());
   }
+  if (skipped.size() == 1)
+    warnings.warn(text("{}: line {} names no sample, and is skipped", list.string(), skipped[0]));
+  if (skipped.size() > 1)
+    warnings.warn(
+        text("{}: lines {} name no sample, and are skipped", list.string(), join_some(skipped)));
   return files;
 }
 

@@ -50,7 +50,7 @@ std::vector<Tensors> with_mates(std::vector<Tensors> feeds, size_t first, const 
 }  // namespace
 
 bool Evaluator::batches_matter(const quant::Plan& plan) const {
-  if (!quant::has_arithmetic(plan, Arithmetic::kDynamicInteger)) return false;
+  if (std::ranges::none_of(plan, quant::mixes_rows)) return false;
   if (source_->driver()) {
     if (!std::exchange(sought_batching_, true))
       warnings_->warn(

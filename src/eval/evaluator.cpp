@@ -88,7 +88,9 @@ tasks::Task Evaluator::run_generator(const engine::Session& reference, data::Sam
                   .compute = compute,
                   .take = take,
                   .key = [&](size_t i) { return text("float tokens/{}", samples[i]); }});
-  tasks::Task task = tasks::language_task(!driver.has_encoder(), driver.decoder());
+  const bool has_text = data_->example(samples.at(0)).truth.contains(data::kTokenIdsField);
+  tasks::Task task = driver.has_encoder() ? tasks::language_task(false, driver.decoder())
+                                          : tasks::language_task(has_text, nullptr);
   check_labels(task, {.samples = samples.size(),
                       .reference = [&](size_t i) { return reference_->get(samples.at(i)); },
                       .example = [&](size_t i) { return data_->example(samples.at(i)); },

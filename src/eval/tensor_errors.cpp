@@ -35,7 +35,7 @@ std::map<std::string, Watch> watches_of(const quant::Network& network,
     if (network.layers[i].in_body) continue;
     watches[result_of(network, i)];
     const std::string& input = graph.nodes[network.layers[i].position].input(0);
-    if (!quant::is_dynamic(plan[i]) || graph.constant(input)) continue;
+    if (!quant::mixes_rows(plan[i]) || graph.constant(input)) continue;
     watches[input].dynamic = true;
     watches[input].smoothing = encodings.of(i, plan[i]).smoothing;
   }

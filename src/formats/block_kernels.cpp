@@ -5,7 +5,6 @@
 namespace onnxtune::formats {
 namespace {
 
-constexpr const char* kBlockDomain = "com.microsoft";
 /// MatMulNBits' `accuracy_level` for int8 arithmetic.
 constexpr int64_t kInt8Level = 4;
 
@@ -43,7 +42,7 @@ class PackedLayer {
                                       {"N", rows_},
                                       {"bits", int64_t{info_->bits}},
                                       {"block_size", width_}},
-                       .domain = kBlockDomain};
+                       .domain = graph::kRuntimeDomain};
     if (info_->computes_in_integers()) kernel.attributes["accuracy_level"] = kInt8Level;
     writer.copy(std::move(kernel));
     // The CUDA kernel refuses a bias of its own.
@@ -60,7 +59,7 @@ class PackedLayer {
                                 {"block_size", width_},
                                 {"gather_axis", int64_t{0}},
                                 {"quantize_axis", int64_t{2}}},
-                 .domain = kBlockDomain});
+                 .domain = graph::kRuntimeDomain});
     const std::string row =
         writer.constant(node.name + ".row", vector_tensor(Shape{blocks_ * width_}));
     const std::string shape =
@@ -87,7 +86,7 @@ void write_block_layers(Lowering& work) {
     for (const std::string& path : work.network.layers[i].paths) layer_at[path] = i;
   }
   if (layer_at.empty()) return;
-  work.model.opsets.emplace(kBlockDomain, 1);
+  work.model.opsets.emplace(graph::kRuntimeDomain, 1);
   std::map<size_t, PackedLayer> packed;
   edit_each_graph(work.model.graph, [&](graph::Graph& graph, const std::string& scope) {
     quant::Writer writer(graph, work.namer);

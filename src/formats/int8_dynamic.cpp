@@ -1,8 +1,8 @@
-#include "formats/integer_weights.h"
+#include "formats/dynamic_weights.h"
 #include "formats/lower.h"
 #include "formats/search_space.h"
 #include "quant/operators.h"
-#include "quant/smoothing.h"
+#include "quant/table_products.h"
 
 namespace onnxtune::formats {
 namespace {
@@ -36,7 +36,8 @@ class DynamicLowering {
     std::string codes = work_->codes.at(layer);
     if (node.attribute<int64_t>("transA", 0) != 0) input = writer_->step("Transpose", {input});
     if (node.attribute<int64_t>("transB", 0) != 0) codes = writer_->step("Transpose", {codes});
-    const std::vector<std::string>& quantized = quantized_input(smoothed(input, node, encoded));
+    const std::vector<std::string>& quantized =
+        quantized_input(smoothed_input(input, node, encoded, *writer_));
 
     const bool is_conv = node.is("Conv");
     const std::string sums = writer_->fresh(node.name + ".i");
@@ -67,7 +68,7 @@ class DynamicLowering {
   void write_attention(graph::Node node, size_t layer) {
     const EncodedLayer& encoded = work_->encodings.of(layer, Format::kInt8Dynamic);
     const std::vector<std::string>& quantized =
-        quantized_input(smoothed(node.input(0), node, encoded));
+        quantized_input(smoothed_input(node.input(0), node, encoded, *writer_));
     const std::string scales =
         writer_->constant(node.name + ".s", vector_tensor(encoded.weight.scales));
     node.op = "QAttention";
@@ -83,7 +84,7 @@ class DynamicLowering {
   /// ONNX has no integer LSTM, so this one is ONNX Runtime's own.
   void write_lstm(graph::Node node, size_t input_layer, size_t state_layer) {
     node.op = "DynamicQuantizeLSTM";
-    node.domain = "com.microsoft";
+    node.domain = graph::kRuntimeDomain;
     node.attributes.erase("layout");
     node.inputs.resize(8);
     work_->model.opsets.emplace(node.domain, 1);
@@ -103,13 +104,6 @@ class DynamicLowering {
   }
 
  private:
-  std::string smoothed(const std::string& input, const graph::Node& node,
-                       const EncodedLayer& encoded) {
-    if (encoded.smoothing.empty()) return input;
-    return writer_->step(
-        "Mul", {input, writer_->constant(node.name + ".smooth", vector_tensor(encoded.smoothing))});
-  }
-
   /// Codes, scale and zero point; found once, however many layers read the input.
   const std::vector<std::string>& quantized_input(const std::string& input) {
     std::vector<std::string>& parts = quantized_[input];
@@ -142,7 +136,7 @@ void lower_dynamic(Lowering& work) {
       const std::vector<size_t>& layers = layers_by_path[scope + node.name];
       if (node.is("LSTM") && layers.size() == 2) {
         lowering.write_lstm(std::move(node), layers[0], layers[1]);
-      } else if (is_fused_layer(node) && !layers.empty()) {
+      } else if (node.op == "Attention" && !layers.empty()) {
         lowering.write_attention(std::move(node), layers[0]);
       } else if (!node.is("LSTM") && !layers.empty()) {
         lowering.write_product(node, layers[0]);
@@ -155,8 +149,12 @@ void lower_dynamic(Lowering& work) {
 }
 
 /// Each layer quantizes its own input as it runs.
-struct Int8Dynamic : IntegerWeights {
-  Int8Dynamic() : IntegerWeights({"int8-dynamic", 8, Arithmetic::kDynamicInteger}) {}
+struct Int8Dynamic : DynamicWeights {
+  Int8Dynamic()
+      : DynamicWeights({.name = "int8-dynamic",
+                        .bits = 8,
+                        .arithmetic = Arithmetic::kDynamicInteger,
+                        .mixes_rows = true}) {}
 
   std::string obstacle(const quant::WeightUse& use, const quant::Layer& layer,
                        const quant::Network& network) const override {
@@ -164,6 +162,7 @@ struct Int8Dynamic : IntegerWeights {
     if (network.model.opset() < 11) return "int8-dynamic needs opset 11";
     if (node.is("LSTM") && use.is_recurrent() && node.attribute<int64_t>("layout", 0) == 0)
       return {};
+    if (quant::is_table_product(node)) return {};
     if (use.layout && node.op == "Attention") return attention_obstacle(node);
     if (!use.layout || quant::traits_of(node).kernel == quant::IntegerKernel::kNone ||
         layer.weight.rank() == 1) {
@@ -196,30 +195,9 @@ struct Int8Dynamic : IntegerWeights {
                : reason;
   }
 
-  EncodedLayer encode(const quant::Layer& layer, const quant::Network& network,
-                      const LayerStatistics& statistics) const override {
-    const graph::WeightLayout& layout = layer.layout;
-    const quant::WeightRange range{quant::weight_limit(network.target->weights.bits),
-                                   layer.integer_scales()};
-    EncodedLayer encoded;
-    if (statistics.hessian && layer.weight.rank() == 2 &&
-        layer.uses.front().node.attribute<int64_t>("transA", 0) == 0)
-      encoded.smoothing =
-          smoothing_factors(layer.weight, layout, *statistics.hessian, statistics.models[0]);
-    if (encoded.smoothing.empty())
-      return {round_per_channel(layer.weight, layout, statistics.models, range)};
-    const quant::ErrorModel model = smoothed_model(statistics.models[0], encoded.smoothing);
-    encoded.weight =
-        round_per_channel(quant::smoothed_weight(layer.weight, layout, encoded.smoothing), layout,
-                          std::span(&model, 1), range);
-    return encoded;
-  }
-
-  /// The float weight is only kept where a node that is not rewritten reads it.
-  std::string lower_weight(const quant::Layer& layer, const quant::Network& /*network*/,
+  std::string lower_weight(const quant::Layer& layer, const quant::Network& network,
                            const EncodedLayer& encoded, DecoderWriter& writer) const override {
-    std::string codes = writer.codes(layer, encoded.weight.codes);
-    writer.scale(layer, encoded.weight.scales, writer.cast(codes, DataType::kFloat));
+    std::string codes = DynamicWeights::lower_weight(layer, network, encoded, writer);
     if (!has_unsigned_dynamic_codes(layer)) return codes;
     return writer.constant(layer.weight_name + ".u", unsigned_codes(encoded.weight.codes, 8));
   }

@@ -29,8 +29,10 @@ struct IntegerWeights : Scheme {
                            SearchAim aim) const override {
     if (layer.learnt.defined() && std::ranges::contains(choices, Format::kW8))
       return "w8 gives the same file";
-    return !aim.speed && std::ranges::contains(choices, Format::kW8)
-               ? "for size alone, w8 is better"
+    if (aim.speed) return {};
+    if (std::ranges::contains(choices, Format::kW8)) return "for size alone, w8 is better";
+    return !aim.named_formats && std::ranges::contains(choices, Format::kInt8Block)
+               ? "for size alone, int8-block is better"
                : "";
   }
 

@@ -8,10 +8,21 @@ namespace {
 constexpr std::string_view kFormatName = "onnxtune-plan";
 constexpr int kFormatVersion = 1;
 
+graph::Fusions parse_fusions(const Json& names) {
+  const graph::Fusions known = graph::all_fusions();
+  const auto is_known = [&](const Json& name) {
+    return name.is_string() && std::ranges::contains(known, name.get<std::string>());
+  };
+  if (!names.is_array() || !std::ranges::all_of(names, is_known))
+    throw input_error("'fusions' must hold a list for each graph, of {}", join(known));
+  return names;
+}
+
 }  // namespace
 
-std::string write_plan(const quant::Network& network, const quant::Plan& plan,
+std::string write_plan(const Prepared& model, const quant::Plan& plan,
                        const std::string& model_hash) {
+  const quant::Network& network = model.network;
   Json file = new_document(kFormatName, kFormatVersion);
   file["model_hash"] = model_hash;
   file["target"] = network.target->name;
@@ -19,6 +30,8 @@ std::string write_plan(const quant::Network& network, const quant::Plan& plan,
   for (size_t i = 0; i < plan.size(); ++i)
     file["layers"][network.layers[i].id] = to_string(plan[i]);
   file["float_nodes"] = network.kept;
+  if (const FusedFiles& fused = model.fused_for(plan); !fused.files.empty())
+    file["fusions"] = fused.fusions;
   return to_text(file);
 }
 
@@ -44,6 +57,10 @@ PlanFile parse_plan(const std::string& contents) {
       if (!name.is_string()) throw input_error("'float_nodes' must list names");
       plan.float_nodes.insert(name.get<std::string>());
     }
+  }
+  if (file.contains("fusions")) {
+    for (const Json& names : field("fusions", Json::value_t::array))
+      plan.fusions.push_back(parse_fusions(names));
   }
   return plan;
 }

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "formats/search_space.h"
+#include "formats/prepared.h"
 
 namespace onnxtune::formats {
 
@@ -15,9 +15,10 @@ struct PlanFile {
   std::map<std::string, Format> layers;  ///< A layer that is not listed stays in fp32.
   std::set<std::string> float_nodes;
   std::string target = target::kDefaultTarget;  ///< Its name.
+  std::vector<graph::Fusions> fusions;          ///< By graph.
 };
 
-std::string write_plan(const quant::Network& network, const quant::Plan& plan,
+std::string write_plan(const Prepared& model, const quant::Plan& plan,
                        const std::string& model_hash);
 
 /// Throws InputError, without the file's name.

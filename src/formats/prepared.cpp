@@ -32,21 +32,51 @@ GraphFile follow(quant::Network file, const quant::Network& whole, SearchSpace& 
   return {std::move(file), std::move(leaders)};
 }
 
-std::vector<graph::Model> Prepared::build_files(const quant::Plan& plan) const {
-  if (files.empty()) return {build(plan)};
-  std::vector<graph::Model> models;
-  for (const auto& [file, leaders] : files) {
-    quant::Plan own = file.float_plan();
-    Encodings shared;
-    shared.layers.resize(own.size());
-    for (size_t i = 0; i < own.size(); ++i) {
-      const std::optional<size_t> leader = leaders[i];
-      if (!leader) continue;
-      own[i] = plan[*leader];
-      shared.layers[i][own[i]] = encodings.layers[*leader][own[i]];
-    }
-    models.push_back(lower(file, shared, own));
+GraphFile with_model(const GraphFile& file, graph::Model model) {
+  GraphFile other{quant::find_layers(std::move(model), file.network.kept, file.network.target)};
+  other.network.stored = file.network.stored;
+  const auto weight_of = [](const quant::Layer& one) { return one.scope + one.weight_name; };
+  const std::vector<quant::Layer>& layers = file.network.layers;
+  for (const quant::Layer& layer : other.network.layers) {
+    const auto same = std::ranges::find(layers, weight_of(layer), weight_of);
+    other.leaders.push_back(same == layers.end() ? std::nullopt
+                                                 : file.leaders[same - layers.begin()]);
   }
+  return other;
+}
+
+std::vector<GraphFile> Prepared::plain_files() const {
+  if (!files.empty()) return files;
+  return {{network, {std::from_range, std::views::iota(size_t{0}, network.layers.size())}}};
+}
+
+const FusedFiles& Prepared::fused_for(const quant::Plan& plan) const {
+  static const FusedFiles none;
+  if (quant::has_arithmetic(plan, Arithmetic::kStaticInteger) ||
+      quant::has_arithmetic(plan, Arithmetic::kHalf))
+    return none;
+  if (std::ranges::any_of(plan, quant::is_dynamic)) return fused_dynamic;
+  return std::ranges::any_of(plan, quant::is_block) ? fused_blocks : none;
+}
+
+graph::Model Prepared::build(const GraphFile& file, const quant::Plan& plan) const {
+  quant::Plan own = file.network.float_plan();
+  Encodings shared;
+  shared.layers.resize(own.size());
+  for (size_t i = 0; i < own.size(); ++i) {
+    const std::optional<size_t> leader = file.leaders[i];
+    if (!leader) continue;
+    own[i] = plan[*leader];
+    shared.layers[i][own[i]] = encodings.layers[*leader][own[i]];
+  }
+  return lower(file.network, shared, own);
+}
+
+std::vector<graph::Model> Prepared::build_files(const quant::Plan& plan) const {
+  const std::vector<GraphFile>& fused = fused_for(plan).files;
+  std::vector<graph::Model> models;
+  for (const GraphFile& file : fused.empty() ? files : fused) models.push_back(build(file, plan));
+  if (models.empty()) models.push_back(build(plan));
   return models;
 }
 

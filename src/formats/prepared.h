@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/lower.h"
+#include "graph/rewrite/fuse.h"
 
 namespace onnxtune::formats {
 
@@ -14,13 +15,30 @@ struct GraphFile {
 /// Forbids in `space` the formats that the file's layers cannot take.
 GraphFile follow(quant::Network file, const quant::Network& whole, SearchSpace& space);
 
+/// A model's graphs with fusions, which compute the same.
+struct FusedFiles {
+  std::vector<GraphFile> files;         ///< Empty if there are no fusions.
+  std::vector<graph::Fusions> fusions;  ///< By file.
+};
+
+/// Another form of a file, with the same weights.
+GraphFile with_model(const GraphFile& file, graph::Model model);
+
 /// A model of which any plan in its search space can be built at once.
 struct Prepared {
   quant::Network network;
   SearchSpace space;
   Encodings encodings;
   std::vector<GraphFile> files;  ///< Empty if the network is the model's only graph.
+  /// For plans in block formats. No timing chose these, so `smallest` is the same in every run.
+  FusedFiles fused_blocks;
+  FusedFiles fused_dynamic;  ///< For plans with dynamic ranges, which are made for speed.
 
+  /// `files`, or the network as its own file.
+  std::vector<GraphFile> plain_files() const;
+  const FusedFiles& fused_for(const quant::Plan& plan) const;
+  graph::Model build(const GraphFile& file, const quant::Plan& plan) const;
+  /// The network, in which every value keeps its name.
   graph::Model build(const quant::Plan& plan) const { return lower(network, encodings, plan); }
   /// What is deployed: a model for each file.
   std::vector<graph::Model> build_files(const quant::Plan& plan) const;

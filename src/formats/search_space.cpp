@@ -77,7 +77,7 @@ quant::Plan SearchSpace::widest_static_plan() const {
 
 void SearchSpace::assign(quant::Plan& plan, size_t layer, Format format) const {
   plan[layer] = format;
-  if (quant::is_dynamic(format)) plan[partner(layer)] = format;
+  if (quant::mixes_rows(format)) plan[partner(layer)] = format;
 }
 
 quant::Plan SearchSpace::single_plan(size_t layer, Format format) const {

@@ -21,6 +21,9 @@ struct OpaqueAttribute {
 using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
                                std::vector<float>, Tensor, OpaqueAttribute>;
 
+/// Of ONNX Runtime's own operators.
+constexpr const char* kRuntimeDomain = "com.microsoft";
+
 struct Body;
 
 /// An empty input or output name means that the optional value is absent.

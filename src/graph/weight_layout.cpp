@@ -35,7 +35,7 @@ WeightLayout matrix_product(const Dims& dims) {
 }  // namespace
 
 bool is_fused_layer(const Node& node) {
-  return node.domain == "com.microsoft" &&
+  return node.domain == kRuntimeDomain &&
          node.named({"Attention", "FusedConv", "FusedGemm", "FusedMatMul", "GemmFastGelu"});
 }
 

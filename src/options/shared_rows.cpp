@@ -125,6 +125,8 @@ void add_conversion(Rows& rows, TargetOptions& target, KeepFloat& keep, Interfac
   rows.add("keep-float-op", list_field(keep.operators), "TYPE",
            "Leave the nodes of these operators alone");
   add_interface(rows, interface);
+  rows.add_switch("no-fusions", target.no_fusions,
+                  "Keep attention in standard operators, not ONNX Runtime's own", kBuild);
   rows.add_switch("external-data", external_data, "Put the weights in NAME.onnx.data", kBuild);
 }
 

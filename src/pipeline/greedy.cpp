@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "data/model_config.h"
+#include "pipeline/whisper_languages.h"
 
 namespace onnxtune::pipeline {
 namespace {
@@ -16,15 +17,33 @@ std::vector<int64_t> token_ids(const Json& field) {
   return ids;
 }
 
-std::vector<std::vector<int64_t>> prompt_of(Json& rules) {
-  std::vector<std::vector<int64_t>> prompt;
-  if (Json& languages = rules["lang_to_id"]; languages.is_object()) {
-    const std::string asked = rules["language"].is_string() ? rules["language"] : "";
-    const std::string token = asked.starts_with("<|") ? asked : text("<|{}|>", asked);
-    prompt.push_back(token_ids(languages.contains(token) ? languages[token] : languages));
+/// The one of `choices` that older configs force at some place; or else `otherwise`.
+std::vector<int64_t> forced_among(const Json& choices, Json& rules, const Json& otherwise) {
+  for (const Json& pair : rules["forced_decoder_ids"]) {
+    if (pair.is_array() && pair.size() == 2 && std::ranges::contains(choices, pair[1]))
+      return token_ids(pair[1]);
   }
-  if (Json& tasks = rules["task_to_id"]; tasks.is_object())
-    prompt.push_back(token_ids(tasks[rules["task"] == "translate" ? "translate" : "transcribe"]));
+  return token_ids(otherwise);
+}
+
+std::vector<std::vector<int64_t>> prompt_of(Json& rules) {
+  const auto chosen = [&](const char* key, const Json& choices, const std::string& name) {
+    if (choices.contains(name)) return token_ids(choices[name]);
+    throw input_error("its generation config has the {} {}, which the model does not know", key,
+                      rules[key].dump());
+  };
+  std::vector<std::vector<int64_t>> prompt;
+  if (const Json languages = rules["lang_to_id"]; languages.is_object()) {
+    prompt.push_back(
+        rules["language"].is_string()
+            ? chosen("language", languages, language_token(rules["language"].get<std::string>()))
+            : forced_among(languages, rules, languages));
+  }
+  if (Json tasks = rules["task_to_id"]; tasks.is_object()) {
+    const Json usual = tasks["transcribe"];
+    prompt.push_back(rules["task"].is_string() ? chosen("task", tasks, rules["task"])
+                                               : forced_among(tasks, rules, usual));
+  }
   prompt.push_back(token_ids(rules["no_timestamps_token_id"]));
   prompt.push_back(token_ids(rules["forced_bos_token_id"]));
   std::erase(prompt, std::vector<int64_t>());
@@ -46,6 +65,8 @@ Greedy::Greedy(const fs::path& config) {
   // transformers writes its default of 20 into many configs, and nobody generates with that.
   for (const int64_t length : token_ids(rules["max_length"]))
     most_tokens_ = std::clamp<size_t>(length, most_tokens_, 1024);
+  for (const int64_t count : token_ids(rules["max_new_tokens"]))
+    most_tokens_ = std::min<size_t>(1 + prompt_.size() + std::max<size_t>(count, 1), 1024);
   for (const char* key : {"max_target_positions", "max_position_embeddings"}) {
     for (const int64_t length : token_ids(rules[key]))
       most_tokens_ = std::min<size_t>(length, most_tokens_);

@@ -188,6 +188,21 @@ bool Network::stays_float(size_t node) const {
 
 bool Network::has_branches() const { return std::ranges::any_of(layers, &Layer::in_body); }
 
+std::vector<bool> Network::decoding_layers() const {
+  const graph::Graph& graph = model.graph;
+  std::vector<bool> decodes(graph.nodes.size());
+  for (const size_t reader : wiring.readers(graph.inputs.back().name)) decodes[reader] = true;
+  for (size_t node = 0; node < decodes.size(); ++node) {
+    if (!decodes[node]) continue;
+    for (const std::string& output : graph.nodes[node].outputs) {
+      for (const size_t reader : wiring.readers(output)) decodes[reader] = true;
+    }
+  }
+  std::vector<bool> by_layer;
+  for (const Layer& layer : layers) by_layer.push_back(decodes[layer.readers.back()]);
+  return by_layer;
+}
+
 const Tensor* plain_bias(const graph::Node& node, const graph::Graph& graph, size_t channels) {
   const Tensor* bias = graph.constant(node.input(2));
   const bool plain = traits_of(node).takes_bias && bias && bias->type() == DataType::kFloat &&

@@ -84,6 +84,7 @@ inline bool is_block(Format format) { return info_of(format).is_block(); }
 inline bool is_dynamic(Format format) {
   return info_of(format).arithmetic == Arithmetic::kDynamicInteger;
 }
+inline bool mixes_rows(Format format) { return info_of(format).mixes_rows; }
 
 struct Device;
 
@@ -104,6 +105,8 @@ struct Network {
   bool stays_float(size_t node) const;
   /// Whether every node on the device computes in integers, and a layer in float is off it.
   bool fills_segments() const { return device && target->is_integer_only(); }
+  /// By layer: whether it depends on the last input. With an encoder, those run for each new token.
+  std::vector<bool> decoding_layers() const;
   /// Whether a layer lies in a branch or a loop, which few samples may reach.
   bool has_branches() const;
   Plan float_plan() const {

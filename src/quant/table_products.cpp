@@ -1,9 +1,9 @@
 #include "quant/table_products.h"
 
+#include "base/files.h"
+
 namespace onnxtune::quant {
 namespace {
-
-constexpr const char* kRuntimeDomain = "com.microsoft";
 
 /// The float matrices of the main graph whose rows are looked up.
 std::set<std::string> tables_of(const graph::Graph& top) {
@@ -19,7 +19,35 @@ std::set<std::string> tables_of(const graph::Graph& top) {
   return tables;
 }
 
+/// onnxruntime-genai stores the output layer's weight, and looks tokens up in its Transpose.
+void store_transposed_tables(graph::Graph& graph) {
+  const graph::Wiring wiring(graph);
+  const Shape swap{1, 0};
+  const std::vector<graph::Node> nodes = graph.nodes;
+  std::erase_if(graph.nodes, [&](const graph::Node& node) {
+    const Tensor* weight = node.is("Transpose") ? graph.constant(node.input(0)) : nullptr;
+    if (!weight || weight->type() != DataType::kFloat || weight->rank() != 2 ||
+        node.attribute("perm", swap) != swap)
+      return false;
+    const std::optional<size_t> reader = wiring.only_reader(node.outputs.at(0));
+    if (!reader || !nodes[*reader].is("Gather") ||
+        nodes[*reader].attribute<int64_t>("axis", 0) != 0)
+      return false;
+    graph.constants[node.outputs[0]] = paged_out(transposed_matrix(*weight));
+    return true;
+  });
+}
+
 }  // namespace
+
+Tensor transposed_matrix(const Tensor& matrix) {
+  const std::span<const float> values = matrix.values<float>();
+  const size_t rows = matrix.dim(0);
+  const size_t columns = matrix.dim(1);
+  std::vector<float> result(values.size());
+  for (size_t i = 0; i < values.size(); ++i) result[i % columns * rows + i / columns] = values[i];
+  return {Shape{matrix.shape()[1], matrix.shape()[0]}, std::move(result)};
+}
 
 bool is_transposed(const Tensor& first, const Tensor& second) {
   if (first.rank() != 2 || second.shape() != Shape{first.shape()[1], first.shape()[0]})
@@ -37,11 +65,13 @@ bool is_transposed(const Tensor& first, const Tensor& second) {
 }
 
 bool is_table_product(const graph::Node& node) {
-  return node.domain == kRuntimeDomain && node.op == "FusedMatMul" && node.attributes.size() == 1 &&
-         node.attribute<int64_t>("transB", 0) == 1 && node.doc == "table";
+  return node.domain == graph::kRuntimeDomain && node.op == "FusedMatMul" &&
+         node.attributes.size() == 1 && node.attribute<int64_t>("transB", 0) == 1 &&
+         node.doc == "table";
 }
 
 void join_table_products(graph::Model& model) {
+  store_transposed_tables(model.graph);
   const std::set<std::string> tables = tables_of(model.graph);
   graph::Renames copies;
   for (const auto& [name, constant] : model.graph.constants) {
@@ -61,10 +91,10 @@ void join_table_products(graph::Model& model) {
       if (!node.is("MatMul") || !transposed.contains(node.input(1))) continue;
       node.inputs[1] = transposed.at(node.input(1));
       node.op = "FusedMatMul";
-      node.domain = kRuntimeDomain;
+      node.domain = graph::kRuntimeDomain;
       node.attributes["transB"] = int64_t{1};
       node.doc = "table";
-      model.opsets.emplace(kRuntimeDomain, 1);
+      model.opsets.emplace(graph::kRuntimeDomain, 1);
     }
   });
   prune(model.graph);

@@ -8,6 +8,7 @@
 
 namespace onnxtune::quant {
 
+Tensor transposed_matrix(const Tensor& matrix);
 /// Rewrites such products, at any depth, whether they read a Transpose or a transposed copy.
 void join_table_products(graph::Model& model);
 

@@ -80,15 +80,6 @@ const graph::Node* transpose_for_products(const Layer& layer, const Network& net
   return multiplied && !network.wiring.is_output(value) ? &use.node : nullptr;
 }
 
-Tensor transposed_matrix(const Tensor& matrix) {
-  const std::span<const float> values = matrix.values<float>();
-  const size_t rows = matrix.dim(0);
-  const size_t columns = matrix.dim(1);
-  std::vector<float> result(values.size());
-  for (size_t i = 0; i < values.size(); ++i) result[i % columns * rows + i / columns] = values[i];
-  return {Shape{matrix.shape()[1], matrix.shape()[0]}, std::move(result)};
-}
-
 /// Stores such tables as the products take them, since only then can those use integer kernels.
 /// Returns the new name of each.
 graph::Renames turn_tables(graph::Graph& graph, const Network& network, const Tying& tying,

@@ -22,7 +22,8 @@ std::vector<TextRow> metric_rows(const EvalResult& result) {
     for (const bool drop : {false, true}) {
       TextRow row{drop ? info.label : own_label(info)};
       for (const results::EvaluatedModel& model : result.results)
-        row.push_back(figure_cell(drop ? model.drops : model.metrics, info.drop_in,
+        row.push_back(figure_cell(drop ? model.drops : model.metrics,
+                                  drop && info.drop_in.empty() ? info.name : info.drop_in,
                                   drop ? info.unit : info.own_unit));
       if (!std::ranges::all_of(row.begin() + 1, row.end(), &std::string::empty))
         rows.push_back(row);

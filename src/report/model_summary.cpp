@@ -191,7 +191,10 @@ std::string inference_summary(const RunResult& result, bool with_signature) {
   if (result.samples.empty()) return summary;
   summary += printed_samples(result.samples);
   const results::RunSample& first = result.samples.front();
-  if (!with_signature && (first.outputs.empty() || !first.outputs.front().values))
+  for (const results::RunSample& sample : result.samples) {
+    if (sample.text) summary += text("{}: {}\n", one_line(sample.name), one_line(*sample.text));
+  }
+  if (!with_signature && !first.text && (first.outputs.empty() || !first.outputs.front().values))
     summary += outputs_text(first, result.samples.size());
   if (result.timing) summary += timing_text(*result.timing);
   if (result.verification)

@@ -41,27 +41,35 @@ std::string method_notes(const results::Fidelity& fidelity, std::string_view spl
       fidelity.confidence * 100, machine.engine, counted(machine.threads, "thread"));
 }
 
+/// Empty for a model of standard operators.
+std::string runtime_note(const results::QuantizedModel& model, std::string_view name) {
+  std::vector<std::string> causes;
+  if (any_format(model, {Arithmetic::kBlockInteger, Arithmetic::kBlockFloat}))
+    causes.emplace_back("block formats, which stay packed in memory");
+  if (model.fusions) causes.push_back(text("fusions ({})", join(*model.fusions)));
+  if (causes.empty()) return {};
+  return text("{} needs ONNX Runtime 1.23 or later for its {}.\n", name,
+              causes.size() == 1 ? causes[0] : causes[1] + " and " + causes[0]);
+}
+
 std::string verdict_notes(const TuneResult& run) {
   std::string lines;
   std::set<results::Verdict> verdicts;
   bool weight_only = false;
-  bool has_blocks = false;
   for (const auto& [name, pick] : shipped_picks(run)) {
     verdicts.insert(pick.verdict);
-    if (any_format(pick, {Arithmetic::kBlockInteger, Arithmetic::kBlockFloat})) {
-      has_blocks = true;
-    } else if (pick.point == 0U && name == to_string(Pick::kBest)) {
+    lines += runtime_note(pick, name);
+    if (pick.point == 0U && name == to_string(Pick::kBest)) {
       lines += "The float model is within the limits, so best computes in float.\n";
     } else if (pick.point == 0U) {
       lines += text(
           "{} faster than float here, so {} computes in float.\n",
           run.stopped ? "No plan so far is within budget and" : "Nothing within budget is", name);
-    } else if (!any_format(pick, {Arithmetic::kStaticInteger, Arithmetic::kDynamicInteger})) {
+    } else if (!any_format(pick, {Arithmetic::kStaticInteger, Arithmetic::kDynamicInteger,
+                                  Arithmetic::kBlockInteger, Arithmetic::kBlockFloat})) {
       weight_only = true;
     }
   }
-  if (has_blocks)
-    lines += "Block formats stay packed in memory, and need ONNX Runtime 1.23 or later.\n";
   if (verdicts.contains(results::Verdict::kMeasured))
     lines += "measured: its accuracy had no limit, so judge that by the figures above.\n";
   if (weight_only)
@@ -150,7 +158,7 @@ std::string quantize_summary(const QuantizeResult& result) {
   return text("{}\n\n{}{}\n{}{}{}Wrote {}\n", one_line(model_name(result.model)),
               format_table(comparison_rows(result)), device ? placement_text(*device) : "",
               device ? share_text(result.target, *device) + "\n" : "", target_notes(result.target),
-              accuracy_notes(result),
+              runtime_note(result.output, "The result") + accuracy_notes(result),
               one_line((folder.empty() ? result.output.path : folder / "").string()));
 }
 

@@ -160,7 +160,9 @@ class PerplexityRise : public OfTokens<Metric> {
   bool applies(const Task& task) const override { return task.continues_text; }
   const Metric& for_limit(const Task& task, const std::string& model) const override {
     if (applies(task)) return *this;
-    throw input_error("{}: @max-drop perplexity is for a causal language model, on text", model);
+    throw input_error(
+        "{}: @max-drop perplexity is for `tune` of a causal language model, on running text",
+        model);
   }
 
   double reduce(StatsList stats) const override { return resampled(stats, rise, 0).estimate(); }

@@ -18,12 +18,19 @@ Format stepwise_format(const formats::SearchSpace& space, std::vector<Format> al
   return usable == allowed.end() ? allowed.front() : *usable;
 }
 
-void prefer_blocks(const quant::Network& network, formats::SearchSpace& space, size_t layer) {
-  if (network.generates)
+/// `by_token` says whether the layer is timed on one token at a time.
+void prefer_blocks(const quant::Network& network, formats::SearchSpace& space, size_t layer,
+                   bool by_token) {
+  if (network.generates) {
+    space.forbid_if(layer, &FormatInfo::mixes_rows,
+                    text("it mixes the rows of a batch; @formats can ask for it"));
     space.forbid_if(
         layer,
-        [](const FormatInfo& info) { return info.arithmetic == Arithmetic::kDynamicInteger; },
-        text("block formats are as fast, and do not mix a batch's rows; @formats can ask for it"));
+        [&](const FormatInfo& info) {
+          return by_token && info.arithmetic == Arithmetic::kDynamicInteger;
+        },
+        text("on one token, block formats are as fast; @formats can ask for it"));
+  }
   if (std::ranges::none_of(space.choices(layer), quant::is_block)) return;
   space.forbid_if(
       layer, [](const FormatInfo& info) { return info.arithmetic >= Arithmetic::kHalf; },
@@ -33,7 +40,8 @@ void prefer_blocks(const quant::Network& network, formats::SearchSpace& space, s
 }  // namespace
 
 void restrict_formats(const quant::Network& network, formats::SearchSpace& space, const Goal& goal,
-                      const std::string& model, bool stays_packed) {
+                      const std::string& model, bool stays_packed,
+                      const std::vector<bool>& by_token) {
   const bool heavy = is_heavy(network.model);
   const bool stepwise = goal.strategy == Strategy::kStepwise;
   const std::vector<Format> allowed =
@@ -41,7 +49,7 @@ void restrict_formats(const quant::Network& network, formats::SearchSpace& space
   for (size_t i = 0; i < space.size(); ++i) {
     if (!allowed.empty()) space.allow_only(i, allowed, goal.left_out());
     if (stepwise) continue;
-    if (allowed.empty() && stays_packed) prefer_blocks(network, space, i);
+    if (allowed.empty() && stays_packed) prefer_blocks(network, space, i, by_token[i]);
     const std::vector<Format> choices = space.choices(i);
     for (const Format format : choices)
       space.forbid(i, format,

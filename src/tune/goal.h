@@ -39,8 +39,9 @@ struct Goal {
 };
 
 /// Forbids the formats that the goal has no use for. Throws InputError, naming `model`, if that
-/// leaves none.
+/// leaves none. `by_token` says of each layer whether only its time on single tokens counts.
 void restrict_formats(const quant::Network& network, formats::SearchSpace& space, const Goal& goal,
-                      const std::string& model, bool stays_packed);
+                      const std::string& model, bool stays_packed,
+                      const std::vector<bool>& by_token);
 
 }  // namespace onnxtune::tuning

@@ -22,17 +22,7 @@ std::optional<Proposal> first_that_fits(const formats::Prepared& model, const Fr
 std::optional<Proposal> fitted(const formats::Prepared& model, const Sensitivity& sensitivity,
                                const Proposal& fast, const Goal& goal) {
   if (!goal.max_bytes) return fast;
-  std::vector<std::vector<Choice>> choices;
-  for (size_t i = 0; i < fast.plan.size(); ++i) {
-    const auto is_timed = [&](const Choice& way) {
-      return changes_time(model.network.layers[i], way.format);
-    };
-    choices.push_back({{.format = fast.plan[i]}});
-    if (is_timed(choices.back().front())) continue;
-    choices.back() = storage_choices(model, sensitivity, i);
-    std::erase_if(choices.back(), is_timed);
-  }
-  const Front stored = solve_knapsack(choices);
+  const Front stored = storage_front(model, sensitivity, fast.plan);
   if (!goal.fits(model.bytes(stored.back().plan))) return std::nullopt;
   return first_that_fits(model, stored, goal).transform([&](const Proposal& fit) {
     return Proposal{fit.plan, fast.cost, sensitivity.predict(model.network, fit.plan)};
@@ -61,15 +51,15 @@ Extremes explore_limits(
   };
   const eval::Latency of_small = time(small->plan);
   double limit = goal.latency_limit(of_small.float_seconds);
+  // One plan that is well within the limit is enough; one that is near it needs a reserve.
   int wanted = 2;
-  const auto keeps_limit = [&](const quant::Plan& plan, const eval::Latency& latency) {
-    if (latency.ratio > limit) return false;
+  const auto consider = [&](const quant::Plan& plan, const eval::Latency& latency) {
+    if (latency.ratio > limit) return;
     measure(plan, latency);
     wanted -= latency.ratio < kReserveLead * kReserveLead * limit ? 2 : 1;
     limit = kReserveLead * latency.ratio;
-    return true;
   };
-  keeps_limit(small->plan, of_small);
+  consider(small->plan, of_small);
 
   std::vector<Proposal> all(std::from_range, std::views::join(fronts.predicted));
   const Front by_speed = make_front(std::move(all));
@@ -83,7 +73,7 @@ Extremes explore_limits(
     ++tries;
     const eval::Latency latency = time(fit->plan);
     correction = latency.ratio / fast.cost;
-    keeps_limit(fit->plan, latency);
+    consider(fit->plan, latency);
   }
   return extremes;
 }

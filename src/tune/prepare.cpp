@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "eval/same_results.h"
 #include "formats/analyse.h"
 #include "formats/cached_encode.h"
 #include "formats/defaults.h"
@@ -12,24 +13,14 @@
 #include "quant/regions.h"
 #include "quant/segments.h"
 #include "quant/table_products.h"
-#include "tasks/signals.h"
+#include "stats/power.h"
+#include "tune/fusions.h"
 #include "tune/reach.h"
 
 namespace onnxtune::tuning {
 namespace {
 
 constexpr size_t kCheckedSamples = 4;
-/// Reordered float arithmetic stays well above this.
-constexpr double kSameDb = 60;
-
-std::vector<Tensors> results_of(const engine::Session& session, const std::vector<Tensors>& feeds) {
-  std::vector<Tensors> results;
-  for (const Tensors& feed : feeds) {
-    Tensors& kept = results.emplace_back();
-    for (const Tensor& output : session.run(feed)) kept.push_back(output.detached());
-  }
-  return results;
-}
 
 /// Only one segment is in memory at a time.
 Tensors run_by_segment(const graph::Model& model, const Tensors& feed,
@@ -42,18 +33,6 @@ Tensors run_by_segment(const graph::Model& model, const Tensors& feed,
   return {values.at(model.graph.outputs.front().name)};
 }
 
-double worst_db(const std::vector<Tensors>& expected, const std::vector<Tensors>& actual) {
-  double worst = 0;
-  for (size_t output = 0; output < expected.front().size(); ++output) {
-    if (!is_floating(expected.front()[output].type())) continue;
-    stats::Power power;
-    for (size_t i = 0; i < expected.size(); ++i)
-      power += tasks::compare_signal({}, expected[i].at(output), actual[i].at(output)).power;
-    worst = std::max(worst, power.ratio());
-  }
-  return stats::to_db(worst);
-}
-
 /// The normalised model, if it gives the user's results on a few samples, or without data on
 /// made-up ones. If not, the model as it is, with a warning.
 graph::Model checked_normal_form(const pipeline::FloatModel& source, const data::Dataset* data,
@@ -64,13 +43,16 @@ graph::Model checked_normal_form(const pipeline::FloatModel& source, const data:
        ++i) {
     feeds.push_back(data->feed(data->splits().calibration[i]));
   }
+  // Made-up lengths and masks need not fit a made-up cache.
+  const bool has_cache = std::ranges::contains(source.inputs(), pipeline::DecoderInput::kPast,
+                                               pipeline::decoder_input);
   if (feeds.empty() || (source.driver() && !data)) return source.normalized();
 
   auto original = source.load(engine, 1);
-  const std::vector<Tensors> expected = results_of(*original, feeds);
-  const double repeated = worst_db(expected, results_of(*original, feeds));
+  const std::vector<Tensors> expected = eval::results_of(*original, feeds);
+  const double repeated = eval::worst_db(expected, eval::results_of(*original, feeds));
   original.reset();
-  if (repeated < stats::kExactDb) {
+  if (repeated < stats::kExactDb && (data || !has_cache)) {
     warnings.warn(
         text("{} is not deterministic: it matches itself to {:.0f} dB", source.name(), repeated));
   }
@@ -78,11 +60,11 @@ graph::Model checked_normal_form(const pipeline::FloatModel& source, const data:
   try {
     graph::Model model = source.normalized();
     const graph::Model judged = source.judged_part(without_bfloat16(model).value_or(model));
-    const double kept =
-        worst_db(expected, source.driver()
-                               ? std::vector<Tensors>{run_by_segment(judged, feeds.front(), engine)}
-                               : results_of(*engine.load(judged, 1), feeds));
-    if (kept >= std::min(kSameDb, repeated - 6)) return model;
+    const double kept = eval::worst_db(
+        expected, source.driver()
+                      ? std::vector<Tensors>{run_by_segment(judged, feeds.front(), engine)}
+                      : eval::results_of(*engine.load(judged, 1), feeds));
+    if (kept >= std::min(eval::kSameDb, repeated - 6)) return model;
     problem = text("its results changed ({:.0f} dB)", kept);
   } catch (const Error& error) {
     problem = error.what();
@@ -192,6 +174,11 @@ std::vector<formats::GraphFile> prepare_generator(const pipeline::FloatModel& so
     space.forbid_if(
         i, [](const FormatInfo& info) { return info.arithmetic == Arithmetic::kStaticInteger; },
         "no fixed range suits the tokens of a language model");
+    // Such as the tables of rotary embeddings.
+    if (network.layers[i].unknown_use)
+      space.forbid_if(
+          i, [](const FormatInfo& info) { return info.bits < 16; },
+          "it may matter more on texts that are longer than the samples");
     if (source.has_graph_files())
       space.forbid_if(
           i, [](const FormatInfo& info) { return info.arithmetic == Arithmetic::kHalf; },
@@ -258,6 +245,7 @@ formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation&
   formats::Prepared prepared{std::move(network), std::move(space), std::move(encodings),
                              std::move(files)};
   if (request.checks_kernels) forbid_unfused(prepared, *engines.deployed);
+  choose_fusions(prepared, source, request, *engines.deployed, executor, warnings);
   return prepared;
 }
 

@@ -33,6 +33,9 @@ struct Preparation {
   bool all_ranges = false;        ///< Measure activations' ranges even if no format needs them.
   bool interface_ranges = false;  ///< Also those of the float inputs and outputs.
   bool checks_kernels = true;     ///< Forbid integers where the engine would compute in float.
+  /// Those of each graph; or else they are chosen, by timings with that many threads.
+  std::optional<std::vector<graph::Fusions>> fusions;
+  int threads = 1;
 };
 
 /// Whether block formats are the ones that suit a model: it generates text, or the memory to load

@@ -1,5 +1,6 @@
 #include "tune/sensitivity.h"
 
+#include <cmath>
 #include <ranges>
 
 #include "base/indices.h"
@@ -144,6 +145,19 @@ std::vector<formats::ByFormat<double>> probe_weights(const formats::Prepared& mo
   return errors;
 }
 
+/// A range for each row takes time, so it is only worth a probe where one range for all does worst.
+/// Elsewhere it counts as no better.
+void keep_worst_layers(LayerFormats& layers, const formats::SearchSpace& space, Format shared,
+                       std::vector<formats::ByFormat<double>>& errors) {
+  const auto harm = [&](const auto& entry) {
+    return space.allows(entry.first, shared) ? errors[entry.first][shared] : HUGE_VAL;
+  };
+  std::ranges::stable_sort(layers, std::greater(), harm);
+  for (const size_t kept = (layers.size() + 3) / 4;
+       layers.size() > kept && space.allows(layers.back().first, shared); layers.pop_back())
+    errors[layers.back().first][layers.back().second] = harm(layers.back());
+}
+
 /// These layers round their own input, so each is probed as it is.
 void probe_dynamic(const formats::Prepared& model, const eval::Evaluator& evaluator,
                    ProbeRequest request, Format format,
@@ -153,6 +167,8 @@ void probe_dynamic(const formats::Prepared& model, const eval::Evaluator& evalua
   for (size_t i = 0; i < space.size(); ++i) {
     if (space.allows(i, format) && space.partner(i) >= i) probed.emplace_back(i, format);
   }
+  if (!quant::mixes_rows(format))
+    keep_worst_layers(probed, space, formats::kIntegerFormats.back(), errors);
   const std::string stage = text("probing {}", to_string(format));
   request.stage = stage;
   const std::vector<double> measured = probe_layers(model, evaluator, std::move(request), probed);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <set>
 
-#include "tune/block_front.h"
+#include "tune/kernel_front.h"
 #include "tune/size_front.h"
 #include "tune/time_model.h"
 
@@ -71,19 +71,8 @@ quant::Plan cheapest_plan(std::span<const Step> steps, Format integer, double pr
 /// Weight-only formats cost no time, so the float layers take those that cost little error.
 void shrink_float_layers(const formats::Prepared& model, const Sensitivity& sensitivity,
                          Proposal& proposal) {
-  std::vector<std::vector<Choice>> choices;
-  for (size_t layer = 0; layer < proposal.plan.size(); ++layer) {
-    if (proposal.plan[layer] != Format::kFp32) {
-      choices.push_back({{.format = proposal.plan[layer]}});
-    } else {
-      choices.push_back(storage_choices(model, sensitivity, layer));
-      std::erase_if(choices.back(), [&](const Choice& way) {
-        return changes_time(model.network.layers[layer], way.format);
-      });
-    }
-  }
   double added = 0;
-  for (Proposal& stored : solve_knapsack(choices)) {
+  for (Proposal& stored : storage_front(model, sensitivity, proposal.plan)) {
     if (stored.error > kStorageShare * proposal.error) break;
     proposal.plan = std::move(stored.plan);
     added = stored.error;
@@ -100,64 +89,28 @@ Front finished(Front proposals, const formats::Prepared& model, const Sensitivit
   return make_front(std::move(front));
 }
 
-/// Plans in a dynamic integer format, with the least time for their error. These layers share no
-/// tensors, so both add up by layer, and a knapsack is exact.
-Front dynamic_front(const formats::Prepared& model, const eval::Timer& timer,
-                    exec::Executor& executor, Format format, const Sensitivity& sensitivity) {
-  constexpr size_t kProposals = 32;
-  const std::vector<quant::Layer>& layers = model.network.layers;
-  const quant::Plan all = model.space.uniform_plan(format);
-  executor.begin_stage(text("timing {}", to_string(format)), 1);
-  const double gain = 1 - timer.time(model.build_files(all)).ratio;
-  executor.step();
-  if (gain <= 0) return {};
-
-  // Two partner layers share one choice, which is kept with the first.
-  std::vector<Choice> dynamic(layers.size(), {.format = format});
-  double total = 0;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    if (all[i] == Format::kFp32) continue;
-    const double work = std::max(model.encodings.workload.multiplies[i],
-                                 static_cast<double>(layers[i].weight.size()));
-    Choice& choice = dynamic[std::min(i, model.space.partner(i))];
-    choice.bytes -= work;
-    choice.error += sensitivity.weights[i][format];
-    total += work;
-  }
-  std::vector<std::vector<Choice>> choices(layers.size(), {Choice{}});
-  for (size_t i = 0; i < layers.size(); ++i) {
-    if (dynamic[i].bytes < 0) choices[i].push_back(dynamic[i]);
-  }
-
-  const Front fine = solve_knapsack(choices);
-  Front front;
-  for (size_t i = 1; i <= kProposals; ++i) {
-    Proposal proposal = fine[(fine.size() - 1) * i / kProposals];
-    proposal.cost = 1 + gain * proposal.cost / total;
-    for (size_t layer = 0; layer < layers.size(); ++layer) {
-      proposal.plan[layer] = proposal.plan[std::min(layer, model.space.partner(layer))];
-    }
-    front.push_back(std::move(proposal));
-  }
-  return front;
-}
-
 }  // namespace
 
-bool changes_time(const quant::Layer& layer, Format format) {
-  if (quant::is_block(format)) return !std::ranges::all_of(layer.uses, &quant::WeightUse::looks_up);
-  return info_of(format).computes_in_integers();
+Front storage_front(const formats::Prepared& model, const Sensitivity& sensitivity,
+                    const quant::Plan& plan) {
+  std::vector<std::vector<Choice>> choices;
+  for (size_t i = 0; i < plan.size(); ++i) {
+    const auto is_timed = [&](const Choice& way) {
+      if (!quant::is_block(way.format)) return info_of(way.format).computes_in_integers();
+      return !std::ranges::all_of(model.network.layers[i].uses, &quant::WeightUse::looks_up);
+    };
+    choices.push_back({{.format = plan[i]}});
+    if (is_timed(choices.back().front())) continue;
+    choices.back() = storage_choices(model, sensitivity, i);
+    std::erase_if(choices.back(), is_timed);
+  }
+  return solve_knapsack(choices);
 }
 
 SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Evaluator& evaluator,
                          const eval::Timer& timer, const Sensitivity& sensitivity) {
   exec::Executor& executor = evaluator.executor();
-  std::vector<Front> dynamic{
-      finished(block_front(model, evaluator, timer, sensitivity), model, sensitivity, executor)};
-  for (const Format format : model.space.formats_with(Arithmetic::kDynamicInteger))
-    dynamic.push_back(finished(dynamic_front(model, timer, executor, format, sensitivity), model,
-                               sensitivity, executor));
-
+  Front by_kernel = kernel_front(model, evaluator, timer, sensitivity);
   SpeedFronts fronts;
   for (const Format format : model.space.formats_with(Arithmetic::kStaticInteger)) {
     const TimeModel times(model, timer, executor, format);
@@ -180,7 +133,7 @@ SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Evaluator& 
     fronts.predicted.push_back(front_of(plans));
     fronts.timed.push_back(front_of(timed));
   }
-  fronts.predicted.append_range(dynamic);
+  fronts.predicted.push_back(finished(std::move(by_kernel), model, sensitivity, executor));
   return fronts;
 }
 

@@ -18,7 +18,9 @@ struct SpeedFronts {
 SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Evaluator& evaluator,
                          const eval::Timer& timer, const Sensitivity& sensitivity);
 
-/// Whether the layer takes another time in that format than in float.
-bool changes_time(const quant::Layer& layer, Format format);
+/// Keeps the layers that decide a plan's time, and stores the others in every way that costs none.
+/// Costs and errors are of those others alone.
+Front storage_front(const formats::Prepared& model, const Sensitivity& sensitivity,
+                    const quant::Plan& plan);
 
 }  // namespace onnxtune::tuning

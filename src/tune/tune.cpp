@@ -9,6 +9,7 @@ namespace {
 formats::Prepared prepare_for_search(const TuneJob& job, const eval::Evaluator& evaluator,
                                      const eval::Timer& timer, exec::Warnings& warnings) {
   Preparation request = job.preparation;
+  request.threads = timer.threads();
   request.data = &evaluator.data();
   request.judging = {&evaluator.task(), evaluator.splits().search, evaluator.splits().held_out,
                      /*ranks_formats=*/true};
@@ -19,7 +20,12 @@ formats::Prepared prepare_for_search(const TuneJob& job, const eval::Evaluator& 
   request.has_blocks = packed || std::ranges::any_of(job.goal.formats, quant::is_block);
   request.tying.keeps_kernels |= request.has_blocks;
   request.restrict = [&](const quant::Network& network, formats::SearchSpace& space) {
-    restrict_formats(network, space, job.goal, job.name, packed);
+    const pipeline::Driver* driver = job.source.driver();
+    const bool decodes = timer.phase() == Phase::kDecoding;
+    restrict_formats(network, space, job.goal, job.name, packed,
+                     driver && driver->has_encoder() && !decodes
+                         ? network.decoding_layers()
+                         : std::vector(space.size(), decodes));
   };
   formats::Prepared model =
       prepare(job.source, request, evaluator.engines(), evaluator.executor(), warnings);

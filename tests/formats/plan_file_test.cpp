@@ -31,7 +31,8 @@ TEST(PlanFile, KeepsAnyName) {
   model.graph.nodes[2].name = "latin\xe9";
   const auto [network, space] = formats::analyse(model, {"r"});
   const quant::Plan plan{Format::kW8, Format::kInt8};
-  const formats::PlanFile file = formats::parse_plan(formats::write_plan(network, plan, "hash"));
+  const formats::PlanFile file =
+      formats::parse_plan(formats::write_plan({network, space}, plan, "hash"));
   EXPECT_EQ(resolve(file, network, space), plan);
   EXPECT_THAT(file.float_nodes, ElementsAre("r"));
 }

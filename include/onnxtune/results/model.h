@@ -143,6 +143,7 @@ struct RunSample {
   std::string name;
   std::vector<Value> inputs;
   std::vector<Value> outputs;
+  std::optional<std::string> text;  ///< What an encoder and its decoder generated.
 };
 
 struct Timing {

@@ -89,6 +89,7 @@ struct Build {
 struct QuantizedModel : Build {
   std::optional<Fidelity> fidelity;
   std::optional<Placement> device;
+  std::optional<std::vector<std::string>> fusions;  ///< Those in any of its graphs.
   /// The model folder that holds it, if it is in one. A pick's is inside the run's folder.
   std::filesystem::path folder;
 };

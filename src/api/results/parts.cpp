@@ -176,6 +176,11 @@ results::Layer layer_result(const quant::Network& network, const formats::Search
   return result;
 }
 
+std::optional<std::vector<std::string>> fusions_result(const formats::FusedFiles& fused) {
+  const std::set<std::string> names(std::from_range, std::views::join(fused.fusions));
+  return only_if(!names.empty(), std::vector(std::from_range, names));
+}
+
 results::Build build_result(const quant::Plan& plan, size_t bytes, size_t float_bytes,
                             const std::optional<eval::Latency>& latency) {
   results::Build result{.bytes = bytes,

@@ -5,7 +5,7 @@
 #include "eval/evaluator.h"
 #include "eval/timing.h"
 #include "exec/context.h"
-#include "formats/search_space.h"
+#include "formats/prepared.h"
 #include "graph/load.h"
 #include "onnxtune/results.h"
 #include "target/partition.h"
@@ -49,6 +49,7 @@ std::optional<results::Stop> stop_result(const exec::Context& context);
 
 results::Layer layer_result(const quant::Network& network, const formats::SearchSpace& space,
                             size_t index);
+std::optional<std::vector<std::string>> fusions_result(const formats::FusedFiles& fused);
 results::Build build_result(const quant::Plan& plan, size_t bytes, size_t float_bytes,
                             const std::optional<eval::Latency>& latency);
 

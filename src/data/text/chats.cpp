@@ -159,8 +159,8 @@ TokenWindows read_chats(std::string_view contents, const ChatTemplate& chat_temp
         text("skipped {}, such as {}", counted(failures.size(), "chat"), failures.front()));
   }
   if (cut > 0) {
-    chats.warnings.push_back(
-        text("cut {} to {}", counted(cut, "chat"), counted(max_tokens, "token")));
+    chats.warnings.push_back(text("cut {} to {}; @max-tokens keeps more", counted(cut, "chat"),
+                                  counted(max_tokens, "token")));
   }
   return chats;
 }

@@ -46,17 +46,39 @@ struct RunningText {
   }
 };
 
-/// Nothing unless each record has a single text.
+/// A prompt and its answer, under the titles that sets for fine-tuning have; or else the usual
+/// text.
+std::vector<size_t> document_columns(const TextTable& table, const TextOptions& options) {
+  const auto titled = [&](std::initializer_list<std::string_view> titles) {
+    std::vector<size_t> columns;
+    for (const std::string_view title : titles) {
+      const auto found = std::ranges::find(table.titles, title, lower_case);
+      if (found != table.titles.end()) columns.push_back(found - table.titles.begin());
+    }
+    return columns;
+  };
+  const std::vector<size_t> parts = titled({"instruction", "prompt", "context", "question", "input",
+                                            "completion", "response", "answer", "output"});
+  return options.columns.empty() && parts.size() > 1 && titled({"text"}).empty()
+             ? parts
+             : text_columns(table, options);
+}
+
+/// A record's texts are one document, a line each. Nothing for lists of words, or for pairs with a
+/// similarity, which are for a decoder that gives embeddings.
 std::optional<std::vector<TextDocument>> documents_in(const TextTable& table,
                                                       const TextOptions& options) {
-  const std::vector<size_t> columns = text_columns(table, options);
-  if (columns.size() != 1) return std::nullopt;
+  const std::vector<size_t> columns = document_columns(table, options);
+  if (columns.size() > 1 && std::ranges::any_of(table.titles, is_score_title)) return std::nullopt;
   std::vector<TextDocument> documents;
   for (const TextRecord& record : table.records) {
-    const TextCell& cell = record.cells[columns.front()];
-    if (cell.items) return std::nullopt;
-    if (!without_leading_space(cell.value).empty())
-      documents.push_back({cell.value, table.place(record)});
+    std::vector<std::string> parts;
+    for (const size_t column : columns) {
+      const TextCell& cell = record.cells[column];
+      if (cell.items) return std::nullopt;
+      if (!without_leading_space(cell.value).empty()) parts.push_back(cell.value);
+    }
+    if (!parts.empty()) documents.push_back({join(parts, "\n"), table.place(record)});
   }
   return documents;
 }

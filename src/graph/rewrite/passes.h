@@ -25,6 +25,9 @@ void lift_constants(Graph& graph);
 /// Removes Identity, and Dropout that is not training.
 void remove_no_ops(Graph& graph);
 
+/// Of nodes that compute the same, and of equal indices and scalars, keeps the first.
+void merge_duplicates(Graph& top);
+
 /// Runs a model that has no inputs. Nothing if it cannot be run.
 using Evaluate = std::function<std::optional<Tensors>(const Model&)>;
 

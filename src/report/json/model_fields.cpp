@@ -27,7 +27,9 @@ void fields(Codec& io, CompatResult& s) {
   io.folder(s);
 }
 
-void fields(Codec& io, results::RunSample& s) { FIELDS(s.name, s.inputs, s.outputs); }
+void fields(Codec& io, results::RunSample& s) {
+  FIELDS(s.name, s.inputs, s.outputs, only_if_set(s.text));
+}
 
 void fields(Codec& io, results::Timing::Seconds& s) {
   FIELDS(s.runs, s.min, s.max, s.mean, s.deviation, s.median);

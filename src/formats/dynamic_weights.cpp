@@ -1,0 +1,42 @@
+#include "formats/dynamic_weights.h"
+
+#include "quant/smoothing.h"
+
+namespace onnxtune::formats {
+
+EncodedLayer DynamicWeights::encode(const quant::Layer& layer, const quant::Network& network,
+                                    const LayerStatistics& statistics) const {
+  const graph::WeightLayout& layout = layer.layout;
+  const quant::WeightRange range{quant::weight_limit(network.target->weights.bits),
+                                 layer.integer_scales()};
+  EncodedLayer encoded;
+  if (statistics.hessian && layer.weight.rank() == 2 && !layer.is_looked_up() &&
+      layer.uses.front().node.attribute<int64_t>("transA", 0) == 0)
+    encoded.smoothing =
+        smoothing_factors(layer.weight, layout, *statistics.hessian, statistics.models[0]);
+  if (encoded.smoothing.empty())
+    return {round_per_channel(layer.weight, layout, statistics.models, range)};
+  const quant::ErrorModel model = smoothed_model(statistics.models[0], encoded.smoothing);
+  encoded.weight =
+      round_per_channel(quant::smoothed_weight(layer.weight, layout, encoded.smoothing), layout,
+                        std::span(&model, 1), range);
+  return encoded;
+}
+
+/// The float weight is only kept where a node that is not rewritten reads it.
+std::string DynamicWeights::lower_weight(const quant::Layer& layer,
+                                         const quant::Network& /*network*/,
+                                         const EncodedLayer& encoded, DecoderWriter& writer) const {
+  std::string codes = writer.codes(layer, encoded.weight.codes);
+  writer.scale(layer, encoded.weight.scales, writer.cast(codes, DataType::kFloat));
+  return codes;
+}
+
+std::string smoothed_input(const std::string& input, const graph::Node& node,
+                           const EncodedLayer& encoded, quant::Writer& writer) {
+  if (encoded.smoothing.empty()) return input;
+  return writer.step(
+      "Mul", {input, writer.constant(node.name + ".smooth", vector_tensor(encoded.smoothing))});
+}
+
+}  // namespace onnxtune::formats

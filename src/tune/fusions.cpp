@@ -1,0 +1,195 @@
+#include "tune/fusions.h"
+
+#include "eval/same_results.h"
+#include "eval/timing.h"
+
+namespace onnxtune::tuning {
+namespace {
+
+using Feeds = std::vector<Tensors>;
+
+/// Keeps the first two feeds of a graph, and the last.
+class FeedRecorder final : public engine::Session {
+ public:
+  FeedRecorder(std::unique_ptr<engine::Session> session, Feeds& feeds)
+      : session_(std::move(session)), feeds_(&feeds) {}
+
+  engine::Runs repeat(const Tensors& feed, size_t count) const override {
+    if (feeds_->size() == 3) feeds_->pop_back();
+    feeds_->emplace_back(std::from_range, std::views::transform(feed, &Tensor::detached));
+    return session_->repeat(feed, count);
+  }
+
+ private:
+  std::unique_ptr<engine::Session> session_;
+  Feeds* feeds_;
+};
+
+/// What each graph is fed for a sample, and what it gives. The last feed is one to time.
+struct Reference {
+  Feeds feeds;
+  std::vector<Tensors> results;
+};
+
+std::vector<Reference> references_of(std::span<const formats::GraphFile> files,
+                                     const pipeline::FloatModel& source, const Tensors& sample,
+                                     const engine::Engine& engine) {
+  std::vector<Reference> all(files.size());
+  std::vector<const engine::Session*> graphs;
+  const auto whole = source.session_of(files.size(), [&](size_t i) {
+    std::unique_ptr<engine::Session> session = engine.load(files[i].network.model, 1);
+    graphs.push_back(session.get());
+    return std::make_unique<FeedRecorder>(std::move(session), all[i].feeds);
+  });
+  whole->run(sample);
+  for (size_t i = 0; i < all.size(); ++i) {
+    auto& [feeds, results] = all[i];
+    results = eval::results_of(*graphs[i], feeds);
+    for (const Tensors& feed : Feeds(std::from_range, feeds | std::views::take(2))) {
+      const Tensors batch = eval::padded_batch(files[i].network.model.graph.inputs, feed);
+      try {
+        results.insert(results.begin(), eval::results_of(*graphs[i], {batch}).front());
+        feeds.insert(feeds.begin(), batch);
+      } catch (const EngineError&) {
+        break;  // Nobody can run such a batch.
+      }
+    }
+  }
+  return all;
+}
+
+graph::Fusions without(graph::Fusions fusions, const std::string& name) {
+  std::erase(fusions, name);
+  return fusions;
+}
+
+/// Nothing is applied where a rule ties the graph in a loop.
+graph::Fused fused_form(const graph::Model& model, const graph::Fusions& wanted) {
+  try {
+    return fuse(model, wanted, pipeline::evaluate_constants);
+  } catch (const InputError&) {
+    return {model};
+  }
+}
+
+bool gives_same_results(const graph::Model& model, const Reference& reference,
+                        const engine::Engine& engine) {
+  const auto is_float = [](const Tensor& result) { return is_floating(result.type()); };
+  if (reference.feeds.empty() || std::ranges::none_of(reference.results.front(), is_float))
+    return false;
+  try {
+    const auto session = engine.load(model, 1);
+    for (size_t i = 0; i < reference.feeds.size(); ++i) {
+      if (eval::worst_db({reference.results[i]}, {session->run(reference.feeds[i])}) <
+          eval::kSameDb)
+        return false;
+    }
+    return true;
+  } catch (const EngineDown&) {
+    throw;
+  } catch (const EngineError&) {
+    return false;
+  }
+}
+
+/// All of `applied`, or all but one, or none.
+graph::Fusions equal_fusions(const graph::Model& plain, const graph::Fused& fused,
+                             const Reference& reference, const engine::Engine& engine) {
+  if (fused.applied.empty() || gives_same_results(fused.model, reference, engine))
+    return fused.applied;
+  for (const std::string& name : fused.applied) {
+    const graph::Fused fewer = fused_form(plain, without(fused.applied, name));
+    if (!fewer.applied.empty() && gives_same_results(fewer.model, reference, engine))
+      return fewer.applied;
+  }
+  return {};
+}
+
+graph::Fusions faster_fusions(const formats::Prepared& model, const formats::GraphFile& file,
+                              const quant::Plan& plan, graph::Fusions fusions, const Tensors& feed,
+                              const engine::Engine& engine, int threads) {
+  const auto load = [&](const graph::Fusions& some) {
+    return engine.load(
+        model.build(with_model(file, fused_form(file.network.model, some).model), plan), threads);
+  };
+  std::unique_ptr<engine::Session> best = load(fusions);
+  for (const std::string& name : graph::Fusions(fusions)) {
+    std::unique_ptr<engine::Session> other = load(without(fusions, name));
+    const eval::Latency latency = eval::measure_latency(*other, *best, feed, eval::Effort::kQuick);
+    if (latency.ratio + latency.doubt() >= 1) continue;
+    fusions = without(fusions, name);
+    best = std::move(other);
+  }
+  return fusions;
+}
+
+formats::FusedFiles fused_files(std::span<const formats::GraphFile> files,
+                                std::span<const graph::Fused> known,
+                                std::vector<graph::Fusions> fusions) {
+  if (std::ranges::all_of(fusions, &graph::Fusions::empty)) return {};
+  formats::FusedFiles fused{.fusions = std::move(fusions)};
+  for (size_t i = 0; i < files.size(); ++i) {
+    fused.files.push_back(
+        with_model(files[i], known[i].applied == fused.fusions[i]
+                                 ? known[i].model
+                                 : fused_form(files[i].network.model, fused.fusions[i]).model));
+  }
+  return fused;
+}
+
+bool may_fuse(const formats::Prepared& model, const engine::Engine& deployed) {
+  const auto is_meant = [&](Format format) {
+    return (quant::is_block(format) || quant::is_dynamic(format)) && model.space.any_allows(format);
+  };
+  return deployed.traits().name == "ort" && model.network.target->takes_everything() &&
+         !model.network.device && std::ranges::any_of(quantized_formats(), is_meant) &&
+         std::ranges::none_of(model.network.layers, &quant::Layer::is_fake_quantized);
+}
+
+}  // namespace
+
+void choose_fusions(formats::Prepared& model, const pipeline::FloatModel& source,
+                    const Preparation& request, const engine::Engine& deployed,
+                    exec::Executor& executor, exec::Warnings& warnings) {
+  if (!may_fuse(model, deployed)) return;
+  const std::vector<formats::GraphFile> files = model.plain_files();
+  std::vector wanted = request.fusions.value_or(std::vector(files.size(), graph::all_fusions()));
+  wanted.resize(files.size());
+  std::vector<graph::Fused> fused(files.size());
+  executor.parallel_for(
+      files.size(), [&](size_t i) { fused[i] = fused_form(files[i].network.model, wanted[i]); });
+  if (std::ranges::all_of(fused, &graph::Fusions::empty, &graph::Fused::applied)) return;
+
+  executor.begin_stage("checking fusions", 1);
+  const std::vector<Format> dynamic = model.space.formats_with(Arithmetic::kDynamicInteger);
+  const auto choose = [&] {
+    const data::Dataset* data = request.data;
+    const Feeds samples =
+        data ? Feeds{data->feed(data->splits().calibration.front())} : source.made_up_feeds();
+    const std::vector<Reference> references =
+        samples.empty() ? std::vector<Reference>(files.size())
+                        : references_of(files, source, samples.front(), deployed);
+    Json chosen;
+    for (size_t i = 0; i < files.size(); ++i) {
+      const graph::Fusions equal =
+          equal_fusions(files[i].network.model, fused[i], references[i], deployed);
+      chosen["equal"].push_back(equal);
+      chosen["faster"].push_back(
+          equal.empty() || dynamic.empty() || request.fusions
+              ? equal
+              : faster_fusions(model, files[i], model.space.uniform_plan(dynamic.front()), equal,
+                               references[i].feeds.back(), deployed, request.threads));
+    }
+    return chosen;
+  };
+  const Json chosen = executor.once(text("fusions/{}/{}", dynamic.size(), request.threads), choose);
+  executor.step();
+  model.fused_blocks = fused_files(files, fused, chosen.at("equal"));
+  model.fused_dynamic = chosen.at("faster") == chosen.at("equal")
+                            ? model.fused_blocks
+                            : fused_files(files, fused, chosen.at("faster"));
+  if (request.fusions && chosen.at("equal") != Json(wanted))
+    warnings.warn("the plan's fusions could not all be checked on these samples, so it has fewer");
+}
+
+}  // namespace onnxtune::tuning
