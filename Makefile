@@ -12,6 +12,7 @@ EXPORT := build/export
 ENGINES := build/engines
 RUNTIMES := build/runtimes
 EXPORTERS := build/exporters
+LLAMA := build/llama
 GENERATORS := build/generators/smollm2/config.json build/generators/whisper-tiny/config.json
 # The oldest ONNX Runtime for each format, as docs/formats.md states them.
 OLD_RUNTIMES := 1.6.0 1.7.0 1.8.0
@@ -74,11 +75,11 @@ fuzz: build/fuzz/build.ninja
 	build/fuzz/tests/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=10 \
 		-dict=tests/fuzz/words.dict -artifact_prefix=build/fuzz/ build/fuzz/corpus tests/fuzz/inputs
 
-bench: build $(PEERS)/.ready build/prepared $(GENERATORS)
+bench: build $(PEERS)/.ready $(LLAMA)/.ready build/prepared $(GENERATORS)
 	$(PEERS)/bin/python benchmarks/side_by_side.py $(BENCH_FLAGS)
 	$(PEERS)/bin/python benchmarks/language.py
 
-bench-language: build $(PEERS)/.ready $(GENERATORS)
+bench-language: build $(PEERS)/.ready $(LLAMA)/.ready $(GENERATORS)
 	$(PEERS)/bin/python benchmarks/language.py $(BENCH_FLAGS)
 
 bench-detector: build $(PEERS)/.ready
@@ -115,6 +116,10 @@ $(READY): environment.yml
 $(ENGINES)/.ready: adapters/environment.yml adapters/requirements.txt
 	@tools/create_env.sh "$(CURDIR)/$(@D)" $<
 	$(@D)/bin/python -m pip install --quiet -r adapters/requirements.txt
+	@touch $@
+
+$(LLAMA)/.ready: benchmarks/llama_cpp.yml
+	@tools/create_env.sh "$(CURDIR)/$(@D)" $<
 	@touch $@
 
 $(EXPORTERS)/.ready: tests/exporters.yml tests/requirements-exporters.txt

@@ -26,7 +26,7 @@ Edit = tuple[str, str, str]
 WITHOUT: dict[str, list[Edit]] = {
     "Nothing": [],
     "Error-compensated rounding": [
-        ("quant/rounding.cpp", "factor.feedback.empty() || from == to", "true")
+        ("quant/rounding.cpp", "factor_->feedback.empty() || from == to", "true")
     ],
     "Bias correction": [
         ("formats/encode.cpp", "hessian ? quant::plain_bias(", "false ? quant::plain_bias(")

@@ -1,4 +1,4 @@
-"""SmolLM2 and whisper-tiny, beside ONNX Runtime's quantizers and NNCF's weight compression. Each
+"""SmolLM2 and whisper-tiny, beside ONNX Runtime's quantizers, NNCF and llama.cpp. Each
 saved folder is judged on text and clips that no tool was given."""
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import generators
 import jiwer
+import llama_cpp
 import numpy as np
 import onnx
 import soundfile
@@ -24,6 +25,7 @@ PEERS = {
     "ort-4": "ONNX Runtime, 4 bits with Gather",
     "ort-dynamic": "ONNX Runtime, `quantize_dynamic`",
     "nncf": "NNCF, `compress_weights` to 4 bits",
+    "llama.cpp": "llama.cpp, Q4_K_M with an importance matrix",
 }
 PEER_CAP = 900
 GRAPHS = {
@@ -47,6 +49,9 @@ def with_own_head(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def run_peer(name: str, source: Path, target: Path) -> None:
+    if name == "llama.cpp":
+        llama_cpp.quantize(source, target, target.parent.with_name("given.txt"))
+        return
     model = with_own_head(onnx.load(source))
     if name == "ort-dynamic":
         options = {"EnableSubgraph": True}
@@ -90,9 +95,11 @@ def print_rows(name: str, rows: list[Row], titles: str, figures: list[str]) -> N
     for (title, folder, usage), own in zip(rows, figures, strict=True):
         files = [folder / graph for graph in GRAPHS[name]]
         size = sum(file.stat().st_size for file in files) / 1e6
-        loaded, peak = generators.load_memory(files)
+        memory = "{:.0f}; {:.0f}".format(*generators.load_memory(files))
+        if title == PEERS["llama.cpp"]:  # Only its weights are run here, not its kernels.
+            size, memory = llama_cpp.weight_bytes(folder) / 1e6, ""
         cost = f"{usage.cpu_seconds:.0f} | {usage.megabytes:.0f}" if usage else "|"
-        print(f"| {title} | {size:.1f} | {loaded:.0f}; {peak:.0f} | {own} | {cost} |", flush=True)
+        print(f"| {title} | {size:.1f} | {memory} | {own} | {cost} |", flush=True)
 
 
 def finished(rows: list[Row]) -> list[Row]:
@@ -130,8 +137,9 @@ def smollm2(args: argparse.Namespace) -> None:
             total += [divergence, -own[np.arange(WINDOW - 1), window[1:]].mean()]
     times = generators.relative_times([model.decoding(windows[0][:128]) for model in models], 25)
     figures = [
-        f"{1 / ratio:.2f} | {np.exp(loss):.1f} | {divergence:.3f}"
-        for ratio, (divergence, loss) in zip(times, sums / len(windows), strict=True)
+        ("" if row[0] == PEERS["llama.cpp"] else f"{1 / ratio:.2f}")
+        + f" | {np.exp(loss):.1f} | {divergence:.3f}"
+        for row, ratio, (divergence, loss) in zip(rows, times, sums / len(windows), strict=True)
     ]
     print_rows(name, rows, "Decoding, x float | Perplexity | KL", figures)
 

@@ -199,8 +199,12 @@ class OrtEngine final : public Engine {
   std::unique_ptr<Session> load(const graph::Model& model, int threads) const override {
     const graph::Skeleton skeleton = to_skeleton(rewritten(model));
     return guarded("load", [&] {
-      return std::make_unique<OrtSession>(open_in_memory(skeleton, options(threads)),
-                                          skeleton.constants, untyped_outputs(model.graph));
+      const std::set<std::string> inner = untyped_outputs(model.graph);
+      Ort::SessionOptions chosen = options(threads);
+      // Dozens of a model's parts are loaded at once, and an arena of each would keep its peak.
+      if (!inner.empty()) chosen.DisableCpuMemArena();
+      return std::make_unique<OrtSession>(open_in_memory(skeleton, std::move(chosen)),
+                                          skeleton.constants, inner);
     });
   }
 

@@ -36,21 +36,21 @@ class SegmentedModel {
 
   tasks::Scores score(const Probe& probe) const {
     const graph::Model changed = probe.build();
-    std::vector<engine::Values> values = values_;
-    const auto run = [&](const engine::Part& part) {
-      for (engine::Values& own : values) own = part.run(own);
-    };
-    if (probe.changed.empty()) run(*load(changed, current_, segments_.back().results));
+    std::vector<std::shared_ptr<const engine::Part>> tail;
+    if (probe.changed.empty()) tail = {load(changed, current_, segments_.back().results)};
     for (size_t i = current_; i < segments_.size() && !probe.changed.empty(); ++i) {
       const auto is_inside = [&](size_t node) { return segments_[i].holds(node); };
-      run(std::ranges::any_of(probe.changed, is_inside) ? *load(changed, i, segments_[i].results)
-                                                        : *parts_[i]);
+      tail.push_back(std::ranges::any_of(probe.changed, is_inside)
+                         ? load(changed, i, segments_[i].results)
+                         : parts_[i]);
     }
     tasks::Scores scores;
-    for (size_t i = 0; i < values.size(); ++i) {
+    for (size_t i = 0; i < values_.size(); ++i) {
+      engine::Values values = values_[i];
+      for (const auto& part : tail) values = part->run(values);
       Tensors results;
       for (const ValueInfo& output : model_.graph.outputs)
-        results.push_back(values[i].at(output.name));
+        results.push_back(values.at(output.name));
       scores.push_back(
           evaluator_->probe_score(samples_[i], evaluator_->followed(samples_[i], results)));
     }
@@ -58,9 +58,9 @@ class SegmentedModel {
   }
 
  private:
-  std::unique_ptr<engine::Part> load(const graph::Model& model, size_t segment,
-                                     const std::vector<std::string>& results) const {
-    return std::make_unique<engine::Part>(model, inputs_[segment], results,
+  std::shared_ptr<const engine::Part> load(const graph::Model& model, size_t segment,
+                                           const std::vector<std::string>& results) const {
+    return std::make_shared<engine::Part>(model, inputs_[segment], results,
                                           *evaluator_->engines().analyser);
   }
 
@@ -69,7 +69,7 @@ class SegmentedModel {
   graph::Model model_;
   std::vector<quant::Segment> segments_;
   std::vector<std::vector<ValueInfo>> inputs_;
-  std::vector<std::unique_ptr<engine::Part>> parts_;
+  std::vector<std::shared_ptr<const engine::Part>> parts_;
   size_t current_ = 0;
   std::vector<engine::Values> values_;
 };

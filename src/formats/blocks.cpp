@@ -64,21 +64,26 @@ class BlockWeights : public Scheme {
     return half_range_obstacle(layer);
   }
 
-  EncodedLayer encode(const quant::Layer& layer, const quant::Network& /*network*/,
+  EncodedLayer encode(const quant::Layer& layer, const quant::Network& network,
                       const LayerStatistics& statistics) const override {
     const graph::WeightLayout& layout = layer.layout;
     const quant::Blocks shape = shape_of(layer);
+    // In 8 bits, most of the error is that of the input, which no rounding of weights makes up for.
+    const bool hurries = shape.bits == 8 && is_large(network.model);
+    const quant::ErrorModel unrelated =
+        hurries ? quant::unrelated_error_model(statistics.models[0].loudness) : quant::ErrorModel();
+    const quant::ErrorModel& own = hurries ? unrelated : statistics.models[0];
     quant::BlockSmoothing smoothing;
     if (statistics.hessian) {
-      smoothing = block_smoothing(layer.weight, layout, *statistics.hessian, statistics.models[0],
-                                  shape, !layer.is_looked_up());
+      smoothing = block_smoothing(layer.weight, layout, *statistics.hessian, own, shape,
+                                  !layer.is_looked_up());
     }
     EncodedLayer encoded{.smoothing = std::move(smoothing.factors),
                          .input_cost = smoothing.input_cost};
     if (encoded.smoothing.empty()) {
-      encoded.weight = round_in_blocks(layer.weight, layout, statistics.models, shape);
+      encoded.weight = round_in_blocks(layer.weight, layout, {&own, 1}, shape);
     } else {
-      const quant::ErrorModel model = smoothed_model(statistics.models[0], encoded.smoothing);
+      const quant::ErrorModel model = smoothed_model(own, encoded.smoothing);
       encoded.weight =
           round_in_blocks(quant::smoothed_weight(layer.weight, layout, encoded.smoothing), layout,
                           {&model, 1}, shape);

@@ -1,5 +1,6 @@
 #include "formats/prepared.h"
 
+#include "formats/standard_blocks.h"
 #include "graph/save.h"
 
 namespace onnxtune::formats {
@@ -77,6 +78,8 @@ std::vector<graph::Model> Prepared::build_files(const quant::Plan& plan) const {
   std::vector<graph::Model> models;
   for (const GraphFile& file : fused.empty() ? files : fused) models.push_back(build(file, plan));
   if (models.empty()) models.push_back(build(plan));
+  if (!std::ranges::any_of(plan, quant::is_block)) return models;
+  for (graph::Model& model : models) model = with_standard_blocks(std::move(model));
   return models;
 }
 

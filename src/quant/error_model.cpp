@@ -1,8 +1,9 @@
 #include "quant/error_model.h"
 
-#include <Eigen/Cholesky>
+#include <cmath>
 
 #include "base/indices.h"
+#include "quant/kernels.h"
 
 namespace onnxtune::quant {
 namespace {
@@ -15,7 +16,43 @@ constexpr double kTableDamping = 0.1;
 /// The least share by which correlations are shrunk.
 constexpr double kMinShrinkage = 0.005;
 
-using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+/// Takes from rows `from` to `to` of the factor what rows `first` to `end` explain of them.
+void subtract_earlier_rows(MatrixView<float> upper, size_t first, size_t end, size_t from,
+                           size_t to) {
+  std::vector<float> negated;
+  for (size_t row = first; row < end; ++row) {
+    for (size_t i = from; i < to; ++i) negated.push_back(-upper.row(row)[i]);
+  }
+  add_products(upper.block(from, from, to - from, upper.columns - from),
+               {negated.data(), end - first, to - from, to - from},
+               upper.block(first, from, end - first, upper.columns - from).readable());
+}
+
+/// Cholesky's U' U, in place in those rows of the upper triangle. Halving leaves nearly all of the
+/// work to large products. False if the matrix is not positive definite.
+bool factorise_rows(MatrixView<float> upper, size_t first, size_t end) {
+  if (end - first > 1) {
+    const size_t middle = (first + end) / 2;
+    if (!factorise_rows(upper, first, middle)) return false;
+    // Strips, since a product also fills the part below the diagonal.
+    constexpr size_t kFactorStrip = 192;
+    for (size_t top = middle; top < end; top += kFactorStrip)
+      subtract_earlier_rows(upper, first, middle, top, std::min(top + kFactorStrip, end));
+    return factorise_rows(upper, middle, end);
+  }
+  const std::span<float> row(upper.row(first) + first, upper.columns - first);
+  const float inverse = 1 / std::sqrt(row.front());
+  for (float& value : row) value *= inverse;
+  return std::isfinite(row.front());
+}
+
+/// Calls `visit` for each i < j.
+template <typename Visit>
+void for_each_pair(size_t count, const Visit& visit) {
+  for_each_in_tiles(count, count, [&](size_t i, size_t j) {
+    if (i < j) visit(i, j);
+  });
+}
 
 ErrorFactor unrelated(std::span<const float> loudness, size_t first) {
   ErrorFactor factor{.order = indices(loudness.size()),
@@ -34,34 +71,38 @@ ErrorFactor factorise(const Hessian& hessian, size_t group, size_t block, bool c
   const double shrinkage = std::max(kMinShrinkage, 0.25 * static_cast<double>(width) /
                                                        static_cast<double>(width + hessian.rows()));
   ErrorFactor factor{.feedback = std::vector<float>(width * width)};
+  const MatrixView<float> matrix{factor.feedback.data(), width, width, width};
+  std::vector<size_t> place(width);
+  for (size_t i = 0; i < width; ++i) place[order[i]] = i;
+  // In the Hessian's own order, which is far kinder to the cache.
   for (size_t i = 0; i < width; ++i) {
-    for (size_t j = 0; j < i; ++j) {
-      factor.feedback[i * width + j] = static_cast<float>(
-          (1 - shrinkage) * hessian.product(group, block, order[i], order[j], centred));
-    }
-    factor.feedback[i * width + i] = loudness[order[i]];
+    float* row = matrix.row(place[i]);
+    for (size_t j = i + 1; j < width; ++j)
+      row[place[j]] =
+          static_cast<float>((1 - shrinkage) * hessian.product(group, block, i, j, centred));
+    row[place[i]] = loudness[i];
   }
-  const auto size = static_cast<Eigen::Index>(width);
-  Eigen::Map<Matrix> mapped(factor.feedback.data(), size, size);
-  Eigen::Ref<Matrix> lower(mapped);
-  if (Eigen::LLT<Eigen::Ref<Matrix>>(lower).info() != Eigen::Success || !lower.allFinite()) {
-    return unrelated(loudness, first);
-  }
+  for_each_pair(width, [&](size_t i, size_t j) { matrix.row(i)[j] += matrix.row(j)[i]; });
+  if (!factorise_rows(matrix, 0, width)) return unrelated(loudness, first);
   std::vector<float> pivots(width);
   for (size_t i = 0; i < width; ++i) {
-    pivots[i] = factor.feedback[i * width + i];
-    for (size_t j = 0; j < i; ++j) factor.feedback[i * width + j] /= pivots[j];
+    pivots[i] = matrix.row(i)[i];
     factor.importance.push_back(pivots[i] * pivots[i]);
     factor.order.push_back(first + order[i]);
   }
+  for_each_pair(width,
+                [&](size_t i, size_t j) { matrix.row(j)[i] = matrix.row(i)[j] / pivots[i]; });
   return factor;
 }
 
 }  // namespace
 
-ErrorModel uniform_error_model(size_t columns) {
-  const std::vector<float> loudness(columns, 1);
+ErrorModel unrelated_error_model(const std::vector<float>& loudness) {
   return {loudness, {unrelated(loudness, 0)}};
+}
+
+ErrorModel uniform_error_model(size_t columns) {
+  return unrelated_error_model(std::vector<float>(columns, 1));
 }
 
 ErrorModel error_model(const Hessian& hessian, size_t group, ErrorUse use) {

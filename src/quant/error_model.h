@@ -21,6 +21,8 @@ struct ErrorModel {
   std::vector<ErrorFactor> blocks;
 };
 
+/// For inputs that are taken to have nothing to do with each other.
+ErrorModel unrelated_error_model(const std::vector<float>& loudness);
 /// For inputs of which nothing is known: every column costs the same.
 ErrorModel uniform_error_model(size_t columns);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -22,6 +23,20 @@ struct MatrixView {
   }
   MatrixView<const T> readable() const { return {data, rows, columns, stride}; }
 };
+
+/// Visits a matrix in an order that suits the cache both for it and for its transpose.
+template <typename Visit>
+void for_each_in_tiles(size_t rows, size_t columns, const Visit& visit) {
+  constexpr size_t kTile = 16;
+  for (size_t top = 0; top < rows; top += kTile) {
+    for (size_t left = 0; left < columns; left += kTile) {
+      for (size_t row = top; row < std::min(rows, top + kTile); ++row) {
+        for (size_t column = left; column < std::min(columns, left + kTile); ++column)
+          visit(row, column);
+      }
+    }
+  }
+}
 
 /// sums += transpose(left) * right.
 void add_products(MatrixView<float> sums, MatrixView<const float> left,

@@ -1,8 +1,9 @@
 #include "quant/rounding.h"
 
-#include <cmath>
-
 #include <array>
+#include <cmath>
+#include <ranges>
+
 #include "quant/kernels.h"
 #include "quant/quant_params.h"
 
@@ -11,10 +12,10 @@ namespace {
 
 /// Keeps the product with any activation's scale a normal float.
 constexpr float kLeastScale = 1e-18F;
-/// Columns rounded between two matrix products.
-constexpr size_t kBatch = 32;
-/// Channels, times their trials, rounded side by side.
-constexpr size_t kLanes = 512;
+/// So few columns pass their errors on one by one, and more in a matrix product.
+constexpr size_t kBatch = 12;
+/// Channels, times their trials, rounded side by side. A power of two would thrash the cache.
+constexpr size_t kLanes = 288;
 
 /// With few columns, how well a scale fits a channel is mostly luck, so many are tried.
 size_t trial_count(const graph::WeightLayout& layout) {
@@ -48,13 +49,23 @@ float least_squares_scale(std::span<const float> row, std::span<const float> lou
   return static_cast<float>(reach / limit);
 }
 
+/// From the start of a channel, in the stored tensor.
+std::vector<size_t> column_offsets(const graph::WeightLayout& layout) {
+  std::vector<size_t> offsets(layout.columns);
+  for (size_t column = 0; column < offsets.size(); ++column)
+    offsets[column] = layout.index(0, column);
+  return offsets;
+}
+
 std::vector<float> first_scales(std::span<const float> weight, const graph::WeightLayout& layout,
                                 std::span<const ErrorModel> models, const WeightRange& range) {
   std::vector<float> scales = range.least_scales;
   scales.resize(range.scales);
   std::vector<float> row(layout.columns);
+  const std::vector<size_t> offsets = column_offsets(layout);
   for (size_t channel = 0; channel < layout.channels(); ++channel) {
-    for (size_t i = 0; i < row.size(); ++i) row[i] = weight[layout.index(channel, i)];
+    const size_t start = layout.index(channel, 0);
+    for (size_t i = 0; i < row.size(); ++i) row[i] = weight[start + offsets[i]];
     float& scale = scales[channel % range.scales];
     scale = std::max({scale, kLeastScale,
                       least_squares_scale(row, models[channel / layout.rows].loudness,
@@ -69,55 +80,81 @@ struct Lanes {
   size_t block = SIZE_MAX;    ///< How many columns share a scale.
   std::vector<float> scales;  ///< By block, then lane.
   std::vector<float> costs;
-  std::vector<int16_t> codes;  ///< By column, then lane.
+  /// By column, then lane: the weights, and once they are rounded their codes.
+  std::vector<float> values;
+
+  void load(std::span<const float> weight, const graph::WeightLayout& layout) {
+    const size_t count = channels.size();
+    std::vector<size_t> starts;
+    for (const size_t channel : channels) starts.push_back(layout.index(channel, 0));
+    const std::vector<size_t> offsets = column_offsets(layout);
+    values.resize(count * layout.columns);
+    for_each_in_tiles(layout.columns, count, [&](size_t column, size_t lane) {
+      values[column * count + lane] = weight[starts[lane] + offsets[column]];
+    });
+  }
 };
 
-void round_block(std::span<const float> weight, const graph::WeightLayout& layout,
-                 const ErrorFactor& factor, Bounds codes, Lanes& lanes) {
-  const size_t width = factor.order.size();
-  const size_t count = lanes.channels.size();
-  std::vector<float> weights(count);
-  std::vector<float> push_values(width * count);
-  std::vector<float> error_values(width * count);
-  const MatrixView<float> pushes{push_values.data(), width, count, count};
-  const MatrixView<float> errors{error_values.data(), width, count, count};
-  const MatrixView<const float> feedback{factor.feedback.data(), width, width, width};
-  // Pushes the errors of columns [from, to) onto columns [first, from).
-  const auto push = [&](size_t first, size_t from, size_t to) {
-    if (factor.feedback.empty() || from == to) return;
-    add_products(pushes.block(first, 0, from - first, count),
-                 feedback.block(from, first, to - from, from - first),
-                 errors.block(from, 0, to - from, count).readable());
-  };
+/// Rounds the columns of one block of a Hessian, from the last in its order to the first.
+class BlockRounding {
+ public:
+  BlockRounding(const ErrorFactor& factor, Bounds codes, Lanes& lanes)
+      : factor_(&factor),
+        codes_(codes),
+        lanes_(&lanes),
+        count_(lanes.channels.size()),
+        pushes_(factor.order.size() * count_),
+        errors_(pushes_.size()) {}
 
-  for (size_t end = width; end > 0; end -= std::min(end, kBatch)) {
-    const size_t first = end - std::min(end, kBatch);
+  void round(size_t first, size_t end) {
+    if (end - first > kBatch) {
+      const size_t middle = first + ((end - first) / kBatch + 1) / 2 * kBatch;
+      round(middle, end);
+      push(first, middle, end);
+      round(first, middle);
+      return;
+    }
     for (size_t k = end; k-- > first;) {
       push(k, k + 1, end);
-      const size_t column = factor.order[k];
-      for (size_t i = 0; i < count; ++i)
-        weights[i] = weight[layout.index(lanes.channels[i], column)];
-      round_step({.weights = weights,
-                  .scales = std::span(lanes.scales).subspan(column / lanes.block * count, count),
-                  .lowest = codes.low,
-                  .highest = codes.high,
-                  .importance = factor.importance[k],
-                  .codes = {pushes.row(k), count},
-                  .errors = {errors.row(k), count},
-                  .costs = lanes.costs});
-      for (size_t i = 0; i < count; ++i) {
-        lanes.codes[column * count + i] = static_cast<int16_t>(pushes.row(k)[i]);
-      }
+      const size_t column = factor_->order[k];
+      round_step({.weights = row(lanes_->values, column),
+                  .scales = row(lanes_->scales, column / lanes_->block),
+                  .lowest = codes_.low,
+                  .highest = codes_.high,
+                  .importance = factor_->importance[k],
+                  .codes = row(pushes_, k),
+                  .errors = row(errors_, k),
+                  .costs = lanes_->costs});
+      std::ranges::copy(row(pushes_, k), row(lanes_->values, column).begin());
     }
-    if (first > 0) push(0, first, end);
   }
-}
 
-void round_lanes(std::span<const float> weight, const graph::WeightLayout& layout,
-                 const ErrorModel& model, Bounds codes, Lanes& lanes) {
+ private:
+  std::span<float> row(std::span<float> all, size_t index) const {
+    return all.subspan(index * count_, count_);
+  }
+
+  /// Pushes the errors of columns [from, to) onto columns [first, from).
+  void push(size_t first, size_t from, size_t to) {
+    if (factor_->feedback.empty() || from == to) return;
+    const size_t width = factor_->order.size();
+    add_products({row(pushes_, first).data(), from - first, count_, count_},
+                 {&factor_->feedback[from * width + first], to - from, from - first, width},
+                 {row(errors_, from).data(), to - from, count_, count_});
+  }
+
+  const ErrorFactor* factor_;
+  Bounds codes_;
+  Lanes* lanes_;
+  size_t count_;
+  std::vector<float> pushes_;
+  std::vector<float> errors_;
+};
+
+void round_lanes(const ErrorModel& model, Bounds codes, Lanes& lanes) {
   lanes.costs.resize(lanes.channels.size());
-  lanes.codes.resize(lanes.channels.size() * layout.columns);
-  for (const ErrorFactor& factor : model.blocks) round_block(weight, layout, factor, codes, lanes);
+  for (const ErrorFactor& factor : model.blocks)
+    BlockRounding(factor, codes, lanes).round(0, factor.order.size());
 }
 
 /// For codes from -limit to limit - 1. There is one more negative code than positive, so the
@@ -142,6 +179,7 @@ RoundedWeight round_by_channel(const Tensor& weight, const graph::WeightLayout& 
   RoundedWeight rounded{.scales = first_scales(values, layout, models, range)};
   std::vector<Code> codes(values.size());
   const size_t trials = range.scales == layout.channels() ? trial_count(layout) : 1;
+  const std::vector<size_t> offsets = column_offsets(layout);
 
   for (size_t first = 0; first < layout.channels();) {
     const size_t group = first / layout.rows;
@@ -159,17 +197,17 @@ RoundedWeight round_by_channel(const Tensor& weight, const graph::WeightLayout& 
     }
     const size_t count = lanes.channels.size();
     const auto limit = static_cast<float>(range.limit);
-    round_lanes(values, layout, models[group], {-limit, limit}, lanes);
+    lanes.load(values, layout);
+    round_lanes(models[group], {-limit, limit}, lanes);
     for (size_t lane = 0; lane < count; lane += trials) {
       const auto costs = std::span(lanes.costs).subspan(lane, trials);
       const size_t best = lane + (std::ranges::min_element(costs) - costs.begin());
       const size_t channel = lanes.channels[best];
       rounded.scales[channel % range.scales] = lanes.scales[best];
       rounded.cost += lanes.costs[best];
-      for (size_t column = 0; column < layout.columns; ++column) {
-        codes[layout.index(channel, column)] =
-            static_cast<Code>(lanes.codes[column * count + best]);
-      }
+      const size_t start = layout.index(channel, 0);
+      for (size_t column = 0; column < layout.columns; ++column)
+        codes[start + offsets[column]] = static_cast<Code>(lanes.values[column * count + best]);
     }
     first = end;
   }
@@ -204,25 +242,23 @@ RoundedWeight round_in_blocks(const Tensor& weight, const graph::WeightLayout& l
   for (size_t first = 0; first < layout.channels();) {
     const ErrorModel& model = models[first / layout.rows];
     const size_t count = std::min(kLanes, layout.rows - first % layout.rows);
-    Lanes lanes{.block = width};
+    Lanes lanes{{std::from_range, std::views::iota(first, first + count)}, width};
+    lanes.load(values, layout);
     for (size_t block = 0; block < blocks; ++block) {
-      for (size_t channel = first; channel < first + count; ++channel) {
-        if (block == 0) lanes.channels.push_back(channel);
+      for (size_t lane = 0; lane < count; ++lane) {
         for (size_t i = 0; i < width; ++i)
-          part[i] = values[layout.index(channel, block * width + i)];
+          part[i] = lanes.values[(block * width + i) * count + lane];
         lanes.scales.push_back(
             block_scale(part, std::span(model.loudness).subspan(block * width), limit));
-        rounded.scales[channel * blocks + block] = lanes.scales.back();
+        rounded.scales[(first + lane) * blocks + block] = lanes.scales.back();
       }
     }
-    round_lanes(values, layout, model, {-limit, limit - 1}, lanes);
-    for (size_t lane = 0; lane < count; ++lane) {
-      rounded.cost += lanes.costs[lane];
-      for (size_t column = 0; column < layout.columns; ++column) {
-        codes[(first + lane) * layout.columns + column] =
-            static_cast<int8_t>(lanes.codes[column * count + lane]);
-      }
-    }
+    round_lanes(model, {-limit, limit - 1}, lanes);
+    for (const float cost : lanes.costs) rounded.cost += cost;
+    for_each_in_tiles(count, layout.columns, [&](size_t lane, size_t column) {
+      codes[(first + lane) * layout.columns + column] =
+          static_cast<int8_t>(lanes.values[column * count + lane]);
+    });
     first += count;
   }
   rounded.codes = vector_tensor(std::move(codes));

@@ -41,24 +41,28 @@ std::string method_notes(const results::Fidelity& fidelity, std::string_view spl
       fidelity.confidence * 100, machine.engine, counted(machine.threads, "thread"));
 }
 
-/// Empty for a model of standard operators.
-std::string runtime_note(const results::QuantizedModel& model, std::string_view name) {
-  std::vector<std::string> causes;
-  if (any_format(model, {Arithmetic::kBlockInteger, Arithmetic::kBlockFloat}))
-    causes.emplace_back("block formats, which stay packed in memory");
-  if (model.fusions) causes.push_back(text("fusions ({})", join(*model.fusions)));
-  if (causes.empty()) return {};
-  return text("{} needs ONNX Runtime 1.23 or later for its {}.\n", name,
-              causes.size() == 1 ? causes[0] : causes[1] + " and " + causes[0]);
+/// `needing` are the names of the models that have operators of ONNX Runtime's own.
+std::string runtime_note(const std::vector<std::string>& needing, bool packed) {
+  std::string lines = packed ? "Block formats stay packed in memory.\n" : "";
+  if (needing.empty()) return lines;
+  return lines + text("{} {} operators that only ONNX Runtime has; use 1.23 or later.\n",
+                      join(needing), needing.size() == 1 ? "has" : "have");
+}
+
+bool has_blocks(const results::Build& model) {
+  return any_format(model, {Arithmetic::kBlockInteger, Arithmetic::kBlockFloat});
 }
 
 std::string verdict_notes(const TuneResult& run) {
   std::string lines;
   std::set<results::Verdict> verdicts;
+  std::vector<std::string> needing;
+  bool packed = false;
   bool weight_only = false;
   for (const auto& [name, pick] : shipped_picks(run)) {
     verdicts.insert(pick.verdict);
-    lines += runtime_note(pick, name);
+    if (pick.needs_onnxruntime == true) needing.push_back(name);
+    packed = packed || has_blocks(pick);
     if (pick.point == 0U && name == to_string(Pick::kBest)) {
       lines += "The float model is within the limits, so best computes in float.\n";
     } else if (pick.point == 0U) {
@@ -70,6 +74,7 @@ std::string verdict_notes(const TuneResult& run) {
       weight_only = true;
     }
   }
+  lines += runtime_note(needing, packed);
   if (verdicts.contains(results::Verdict::kMeasured))
     lines += "measured: its accuracy had no limit, so judge that by the figures above.\n";
   if (weight_only)
@@ -155,10 +160,12 @@ std::string run_summary(const TuneResult& run, const fs::path& folder) {
 std::string quantize_summary(const QuantizeResult& result) {
   const std::optional<results::Placement>& device = result.output.device;
   const fs::path& folder = result.output.folder;
+  const std::vector<std::string> needing(result.output.needs_onnxruntime == true ? 1 : 0,
+                                         "The result");
   return text("{}\n\n{}{}\n{}{}{}Wrote {}\n", one_line(model_name(result.model)),
               format_table(comparison_rows(result)), device ? placement_text(*device) : "",
               device ? share_text(result.target, *device) + "\n" : "", target_notes(result.target),
-              runtime_note(result.output, "The result") + accuracy_notes(result),
+              runtime_note(needing, has_blocks(result.output)) + accuracy_notes(result),
               one_line((folder.empty() ? result.output.path : folder / "").string()));
 }
 

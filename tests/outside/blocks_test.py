@@ -1,8 +1,19 @@
 """The formats that stay packed, on stock ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
-from judge import formats, make, normal, run, running_operators, samples, sqnr, weight
+from judge import (
+    formats,
+    make,
+    normal,
+    run,
+    run_in_halves,
+    running_operators,
+    samples,
+    sqnr,
+    weight,
+)
 
 FEEDS = samples(4, 128, count=60)
 
@@ -58,3 +69,16 @@ def test_a_layer_without_whole_blocks_falls_back(tool):
     )
     assert formats(record) == {"a": "int4", "y": "w8"}
     assert "no multiple of 16" in record["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("to", "standard"), [("int4", True), ("int4-wide", True), ("int8-block", False)]
+)
+def test_blocks_are_standard_onnx_where_the_runtime_fuses_that(tool, to, standard):
+    record = tool.quantize(products(), FEEDS, to)
+    model = onnx.load("out.onnx")
+    assert record["output"]["needs_onnxruntime"] != standard
+    assert all(not node.domain for node in model.graph.node) == standard
+    if standard:
+        onnx.checker.check_model(model, full_check=True)
+        assert sqnr(run_in_halves("out.onnx", FEEDS[:4]), run("out.onnx", FEEDS[:4])) > 35

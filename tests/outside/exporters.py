@@ -16,7 +16,7 @@ TEXT = {"vocab_size": tiny.VOCABULARY, "bos_token_id": 0, "eos_token_id": 1, "pa
 LLAMA = SIZES | TEXT | {"intermediate_size": 128, "num_key_value_heads": 2}
 LLAMA |= {"tie_word_embeddings": True, "max_position_embeddings": 64}
 IMAGE = SIZES | {"image_size": 32, "patch_size": 8}
-WHISPER = {"d_model": 64, "encoder_layers": 2, "decoder_layers": 1, "max_target_positions": 12}
+WHISPER = {"d_model": 64, "encoder_layers": 2, "decoder_layers": 1, "max_target_positions": 24}
 WHISPER |= {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "decoder_start_token_id": 0}
 WHISPER |= {"encoder_ffn_dim": 64, "decoder_ffn_dim": 64, "begin_suppress_tokens": None}
 T5 = {"d_model": 64, "d_kv": 16, "d_ff": 64, "num_layers": 1, "num_heads": 4}
@@ -34,7 +34,9 @@ CONFIGS = {
 GENERATORS = {
     "whisper": (hf.AutoModelForSpeechSeq2Seq, "automatic-speech-recognition-with-past"),
     "t5": (hf.AutoModelForSeq2SeqLM, "text2text-generation-with-past"),
-} | dict.fromkeys(["gpt2", "llama", "qwen3"], (hf.AutoModelForCausalLM, "text-generation-with-past"))
+} | dict.fromkeys(
+    ["gpt2", "llama", "qwen3"], (hf.AutoModelForCausalLM, "text-generation-with-past")
+)
 
 
 def made(name, kind=hf.AutoModel, **options):
@@ -79,7 +81,9 @@ def export_graph(path, name, attention, dynamo):
 def save_pretrained(folder, name):
     folder.mkdir()
     tiny.save_configs(folder)
-    hf.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json")).save_pretrained(folder)
+    hf.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json")).save_pretrained(
+        folder
+    )
     made(name, GENERATORS[name][0]).save_pretrained(folder)
     if name == "whisper":
         hf.WhisperFeatureExtractor().save_pretrained(folder)
@@ -126,7 +130,10 @@ def generate_with_optimum(folder):
     loader = loaders.ORTModelForSeq2SeqLM if "t5" in folder else loaders.ORTModelForCausalLM
     if "whisper" in folder:
         torch.manual_seed(0)
-        loader, feed = loaders.ORTModelForSpeechSeq2Seq, {"input_features": torch.randn(2, 80, 3000)}
+        loader, feed = (
+            loaders.ORTModelForSpeechSeq2Seq,
+            {"input_features": torch.randn(2, 80, 3000)},
+        )
     return loader.from_pretrained(folder).generate(**feed, max_new_tokens=4).flatten().tolist()
 
 

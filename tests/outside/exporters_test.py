@@ -3,7 +3,6 @@
 import filecmp
 import json
 import subprocess
-from collections import Counter
 from pathlib import Path
 
 import language_models as tiny
@@ -11,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 import soundfile
-from judge import ROOT
+from judge import ROOT, operators
 
 pytestmark = pytest.mark.xdist_group("exporters")
 
@@ -34,14 +33,6 @@ def exported(tmp_path_factory):
     root = tmp_path_factory.mktemp("exported")
     with_torch("export", root, *GRAPHS, *FOLDERS)
     return root
-
-
-def operators(path):
-    def count(graph):
-        bodies = [one.g for node in graph.node for one in node.attribute if one.HasField("g")]
-        return sum(map(count, bodies), Counter(node.op_type for node in graph.node))
-
-    return count(onnx.load(path).graph)
 
 
 def feed_for(case, chance, batch, tokens):
@@ -100,7 +91,7 @@ def test_a_plan_names_its_fusions_and_the_summary_its_runtime(tool, exported):
     tiny.write_text("text.txt", 60, 64)
     given = [exported / "llama-optimum", "--data", "text.txt"]
     done = tool.run("tune", *given, "--max-kl", "0.05", "--pick", "smallest", "-o", "out")
-    assert "smallest needs ONNX Runtime 1.23 or later for its fusions" in done.stdout
+    assert "smallest has operators that only ONNX Runtime has" in done.stdout
     tool.json("quantize", *given, "--plan", "out/smallest.plan.json", "-o", "again")
     assert filecmp.cmp("again/model.onnx", "out/smallest/model.onnx", shallow=False)
 
@@ -143,7 +134,9 @@ def test_each_loader_opens_the_result_and_generates_as_before(tool, exported):
         soundfile.write(f"clips/{i}.wav", noise, 16000)
     for case in FOLDERS:
         data = "clips" if "whisper" in case else "text.txt"
-        done = tool.json("quantize", exported / case, "--to", "int8-block", "--data", data, "-o", case)
+        done = tool.json(
+            "quantize", exported / case, "--to", "int8-block", "--data", data, "-o", case
+        )
         assert done["output"]["size_ratio"] < 0.5
         assert ("genai" in case) != ("attention" in done["output"].get("fusions", []))
     assert operators("whisper-optimum/decoder_model_merged.onnx")["Softmax"] == 0

@@ -8,6 +8,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import language_models
 import numpy as np
 import onnx
 import pytest
@@ -321,3 +322,14 @@ def test_no_secret_of_a_url_is_shown_or_stored(tool, hub, monkeypatch):
     assert "SECRET" not in str([*shown, *Path("cache").rglob("*")])
     assert {token for _, _, token in hub.requests} == {"Basic dXNlcjpTRUNSRVQ="}
     assert {token for _, _, token in storage.requests} == {None}
+
+
+def test_a_repository_of_several_graphs_is_one_model(tool, hub):
+    language_models.save_encoder_decoder()
+    rows = language_models.write_text("text.txt", 20, 9)
+    for file in Path("seq").iterdir():
+        place = "onnx/" if file.suffix == ".onnx" else ""
+        hub.files[f"/owner/repo/resolve/main/{place}{file.name}"] = file.read_bytes()
+    del hub.files[URL]
+    tool.json("quantize", "hf://owner/repo", "--to", "int8-block", "--data", "text.txt", "-o", "q")
+    assert len(language_models.generate("q/onnx", rows)) == 20 and Path("q/tokenizer.json").exists()

@@ -2,7 +2,6 @@
 
 import filecmp
 import json
-from collections import Counter
 from pathlib import Path
 
 import jiwer
@@ -10,6 +9,7 @@ import language_models as tiny
 import numpy as np
 import onnx
 import pytest
+from judge import operators
 
 WINDOW = 48
 TEXT = ["--data", "text.txt"]
@@ -24,10 +24,6 @@ def windows(tool):
 def divergence(folder, rows):
     expected, got = (tiny.log_probabilities(one, rows) for one in ("lm", folder))
     return (np.exp(expected) * (expected - got)).sum(-1).mean()
-
-
-def operators(path):
-    return Counter(node.op_type for node in onnx.load(path).graph.node)
 
 
 def test_a_budget_in_kl_holds_on_other_text(tool, windows, page):
@@ -151,3 +147,110 @@ def test_more_bytes_buy_a_more_faithful_language_model(tool, windows):
         assert Path(f"{size}/best/model.onnx").stat().st_size <= size * 1000
         losses.append(divergence(f"{size}/best", windows[:20]))
     assert losses[1] < losses[0] / 1.5
+
+
+def edit_config(path, **changes):
+    Path(path).write_text(json.dumps(json.loads(Path(path).read_text()) | changes))
+
+
+@pytest.mark.parametrize("keys", [("prompt", "completion"), ("question", "context")])
+def test_a_prompt_and_its_answer_are_one_text(tool, keys):
+    tiny.save_causal()
+    tiny.write_text("text.txt", 20, 20)
+    lines = [line.split() for line in Path("text.txt").read_text().splitlines()]
+    order = keys[::-1] if "context" in keys else keys
+    records = [{order[0]: " ".join(words[:8]), order[1]: " ".join(words[8:])} for words in lines]
+    Path("parts.jsonl").write_text("\n".join(map(json.dumps, records)))
+    Path("whole.csv").write_text("text\n" + Path("text.txt").read_text())
+    parts, whole = (
+        tool.json("eval", "lm", "--data", name)["results"][0]["metrics"]["perplexity"]["value"]
+        for name in ("parts.jsonl", "whole.csv")
+    )
+    assert parts == whole > 100
+
+
+def test_no_perplexity_is_certified_without_running_text(tool):
+    tiny.save_causal()
+    Path("pairs.csv").write_text(
+        "sentence1,sentence2,score\n" + "".join(f"w{i} w7,w5 w{i},{i / 9}\n" for i in range(3, 60))
+    )
+    words = ["--data", "pairs.csv", "--max-drop", "perplexity=1%", "-o", "out"]
+    assert "running text" in tool.error("tune", "lm", *words)
+
+
+def test_diff_judges_a_decoder_by_its_logits_and_not_its_cache(tool, windows):
+    tool.json("quantize", "lm", "--to", "int4", *TEXT, "-o", "q")
+    loss = divergence("q", windows)
+    assert tool.run("diff", "lm", "q", *TEXT, "--max-kl", 1.1 * loss).returncode == 0
+    assert "KL" in tool.error("diff", "lm", "q", *TEXT, "--max-kl", 0.9 * loss, status=1)
+
+
+def test_a_tied_table_takes_int8_dynamic_with_its_product(tool, windows):
+    done = tool.json("quantize", "lm", "--to", "int8-dynamic", *TEXT, "-o", "q")
+    assert max(done["layers"], key=lambda one: "logits" in one["name"])["format"] == "int8-dynamic"
+    assert divergence("q", windows[:8]) < 0.01
+
+
+def test_other_rules_for_generating_are_not_answered_from_the_journal(tool):
+    tiny.save_encoder_decoder()
+    rows = tiny.write_text("text.txt", 60, 9)
+    words = ["tune", "seq", *TEXT, "--max-kl", "0.02", "--pick", "smallest", "-o"]
+    before = tool.json(*words, "out")["picks"]["smallest"]["fidelity"]
+    said = {tiny.WORDS.index(word) for text in tiny.generate("seq", rows) for word in text.split()}
+    Path("seq/generation_config.json").write_text(json.dumps({"suppress_tokens": sorted(said)}))
+    again, fresh = (
+        tool.json(*words, out)["picks"]["smallest"]["fidelity"] for out in ("out", "new")
+    )
+    assert again == fresh != before
+
+
+def test_run_and_eval_generate_with_a_folder(tool):
+    tiny.save_encoder_decoder()
+    rows = tiny.write_text("text.txt", 20, 9)
+    expected = tiny.generate("seq", rows)
+    assert [one["text"] for one in tool.json("run", "seq", *TEXT)["samples"]] == expected
+    assert expected[0] in tool.run("run", "seq", *TEXT).stdout
+    assert "one graph" in tool.error("run", "seq", *TEXT, "--save-model", "saved")
+
+    tool.json("quantize", "seq", "--to", "int4", "-o", "q")
+    drops = tool.json("eval", "seq", "q", *TEXT)["results"][1]["drops"]
+    assert drops["wer"]["value"] == pytest.approx(jiwer.wer(expected, tiny.generate("q", rows)))
+    assert drops["kl"]["value"] > 0
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"language": "German"},
+        {"language": "de"},
+        {"language": "<|de|>"},
+        {"forced_decoder_ids": [[1, 9], [2, None]]},
+    ],
+)
+def test_whispers_language_is_read_in_any_spelling(tool, rules):
+    tiny.save_encoder_decoder()
+    tiny.write_text("text.txt", 6, 9)
+    edit_config(
+        "seq/config.json", lang_to_id={f"<|{i}|>": 10 + i for i in range(50)} | {"<|de|>": 9}
+    )
+    edit_config("seq/config.json", max_new_tokens=2, **rules)
+    texts = [one["text"].split() for one in tool.json("run", "seq", *TEXT)["samples"]]
+    assert {(words[0], len(words)) for words in texts} == {("w9", 3)}
+    edit_config("seq/config.json", language="klingon")
+    assert "klingon" in tool.error("run", "seq", *TEXT)
+
+
+def test_an_older_decoder_may_not_hide_the_result(tool):
+    tiny.save_encoder_decoder("split", merged=False)
+    tiny.save_encoder_decoder("deployed")
+    words = ["quantize", "split", "--to", "int4", "-o", "deployed", "--overwrite"]
+    assert "decoder_model_merged.onnx: would be opened" in tool.error(*words)
+
+
+def test_a_copy_promises_transformers_js_no_weights_file(tool):
+    tiny.save_encoder_decoder()
+    own = {"use_external_data_format": True, "dtype": "fp32"}
+    edit_config("seq/config.json", **{"transformers.js_config": own})
+    tool.json("quantize", "seq", "--to", "int4", "-o", "q")
+    config = json.loads(Path("q/config.json").read_text())
+    assert config["transformers.js_config"] == {"dtype": "fp32"} and config["model_type"] == "tiny"

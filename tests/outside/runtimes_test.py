@@ -71,7 +71,8 @@ def test_a_format_runs_on_its_oldest_runtime_and_on_the_newest(tool, to):
         names.append(build.__name__)
         Path("out.onnx").rename(f"{names[-1]}.onnx")
         np.savez(f"{names[-1]}.npz", **feeds[0])
-    lacking = {"int8": {"LSTM", "Gather"}, "int8-dynamic": {"Gather"}}.get(to, set())
+    lacking = {"int8": {"LSTM"}, "int8-dynamic": set(), "int8-token": {"LSTM", "Conv"}}
+    lacking = lacking[to] | {"Gather"} if to in lacking else set()
     assert covered == {"Conv", "Gemm", "MatMul", "LSTM", "Gather"} - lacking
     for runtime in (f"{OLDEST[to]}.0", "newest"):
         for name, want, got in zip(names, expected, run_on(runtime, names), strict=True):

@@ -90,6 +90,7 @@ struct QuantizedModel : Build {
   std::optional<Fidelity> fidelity;
   std::optional<Placement> device;
   std::optional<std::vector<std::string>> fusions;  ///< Those in any of its graphs.
+  std::optional<bool> needs_onnxruntime;  ///< Whether it has operators of that runtime's own.
   /// The model folder that holds it, if it is in one. A pick's is inside the run's folder.
   std::filesystem::path folder;
 };

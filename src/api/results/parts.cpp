@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "data/image/recipe.h"
 #include "exec/team.h"
+#include "formats/standard_blocks.h"
 #include "report/budget_text.h"
 
 namespace onnxtune::api {
@@ -176,9 +177,13 @@ results::Layer layer_result(const quant::Network& network, const formats::Search
   return result;
 }
 
-std::optional<std::vector<std::string>> fusions_result(const formats::FusedFiles& fused) {
-  const std::set<std::string> names(std::from_range, std::views::join(fused.fusions));
-  return only_if(!names.empty(), std::vector(std::from_range, names));
+void add_needs(results::QuantizedModel& result, const formats::Prepared& model,
+               const quant::Plan& plan) {
+  const std::set<std::string> names(std::from_range,
+                                    std::views::join(model.fused_for(plan).fusions));
+  if (!names.empty()) result.fusions.emplace(std::from_range, names);
+  result.needs_onnxruntime =
+      !std::ranges::all_of(model.build_files(plan), formats::has_only_standard_operators);
 }
 
 results::Build build_result(const quant::Plan& plan, size_t bytes, size_t float_bytes,

@@ -49,7 +49,9 @@ std::optional<results::Stop> stop_result(const exec::Context& context);
 
 results::Layer layer_result(const quant::Network& network, const formats::SearchSpace& space,
                             size_t index);
-std::optional<std::vector<std::string>> fusions_result(const formats::FusedFiles& fused);
+/// What a runtime must have to run that plan.
+void add_needs(results::QuantizedModel& result, const formats::Prepared& model,
+               const quant::Plan& plan);
 results::Build build_result(const quant::Plan& plan, size_t bytes, size_t float_bytes,
                             const std::optional<eval::Latency>& latency);
 

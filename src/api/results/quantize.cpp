@@ -15,7 +15,7 @@ QuantizeResult quantize_result(const FinishedConversion& done, const engine::Eng
                                     to_result(done.fidelity)}}};
   result.failure = done.failure;
   QuantizeResult::Output& output = result.output;
-  output.fusions = fusions_result(done.model.fused_for(plan));
+  add_needs(output, done.model, plan);
   if (const eval::Evaluator* evaluator = done.evaluator) {
     result.data = data_result(done.options.data, evaluator->data());
     result.scoring = scoring_result(evaluator->task());

@@ -76,7 +76,7 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tu
   if (network.device)
     pick.device = placement_result(network.device->model, *network.target, place(network, plan));
   if (pick.latency) pick.latency->float_ms = float_ms;
-  pick.fusions = fusions_result(run.findings.model.fused_for(plan));
+  add_needs(pick, run.findings.model, plan);
   pick.file = model_file_name(which, run.layout);
   if (run.layout) pick.folder = to_string(which);
   pick.path = run.options.output / pick.file;

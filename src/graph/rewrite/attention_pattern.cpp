@@ -70,8 +70,8 @@ AttentionPattern::Source source_of(const std::string& given, const Rewriter& gra
   const bool is_cache =
       concat && concat->inputs.size() == 2 && (concat->attribute<int64_t>("axis", 0) & 3) == 2;
   const std::string by_token = graph.transposed(is_cache ? concat->input(1) : value, swap_heads());
-  if (by_token.empty()) return {.value = value, .sizes = graph.sizes_of(value)};
-  return {by_token, true, is_cache ? concat : nullptr, graph.sizes_of(value)};
+  if (by_token.empty()) return {.value = value, .sizes = graph.sizes_of(value), .whole = value};
+  return {by_token, true, is_cache ? concat : nullptr, graph.sizes_of(value), value};
 }
 
 /// From the keys as [batch, heads, width, tokens]. Their sizes are empty if they are not found.
@@ -114,6 +114,13 @@ std::optional<AttentionPattern> match_attention(const std::string& context, cons
   found.queries = graph.transposed(unscaled(product->input(0), found.scale, graph), swap_heads());
   found.keys = keys_of(unscaled(product->input(1), found.scale, graph), graph);
   found.values = source_of(weighted->input(1), graph);
+  // The kernel takes both in one form.
+  if (found.keys.by_token != found.values.by_token || !found.keys.cache != !found.values.cache) {
+    for (AttentionPattern::Source* source : {&found.keys, &found.values}) {
+      if (source->whole.empty()) return std::nullopt;
+      *source = {.value = source->whole, .sizes = source->sizes};
+    }
+  }
   const bool is_whole = graph.sizes_of(found.queries).size() == 4 && found.keys.sizes.size() == 4 &&
                         found.values.sizes.size() == 4;
   return is_whole ? std::optional(found) : std::nullopt;

@@ -13,6 +13,7 @@ struct AttentionPattern {
     bool by_token = false;
     const Node* cache = nullptr;  ///< The Concat that puts it after the past.
     Sizes sizes;                  ///< With the past: [batch, heads, tokens, width].
+    std::string whole;            ///< The value of those sizes, if the graph has one.
   };
   /// Something that is added to the scores; or, with a `fill`, says where that takes their place.
   struct Mask {

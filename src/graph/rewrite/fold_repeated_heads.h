@@ -1,10 +1,10 @@
 #pragma once
 
-#include "graph/rewrite/passes.h"
+#include "graph/graph.h"
 
 namespace onnxtune::graph {
 
-/// Writes the repetition of attention heads as one Gather. It only looks at the main graph.
-void fold_repeated_heads(Model& model, const Evaluate& evaluate);
+/// Writes the repetition of attention heads as one Gather.
+void fold_repeated_heads(Model& model);
 
 }  // namespace onnxtune::graph

@@ -11,14 +11,6 @@ namespace {
 constexpr std::array kFusionRules{std::pair{"rotary", &fuse_rotary},
                                   std::pair{"attention", &fuse_attention}};
 
-bool has_softmax(const Graph& top) {
-  bool found = false;
-  for_each_graph(top, [&](const Graph& graph, const std::string&) {
-    found = found || std::ranges::contains(graph.nodes, "Softmax", &Node::op);
-  });
-  return found;
-}
-
 void simplify(Model& model, const Evaluate& evaluate) {
   Rewriter::apply(model, simplify_shapes);
   merge_duplicates(model.graph);
@@ -33,7 +25,7 @@ void simplify(Model& model, const Evaluate& evaluate) {
 Fusions all_fusions() { return {std::from_range, std::views::keys(kFusionRules)}; }
 
 Fused fuse(const Model& model, const Fusions& wanted, const Evaluate& evaluate) {
-  if (wanted.empty() || model.opset() < kPerChannelOpset || !has_softmax(model.graph))
+  if (wanted.empty() || model.opset() < kPerChannelOpset || !uses(model.graph, "Softmax"))
     return {model};
   Fused fused{model};
   simplify(fused.model, evaluate);

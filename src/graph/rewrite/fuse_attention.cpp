@@ -27,8 +27,7 @@ std::optional<AttentionSizes> kernel_sizes(const AttentionPattern& found, const 
   const int64_t width = queries[3].number().value_or(0);
   if (graph.shapes().of(found.queries).type != DataType::kFloat || found.scale == 0 || heads == 0 ||
       all_heads == 0 || width == 0 || all_heads % heads != 0 || values.sizes[1] != heads ||
-      values.sizes[3] != width || keys.by_token != values.by_token ||
-      !keys.cache != !values.cache || (keys.cache && keys.cache == values.cache))
+      values.sizes[3] != width || (keys.cache && keys.cache == values.cache))
     return std::nullopt;
   return AttentionSizes{queries[1], keys.sizes[2], heads, all_heads / heads, width};
 }
@@ -56,11 +55,13 @@ std::string bias_of(const AttentionPattern& found, const AttentionSizes& sizes, 
 
 /// 1 for each query that sees any key and 0 for the others, as [batch or 1, tokens, 1].
 std::string seeing_rows(const std::string& bias, const AttentionSizes& sizes, Rewriter& graph) {
-  const std::string rows = graph.reshape(bias, {-1, 1, sizes.all_tokens});
-  const std::string most =
-      graph.reshape(graph.step("GlobalMaxPool", {rows}), {-1, sizes.tokens, 1});
-  return graph.step("Cast", {graph.step("Greater", {most, graph.constant(scalar(-INFINITY))})},
-                    {{"to", int64_t{std::to_underlying(DataType::kFloat)}}});
+  const std::string seen =
+      graph.step("Cast", {graph.step("Greater", {bias, graph.constant(scalar(-INFINITY))})},
+                 {{"to", int64_t{std::to_underlying(DataType::kFloat)}}});
+  // Unlike ReduceMax, this is written alike in every opset.
+  const std::string any =
+      graph.step("GlobalMaxPool", {graph.reshape(seen, {-1, 1, sizes.all_tokens})});
+  return graph.reshape(any, {-1, sizes.tokens, 1});
 }
 
 std::string write_kernel(const AttentionPattern& found, const AttentionSizes& sizes,

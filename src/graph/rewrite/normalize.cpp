@@ -62,7 +62,7 @@ Model normalize(Model model, const Evaluate& evaluate, exec::Warnings& warnings)
   simplify_gemm(model.graph);
   fold_batch_norm(model.graph);
   fold_space_to_depth(model.graph);
-  fold_repeated_heads(model, evaluate);
+  fold_repeated_heads(model);
   prune(model.graph);
   return model;
 }

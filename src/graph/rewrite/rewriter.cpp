@@ -4,6 +4,14 @@
 
 namespace onnxtune::graph {
 
+bool uses(const Graph& top, std::string_view op) {
+  bool found = false;
+  for_each_graph(top, [&](const Graph& graph, const std::string&) {
+    found = found || std::ranges::contains(graph.nodes, op, &Node::op);
+  });
+  return found;
+}
+
 size_t Rewriter::apply(Model& model, const Rule& rule) {
   Namer namer(model.graph);
   const size_t count = apply(model.graph, model.opset(), nullptr, namer, rule);

@@ -7,6 +7,9 @@ namespace onnxtune::graph {
 
 using Attributes = std::map<std::string, Attribute>;
 
+/// Whether a graph, or a body in it, has a node of that operator.
+bool uses(const Graph& top, std::string_view op);
+
 /// What a rule sees of one graph, and how it writes nodes in place of one.
 class Rewriter {
  public:

@@ -100,6 +100,16 @@ std::optional<Sizes> computed_elements(const Node& node, const SymbolicShapes& s
   return by_element(node, inputs, broadcast);
 }
 
+std::map<size_t, Size> range_axes(const Node& node, const SymbolicShapes& shapes) {
+  const Sizes start = shapes.of(node.input(0)).elements.value_or(Sizes());
+  const Sizes end = shapes.of(node.input(1)).elements.value_or(Sizes());
+  if (start.size() != 1 || end.size() != 1 || integers_of(shapes, node.input(2)) != Shape{1})
+    return {};
+  const Size count = end[0] + start[0] * -1;
+  if (!count.is_never_negative()) return {};
+  return {{0, count}};
+}
+
 std::map<size_t, Size> reshaped_axes(const Node& node, const SymbolicShapes& shapes) {
   const Known& data = shapes.of(node.input(0));
   const Sizes target = shapes.of(node.input(1)).elements.value_or(Sizes());

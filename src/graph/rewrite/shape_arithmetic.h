@@ -12,5 +12,7 @@ std::optional<Sizes> computed_elements(const Node& node, const SymbolicShapes& s
 
 /// The axes of a Reshape's result that are known.
 std::map<size_t, Size> reshaped_axes(const Node& node, const SymbolicShapes& shapes);
+/// The same for a Range.
+std::map<size_t, Size> range_axes(const Node& node, const SymbolicShapes& shapes);
 
 }  // namespace onnxtune::graph

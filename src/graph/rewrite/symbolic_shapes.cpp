@@ -35,6 +35,14 @@ std::optional<Tensor> as_tensor(const Known& known) {
   return known.sizes().empty() ? scalar(numbers[0]) : vector_tensor(numbers);
 }
 
+std::vector<ValueInfo> inferred(Model model) {
+  try {
+    return infer_outputs(std::move(model));
+  } catch (const InputError&) {
+    return {};  // libonnx is stricter than runtimes are.
+  }
+}
+
 /// The axes that a Slice leaves alone. libonnx forgets them unless all its bounds are constants.
 std::map<size_t, Size> unsliced_axes(const Sizes& input, const Shape& sliced) {
   std::map<size_t, Size> axes;
@@ -155,7 +163,7 @@ std::vector<Known> SymbolicShapes::by_operator(const Node& node) {
   }
 
   std::vector<Known> results;
-  for (const ValueInfo& output : infer_outputs(std::move(alone))) {
+  for (const ValueInfo& output : inferred(std::move(alone))) {
     Known& known = results.emplace_back(output.type);
     if (!output.dims) continue;
     Sizes& shape = known.shape.emplace();
@@ -169,6 +177,7 @@ std::vector<Known> SymbolicShapes::by_operator(const Node& node) {
 
 std::map<size_t, Size> SymbolicShapes::refined(const Node& node, size_t rank) {
   if (node.op == "Reshape") return reshaped_axes(node, *this);
+  if (node.op == "Range") return range_axes(node, *this);
   const Known& data = of(node.input(0));
   if (node.op == "Slice") return unsliced_axes(data.sizes(), integers_of(*this, node.input(3)));
   std::vector<Sizes> inputs;

@@ -80,7 +80,7 @@ void fields(Codec& io, results::PickedModel& s) {
          s.verdict);
   if (s.point)
     FIELDS(empty_as_null(s.folder), s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity,
-           s.device, only_if_set(s.fusions));
+           s.device, only_if_set(s.fusions), only_if_set(s.needs_onnxruntime));
   FIELDS(s.trials);
   if (s.point)
     FIELDS(s.layers, s.changed_samples, only_if_set(s.classes), only_if_set(s.memory),
@@ -141,7 +141,8 @@ void fields(Codec& io, QuantizeResult::Interface& s) {
 
 void fields(Codec& io, QuantizeResult::Output& s) {
   FIELDS(empty_as_null(s.path), empty_as_null(s.folder), s.bytes, s.size_ratio, s.formats,
-         s.latency, s.fidelity, s.measured_on, s.made_up_sqnr_db, s.device, only_if_set(s.fusions));
+         s.latency, s.fidelity, s.measured_on, s.made_up_sqnr_db, s.device, only_if_set(s.fusions),
+         only_if_set(s.needs_onnxruntime));
 }
 
 void fields(Codec& io, QuantizeResult::Layer& s) {

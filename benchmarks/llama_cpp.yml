@@ -1,0 +1,5 @@
+name: onnxtune-llama-cpp
+channels:
+  - conda-forge
+dependencies:
+  - llama.cpp=*=cpu*

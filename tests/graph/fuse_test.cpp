@@ -1,0 +1,74 @@
+#include "graph/rewrite/fuse.h"
+
+#include <gmock/gmock.h>
+
+#include "graph/rewrite/fusion_rules.h"
+#include "pipeline/float_model.h"
+#include "support/models.h"
+
+namespace onnxtune::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::Pair;
+
+TEST(SymbolicShapes, FollowSizesThroughFlatteningAndBroadcasting) {
+  const graph::Model model = make_model(R"((float[B, T, 6] x, float[C, U, 6] other) => (float[] y)
+      <int64[2] rows = {-1, 6}, int64[1] zero = {0}, int64[1] two = {2}, int64[2] heads = {-1, 2}> {
+    flat = Reshape(x, rows)  shape = Shape(x)  first = Slice(shape, zero, two)
+    target = Concat<axis = 0>(first, heads)  split = Reshape(flat, target)
+    sum = Add(x, other)  again = Add(x, sum)  y = Concat<axis = 1>(x, x) })");
+  const graph::SymbolicShapes shapes(model.graph, model.opset(), nullptr);
+  const graph::Sizes given = shapes.of("x").sizes();
+  EXPECT_EQ(shapes.of("flat").sizes(), (graph::Sizes{given[0] * given[1], 6}));
+  EXPECT_EQ(shapes.of("split").sizes(), (graph::Sizes{given[0], given[1], 3, 2}));
+  EXPECT_EQ(shapes.of("y").sizes()[1], given[1] * 2);
+  EXPECT_EQ(shapes.of("again").sizes(), shapes.of("sum").sizes());
+  EXPECT_NE(shapes.of("sum").sizes()[0], given[0]);
+}
+
+TEST(SimplifyShapes, CopiesOnlyTheSizesThatStayInPlace) {
+  const graph::Model model = make_model(R"((float[B, T, 6] x) => (float[] kept, float[] swapped)
+      <int64[2] same = {0, 1}, int64[2] other = {1, 0}, int64[2] heads = {3, -1}> {
+    shape = Shape(x)  a = Gather(shape, same)  b = Gather(shape, other)
+    first = Concat<axis = 0>(a, heads)  second = Concat<axis = 0>(b, heads)
+    kept = Reshape(x, first)  swapped = Reshape(x, second) })");
+  graph::Model simple = model;
+  graph::Rewriter::apply(simple, graph::simplify_shapes);
+  const graph::Node& kept = *std::ranges::find(simple.graph.nodes, "kept", &graph::Node::name);
+  EXPECT_THAT(elements<int64_t>(simple.graph.constants.at(kept.input(1))), ElementsAre(0, 0, 3, 2));
+  const Tensors results = run(simple, {random_tensor({4, 5, 6})});
+  EXPECT_EQ(results[0].shape(), (Shape{4, 5, 3, 2}));
+  EXPECT_EQ(results[1].shape(), (Shape{5, 4, 3, 2}));
+}
+
+TEST(Fuse, KeepsGroupedAttentionWithACacheAndRowsThatSeeNothing) {
+  const graph::Model model = normalized(make_model(
+      R"((float[B, T, 16] q, float[B, T, 8] k, float[B, 2, P, 4] old, float[B, 1, T, A] mask)
+      => (float[] y, float[] keys) <int64[4] heads = {0, 0, -1, 4}, int64[3] flat = {0, 0, -1},
+      int64[4] order = {0, 0, 1, 1}, float half = {0.5}, float zero = {0}> {
+    q1 = Reshape(q, heads)  q2 = Transpose<perm = [0, 2, 1, 3]>(q1)
+    k1 = Reshape(k, heads)  k2 = Transpose<perm = [0, 2, 1, 3]>(k1)
+    v0 = Neg(k)  v1 = Reshape(v0, heads)  v2 = Transpose<perm = [0, 2, 1, 3]>(v1)
+    keys = Concat<axis = 2>(old, k2)  values = Concat<axis = 2>(old, v2)
+    k3 = Gather<axis = 1>(keys, order)  v3 = Gather<axis = 1>(values, order)
+    k4 = Transpose<perm = [0, 1, 3, 2]>(k3)  raw = MatMul(q2, k4)  scaled = Mul(raw, half)
+    scores = Add(mask, scaled)  shares = Softmax(scores)  none = IsNaN(shares)
+    safe = Where(none, zero, shares)  mixed = MatMul(safe, v3)
+    joined = Transpose<perm = [0, 2, 1, 3]>(mixed)  y = Reshape(joined, flat) })"));
+  const auto [fused, applied] = fuse(model, graph::all_fusions(), pipeline::evaluate_constants);
+  EXPECT_THAT(applied, ElementsAre("attention"));
+  EXPECT_THAT(operator_counts(fused), testing::Contains(Pair("MultiHeadAttention", 1)));
+  const Tensor mask = edited(random_tensor({2, 1, 3, 8}), [](size_t at, float value) {
+    return at < 8 || at % 5 == 0 ? -INFINITY : value;
+  });
+  const Tensors feed{random_tensor({2, 3, 16}), random_tensor({2, 3, 8}, 2),
+                     random_tensor({2, 2, 5, 4}), mask};
+  const Tensors expected = run(model, feed);
+  const Tensors got = run(fused, feed);
+  EXPECT_GT(sqnr_db(expected[0], got[0]), 100);
+  EXPECT_EQ(expected[1].bytes(), got[1].bytes());
+}
+
+}  // namespace
+}  // namespace onnxtune::test
