@@ -14,6 +14,7 @@ RUNTIMES := build/runtimes
 EXPORTERS := build/exporters
 LLAMA := build/llama
 GENERATORS := build/generators/smollm2/config.json build/generators/whisper-tiny/config.json
+OTHER_GENERATORS := $(foreach name,gpt2 flan-t5-small wav2vec2,build/generators/$(name)/config.json)
 # The oldest ONNX Runtime for each format, as docs/formats.md states them.
 OLD_RUNTIMES := 1.6.0 1.7.0 1.8.0
 BLOCK_RUNTIME := 1.23.0
@@ -25,7 +26,7 @@ MPI_MODULE := $(DESTDIR)$(INSTALLED)/lib/onnxtune/libonnxtune_mpi.so
 VERSION := $(word 3,$(shell grep '^project' CMakeLists.txt))
 PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 
-.PHONY: build install package engines demo test simulate sanitize fuzz bench bench-detector bench-language bench-quick lint format clean
+.PHONY: build install package engines demo test simulate sanitize fuzz bench bench-detector bench-language bench-unseen bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli onnxtune
@@ -81,6 +82,9 @@ bench: build $(PEERS)/.ready $(LLAMA)/.ready build/prepared $(GENERATORS)
 
 bench-language: build $(PEERS)/.ready $(LLAMA)/.ready $(GENERATORS)
 	$(PEERS)/bin/python benchmarks/language.py $(BENCH_FLAGS)
+
+bench-unseen: build $(PEERS)/.ready $(OTHER_GENERATORS)
+	$(PEERS)/bin/python benchmarks/unseen_budgets.py $(BENCH_FLAGS)
 
 bench-detector: build $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/detector.py $(BENCH_FLAGS)
@@ -146,7 +150,10 @@ build/prepared: | $(EXPORT)/.ready
 
 build/generators/smollm2/config.json: REPOSITORY := HuggingFaceTB/SmolLM2-135M-Instruct
 build/generators/whisper-tiny/config.json: REPOSITORY := openai/whisper-tiny
-$(GENERATORS): | $(EXPORT)/.ready
+build/generators/gpt2/config.json: REPOSITORY := openai-community/gpt2
+build/generators/flan-t5-small/config.json: REPOSITORY := google/flan-t5-small
+build/generators/wav2vec2/config.json: REPOSITORY := facebook/wav2vec2-base-960h
+$(GENERATORS) $(OTHER_GENERATORS): | $(EXPORT)/.ready
 	$(EXPORT)/bin/optimum-cli export onnx -m $(REPOSITORY) $(@D).part
 	@mv $(@D).part $(@D)
 

@@ -25,14 +25,18 @@ class PackedLayer {
     if (layer.is_looked_up()) lookup_scales_ = writer.reshape(scales_, {rows_, blocks_, 1});
     if (!encoded.smoothing.empty())
       smoothing_ = writer.constant(layer.weight_name + ".m", vector_tensor(encoded.smoothing));
+    if (encoded.centre.empty()) return;
+    centre_ = writer.constant(layer.weight_name + ".c", vector_tensor(encoded.centre));
+    centre_product_ = writer.constant(layer.weight_name + ".b", vector_tensor(encoded.bias));
   }
 
   void write_product(const graph::Node& node, quant::Writer& writer) const {
-    const std::string input =
-        smoothing_.empty() ? node.input(0) : writer.step("Mul", {node.input(0), smoothing_});
-    const std::string bias = encoded_->bias.empty()
-                                 ? node.input(2)
-                                 : writer.constant(node.name + ".b", vector_tensor(encoded_->bias));
+    std::string input = node.input(0);
+    if (!centre_.empty()) input = writer.step("Sub", {input, centre_});
+    if (!smoothing_.empty()) input = writer.step("Mul", {input, smoothing_});
+    std::string bias = centre_.empty() ? node.input(2) : centre_product_;
+    if (centre_.empty() && !encoded_->bias.empty())
+      bias = writer.constant(node.name + ".b", vector_tensor(encoded_->bias));
     const std::string product = bias.empty() ? node.outputs[0] : writer.fresh(node.name + ".p");
     graph::Node kernel{.name = node.name,
                        .op = "MatMulNBits",
@@ -77,6 +81,8 @@ class PackedLayer {
   std::string scales_;
   std::string lookup_scales_;
   std::string smoothing_;
+  std::string centre_;
+  std::string centre_product_;
 };
 
 void write_block_layers(Lowering& work) {

@@ -1,5 +1,7 @@
 // The formats whose weights stay packed in memory, for ONNX Runtime's block kernels.
 
+#include <numeric>
+
 #include "formats/block_kernels.h"
 #include "formats/packing.h"
 #include "quant/block_smoothing.h"
@@ -43,6 +45,15 @@ Tensor packed_blocks(const Tensor& codes, const graph::WeightLayout& layout, qua
           std::move(bytes)};
 }
 
+/// Of a table, whose rows are its channels.
+std::vector<float> product_with(const quant::Layer& table, std::span<const float> input) {
+  std::vector<float> products;
+  for (const auto row : std::views::chunk(table.weight.values<float>(), std::ssize(input)))
+    products.push_back(
+        static_cast<float>(std::inner_product(row.begin(), row.end(), input.begin(), 0.0)));
+  return products;
+}
+
 class BlockWeights : public Scheme {
  public:
   BlockWeights(std::string_view name, int bits, size_t widest,
@@ -68,18 +79,26 @@ class BlockWeights : public Scheme {
                       const LayerStatistics& statistics) const override {
     const graph::WeightLayout& layout = layer.layout;
     const quant::Blocks shape = shape_of(layer);
-    // In 8 bits, most of the error is that of the input, which no rounding of weights makes up for.
-    const bool hurries = shape.bits == 8 && is_large(network.model);
-    const quant::ErrorModel unrelated =
-        hurries ? quant::unrelated_error_model(statistics.models[0].loudness) : quant::ErrorModel();
-    const quant::ErrorModel& own = hurries ? unrelated : statistics.models[0];
-    quant::BlockSmoothing smoothing;
-    if (statistics.hessian) {
-      smoothing = block_smoothing(layer.weight, layout, *statistics.hessian, own, shape,
-                                  !layer.is_looked_up());
+    const quant::Hessian* hessian = statistics.hessian;
+    EncodedLayer encoded;
+    quant::ErrorUse use = layer.is_looked_up() ? quant::ErrorUse::kTable : quant::ErrorUse::kPlain;
+    if (hessian && layer.is_looked_up()) encoded.centre = dominant_mean(*hessian);
+    std::optional<quant::ErrorModel> other;
+    if (hessian && !encoded.centre.empty()) {
+      use = quant::ErrorUse::kCentredTable;
+      other = error_model(*hessian, 0, use);
+      encoded.bias = product_with(layer, encoded.centre);
+    } else if (shape.bits == 8 && is_large(network.model)) {
+      // Most of the error is then that of the input, which no rounding of weights makes up for.
+      other = quant::unrelated_error_model(statistics.models[0].loudness);
     }
-    EncodedLayer encoded{.smoothing = std::move(smoothing.factors),
-                         .input_cost = smoothing.input_cost};
+    const quant::ErrorModel& own = other ? *other : statistics.models[0];
+    if (hessian) {
+      quant::BlockSmoothing smoothing =
+          block_smoothing(layer.weight, layout, *hessian, own, shape, use);
+      encoded.smoothing = std::move(smoothing.factors);
+      encoded.input_cost = smoothing.input_cost;
+    }
     if (encoded.smoothing.empty()) {
       encoded.weight = round_in_blocks(layer.weight, layout, {&own, 1}, shape);
     } else {
@@ -104,6 +123,7 @@ class BlockWeights : public Scheme {
   size_t bytes(const quant::Layer& layer, const quant::Network& /*network*/,
                const EncodedLayer& encoded) const override {
     return encoded.code_bytes() + 2 * encoded.weight.scales.size() + 4 * encoded.smoothing.size() +
+           (encoded.centre.empty() ? 0 : 4 * (encoded.centre.size() + encoded.bias.size())) +
            3 * layer.weight_name.size() + 150 * (1 + layer.uses.size());
   }
 

@@ -43,7 +43,7 @@ exec::Record encoded_record(const EncodedLayer& layer) {
   const quant::RoundedWeight& weight = layer.weight;
   exec::Record record{Json::array({weight.cost, layer.input_cost}),
                       {weight.codes, exec::borrowed(weight.scales), exec::borrowed(layer.bias),
-                       exec::borrowed(layer.smoothing)}};
+                       exec::borrowed(layer.smoothing), exec::borrowed(layer.centre)}};
   if (layer.low_bits.defined()) record.tensors.push_back(layer.low_bits);
   return record;
 }
@@ -51,10 +51,11 @@ exec::Record encoded_record(const EncodedLayer& layer) {
 EncodedLayer encoded_from(const exec::Record& record) {
   const Tensors& parts = record.tensors;
   return {.weight = {parts.at(0), exec::copied<float>(parts.at(1)), record.fields.at(0)},
-          .low_bits = parts.size() > 4 ? parts[4] : Tensor(),
+          .low_bits = parts.size() > 5 ? parts[5] : Tensor(),
           .smoothing = exec::copied<float>(parts.at(3)),
           .bias = exec::copied<float>(parts.at(2)),
-          .input_cost = record.fields.at(1)};
+          .input_cost = record.fields.at(1),
+          .centre = exec::copied<float>(parts.at(4))};
 }
 
 class EncodingJournal {

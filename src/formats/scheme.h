@@ -24,6 +24,8 @@ struct EncodedLayer {
   /// The bias, corrected for the mean error of the weight. Empty where the layer's own stays.
   std::vector<float> bias;
   double input_cost = 0;  ///< What a block kernel adds to the weight's cost if it rounds its input.
+  /// What is taken off the input, and given back as `bias`; empty for nothing.
+  std::vector<float> centre;
 
   size_t code_bytes() const { return weight.codes.bytes().size() + low_bits.bytes().size(); }
 };

@@ -72,7 +72,12 @@ graph::Model with_standard_blocks(graph::Model model) {
     const std::string weight =
         writer.step("DequantizeLinear", {node.input(1), writer.step("Transpose", {node.input(2)})},
                     {{"axis", int64_t{0}}, {"block_size", node.attributes.at("block_size")}});
-    writer.copy({node.name, "MatMul", {node.input(0), weight}, node.outputs});
+    // The runtime would make a float Gemm of a MatMul and an Add.
+    const std::optional<size_t> reader = wiring.only_reader(node.outputs[0]);
+    const bool is_added = reader && model.graph.nodes[*reader].is("Add");
+    const std::string product = is_added ? writer.fresh(node.name + ".p") : node.outputs[0];
+    writer.copy({node.name, "MatMul", {node.input(0), weight}, {product}});
+    if (is_added) writer.barrier(product, node.outputs[0]);
   }
   writer.finish();
   return other;

@@ -51,9 +51,24 @@ std::vector<float> factors_for(const Columns& columns, double strength) {
 
 }  // namespace
 
+std::vector<float> dominant_mean(const Hessian& hessian) {
+  constexpr double kMostVariance = 0.2;
+  std::vector<float> means;
+  double variance = 0;
+  double power = 0;
+  for (size_t block = 0; block < hessian.blocks().size(); ++block) {
+    for (size_t i = 0; i < hessian.blocks()[block].width; ++i) {
+      means.push_back(static_cast<float>(hessian.mean(0, means.size())));
+      variance += hessian.product(0, block, i, i, true);
+      power += hessian.product(0, block, i, i, false);
+    }
+  }
+  return variance < kMostVariance * power ? means : std::vector<float>();
+}
+
 BlockSmoothing block_smoothing(const Tensor& weight, const graph::WeightLayout& layout,
                                const Hessian& hessian, const ErrorModel& model, Blocks shape,
-                               bool may_smooth) {
+                               ErrorUse use) {
   const graph::WeightLayout trial_layout{.rows = std::min(kTrialChannels, layout.rows),
                                          .columns = layout.columns};
   const double rows_per_trial =
@@ -61,7 +76,8 @@ BlockSmoothing block_smoothing(const Tensor& weight, const graph::WeightLayout& 
   Columns columns{.weight_power = std::vector<double>(layout.columns)};
   for (size_t block = 0; block < hessian.blocks().size(); ++block) {
     for (size_t i = 0; i < hessian.blocks()[block].width; ++i)
-      columns.input_power.push_back(std::max(0.0, hessian.product(0, block, i, i, false)));
+      columns.input_power.push_back(
+          std::max(0.0, hessian.product(0, block, i, i, use == ErrorUse::kCentredTable)));
   }
   std::vector<float> rows;
   for (size_t row = 0; row < trial_layout.rows; ++row) {
@@ -74,7 +90,7 @@ BlockSmoothing block_smoothing(const Tensor& weight, const graph::WeightLayout& 
   const Tensor trial = vector_tensor(std::move(rows));
   BlockSmoothing best{.input_cost =
                           input_rounding_cost(columns, factors_for(columns, 0), shape.width)};
-  if (!may_smooth) return best;
+  if (use >= ErrorUse::kTable) return best;
 
   const double plain =
       best.input_cost +

@@ -106,7 +106,7 @@ ErrorModel uniform_error_model(size_t columns) {
 }
 
 ErrorModel error_model(const Hessian& hessian, size_t group, ErrorUse use) {
-  const bool centred = use == ErrorUse::kBiased;
+  const bool centred = use == ErrorUse::kBiased || use == ErrorUse::kCentredTable;
   ErrorModel model;
   double total = 0;
   for (size_t block = 0; block < hessian.blocks().size(); ++block) {
@@ -115,7 +115,7 @@ ErrorModel error_model(const Hessian& hessian, size_t group, ErrorUse use) {
       total += model.loudness.emplace_back(static_cast<float>(power));
     }
   }
-  const double floor = std::max((use == ErrorUse::kTable ? kTableDamping : kDamping) * total /
+  const double floor = std::max((use >= ErrorUse::kTable ? kTableDamping : kDamping) * total /
                                     static_cast<double>(model.loudness.size()),
                                 1e-20);
   for (float& power : model.loudness) power += static_cast<float>(floor);

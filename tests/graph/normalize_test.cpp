@@ -105,7 +105,7 @@ TEST(Normalize, RepeatsHeadsWithOneGatherUnlessTheyAreMixed) {
     const graph::Model model = make_model(text(R"((float[B, 2, T, 4] x) => (float[?, ?, ?, ?] y)
           <int64[1] axis = {{{}}}, int64[5] times = {{1, {}, {}, 1, 1}}, int64[4] more = {{1, 3, 1, 1}}> {{
             k = Neg(x)  sizes = Shape(k)  u = Unsqueeze(k, axis)  e = Expand(u, times)
-            wanted = Mul(sizes, more)  y = Reshape(e, wanted) }})",
+            wanted = Mul(sizes, more)  r = Reshape(e, wanted)  y = Softmax(r) }})",
                                                axis, axis == 1 ? 3 : 1, axis == 2 ? 3 : 1),
                                           {});
     EXPECT_EQ(operator_counts(same_results(model, {random_tensor({5, 2, 7, 4})}))["Expand"],

@@ -82,3 +82,14 @@ def test_blocks_are_standard_onnx_where_the_runtime_fuses_that(tool, to, standar
     if standard:
         onnx.checker.check_model(model, full_check=True)
         assert sqnr(run_in_halves("out.onnx", FEEDS[:4]), run("out.onnx", FEEDS[:4])) > 35
+
+
+def test_a_loud_mean_before_a_tied_table_costs_nothing(tool):
+    graph = """(int64[N] x) => (float[N, 300] y) {
+        rows = Gather(table, x)  h = Add(rows, mean)  turned = Transpose(table)
+        logits = MatMul(h, turned)  y = Sub(logits, offset) }"""
+    table, mean = normal(300, 64), normal(64, scale=100)
+    feeds = [{"x": np.arange(i, 300, 40)} for i in range(40)]
+    record = tool.quantize(make(graph, table=table, mean=mean, offset=table @ mean), feeds, "int4")
+    assert set(formats(record).values()) == {"int4"}
+    assert sqnr(run("model.onnx", feeds), run("out.onnx", feeds)) > 16

@@ -64,21 +64,22 @@ std::vector<size_t> document_columns(const TextTable& table, const TextOptions& 
              : text_columns(table, options);
 }
 
-/// A record's texts are one document, a line each. Nothing for lists of words, or for pairs with a
-/// similarity, which are for a decoder that gives embeddings.
-std::optional<std::vector<TextDocument>> documents_in(const TextTable& table,
+/// A record's texts are one document, a line each, which the table keeps. Nothing for lists of
+/// words, or for pairs with a similarity, which are for a decoder that gives embeddings.
+std::optional<std::vector<TextDocument>> documents_in(TextTable& table,
                                                       const TextOptions& options) {
   const std::vector<size_t> columns = document_columns(table, options);
   if (columns.size() > 1 && std::ranges::any_of(table.titles, is_score_title)) return std::nullopt;
   std::vector<TextDocument> documents;
-  for (const TextRecord& record : table.records) {
+  for (TextRecord& record : table.records) {
     std::vector<std::string> parts;
     for (const size_t column : columns) {
       const TextCell& cell = record.cells[column];
       if (cell.items) return std::nullopt;
       if (!without_leading_space(cell.value).empty()) parts.push_back(cell.value);
     }
-    if (!parts.empty()) documents.push_back({join(parts, "\n"), table.place(record)});
+    const std::string& whole = record.cells[columns.front()].value = join(parts, "\n");
+    if (!whole.empty()) documents.push_back({whole, table.place(record)});
   }
   return documents;
 }
@@ -107,7 +108,7 @@ std::optional<TokenWindows> read_windows(std::string contents, const SourceReque
   }
   if (is_prose(contents, extension, options)) return cut({TextDocument{contents}});
 
-  const TextTable table = read_text_table(std::move(contents), extension, options);
+  TextTable table = read_text_table(std::move(contents), extension, options);
   const std::optional<std::vector<TextDocument>> documents = documents_in(table, options);
   if (!documents) return std::nullopt;
   TokenWindows windows = cut(*documents);

@@ -48,6 +48,9 @@ TokenSettings read_token_settings(const Tokenizer& tokenizer, const fs::path& to
     const size_t count = configured_count(model[key]).value_or(0);
     if (count > first) settings.positions = count - first;
   }
+  if (Json genai = read(model_file_near(tokenizer_file, "genai_config.json"))["model"];
+      !settings.positions && genai.is_object())
+    settings.positions = configured_count(genai["context_length"]);
   settings.usual_limit = configured_count(embedder["max_seq_length"]);
   if (!settings.usual_limit) settings.usual_limit = configured_count(own["model_max_length"]);
   settings.vocabulary_size = configured_count(model["vocab_size"]);

@@ -111,7 +111,11 @@ std::optional<AttentionPattern> match_attention(const std::string& context, cons
   if (!softmax || (softmax->attribute<int64_t>("axis", -1) & 3) != 3) return std::nullopt;
   const Node* product = product_behind(softmax->input(0), found, graph);
   if (!product) return std::nullopt;
-  found.queries = graph.transposed(unscaled(product->input(0), found.scale, graph), swap_heads());
+  const std::string queries = unscaled(product->input(0), found.scale, graph);
+  const std::string by_token = graph.transposed(queries, swap_heads());
+  found.queries = {.value = by_token.empty() ? queries : by_token,
+                   .by_token = !by_token.empty(),
+                   .sizes = graph.sizes_of(queries)};
   found.keys = keys_of(unscaled(product->input(1), found.scale, graph), graph);
   found.values = source_of(weighted->input(1), graph);
   // The kernel takes both in one form.
@@ -121,7 +125,7 @@ std::optional<AttentionPattern> match_attention(const std::string& context, cons
       *source = {.value = source->whole, .sizes = source->sizes};
     }
   }
-  const bool is_whole = graph.sizes_of(found.queries).size() == 4 && found.keys.sizes.size() == 4 &&
+  const bool is_whole = found.queries.sizes.size() == 4 && found.keys.sizes.size() == 4 &&
                         found.values.sizes.size() == 4;
   return is_whole ? std::optional(found) : std::nullopt;
 }

@@ -6,7 +6,7 @@ namespace onnxtune::graph {
 
 /// Attention, as exporters write it in standard operators.
 struct AttentionPattern {
-  /// The keys or the values.
+  /// The queries, the keys or the values.
   struct Source {
     std::string value;  ///< Without those of the cache.
     /// Whether it is [batch, tokens, heads, width]; or else heads come before tokens.
@@ -22,7 +22,7 @@ struct AttentionPattern {
     bool fills_where_true = true;
   };
 
-  std::string queries;  ///< [batch, tokens, heads, width].
+  Source queries;
   Source keys;
   Source values;
   float scale = 1;

@@ -20,16 +20,17 @@ struct AttentionSizes {
 };
 
 std::optional<AttentionSizes> kernel_sizes(const AttentionPattern& found, const Rewriter& graph) {
-  const Sizes queries = graph.sizes_of(found.queries);
+  const Sizes& queries = found.queries.sizes;
   const auto& [keys, values] = std::tie(found.keys, found.values);
   const int64_t heads = keys.sizes[1].number().value_or(0);
-  const int64_t all_heads = queries[2].number().value_or(0);
+  const int64_t all_heads = queries[1].number().value_or(0);
   const int64_t width = queries[3].number().value_or(0);
-  if (graph.shapes().of(found.queries).type != DataType::kFloat || found.scale == 0 || heads == 0 ||
-      all_heads == 0 || width == 0 || all_heads % heads != 0 || values.sizes[1] != heads ||
-      values.sizes[3] != width || (keys.cache && keys.cache == values.cache))
+  if (graph.shapes().of(found.queries.value).type != DataType::kFloat || found.scale == 0 ||
+      heads == 0 || all_heads == 0 || width == 0 || all_heads % heads != 0 ||
+      values.sizes[1] != heads || values.sizes[3] != width ||
+      (keys.cache && keys.cache == values.cache))
     return std::nullopt;
-  return AttentionSizes{queries[1], keys.sizes[2], heads, all_heads / heads, width};
+  return AttentionSizes{queries[2], keys.sizes[2], heads, all_heads / heads, width};
 }
 
 bool is_same_for_all_heads(const AttentionPattern& found, const Rewriter& graph) {
@@ -100,7 +101,8 @@ bool fuse_attention(const Node& node, Rewriter& graph) {
   const std::string given = is_masked ? bias_of(*found, *sizes, graph) : "";
   // A NaN in a padded row would reach every other through the next layer's keys.
   std::string bias = zeroes ? graph.step("Max", {given, graph.constant(scalar(-FLT_MAX))}) : given;
-  std::string queries = found->queries;
+  std::string queries = found->queries.value;
+  if (!found->queries.by_token) queries = graph.transpose(queries, swap_heads());
   if (group > 1) {
     queries = graph.transpose(graph.reshape(queries, {0, 0, heads, group, width}), {0, 3, 1, 2, 4});
     if (is_masked) bias = graph.step("Tile", {bias, graph.vector_of({1, 1, group, 1})});

@@ -89,8 +89,10 @@ std::string Rewriter::computed(const Size& size) {
     const Symbol& symbol = shapes_->symbol(*index);
     for (const Size& one : symbol.broadcast) combine(result, "Max", vector_of({one}));
     if (!result.empty()) return result;
+    const std::optional<size_t> axis = symbol.axis;
+    if (!axis) return reshape(symbol.value, {1});
     return step("Gather",
-                {step("Shape", {symbol.value}), vector_of({static_cast<int64_t>(symbol.axis)})});
+                {step("Shape", {symbol.value}), vector_of({static_cast<int64_t>(*axis)})});
   }
   for (const auto& [symbols, coefficient] : size.terms()) {
     std::string product = coefficient == 1 && !symbols.empty() ? "" : vector_of({coefficient});

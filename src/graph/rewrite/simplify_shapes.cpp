@@ -30,6 +30,7 @@ bool simplify_reshape(const Node& node, Rewriter& graph) {
 }  // namespace
 
 bool simplify_shapes(const Node& node, Rewriter& graph) {
+  if (node.op == "Min") return false;  // Its result is where a size first appears.
   const Known& input = graph.shapes().of(node.input(0));
   const Known& result = graph.shapes().of(node.outputs[0]);
   if (result.elements && !result.elements->empty() && result.type == DataType::kInt64)

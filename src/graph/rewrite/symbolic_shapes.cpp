@@ -213,6 +213,12 @@ std::map<size_t, Size> SymbolicShapes::refined(const Node& node, size_t rank) {
 }
 
 std::optional<Sizes> SymbolicShapes::elements_of(const Node& node) {
+  const auto is_size = [&](const std::string& input) {
+    const Sizes own = of(input).elements.value_or(Sizes());
+    return own.size() == 1 && own[0].is_never_negative();
+  };
+  if (node.op == "Min" && std::ranges::all_of(node.inputs, is_size))
+    return Sizes{new_symbol({node.outputs[0]})};
   const std::optional<Sizes> elements = computed_elements(
       node, *this, [&](const Size& first, const Size& second) { return broadcast(first, second); });
   return are_modest(elements) && elements.value_or(Sizes()).size() <= kMostElements ? elements

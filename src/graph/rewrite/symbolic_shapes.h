@@ -18,10 +18,10 @@ struct Known {
   Sizes sizes() const { return shape.value_or(Sizes()); }
 };
 
-/// An axis of a value; or else what several sizes broadcast to.
+/// An axis of a value, or without one its only element; or else what several sizes broadcast to.
 struct Symbol {
   std::string value;
-  size_t axis = 0;
+  std::optional<size_t> axis;
   std::set<Size> broadcast;
 };
 
