@@ -44,7 +44,9 @@ def stream_db(reference: Path, model: Path, listing: Path) -> float:
             sound = np.pad(soundfile.read(line.split("\t")[0], dtype="float32")[0], (64, 0))
             feed = {"state": np.zeros((2, 1, 128), np.float32), "sr": np.array(16000)}
             for at in range(0, len(sound) - 576, 512):
-                speech, feed["state"] = session.run(None, feed | {"input": sound[None, at : at + 576]})
+                speech, feed["state"] = session.run(
+                    None, feed | {"input": sound[None, at : at + 576]}
+                )
                 own.append(speech.item())
     expected, got = np.array(outputs)
     return float(10 * np.log10(np.sum(expected**2) / np.sum((got - expected) ** 2)))

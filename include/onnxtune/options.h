@@ -271,6 +271,8 @@ struct QuantizeOptions {
   /// Also replace files that onnxtune did not write, or that have changed since.
   bool overwrite = false;
   TaskOptions task;
+  /// Layers fall back until it is kept, and a result that does not keep it is not written.
+  Budget budget;
 };
 
 struct ReportOptions {

@@ -53,13 +53,13 @@ DataSource lifelike_samples(const graph::Graph& graph, size_t first, size_t coun
 
 Evidence::Evidence(const DataOptions& options, const TaskOptions& task, const SourceModel& source,
                    const pipeline::Engines& engines, const engine::Session& float_session,
-                   exec::Context& context, exec::Warnings& warnings)
+                   exec::Context& context, exec::Warnings& warnings, const Budget& budget)
     : data(options, source.inputs(), context.seed(), context.executor, warnings,
            pipeline::runner(float_session)),
       for_fallbacks(or_calibration(data.splits().search, data.splits())),
       for_result(or_calibration(data.splits().held_out, data.splits())),
-      evaluator({source, data, engines, tasks::task_hints(task, options)}, float_session, scored(),
-                context.executor, warnings) {
+      evaluator({source, data, engines, tasks::task_hints(task, options, budget)}, float_session,
+                scored(), context.executor, warnings) {
   warn_of_labels(evaluator.task(), warnings);
 }
 

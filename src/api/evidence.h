@@ -16,7 +16,7 @@ struct Evidence {
 
   Evidence(const DataOptions& options, const TaskOptions& task, const SourceModel& source,
            const pipeline::Engines& engines, const engine::Session& float_session,
-           exec::Context& context, exec::Warnings& warnings);
+           exec::Context& context, exec::Warnings& warnings, const Budget& budget = {});
 
   data::Samples scored() const;
 };

@@ -1,4 +1,5 @@
 #include "api/command.h"
+#include "api/quantize_fallbacks.h"
 #include "api/quantize_layers.h"
 #include "api/quantize_output.h"
 #include "api/quantize_request.h"
@@ -56,11 +57,15 @@ void measure_result(FinishedConversion& done, const SourceModel& source, const E
   if (!options.data.random) {
     context.executor.begin_stage(made_up ? "checking the result" : "measuring the result",
                                  evidence.for_result.size());
-    const tasks::Scores scores = evaluator.score(*load(1), evidence.for_result);
+    const eval::Candidate candidate{"", engine::DeferredSession([&] { return load(1); })};
+    const tasks::Scores scores = evaluator.score(candidate, evidence.for_result);
     done.noise = noise_of(scores);
     if (!made_up) done.fidelity = evaluator.scorer().measure(scores, tasks::kDefaultConfidence);
-    if (const std::string loss = describe_ruin(evaluator.scorer(), scores, made_up);
-        !loss.empty()) {
+    if (tasks::is_gate(options.budget)) {
+      test_budget(done, evidence, {options.budget, evaluator.task(), source.name()}, scores,
+                  candidate);
+    } else if (const std::string loss = describe_ruin(evaluator.scorer(), scores, made_up);
+               !loss.empty()) {
       done.failure = one_line(text(
           "{}: the result {} on {}, so it is not written; {}", options.model.string(), loss,
           made_up ? "made-up samples" : "these samples",
@@ -73,20 +78,6 @@ void measure_result(FinishedConversion& done, const SourceModel& source, const E
   done.latency = timer.time(
       eval::Candidate{"", engine::DeferredSession([&] { return load(timer.threads()); })},
       eval::Effort::kCareful);
-}
-
-void warn_of_fallbacks(const tuning::Conversion& conversion, const quant::Network& network,
-                       exec::Context& context) {
-  std::map<std::pair<std::string, Format>, std::vector<std::string>> groups;
-  for (const auto& [layer, reason] : conversion.fallbacks) {
-    if (network.layers[layer].kept || is_on_host(network.layers[layer], network)) continue;
-    groups[{reason, conversion.plan[layer]}].push_back("'" + network.layers[layer].id + "'");
-  }
-  for (const auto& [why, names] : groups) {
-    context.warnings.warn(text("{} {} to {}: {}", join_some(names, 8),
-                               names.size() == 1 ? "falls back" : "fall back",
-                               to_string(why.second), why.first));
-  }
 }
 
 /// Gives each layer that stays in float for the sake of another its reason too.
@@ -107,7 +98,10 @@ target::Partition place_conversion(const quant::Network& network, tuning::Conver
 }
 
 void warn_of_result(const FinishedConversion& done, exec::Context& context) {
-  if (done.noise && stats::to_db(done.noise->guarded()) < tasks::kRuinedDb) {
+  const bool is_judged =
+      done.verdict || (done.options.format && done.evaluator &&
+                       goes_by_budget(done.options, *done.evaluator, done.model.network));
+  if (!is_judged && done.noise && stats::to_db(done.noise->guarded()) < tasks::kRuinedDb) {
     context.warnings.warn(
         "the result is far from the float model; `onnxtune tune` finds one within a budget");
   }
@@ -137,7 +131,7 @@ QuantizeResult convert_model(const QuantizeOptions& given, SourceModel& source,
   std::unique_ptr<Evidence> evidence;
   if (const auto session = source.load(*engines.analyser, 1); has_data(options.data)) {
     evidence = std::make_unique<Evidence>(options.data, options.task, source, engines, *session,
-                                          context, context.warnings);
+                                          context, context.warnings, options.budget);
   } else {
     evidence = made_up_evidence(options.task, source, engines, *session, context);
   }
@@ -153,8 +147,7 @@ QuantizeResult convert_model(const QuantizeOptions& given, SourceModel& source,
       round_layers(options, source, engines, target, plan_file, evidence.get(), context);
   const quant::Network& network = model.network;
   if (evidence && options.format && (has_data(options.data) || !is_large(network.model)))
-    rescue(conversion, model, evidence->evaluator, evidence->for_fallbacks,
-           !has_data(options.data));
+    fall_back_as_needed(conversion, model, *evidence, options);
   std::optional<target::Partition> placed;
   if (network.device) placed = place_conversion(network, conversion, context);
   warn_of_fallbacks(conversion, network, context);

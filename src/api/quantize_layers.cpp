@@ -74,6 +74,7 @@ void keep_needed_formats(const quant::Network& network, formats::SearchSpace& sp
     const bool falls_packed = can_fall &&
                               (info.is_block() || (packed && info.computes_in_integers())) &&
                               space.allows(i, formats::kPackedFallback);
+    if (can_fall && info.mixes_rows) needed.push_back(formats::kRowFallback);
     if (falls_packed) needed.push_back(formats::kPackedFallback);
     if (can_fall && !falls_packed) needed.push_back(formats::kSafestFormat);
     if (can_fall && !falls_packed && info.bits != info_of(formats::kSafestFormat).bits)

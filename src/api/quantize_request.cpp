@@ -8,6 +8,7 @@
 #include "graph/rewrite/widen.h"
 #include "onnxtune/onnxtune.h"
 #include "quant/io_type.h"
+#include "tasks/budget.h"
 
 namespace onnxtune::api {
 
@@ -15,6 +16,9 @@ void check_quantize_options(const QuantizeOptions& options) {
   const bool planned = !options.plan.empty();
   if (options.format ? planned : !planned && options.target.name.empty())
     throw input_error("quantize needs either @to FORMAT or @plan FILE");
+  tasks::validate(options.budget);
+  if (tasks::is_gate(options.budget) && (!has_data(options.data) || options.data.random))
+    throw input_error("a budget needs samples to be tested on; give @data");
   if (options.io_type && !options.target.split.empty())
     throw input_error("@split gives each part the target's own types, so leave out @io-type");
 }

@@ -81,6 +81,8 @@ void apply_config(const std::vector<Command>& commands, const Command& command, 
                         setting.name, command.name);
     const options::Option* option = option_named(command, setting.name);
     if (option == nullptr || setting.words.empty()) continue;
+    // A budget in a file that serves both is the search's.
+    if (command.name == "quantize" && option->replay == options::Replay::kBudget) continue;
     CLI::Option& declared = *parser.get_option(usage_name(*option));
     if (declared.count() > 0) continue;
     const options::Words words = words_in_config(option->field, setting.words, path.parent_path());

@@ -19,6 +19,9 @@ constexpr std::array kFallbackFormats{kPlainFormat, kSafestFormat};
 /// The same, before those, where weights are to stay packed in memory.
 constexpr Format kPackedFallback = Format::kInt8Block;
 
+/// The same, before all others, from a format that has one range for all rows.
+constexpr Format kRowFallback = Format::kInt8Token;
+
 /// Whether a layer in `format` gains by falling back to `fallback`.
 inline bool is_safer(Format fallback, Format format) {
   if (fallback == kSafestFormat) return format != fallback;

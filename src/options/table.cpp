@@ -172,6 +172,7 @@ OptionTable option_table(QuantizeOptions& options, Invocation& invocation) {
                  options.external_data);
   rows.add_switch("random-data", options.data.random,
                   "Calibrate on made-up samples, for timing only");
+  add_budget(rows, options.budget);
   add_calibration_samples(rows, options.data);
   add_processing(rows, options.data);
   add_task(rows, options.task);

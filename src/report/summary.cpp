@@ -114,6 +114,11 @@ std::string accuracy_notes(const QuantizeResult& result) {
   const bool held_out = output.measured_on == results::Split::kHeldOut;
   std::string lines = result.scoring ? scoring_notes(*result.scoring) : "";
   lines += method_notes(*output.fidelity, held_out ? "held-out" : "calibration", result.machine);
+  if (output.verdict) {
+    lines += output.verdict == results::Verdict::kCertified
+                 ? "It is certified to keep the budget.\n"
+                 : "Its estimate is within budget, but that is not proven.\n";
+  }
   if (any_format(output, {Arithmetic::kHalf}) && !result.machine.true_halves) {
     lines += text(
         "This engine computes halves in float32; @engine reference measures true half "

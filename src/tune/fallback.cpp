@@ -1,10 +1,14 @@
 #include "tune/fallback.h"
 
+#include <cmath>
+
+#include "base/indices.h"
 #include "eval/probes.h"
 #include "formats/defaults.h"
 #include "quant/device.h"
 #include "tasks/criteria.h"
 #include "tasks/signals.h"
+#include "tune/points.h"
 #include "tune/sensitivity.h"
 
 namespace onnxtune::tuning {
@@ -17,7 +21,19 @@ constexpr double kWholeDb = tasks::kRuinedDb + 2;
 /// A user who gives no samples expects a quick run, and a few show which layers are worst.
 constexpr size_t kMadeUpProbeSamples = 6;
 
+/// How many times a role's default budget a conversion may use.
+constexpr double kDefaultUse = 5;
+constexpr double kCoarseDb = 10;
+
+/// More error is expected of fewer than 8 bits, or of a device with no floats.
+bool is_coarse(const quant::Plan& plan, const quant::Network& network) {
+  return std::ranges::any_of(plan, [](Format format) { return info_of(format).bits < 8; }) ||
+         network.target->is_integer_only();
+}
+
 Format safer_format(const formats::SearchSpace& space, size_t layer, Format format) {
+  if (quant::mixes_rows(format) && space.allows(layer, formats::kRowFallback))
+    return formats::kRowFallback;
   if (formats::is_safer(formats::kPackedFallback, format) &&
       space.allows(layer, formats::kPackedFallback))
     return formats::kPackedFallback;
@@ -36,6 +52,22 @@ void fall_back(Conversion& conversion, const formats::SearchSpace& space, size_t
   if (!std::ranges::contains(conversion.fallbacks, layer, &Fallback::layer)) {
     conversion.fallbacks.push_back({layer, std::move(reason)});
   }
+}
+
+/// One conversion for each number of layers that fall back, the worst first.
+std::vector<Conversion> steps_back(Conversion conversion, const formats::Prepared& model,
+                                   std::span<const double> errors, const std::string& budget) {
+  std::vector<size_t> order = indices(errors.size());
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return errors[i]; });
+  const quant::Plan before = conversion.plan;
+  std::vector<Conversion> steps;
+  for (const size_t layer : order) {
+    if (before[layer] == Format::kFp32 || conversion.plan[layer] != before[layer]) continue;
+    fall_back(conversion, model.space, layer,
+              text("{} costs most there, and the model was {}", to_string(before[layer]), budget));
+    steps.push_back(conversion);
+  }
+  return steps;
 }
 
 /// Sets the SQNR that each of `layers` leaves when it alone takes its format.
@@ -85,15 +117,55 @@ Conversion convert_all(const formats::Prepared& model, Format format) {
   return conversion;
 }
 
+void keep_budget(Conversion& conversion, const formats::Prepared& model,
+                 const eval::Evaluator& evaluator, std::span<const size_t> samples,
+                 const tasks::Criteria& criteria, std::optional<size_t> held_out) {
+  constexpr size_t kRankingSamples = 8;
+  constexpr size_t kManySamples = 10'000;
+  const double coarse = is_coarse(conversion.plan, model.network)
+                            ? std::pow(10, kCoarseDb / 10 * criteria.growth())
+                            : 1;
+  const double allowed = held_out ? kTargets.back() : kDefaultUse * coarse;
+  if (!held_out) samples = affordable_samples(model, samples);
+  const auto is_within = [&](const Conversion& one) {
+    const quant::Plan plan = as_placed(model.network, one.plan);
+    evaluator.executor().begin_stage("checking the model", samples.size());
+    const eval::Candidate candidate = evaluator.candidate(model.build_files(plan));
+    const tasks::Scores scores = held_out && evaluator.batches_matter(plan)
+                                     ? evaluator.score_in_batches(candidate, samples)
+                                     : evaluator.score(candidate, samples);
+    return criteria.budget_use(scores, held_out.value_or(kManySamples)) <= allowed;
+  };
+  const std::string budget =
+      held_out ? "over budget" : text("far from {}", tasks::describe(criteria.budget()));
+  for (bool within = is_within(conversion); !within;) {
+    const std::span<const size_t> probed = affordable_samples(model, samples);
+    const std::vector<Conversion> steps =
+        steps_back(conversion, model,
+                   layer_errors(model, evaluator, criteria.ranking(), conversion.plan,
+                                probed.first(std::min(probed.size(), kRankingSamples))),
+                   budget);
+    if (steps.empty()) break;
+    // A few layers are usually to blame, so the count doubles before it is narrowed down.
+    size_t low = 0;
+    size_t high = 1;
+    for (within = is_within(steps[0]); !within && high < steps.size();
+         within = is_within(steps[high - 1]))
+      low = std::exchange(high, std::min(2 * high, steps.size()));
+    while (within && high - low > 1 + high / 8) {
+      const size_t middle = (low + high) / 2;
+      (is_within(steps[middle - 1]) ? high : low) = middle;
+    }
+    conversion = steps[high - 1];
+  }
+  conversion.plan = as_placed(model.network, conversion.plan);
+}
+
 void rescue(Conversion& conversion, const formats::Prepared& model,
             const eval::Evaluator& evaluator, std::span<const size_t> samples, bool made_up) {
   quant::Plan& plan = conversion.plan;
   samples = affordable_samples(model, samples);
-  // More error is expected of fewer than 8 bits, or of a device with no floats.
-  const bool is_coarse =
-      std::ranges::any_of(plan, [](Format format) { return info_of(format).bits < 8; }) ||
-      model.network.target->is_integer_only();
-  const double allowance = is_coarse ? 10 : 0;
+  const double allowance = is_coarse(plan, model.network) ? kCoarseDb : 0;
   double whole = whole_db(model, evaluator, plan, samples);
   if (whole >= kLayerDb - allowance) return;
 

@@ -2,6 +2,7 @@
 
 #include "eval/evaluator.h"
 #include "formats/prepared.h"
+#include "tasks/criteria.h"
 
 // How `quantize --to` decides which layers do not get the format that was asked for.
 
@@ -26,5 +27,12 @@ Conversion convert_all(const formats::Prepared& model, Format format);
 /// while the whole is still ruined.
 void rescue(Conversion& conversion, const formats::Prepared& model,
             const eval::Evaluator& evaluator, std::span<const size_t> samples, bool made_up);
+
+/// Moves the worst layers to safer formats, and as few as it can, until the budget should hold on
+/// `held_out` new samples. Without that number, the budget is only a default, and may be exceeded
+/// a few times over.
+void keep_budget(Conversion& conversion, const formats::Prepared& model,
+                 const eval::Evaluator& evaluator, std::span<const size_t> samples,
+                 const tasks::Criteria& criteria, std::optional<size_t> held_out);
 
 }  // namespace onnxtune::tuning

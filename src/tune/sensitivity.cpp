@@ -294,6 +294,25 @@ std::vector<double> probe_sites(const quant::Network& network, const eval::Evalu
   return errors;
 }
 
+std::vector<double> layer_errors(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                                 const tasks::Metric& metric, const quant::Plan& plan,
+                                 std::span<const size_t> samples) {
+  constexpr size_t kQuickProbes = 48;
+  LayerFormats probed;
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (plan[i] != Format::kFp32) probed.emplace_back(i, plan[i]);
+  }
+  const std::vector<double> measured = probe_layers(model, evaluator,
+                                                    {.stage = "probing layers",
+                                                     .samples = samples,
+                                                     .metric = &metric,
+                                                     .max_probes = kQuickProbes},
+                                                    probed);
+  std::vector<double> errors(plan.size());
+  for (size_t i = 0; i < probed.size(); ++i) errors[probed[i].first] = measured[i];
+  return errors;
+}
+
 double Sensitivity::predict(const quant::Network& network, const quant::Plan& plan) const {
   double error = 0;
   for (size_t layer = 0; layer < plan.size(); ++layer) error += weights[layer][plan[layer]];

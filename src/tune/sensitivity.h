@@ -46,6 +46,11 @@ std::optional<data::Samples> search_by_margin(const quant::Network& network,
                                               const eval::Evaluator& evaluator,
                                               const tasks::Metric& metric);
 
+/// The error that each layer causes alone in its format of the plan; 0 for one in float.
+std::vector<double> layer_errors(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                                 const tasks::Metric& metric, const quant::Plan& plan,
+                                 std::span<const size_t> samples);
+
 /// The output error that each source of error causes alone.
 struct Sensitivity {
   std::vector<formats::ByFormat<double>> weights;  ///< By layer.

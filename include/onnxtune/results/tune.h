@@ -226,6 +226,7 @@ struct QuantizeResult : Result {
     std::filesystem::path path;
     std::optional<results::Split> measured_on;
     std::optional<double> made_up_sqnr_db;
+    std::optional<results::Verdict> verdict;  ///< Only with a budget.
   };
   struct Layer : results::Layer {
     std::string format;

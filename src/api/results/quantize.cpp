@@ -1,5 +1,6 @@
 #include "api/results/tune.h"
 #include "quant/device.h"
+#include "report/json/result_json.h"
 
 namespace onnxtune::api {
 
@@ -15,6 +16,8 @@ QuantizeResult quantize_result(const FinishedConversion& done, const engine::Eng
                                     to_result(done.fidelity)}}};
   result.failure = done.failure;
   QuantizeResult::Output& output = result.output;
+  if (done.verdict)
+    output.verdict = reporting::from_word<results::Verdict>(to_string(*done.verdict));
   add_needs(output, done.model, plan);
   if (const eval::Evaluator* evaluator = done.evaluator) {
     result.data = data_result(done.options.data, evaluator->data());

@@ -43,6 +43,7 @@ struct FinishedConversion {
   std::optional<tasks::Fidelity> fidelity;
   std::optional<eval::Latency> latency;
   std::optional<tasks::Noise> noise;  ///< On made-up samples, if there is no fidelity.
+  std::optional<tasks::Verdict> verdict;
   std::string failure;
 };
 

@@ -141,8 +141,8 @@ void fields(Codec& io, QuantizeResult::Interface& s) {
 
 void fields(Codec& io, QuantizeResult::Output& s) {
   FIELDS(empty_as_null(s.path), empty_as_null(s.folder), s.bytes, s.size_ratio, s.formats,
-         s.latency, s.fidelity, s.measured_on, s.made_up_sqnr_db, s.device, only_if_set(s.fusions),
-         only_if_set(s.needs_onnxruntime));
+         s.latency, s.fidelity, s.measured_on, s.made_up_sqnr_db, only_if_set(s.verdict), s.device,
+         only_if_set(s.fusions), only_if_set(s.needs_onnxruntime));
 }
 
 void fields(Codec& io, QuantizeResult::Layer& s) {
