@@ -34,7 +34,7 @@ def named_weights(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
     constants = {one.name: one for one in model.graph.initializer}
     found = {}
     for node in model.graph.node:
-        path = node.name.split("/")
+        path = node.name.split("/") if "/" in node.name else ["", ""]
         for weight in (constants[name] for name in node.input if name in constants):
             if path[-2] in BLOCK_NAMES:
                 found[f"blk.{path[2].split('.')[1]}.{BLOCK_NAMES[path[-2]]}.weight"] = weight

@@ -31,13 +31,30 @@ struct Reference {
   std::vector<Tensors> results;
 };
 
-std::vector<Reference> references_of(std::span<const formats::GraphFile> files,
+/// What stands for a form of a file in the check. Where it can, it has block formats that compute
+/// in float: those are as exact for this, and take a fraction of the memory.
+graph::Model stand_in(const formats::Prepared& model, const formats::GraphFile& file) {
+  quant::Plan plan = model.network.float_plan();
+  for (size_t i = 0; i < plan.size(); ++i) {
+    for (const Format format : model.space.choices(i)) {
+      if (quant::is_block(format)) plan[i] = format;
+    }
+  }
+  graph::Model built = model.build(file, plan);
+  edit_each_graph(built.graph, [](graph::Graph& graph, const std::string&) {
+    for (graph::Node& node : graph.nodes) node.attributes.erase("accuracy_level");
+  });
+  return built;
+}
+
+std::vector<Reference> references_of(const formats::Prepared& model,
+                                     std::span<const formats::GraphFile> files,
                                      const pipeline::FloatModel& source, const Tensors& sample,
                                      const engine::Engine& engine) {
   std::vector<Reference> all(files.size());
   std::vector<const engine::Session*> graphs;
   const auto whole = source.session_of(files.size(), [&](size_t i) {
-    std::unique_ptr<engine::Session> session = engine.load(files[i].network.model, 1);
+    std::unique_ptr<engine::Session> session = engine.load(stand_in(model, files[i]), 1);
     graphs.push_back(session.get());
     return std::make_unique<FeedRecorder>(std::move(session), all[i].feeds);
   });
@@ -93,14 +110,17 @@ bool gives_same_results(const graph::Model& model, const Reference& reference,
 }
 
 /// All of `applied`, or all but one, or none.
-graph::Fusions equal_fusions(const graph::Model& plain, const graph::Fused& fused,
-                             const Reference& reference, const engine::Engine& engine) {
-  if (fused.applied.empty() || gives_same_results(fused.model, reference, engine))
-    return fused.applied;
+graph::Fusions equal_fusions(const formats::Prepared& model, const formats::GraphFile& file,
+                             const graph::Fused& fused, const Reference& reference,
+                             const engine::Engine& engine) {
+  const auto holds = [&](const graph::Fused& form) {
+    return !form.applied.empty() &&
+           gives_same_results(stand_in(model, with_model(file, form.model)), reference, engine);
+  };
+  if (holds(fused)) return fused.applied;
   for (const std::string& name : fused.applied) {
-    const graph::Fused fewer = fused_form(plain, without(fused.applied, name));
-    if (!fewer.applied.empty() && gives_same_results(fewer.model, reference, engine))
-      return fewer.applied;
+    const graph::Fused fewer = fused_form(file.network.model, without(fused.applied, name));
+    if (holds(fewer)) return fewer.applied;
   }
   return {};
 }
@@ -168,11 +188,11 @@ void choose_fusions(formats::Prepared& model, const pipeline::FloatModel& source
         data ? Feeds{data->feed(data->splits().calibration.front())} : source.made_up_feeds();
     const std::vector<Reference> references =
         samples.empty() ? std::vector<Reference>(files.size())
-                        : references_of(files, source, samples.front(), deployed);
+                        : references_of(model, files, source, samples.front(), deployed);
     Json chosen;
     for (size_t i = 0; i < files.size(); ++i) {
       const graph::Fusions equal =
-          equal_fusions(files[i].network.model, fused[i], references[i], deployed);
+          equal_fusions(model, files[i], fused[i], references[i], deployed);
       chosen["equal"].push_back(equal);
       chosen["faster"].push_back(
           equal.empty() || dynamic.empty() || request.fusions
