@@ -107,7 +107,14 @@ def main() -> None:
         generator = multiprocessing.Process(target=generate, args=[folder, args.blocks])
         generator.start()
         generator.join()
-        words = ["quantize", folder, "--to", "int4", "--data", folder / "text.txt"]
+        words: list[str | Path] = [
+            "quantize",
+            folder,
+            "--to",
+            "int4",
+            "--data",
+            folder / "text.txt",
+        ]
         usage = run_to_end([args.program, *words, "-o", folder / "out"], folder / "log.txt")
         weights = (folder / "model.onnx_data").stat().st_size / 1e6
         print(

@@ -26,7 +26,7 @@ def write_samples(tasks: Path, out: Path) -> None:
     sentences = [part.strip() for line in prose for part in line.split(" . ")]
     requests = [f"Translate to German: {one}." for one in sentences if 40 < len(one) < 120]
     clips = [
-        "{}.flac\t{}".format(listing.parent / line.split()[0], line.split(maxsplit=1)[1])
+        f"{listing.parent / line.split()[0]}.flac\t{line.split(maxsplit=1)[1]}"
         for listing in sorted((tasks / "librispeech").rglob("*.trans.txt"))
         for line in listing.read_text().splitlines()
     ]

@@ -56,6 +56,11 @@ class TokenLowering {
     rows.reach = writer_->step("Max", {of_each_row("ReduceMax", input),
                                        writer_->step("Neg", {of_each_row("ReduceMin", input)}),
                                        writer_->constant("least", scalar(kLeastReach))});
+    // ONNX Runtime does not reduce a negative axis of a tensor that has no rows.
+    const auto index = [&](int64_t value) {
+      return writer_->constant("at", vector_tensor(Shape{value}));
+    };
+    rows.reach = writer_->step("Slice", {rows.reach, index(0), index(1), index(-1)});
     rows.within_one = writer_->fresh(input + ".d");
     writer_->round_trip(input,
                         writer_->step("Mul", {input, writer_->step("Reciprocal", {rows.reach})}),

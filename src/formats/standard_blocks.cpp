@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "graph/libonnx.h"
 #include "graph/rewrite/passes.h"
+#include "graph/rewrite/rewriter.h"
 #include "quant/kernels.h"
 #include "quant/writer.h"
 
@@ -52,6 +53,8 @@ graph::Model with_standard_blocks(graph::Model model) {
                     [&](const auto& node) { return is_fused_back(node, wiring); }) == 0 ||
       !has_only_standard_operators(other))
     return model;
+  // libonnx forgets that its scales go by channel from that opset on.
+  if (model.opset() < kBlockedOpset && uses(model.graph, "GroupNormalization")) return model;
   try {
     other = model.opset() < kBlockedOpset ? convert_opset(model, kBlockedOpset) : model;
   } catch (const InputError&) {

@@ -42,6 +42,39 @@ TEST(SimplifyShapes, CopiesOnlyTheSizesThatStayInPlace) {
   EXPECT_EQ(results[1].shape(), (Shape{5, 4, 3, 2}));
 }
 
+TEST(SymbolicShapes, TakeOnlyCachesThatGrowToBeAlike) {
+  const graph::Model model = make_model(R"((float[B, 2, P, 4] past0, float[B, 2, P, 4] past1,
+      float[B, 2, P, 4] past2, float[B, 2, T, 4] x) => (float[] a, float[] b, float[] window)
+      <int64[1] from = {-3}, int64[1] to = {999}, int64[1] two = {2}> {
+    a = Concat<axis = 2>(past0, x)  b = Concat<axis = 2>(past1, x)  c = Concat<axis = 2>(past2, x)
+    window = Slice(c, from, to, two) })");
+  const graph::SymbolicShapes shapes(model.graph, model.opset(), nullptr);
+  EXPECT_EQ(shapes.of("a").sizes(), shapes.of("b").sizes());
+  EXPECT_NE(shapes.of("a").sizes()[2], shapes.of("c").sizes()[2]);
+}
+
+TEST(SimplifyShapes, KeepsASizeOfZero) {
+  graph::Model model = make_model(R"((float[2, 3, N] x) => (float[] y) <int64[1] six = {6}> {
+    shape = Shape<start = 2>(x)  target = Concat<axis = 0>(six, shape)
+    y = Reshape<allowzero = 1>(x, target) })",
+                                  {}, 18);
+  graph::Rewriter::apply(model, graph::simplify_shapes);
+  EXPECT_EQ(run(model, {random_tensor({2, 3, 0})})[0].shape(), (Shape{6, 0}));
+}
+
+TEST(Fuse, LeavesKeysThatABatchOfQueriesMayShare) {
+  for (const std::string batch : {"B", "C"}) {
+    const graph::Model model =
+        normalized(make_model(text(R"((float[B, T, 2, 4] q, float[{}, 2, S, 4] k) => (float[] y) {{
+      q1 = Transpose<perm = [0, 2, 1, 3]>(q)  k1 = Transpose<perm = [0, 1, 3, 2]>(k)
+      scores = MatMul(q1, k1)  shares = Softmax(scores)  mixed = MatMul(shares, k)
+      y = Transpose<perm = [0, 2, 1, 3]>(mixed) }})",
+                                   batch)));
+    EXPECT_EQ(fuse(model, graph::all_fusions(), pipeline::evaluate_constants).applied.empty(),
+              batch == "C");
+  }
+}
+
 TEST(Fuse, KeepsGroupedAttentionWithACacheAndRowsThatSeeNothing) {
   const graph::Model model = normalized(make_model(
       R"((float[B, T, 16] q, float[B, T, 8] k, float[B, 2, P, 4] old, float[B, 1, T, A] mask)

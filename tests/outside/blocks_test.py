@@ -93,3 +93,13 @@ def test_a_loud_mean_before_a_tied_table_costs_nothing(tool):
     record = tool.quantize(make(graph, table=table, mean=mean, offset=table @ mean), feeds, "int4")
     assert set(formats(record).values()) == {"int4"}
     assert sqnr(run("model.onnx", feeds), run("out.onnx", feeds)) > 16
+
+
+def test_the_opset_stays_where_raising_it_would_change_an_operator(tool):
+    graph = """(float[N, 128] x) => (float[N, 64, 1] y) <int64[1] last = {2}> {
+        h = MatMul(x, w)  u = Unsqueeze(h, last)
+        y = GroupNormalization<num_groups = 2>(u, gain, shift) }"""
+    tool.quantize(
+        make(graph, 18, w=weight(128, 64), gain=normal(2), shift=normal(2)), FEEDS, "int4"
+    )
+    assert sqnr(run("model.onnx", FEEDS), run("out.onnx", FEEDS)) > 15

@@ -29,6 +29,7 @@ def test_a_row_does_not_depend_on_its_batch(tool):
     batch = np.concatenate([row, 1000 * normal(1, 64, seed=1), 0 * row])
     (alone,), (together,) = run("out.onnx", [{"x": row}, {"x": batch}])
     assert np.array_equal(alone[0], together[0]) and np.isfinite(together).all()
+    assert run("out.onnx", [{"x": row[:0]}])[0][0].shape == (0, 32)
 
 
 def test_it_rescues_a_layer_with_a_loud_token(tool):

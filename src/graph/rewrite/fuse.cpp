@@ -1,6 +1,7 @@
 #include "graph/rewrite/fuse.h"
 
 #include <array>
+#include <ranges>
 
 #include "graph/rewrite/fusion_rules.h"
 #include "graph/rewrite/normalize.h"
@@ -27,6 +28,10 @@ Fusions all_fusions() { return {std::from_range, std::views::keys(kFusionRules)}
 Fused fuse(const Model& model, const Fusions& wanted, const Evaluate& evaluate) {
   if (wanted.empty() || model.opset() < kPerChannelOpset || !uses(model.graph, "Softmax"))
     return {model};
+  // These can leave a sequence empty, which the kernels do not survive.
+  for (const char* op : {"NonZero", "Compress", "NonMaxSuppression"}) {
+    if (uses(model.graph, op)) return {model};
+  }
   Fused fused{model};
   simplify(fused.model, evaluate);
   for (const auto& [name, rule] : kFusionRules) {

@@ -2,6 +2,7 @@
 // a batch that adds several tokens to its cache. The queries of a group pass for more tokens
 // instead, which is as fast and computes what the model did.
 
+#include <array>
 #include <cfloat>
 #include <cmath>
 
@@ -18,6 +19,27 @@ struct AttentionSizes {
   int64_t group = 0;  ///< How many heads of queries share each.
   int64_t width = 0;
 };
+
+std::set<std::string> declared_names(const Size& size, const SymbolicShapes& shapes) {
+  const std::optional<size_t> index = size.symbol();
+  if (!index) return {};
+  std::set names{shapes.symbol(*index).declared};
+  for (const Size& part : shapes.symbol(*index).broadcast)
+    names.merge(declared_names(part, shapes));
+  names.erase("");
+  return names;
+}
+
+/// A product broadcasts one sequence of keys over a batch of queries, and the kernel does not.
+bool has_one_batch(const AttentionPattern& found, const Rewriter& graph) {
+  const Size& batch = found.queries.sizes[0];
+  const std::set<std::string> names = declared_names(batch, graph.shapes());
+  return std::ranges::all_of(std::array{&found.keys, &found.values}, [&](const auto* source) {
+    const Sizes own = graph.sizes_of(source->value);
+    return !own.empty() &&
+           (own[0] == batch || (!names.empty() && declared_names(own[0], graph.shapes()) == names));
+  });
+}
 
 std::optional<AttentionSizes> kernel_sizes(const AttentionPattern& found, const Rewriter& graph) {
   const Sizes& queries = found.queries.sizes;
@@ -92,7 +114,7 @@ bool fuse_attention(const Node& node, Rewriter& graph) {
   const std::optional<AttentionPattern> found =
       match_attention(graph.transposed(node.outputs[0], swap_heads()), graph);
   const std::optional<AttentionSizes> sizes = found ? kernel_sizes(*found, graph) : std::nullopt;
-  if (!found || !sizes) return false;
+  if (!found || !sizes || !has_one_batch(*found, graph)) return false;
   const auto& [tokens, all_tokens, heads, group, width] = *sizes;
   const bool is_masked = !found->masks.empty();
   const bool zeroes = is_masked && found->zeroes_masked_rows;

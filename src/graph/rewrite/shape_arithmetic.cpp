@@ -1,5 +1,7 @@
 #include "graph/rewrite/shape_arithmetic.h"
 
+#include <ranges>
+
 namespace onnxtune::graph {
 namespace {
 

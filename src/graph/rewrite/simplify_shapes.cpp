@@ -23,6 +23,13 @@ bool simplify_reshape(const Node& node, Rewriter& graph) {
     if (asked[i] == -1) target[i] = -1;
     if (i < given.size() && given[i] == result[i]) target[i] = 0;
   }
+  // A size that is computed may turn out to be 0, which must not then mean a copy.
+  const auto is_computed = [](const Size& size) { return !size.number(); };
+  if (node.attribute<int64_t>("allowzero", 0) != 0 && std::ranges::any_of(target, is_computed)) {
+    graph.write(
+        {node.name, "Reshape", {data, graph.vector_of(asked)}, node.outputs, node.attributes});
+    return true;
+  }
   graph.write({node.name, "Reshape", {data, graph.vector_of(target)}, node.outputs});
   return true;
 }

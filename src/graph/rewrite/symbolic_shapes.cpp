@@ -43,6 +43,20 @@ std::vector<ValueInfo> inferred(Model model) {
   }
 }
 
+/// The values that come back whole, with new tokens after them. A sliding window's do not.
+std::set<std::string> growing_caches(const Graph& top) {
+  std::set<std::string> caches;
+  for_each_graph(top, [&](const Graph& graph, const std::string&) {
+    for (const Node& node : graph.nodes) {
+      if (node.is("Concat") && node.input(0).contains("past") &&
+          std::ranges::contains(graph.outputs, node.outputs.at(0), &ValueInfo::name))
+        caches.insert(node.input(0));
+      if (node.op == "MultiHeadAttention") caches.insert({node.input(6), node.input(7)});
+    }
+  });
+  return caches;
+}
+
 /// The axes that a Slice leaves alone. libonnx forgets them unless all its bounds are constants.
 std::map<size_t, Size> unsliced_axes(const Sizes& input, const Shape& sliced) {
   std::map<size_t, Size> axes;
@@ -74,7 +88,8 @@ SymbolicShapes::SymbolicShapes(const Graph& graph, int64_t opset, const Symbolic
     const std::optional elements = Sizes(std::from_range, tensor.values<int64_t>());
     if (are_modest(elements)) known.elements = elements;
   }
-  for (const ValueInfo& input : graph.inputs) add_input(input);
+  const std::set<std::string> caches = growing_caches(graph);
+  for (const ValueInfo& input : graph.inputs) add_input(input, caches);
   for (const Node& node : graph.nodes) add_node(node);
 }
 
@@ -93,25 +108,22 @@ Size SymbolicShapes::new_symbol(Symbol symbol) {
   return Size::of_symbol(symbols_->size() - 1);
 }
 
-void SymbolicShapes::add_input(const ValueInfo& input) {
+void SymbolicShapes::add_input(const ValueInfo& input, const std::set<std::string>& caches) {
   Known known{input.type};
   const std::vector<Dim> dims = input.dims.value_or(std::vector<Dim>());
-  // Runtimes do not hold sizes of one name to be equal, and exporters reuse names. But the layers
-  // of a cache that are declared alike are alike.
-  const bool is_cache = dims.size() == 4 && input.name.contains("past") &&
-                        std::ranges::all_of(dims, [](const Dim& dim) {
-                          return dim.fixed() || dim.symbol.size() > 1;
-                        });
+  // Runtimes do not hold sizes of one name to be equal, and exporters reuse names. But layers of a
+  // cache that are declared alike, and only grow, are alike.
+  const bool is_cache = dims.size() == 4 && caches.contains(input.name);
   const auto twin = std::ranges::find_if(graph_->inputs, [&](const ValueInfo& other) {
-    return is_cache && other.name.contains("past") && describe(other) == describe(input) &&
-           other.name.contains("encoder") == input.name.contains("encoder");
+    return is_cache && caches.contains(other.name) && describe(other) == describe(input);
   });
   if (twin != graph_->inputs.end() && twin->name != input.name) {
     known = of(twin->name);
   } else if (input.dims) {
     Sizes& shape = known.shape.emplace();
     for (const Dim& dim : dims)
-      shape.push_back(dim.fixed() ? dim.size : new_symbol({input.name, shape.size()}));
+      shape.push_back(dim.fixed() ? dim.size
+                                  : new_symbol({input.name, shape.size(), {}, dim.symbol}));
   }
   values_[input.name] = std::move(known);
 }

@@ -23,6 +23,7 @@ struct Symbol {
   std::string value;
   std::optional<size_t> axis;
   std::set<Size> broadcast;
+  std::string declared;  ///< The name that an input gives it.
 };
 
 /// Shape inference that follows arithmetic on shapes, so that it can tell when two sizes are equal.
@@ -38,7 +39,7 @@ class SymbolicShapes {
   const Symbol& symbol(size_t index) const { return symbols_->at(index); }
 
  private:
-  void add_input(const ValueInfo& input);
+  void add_input(const ValueInfo& input, const std::set<std::string>& caches);
   void add_node(const Node& node);
   std::vector<Known> by_operator(const Node& node);
   /// The axes of the first output that are known better than by_operator() knows them.
