@@ -8,7 +8,8 @@ namespace onnxtune::graph {
 
 void Size::add(std::vector<size_t> symbols, int64_t coefficient) {
   std::ranges::sort(symbols);
-  if ((terms_[symbols] += coefficient) == 0) terms_.erase(symbols);
+  const int64_t sum = terms_[symbols] += coefficient;
+  if (sum == 0) terms_.erase(symbols);
 }
 
 Size Size::of_symbol(size_t symbol) {
