@@ -72,6 +72,15 @@ def all_images(places: argparse.Namespace) -> list[Path]:
     return [folder / row.split(",")[0] for row in (folder / "dataset.txt").read_text().splitlines()]
 
 
+def librispeech_clips(shared: Path) -> list[tuple[Path, str]]:
+    """Each with its transcript."""
+    return sorted(
+        (listing.parent / f"{line.split()[0]}.flac", line.split(maxsplit=1)[1])
+        for listing in (shared / "tasks/librispeech").rglob("*.trans.txt")
+        for line in listing.read_text().splitlines()
+    )
+
+
 def sample_paths(case: Case, split: str, places: argparse.Namespace) -> list[Path]:
     if case.data in PRESETS:
         return all_images(places)[SPLITS[split]]

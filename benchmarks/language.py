@@ -15,7 +15,7 @@ import llama_cpp
 import numpy as np
 import onnx
 import soundfile
-from cases import ROOT, add_places
+from cases import ROOT, add_places, librispeech_clips
 from onnxruntime import quantization
 from process import Usage, run_measured, run_to_end
 from tokenizers import Tokenizer
@@ -146,11 +146,7 @@ def smollm2(args: argparse.Namespace) -> None:
 
 def whisper(args: argparse.Namespace) -> None:
     name, source = "whisper-tiny", args.models / "whisper-tiny"
-    clips = sorted(
-        (listing.parent / f"{line.split()[0]}.flac", line.split(maxsplit=1)[1])
-        for listing in (args.shared / "tasks/librispeech").rglob("*.trans.txt")
-        for line in listing.read_text().splitlines()
-    )
+    clips = librispeech_clips(args.shared)
     judged = clips[::5]
     lines = [f"{clip[0].absolute()}\t{clip[1]}\n" for clip in clips if clip not in judged]
     (given := args.out / "given.tsv").write_text("".join(["path\ttext\n", *lines]))

@@ -8,7 +8,7 @@ from subprocess import check_output
 
 import numpy as np
 import soundfile
-from cases import ROOT, add_places, open_session
+from cases import ROOT, add_places, librispeech_clips, open_session
 from process import run_to_end
 
 # The budget, the kind of samples, and how many of them are used.
@@ -20,16 +20,12 @@ CASES = {
 }
 
 
-def write_samples(tasks: Path, out: Path) -> None:
+def write_samples(shared: Path, out: Path) -> None:
     """The last fifth of each kind is unseen."""
-    prose = (tasks / "text/wikitext2.txt").read_text().splitlines()
+    prose = (shared / "tasks/text/wikitext2.txt").read_text().splitlines()
     sentences = [part.strip() for line in prose for part in line.split(" . ")]
     requests = [f"Translate to German: {one}." for one in sentences if 40 < len(one) < 120]
-    clips = [
-        f"{listing.parent / line.split()[0]}.flac\t{line.split(maxsplit=1)[1]}"
-        for listing in sorted((tasks / "librispeech").rglob("*.trans.txt"))
-        for line in listing.read_text().splitlines()
-    ]
+    clips = [f"{path}\t{words}" for path, words in librispeech_clips(shared)]
     for name, lines in [("prose.txt", prose), ("requests.txt", requests), ("clips.tsv", clips)]:
         cut = len(lines) * 4 // 5
         (out / f"given-{name}").write_text("\n".join(lines[:cut]))
@@ -60,7 +56,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", choices=CASES, default=CASES)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
-    write_samples(args.shared / "tasks", args.out)
+    write_samples(args.shared, args.out)
     print("| Model | Budget | Size | Verdict | Unseen | CPU s |\n|---|---|---|---|---|---|")
     for name in args.only:
         budget, data, count = CASES[name]

@@ -60,9 +60,11 @@ void measure_result(FinishedConversion& done, const SourceModel& source, const E
     const eval::Candidate candidate{"", engine::DeferredSession([&] { return load(1); })};
     const tasks::Scores scores = evaluator.score(candidate, evidence.for_result);
     done.noise = noise_of(scores);
-    if (!made_up) done.fidelity = evaluator.scorer().measure(scores, tasks::kDefaultConfidence);
-    if (tasks::is_gate(options.budget)) {
-      test_budget(done, evidence, {options.budget, evaluator.task(), source.name()}, scores,
+    if (!made_up)
+      done.fidelity = evaluator.scorer().measure(
+          scores, options.budget.confidence.value_or(tasks::kDefaultConfidence));
+    if (done.fidelity && tasks::is_gate(options.budget)) {
+      test_budget(done, evidence, {options.budget, evaluator.task(), source.name()}, *done.fidelity,
                   candidate);
     } else if (const std::string loss = describe_ruin(evaluator.scorer(), scores, made_up);
                !loss.empty()) {

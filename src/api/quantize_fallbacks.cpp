@@ -48,11 +48,10 @@ void warn_of_fallbacks(const tuning::Conversion& conversion, const quant::Networ
 }
 
 void test_budget(FinishedConversion& done, const Evidence& evidence,
-                 const tasks::Criteria& criteria, const tasks::Scores& scores,
+                 const tasks::Criteria& criteria, const tasks::Fidelity& alone,
                  const eval::Candidate& candidate) {
   const eval::Evaluator& evaluator = evidence.evaluator;
-  tasks::Fidelity worse =
-      done.fidelity.emplace(evaluator.scorer().measure(scores, criteria.confidence()));
+  tasks::Fidelity worse = alone;
   if (evaluator.batches_matter(done.conversion.plan)) {
     const tasks::Fidelity in_batches = evaluator.scorer().measure(
         evaluator.score_in_batches(candidate, evidence.for_result), criteria.confidence());

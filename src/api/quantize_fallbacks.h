@@ -22,7 +22,7 @@ void warn_of_fallbacks(const tuning::Conversion& conversion, const quant::Networ
 
 /// Sets the verdict, and any failure, as `tune` does: in batches too where those matter.
 void test_budget(FinishedConversion& done, const Evidence& evidence,
-                 const tasks::Criteria& criteria, const tasks::Scores& scores,
+                 const tasks::Criteria& criteria, const tasks::Fidelity& alone,
                  const eval::Candidate& candidate);
 
 }  // namespace onnxtune::api

@@ -25,10 +25,7 @@ bool has_block_kernel(const quant::WeightUse& use, const quant::Layer& layer) {
   const graph::Node& node = use.node;
   if (node.is("Gather"))
     return use.slot == 0 && node.attribute<int64_t>("axis", 0) == 0 && !layer.layout.transposed;
-  const bool is_product =
-      node.is("MatMul") || quant::is_table_product(node) ||
-      (node.is("Gemm") && node.attribute("alpha", 1.0F) == 1 && node.attribute("beta", 1.0F) == 1 &&
-       node.attribute<int64_t>("transA", 0) == 0);
+  const bool is_product = is_unscaled_product(node) || quant::is_table_product(node);
   return is_product && use.layout && use.layout->transposed == layer.layout.transposed;
 }
 

@@ -81,11 +81,7 @@ struct Int8Token : DynamicWeights {
     const graph::Node& node = use.node;
     if (network.model.opset() < 13) return "int8-token needs opset 13";
     if (!network.target->takes_everything()) return "the target has no ranges for single rows";
-    const bool is_plain =
-        node.is("MatMul") ||
-        (node.is("Gemm") && node.attribute("alpha", 1.0F) == 1 &&
-         node.attribute("beta", 1.0F) == 1 && node.attribute<int64_t>("transA", 0) == 0);
-    return is_plain && use.layout && layer.weight.rank() == 2
+    return is_unscaled_product(node) && use.layout && layer.weight.rank() == 2
                ? ""
                : text("{} has no integer kernel for single rows of this weight", node.op);
   }

@@ -63,4 +63,11 @@ class DecoderWriter : public quant::Writer {
   std::map<std::tuple<unsigned, int, int>, std::string> tables_;
 };
 
+/// A MatMul, or a Gemm that neither scales nor transposes its input.
+inline bool is_unscaled_product(const graph::Node& node) {
+  return node.is("MatMul") ||
+         (node.is("Gemm") && node.attribute("alpha", 1.0F) == 1 &&
+          node.attribute("beta", 1.0F) == 1 && node.attribute<int64_t>("transA", 0) == 0);
+}
+
 }  // namespace onnxtune::formats

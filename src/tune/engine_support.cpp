@@ -1,6 +1,7 @@
 #include "tune/engine_support.h"
 
 #include "base/indices.h"
+#include "eval/same_results.h"
 #include "graph/save.h"
 #include "tasks/signals.h"
 
@@ -8,8 +9,6 @@ namespace onnxtune::tuning {
 namespace {
 
 constexpr size_t kTrialSamples = 4;
-/// Float arithmetic in another order stays well above this.
-constexpr double kFaithfulDb = 60;
 /// Two engines round differently, but not by this much where the error already matters.
 constexpr double kWorseByDb = 10;
 constexpr double kHarmlessDb = 30;
@@ -55,7 +54,7 @@ void compare_float_models(const eval::Evaluator& evaluator, const engine::Sessio
   if (deployed->traits().stock) return;
   const double decibels = evaluator.executor().remember(
       "support/float", [&] { return trial_db(evaluator, deployed_float); });
-  if (decibels >= kFaithfulDb) return;
+  if (decibels >= eval::kSameDb) return;
   warnings.warn(
       text("even the float model differs between {} and {} ({:.0f} dB), and that counts as error",
            deployed->traits().description, analyser->traits().description, decibels));

@@ -12,9 +12,8 @@ std::string whole_of(const std::string& half, bool is_second, const Rewriter& gr
   if (doubled.size() != 4) return {};
   const Shape start{is_second ? doubled[3].number().value_or(-1) : 0};
   doubled[3] = doubled[3] * 2;
-  const bool steps =
-      !slice->input(4).empty() && integers_of(graph.shapes(), slice->input(4)) != Shape{1};
-  return doubled == whole && !steps && integers_of(graph.shapes(), slice->input(1)) == start
+  return doubled == whole && has_unit_step(graph.shapes(), *slice) &&
+                 integers_of(graph.shapes(), slice->input(1)) == start
              ? slice->input(0)
              : "";
 }

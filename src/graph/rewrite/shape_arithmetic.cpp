@@ -86,8 +86,7 @@ std::optional<Sizes> computed_elements(const Node& node, const SymbolicShapes& s
   if (node.op == "Slice") {
     const Shape starts = integers_of(shapes, node.input(1));
     const Shape ends = integers_of(shapes, node.input(2));
-    const bool steps = !node.input(4).empty() && integers_of(shapes, node.input(4)) != Shape{1};
-    if (starts.size() != 1 || ends.size() != 1 || steps) return std::nullopt;
+    if (starts.size() != 1 || ends.size() != 1 || !has_unit_step(shapes, node)) return std::nullopt;
     return between(*first.elements, starts[0], ends[0]);
   }
 

@@ -76,6 +76,10 @@ Shape integers_of(const SymbolicShapes& shapes, const std::string& value) {
   return {std::from_range, numbers.values<int64_t>()};
 }
 
+bool has_unit_step(const SymbolicShapes& shapes, const Node& slice) {
+  return slice.input(4).empty() || integers_of(shapes, slice.input(4)) == Shape{1};
+}
+
 SymbolicShapes::SymbolicShapes(const Graph& graph, int64_t opset, const SymbolicShapes* outer)
     : graph_(&graph),
       opset_(opset),

@@ -58,5 +58,7 @@ class SymbolicShapes {
 
 /// The numbers of a short constant of int64; empty for any other value.
 Shape integers_of(const SymbolicShapes& shapes, const std::string& value);
+/// Whether a Slice of one axis is known to take every element between its bounds.
+bool has_unit_step(const SymbolicShapes& shapes, const Node& slice);
 
 }  // namespace onnxtune::graph
