@@ -22,7 +22,7 @@ enum class Arithmetic : std::uint8_t {
 
 struct FormatInfo {
   std::string_view name;
-  int bits = 32;  ///< Of a weight, without its scales.
+  int bits = 32;  ///< Of a weight, without its scales; rounded, where it is no whole number.
   Arithmetic arithmetic = Arithmetic::kFloat;
   bool by_default = true;   ///< Whether `tune` tries it on any model without being asked.
   bool mixes_rows = false;  ///< Whether a sample's result depends on the rest of its batch.

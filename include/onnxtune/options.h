@@ -36,6 +36,12 @@ enum class Format : std::uint8_t {
   kInt8Block,
   kInt8Wide,
   kInt8Token,
+  kW2,
+  kW3,
+  kW7,
+  kW9,
+  kW11,
+  kW8Packed,
 };
 /// How the range of an int8 activation is chosen. See docs/formats.md.
 enum class Calibration : std::uint8_t { kMse, kMinMax, kPercentile, kEntropy };

@@ -28,7 +28,8 @@ DataType data_type_of(IoType type) {
 
 eval::Graphs finished_graphs(const QuantizeOptions& options, const formats::Prepared& prepared,
                              const quant::Plan& plan) {
-  eval::Graphs graphs = prepared.build_files(plan);
+  eval::Graphs graphs =
+      options.io_type ? prepared.build_named_files(plan) : prepared.build_files(plan);
   for (graph::Model& model : graphs) {
     if (options.io_type) {
       model =

@@ -17,7 +17,7 @@ std::string unmet_limits(const tuning::Findings& findings, const tuning::Picked&
     return text("{} ({:.2f}x)", byte_count((bytes + unit - 1) / unit * unit),
                 static_cast<double>(bytes) / static_cast<double>(goal.float_bytes));
   };
-  const auto& [least_bytes, least_latency] = findings.extremes;
+  const auto& [least_bytes, least_latency] = findings.outlooks.extremes;
   if (least_bytes && !goal.fits(*least_bytes))
     return text("no model is within @max-size; the smallest takes {}", size_text(*least_bytes));
   const std::string_view sized = goal.max_bytes ? " of that size" : "";

@@ -16,7 +16,8 @@ class Registry {
   template <typename Type>
   class Add {
    public:
-    explicit Add(Key key) noexcept {
+    template <typename... Parameters>
+    explicit Add(Key key, Parameters... arguments) noexcept : entry_(arguments...) {
       const size_t index = std::to_underlying(key);
       if (entries().size() <= index) entries().resize(index + 1);
       entries()[index] = &entry_;

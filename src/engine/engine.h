@@ -66,6 +66,7 @@ class DeferredSession final : public Session {
 struct NodeTime {
   std::string name;  ///< In the graph that really runs.
   double seconds = 0;
+  std::string op;  ///< Empty if the engine does not say.
 };
 
 struct EngineTraits {

@@ -47,7 +47,7 @@ std::vector<NodeTime> read_profile(const fs::path& path) {
     if (!name.ends_with(kSuffix) || op == "If" || op == "Loop" || op == "Scan") continue;
     name.resize(name.size() - kSuffix.size());
     if (name.starts_with("fused ")) name.erase(0, 6);
-    if (!this_run.contains(name)) nodes.push_back({name, INFINITY});
+    if (!this_run.contains(name)) nodes.push_back({name, INFINITY, op});
     this_run[name] += event.value("dur", 0.0) / 1e6;
   }
   // The runtime stops recording after a million events, perhaps within the first run.

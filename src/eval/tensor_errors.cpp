@@ -143,10 +143,12 @@ double weight_db(const formats::Prepared& model, size_t layer, Format format) {
   const formats::EncodedLayer& encoded = encodings.of(layer, format);
   stats::Power power;
   const size_t stride = weight.size() / kMaxComparedWeights + 1;
+  std::vector<float> row(layout.columns);
   for (size_t channel = 0; channel < layout.channels(); channel += stride) {
+    scheme.decode(network.layers[layer], encoded, channel, row);
     for (size_t column = 0; column < layout.columns; ++column) {
       const double value = weight[layout.index(channel, column)];
-      const double error = scheme.decode(network.layers[layer], encoded, channel, column) - value;
+      const double error = row[column] - value;
       power += {value * value, error * error};
     }
   }

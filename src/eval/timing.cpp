@@ -8,7 +8,7 @@ namespace {
 /// A turn is long enough for the clock, and for the caches to belong to one model.
 constexpr double kTurnSeconds = 0.002;
 /// A run this long evens out most noise by itself.
-constexpr double kLongRunSeconds = 0.2;
+constexpr double kLongRunSeconds = 0.03;
 
 /// Timing goes on until the median's doubt is this small, or the time is up.
 struct Patience {
@@ -17,8 +17,8 @@ struct Patience {
   double seconds;
 };
 
-constexpr Patience kQuickPatience{7, 0.015, 0.45};
-constexpr Patience kCarefulPatience{15, 0.01, 0.6};
+constexpr Patience kQuickPatience{5, 0.015, 0.12};
+constexpr Patience kCarefulPatience{11, 0.01, 0.35};
 
 double quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);
@@ -35,7 +35,7 @@ Latency measure_latency(const engine::Session& candidate, const engine::Session&
   const double once = std::max(reference.time(feed, 1), 1e-7);
   const double repeats = std::ceil(kTurnSeconds / once);
   Patience patience = effort == Effort::kQuick ? kQuickPatience : kCarefulPatience;
-  if (once > kLongRunSeconds) patience.min_rounds = patience.min_rounds / 2;
+  if (once > kLongRunSeconds) patience.min_rounds = (patience.min_rounds + 1) / 2;
   std::vector<double> ratios;
   std::vector<double> float_times;
   for (size_t rounds = 1;; ++rounds) {

@@ -14,7 +14,6 @@ class PackedLayer {
   PackedLayer(const quant::Layer& layer, Format format, const EncodedLayer& encoded,
               quant::Writer& writer)
       : info_(&info_of(format)),
-        encoded_(&encoded),
         rows_(encoded.weight.codes.shape()[0]),
         blocks_(encoded.weight.codes.shape()[1]),
         width_(encoded.weight.codes.shape()[2] * 8 / info_->bits),
@@ -27,16 +26,15 @@ class PackedLayer {
       smoothing_ = writer.constant(layer.weight_name + ".m", vector_tensor(encoded.smoothing));
     if (encoded.centre.empty()) return;
     centre_ = writer.constant(layer.weight_name + ".c", vector_tensor(encoded.centre));
-    centre_product_ = writer.constant(layer.weight_name + ".b", vector_tensor(encoded.bias));
+    centre_product_ =
+        writer.constant(layer.weight_name + ".b", vector_tensor(encoded.centre_product));
   }
 
   void write_product(const graph::Node& node, quant::Writer& writer) const {
     std::string input = node.input(0);
     if (!centre_.empty()) input = writer.step("Sub", {input, centre_});
     if (!smoothing_.empty()) input = writer.step("Mul", {input, smoothing_});
-    std::string bias = centre_.empty() ? node.input(2) : centre_product_;
-    if (centre_.empty() && !encoded_->bias.empty())
-      bias = writer.constant(node.name + ".b", vector_tensor(encoded_->bias));
+    const std::string& bias = centre_.empty() ? node.input(2) : centre_product_;
     const std::string product = bias.empty() ? node.outputs[0] : writer.fresh(node.name + ".p");
     graph::Node kernel{.name = node.name,
                        .op = "MatMulNBits",
@@ -54,16 +52,24 @@ class PackedLayer {
   }
 
   void write_lookup(const graph::Node& node, quant::Writer& writer) const {
-    const std::string blocks = writer.fresh(node.name + ".b");
-    writer.copy({.name = node.name,
-                 .op = "GatherBlockQuantized",
-                 .inputs = {codes_, node.input(1), lookup_scales_},
-                 .outputs = {blocks},
-                 .attributes = {{"bits", int64_t{info_->bits}},
-                                {"block_size", width_},
-                                {"gather_axis", int64_t{0}},
-                                {"quantize_axis", int64_t{2}}},
-                 .domain = graph::kRuntimeDomain});
+    std::string blocks = writer.fresh(node.name + ".b");
+    if (info_->bits == 8) {
+      // Several times as fast as the runtime's own operator.
+      writer.copy({node.name, "Gather", {codes_, node.input(1)}, {blocks}});
+      blocks = writer.step("Sub",
+                           {writer.cast(blocks, DataType::kFloat), writer.shared(scalar(128.0F))});
+      blocks = writer.step("Mul", {blocks, writer.step("Gather", {lookup_scales_, node.input(1)})});
+    } else {
+      writer.copy({.name = node.name,
+                   .op = "GatherBlockQuantized",
+                   .inputs = {codes_, node.input(1), lookup_scales_},
+                   .outputs = {blocks},
+                   .attributes = {{"bits", int64_t{info_->bits}},
+                                  {"block_size", width_},
+                                  {"gather_axis", int64_t{0}},
+                                  {"quantize_axis", int64_t{2}}},
+                   .domain = graph::kRuntimeDomain});
+    }
     const std::string row =
         writer.constant(node.name + ".row", vector_tensor(Shape{blocks_ * width_}));
     const std::string shape =
@@ -73,7 +79,6 @@ class PackedLayer {
 
  private:
   const FormatInfo* info_;
-  const EncodedLayer* encoded_;
   int64_t rows_;
   int64_t blocks_;
   int64_t width_;

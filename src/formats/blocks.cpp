@@ -84,7 +84,7 @@ class BlockWeights : public Scheme {
     if (hessian && !encoded.centre.empty()) {
       use = quant::ErrorUse::kCentredTable;
       other = error_model(*hessian, 0, use);
-      encoded.bias = product_with(layer, encoded.centre);
+      encoded.centre_product = product_with(layer, encoded.centre);
     } else if (shape.bits == 8 && is_large(network.model)) {
       // Most of the error is then that of the input, which no rounding of weights makes up for.
       other = quant::unrelated_error_model(statistics.models[0].loudness);
@@ -108,19 +108,23 @@ class BlockWeights : public Scheme {
     return encoded;
   }
 
-  double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
-                size_t column) const override {
+  void decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
+              std::span<float> row) const override {
     const std::span<const uint8_t> bytes = encoded.weight.codes.values<uint8_t>();
-    const size_t at = channel * layer.layout.columns + column;
-    const int code = info().bits == 8 ? bytes[at] - 128 : (bytes[at / 2] >> (at % 2 * 4) & 15) - 8;
-    return static_cast<float>(code) * encoded.weight.scales[at / shape_of(layer).width] *
-           (encoded.smoothing.empty() ? 1 : encoded.smoothing[column]);
+    const size_t width = shape_of(layer).width;
+    for (size_t column = 0; column < row.size(); ++column) {
+      const size_t at = channel * layer.layout.columns + column;
+      const int code =
+          info().bits == 8 ? bytes[at] - 128 : (bytes[at / 2] >> (at % 2 * 4) & 15) - 8;
+      row[column] = static_cast<float>(code) * encoded.weight.scales[at / width] *
+                    (encoded.smoothing.empty() ? 1 : encoded.smoothing[column]);
+    }
   }
 
   size_t bytes(const quant::Layer& layer, const quant::Network& /*network*/,
                const EncodedLayer& encoded) const override {
     return encoded.code_bytes() + 2 * encoded.weight.scales.size() + 4 * encoded.smoothing.size() +
-           (encoded.centre.empty() ? 0 : 4 * (encoded.centre.size() + encoded.bias.size())) +
+           4 * (encoded.centre.size() + encoded.centre_product.size()) +
            3 * layer.weight_name.size() + 150 * (1 + layer.uses.size());
   }
 

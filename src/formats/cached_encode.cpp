@@ -41,21 +41,23 @@ quant::Statistics ranges_from(const Json& fields, const quant::Network& network)
 
 exec::Record encoded_record(const EncodedLayer& layer) {
   const quant::RoundedWeight& weight = layer.weight;
-  exec::Record record{Json::array({weight.cost, layer.input_cost}),
-                      {weight.codes, exec::borrowed(weight.scales), exec::borrowed(layer.bias),
-                       exec::borrowed(layer.smoothing), exec::borrowed(layer.centre)}};
-  if (layer.low_bits.defined()) record.tensors.push_back(layer.low_bits);
+  exec::Record record{
+      Json::array({weight.cost, layer.input_cost, layer.scale_step}),
+      {weight.codes, exec::borrowed(weight.scales), exec::borrowed(layer.centre_product),
+       exec::borrowed(layer.smoothing), exec::borrowed(layer.centre)}};
+  if (layer.scale_codes.defined()) record.tensors.push_back(layer.scale_codes);
   return record;
 }
 
 EncodedLayer encoded_from(const exec::Record& record) {
   const Tensors& parts = record.tensors;
   return {.weight = {parts.at(0), exec::copied<float>(parts.at(1)), record.fields.at(0)},
-          .low_bits = parts.size() > 5 ? parts[5] : Tensor(),
+          .scale_codes = parts.size() > 5 ? parts[5] : Tensor(),
+          .scale_step = record.fields.at(2),
           .smoothing = exec::copied<float>(parts.at(3)),
-          .bias = exec::copied<float>(parts.at(2)),
           .input_cost = record.fields.at(1),
-          .centre = exec::copied<float>(parts.at(4))};
+          .centre = exec::copied<float>(parts.at(4)),
+          .centre_product = exec::copied<float>(parts.at(2))};
 }
 
 class EncodingJournal {

@@ -7,13 +7,12 @@ namespace onnxtune::formats {
 EncodedLayer DynamicWeights::encode(const quant::Layer& layer, const quant::Network& network,
                                     const LayerStatistics& statistics) const {
   const graph::WeightLayout& layout = layer.layout;
-  const quant::WeightRange range{quant::weight_limit(network.target->weights.bits),
-                                 layer.integer_scales()};
+  const quant::WeightRange range = integer_range(layer, network, network.target->weights.bits);
   EncodedLayer encoded;
   if (statistics.hessian && layer.weight.rank() == 2 && !layer.is_looked_up() &&
       layer.uses.front().node.attribute<int64_t>("transA", 0) == 0)
-    encoded.smoothing =
-        smoothing_factors(layer.weight, layout, *statistics.hessian, statistics.models[0]);
+    encoded.smoothing = smoothing_factors(products_of_input(network, layer), *statistics.hessian,
+                                          statistics.models[0]);
   if (encoded.smoothing.empty())
     return {round_per_channel(layer.weight, layout, statistics.models, range)};
   const quant::ErrorModel model = smoothed_model(statistics.models[0], encoded.smoothing);
@@ -32,11 +31,10 @@ std::string DynamicWeights::lower_weight(const quant::Layer& layer,
   return codes;
 }
 
-std::string smoothed_input(const std::string& input, const graph::Node& node,
-                           const EncodedLayer& encoded, quant::Writer& writer) {
+std::string smoothed_input(const std::string& input, const EncodedLayer& encoded,
+                           quant::Writer& writer) {
   if (encoded.smoothing.empty()) return input;
-  return writer.step(
-      "Mul", {input, writer.constant(node.name + ".smooth", vector_tensor(encoded.smoothing))});
+  return writer.shared_step("Mul", {input, writer.shared(vector_tensor(encoded.smoothing))});
 }
 
 }  // namespace onnxtune::formats

@@ -15,7 +15,7 @@ struct DynamicWeights : IntegerWeights {
 };
 
 /// The input times the layer's smoothing factors, if it has any.
-std::string smoothed_input(const std::string& input, const graph::Node& node,
-                           const EncodedLayer& encoded, quant::Writer& writer);
+std::string smoothed_input(const std::string& input, const EncodedLayer& encoded,
+                           quant::Writer& writer);
 
 }  // namespace onnxtune::formats

@@ -7,42 +7,15 @@
 namespace onnxtune::formats {
 namespace {
 
-std::vector<float> corrected_bias(const quant::Layer& layer, const Tensor& bias,
-                                  const Scheme& scheme, const EncodedLayer& encoded,
-                                  const quant::Hessian& hessian) {
-  const graph::WeightLayout& layout = layer.layout;
-  const std::span<const float> weight = layer.weight.values<float>();
-  std::vector<double> means(layout.columns);
-  std::vector<float> corrected;
-  for (size_t channel = 0; channel < layout.channels(); ++channel) {
-    for (size_t column = 0; channel % layout.rows == 0 && column < layout.columns; ++column) {
-      means[column] = hessian.mean(channel / layout.rows, column);
-    }
-    double value = bias.values<float>()[channel];
-    for (size_t column = 0; column < layout.columns; ++column) {
-      value +=
-          (weight[layout.index(channel, column)] - scheme.decode(layer, encoded, channel, column)) *
-          means[column];
-    }
-    corrected.push_back(static_cast<float>(value));
-  }
-  return corrected;
-}
-
 ByFormat<std::optional<EncodedLayer>> encode_layer(const quant::Network& network,
                                                    const SearchSpace& space, size_t index,
                                                    const quant::Hessian* hessian,
                                                    const quant::ActivationParams& params,
                                                    const EncodingCache& cache) {
   const quant::Layer& layer = network.layers[index];
-  const graph::Graph& graph = network.model.graph;
   const graph::WeightLayout& layout = layer.layout;
-  const Tensor* bias =
-      hessian ? quant::plain_bias(graph.nodes[layer.nodes.front()], graph, layout.channels())
-              : nullptr;
-  const quant::ErrorUse use = bias                   ? quant::ErrorUse::kBiased
-                              : layer.is_looked_up() ? quant::ErrorUse::kTable
-                                                     : quant::ErrorUse::kPlain;
+  const quant::ErrorUse use =
+      layer.is_looked_up() ? quant::ErrorUse::kTable : quant::ErrorUse::kPlain;
   std::vector<quant::ErrorModel> models;
   ByFormat<std::optional<EncodedLayer>> encoded;
   const auto round = [&](Format format) {
@@ -53,9 +26,7 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const quant::Network& network
     const Scheme& scheme = Schemes::at(format);
     const std::optional<Format> twin = scheme.encodes_like();
     if (twin && encoded[*twin]) return encoded[*twin].value_or(EncodedLayer());
-    EncodedLayer result = scheme.encode(layer, network, {hessian, models, params});
-    if (hessian && bias) result.bias = corrected_bias(layer, *bias, scheme, result, *hessian);
-    return result;
+    return scheme.encode(layer, network, {hessian, models, params});
   };
   for (const Format format : formats_to_encode(space, index)) {
     EncodedLayer& own = encoded[format].emplace(
@@ -96,7 +67,7 @@ EncodedLayer placeholder_encoding(const quant::Layer& layer, const quant::Networ
 }
 
 void page_out(EncodedLayer& encoded) {
-  for (Tensor* part : {&encoded.weight.codes, &encoded.low_bits}) {
+  for (Tensor* part : {&encoded.weight.codes, &encoded.scale_codes}) {
     if (part->defined()) *part = paged_out(*part);
   }
 }

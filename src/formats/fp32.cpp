@@ -12,9 +12,11 @@ struct Fp32 : Scheme {
     return {{.codes = layer.weight}};
   }
 
-  double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
-                size_t column) const override {
-    return encoded.weight.codes.values<float>()[layer.layout.index(channel, column)];
+  void decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
+              std::span<float> row) const override {
+    for (size_t column = 0; column < row.size(); ++column) {
+      row[column] = encoded.weight.codes.values<float>()[layer.layout.index(channel, column)];
+    }
   }
 
   size_t bytes(const quant::Layer& /*layer*/, const quant::Network& /*network*/,

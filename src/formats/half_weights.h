@@ -17,10 +17,12 @@ struct HalfWeights : Scheme {
     return {round_to_half(layer.weight, layer.layout, statistics.models)};
   }
 
-  double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
-                size_t column) const override {
-    return static_cast<float>(
-        encoded.weight.codes.values<Half>()[layer.layout.index(channel, column)]);
+  void decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
+              std::span<float> row) const override {
+    for (size_t column = 0; column < row.size(); ++column) {
+      row[column] = static_cast<float>(
+          encoded.weight.codes.values<Half>()[layer.layout.index(channel, column)]);
+    }
   }
 
   size_t bytes(const quant::Layer& layer, const quant::Network& /*network*/,

@@ -76,8 +76,7 @@ int weight_bits(const quant::Network& network, const quant::Layer& layer) {
 quant::WeightRange int8_range(const quant::Layer& layer, const quant::Network& network,
                               const quant::ActivationParams& params) {
   const graph::Graph& graph = network.model.graph;
-  quant::WeightRange range{quant::weight_limit(weight_bits(network, layer)),
-                           layer.integer_scales()};
+  quant::WeightRange range = integer_range(layer, network, weight_bits(network, layer));
   range.least_scales.resize(range.scales);
   for (const size_t index : layer.nodes) {
     const graph::Node& node = graph.nodes[index];

@@ -37,7 +37,7 @@ class DynamicLowering {
     if (node.attribute<int64_t>("transA", 0) != 0) input = writer_->step("Transpose", {input});
     if (node.attribute<int64_t>("transB", 0) != 0) codes = writer_->step("Transpose", {codes});
     const std::vector<std::string>& quantized =
-        quantized_input(smoothed_input(input, node, encoded, *writer_));
+        quantized_input(smoothed_input(input, encoded, *writer_));
 
     const bool is_conv = node.is("Conv");
     const std::string sums = writer_->fresh(node.name + ".i");
@@ -68,7 +68,7 @@ class DynamicLowering {
   void write_attention(graph::Node node, size_t layer) {
     const EncodedLayer& encoded = work_->encodings.of(layer, Format::kInt8Dynamic);
     const std::vector<std::string>& quantized =
-        quantized_input(smoothed_input(node.input(0), node, encoded, *writer_));
+        quantized_input(smoothed_input(node.input(0), encoded, *writer_));
     const std::string scales =
         writer_->constant(node.name + ".s", vector_tensor(encoded.weight.scales));
     node.op = "QAttention";

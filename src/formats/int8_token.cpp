@@ -18,7 +18,7 @@ class TokenLowering {
   /// ONNX Runtime makes one integer kernel of a MatMul behind two DequantizeLinear nodes.
   void write(const graph::Node& node, size_t layer) {
     const EncodedLayer& encoded = work_->encodings.of(layer, Format::kInt8Token);
-    const Rows& rows = rounded(smoothed_input(node.input(0), node, encoded, *writer_));
+    const Rows& rows = rounded(smoothed_input(node.input(0), encoded, *writer_));
     std::string codes = work_->codes.at(layer);
     if (node.attribute<int64_t>("transB", 0) != 0) codes = writer_->step("Transpose", {codes});
     const std::vector<float>& scales = encoded.weight.scales;

@@ -6,6 +6,22 @@
 
 namespace onnxtune::formats {
 
+/// The codes that a layer's integer kernels take, if the target gives it that many bits.
+inline quant::WeightRange integer_range(const quant::Layer& layer, const quant::Network& network,
+                                        int bits) {
+  const graph::WeightLayout& layout = layer.layout;
+  const auto sums_alike = [&](const quant::WeightUse& use) {
+    return use.looks_up ||
+           (use.layout && use.layout->transposed == layout.transposed &&
+            use.layout->columns == layout.columns && use.layout->taps == layout.taps);
+  };
+  // With an odd number of input channels, which two meet depends on the kernel.
+  const bool paired = network.target->weights.pairs && bits == 7 &&
+                      layout.columns / layout.taps % 2 == 0 &&
+                      std::ranges::all_of(layer.uses, sums_alike);
+  return {quant::weight_limit(paired ? 8 : bits), layer.integer_scales(), {}, paired};
+}
+
 /// int8 codes that integer kernels read as they are.
 struct IntegerWeights : Scheme {
   using Scheme::Scheme;
@@ -36,10 +52,12 @@ struct IntegerWeights : Scheme {
                : "";
   }
 
-  double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
-                size_t column) const override {
-    const double factor = encoded.smoothing.empty() ? 1 : encoded.smoothing[column];
-    return factor * scaled_code(layer, encoded.weight, channel, column);
+  void decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
+              std::span<float> row) const override {
+    for (size_t column = 0; column < row.size(); ++column) {
+      const float factor = encoded.smoothing.empty() ? 1 : encoded.smoothing[column];
+      row[column] = factor * scaled_code(layer, encoded.weight, channel, column);
+    }
   }
 
   size_t bytes(const quant::Layer& layer, const quant::Network& /*network*/,

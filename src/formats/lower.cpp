@@ -7,13 +7,38 @@ namespace onnxtune::formats {
 
 namespace {
 
-void lower_weights(Lowering& work) {
+Tensor unpacked(const quant::Layer& layer, const Scheme& scheme, const EncodedLayer& encoded) {
+  constexpr size_t kChannelsAtOnce = 16;
+  const graph::WeightLayout& layout = layer.layout;
+  std::vector<float> weight(layer.weight.size());
+  std::vector<float> rows(kChannelsAtOnce * layout.columns);
+  for (size_t first = 0, count = 0; first < layout.channels(); first += count) {
+    count = std::min(kChannelsAtOnce, layout.rows - first % layout.rows);
+    float* out = layout.transposed ? rows.data() : &weight[first * layout.columns];
+    for (size_t i = 0; i < count; ++i)
+      scheme.decode(layer, encoded, first + i, {out + i * layout.columns, layout.columns});
+    for (size_t column = 0; layout.transposed && column < layout.columns; ++column) {
+      const size_t start = layout.index(first, column);
+      for (size_t i = 0; i < count; ++i)
+        weight[start + i * layout.taps] = rows[i * layout.columns + column];
+    }
+  }
+  return {layer.weight.shape(), std::move(weight)};
+}
+
+void lower_weights(Lowering& work, Unpacking unpacking) {
   edit_each_graph(work.model.graph, [&](graph::Graph& graph, const std::string& scope) {
     DecoderWriter writer(graph, work.namer);
     for (size_t i = 0; i < work.plan.size(); ++i) {
       const quant::Layer& layer = work.network.layers[i];
       const Format format = work.plan[i];
       if (format == Format::kFp32 || layer.scope != scope || layer.learnt.defined()) continue;
+      if (unpacking == Unpacking::kHere && info_of(format).is_packed() &&
+          !work.network.stored.contains(layer.weight_name)) {
+        graph.constants[layer.weight_name] =
+            unpacked(layer, Schemes::at(format), work.encodings.of(i, format));
+        continue;
+      }
       graph.constants.erase(layer.weight_name);
       work.codes[i] = Schemes::at(format).lower_weight(layer, work.network,
                                                        work.encodings.of(i, format), writer);
@@ -24,10 +49,10 @@ void lower_weights(Lowering& work) {
 }
 
 graph::Model lower_unpruned(const quant::Network& network, const Encodings& encodings,
-                            const quant::Plan& plan) {
+                            const quant::Plan& plan, Unpacking unpacking) {
   ensure(plan.size() == network.layers.size(), "one format for each layer");
   Lowering work{network, encodings, plan, network.model, graph::Namer(network.model.graph)};
-  lower_weights(work);
+  lower_weights(work, unpacking);
   for (const Format format : quantized_formats()) Schemes::at(format).lower_graph(work);
   store_learnt_codes(work.model.graph, network, plan);
   return std::move(work.model);
@@ -36,8 +61,8 @@ graph::Model lower_unpruned(const quant::Network& network, const Encodings& enco
 }  // namespace
 
 graph::Model lower(const quant::Network& network, const Encodings& encodings,
-                   const quant::Plan& plan) {
-  graph::Model model = lower_unpruned(network, encodings, plan);
+                   const quant::Plan& plan, Unpacking unpacking) {
+  graph::Model model = lower_unpruned(network, encodings, plan, unpacking);
   prune(model.graph);
   restore(model.graph, network.stored);
   return model;
@@ -45,7 +70,7 @@ graph::Model lower(const quant::Network& network, const Encodings& encodings,
 
 graph::Model lower_exposing(const quant::Network& network, const Encodings& encodings,
                             const quant::Plan& plan, const std::vector<std::string>& values) {
-  return expose(lower_unpruned(network, encodings, plan), values);
+  return expose(lower_unpruned(network, encodings, plan, Unpacking::kHere), values);
 }
 
 void round_activation(graph::Graph& graph, const std::string& tensor,

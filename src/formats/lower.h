@@ -15,13 +15,17 @@ struct Lowering {
   std::map<size_t, std::string> codes;  ///< By layer: what its lower_weight() returned.
 };
 
+/// Who unpacks the weights of a packed format. The results are the same, but a runtime takes
+/// several times as long over it.
+enum class Unpacking : std::uint8_t { kByRuntime, kHere };
+
 /// Builds the model that a plan describes, in O(nodes): every weight is shared with `encodings`.
 /// A pure function: each layer's format writes its weight, and then each format its arithmetic.
 /// Values keep their names, so that any part of the result can be fed from the float model.
 graph::Model lower(const quant::Network& network, const Encodings& encodings,
-                   const quant::Plan& plan);
+                   const quant::Plan& plan, Unpacking unpacking = Unpacking::kByRuntime);
 
-/// The same, with `values` as its outputs.
+/// The same, unpacked here, with `values` as its outputs.
 graph::Model lower_exposing(const quant::Network& network, const Encodings& encodings,
                             const quant::Plan& plan, const std::vector<std::string>& values);
 

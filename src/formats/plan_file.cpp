@@ -30,8 +30,8 @@ std::string write_plan(const Prepared& model, const quant::Plan& plan,
   for (size_t i = 0; i < plan.size(); ++i)
     file["layers"][network.layers[i].id] = to_string(plan[i]);
   file["float_nodes"] = network.kept;
-  if (const FusedFiles& fused = model.fused_for(plan); !fused.files.empty())
-    file["fusions"] = fused.fusions;
+  if (const FusedFiles& fused = model.fused_for(plan); !fused.empty())
+    file["fusions"] = fusions_of(fused);
   return to_text(file);
 }
 

@@ -2,6 +2,7 @@
 
 #include "formats/standard_blocks.h"
 #include "graph/save.h"
+#include "graph/short_names.h"
 
 namespace onnxtune::formats {
 namespace {
@@ -33,8 +34,13 @@ GraphFile follow(quant::Network file, const quant::Network& whole, SearchSpace& 
   return {std::move(file), std::move(leaders)};
 }
 
-GraphFile with_model(const GraphFile& file, graph::Model model) {
+std::vector<graph::Fusions> fusions_of(const FusedFiles& files) {
+  return {std::from_range, std::views::transform(files, &GraphFile::fusions)};
+}
+
+GraphFile with_model(const GraphFile& file, graph::Model model, graph::Fusions fusions) {
   GraphFile other{quant::find_layers(std::move(model), file.network.kept, file.network.target)};
+  other.fusions = std::move(fusions);
   other.network.stored = file.network.stored;
   const auto weight_of = [](const quant::Layer& one) { return one.scope + one.weight_name; };
   const std::vector<quant::Layer>& layers = file.network.layers;
@@ -60,7 +66,8 @@ const FusedFiles& Prepared::fused_for(const quant::Plan& plan) const {
   return std::ranges::any_of(plan, quant::is_block) ? fused_blocks : none;
 }
 
-graph::Model Prepared::build(const GraphFile& file, const quant::Plan& plan) const {
+graph::Model Prepared::build(const GraphFile& file, const quant::Plan& plan,
+                             Unpacking unpacking) const {
   quant::Plan own = file.network.float_plan();
   Encodings shared;
   shared.layers.resize(own.size());
@@ -70,16 +77,31 @@ graph::Model Prepared::build(const GraphFile& file, const quant::Plan& plan) con
     own[i] = plan[*leader];
     shared.layers[i][own[i]] = encodings.layers[*leader][own[i]];
   }
-  return lower(file.network, shared, own);
+  return finish_fusions(lower(file.network, shared, own, unpacking), file.fusions);
+}
+
+std::vector<graph::Model> Prepared::build_named_files(const quant::Plan& plan,
+                                                      Unpacking unpacking) const {
+  const std::vector<GraphFile>& fused = fused_for(plan);
+  std::vector<graph::Model> models;
+  for (const GraphFile& file : fused.empty() ? files : fused)
+    models.push_back(build(file, plan, unpacking));
+  if (models.empty()) models.push_back(build(plan, unpacking));
+  if (!std::ranges::any_of(plan, quant::is_block)) return models;
+  for (graph::Model& model : models) model = with_standard_blocks(std::move(model));
+  return models;
 }
 
 std::vector<graph::Model> Prepared::build_files(const quant::Plan& plan) const {
-  const std::vector<GraphFile>& fused = fused_for(plan).files;
-  std::vector<graph::Model> models;
-  for (const GraphFile& file : fused.empty() ? files : fused) models.push_back(build(file, plan));
-  if (models.empty()) models.push_back(build(plan));
-  if (!std::ranges::any_of(plan, quant::is_block)) return models;
-  for (graph::Model& model : models) model = with_standard_blocks(std::move(model));
+  std::vector<graph::Model> models = build_named_files(plan);
+  // Nodes on a device, and those that the user named, are looked up by name.
+  if (network.device) return models;
+  std::set<std::string> kept = network.kept;
+  for (const quant::Layer& layer : network.layers) kept.insert_range(layer.paths);
+  for (const GraphFile& file : files) {
+    for (const quant::Layer& layer : file.network.layers) kept.insert_range(layer.paths);
+  }
+  for (graph::Model& model : models) model = with_short_names(std::move(model), kept);
   return models;
 }
 

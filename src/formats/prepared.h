@@ -10,19 +10,19 @@ namespace onnxtune::formats {
 struct GraphFile {
   quant::Network network;
   std::vector<std::optional<size_t>> leaders;  ///< By layer. One without stays in float.
+  graph::Fusions fusions;                      ///< Those that its network has.
 };
 
 /// Forbids in `space` the formats that the file's layers cannot take.
 GraphFile follow(quant::Network file, const quant::Network& whole, SearchSpace& space);
 
-/// A model's graphs with fusions, which compute the same.
-struct FusedFiles {
-  std::vector<GraphFile> files;         ///< Empty if there are no fusions.
-  std::vector<graph::Fusions> fusions;  ///< By file.
-};
+/// A model's graphs with fusions, which compute the same. Empty if there are none.
+using FusedFiles = std::vector<GraphFile>;
+
+std::vector<graph::Fusions> fusions_of(const FusedFiles& files);
 
 /// Another form of a file, with the same weights.
-GraphFile with_model(const GraphFile& file, graph::Model model);
+GraphFile with_model(const GraphFile& file, graph::Model model, graph::Fusions fusions = {});
 
 /// A model of which any plan in its search space can be built at once.
 struct Prepared {
@@ -37,10 +37,20 @@ struct Prepared {
   /// `files`, or the network as its own file.
   std::vector<GraphFile> plain_files() const;
   const FusedFiles& fused_for(const quant::Plan& plan) const;
-  graph::Model build(const GraphFile& file, const quant::Plan& plan) const;
+  graph::Model build(const GraphFile& file, const quant::Plan& plan,
+                     Unpacking unpacking = Unpacking::kByRuntime) const;
   /// The network, in which every value keeps its name.
-  graph::Model build(const quant::Plan& plan) const { return lower(network, encodings, plan); }
-  /// What is deployed: a model for each file.
+  graph::Model build(const quant::Plan& plan, Unpacking unpacking = Unpacking::kByRuntime) const {
+    return lower(network, encodings, plan, unpacking);
+  }
+  /// A model for each file, with its fusions.
+  std::vector<graph::Model> build_named_files(const quant::Plan& plan,
+                                              Unpacking unpacking = Unpacking::kByRuntime) const;
+  /// The same, to be measured and not saved.
+  std::vector<graph::Model> build_trial(const quant::Plan& plan) const {
+    return build_named_files(plan, Unpacking::kHere);
+  }
+  /// What is deployed: those, with short names where that pays.
   std::vector<graph::Model> build_files(const quant::Plan& plan) const;
   /// How many of the files hold the layer's weight.
   size_t copies(size_t layer) const;

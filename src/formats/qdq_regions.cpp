@@ -30,10 +30,10 @@ class RegionLowering {
     for (size_t index = 0; index < graph().nodes.size(); ++index) {
       if (merged_clamps_.contains(index)) continue;
       graph::Node node = std::move(nodes[index]);
-      if (const auto layer = encoded_.find(index); layer != encoded_.end()) {
-        write_bias(node, *layer->second,
-                   regions_.integer[index] && target().bias_type == DataType::kInt32);
-      }
+      if (const auto layer = encoded_.find(index); layer != encoded_.end() &&
+                                                   regions_.integer[index] &&
+                                                   target().bias_type == DataType::kInt32)
+        write_bias(node, *layer->second);
       if (!regions_.integer[index]) {
         if (integer_only() && reads_only_shape(node) && int8_forms_.contains(node.input(0)))
           node.inputs[0] = int8_forms_.at(node.input(0));
@@ -117,15 +117,11 @@ class RegionLowering {
     return form;
   }
 
-  void write_bias(graph::Node& node, const EncodedLayer& layer, bool integer) {
+  void write_bias(graph::Node& node, const EncodedLayer& layer) {
     const Tensor* own = graph().constant(node.input(2));
-    if (!own || (!integer && layer.bias.empty())) return;
+    if (!own) return;
     const std::string name = node.inputs[2];
-    if (!integer) {
-      node.inputs[2] = writer_->constant(name + ".c", vector_tensor(layer.bias));
-      return;
-    }
-    const std::span<const float> bias = layer.bias.empty() ? own->values<float>() : layer.bias;
+    const std::span<const float> bias = own->values<float>();
     std::vector<float> scales = layer.weight.scales;
     for (float& scale : scales) scale *= params_.at(node.input(0)).scale;
     // The groups of a ConvTranspose share their scales.

@@ -19,15 +19,15 @@ struct Lowering;
 /// A layer in one format.
 struct EncodedLayer {
   quant::RoundedWeight weight;
-  Tensor low_bits;               ///< For a format that stores its codes in two planes.
+  Tensor scale_codes;            ///< For a format that rounds the scales of its blocks.
+  float scale_step = 0;          ///< What a unit of those is worth.
   std::vector<float> smoothing;  ///< See smoothing_factors(); empty for none.
-  /// The bias, corrected for the mean error of the weight. Empty where the layer's own stays.
-  std::vector<float> bias;
   double input_cost = 0;  ///< What a block kernel adds to the weight's cost if it rounds its input.
-  /// What is taken off the input, and given back as `bias`; empty for nothing.
+  /// What is taken off the input, and its product, which is given back; empty for nothing.
   std::vector<float> centre;
+  std::vector<float> centre_product;
 
-  size_t code_bytes() const { return weight.codes.bytes().size() + low_bits.bytes().size(); }
+  size_t code_bytes() const { return weight.codes.bytes().size() + scale_codes.bytes().size(); }
 };
 
 /// What a layer is rounded by.
@@ -71,9 +71,9 @@ class Scheme {
                               const LayerStatistics& statistics) const = 0;
   /// A format with the same encoding, if there is one. The two then share their codes.
   virtual std::optional<Format> encodes_like() const { return std::nullopt; }
-  /// The value that the runtime computes with, in place of the weight's.
-  virtual double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
-                        size_t column) const = 0;
+  /// Sets `row` to the values that the runtime computes with, in place of a channel's weights.
+  virtual void decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
+                      std::span<float> row) const = 0;
   /// About how many bytes of the file the layer takes, with its decoding nodes.
   virtual size_t bytes(const quant::Layer& layer, const quant::Network& network,
                        const EncodedLayer& encoded) const = 0;

@@ -13,9 +13,11 @@ struct W8 : Scheme {
                               {.scales = layer.channel_scales()})};
   }
 
-  double decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
-                size_t column) const override {
-    return scaled_code(layer, encoded.weight, channel, column);
+  void decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
+              std::span<float> row) const override {
+    for (size_t column = 0; column < row.size(); ++column) {
+      row[column] = scaled_code(layer, encoded.weight, channel, column);
+    }
   }
 
   size_t bytes(const quant::Layer& layer, const quant::Network& /*network*/,

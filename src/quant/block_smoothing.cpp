@@ -59,8 +59,8 @@ std::vector<float> dominant_mean(const Hessian& hessian) {
   for (size_t block = 0; block < hessian.blocks().size(); ++block) {
     for (size_t i = 0; i < hessian.blocks()[block].width; ++i) {
       means.push_back(static_cast<float>(hessian.mean(0, means.size())));
-      variance += hessian.product(0, block, i, i, true);
-      power += hessian.product(0, block, i, i, false);
+      variance += hessian.power(0, block, i, true);
+      power += hessian.power(0, block, i, false);
     }
   }
   return variance < kMostVariance * power ? means : std::vector<float>();
@@ -77,7 +77,7 @@ BlockSmoothing block_smoothing(const Tensor& weight, const graph::WeightLayout& 
   for (size_t block = 0; block < hessian.blocks().size(); ++block) {
     for (size_t i = 0; i < hessian.blocks()[block].width; ++i)
       columns.input_power.push_back(
-          std::max(0.0, hessian.product(0, block, i, i, use == ErrorUse::kCentredTable)));
+          std::max(0.0, hessian.power(0, block, i, use == ErrorUse::kCentredTable)));
   }
   std::vector<float> rows;
   for (size_t row = 0; row < trial_layout.rows; ++row) {

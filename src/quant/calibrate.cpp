@@ -20,7 +20,7 @@ constexpr size_t kMinHessianSamples = 64;
 
 /// Enough patches to estimate a Hessian of that width.
 size_t wanted_rows(const graph::WeightLayout& layout) {
-  return std::clamp<size_t>(20 * layout.columns, 2048, 16384);
+  return std::clamp<size_t>(5 * layout.columns, 2048, 16384);
 }
 
 size_t patches_per_sample(const graph::WeightLayout& layout, size_t samples) {
@@ -113,6 +113,8 @@ class Calibrator {
     for (const std::string& name : options.tensors) watched_[name].histogram.emplace();
     const size_t width = gram_width(network);
     for (size_t i = 0; i < network.layers.size(); ++i) {
+      first_readers_.push_back(products_of_input(network, network.layers[i]).front() -
+                               network.layers.data());
       if (!network.layers[i].observable) continue;
       watched_[node_of(i).input(0)];
       statistics_.hessians[i].emplace(network.layers[i].layout, width);
@@ -245,7 +247,7 @@ class Calibrator {
       const Layer& layer = network_->layers[i];
       if (!layer.observable) continue;
       patches[i] = patches_of(i, values, patches_per_sample(layer.layout, hessian_samples_),
-                              Random(sample * patches.size() + i));
+                              Random(sample * patches.size() + first_readers_[i]));
     }
     return patches;
   }
@@ -260,6 +262,8 @@ class Calibrator {
   std::map<std::string, Watched> watched_;
   std::unique_ptr<engine::Session> session_;
   size_t hessian_samples_ = 0;
+  /// Products of one input see the same patches, so that they smooth it alike.
+  std::vector<size_t> first_readers_;
 };
 
 }  // namespace

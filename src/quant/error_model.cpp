@@ -11,6 +11,8 @@ namespace {
 /// Added to the diagonal, as a share of its mean. An input that was silent in calibration may
 /// not be silent later, so its weight must not be sacrificed.
 constexpr double kDamping = 0.01;
+/// An input's mean counts for this much in that. It keeps a constant one from ruining the factor.
+constexpr double kMeanShare = 0.01;
 /// The same for a table, whose rows are also read as they are.
 constexpr double kTableDamping = 0.1;
 /// The least share by which correlations are shrunk.
@@ -74,12 +76,17 @@ ErrorFactor factorise(const Hessian& hessian, size_t group, size_t block, bool c
   const MatrixView<float> matrix{factor.feedback.data(), width, width, width};
   std::vector<size_t> place(width);
   for (size_t i = 0; i < width; ++i) place[order[i]] = i;
+  // The mean is known well, and is not shrunk. That spares a correction of the bias.
+  std::vector<float> means(width);
+  for (size_t i = 0; i < width && !centred; ++i)
+    means[i] = static_cast<float>(hessian.mean(group, first + i));
   // In the Hessian's own order, which is far kinder to the cache.
+  std::vector<float> covariances(width);
   for (size_t i = 0; i < width; ++i) {
     float* row = matrix.row(place[i]);
+    hessian.covariances(group, block, i, covariances);
     for (size_t j = i + 1; j < width; ++j)
-      row[place[j]] =
-          static_cast<float>((1 - shrinkage) * hessian.product(group, block, i, j, centred));
+      row[place[j]] = static_cast<float>(1 - shrinkage) * covariances[j] + means[i] * means[j];
     row[place[i]] = loudness[i];
   }
   for_each_pair(width, [&](size_t i, size_t j) { matrix.row(i)[j] += matrix.row(j)[i]; });
@@ -106,18 +113,21 @@ ErrorModel uniform_error_model(size_t columns) {
 }
 
 ErrorModel error_model(const Hessian& hessian, size_t group, ErrorUse use) {
-  const bool centred = use == ErrorUse::kBiased || use == ErrorUse::kCentredTable;
+  const bool centred = use == ErrorUse::kCentredTable;
   ErrorModel model;
   double total = 0;
+  double variance = 0;
   for (size_t block = 0; block < hessian.blocks().size(); ++block) {
     for (size_t i = 0; i < hessian.blocks()[block].width; ++i) {
-      const double power = std::max(0.0, hessian.product(group, block, i, i, centred));
+      const double power = std::max(0.0, hessian.power(group, block, i, centred));
+      variance += std::max(0.0, hessian.power(group, block, i, true));
       total += model.loudness.emplace_back(static_cast<float>(power));
     }
   }
-  const double floor = std::max((use >= ErrorUse::kTable ? kTableDamping : kDamping) * total /
-                                    static_cast<double>(model.loudness.size()),
-                                1e-20);
+  const double damped = use >= ErrorUse::kTable
+                            ? kTableDamping * total
+                            : kDamping * (variance + kMeanShare * (total - variance));
+  const double floor = std::max(damped / static_cast<double>(model.loudness.size()), 1e-20);
   for (float& power : model.loudness) power += static_cast<float>(floor);
 
   for (size_t block = 0; block < hessian.blocks().size(); ++block) {

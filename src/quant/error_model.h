@@ -28,9 +28,8 @@ ErrorModel uniform_error_model(size_t columns);
 
 enum class ErrorUse : std::uint8_t {
   kPlain,
-  kBiased,        ///< A constant error in the output is free, because the bias will absorb it.
   kTable,         ///< The weight's rows are also looked up, so no error is cheap.
-  kCentredTable,  ///< Both.
+  kCentredTable,  ///< The same, with the input's mean taken off.
 };
 
 ErrorModel error_model(const Hessian& hessian, size_t group, ErrorUse use);

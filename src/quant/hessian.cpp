@@ -104,7 +104,7 @@ Patches convolution_patches(const graph::Node& node, const Shape& weight_shape,
 }
 
 /// The triangle is filled in strips of this many rows.
-constexpr size_t kStrip = 192;
+constexpr size_t kStrip = 384;
 
 }  // namespace
 
@@ -117,14 +117,15 @@ Patches sample_patches(const graph::Node& node, const Shape& weight_shape,
   }
   Patches patches{.positions = input.size() / layout.columns / layout.groups};
   if (layout.groups > 1) return patches;  // A batch of matrices, which broadcasts.
+  patches.values.reserve(std::min(limit, patches.positions) * layout.columns);
 
   const bool by_column = node.attribute<int64_t>("transA", 0) != 0;
   const std::span<const float> values = input.values<float>();
   for (const size_t position : choose(patches.positions, limit, random)) {
-    for (size_t column = 0; column < layout.columns; ++column) {
-      patches.values.push_back(values[by_column ? column * patches.positions + position
-                                                : position * layout.columns + column]);
-    }
+    if (!by_column)
+      patches.values.append_range(values.subspan(position * layout.columns, layout.columns));
+    for (size_t column = 0; by_column && column < layout.columns; ++column)
+      patches.values.push_back(values[column * patches.positions + position]);
   }
   return patches;
 }
@@ -209,13 +210,23 @@ double Hessian::mean(size_t group, size_t column) const {
   return origin_[at] + sums_[at] / static_cast<double>(rows_);
 }
 
-double Hessian::product(size_t group, size_t block, size_t i, size_t j, bool centred) const {
+double Hessian::power(size_t group, size_t block, size_t i, bool centred) const {
+  const auto [first, width] = blocks_[block];
+  const double per_row = 1 / static_cast<double>(rows_);
+  const double sum = sums_[group * columns_ + first + i];
+  const double variance =
+      (grams_[group * blocks_.size() + block][i * width + i] - sum * sum * per_row) * per_row;
+  return centred ? variance : variance + std::pow(mean(group, first + i), 2);
+}
+
+void Hessian::covariances(size_t group, size_t block, size_t i, std::span<float> row) const {
   const auto [first, width] = blocks_[block];
   const double per_row = 1 / static_cast<double>(rows_);
   const double* sums = &sums_[group * columns_ + first];
-  const float sum = grams_[group * blocks_.size() + block][std::min(i, j) * width + std::max(i, j)];
-  const double covariance = (sum - sums[i] * sums[j] * per_row) * per_row;
-  return centred ? covariance : covariance + mean(group, first + i) * mean(group, first + j);
+  const float* gram = &grams_[group * blocks_.size() + block][i * width];
+  const double own = sums[i] * per_row;
+  for (size_t j = i + 1; j < width; ++j)
+    row[j] = static_cast<float>((gram[j] - own * sums[j]) * per_row);
 }
 
 }  // namespace onnxtune::quant

@@ -49,9 +49,11 @@ class Hessian {
   double mean(size_t group, size_t column) const;
   /// The largest magnitude in a column of the first group.
   float peak(size_t column) const { return peaks_[column]; }
-  /// The mean product of two columns of a block, counted from the block's first. With `centred`,
-  /// of their distances from their means.
-  double product(size_t group, size_t block, size_t i, size_t j, bool centred) const;
+  // These count columns from a block's first.
+  /// The mean square of a column. With `centred`, of its distance from its mean.
+  double power(size_t group, size_t block, size_t i, bool centred) const;
+  /// Sets those of column `i` with each column after it.
+  void covariances(size_t group, size_t block, size_t i, std::span<float> row) const;
 
  private:
   size_t columns_;

@@ -203,6 +203,21 @@ std::vector<bool> Network::decoding_layers() const {
   return by_layer;
 }
 
+std::vector<const Layer*> products_of_input(const Network& network, const Layer& layer) {
+  const auto input_of = [](const Layer& one) {
+    const bool is_plain =
+        one.observable && one.op == "MatMul" && one.weight.rank() == 2 && !one.is_looked_up();
+    return is_plain ? &one.uses.front().node.input(0) : nullptr;
+  };
+  const std::string* input = input_of(layer);
+  if (!input) return {&layer};
+  std::vector<const Layer*> all;
+  for (const Layer& other : network.layers) {
+    if (const std::string* own = input_of(other); own && *own == *input) all.push_back(&other);
+  }
+  return all;
+}
+
 const Tensor* plain_bias(const graph::Node& node, const graph::Graph& graph, size_t channels) {
   const Tensor* bias = graph.constant(node.input(2));
   const bool plain = traits_of(node).takes_bias && bias && bias->type() == DataType::kFloat &&

@@ -129,6 +129,9 @@ std::set<std::string> nodes_to_keep(const graph::Graph& graph, const KeepFloat& 
 Network find_layers(graph::Model model, std::set<std::string> kept,
                     std::shared_ptr<const target::Target> target);
 
+/// The matrices that multiply the same input as `layer`, with it, such as those of Q, K and V.
+std::vector<const Layer*> products_of_input(const Network& network, const Layer& layer);
+
 /// The node's bias, if it is a constant with one value per channel that is added as it is.
 const Tensor* plain_bias(const graph::Node& node, const graph::Graph& graph, size_t channels);
 

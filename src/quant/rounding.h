@@ -16,6 +16,8 @@ struct WeightRange {
   int limit = 127;                  ///< Codes run from -limit to limit.
   size_t scales = 1;                ///< Channel c takes scale c % scales.
   std::vector<float> least_scales;  ///< One for each scale, or none.
+  /// The codes of input channels 2i and 2i + 1 sum to at most kPairLimit. Their number is even.
+  bool paired = false;
 };
 
 struct RoundedWeight {
@@ -25,14 +27,10 @@ struct RoundedWeight {
 };
 
 /// Rounds column by column, and pushes each error onto the columns still to come (GPTQ). Scales
-/// minimise squared error, and where it is cheap, several are tried for each channel.
-/// `models` has one entry per group. The codes have the weight's shape, and are int8, or int16 for
-/// a limit past 127.
+/// minimise squared error. `models` has one entry per group. The codes are int8, in the weight's
+/// shape.
 RoundedWeight round_per_channel(const Tensor& weight, const graph::WeightLayout& layout,
                                 std::span<const ErrorModel> models, const WeightRange& range);
-
-/// How many columns share a scale: the divisor of `columns` that is nearest above 32, or all.
-size_t block_width(size_t columns);
 
 struct Blocks {
   int bits = 4;

@@ -3,16 +3,18 @@
 #include <vector>
 
 #include "quant/error_model.h"
+#include "quant/network.h"
 
 // SmoothQuant: loud input channels are turned down and their weights turned up, so that one scale
 // for the whole input no longer drowns the quiet ones.
 
 namespace onnxtune::quant {
 
-/// What to multiply each input channel by. Empty unless the statistics promise at least 3 dB less
-/// error, since the multiplication takes time. For layers of one group.
-std::vector<float> smoothing_factors(const Tensor& weight, const graph::WeightLayout& layout,
-                                     const Hessian& hessian, const ErrorModel& model);
+/// What to multiply each channel of an input by, for all the layers that read it. Empty unless the
+/// statistics promise at least 3 dB less of an error that matters, since the multiplication takes
+/// time. For layers of one group.
+std::vector<float> smoothing_factors(std::span<const Layer* const> readers, const Hessian& hessian,
+                                     const ErrorModel& model);
 
 Tensor smoothed_weight(const Tensor& weight, const graph::WeightLayout& layout,
                        std::span<const float> factors);

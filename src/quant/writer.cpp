@@ -24,6 +24,13 @@ std::string Writer::step(const std::string& op, std::vector<std::string> inputs,
   return output;
 }
 
+const std::string& Writer::shared_step(const std::string& op,
+                                       const std::vector<std::string>& inputs) {
+  std::string& output = steps_[{op, inputs}];
+  if (output.empty()) output = step(op, inputs);
+  return output;
+}
+
 void Writer::cast(const std::string& input, const std::string& output, DataType type) {
   node("Cast", {input}, output).attributes["to"] = int64_t{std::to_underlying(type)};
 }
@@ -38,10 +45,13 @@ std::string Writer::reshape(const std::string& input, Shape shape) {
 }
 
 const std::string& Writer::zero_point(const QuantParams& quant, DataType type) {
-  std::string& zero = zero_points_[{quant.zero_point, type}];
-  if (zero.empty())
-    zero = constant(text("zero{}", quant.zero_point), to_codes(scalar(0.0F), type, quant));
-  return zero;
+  return shared(to_codes(scalar(0.0F), type, quant));
+}
+
+const std::string& Writer::shared(const Tensor& value) {
+  std::string& name = shared_[{value.type(), value.shape(), std::string(value.bytes())}];
+  if (name.empty()) name = constant(text("c{}", namer_->size()), value);
+  return name;
 }
 
 void Writer::round_trip(const std::string& name, const std::string& input,

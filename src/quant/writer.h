@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "graph/wiring.h"
@@ -15,12 +16,17 @@ class Writer {
 
   std::string fresh(const std::string& wanted) { return namer_->fresh(wanted); }
   std::string constant(const std::string& wanted, Tensor value);
+  /// A small constant, which is written once however many nodes read it.
+  const std::string& shared(const Tensor& value);
+  graph::Node& last() { return nodes_.back(); }
   graph::Node& copy(graph::Node node) { return nodes_.emplace_back(std::move(node)); }
   graph::Node& node(const std::string& op, std::vector<std::string> inputs,
                     const std::string& output);
   /// A node whose output gets a short new name, which is returned.
   std::string step(const std::string& op, std::vector<std::string> inputs,
                    std::map<std::string, graph::Attribute> attributes = {});
+  /// The same, written once however often it is asked for.
+  const std::string& shared_step(const std::string& op, const std::vector<std::string>& inputs);
   void cast(const std::string& input, const std::string& output, DataType type);
   std::string cast(const std::string& input, DataType type);
   std::string reshape(const std::string& input, Shape shape);
@@ -49,7 +55,8 @@ class Writer {
   graph::Graph* graph_;
   graph::Namer* namer_;
   std::vector<graph::Node> nodes_;
-  std::map<std::pair<uint8_t, DataType>, std::string> zero_points_;
+  std::map<std::tuple<DataType, Shape, std::string>, std::string> shared_;
+  std::map<std::pair<std::string, std::vector<std::string>>, std::string> steps_;
 };
 
 /// As uint8 or int8.

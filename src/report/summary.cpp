@@ -75,6 +75,12 @@ std::string verdict_notes(const TuneResult& run) {
     }
   }
   lines += runtime_note(needing, packed);
+  if (run.vnni_gain) {
+    lines += text(
+        "This CPU has VNNI: @target x86-vnni should save fastest another {:.0f}% of the float "
+        "time, but is only right on such CPUs.\n",
+        100 * *run.vnni_gain);
+  }
   if (verdicts.contains(results::Verdict::kMeasured))
     lines += "measured: its accuracy had no limit, so judge that by the figures above.\n";
   if (weight_only)

@@ -60,6 +60,8 @@ struct OperatorRule {
 struct WeightScheme {
   int bits = 8;
   std::optional<int> depthwise_bits;
+  /// With 7 bits: codes may take 8, if those of each two input channels sum to at most 128.
+  bool pairs = false;
   bool is_signed = true;
   bool symmetric = true;
   bool per_channel = true;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tasks/directions.h"
 #include "tasks/flips.h"
 #include "tasks/set_metric.h"
 
@@ -164,6 +165,11 @@ struct Divergence : AnswerMetric {
   Divergence() : AnswerMetric(divergence_info()) {}
 
   double reduce(StatsList stats) const override { return mean(stats, &Answer::divergence); }
+
+  std::vector<Tensors> directions(const Task& task,
+                                  std::span<const Tensors> references) const override {
+    return divergence_directions(task, references);
+  }
 };
 
 struct Dissimilarity : AnswerMetric {

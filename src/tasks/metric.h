@@ -114,6 +114,13 @@ class Metric {
   /// For a metric that close calls decide: about what share of them may change within the limit.
   /// The search then runs those, and lets a few of the others stand for the rest.
   virtual std::optional<double> share_at_risk(double /*limit*/) const { return std::nullopt; }
+  /// For a metric that grows with the square of a small error: a random direction for each output
+  /// of each sample, or an undefined tensor. On average, the metric is then the sum over samples of
+  /// (directions . errors)^2. Empty if there are none.
+  virtual std::vector<Tensors> directions(const Task& /*task*/,
+                                          std::span<const Tensors> /*references*/) const {
+    return {};
+  }
   /// How close a call the sample is for the reference, if that can be said.
   virtual std::optional<float> margin(const Stats& /*stats*/) const { return std::nullopt; }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "tasks/directions.h"
 #include "tasks/signals.h"
 
 // The metrics of floating-point outputs. With several, each figure and each end of its interval is
@@ -119,6 +120,11 @@ struct NoisePower : SignalMetric {
   double reduce(StatsList stats) const override {
     const Noise noise = noise_of(stats);
     return std::max(noise.total, noise.guarded());
+  }
+
+  std::vector<Tensors> directions(const Task& task,
+                                  std::span<const Tensors> references) const override {
+    return noise_directions(task, references);
   }
 };
 

@@ -71,10 +71,17 @@ class Examiner {
   }
 
  private:
-  eval::Candidate saved_candidate(const Trial& trial, int threads) const {
-    return {trial.fingerprint, engine::DeferredSession([this, files = trial.files, threads] {
-              return evaluator_->load(files, threads);
-            })};
+  /// Until the next call. A file that was tested is often timed next, and then loads only once.
+  const eval::Candidate& loaded(const Trial& trial, int threads) {
+    if (loaded_ && loaded_->fingerprint == trial.fingerprint && loaded_threads_ == threads)
+      return *loaded_;
+    loaded_threads_ = threads;
+    const auto load = [this, files = trial.files, threads] {
+      return evaluator_->load(files, threads);
+    };
+    // NOLINTNEXTLINE(modernize-make-unique): a session cannot be moved.
+    loaded_.reset(new eval::Candidate{trial.fingerprint, engine::DeferredSession(load)});
+    return *loaded_;
   }
 
   const eval::Latency& latency_of(Trial& trial, const eval::Candidate& candidate) const {
@@ -87,10 +94,10 @@ class Examiner {
   }
 
   /// Its verdict as `best`. The search's timing chose it, so another must confirm that.
-  tasks::Verdict within_limits(Trial& trial) const {
+  tasks::Verdict within_limits(Trial& trial) {
     if (!goal_->fits(trial.bytes)) return tasks::Verdict::kFailed;
     if (goal_->max_latency) {
-      const eval::Latency& latency = latency_of(trial, saved_candidate(trial, timer_->threads()));
+      const eval::Latency& latency = latency_of(trial, loaded(trial, timer_->threads()));
       if (latency.ratio > goal_->latency_limit(latency.float_seconds))
         return tasks::Verdict::kFailed;
     }
@@ -99,12 +106,12 @@ class Examiner {
   }
 
   /// What is only measured of a model that ships.
-  void describe(Trial& trial, Pick pick) const {
+  void describe(Trial& trial, Pick pick) {
     exec::Executor& executor = evaluator_->executor();
     const engine::Engine& engine = *evaluator_->engines().deployed;
     warn_of_unfused(*model_, points_[trial.point].plan, engine, *warnings_);
     executor.begin_stage(text("timing {}", to_string(pick)), 1);
-    const eval::Candidate candidate = saved_candidate(trial, timer_->threads());
+    const eval::Candidate& candidate = loaded(trial, timer_->threads());
     latency_of(trial, candidate);
     executor.step();
     if (executor.deadline().must_hurry()) return;
@@ -134,7 +141,7 @@ class Examiner {
       trial.bytes += saved.bytes();
     }
     const tasks::Criteria& criteria = goal_->criteria;
-    const eval::Candidate candidate = saved_candidate(trial, 1);
+    const eval::Candidate& candidate = loaded(trial, 1);
     const tasks::Scores scores = evaluator_->score(candidate, held_out);
     trial.fidelity = evaluator_->scorer().measure(scores, criteria.confidence());
     trial.classes = evaluator_->scorer().by_class(scores);
@@ -165,6 +172,8 @@ class Examiner {
   exec::Warnings* warnings_;
   std::map<size_t, Trial> trials_;
   std::set<size_t> described_;
+  std::unique_ptr<eval::Candidate> loaded_;
+  int loaded_threads_ = 0;
 };
 
 /// The search's quick timings are biased, since the best was chosen, so the careful one decides.

@@ -1,9 +1,9 @@
 #include "tune/explain.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "engine/engine.h"
+#include "eval/layer_times.h"
 #include "eval/tensor_errors.h"
 #include "exec/executor.h"
 #include "formats/defaults.h"
@@ -13,74 +13,16 @@
 namespace onnxtune::tuning {
 namespace {
 
-/// Node and value names, and the layer that each belongs to.
-using Owners = std::unordered_map<std::string, size_t>;
-
-/// A node belongs to its own layer, or else to the latest layer that it depends on.
-Owners owners_of(const quant::Network& network, const graph::Model& lowered) {
-  Owners by_path;
-  for (size_t i = 0; i < network.layers.size(); ++i) {
-    for (const std::string& path : network.layers[i].paths) by_path.emplace(path, i);
-  }
-  Owners owners;
-  for_each_graph(lowered.graph, [&](const graph::Graph& graph, const std::string& scope) {
-    for (const graph::Node& node : graph.nodes) {
-      std::optional<size_t> owner;
-      for (const std::string& input : node.inputs) {
-        if (const auto found = owners.find(input); found != owners.end())
-          owner = std::max(owner.value_or(0), found->second);
-      }
-      if (const auto own = by_path.find(scope + node.name); own != by_path.end())
-        owner = own->second;
-      if (!owner) continue;
-      owners[node.name] = *owner;
-      for (const std::string& output : node.outputs) owners[output] = *owner;
-    }
-    owners.erase("");
-  });
-  return owners;
-}
-
-/// An engine names a fused node after a node or value in it, with a mark of its own at the end.
-std::optional<size_t> owner_of(std::string name, const Owners& owners) {
-  for (;;) {
-    if (const auto found = owners.find(name); found != owners.end()) return found->second;
-    const size_t mark = name.find_last_of("_/");
-    if (mark == std::string::npos) return std::nullopt;
-    name.resize(mark);
-  }
-}
-
-/// Each layer's share of the time of `lowered`, from the engine's profile. A layer's time includes
-/// the operators without weights that follow it, so the shares sum to 1.
-std::vector<double> layer_time_shares(const quant::Network& network, const graph::Model& lowered,
-                                      const Tensors& feed, const engine::Engine& engine,
-                                      int threads, exec::Executor& executor) {
-  return executor.remember(text("profile/{}/{}", fingerprint(lowered), threads), [&] {
-    const Owners owners = owners_of(network, lowered);
-    std::vector<double> shares(network.layers.size());
-    size_t layer = 0;
-    for (const engine::NodeTime& node : engine.profile(lowered, feed, threads)) {
-      // What the engine added, such as a change of layout, goes to the layer that ran before
-      // it.
-      layer = owner_of(node.name, owners).value_or(layer);
-      shares[layer] += node.seconds;
-    }
-    const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
-    for (double& share : shares) share /= std::max(total, 1e-12);
-    return total > 0 ? Json(shares) : Json::array();
-  });
-}
-
 void add_measurements(std::vector<LayerFacts>& facts, const formats::Prepared& model,
                       const quant::Plan& plan, const eval::Evaluator& evaluator,
                       const eval::Timer& timer) {
   const quant::Network& network = model.network;
   evaluator.executor().begin_stage("timing layers", 1);
-  const std::vector<double> shares =
-      layer_time_shares(network, model.build(plan), timer.feed(), *evaluator.engines().deployed,
-                        timer.threads(), evaluator.executor());
-  for (size_t i = 0; i < shares.size(); ++i) facts.at(i).time_share = shares[i];
+  const auto [computing, converting] = eval::layer_times(
+      network, model.build(plan, formats::Unpacking::kHere), timer.feed(),
+      *evaluator.engines().deployed, timer.threads(), evaluator.executor(), /*on_all_ranks=*/false);
+  for (size_t i = 0; i < computing.size(); ++i)
+    facts.at(i).time_share = computing[i] + converting[i];
   if (plan == network.float_plan()) return;
 
   const auto errors = tensor_errors(model, plan, evaluator);

@@ -18,8 +18,14 @@ Point measure_point(const formats::Prepared& model, const eval::Evaluator& evalu
                     const quant::Plan& plan, const eval::Subsample& subsample,
                     const tasks::Criteria& criteria, std::string_view stage);
 
+/// What a search learns beside its points.
+struct Outlooks {
+  Extremes extremes;
+  std::optional<double> vnni_gain;  ///< Only on a CPU that has VNNI, for the default target.
+};
+
 /// Proposes plans for what the picks need, and adds the few that it measures to `points`.
-Extremes explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
+Outlooks explore(const formats::Prepared& model, const eval::Evaluator& evaluator,
                  const eval::Timer& timer, const Sensitivity& sensitivity, const Goal& goal,
                  std::vector<Point>& points);
 

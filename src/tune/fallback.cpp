@@ -93,7 +93,7 @@ double whole_db(const formats::Prepared& model, const eval::Evaluator& evaluator
                 const quant::Plan& plan, std::span<const size_t> samples) {
   evaluator.executor().begin_stage("checking the model", samples.size());
   return stats::to_db(
-      noise_of(evaluator.score(evaluator.candidate(model.build_files(plan)), samples)).guarded());
+      noise_of(evaluator.score(evaluator.candidate(model.build_trial(plan)), samples)).guarded());
 }
 
 }  // namespace
@@ -130,7 +130,7 @@ void keep_budget(Conversion& conversion, const formats::Prepared& model,
   const auto is_within = [&](const Conversion& one) {
     const quant::Plan plan = as_placed(model.network, one.plan);
     evaluator.executor().begin_stage("checking the model", samples.size());
-    const eval::Candidate candidate = evaluator.candidate(model.build_files(plan));
+    const eval::Candidate candidate = evaluator.candidate(model.build_trial(plan));
     const tasks::Scores scores = held_out && evaluator.batches_matter(plan)
                                      ? evaluator.score_in_batches(candidate, samples)
                                      : evaluator.score(candidate, samples);

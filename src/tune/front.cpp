@@ -9,9 +9,9 @@ namespace {
 
 constexpr int kTriesPerTarget = 4;
 /// A proposal that uses this much of its target is near enough.
-constexpr double kNearEnough = 0.8;
+constexpr double kNearEnough = 0.85;
 /// Measurements are noisy, and one just past the target costs another.
-constexpr double kAim = 0.9;
+constexpr double kAim = 0.94;
 constexpr double kTiny = 1e-30;
 
 using Measured = std::map<size_t, double>;
@@ -105,16 +105,21 @@ Front make_front(std::vector<Proposal> proposals) {
 }
 
 void search_front(const Front& front, std::span<const double> targets, double power,
+                  double first_error,
                   const std::function<double(size_t proposal, double target)>& measure) {
   if (front.empty()) return;
-  Measured measured{{front.size() - 1, measure(front.size() - 1, targets.back())}};
+  const size_t first = std::max<ptrdiff_t>(
+      std::ranges::upper_bound(front, first_error, {}, &Proposal::error) - front.begin() - 1, 0);
+  Measured measured{{first, measure(first, targets.back())}};
   for (const double target : std::views::reverse(targets)) {
     for (int attempt = 0; attempt < kTriesPerTarget; ++attempt) {
       const std::optional<size_t> proposal = next_proposal(front, measured, target, power);
       if (!proposal) break;
       const double use = measured[*proposal] = measure(*proposal, target);
       // Only the boldest target decides what is shipped; the others are there to fall back on.
-      if (use <= target && target != targets.back()) break;
+      const bool will_do = (target == targets.front() && targets.size() > 2) ||
+                           use >= kNearEnough * kNearEnough * target;
+      if (use <= target && target != targets.back() && will_do) break;
     }
   }
 }

@@ -22,8 +22,10 @@ using Front = std::vector<Proposal>;
 Front make_front(std::vector<Proposal> proposals);
 
 /// Measures a few proposals, so that for each of `targets` one lies just below that use of the
-/// budget. `measure` returns the use, which is expected to grow as error to the `power`.
+/// budget. `measure` returns the use, which is expected to grow as error to the `power`. It begins
+/// with the boldest proposal that is within `first_error`.
 void search_front(const Front& front, std::span<const double> targets, double power,
+                  double first_error,
                   const std::function<double(size_t proposal, double target)>& measure);
 
 /// One way to store a layer.

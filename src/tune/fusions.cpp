@@ -6,6 +6,9 @@
 namespace onnxtune::tuning {
 namespace {
 
+/// GELU's tanh form leaves 45 to 70 dB, where int8 leaves about 20.
+constexpr double kNearlySameDb = 40;
+
 using Feeds = std::vector<Tensors>;
 
 /// Keeps the first two feeds of a graph, and the last.
@@ -89,7 +92,7 @@ graph::Fused fused_form(const graph::Model& model, const graph::Fusions& wanted)
   }
 }
 
-bool gives_same_results(const graph::Model& model, const Reference& reference,
+bool gives_same_results(const graph::Model& model, const Reference& reference, double least_db,
                         const engine::Engine& engine) {
   const auto is_float = [](const Tensor& result) { return is_floating(result.type()); };
   if (reference.feeds.empty() || std::ranges::none_of(reference.results.front(), is_float))
@@ -97,8 +100,7 @@ bool gives_same_results(const graph::Model& model, const Reference& reference,
   try {
     const auto session = engine.load(model, 1);
     for (size_t i = 0; i < reference.feeds.size(); ++i) {
-      if (eval::worst_db({reference.results[i]}, {session->run(reference.feeds[i])}) <
-          eval::kSameDb)
+      if (eval::worst_db({reference.results[i]}, {session->run(reference.feeds[i])}) < least_db)
         return false;
     }
     return true;
@@ -109,51 +111,67 @@ bool gives_same_results(const graph::Model& model, const Reference& reference,
   }
 }
 
-/// All of `applied`, or all but one, or none.
+/// All of `fused` that are exact, or all but one, or none; and then GELU, if it is near enough.
 graph::Fusions equal_fusions(const formats::Prepared& model, const formats::GraphFile& file,
                              const graph::Fused& fused, const Reference& reference,
                              const engine::Engine& engine) {
-  const auto holds = [&](const graph::Fused& form) {
-    return !form.applied.empty() &&
-           gives_same_results(stand_in(model, with_model(file, form.model)), reference, engine);
+  const auto checked = [&](const graph::Fusions& wanted, double least_db) {
+    const graph::Fused form =
+        wanted == fused.applied ? fused : fused_form(file.network.model, wanted);
+    const bool holds =
+        !form.applied.empty() && gives_same_results(stand_in(model, with_model(file, form.model)),
+                                                    reference, least_db, engine);
+    return holds ? form.applied : graph::Fusions();
   };
-  if (holds(fused)) return fused.applied;
-  for (const std::string& name : fused.applied) {
-    const graph::Fused fewer = fused_form(file.network.model, without(fused.applied, name));
-    if (holds(fewer)) return fewer.applied;
+  const graph::Fusions exact = without(fused.applied, graph::kGeluFusion);
+  graph::Fusions equal = checked(exact, eval::kSameDb);
+  for (const std::string& name : without(exact, graph::kJoinedProducts)) {
+    if (equal.empty()) equal = checked(without(exact, name), eval::kSameDb);
   }
-  return {};
+  if (exact == fused.applied) return equal;
+  graph::Fusions all = equal;
+  all.insert(all.begin(), graph::kGeluFusion);
+  all = checked(all, kNearlySameDb);
+  return all.empty() ? equal : all;
 }
 
-graph::Fusions faster_fusions(const formats::Prepared& model, const formats::GraphFile& file,
-                              const quant::Plan& plan, graph::Fusions fusions, const Tensors& feed,
-                              const engine::Engine& engine, int threads) {
-  const auto load = [&](const graph::Fusions& some) {
-    return engine.load(
-        model.build(with_model(file, fused_form(file.network.model, some).model), plan), threads);
+formats::GraphFile fused_file(const formats::GraphFile& file, const graph::Fused& known,
+                              const graph::Fusions& fusions) {
+  const auto before_lowering = [](const graph::Fusions& all) {
+    return without(all, graph::kJoinedProducts);
   };
-  std::unique_ptr<engine::Session> best = load(fusions);
-  for (const std::string& name : graph::Fusions(fusions)) {
-    std::unique_ptr<engine::Session> other = load(without(fusions, name));
+  if (before_lowering(known.applied) == before_lowering(fusions))
+    return with_model(file, known.model, fusions);
+  graph::Fused other = fused_form(file.network.model, fusions);
+  return with_model(file, std::move(other.model), std::move(other.applied));
+}
+
+/// Times the model without each fusion that may be slower, and then without any.
+graph::Fusions faster_fusions(const std::function<graph::Model(const graph::Fusions&)>& build,
+                              graph::Fusions fusions, const Tensors& feed,
+                              const engine::Engine& engine, int threads) {
+  std::unique_ptr<engine::Session> best = engine.load(build(fusions), threads);
+  const auto try_only = [&](graph::Fusions fewer) {
+    std::unique_ptr<engine::Session> other = engine.load(build(fewer), threads);
     const eval::Latency latency = eval::measure_latency(*other, *best, feed, eval::Effort::kQuick);
-    if (latency.ratio + latency.doubt() >= 1) continue;
-    fusions = without(fusions, name);
+    if (latency.ratio + latency.doubt() >= 1) return;
+    fusions = std::move(fewer);
     best = std::move(other);
+  };
+  for (const std::string& name : graph::Fusions(fusions)) {
+    if (graph::may_be_slower(name)) try_only(without(fusions, name));
   }
+  if (!fusions.empty()) try_only({});
   return fusions;
 }
 
 formats::FusedFiles fused_files(std::span<const formats::GraphFile> files,
                                 std::span<const graph::Fused> known,
-                                std::vector<graph::Fusions> fusions) {
+                                const std::vector<graph::Fusions>& fusions) {
   if (std::ranges::all_of(fusions, &graph::Fusions::empty)) return {};
-  formats::FusedFiles fused{.fusions = std::move(fusions)};
-  for (size_t i = 0; i < files.size(); ++i) {
-    fused.files.push_back(
-        with_model(files[i], known[i].applied == fused.fusions[i]
-                                 ? known[i].model
-                                 : fused_form(files[i].network.model, fused.fusions[i]).model));
-  }
+  formats::FusedFiles fused;
+  for (size_t i = 0; i < files.size(); ++i)
+    fused.push_back(fused_file(files[i], known[i], fusions[i]));
   return fused;
 }
 
@@ -173,7 +191,12 @@ void choose_fusions(formats::Prepared& model, const pipeline::FloatModel& source
                     exec::Executor& executor, exec::Warnings& warnings) {
   if (!may_fuse(model, deployed)) return;
   const std::vector<formats::GraphFile> files = model.plain_files();
-  std::vector wanted = request.fusions.value_or(std::vector(files.size(), graph::all_fusions()));
+  const std::vector<Format> dynamic = model.space.formats_with(Arithmetic::kDynamicInteger);
+  const auto for_blocks = [](const graph::Fusions& all) {
+    return without(without(all, graph::kJoinedProducts), graph::kGeluFusion);
+  };
+  std::vector wanted = request.fusions.value_or(std::vector(
+      files.size(), dynamic.empty() ? for_blocks(graph::all_fusions()) : graph::all_fusions()));
   wanted.resize(files.size());
   std::vector<graph::Fused> fused(files.size());
   executor.parallel_for(
@@ -181,7 +204,6 @@ void choose_fusions(formats::Prepared& model, const pipeline::FloatModel& source
   if (std::ranges::all_of(fused, &graph::Fusions::empty, &graph::Fused::applied)) return;
 
   executor.begin_stage("checking fusions", 1);
-  const std::vector<Format> dynamic = model.space.formats_with(Arithmetic::kDynamicInteger);
   const auto choose = [&] {
     const data::Dataset* data = request.data;
     const Feeds samples =
@@ -193,21 +215,27 @@ void choose_fusions(formats::Prepared& model, const pipeline::FloatModel& source
     for (size_t i = 0; i < files.size(); ++i) {
       const graph::Fusions equal =
           equal_fusions(model, files[i], fused[i], references[i], deployed);
+      const auto build = [&](const graph::Fusions& some) {
+        return model.build(fused_file(files[i], fused[i], some),
+                           model.space.uniform_plan(dynamic.front()));
+      };
       chosen["equal"].push_back(equal);
-      chosen["faster"].push_back(
-          equal.empty() || dynamic.empty() || request.fusions
-              ? equal
-              : faster_fusions(model, files[i], model.space.uniform_plan(dynamic.front()), equal,
-                               references[i].feeds.back(), deployed, request.threads));
+      chosen["blocks"].push_back(for_blocks(equal));
+      chosen["faster"].push_back(equal.empty() || dynamic.empty() || request.fusions
+                                     ? equal
+                                     : faster_fusions(build, equal, references[i].feeds.back(),
+                                                      deployed, request.threads));
     }
     return chosen;
   };
   const Json chosen = executor.once(text("fusions/{}/{}", dynamic.size(), request.threads), choose);
   executor.step();
-  model.fused_blocks = fused_files(files, fused, chosen.at("equal"));
-  model.fused_dynamic = chosen.at("faster") == chosen.at("equal")
-                            ? model.fused_blocks
-                            : fused_files(files, fused, chosen.at("faster"));
+  const auto takes_blocks = [&](Format one) {
+    return quant::is_block(one) && model.space.any_allows(one);
+  };
+  if (std::ranges::any_of(quantized_formats(), takes_blocks))
+    model.fused_blocks = fused_files(files, fused, chosen.at("blocks"));
+  if (!dynamic.empty()) model.fused_dynamic = fused_files(files, fused, chosen.at("faster"));
   if (request.fusions && chosen.at("equal") != Json(wanted))
     warnings.warn("the plan's fusions could not all be checked on these samples, so it has fewer");
 }

@@ -34,7 +34,7 @@ std::vector<double> savings(const formats::Prepared& model, Format format,
   std::vector phases{timer.phase()};
   if (has_encoder && timer.phase() == Phase::kBoth) phases = {Phase::kPrompt, Phase::kDecoding};
   const quant::Plan plan = model.space.uniform_plan(format);
-  const eval::Candidate candidate = evaluator.candidate(model.build_files(plan), timer.threads());
+  const eval::Candidate candidate = evaluator.candidate(model.build_trial(plan), timer.threads());
   std::vector<double> saved(plan.size());
   double seconds = 0;
   for (const std::optional<Phase> phase : phases) {

@@ -45,7 +45,7 @@ Extremes explore_limits(
   }
 
   const auto time = [&](const quant::Plan& plan) {
-    const eval::Latency latency = timer.time(model.build_files(plan));
+    const eval::Latency latency = timer.time(model.build_trial(plan));
     if (!extremes.latency || latency.ratio < extremes.latency->ratio) extremes.latency = latency;
     return latency;
   };

@@ -50,7 +50,8 @@ graph::Model checked_normal_form(const pipeline::FloatModel& source, const data:
 
   auto original = source.load(engine, 1);
   const std::vector<Tensors> expected = eval::results_of(*original, feeds);
-  const double repeated = eval::worst_db(expected, eval::results_of(*original, feeds));
+  const double repeated =
+      eval::worst_db({expected.front()}, eval::results_of(*original, {feeds.front()}));
   original.reset();
   if (repeated < stats::kExactDb && (data || !has_cache)) {
     warnings.warn(

@@ -3,8 +3,6 @@
 #include <cmath>
 #include <ranges>
 
-#include "base/indices.h"
-#include "eval/probes.h"
 #include "formats/defaults.h"
 #include "formats/lower.h"
 #include "quant/regions.h"
@@ -12,55 +10,6 @@
 
 namespace onnxtune::tuning {
 namespace {
-
-/// Sites, with the earliest in the graph first.
-using Group = std::vector<size_t>;
-
-std::vector<Group> group_neighbours(const std::vector<ProbeSite>& sites, size_t size) {
-  std::vector<size_t> order = indices(sites.size());
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return sites[i].position; });
-  std::vector<Group> groups;
-  for (const size_t i : order) {
-    if (groups.empty() || groups.back().size() == size || sites[i].in_branch ||
-        sites[groups.back().front()].in_branch)
-      groups.emplace_back();
-    groups.back().push_back(i);
-  }
-  return groups;
-}
-
-void probe_groups(const quant::Network& network, const eval::Evaluator& evaluator,
-                  const ProbeRequest& request, const std::vector<Group>& groups,
-                  std::vector<double>& errors) {
-  if (groups.empty()) return;
-  std::vector<eval::Probe> probes;
-  for (const Group& group : groups) {
-    probes.push_back({request.sites[group.front()].position,
-                      [&request, &group] { return request.build(group); }});
-    std::vector<size_t>& changed = probes.back().changed;
-    for (const size_t site : group) {
-      const std::vector<size_t>& own = request.sites[site].changed;
-      changed.insert(changed.end(), own.begin(), own.end());
-    }
-    if (std::ranges::any_of(group,
-                            [&](size_t site) { return request.sites[site].changed.empty(); }))
-      changed.clear();
-  }
-  evaluator.executor().begin_stage(request.stage, probes.size());
-  std::vector<eval::ProbeResult> results =
-      run_probes(network, probes, request.samples, *request.metric, evaluator);
-  const data::Samples& all = evaluator.splits().search;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    if (request.sites[groups[i].front()].in_branch && results[i].total_noise <= 1e-12 &&
-        request.samples.size() < all.size() && !network.generates) {
-      evaluator.executor().begin_stage("probing a rare branch", all.size());
-      results[i] = eval::summarise(evaluator.score(evaluator.candidate(probes[i].build()), all),
-                                   *request.metric);
-    }
-    for (const size_t site : groups[i])
-      errors[site] = results[i].error / static_cast<double>(groups[i].size());
-  }
-}
 
 /// Each close call shows how far a probe moves the scores that matter, so few are needed.
 constexpr size_t kProbedCloseCalls = 16;
@@ -86,10 +35,21 @@ data::Samples probe_samples(const formats::Prepared& model, const eval::Evaluato
 
 /// Activations that are rounded matter only in int8, so a weight is probed without that.
 std::optional<Format> probe_format(const formats::Encodings& encodings, size_t layer) {
-  for (const Format format : formats::kProbeFormats) {
-    if (encodings.layers[layer][format]) return format;
+  const auto& encoded = encodings.layers[layer];
+  const auto* const first = std::ranges::find_if(
+      formats::kProbeFormats, [&](Format format) { return encoded[format].has_value(); });
+  if (first == formats::kProbeFormats.end()) return std::nullopt;
+  // A format that happens to be exact, as w8 is for a mask, shows nothing of the others.
+  constexpr double kExactShare = 1e-3;
+  const int bits = info_of(*first).bits;
+  for (const Format other : quantized_formats()) {
+    if (encoded[other] &&
+        encodings.of(layer, *first).weight.cost * std::pow(4, bits - info_of(other).bits) <
+            kExactShare * encodings.of(layer, other).weight.cost &&
+        info_of(other).is_packed())
+      return other;
   }
-  return std::nullopt;
+  return *first;
 }
 
 /// The squared error that a format leaves in the layer's own output.
@@ -98,39 +58,112 @@ double local_cost(const formats::EncodedLayer& encoded, Format format) {
          (info_of(format).arithmetic == Arithmetic::kBlockInteger ? encoded.input_cost : 0);
 }
 
+/// Each layer that may take one of `formats`, with the first of those.
+LayerFormats first_choices(const formats::Prepared& model, std::span<const Format> formats) {
+  LayerFormats layers;
+  for (size_t i = 0; i < model.space.size(); ++i) {
+    const auto format =
+        std::ranges::find_if(formats, [&](Format one) { return model.space.allows(i, one); });
+    if (format != formats.end()) layers.emplace_back(i, *format);
+  }
+  return layers;
+}
+
+LayerFormats probed_weights(const formats::Prepared& model) {
+  LayerFormats probed;
+  for (size_t layer = 0; layer < model.space.size(); ++layer) {
+    // Storing learnt codes changes no result.
+    if (model.network.layers[layer].learnt.defined()) continue;
+    if (const auto format = probe_format(model.encodings, layer))
+      probed.emplace_back(layer, *format);
+  }
+  return probed;
+}
+
+LayerFormats probed_block_inputs(const formats::Prepared& model) {
+  LayerFormats probed = first_choices(model, formats::kInputProbeFormats);
+  std::erase_if(probed, [&](const auto& entry) {
+    return model.encodings.of(entry.first, entry.second).input_cost == 0;
+  });
+  return probed;
+}
+
+/// Those whose format changes nothing but their own result.
+quant::Plan local_plan(const quant::Network& network, const LayerFormats& layers) {
+  quant::Plan plan = network.float_plan();
+  for (const auto& [layer, format] : layers) {
+    if (!changed_nodes(network, layer, format).empty()) plan[layer] = format;
+  }
+  return plan;
+}
+
+/// For a layer in a Q/DQ region, the error is that of its weight and of the tensors around it.
+FirstOrderErrors plan_errors(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                             const tasks::Metric& metric, std::span<const size_t> samples,
+                             const LayerFormats& layers) {
+  const quant::Network& network = model.network;
+  quant::Plan plan = local_plan(network, layers);
+  std::map<std::pair<size_t, Format>, std::vector<std::string>> around;
+  std::set<std::string> tensors;
+  for (const auto& [layer, format] : layers) {
+    if (!quant::is_static(format)) continue;
+    plan[layer] = probe_format(model.encodings, layer).value_or(Format::kFp32);
+    tensors.insert_range(
+        around[{layer, format}] = rounded_tensors(
+            network, find_regions(network, model.space.single_plan(layer, format))));
+  }
+  FirstOrderErrors known = first_order_errors(model, evaluator, metric, samples, {&plan, 1},
+                                              std::vector(std::from_range, tensors));
+  for (const auto& [choice, own] : around) {
+    const auto [layer, format] = choice;
+    const auto is_known = [&](const std::string& name) { return known.activations.contains(name); };
+    const auto weight = known.layers.find({layer, plan[layer]});
+    if (weight == known.layers.end() || !std::ranges::all_of(own, is_known)) continue;
+    double error = weight->second * model.encodings.of(layer, format).weight.cost /
+                   std::max(model.encodings.of(layer, plan[layer]).weight.cost, 1e-30);
+    for (const std::string& name : own) error += known.activations.at(name);
+    known.layers[choice] = error;
+  }
+  return known;
+}
+
 std::vector<double> probe_layers(const formats::Prepared& model, const eval::Evaluator& evaluator,
                                  ProbeRequest request, const LayerFormats& layers) {
   const quant::Network& network = model.network;
-  for (const auto& [layer, format] : layers) {
+  std::vector<double> errors(layers.size());
+  std::vector<size_t> left;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const auto [layer, format] = layers[i];
+    if (request.known->layers.contains(layers[i])) {
+      errors[i] = request.known->layers.at(layers[i]);
+      continue;
+    }
+    left.push_back(i);
     request.sites.push_back({network.first_change(layer, format), network.layers[layer].in_body,
                              changed_nodes(network, layer, format)});
   }
   request.build = [&](std::span<const size_t> sites) {
     quant::Plan plan = network.float_plan();
-    for (const size_t i : sites) model.space.assign(plan, layers[i].first, layers[i].second);
+    for (const size_t i : sites)
+      model.space.assign(plan, layers[left[i]].first, layers[left[i]].second);
     return model.build(plan);
   };
-  return probe_sites(network, evaluator, request);
+  for (const auto& [i, error] : std::views::zip(left, probe_sites(network, evaluator, request)))
+    errors[i] = error;
+  return errors;
 }
 
 std::vector<formats::ByFormat<double>> probe_weights(const formats::Prepared& model,
                                                      const eval::Evaluator& evaluator,
                                                      ProbeRequest request) {
-  const std::vector<quant::Layer>& layers = model.network.layers;
-  LayerFormats probed;
-  for (size_t layer = 0; layer < layers.size(); ++layer) {
-    // Storing learnt codes changes no result.
-    if (layers[layer].learnt.defined()) continue;
-    if (const auto format = probe_format(model.encodings, layer))
-      probed.emplace_back(layer, *format);
-  }
+  const LayerFormats probed = probed_weights(model);
   request.stage = "probing weights";
   // Neighbours in a transformer differ tenfold, and a probe by segment is cheap.
   if (model.network.generates) request.max_probes = kMostSegmentProbes;
   const std::vector<double> measured_errors =
       probe_layers(model, evaluator, std::move(request), probed);
 
-  std::vector<formats::ByFormat<double>> errors(layers.size());
+  std::vector<formats::ByFormat<double>> errors(model.space.size());
   for (size_t i = 0; i < probed.size(); ++i) {
     const auto [layer, measured] = probed[i];
     const double cost = local_cost(model.encodings.of(layer, measured), measured);
@@ -167,7 +200,8 @@ void probe_dynamic(const formats::Prepared& model, const eval::Evaluator& evalua
   for (size_t i = 0; i < space.size(); ++i) {
     if (space.allows(i, format) && space.partner(i) >= i) probed.emplace_back(i, format);
   }
-  if (!quant::mixes_rows(format))
+  const auto is_known = [&](const auto& entry) { return request.known->layers.contains(entry); };
+  if (!quant::mixes_rows(format) && !std::ranges::all_of(probed, is_known))
     keep_worst_layers(probed, space, formats::kIntegerFormats.back(), errors);
   const std::string stage = text("probing {}", to_string(format));
   request.stage = stage;
@@ -183,14 +217,7 @@ void probe_dynamic(const formats::Prepared& model, const eval::Evaluator& evalua
 /// all of the error, so this corrects what the statistics promised for it.
 void probe_block_inputs(const formats::Prepared& model, const eval::Evaluator& evaluator,
                         ProbeRequest request, std::vector<formats::ByFormat<double>>& errors) {
-  LayerFormats probed;
-  for (size_t i = 0; i < model.space.size(); ++i) {
-    const auto* const format = std::ranges::find_if(
-        formats::kInputProbeFormats, [&](Format one) { return model.space.allows(i, one); });
-    if (format != formats::kInputProbeFormats.end() &&
-        model.encodings.of(i, *format).input_cost > 0)
-      probed.emplace_back(i, *format);
-  }
+  const LayerFormats probed = probed_block_inputs(model);
   request.stage = "probing block inputs";
   request.max_probes = kInputProbes;
   const std::vector<double> measured = probe_layers(model, evaluator, std::move(request), probed);
@@ -211,6 +238,7 @@ std::map<std::string, double> probe_activations(const formats::Prepared& model,
   const quant::Network& network = model.network;
   std::vector<std::string> tensors;
   for (const std::string& tensor : quantizable_tensors(network, model.space.widest_static_plan())) {
+    if (request.known->activations.contains(tensor)) continue;
     const std::span<const size_t> readers = network.wiring.readers(tensor);
     const bool ends_here = readers.empty() || network.wiring.is_output(tensor);
     tensors.push_back(tensor);
@@ -226,73 +254,12 @@ std::map<std::string, double> probe_activations(const formats::Prepared& model,
     return rounded;
   };
   const std::vector<double> measured_errors = probe_sites(network, evaluator, request);
-  std::map<std::string, double> errors;
+  std::map<std::string, double> errors = request.known->activations;
   for (size_t i = 0; i < tensors.size(); ++i) errors[tensors[i]] = measured_errors[i];
   return errors;
 }
 
 }  // namespace
-
-std::vector<size_t> changed_nodes(const quant::Network& network, size_t layer, Format format) {
-  const bool spreads = quant::is_static(format) || info_of(format).arithmetic == Arithmetic::kHalf;
-  return spreads ? std::vector<size_t>() : network.layers[layer].readers;
-}
-
-std::span<const size_t> affordable_samples(const formats::Prepared& model,
-                                           std::span<const size_t> samples) {
-  constexpr double kMultiplies = 3e11;
-  constexpr double kTextMultiplies = 1e13;
-  double per_sample = 1;
-  for (const double multiplies : model.encodings.workload.multiplies) per_sample += multiplies;
-  const double all_probes = per_sample * static_cast<double>(model.space.size());
-  // Each token is an answer of its own, so a few texts do.
-  const double affordable = model.network.generates
-                                ? std::clamp(kTextMultiplies / all_probes, 2.0, 16.0)
-                                : std::clamp(kMultiplies / all_probes, 16.0, 96.0);
-  return samples.first(std::min(samples.size(), static_cast<size_t>(affordable)));
-}
-
-std::optional<data::Samples> search_by_margin(const quant::Network& network,
-                                              const eval::Evaluator& evaluator,
-                                              const tasks::Metric& metric) {
-  if (network.has_branches()) return std::nullopt;
-  data::Samples samples = evaluator.splits().search;
-  const auto margin_of = [&](const tasks::Score& score) {
-    return metric.margin(score.stats.find(metric.statistic())->second);
-  };
-  // One sample shows whether the metric has margins at all.
-  if (samples.empty() || !margin_of(evaluator.float_scores({samples.data(), 1}).front()))
-    return std::nullopt;
-  std::map<size_t, float> margins;
-  for (const auto& [sample, score] : std::views::zip(samples, evaluator.float_scores(samples))) {
-    const std::optional<float> margin = margin_of(score);
-    if (!margin) return std::nullopt;
-    margins[sample] = *margin;
-  }
-  std::ranges::stable_sort(samples, {}, [&](size_t sample) { return margins.at(sample); });
-  return samples;
-}
-
-std::vector<double> probe_sites(const quant::Network& network, const eval::Evaluator& evaluator,
-                                const ProbeRequest& request) {
-  const size_t count = request.sites.size();
-  const size_t first_round = request.max_probes * 2 / 3;
-  const size_t size = count <= request.max_probes ? 1 : (count + first_round - 1) / first_round;
-  std::vector<Group> groups = group_neighbours(request.sites, size);
-  std::vector<double> errors(count);
-  probe_groups(network, evaluator, request, groups, errors);
-
-  std::ranges::stable_sort(groups, std::greater(),
-                           [&](const Group& group) { return errors[group.front()]; });
-  std::vector<Group> singles;
-  for (const Group& group : groups) {
-    if (group.size() == 1) continue;
-    if (singles.size() + first_round >= request.max_probes) break;
-    for (const size_t site : group) singles.push_back({site});
-  }
-  probe_groups(network, evaluator, request, singles, errors);
-  return errors;
-}
 
 std::vector<double> layer_errors(const formats::Prepared& model, const eval::Evaluator& evaluator,
                                  const tasks::Metric& metric, const quant::Plan& plan,
@@ -302,11 +269,13 @@ std::vector<double> layer_errors(const formats::Prepared& model, const eval::Eva
   for (size_t i = 0; i < plan.size(); ++i) {
     if (plan[i] != Format::kFp32) probed.emplace_back(i, plan[i]);
   }
+  const FirstOrderErrors known = plan_errors(model, evaluator, metric, samples, probed);
   const std::vector<double> measured = probe_layers(model, evaluator,
                                                     {.stage = "probing layers",
                                                      .samples = samples,
                                                      .metric = &metric,
-                                                     .max_probes = kQuickProbes},
+                                                     .max_probes = kQuickProbes,
+                                                     .known = &known},
                                                     probed);
   std::vector<double> errors(plan.size());
   for (size_t i = 0; i < probed.size(); ++i) errors[probed[i].first] = measured[i];
@@ -328,15 +297,27 @@ double Sensitivity::predict(const quant::Network& network, const quant::Plan& pl
 Sensitivity measure_sensitivity(const formats::Prepared& model, const eval::Evaluator& evaluator,
                                 const tasks::Metric& metric) {
   const data::Samples samples = probe_samples(model, evaluator, metric);
-  const ProbeRequest request{.samples = samples, .metric = &metric};
+  const quant::Network& network = model.network;
+  const std::vector<Format> dynamic = model.space.formats_with(Arithmetic::kDynamicInteger);
+  std::vector plans{local_plan(network, probed_weights(model)),
+                    local_plan(network, probed_block_inputs(model))};
+  for (const Format format : dynamic) plans.push_back(model.space.uniform_plan(format));
+  const std::vector<std::string> tensors(
+      std::from_range, quantizable_tensors(network, model.space.widest_static_plan()));
+  const FirstOrderErrors known =
+      first_order_errors(model, evaluator, metric, samples, plans, tensors);
+
+  const ProbeRequest request{.samples = samples, .metric = &metric, .known = &known};
   Sensitivity sensitivity{.weights = probe_weights(model, evaluator, request),
                           .activations = probe_activations(model, evaluator, request),
                           .samples = samples.size()};
-  for (const Format format : model.space.formats_with(Arithmetic::kDynamicInteger))
+  for (const Format format : dynamic)
     probe_dynamic(model, evaluator, request, format, sensitivity.weights);
   probe_block_inputs(model, evaluator, request, sensitivity.weights);
-  sensitivity.shared = std::max(sensitivity.weights.size(), sensitivity.activations.size()) >
-                       (model.network.generates ? kMostSegmentProbes : request.max_probes);
+  const auto is_probed = [&](const auto& entry) { return !known.layers.contains(entry); };
+  sensitivity.shared = std::max<size_t>(std::ranges::count_if(probed_weights(model), is_probed),
+                                        tensors.size() - known.activations.size()) >
+                       (network.generates ? kMostSegmentProbes : request.max_probes);
   return sensitivity;
 }
 

@@ -102,7 +102,11 @@ Front storage_front(const formats::Prepared& model, const Sensitivity& sensitivi
     choices.push_back({{.format = plan[i]}});
     if (is_timed(choices.back().front())) continue;
     choices.back() = storage_choices(model, sensitivity, i);
-    std::erase_if(choices.back(), is_timed);
+    // Looking up a whole text in 4-bit blocks takes an encoder a few percent of its time.
+    std::erase_if(choices.back(), [&](const Choice& way) {
+      return is_timed(way) || (quant::is_block(way.format) && info_of(way.format).bits < 8 &&
+                               !model.network.generates);
+    });
   }
   return solve_knapsack(choices);
 }
@@ -110,10 +114,10 @@ Front storage_front(const formats::Prepared& model, const Sensitivity& sensitivi
 SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Evaluator& evaluator,
                          const eval::Timer& timer, const Sensitivity& sensitivity) {
   exec::Executor& executor = evaluator.executor();
-  Front by_kernel = kernel_front(model, evaluator, timer, sensitivity);
-  SpeedFronts fronts;
+  SpeedFronts fronts{
+      {finished(kernel_front(model, evaluator, timer, sensitivity), model, sensitivity, executor)}};
   for (const Format format : model.space.formats_with(Arithmetic::kStaticInteger)) {
-    const TimeModel times(model, timer, executor, format);
+    const TimeModel times(model, evaluator, timer, format);
     std::set<quant::Plan> timed;
     std::set<quant::Plan> plans;
     for (const size_t first : times.cuts()) {
@@ -131,9 +135,8 @@ SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Evaluator& 
       return finished(std::move(proposals), model, sensitivity, executor);
     };
     fronts.predicted.push_back(front_of(plans));
-    fronts.timed.push_back(front_of(timed));
+    if (times.timed_cuts()) fronts.timed.push_back(front_of(timed));
   }
-  fronts.predicted.push_back(finished(std::move(by_kernel), model, sensitivity, executor));
   return fronts;
 }
 

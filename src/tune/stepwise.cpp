@@ -98,7 +98,7 @@ void explore_stepwise(const formats::Prepared& model, const eval::Evaluator& eva
                       goal.criteria, text("step {}", points.size() - 1)));
     point.origin = Origin::kStep;
     point.restored = std::move(restored);
-    point.latency = timer.time(model.build_files(plan));
+    point.latency = timer.time(model.build_trial(plan));
     return point.budget_use <= kSafeTarget;
   };
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "eval/layer_times.h"
 #include "quant/regions.h"
 
 namespace onnxtune::tuning {
@@ -17,6 +18,7 @@ constexpr double kConversionCost = 50;
 /// Every border also costs this share of the time. Without it, the plan that is predicted best
 /// would be the one that hops in and out of int8 wherever noise fell in the timings.
 constexpr double kBorderPenalty = 0.01;
+constexpr double kProfiledBorderPenalty = 0.002;
 
 std::vector<double> work_by_layer(const formats::Prepared& model) {
   const quant::Workload& workload = model.encodings.workload;
@@ -90,12 +92,72 @@ quant::Plan window_plan(const formats::SearchSpace& space, Format format, size_t
   return plan;
 }
 
-TimeModel::TimeModel(const formats::Prepared& model, const eval::Timer& timer,
-                     exec::Executor& executor, Format format)
+TimeModel::TimeModel(const formats::Prepared& model, const eval::Evaluator& evaluator,
+                     const eval::Timer& timer, Format format)
     : model_(&model), gains_(model.network.layers.size()) {
   std::vector<double> work = work_by_layer(model);
   total_work_ = std::accumulate(work.begin(), work.end(), 0.0);
   cuts_ = choose_cuts(work, total_work_);
+  if (!read_profiles(evaluator, timer, format))
+    time_stretches(std::move(work), timer, evaluator.executor(), format);
+}
+
+bool TimeModel::read_profiles(const eval::Evaluator& evaluator, const eval::Timer& timer,
+                              Format format) {
+  const formats::Prepared& model = *model_;
+  const engine::Engine& engine = *evaluator.engines().deployed;
+  if (!engine.traits().stock) return false;
+  evaluator.executor().begin_stage(text("profiling {}", to_string(format)), 3);
+  const auto profile = [&](const quant::Plan& plan) {
+    eval::LayerTimes times =
+        eval::layer_times(model.network, model.build(plan), timer.feed(), engine, timer.threads(),
+                          evaluator.executor(), /*on_all_ranks=*/true);
+    evaluator.executor().step();
+    return times;
+  };
+  const auto sum = [](const std::vector<double>& all) {
+    return std::reduce(all.begin(), all.end());
+  };
+  const quant::Plan whole = model.space.uniform_plan(format);
+  quant::Plan striped = whole;
+  for (size_t i = 0; i + 1 < cuts_.size(); i += 2)
+    std::ranges::fill(std::span(striped).first(cuts_[i + 1]).subspan(cuts_[i]), Format::kFp32);
+  if (!quant::computes_in_integers(striped)) striped = whole;
+  const eval::LayerTimes in_float = profile(model.network.float_plan());
+  const eval::LayerTimes in_int8 = profile(whole);
+  const eval::LayerTimes mixed = profile(striped);
+  if (in_float.computing.empty() || in_int8.computing.empty() || sum(mixed.computing) == 0)
+    return false;
+
+  // The machine's speed drifts between profiles, so a timing gives their scale.
+  const double ratio = timer.time(model.build_trial(whole)).ratio;
+  double computing = 0;
+  for (size_t i = 0; i < whole.size(); ++i) {
+    if (whole[i] == format) gains_[i] = in_float.computing[i] - ratio * in_int8.computing[i];
+    computing += in_float.computing[i] - (striped[i] == format ? gains_[i] : 0);
+  }
+  const double converting =
+      computing * sum(mixed.converting) / sum(mixed.computing) - sum(in_float.converting);
+  each_value_ = std::max(converting, 0.0) / std::max(sum(border_values(striped)), 1.0);
+  each_border_ = kProfiledBorderPenalty;
+  // What is left of the timing, such as changes of layout that int8 spares, goes by share.
+  const double unexplained = predict(whole) - ratio;
+  double converted = 0;
+  for (size_t i = 0; i < whole.size(); ++i)
+    converted += whole[i] == format ? in_float.computing[i] : 0;
+  for (size_t i = 0; i < whole.size(); ++i) {
+    if (whole[i] == format)
+      gains_[i] += unexplained * in_float.computing[i] / std::max(converted, 1e-9);
+  }
+  return true;
+}
+
+void TimeModel::time_stretches(std::vector<double> work, const eval::Timer& timer,
+                               exec::Executor& executor, Format format) {
+  const formats::Prepared& model = *model_;
+  timed_cuts_ = true;
+  each_border_ = kBorderPenalty;
+  each_value_ = kConversionCost / total_work_;
   for (size_t layer = 0; layer < work.size(); ++layer) {
     if (!model.space.allows(layer, format)) work[layer] = 0;
   }
@@ -107,7 +169,7 @@ TimeModel::TimeModel(const formats::Prepared& model, const eval::Timer& timer,
     const double share = std::accumulate(own.begin(), own.end(), 0.0) / total_work_;
     if (share == 0) continue;
     const quant::Plan plan = window_plan(model.space, format, cuts_[i], work.size());
-    const eval::Latency latency = timer.time(model.build_files(plan));
+    const eval::Latency latency = timer.time(model.build_trial(plan));
     stretches.push_back({i, share, 1 - latency.ratio + border_time(plan),
                          std::hypot(latency.doubt() / 1.645, kSessionNoise)});
   }
@@ -118,13 +180,17 @@ TimeModel::TimeModel(const formats::Prepared& model, const eval::Timer& timer,
   }
 }
 
-double TimeModel::border_time(const quant::Plan& plan) const {
+std::vector<double> TimeModel::border_values(const quant::Plan& plan) const {
   const quant::Network& network = model_->network;
+  std::vector<double> values;
+  for (const std::string& tensor : border_tensors(network, find_regions(network, plan)))
+    values.push_back(model_->encodings.workload.values.at(tensor));
+  return values;
+}
+
+double TimeModel::border_time(const quant::Plan& plan) const {
   double time = 0;
-  for (const std::string& tensor : border_tensors(network, find_regions(network, plan))) {
-    time += kBorderPenalty +
-            kConversionCost * model_->encodings.workload.values.at(tensor) / total_work_;
-  }
+  for (const double values : border_values(plan)) time += each_border_ + each_value_ * values;
   return time;
 }
 

@@ -12,21 +12,34 @@ quant::Plan window_plan(const formats::SearchSpace& space, Format format, size_t
 /// what it costs to convert the tensors at their borders.
 class TimeModel {
  public:
-  /// Times plans that are in int8 from some layer to the end. Their differences show what each
-  /// stretch saves on this engine, which no count of multiplications would.
-  TimeModel(const formats::Prepared& model, const eval::Timer& timer, exec::Executor& executor,
-            Format format);
+  /// Measures what each layer saves on this engine, which no count of multiplications would show.
+  TimeModel(const formats::Prepared& model, const eval::Evaluator& evaluator,
+            const eval::Timer& timer, Format format);
 
-  /// The layers at which the timed plans began, and the number of layers.
+  /// The layers that begin stretches of about equal work, and the number of layers.
   const std::vector<size_t>& cuts() const { return cuts_; }
-  double border_time(const quant::Plan& plan) const;
+  /// Whether the plans that are in int8 from each cut to the end were timed.
+  bool timed_cuts() const { return timed_cuts_; }
   double predict(const quant::Plan& plan) const;
 
  private:
+  /// How many values are in each tensor that crosses a border.
+  std::vector<double> border_values(const quant::Plan& plan) const;
+  double border_time(const quant::Plan& plan) const;
+  /// From profiles of the float model, of all in int8, and of a plan that has many borders. False
+  /// if the engine has none that tell conversions from the rest.
+  bool read_profiles(const eval::Evaluator& evaluator, const eval::Timer& timer, Format format);
+  /// From the differences between timed plans.
+  void time_stretches(std::vector<double> work, const eval::Timer& timer, exec::Executor& executor,
+                      Format format);
+
   const formats::Prepared* model_;
   double total_work_ = 0;
   std::vector<size_t> cuts_;
   std::vector<double> gains_;
+  double each_border_ = 0;
+  double each_value_ = 0;  ///< That crosses a border.
+  bool timed_cuts_ = false;
 };
 
 }  // namespace onnxtune::tuning

@@ -53,7 +53,7 @@ Findings find_picks(const TuneJob& job, const eval::Evaluator& evaluator, const 
                     exec::Warnings& warnings) {
   const Goal& goal = job.goal;
   Findings found{prepare_for_search(job, evaluator, timer, warnings)};
-  auto& [model, sensitivity, points, picks, extremes] = found;
+  auto& [model, sensitivity, points, picks, outlooks] = found;
   const bool finished = finishes(evaluator.executor().deadline(), [&] {
     points = {float_point(model, evaluator, goal)};
     // The stepwise strategy needs no sensitivity, so only the report waits for it.
@@ -61,7 +61,7 @@ Findings find_picks(const TuneJob& job, const eval::Evaluator& evaluator, const 
       explore_stepwise(model, evaluator, timer, goal, points);
     sensitivity = measure_sensitivity(model, evaluator, goal.criteria.ranking());
     if (goal.strategy == Strategy::kGuided)
-      extremes = explore(model, evaluator, timer, *sensitivity, goal, points);
+      outlooks = explore(model, evaluator, timer, *sensitivity, goal, points);
   });
   if (!finished) salvage(model, evaluator, timer, goal, points);
   picks = certify(model, evaluator, timer, points, goal, job.staging, warnings);

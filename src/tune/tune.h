@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tune/certify.h"
+#include "tune/explore.h"
 #include "tune/prepare.h"
 
 namespace onnxtune::tuning {
@@ -10,7 +11,7 @@ struct Findings {
   std::optional<Sensitivity> sensitivity;  ///< Missing after an early stop.
   std::vector<Point> points;
   std::vector<Picked> picks;
-  Extremes extremes;
+  Outlooks outlooks;
 };
 
 struct TuneJob {

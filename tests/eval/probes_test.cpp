@@ -70,7 +70,7 @@ TEST(Latency, IsAMedianThatStallsDoNotMove) {
 
 TEST(Latency, EndsSoonWhenTheRoundsAgree) {
   EXPECT_EQ(measure_latency(Metronome(0.003), Metronome(0.004), {}, eval::Effort::kQuick).rounds,
-            7U);
+            5U);
 }
 
 }  // namespace

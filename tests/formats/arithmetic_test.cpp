@@ -50,11 +50,11 @@ TEST(Arithmetic, WeightsRoundAsInTheRuntime) {
     const float size = draw_magnitude();
     const Tensor weights = random_tensor({count}, draw(0, 1000), 60 * size);
     const Tensor scales = random_tensor({count}, 1, size / 10, size);
-    std::vector<float> codes(count);
+    std::vector<float> codes = elements(weights);
     std::vector<float> errors(count);
     std::vector<float> costs(count);
-    quant::round_step(
-        {weights.values<float>(), scales.values<float>(), -127, 127, 1, codes, errors, costs});
+    quant::round_step({codes, scales.values<float>().data(), nullptr, nullptr, -127, 127, 1,
+                       errors.data(), costs.data()});
     const Tensors got = session->run({weights, scales, vector_tensor(std::vector<int8_t>(count))});
     for (int i = 0; i < count; ++i) {
       RC_ASSERT(codes[i] == std::max(-127.0F, static_cast<float>(got[0].values<int8_t>()[i])));
@@ -133,19 +133,34 @@ TEST(Arithmetic, TheRuntimeDecodesTheWeightsThatWeMeant) {
     for (const Format format : space.choices(0)) {
       // Each bit is worth 6 dB, of which clipping and a 7-bit limit may take some.
       const int bits = info_of(format).bits;
-      const double least_db = bits == 4 ? 15 : std::min(6 * bits - (bits < 8 ? 12 : 18), 45);
-      const Tensor decoded =
-          run(extract(lower_exposing(network, encodings, {format}, {"w"}), {}, {"w"}), {})[0];
+      const double least_db = std::min(6 * bits - (bits < 8 ? 12 : 18), 45);
+      const Tensor decoded = run(
+          extract(info_of(format).is_packed() ? lower(network, encodings, {format})
+                                              : lower_exposing(network, encodings, {format}, {"w"}),
+                  {}, {"w"}),
+          {})[0];
+      std::vector<float> row(layer.layout.columns);
       for (size_t channel = 0; channel < layer.layout.channels(); ++channel) {
-        for (size_t column = 0; column < layer.layout.columns; ++column) {
-          const size_t at = layer.layout.index(channel, column);
-          RC_ASSERT(
-              decoded.values<float>()[at] ==
-              formats::Schemes::at(format).decode(layer, encodings.of(0, format), channel, column));
+        formats::Schemes::at(format).decode(layer, encodings.of(0, format), channel, row);
+        for (size_t column = 0; column < row.size(); ++column) {
+          const float got = decoded.values<float>()[layer.layout.index(channel, column)];
+          // A packed format takes an Exp, whose last digit differs between libraries.
+          RC_ASSERT(std::abs(got - row[column]) <=
+                    (info_of(format).is_packed() ? 1e-5F * std::abs(got) : 0));
         }
       }
       RC_ASSERT(sqnr_db(layer.weight, decoded) > least_db);
     }
+  });
+}
+
+TEST(Arithmetic, HalvesRoundAsTheCompilersDo) {
+  expect_property([] {
+    const Tensor values = random_tensor({draw(1, 99)}, draw(0, 1000), draw_magnitude() / 200);
+    std::vector<Half> halves(values.size());
+    std::vector<float> squares(values.size());
+    quant::to_halves(values.values<float>(), halves.data(), squares.data());
+    RC_ASSERT(vector_tensor(halves).bytes() == convert(values, DataType::kHalf).bytes());
   });
 }
 
@@ -155,7 +170,7 @@ TEST(Arithmetic, TheProductKernelMatchesTheRuntimesGemm) {
         y = Gemm <transA = 1> (a, b, c) })"),
                                      1);
   expect_property([&] {
-    const Tensor left = random_tensor({draw(1, 600), draw(1, 20)}, 1);
+    const Tensor left = random_tensor({draw(1, 600), draw(1, 400)}, 1);
     const Tensor right = random_tensor({left.shape()[0], draw(1, 70)}, 2);
     const Tensor start = random_tensor({left.shape()[1], right.shape()[1]}, 3);
     const auto view = [](const Tensor& matrix) {

@@ -136,15 +136,19 @@ TEST(Lower, WeightOnlyFormatsAreDecodedAtLoad) {
               saved(0) + saved(1), 40);
 }
 
-TEST(Lower, OnlyDepthwiseWeightsUseAllEightBits) {
-  const Rig rig(residual_model(), images());
-  const auto largest = [&](size_t layer) {
-    const auto [low, high] = std::ranges::minmax(
-        rig.model.encodings.of(layer, Format::kInt8).weight.codes.values<int8_t>());
-    return std::max<int>(-low, high);
-  };
-  EXPECT_LE(largest(0), 63);
-  EXPECT_GT(largest(1), 120);
+TEST(Lower, WeightsUseEightBitsWhereTheirPairsAreKnown) {
+  for (const int64_t inputs : {6, 7}) {
+    const Rig rig(
+        make_model(text("(float[N, {}] x) => (float[N, 40] y) {{ y = MatMul(x, w) }}", inputs),
+                   {{"w", random_weight({inputs, 40})}}),
+        random_tensor({100, inputs}));
+    for (const Format format : {Format::kInt8, Format::kInt8Dynamic}) {
+      const auto codes = rig.model.encodings.of(0, format).weight.codes.values<int8_t>();
+      EXPECT_EQ(std::ranges::max(codes) > 63, inputs == 6);
+      for (size_t at = 0; at + 40 < codes.size(); at += at % 40 == 39 ? 41 : 1)
+        EXPECT_LE(std::abs(codes[at] + codes[at + 40]), 128);
+    }
+  }
 }
 
 TEST(Lower, LargeInputsTimesLargeWeightsDoNotSaturate) {

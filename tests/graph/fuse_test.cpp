@@ -3,8 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "graph/rewrite/fusion_rules.h"
+#include "graph/rewrite/integer_passes.h"
 #include "pipeline/float_model.h"
-#include "support/models.h"
+#include "support/rig.h"
 
 namespace onnxtune::test {
 namespace {
@@ -101,6 +102,104 @@ TEST(Fuse, KeepsGroupedAttentionWithACacheAndRowsThatSeeNothing) {
   const Tensors got = run(fused, feed);
   EXPECT_GT(sqnr_db(expected[0], got[0]), 100);
   EXPECT_EQ(expected[1].bytes(), got[1].bytes());
+}
+
+/// The nodes read x [B, T, 8]. A Softmax of that makes the model a transformer.
+graph::Model block_of(const std::string& nodes, int opset = 13) {
+  return normalized(make_model(text(R"((float[B, T, 8] x) => (float[] y, float[] other)
+      <float half = {{0.5}}, float one = {{1}}, float two = {{2}}, float root = {{1.4142135}},
+      float tiny = {{0.01}}> {{ s = Softmax(x)  {} }})",
+                                    nodes),
+                               {{"gain", random_tensor({8})}, {"offset", random_tensor({8}, 2)}},
+                               opset));
+}
+
+void expect_fused(const graph::Model& model, const std::string& op, double least_db) {
+  const graph::Model fused = fuse(model, graph::all_fusions(), pipeline::evaluate_constants).model;
+  EXPECT_EQ(operator_counts(fused)[op], 1);
+  const Tensors feed{random_tensor({2, 3, 8}, 7, 2)};
+  for (const auto& [expected, got] : std::views::zip(run(model, feed), run(fused, feed)))
+    EXPECT_GT(sqnr_db(expected, got), least_db);
+}
+
+TEST(Fuse, KnowsGeluByItsValues) {
+  const std::string start = "other = Neg(s)  a = Div(x, root)  b = Erf(a)  c = Add(b, one)  ";
+  for (const char* end : {"d = Mul(x, c)  y = Mul(d, half)", "d = Mul(half, x)  y = Mul(c, d)",
+                          "d = Mul(c, half)  y = Mul(x, d)"})
+    expect_fused(block_of(start + end), "FastGelu", 65);
+  expect_fused(block_of("other = Neg(s)  y = Gelu(x)", 20), "FastGelu", 65);
+  for (const char* end : {"y = Mul(x, c)", "d = Mul(s, c)  y = Mul(d, half)"})
+    EXPECT_THAT(fuse(block_of(start + end), {"gelu"}, pipeline::evaluate_constants).applied,
+                testing::IsEmpty());
+}
+
+TEST(Fuse, JoinsANormWithItsSkipAndKeepsTheSum) {
+  const std::string start = "sum = Add(x, s)  other = Neg(sum)  ";
+  const std::string root =
+      "p = Pow(c, two)  v = ReduceMean<axes = [-1]>(p)  e = Add(v, tiny)  r = Sqrt(e)  ";
+  expect_fused(block_of(start + "y = LayerNormalization<epsilon = 0.1>(sum, gain, offset)", 17),
+               "SkipLayerNormalization", 100);
+  expect_fused(block_of(start + "m = ReduceMean<axes = [-1]>(sum)  c = Sub(sum, m)  " + root +
+                        "n = Div(c, r)  g = Mul(n, gain)  y = Add(g, offset)"),
+               "SkipLayerNormalization", 100);
+  expect_fused(block_of(start + "c = Identity(sum)  " + root +
+                        "i = Div(one, r)  n = Mul(c, i)  y = Mul(gain, n)"),
+               "SkipSimplifiedLayerNormalization", 100);
+  // Two norms of one sum.
+  expect_fused(block_of("sum = Add(x, s)  y = LayerNormalization(sum, gain)  other = "
+                        "LayerNormalization(sum, offset)",
+                        17),
+               "SkipLayerNormalization", 100);
+}
+
+TEST(Fuse, JoinsIntegerProductsAndFoldsTheirScales) {
+  const Tensor loud =
+      edited(random_tensor({32}), [](size_t i, float) { return i == 3 ? 300.0F : 1.0F; });
+  const Rig rig(
+      make_model(R"((float[N, 32] x) => (float[N, 16] y, float[N, 8] k) {
+      n = LayerNormalization(x, gain, offset)  q = MatMul(n, wq)  k = MatMul(n, wk)
+      a = Add(bias, q)  y = Mul(a, scale) })",
+                 {{"gain", loud},
+                  {"offset", random_tensor({32}, 5)},
+                  {"wq", edited(random_weight({32, 16}),
+                                [](size_t i, float w) { return i / 16 == 3 ? w / 300 : w; })},
+                  {"wk", edited(random_weight({32, 8}, 2),
+                                [](size_t i, float w) { return i / 8 == 3 ? w / 300 : w; })},
+                  {"bias", random_tensor({16}, 3)},
+                  {"scale", random_tensor({16}, 4)}},
+                 17),
+      random_tensor({200, 32}));
+  const graph::Model plain = rig.lowered({Format::kInt8Dynamic, Format::kInt8Dynamic});
+  const graph::Model fused = finish_fusions(plain, {graph::kJoinedProducts});
+  EXPECT_EQ(operator_counts(plain)["Mul"], 6);
+  EXPECT_THAT(operator_counts(fused),
+              testing::IsSupersetOf({Pair("MatMulInteger", 1), Pair("Mul", 2)}));
+  const Tensors feed{random_tensor({5, 32}, 9)};
+  for (const auto& [expected, got] : std::views::zip(run(plain, feed), run(fused, feed)))
+    EXPECT_GT(sqnr_db(expected, got), 100);
+}
+
+TEST(Fuse, DoesNotCopyAWeightThatTwoBlocksShare) {
+  const Rig rig(make_model(R"((float[N, 32] x) => (float[N, 32] y) {
+      a = MatMul(x, q)  b = MatMul(x, k)  c = Mul(a, b)
+      d = MatMul(c, q)  e = MatMul(c, k)  y = Add(d, e) })",
+                           {{"q", random_weight({32, 32})}, {"k", random_weight({32, 32}, 2)}}),
+                random_tensor({50, 32}));
+  const graph::Model plain = rig.lowered({Format::kInt8Dynamic, Format::kInt8Dynamic});
+  EXPECT_EQ(weight_bytes(finish_fusions(plain, {graph::kJoinedProducts})), weight_bytes(plain));
+}
+
+TEST(SimplifyShapes, UndoesTheFlatteningOfAnOldSoftmax) {
+  for (const int axis : {2, 1}) {
+    graph::Model model = make_model(text(R"((float[B, T, 6] x) => (float[] y) {{
+      shape = Shape(x)  flat = Flatten<axis = {}>(x)  s = Softmax(flat)  y = Reshape(s, shape) }})",
+                                         axis));
+    const Tensors feed{random_tensor({2, 3, 6})};
+    const Tensor expected = run(model, feed)[0];
+    graph::Rewriter::apply(model, graph::simplify_shapes);
+    EXPECT_EQ(operator_counts(model).contains("Flatten"), axis == 1);
+    EXPECT_GT(sqnr_db(expected, run(model, feed)[0]), 100);
+  }
 }
 
 }  // namespace

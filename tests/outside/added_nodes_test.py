@@ -21,9 +21,8 @@ def write_target(**keys):
     ("to", "rules", "cause"),
     [
         ("w8", {"Cast": FLOATS}, "Cast on int8"),
-        ("w10", {"Cast": FLOATS}, "Cast on int8"),
-        ("w6", {"Gather": FLOATS}, "Gather on int8"),
-        ("w4", {"Gather": FLOATS}, "Gather on int8"),
+        ("w10", {"Cast": FLOATS}, "Cast on int"),
+        ("w6", {"Mul": FLOATS}, "Mul on int32"),
         ("int8", {"DequantizeLinear": {"types": ["uint8"]}}, "DequantizeLinear on int8"),
         ("int8", {"QuantizeLinear": {"y_zero_point": [0]}}, "QuantizeLinear with y_zero_point"),
         ("fp16", {"Cast": {"to": [1]}}, "Cast with to 10"),

@@ -58,7 +58,7 @@ def test_a_lookup_keeps_the_shape_of_its_ids(tool, to):
     graph = "(int32[A, B, C] x) => (float[A, B, C, 64] y) { y = Gather(table, x) }"
     feeds = [{"x": np.arange(-6, 18, dtype=np.int32).reshape(2, 3, 4)}]
     tool.quantize(make(graph, table=normal(50, 64)), [], to)
-    assert running_operators("out.onnx")["GatherBlockQuantized"] == 1
+    assert running_operators("out.onnx")["GatherBlockQuantized" if to == "int4" else "Cast"] == 1
     assert sqnr(run("model.onnx", feeds), run("out.onnx", feeds)) > 19
 
 

@@ -71,7 +71,7 @@ def test_all_picks_and_int8_are_the_same_too(tool):
     assert Path("one/smallest.onnx").read_bytes() == Path("three/smallest.onnx").read_bytes()
 
 
-@pytest.mark.parametrize(("victim", "kind"), [(0, "float"), (1, "codes"), (2, "probe")])
+@pytest.mark.parametrize(("victim", "kind"), [(0, "float"), (1, "codes"), (2, "gradients")])
 def test_the_same_command_resumes_after_a_killed_rank(tool, alone, victim, kind):
     words = [*SMALLEST, "-o", "out"]
     process = start_until(Ranks(3), words, Path("out/run.journal").exists)

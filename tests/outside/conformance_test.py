@@ -105,6 +105,15 @@ def test_computes_times_and_describes(tool, name, engine):
         np.testing.assert_allclose(got, read_pb(file), atol=1e-5, strict=True)
 
 
+@pytest.mark.parametrize("name", ["openvino", "tvm", "reference"])
+@pytest.mark.parametrize("width", ["w6", "w10"])
+def test_unpacks_words_as_onnx_runtime_does(tool, name, engine, width):
+    tool.quantize(dense(), [], width)
+    tool.json(
+        "run", "out.onnx", *engine, "--shape-info", "0:3x64", *EXACT[2:], "--verify", "onnxruntime"
+    )
+
+
 @pytest.mark.parametrize("name", SPECS)
 def test_refuses_a_bad_model_in_one_line(tool, name, engine):
     model = Path(FILES.get(name, "model.onnx"))

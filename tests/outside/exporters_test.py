@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 import soundfile
-from judge import ROOT, operators
+from judge import ROOT, formats, make, operators, run, samples, sqnr, weight
 
 pytestmark = pytest.mark.xdist_group("exporters")
 
@@ -67,12 +67,37 @@ def write_samples(case):
 def test_fused_attention_gives_the_same_for_a_padded_batch(tool, exported, case):
     write_samples(case)
     fusions = with_and_without_fusions(tool, exported / f"{case}.onnx", "data", ".onnx")
-    assert fusions == (["attention", "rotary"] if "llama" in case else ["attention"])
+    assert fusions == [
+        "attention",
+        *(["norm"] * ("gpt2" not in case)),
+        *(["rotary"] * ("llama" in case)),
+    ]
     found = operators("fused.onnx")
     assert (found["MultiHeadAttention"], found["Softmax"]) == (2, 0)
     assert operators("plain.onnx")["Softmax"] == 2
     feed = feed_for(case, np.random.default_rng(1), 3, 9)
     assert_close(tiny.Graph("plain.onnx")(**feed), tiny.Graph("fused.onnx")(**feed))
+
+
+@pytest.mark.parametrize("case", GRAPHS)
+def test_integer_layers_keep_their_results_through_every_fusion(tool, exported, case):
+    write_samples(case)
+    model = exported / f"{case}.onnx"
+    words = ["quantize", model, "--data", "data", "-o"]
+    layers = formats(tool.json(*words, "plain.onnx", "--to", "int8-dynamic", "--no-fusions"))
+    plan = {"format": "onnxtune-plan", "format_version": 1, "target": "x86", "float_nodes": []}
+    plan |= {"model_hash": tool.json("inspect", model)["model"]["hash"], "layers": layers}
+    fusions = ["gelu", "norm", "rotary", "attention", "qkv"]
+    Path("plan.json").write_text(json.dumps(plan | {"fusions": [fusions]}))
+    tool.json(*words, "fused.onnx", "--plan", "plan.json")
+    found = operators("fused.onnx")
+    assert found["FastGelu"] == (0 if "llama" in case else 2)
+    assert found["MatMulInteger"] <= operators("plain.onnx")["MatMulInteger"] - 4 * (
+        "gpt2" not in case
+    )
+    feeds = [feed_for(case, np.random.default_rng(1), 3, 9)]
+    exact = run(model, feeds)
+    assert sqnr(exact, run("fused.onnx", feeds)) > sqnr(exact, run("plain.onnx", feeds)) - 2
 
 
 def test_a_fusion_that_changes_the_results_is_left_out(tool, exported):
@@ -84,7 +109,7 @@ def test_a_fusion_that_changes_the_results_is_left_out(tool, exported):
     model.graph.node[place + 1].input[0] = "odd"
     onnx.save(model, "odd.onnx")
     write_samples("llama")
-    assert with_and_without_fusions(tool, "odd.onnx", "data", ".onnx") == ["attention"]
+    assert with_and_without_fusions(tool, "odd.onnx", "data", ".onnx") == ["attention", "norm"]
 
 
 def test_a_plan_names_its_fusions_and_the_summary_its_runtime(tool, exported):
@@ -96,9 +121,9 @@ def test_a_plan_names_its_fusions_and_the_summary_its_runtime(tool, exported):
     assert filecmp.cmp("again/model.onnx", "out/smallest/model.onnx", shallow=False)
 
     plan = json.loads(Path("out/smallest.plan.json").read_text())
-    Path("odd.json").write_text(json.dumps(plan | {"fusions": [["gelu"]]}))
+    Path("odd.json").write_text(json.dumps(plan | {"fusions": [["swish"]]}))
     assert "'fusions' must" in tool.error("quantize", *given, "--plan", "odd.json", "-o", "odd")
-    assert plan.pop("fusions") == [["rotary", "attention"]]
+    assert plan.pop("fusions") == [["norm", "rotary", "attention"]]
     Path("plain.json").write_text(json.dumps(plan))
     tool.json("quantize", *given, "--plan", "plain.json", "-o", "plain")
     assert operators("plain/model.onnx")["Softmax"] == 2
@@ -153,6 +178,27 @@ def test_the_tables_of_genai_stay_packed_or_exact(tool, exported):
     tool.json("tune", exported / "llama-genai", *words)
     graph = onnx.load("out/smallest/model.onnx").graph
     assert "GatherBlockQuantized" in {node.op_type for node in graph.node}
-    angles = [one for one in graph.initializer if one.name.startswith(("cos_cache", "sin_cache"))]
+    stored = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Cast"}
+    kernel = next(node for node in graph.node if node.op_type == "GroupQueryAttention")
+    names = [stored.get(name, name) for name in kernel.input[7:9]]
+    angles = [one for one in graph.initializer if one.name in names]
     assert {one.data_type for one in angles} <= {onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16}
     assert len(angles) == 2
+
+
+def test_gelu_does_not_loosen_the_check_of_other_fusions(tool):
+    """Far from zero, the fused norm loses digits of its variance."""
+    graph = """(float[N, 16, 64] x) => (float[N, 16, 64] y) {
+        a = MatMul(x, w)  s = Softmax(a)  far = Add(x, offset)  sum = Add(s, far)
+        n = LayerNormalization(sum, gain)  y = Gelu(n) }"""
+    ones = np.ones(64, np.float32)
+    model = make(graph, 20, w=weight(64, 64), gain=ones, offset=220 * ones)
+    tool.save(model, samples(1, 16, 64))
+    plan = {"format": "onnxtune-plan", "format_version": 1, "target": "x86", "float_nodes": []}
+    plan |= {"model_hash": tool.json("inspect", "model.onnx")["model"]["hash"]}
+    plan |= {"layers": {"a": "int8-dynamic"}, "fusions": [["gelu", "norm"]]}
+    Path("plan.json").write_text(json.dumps(plan))
+    record = tool.json(
+        "quantize", "model.onnx", "--plan", "plan.json", "--data", "data", "-o", "out.onnx"
+    )
+    assert record["output"]["fusions"] == ["gelu"]

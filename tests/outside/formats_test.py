@@ -104,19 +104,25 @@ def test_a_tied_embedding_is_stored_once(tool, to, ratio, decibels):
     assert kept_db([{"x": np.arange(500)}]) > decibels
 
 
-def test_w5_holds_five_bits_for_each_weight_and_is_tried_when_named(tool):
+def test_tune_takes_the_narrowest_width_that_keeps_the_budget(tool):
     graph = "(float[N, 256] x) => (float[N, 512] y) { y = MatMul(x, w) }"
-    model = make(graph, w=weight(256, 512))
-    assert 5 / 32 < tool.quantize(model, [], "w5")["output"]["size_ratio"] < 5.5 / 32
-    ((decoded,),) = run("out.onnx", [{"x": np.eye(256, dtype=np.float32)}])
-    assert all(16 < len(np.unique(channel)) < 32 for channel in decoded.T)
-    assert kept_db(samples(4, 256)) > 23
+    tool.save(make(graph, w=weight(256, 512)), samples(4, 256, count=200))
+    for decibels, width in [(13, "w3"), (25, "w6"), (37, "w8-packed"), (49, "w10")]:
+        words = ["--data", "data", "--min-sqnr", decibels, "--pick", "smallest", "-o", width]
+        assert tool.json("tune", "model.onnx", *words)["picks"]["smallest"]["formats"] == {width: 1}
 
-    tool.save(model, samples(4, 256, count=200))
-    words = ["tune", "model.onnx", "--data", "data", "--min-sqnr", 20, "--pick", "smallest"]
-    named = tool.json(*words, "--formats", "w8,w5", "-o", "named")
-    assert named["picks"]["smallest"]["formats"] == {"w5": 1}
-    assert "w5" not in tool.json(*words, "-o", "plain")["layers"][0]["sensitivity"]
+
+@pytest.mark.parametrize(("op", "shape"), [("MatMul", "128, 128"), ("Mul", "16, 128")])
+def test_a_weight_that_w8_holds_exactly_is_not_taken_to_be_harmless(tool, op, shape):
+    graph = f"""(float[1, 16, 128] x) => (float[1, 16, 256] y) {{
+        a = MatMul(x, first)  b = {op}(a, ones)  y = MatMul(b, second) }}"""
+    ones = np.tri(*map(int, shape.split(",")), dtype=np.float32)
+    model = make(graph, first=weight(128, 128), ones=ones, second=weight(128, 256))
+    tool.save(model, samples(1, 16, 128, count=100))
+    words = ["--data", "data", "--min-sqnr", 25, "--pick", "smallest", "-o", "out"]
+    assert tool.json("tune", "model.onnx", *words)["picks"]["smallest"]["size_ratio"] < 0.22
+    if op == "Mul":
+        assert formats(tool.quantize(model, samples(1, 16, 128), "w10"))["b.1"] == "w16"
 
 
 def test_a_weight_in_a_loop_shrinks(tool):
@@ -207,14 +213,14 @@ def test_a_float_table_of_indices_is_not_rounded_without_data(tool, to):
     assert kept_db([{"x": np.arange(600)}]) > 35
 
 
-@pytest.mark.parametrize("bits", [6, 10])
-def test_packed_codes_take_their_bits_and_fold_away_at_load(tool, bits):
+@pytest.mark.parametrize(("bits", "stored"), [(6, 5.5), (10, 9.4)])
+def test_packed_codes_take_their_bits_and_fold_away_at_load(tool, bits, stored):
     graph = "(float[1, 64, 8, 8] x) => (float[1, 256, 6, 6] y) { y = Conv(x, w) }"
     record = tool.quantize(make(graph, w=weight(256, 64, 3, 3)), [], f"w{bits}")
-    assert record["output"]["size_ratio"] == pytest.approx(bits / 32, abs=0.007)
+    assert record["output"]["size_ratio"] == pytest.approx(stored / 32, abs=0.007)
     onnx.checker.check_model("out.onnx", full_check=True)
     assert kept_db(samples(1, 64, 8, 8, count=4)) == pytest.approx(6 * bits - 5.5, abs=2)
-    assert not running_operators("out.onnx").keys() & {"Gather", "Cast", "Add", "Mul"}
+    assert not running_operators("out.onnx").keys() & {"Exp", "Cast", "Add", "Mul", "Slice"}
 
 
 def test_calibration_chooses_the_ranges_and_is_part_of_a_plans_command(tool):

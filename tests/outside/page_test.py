@@ -220,8 +220,8 @@ def test_pointing_at_a_plan_shows_the_command_that_builds_it(tool, page, folder)
 def test_layers_sort_by_value_and_follow_the_pick(page, folder):
     page.goto((folder / "report.html").as_uri())
     for pick in ("smallest", "balanced"):
-        page.get_by_role("button", name=pick, exact=True).click()
-        table = page.locator("section:visible table")
+        page.locator("nav").get_by_role("button", name=pick, exact=True).click()
+        table = page.locator("section:visible table").first
         layers = rows_of(folder / f"report/{pick}-layers.csv")
         for sign in (1, -1):
             table.get_by_role("button", name="Size").click()

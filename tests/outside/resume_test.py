@@ -68,7 +68,7 @@ KILL_POINTS = [
     *[("float", count) for count in (1, 100, 230)],
     *[("workload", 1), ("hessian", 3)],
     *[("codes", count) for count in (1, 8, 18)],
-    *[("probe", count) for count in (1, 4, 7)],
+    *[("gradients", count) for count in (1, 4, 7)],
     *[("score", count) for count in (1, 64, 150, 300, 500)],
     *[("latency", 1), ("tensors", 1)],
     *[(".onnxtune-staging/smallest.onnx", None), ("smallest.plan.json", None)],
@@ -91,7 +91,7 @@ def test_a_killed_run_resumes_to_the_same_result(tool, whole, kind, count):
 
 
 @pytest.mark.parametrize("damage", ["cut", "flip"])
-@pytest.mark.parametrize("kind", ["subject", "float", "codes", "probe", "score"])
+@pytest.mark.parametrize("kind", ["subject", "float", "codes", "gradients", "score"])
 def test_a_damaged_journal_is_used_as_far_as_it_is_whole(tool, whole, kind, damage):
     offsets = [at for at, own in records(whole / "run.journal") if own == kind]
     contents = bytearray((whole / "run.journal").read_bytes())
@@ -163,7 +163,7 @@ def test_a_full_disk_loses_nothing(tool, whole):
 
 def test_ctrl_c_gives_a_tested_model_and_says_that_it_was_stopped(tool):
     words = ["tune", EXAMPLE / "model.onnx", *SAMPLES, "--jobs", 1, "-o", "out"]
-    process = start_until(tool, words, has_records("probe", 1))
+    process = start_until(tool, words, has_records("gradients", 1))
     process.send_signal(signal.SIGINT)
     assert "Stopped early by an interrupt" in process.communicate()[0]
     assert process.returncode == 0
@@ -222,7 +222,7 @@ def test_a_stop_spares_a_finished_run_that_was_not_certified(tool):
     assert tool.run(*words).returncode == 1
     before = Path("out/run.json").read_bytes()
     JOURNAL.unlink()
-    process = start_until(tool, words, has_records("probe", 1))
+    process = start_until(tool, words, has_records("gradients", 1))
     process.send_signal(signal.SIGTERM)
     process.communicate()
     assert process.returncode == 1 and Path("out/run.json").read_bytes() == before
@@ -231,7 +231,7 @@ def test_a_stop_spares_a_finished_run_that_was_not_certified(tool):
 @pytest.mark.parametrize(("name", "decibels"), [("int8", 15), ("w5", 5)])
 def test_a_stopped_run_falls_back_on_the_formats_that_it_may_use(tool, name, decibels):
     words = [*TUNE, "--min-sqnr", decibels, "--formats", name, "--jobs", 1, "-o", "out", "--json"]
-    process = start_until(tool, words, has_records("probe", 1))
+    process = start_until(tool, words, has_records("gradients", 1))
     process.send_signal(signal.SIGINT)
     record = json.loads(process.communicate()[0])
     assert record["stopped"] == "interrupt"

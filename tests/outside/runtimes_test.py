@@ -14,7 +14,11 @@ from layer_models import LAYER_MODELS
 
 RUNTIMES = ROOT / "build/runtimes"
 MANUAL = (ROOT / "docs/formats.md").read_text()
-OLDEST = dict(re.findall(r"^\| `([\w-]+)` \|.*\| (1\.\d+) \|$", MANUAL, re.MULTILINE))
+OLDEST = {
+    name: version
+    for names, version in re.findall(r"^\| (`.*?`) \|.*\| (1\.\d+) \|$", MANUAL, re.MULTILINE)
+    for name in re.findall(r"`([\w-]+)`", names)
+}
 RUN_EACH = """
 import sys, numpy, onnxruntime
 for name in sys.argv[1:]:
@@ -63,7 +67,9 @@ def test_a_format_runs_on_its_oldest_runtime_and_on_the_newest(tool, to):
     names, expected, covered = [], [], set()
     for build in LAYER_MODELS:
         model, feeds = build()
-        record = tool.quantize(model, feeds if to == "int8" else [], to)
+        # Without a budget, so few bits would fall back.
+        more = ["--min-sqnr", 1] if to == "w2" else []
+        record = tool.quantize(model, feeds if to == "int8" or more else [], to, *more)
         covered |= {layer["op"] for layer in record["layers"] if layer["format"] == to}
         written = onnx.load("out.onnx")
         assert (written.ir_version, written.opset_import[0].version) == (7, 13)

@@ -153,10 +153,11 @@ def test_the_least_target_gets_its_layers_and_the_rest_stays_float(tool):
 def test_the_default_target_is_x86_and_vnni_lifts_its_limit(tool):
     tool.quantize(residual(), FEEDS, "int8")
     default = Path("out.onnx").read_bytes()
-    for target, limit in [("x86", 63), ("x86-vnni", 127)]:
+    for target, limit in [("x86", 128), ("x86-vnni", 254)]:
         record = tool.quantize(residual(), FEEDS, "int8", "--target", target)
         assert (Path("out.onnx").read_bytes() == default) == (target == "x86")
-        assert limit / 2 < np.abs(Quantized("out.onnx").constants["w5.q"]).max() <= limit
+        codes = Quantized("out.onnx").constants["w5.q"].astype(int)
+        assert limit / 2 < np.abs(codes[:, ::2] + codes[:, 1::2]).max() <= limit
         assert record["output"]["fidelity"]["sqnr_db"]["estimate"] > 25
 
 

@@ -348,7 +348,7 @@ def test_a_plan_that_ruins_the_model_writes_nothing(tool, data):
     tool.save(fragile(), samples(2, 64))
     plan = {"format": "onnxtune-plan", "format_version": 1, "target": "x86", "float_nodes": []}
     plan |= {"model_hash": tool.json("inspect", "model.onnx")["model"]["hash"]}
-    Path("plan.json").write_text(json.dumps(plan | {"layers": {"y": "w6"}}))
+    Path("plan.json").write_text(json.dumps(plan | {"layers": {"y": "w3"}}))
     words = ["quantize", "model.onnx", "--plan", "plan.json", *data, "-o", "out.onnx"]
     assert "so it is not written" in tool.error(*words, status=1)
 

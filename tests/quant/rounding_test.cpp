@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "support/rig.h"
+#include "support/models.h"
 
 namespace onnxtune::test {
 namespace {
@@ -41,33 +41,45 @@ TEST(Hessian, MatchADirectSumEvenFarFromZero) {
     product += double{values[3]} * values[60] / 500;
   }
   EXPECT_NEAR(hessian.mean(0, 3), first, 1e-3);
-  EXPECT_NEAR(hessian.product(0, 0, 60, 3, true), product - first * second, 1e-3);
-  EXPECT_NEAR(hessian.product(0, 0, 3, 60, false), product, 1);
+  std::vector<float> covariances(64);
+  hessian.covariances(0, 0, 3, covariances);
+  EXPECT_NEAR(covariances[60], product - first * second, 1e-3);
 }
 
 TEST(Rounding, CompensationHelpsOnInputsThatItHasNotSeen) {
   const graph::WeightLayout layout{.rows = 24, .columns = 64};
   const Tensor weight = random_weight({24, 64});
-  quant::Hessian hessian(layout);
-  hessian.add(elements(correlated_rows(1000, 1)));
-  const Tensors unseen{correlated_rows(200, 7)};
-  const auto quality = [&](const quant::ErrorModel& model) {
-    const quant::RoundedWeight rounded =
-        round_per_channel(weight, layout, std::span(&model, 1), {.limit = 63, .scales = 24});
-    const Tensor decoded =
-        edited(weight, [&](size_t i, float) { return value_at(rounded, i, 64); });
-    return sqnr_db(run(one_layer(weight), unseen)[0], run(one_layer(decoded), unseen)[0]);
-  };
-  EXPECT_GT(quality(error_model(hessian, 0, quant::ErrorUse::kPlain)),
-            quality(quant::uniform_error_model(64)) + 8);
+  for (const auto& [mean, gain] : {std::pair(0, 8), std::pair(30, 14)}) {
+    quant::Hessian hessian(layout);
+    hessian.add(elements(correlated_rows(1000, 1, mean)));
+    const Tensors unseen{correlated_rows(200, 7, mean)};
+    const auto quality = [&](const quant::ErrorModel& model) {
+      const quant::RoundedWeight rounded =
+          round_per_channel(weight, layout, std::span(&model, 1), {.limit = 63, .scales = 24});
+      const Tensor decoded =
+          edited(weight, [&](size_t i, float) { return value_at(rounded, i, 64); });
+      return sqnr_db(run(one_layer(weight), unseen)[0], run(one_layer(decoded), unseen)[0]);
+    };
+    EXPECT_GT(quality(error_model(hessian, 0, quant::ErrorUse::kPlain)),
+              quality(quant::uniform_error_model(64)) + gain);
+  }
 }
 
-TEST(Rounding, TheBiasAbsorbsTheMeanError) {
-  Rig rig(one_layer(random_weight({24, 64})), correlated_rows(400, 1, 30));
-  const double corrected = rig.sqnr({Format::kW8});
-  rig.model.encodings.layers[0][Format::kW8] =
-      formats::EncodedLayer{rig.model.encodings.of(0, Format::kW8).weight};
-  EXPECT_GT(corrected, rig.sqnr({Format::kW8}) + 15);
+TEST(Rounding, PairedCodesCannotSaturateAndBeatSevenBits) {
+  const graph::WeightLayout layout{.rows = 40, .columns = 72, .taps = 9};
+  const Tensor weight = random_weight({40, 8, 3, 3});
+  quant::Hessian hessian(layout);
+  hessian.add(elements(random_tensor({500, 72}, 3, 1, 1)));
+  const quant::ErrorModel model = error_model(hessian, 0, quant::ErrorUse::kPlain);
+  const quant::RoundedWeight paired =
+      quant::round_per_channel(weight, layout, {&model, 1}, {.scales = 40, .paired = true});
+  const std::span<const int8_t> codes = paired.codes.values<int8_t>();
+  for (size_t at = 0; at < codes.size(); ++at) {
+    if (at / 9 % 2 == 1) continue;
+    ASSERT_LE(std::abs(codes[at] + codes[at + 9]) * 255, INT16_MAX);
+  }
+  EXPECT_LT(paired.cost,
+            0.5 * quant::round_per_channel(weight, layout, {&model, 1}, {63, 40}).cost);
 }
 
 TEST(Rounding, AWideLayerIsRoundedInBlocks) {
@@ -76,7 +88,7 @@ TEST(Rounding, AWideLayerIsRoundedInBlocks) {
   hessian.add(elements(random_tensor({8, 4100})));
   ASSERT_EQ(hessian.blocks().size(), 2U);
   const Tensor weight = random_weight({2, 4100});
-  const quant::ErrorModel model = error_model(hessian, 0, quant::ErrorUse::kBiased);
+  const quant::ErrorModel model = error_model(hessian, 0, quant::ErrorUse::kPlain);
   const quant::RoundedWeight rounded =
       round_per_channel(weight, layout, std::span(&model, 1), {.scales = 2});
   EXPECT_GT(
@@ -90,8 +102,8 @@ TEST(Rounding, FourBitsUseAllSixteenCodesWhicheverSideIsLonger) {
     return (static_cast<float>(i % 16) - 8) * (i < 32 ? 0.25F : -0.5F);
   });
   const quant::ErrorModel model = quant::uniform_error_model(32);
-  const quant::RoundedWeight rounded = round_in_blocks(weight, layout, std::span(&model, 1),
-                                                       {4, quant::block_width(layout.columns)});
+  const quant::RoundedWeight rounded =
+      round_in_blocks(weight, layout, std::span(&model, 1), {4, 32});
   for (size_t i = 0; i < 64; ++i) EXPECT_EQ(value_at(rounded, i, 32), weight.values<float>()[i]);
 }
 

@@ -47,7 +47,7 @@ TEST(Front, ReachesEachTargetInFewMeasurementsEvenWithAWrongPower) {
   tuning::Front front;
   for (int i = 0; i < 500; ++i) front.push_back({{}, 1000.0 - i, 1e-6 * std::pow(1.03, i)});
   std::vector<double> uses;
-  search_front(front, tuning::kTargets, 0.5, [&](size_t proposal, double) {
+  search_front(front, tuning::kTargets, 0.5, INFINITY, [&](size_t proposal, double) {
     return uses.emplace_back(20 * std::pow(front[proposal].error, 0.6));
   });
   EXPECT_LE(uses.size(), 8U);

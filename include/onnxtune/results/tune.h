@@ -206,6 +206,8 @@ struct TuneResult : StoppedResult {
   std::vector<results::Point> points;
   std::vector<std::string> thumbnails;
   std::optional<results::Memory> float_memory;
+  /// The share of the float model's time that the target x86-vnni is forecast to save `fastest`.
+  std::optional<double> vnni_gain;
 };
 
 struct TuneAllResult : Result {

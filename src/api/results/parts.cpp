@@ -180,7 +180,7 @@ results::Layer layer_result(const quant::Network& network, const formats::Search
 void add_needs(results::QuantizedModel& result, const formats::Prepared& model,
                const quant::Plan& plan) {
   const std::set<std::string> names(std::from_range,
-                                    std::views::join(model.fused_for(plan).fusions));
+                                    std::views::join(fusions_of(model.fused_for(plan))));
   if (!names.empty()) result.fusions.emplace(std::from_range, names);
   result.needs_onnxruntime =
       !std::ranges::all_of(model.build_files(plan), formats::has_only_standard_operators);

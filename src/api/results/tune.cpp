@@ -171,6 +171,7 @@ TuneResult tune_result(const FinishedRun& run, const exec::Context& context) {
     result.budget.held_out_needed = only_if(needed != SIZE_MAX, needed);
   }
   result.options.speed_of = options.speed_of;
+  result.vnni_gain = findings.outlooks.vnni_gain;
   result.stopped = stop_result(context);
   if (layout) result.model.folder = layout->path;
 

@@ -4,12 +4,14 @@
 #include <ranges>
 
 #include "graph/rewrite/fusion_rules.h"
+#include "graph/rewrite/integer_passes.h"
 #include "graph/rewrite/normalize.h"
 
 namespace onnxtune::graph {
 namespace {
 
-constexpr std::array kFusionRules{std::pair{"rotary", &fuse_rotary},
+constexpr std::array kFusionRules{std::pair{kGeluFusion, &fuse_gelu}, std::pair{"norm", &fuse_norm},
+                                  std::pair{"rotary", &fuse_rotary},
                                   std::pair{"attention", &fuse_attention}};
 
 void simplify(Model& model, const Evaluate& evaluate) {
@@ -21,9 +23,28 @@ void simplify(Model& model, const Evaluate& evaluate) {
   });
 }
 
+/// A norm that need not give its sum does not write it.
+void drop_unread_sums(Graph& graph, const std::string& /*scope*/) {
+  const Wiring wiring(graph);
+  for (Node& node : graph.nodes) {
+    const std::string& sum = node.outputs.back();
+    if (node.op.starts_with("Skip") && node.outputs.size() == 4 && node.outputs[1].empty() &&
+        wiring.readers(sum).empty() && !wiring.is_output(sum))
+      node.outputs.resize(1);
+  }
+}
+
 }  // namespace
 
-Fusions all_fusions() { return {std::from_range, std::views::keys(kFusionRules)}; }
+Fusions all_fusions() {
+  Fusions all(std::from_range, std::views::keys(kFusionRules));
+  all.emplace_back(kJoinedProducts);
+  return all;
+}
+
+bool may_be_slower(const std::string& fusion) {
+  return fusion == "attention" || fusion == kJoinedProducts;
+}
 
 Fused fuse(const Model& model, const Fusions& wanted, const Evaluate& evaluate) {
   if (wanted.empty() || model.opset() < kPerChannelOpset || !uses(model.graph, "Softmax"))
@@ -39,10 +60,19 @@ Fused fuse(const Model& model, const Fusions& wanted, const Evaluate& evaluate) 
       fused.applied.emplace_back(name);
   }
   if (fused.applied.empty()) return {model};
+  if (std::ranges::contains(wanted, kJoinedProducts) && has_products_to_join(fused.model.graph))
+    fused.applied.emplace_back(kJoinedProducts);
   fused.model.opsets.emplace(kRuntimeDomain, 1);
   simplify(fused.model, evaluate);
   prune(fused.model.graph);
+  edit_each_graph(fused.model.graph, drop_unread_sums);
   return fused;
+}
+
+Model finish_fusions(Model lowered, const Fusions& applied) {
+  if (!applied.empty()) fold_scales(lowered.graph);
+  if (std::ranges::contains(applied, kJoinedProducts)) join_products(lowered.graph);
+  return lowered;
 }
 
 }  // namespace onnxtune::graph

@@ -8,6 +8,10 @@ namespace onnxtune::graph {
 using Fusions = std::vector<std::string>;
 
 Fusions all_fusions();
+constexpr const char* kGeluFusion = "gelu";     ///< The only one that is not exact.
+constexpr const char* kJoinedProducts = "qkv";  ///< It only changes layers in int8-dynamic.
+/// Whether a fusion is slower for some sizes. The others only take work away.
+bool may_be_slower(const std::string& fusion);
 
 struct Fused {
   Model model;
@@ -19,5 +23,8 @@ struct Fused {
 ///
 /// A rule takes a pattern to mean what exporters mean by it, so its result must be checked.
 Fused fuse(const Model& model, const Fusions& wanted, const Evaluate& evaluate);
+
+/// The rest of the fusions that were applied, once the layers have their formats.
+Model finish_fusions(Model lowered, const Fusions& applied);
 
 }  // namespace onnxtune::graph

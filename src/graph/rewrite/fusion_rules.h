@@ -12,6 +12,12 @@ inline Shape swap_heads() { return {0, 2, 1, 3}; }
 /// Computes each size once, from where it first appears, and removes what changes nothing.
 bool simplify_shapes(const Node& node, Rewriter& graph);
 
+/// GELU, in its erf or its tanh form, becomes FastGelu.
+bool fuse_gelu(const Node& node, Rewriter& graph);
+
+/// A layer or RMS norm of a sum becomes SkipLayerNormalization, or its Simplified form.
+bool fuse_norm(const Node& node, Rewriter& graph);
+
 /// x * cos + rotate_half(x) * sin becomes RotaryEmbedding.
 bool fuse_rotary(const Node& node, Rewriter& graph);
 

@@ -46,8 +46,8 @@ class Rewriter {
   }
   /// Makes `value` the output of `node`. Returns true, for a rule to return.
   bool replace(const Node& node, const std::string& value);
-  /// Removes another node, whose outputs a new one gives.
-  void remove(const Node& node) { removed_.insert(node.name); }
+  /// Removes another node, whose outputs a new one gives. False if that was done already.
+  bool remove(const Node& node) { return removed_.insert(node.name).second; }
 
  private:
   Rewriter(const Graph& graph, const SymbolicShapes& shapes, Namer& namer)

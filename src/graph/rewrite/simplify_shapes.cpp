@@ -34,6 +34,18 @@ bool simplify_reshape(const Node& node, Rewriter& graph) {
   return true;
 }
 
+/// Before opset 13, Softmax saw its input as a matrix, and converting a model writes that out.
+bool unflatten_softmax(const Node& reshape, Rewriter& graph) {
+  const Node* softmax = graph.producer(reshape.input(0), "Softmax");
+  const Node* flatten = softmax ? graph.producer(softmax->input(0), "Flatten") : nullptr;
+  if (!flatten || softmax->attribute<int64_t>("axis", -1) % 2 == 0) return false;
+  const Sizes sizes = graph.sizes_of(flatten->input(0));
+  const auto axis = flatten->attribute<int64_t>("axis", 1);
+  return !sizes.empty() && (axis == -1 || axis == std::ssize(sizes) - 1) &&
+         graph.shapes().of(reshape.input(1)).elements == sizes &&
+         graph.replace(reshape, graph.step("Softmax", {flatten->input(0)}));
+}
+
 }  // namespace
 
 bool simplify_shapes(const Node& node, Rewriter& graph) {
@@ -45,7 +57,7 @@ bool simplify_shapes(const Node& node, Rewriter& graph) {
                                                       : graph.vector_of(*result.elements));
   const bool is_same = result.shape && result.shape == input.shape && result.type == input.type;
   if (is_same && node.named({"Cast", "Expand"})) return graph.replace(node, node.input(0));
-  return node.op == "Reshape" && simplify_reshape(node, graph);
+  return node.op == "Reshape" && (unflatten_softmax(node, graph) || simplify_reshape(node, graph));
 }
 
 }  // namespace onnxtune::graph

@@ -14,7 +14,9 @@ bool broadcasts(const Node& node) {
 }
 
 bool keeps_shape(const Node& node, const SymbolicShapes& shapes) {
-  if (node.op != "MultiHeadAttention") return node.op == "RotaryEmbedding";
+  if (node.op != "MultiHeadAttention")
+    return node.named({"RotaryEmbedding", "FastGelu", "SkipLayerNormalization",
+                       "SkipSimplifiedLayerNormalization"});
   const Sizes keys = shapes.of(node.input(1)).sizes();
   const Sizes values = shapes.of(node.input(2)).sizes();
   return !keys.empty() && !values.empty() && keys.back() == values.back();
@@ -245,6 +247,7 @@ void SymbolicShapes::add_node(const Node& node) {
   std::vector<Known> results;
   if (node.domain == kRuntimeDomain && keeps_shape(node, *this)) {
     results = {of(node.input(0))};
+    if (node.op.starts_with("Skip")) results.resize(node.outputs.size(), Known(results.front()));
   } else if (node.domain.empty() && node.bodies.empty()) {
     results = by_operator(node);
   }

@@ -117,7 +117,7 @@ void fields(Codec& io, TuneResult& s) {
   FIELDS(s.command, s.model, s.interface, s.data, s.scoring, s.budget, s.target, s.options,
          s.machine, empty_as_null(s.ranks), s.picks, empty_as_null(s.failure), s.stopped,
          s.warnings, s.seconds, s.error_kind, added_later(s.shared_probes), s.layers, s.points,
-         s.thumbnails, only_if_set(s.float_memory));
+         s.thumbnails, only_if_set(s.float_memory), only_if_set(s.vnni_gain));
 }
 
 void fields(Codec& io, StoppedResult& s) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "base/random.h"
 #include "tasks/share_metric.h"
 
 // The metrics of a detector that need no labels.
@@ -75,6 +76,61 @@ void add_error(const Proposals& expected, const Proposals& got, Share& error) {
   }
 }
 
+/// An object of the reference, and a random sign for each term of its box error.
+struct ErrorTerms {
+  size_t proposal;
+  Box box;
+  uint64_t signs;
+
+  /// The signed sum of what add_error() squares, but for a constant.
+  double sum(const Proposals& proposals) const {
+    const Box own = proposals.box(proposal);
+    const double edge = std::sqrt(kEdgeWeight / 4 * std::clamp(box.score, 0.0F, 1.0F));
+    const double width = std::max(box.right - box.left, 1e-6);
+    const double height = std::max(box.bottom - box.top, 1e-6);
+    double total = 0;
+    uint64_t bits = signs;
+    for (const double term :
+         {edge * own.left / width, edge * own.right / width, edge * own.top / height,
+          edge * own.bottom / height,
+          std::sqrt(std::max(0.0, double{proposals.score(proposal, box.label)}))})
+      total += (bits /= 2) % 2 == 0 ? term : -term;
+    return total;
+  }
+};
+
+/// Adds the slopes of one image's terms to `slopes`, by output. Returns the weight of its objects.
+double add_box_slopes(const DetectorHead& head, const Tensors& reference, size_t image,
+                      Random& random, std::map<size_t, std::vector<float>>& slopes) {
+  const Proposals expected(head, reference, {}, image);
+  std::vector<ErrorTerms> objects;
+  double weight = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (expected.ceiling(i) >= kLeastObject)
+      weight += objects.emplace_back(i, expected.box(i), random.next()).box.score;
+  }
+  // No value serves two objects, so one difference gives a slope for each.
+  for (size_t k = 0; !objects.empty() && k < expected.sources(0, 0).size(); ++k) {
+    const size_t output = expected.sources(0, 0)[k].first;
+    const auto place = [&](const ErrorTerms& one) {
+      return expected.sources(one.proposal, one.box.label)[k].second;
+    };
+    const std::span<const float> before = reference[output].values<float>();
+    std::vector<float> after(before.begin(), before.end());
+    for (const ErrorTerms& one : objects)
+      after[place(one)] += 1e-4F + 1e-3F * std::abs(before[place(one)]);
+    Tensors moved = reference;
+    moved[output] = Tensor(reference[output].shape(), after);
+    const Proposals got(head, moved, {}, image);
+    for (const ErrorTerms& one : objects) {
+      const size_t at = place(one);
+      slopes[output][at] =
+          static_cast<float>(one.sum(got) - one.sum(expected)) / (after[at] - before[at]);
+    }
+  }
+  return weight;
+}
+
 struct BoxAgreement : ShareMetric {
   BoxAgreement() : ShareMetric(agreement_info(), /*slow=*/true) {}
 
@@ -117,6 +173,32 @@ struct BoxError : Metric {
   double reduce(StatsList stats) const override {
     const Share sum = pooled_share(stats);
     return sum.changed / std::max(sum.total, 1.0);
+  }
+
+  std::vector<Tensors> directions(const Task& task,
+                                  std::span<const Tensors> references) const override {
+    const DetectorHead head = task.detector.value_or(DetectorHead());
+    std::vector<std::map<size_t, std::vector<float>>> slopes(references.size());
+    Random random(0);
+    double weight = 0;
+    for (const auto& [reference, own] : std::views::zip(references, slopes)) {
+      for (const size_t output : {head.boxes, head.scores}) {
+        if (reference.at(output).type() != DataType::kFloat) return {};
+        own[output].resize(reference[output].size());
+      }
+      for (size_t image = 0; image < images_in(head, reference); ++image)
+        weight += add_box_slopes(head, reference, image, random, own);
+    }
+    const auto scale = static_cast<float>(1 / std::sqrt(std::max(weight, 1.0)));
+    std::vector<Tensors> all;
+    for (const auto& [reference, own] : std::views::zip(references, slopes)) {
+      all.emplace_back(reference.size());
+      for (auto& [output, values] : own) {
+        for (float& value : values) value *= scale;
+        all.back()[output] = Tensor(reference[output].shape(), std::move(values));
+      }
+    }
+    return all;
   }
 };
 

@@ -159,6 +159,13 @@ Box Proposals::box(size_t proposal) const {
   return {x(left), y(top), x(right), y(bottom), best, label};
 }
 
+std::vector<std::pair<size_t, size_t>> Proposals::sources(size_t proposal, int32_t label) const {
+  std::vector all{std::pair(head_.scores, scores_.place(proposal, label))};
+  for (size_t column = 0; column < (has_objectness(head_.kind) ? 5U : 4U); ++column)
+    all.emplace_back(head_.boxes, boxes_.place(proposal, column));
+  return all;
+}
+
 std::vector<Box> Proposals::detections(float least) const {
   std::vector<Box> candidates;
   for (size_t i = 0; i < size_; ++i) {

@@ -40,6 +40,10 @@ class Proposals {
   /// With its best class, in the pixels of the image if it has a Frame, or else of the input.
   Box box(size_t proposal) const;
 
+  /// The values that a proposal's box and its score for that class are computed from, as an output
+  /// and a place in it. The other classes of a softmax are left out.
+  std::vector<std::pair<size_t, size_t>> sources(size_t proposal, int32_t label) const;
+
   /// Those that score at least `least` and are not suppressed, best first.
   std::vector<Box> detections(float least) const;
 
@@ -51,9 +55,10 @@ class Proposals {
     size_t row_step = 0;
     size_t column_step = 1;
 
-    float at(size_t row, size_t column) const {
-      return floats.values<float>()[start + row * row_step + column * column_step];
+    size_t place(size_t row, size_t column) const {
+      return start + row * row_step + column * column_step;
     }
+    float at(size_t row, size_t column) const { return floats.values<float>()[place(row, column)]; }
   };
 
   std::pair<int32_t, float> best_class(size_t proposal) const;
