@@ -26,40 +26,15 @@ Edit = tuple[str, str, str]
 WITHOUT: dict[str, list[Edit]] = {
     "Nothing": [],
     "Error-compensated rounding": [
-        ("quant/rounding.cpp", "factor_->feedback.empty() || from == to", "true")
+        ("quant/lanes.cpp", "factor_->feedback.empty() || from == to", "true")
     ],
-    "Bias correction": [
-        ("formats/encode.cpp", "hessian ? quant::plain_bias(", "false ? quant::plain_bias(")
-    ],
-    "Trying several scales": [("quant/rounding.cpp", "each, 1, 64)", "each, 1, 1)")],
-    "`w10` and `w6`": [
-        (
-            "formats/packing.cpp",
-            "if (layer.weight.size() %",
-            "if (bits == 4 && layer.weight.size() %",
-        )
-    ],
-    "`w10`, `w6` and `w4`": [
-        ("formats/packing.cpp", "if (layer.weight.size() %", "if (false && layer.weight.size() %")
+    "A scale for each block": [("quant/words.cpp", "kLeastWidth = 16", "kLeastWidth = 65536")],
+    "Short names": [("graph/short_names.cpp", "kLeastSavedShare = 0.02", "kLeastSavedShare = 1")],
+    "Gradients, with probes in their place": [
+        ("tune/first_order.cpp", "if (directions.empty())", "if (true)")
     ],
     "Running plans mostly on close calls": [
         ("tune/explore.cpp", "kMinThinnedSplit = 150", "kMinThinnedSplit = SIZE_MAX")
-    ],
-    "Probing on close calls": [
-        ("tune/sensitivity.cpp", "= search_by_margin(model.network, evaluator, metric)", "= {}")
-    ],
-    "Probing from cached activations": [
-        ("tune/sensitivity.cpp", "{request.sites[group.front()].position,", "{0,")
-    ],
-    "Testing only the boldest plan": [
-        (
-            "tune/certify.cpp",
-            "tasks::Verdict at_best =",
-            "for (size_t i = 0; i < count; ++i) test(i); tasks::Verdict at_best =",
-        )
-    ],
-    "Ending calibration early": [
-        ("quant/calibrate.cpp", "kMinHessianSamples = 64", "kMinHessianSamples = SIZE_MAX")
     ],
 }
 

@@ -26,6 +26,10 @@ class Case:
     budgets: tuple[float, ...]
     shared: bool = False  # Otherwise prepare.py makes the model.
 
+    @property
+    def is_transformer(self) -> bool:
+        return self.data == "text" or self.metric == "cosine"
+
     def describe(self, figure: float) -> str:
         forms = {"agreement": "{:.1%}", "cosine": "{:.4f}", "sqnr": "{:.1f} dB"}
         return forms[self.metric].format(figure)
@@ -48,6 +52,7 @@ CASES = {
     "resnet50": Case("ResNet-50", "resnet50.onnx", "imagenet", "agreement", (0.95,)),
     "minilm": Case("MiniLM", "minilm.onnx", "text", "cosine", (0.99,)),
     "distilbert": Case("DistilBERT", "distilbert.onnx", "text", "agreement", (0.98,)),
+    "dinov2": Case("DINOv2", "dinov2.onnx", "imagenet", "cosine", (0.99,)),
     "ultraface": Case("UltraFace", "ultraface_rfb320.onnx", "inception", "sqnr", (30,), True),
     "silero": Case("Silero VAD", "silero_vad.onnx", "speech", "sqnr", (30,), True),
 }

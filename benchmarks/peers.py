@@ -56,7 +56,7 @@ class Job:
         self.float_session = open_session(self.original)
         self.model = self.out / "prepared.bin"
         pre_process(self.original, self.model)
-        self.is_transformer = self.case.data == "text"
+        self.is_transformer = self.case.is_transformer
 
     def feeds(self, paths: list[Path]) -> Iterable[Feed]:
         return (read_feed(self.case, path, self.float_session.get_inputs()) for path in paths)
@@ -109,6 +109,7 @@ def ort_dynamic(job: Job) -> None:
         job.out / "model.onnx",
         per_channel=job.is_transformer,
         reduce_range=job.is_transformer,
+        op_types_to_quantize=["MatMul", "Gemm", "Gather"] if job.is_transformer else None,
         weight_type=types.QInt8 if job.is_transformer else types.QUInt8,
     )
 

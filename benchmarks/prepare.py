@@ -21,7 +21,25 @@ SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 FORTUNES = Path("/usr/share/games/fortunes")
 
 
+class PooledOutput(torch.nn.Module):
+    def __init__(self, encoder: torch.nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        return self.encoder(image).pooler_output
+
+
+def export_dinov2(folder: Path) -> None:
+    encoder = PooledOutput(transformers.AutoModel.from_pretrained("facebook/dinov2-small")).eval()
+    image, path = (torch.zeros(1, 3, 224, 224),), folder / "dinov2.onnx"
+    torch.onnx.export(
+        encoder, image, path, input_names=["input"], output_names=["embedding"], dynamo=False
+    )
+
+
 def export_models(folder: Path) -> None:
+    export_dinov2(folder)
     for name in ("resnet18", "resnet50"):
         resnet = timm.create_model(f"{name}.a1_in1k", pretrained=True).eval()
         image, path = (torch.zeros(1, 3, 224, 224),), folder / f"{name}.onnx"

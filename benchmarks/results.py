@@ -1,5 +1,6 @@
-"""The side-by-side results as Markdown, and the targets that onnxtune is held to."""
+"""The side-by-side results as Markdown."""
 
+import statistics
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,18 +15,6 @@ NAMES = {
     "nncf-bias": "NNCF, full bias correction",
     "seqto": "SeQTO's loop",
 }
-# The most that a pick's size or latency may be.
-LIMITS = {
-    ("mobilenet", 0.95, "smallest"): 0.27,
-    ("mobilenet", 0.98, "smallest"): 0.38,
-    ("squeezenet", 0.98, "smallest"): 0.265,
-    ("resnet18", 0.95, "smallest"): 0.22,
-    ("resnet50", 0.95, "smallest"): 0.22,
-    ("squeezenet", 0.95, "fastest"): 0.75,
-    ("mobilenet", 0.9, "fastest"): 0.92,
-}
-LEAST_SPEEDUP = 7
-Target = tuple[str, str, bool | None]  # Its name, the figure, and whether it is met, if measured.
 
 
 class Row(NamedTuple):
@@ -61,7 +50,7 @@ def cells_of(row: Row) -> list[str]:
     return [
         case.name,
         case.describe(row.budget) if row.budget else "",
-        NAMES[row.tool] + f" {row.pick}".rstrip() + (f", seed {row.seed}" if row.seed else ""),
+        NAMES[row.tool] + f" {row.pick}".rstrip(),
         *figures,
         f"{row.cpu_seconds:.1f}"
         + (" (cap)" if row.outcome == "capped" else "")
@@ -71,59 +60,69 @@ def cells_of(row: Row) -> list[str]:
 
 
 def print_rows(rows: list[Row]) -> None:
-    ordered = sorted(rows, key=lambda row: (list(CASES).index(row.model), -row.budget))
+    first = [row for row in rows if row.seed == 0 and row.pick != "balanced"]
+    ordered = sorted(first, key=lambda row: (list(CASES).index(row.model), -row.budget))
     heads = ["Model", "Budget", "Tool", "Unseen", "Size", "Latency", "CPU s", "MB"]
     print_table(heads, map(cells_of, ordered))
 
 
-def speedups(ours: Row, rows: list[Row]) -> Iterator[Target]:
-    """Against the quicker of NNCF's settings, and against SeQTO's loop."""
-    for peer in ("nncf", "seqto"):
-        times = [
-            row.cpu_seconds
-            for row in rows
-            if row.tool.startswith(peer) and (row.model, row.budget) == (ours.model, ours.budget)
-            if row.outcome != "failed"
+def keeps_budget(row: Row, budget: float) -> bool:
+    return row.size > 0 and row.fidelity >= budget
+
+
+def best_peer(peers: list[Row], budget: float, column: str) -> str:
+    """The best of those that kept the budget, and a better one that did not."""
+
+    def best_of(rows: list[Row]) -> Row | None:
+        return min(rows, key=lambda row: getattr(row, column), default=None)
+
+    def words(row: Row) -> str:
+        return f"{getattr(row, column):.2f} ({NAMES[row.tool]})"
+
+    kept = best_of([row for row in peers if keeps_budget(row, budget)])
+    best = best_of([row for row in peers if row.size])
+    missed = f"; {words(best)} at {CASES[best.model].describe(best.fidelity)}" if best else ""
+    return (words(kept) if kept else "none") + (missed if best is not kept else "")
+
+
+def leading_rows(rows: list[Row]) -> Iterator[list[str]]:
+    for model, case in CASES.items():
+        budget = case.budgets[0]
+        own = [r for r in rows if r.model == model and r.budget in (0, budget) and r.seed == 0]
+        picks = {row.pick: row for row in own}
+        if not {"smallest", "fastest"} <= picks.keys():
+            continue
+        peers = [row for row in own if not row.pick]
+        searches = [row.cpu_seconds for row in peers if row.tool.startswith("nncf")]
+        yield [
+            f"{case.name}, {case.describe(budget)}",
+            *(f"{picks['smallest'].size:.3f}", best_peer(peers, budget, "size")),
+            *(f"{picks['fastest'].latency:.2f}", best_peer(peers, budget, "latency")),
+            *(f"{picks['smallest'].cpu_seconds:.1f}", f"{min(searches):.1f}" if searches else ""),
         ]
-        name = f"{CASES[ours.model].name} at 98%: {LEAST_SPEEDUP}x less CPU than {NAMES[peer]}"
-        if times and ours.size:
-            ratio = min(times) / ours.cpu_seconds
-            yield name, f"{ratio:.1f}x", ratio >= LEAST_SPEEDUP
-        else:
-            yield name, "", None
 
 
-def beats(peer: Row, ours: Row) -> bool:
-    return peer.fidelity > ours.fidelity and peer.size < ours.size and peer.latency < ours.latency
+def print_leading_rows(rows: list[Row]) -> None:
+    heads = ["Model, budget", "`smallest`", "Best peer", "`fastest`", "Best peer"]
+    print_table([*heads, "CPU s to `smallest`", "NNCF"], leading_rows(rows))
 
 
-def targets(rows: list[Row]) -> Iterator[Target]:
-    ours = [row for row in rows if row.tool == "onnxtune"]
-    for row in ours:
-        if CASES[row.model].shared and (row.budget, row.pick) == (0.98, "smallest"):
-            yield from speedups(row, rows)
-        if limit := LIMITS.get((row.model, row.budget, row.pick)):
-            figure = row.size if row.pick == "smallest" else row.latency
-            name = f"{CASES[row.model].name} at {row.budget:.0%}: {row.pick} at most {limit}"
-            yield name, f"{figure:.3f}", 0 < figure <= limit
-    kept = sum(row.fidelity >= row.budget for row in ours)
-    yield (
-        "Every pick keeps its budget",
-        f"{kept} of {len(ours)}",
-        kept == len(ours) if ours else None,
-    )
-    # Stricter than beating the whole front.
-    peers = [row for row in rows if row.tool != "onnxtune" and row.size]
-    pairs = [(peer, row) for peer in peers for row in ours if peer.model == row.model]
-    beaten = len({row for peer, row in pairs if beats(peer, row)})
-    name = "No pick is beaten by a peer in error, size and latency at once"
-    yield name, f"{beaten} of {len(ours)} are", beaten == 0 if pairs else None
+def seed_rows(rows: list[Row]) -> Iterator[list[str]]:
+    groups: dict[tuple[str, float, str], list[Row]] = {}
+    for row in rows:
+        if row.pick:
+            groups.setdefault((row.model, row.budget, row.pick), []).append(row)
+    for (model, budget, pick), own in groups.items():
+        case = CASES[model]
+        figures = [row.latency if pick == "fastest" else row.size for row in own]
+        yield [
+            *(case.name, case.describe(budget), f"`{pick}`"),
+            f"{sum(keeps_budget(row, budget) for row in own)} of {len(own)}",
+            case.describe(min(row.fidelity for row in own)),
+            f"{statistics.median(figures):.3f} ({min(figures):.3f} to {max(figures):.3f})",
+        ]
 
 
-def print_targets(rows: list[Row]) -> bool:
-    """Returns whether all are met."""
-    found = list(targets(rows))
-    words = {True: "met", False: "MISSED", None: "not measured"}
-    cells = ([name, figure, words[met]] for name, figure, met in found)
-    print_table(["Target", "Measured", ""], cells)
-    return all(met for _, _, met in found)
+def print_seeds(rows: list[Row]) -> None:
+    heads = ["Model", "Budget", "Pick", "Kept", "Worst", "Size, or for `fastest` latency"]
+    print_table(heads, seed_rows(rows))

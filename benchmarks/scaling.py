@@ -117,7 +117,7 @@ class Bench:
         for name, picks in (("smallest", ["--pick", "smallest"]), ("all", [])):
             flags = ["--preprocess", "inception", "--min-agreement", "98%", "--jobs", "1", *picks]
             few, many = (self.tune(model, self.images, flags).cpu_seconds for model in models)
-            yield f"CPU time for {10 * LAYERS} layers, against {LAYERS}", name, many / few, 30
+            yield f"CPU time for {10 * LAYERS} layers, against {LAYERS}", name, many / few, 12
 
 
 def main() -> None:

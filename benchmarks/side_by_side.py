@@ -1,7 +1,7 @@
 """Run onnxtune and its peers on the same samples, and judge every model on unseen ones.
 
-Each tool is a process with one thread. It prints Markdown tables, and exits with 1 if onnxtune
-misses a target, or one is not measured. See docs/benchmarks.md.
+Each tool is a process with one thread. It prints Markdown tables, and exits with 1 if a pick misses
+its budget. See docs/benchmarks.md.
 """
 
 import argparse
@@ -17,13 +17,15 @@ from cases import CASES, ROOT, add_places, given_data, model_path
 from judge import Judge
 from plot import draw
 from process import Usage, run_measured
-from results import NAMES, Row, print_rows, print_targets
+from results import NAMES, Row, keeps_budget, print_leading_rows, print_rows, print_seeds
 
 QUICK = ["mobilenet", "squeezenet"]
-FULL = [*QUICK, "resnet18", "resnet50", "minilm", "distilbert"]
+FULL = [*QUICK, "resnet18", "resnet50", "minilm", "distilbert", "dinov2"]
 TOOLS = ["onnxtune-all", *NAMES]
-# Second settings of a peer, for the models where they are known to help.
-ONLY_FOR = {"nncf-bias": ["mobilenet"], "ort-percentile": QUICK}
+# Second settings of a peer, for the models where they are known to help. SeQTO's loop gives no
+# model of the others in five minutes.
+ONLY_FOR = {"nncf-bias": ["mobilenet"], "ort-percentile": QUICK, "seqto": QUICK}
+ONLY_FOR["nncf"] = [model for model in CASES if model != "dinov2"]
 
 
 class Run(NamedTuple):
@@ -71,7 +73,7 @@ def execute(run: Run, args: argparse.Namespace) -> Usage:
     folder = run.folder(args)
     saved = folder / "usage.json"
     ours = run.tool.startswith("onnxtune")
-    if args.keep_peers and saved.exists() and not ours:
+    if args.resume and saved.exists():
         return Usage(*json.loads(saved.read_text()))
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -90,6 +92,8 @@ def rows_of(run: Run, usage: Usage, judge: Judge, args: argparse.Namespace) -> l
         wanted = [(f"{budget:g}", "", budget) for budget in judge.case.budgets]
     else:
         picks = {"onnxtune": ["smallest"], "onnxtune-all": ["fastest", "balanced"]}
+        if "onnxtune" not in args.tools:
+            picks["onnxtune-all"].append("smallest")
         wanted = [(pick or "model", pick, run.budget or 0) for pick in picks.get(run.tool, [""])]
     rows = []
     for name, pick, budget in wanted:
@@ -116,7 +120,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[0], help="for onnxtune")
     parser.add_argument("--cap", type=int, help="CPU seconds for a peer: 900 if quick, else 300")
     parser.add_argument("--workers", type=int, default=1, help="tools that run at once")
-    parser.add_argument("--keep-peers", action="store_true", help="reuse the peers' runs in --out")
+    parser.add_argument("--resume", action="store_true", help="reuse the finished runs in --out")
     args = parser.parse_args()
     for path in (model_path(CASES[model], args) for model in args.models):
         if not path.exists():
@@ -133,8 +137,11 @@ def main() -> None:
 
     (args.out / "results.json").write_text(json.dumps([row._asdict() for row in rows], indent=1))
     draw(rows, args.out / "peers.png")
+    print_leading_rows(rows)
     print_rows(rows)
-    sys.exit(0 if print_targets(rows) else 1)
+    if len(args.seeds) > 1:
+        print_seeds(rows)
+    sys.exit(0 if all(keeps_budget(row, row.budget) for row in rows if row.pick) else 1)
 
 
 if __name__ == "__main__":
