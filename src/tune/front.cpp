@@ -12,6 +12,8 @@ constexpr int kTriesPerTarget = 4;
 constexpr double kNearEnough = 0.85;
 /// Measurements are noisy, and one just past the target costs another.
 constexpr double kAim = 0.94;
+/// Of the budget, for the boldest proposal of all.
+constexpr double kNeedsNoReserve = 0.2;
 constexpr double kTiny = 1e-30;
 
 using Measured = std::map<size_t, double>;
@@ -112,6 +114,8 @@ void search_front(const Front& front, std::span<const double> targets, double po
       std::ranges::upper_bound(front, first_error, {}, &Proposal::error) - front.begin() - 1, 0);
   Measured measured{{first, measure(first, targets.back())}};
   for (const double target : std::views::reverse(targets)) {
+    const auto boldest = measured.find(front.size() - 1);
+    if (boldest != measured.end() && boldest->second <= kNeedsNoReserve) return;
     for (int attempt = 0; attempt < kTriesPerTarget; ++attempt) {
       const std::optional<size_t> proposal = next_proposal(front, measured, target, power);
       if (!proposal) break;

@@ -171,7 +171,8 @@ def test_a_metric_is_a_gate_and_a_budget(tool, metric):
 def test_too_few_samples_are_named_before_the_search(tool):
     flags = tasks.detector_files("yolox")[-1]
     words = ["tune", "model.onnx", *flags, "--max-drop", "map=2%", "--confidence", "95%"]
-    done = tool.run(*words, "--pick", "smallest", "-o", "out")
+    # On so few images, any coarser format may fail by chance.
+    done = tool.run(*words, "--formats", "w16", "--pick", "smallest", "-o", "out")
     before_the_search = done.stderr.split("trying plan")[0]
     assert "19 held-out samples cannot certify" in before_the_search
     assert "samples in all" in before_the_search
