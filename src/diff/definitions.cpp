@@ -164,8 +164,12 @@ std::optional<tasks::Difference> weights_of(const LinkedModels& models, const Pa
   };
   std::optional<tasks::Difference> total;
   for (const auto& [first, second] : pairing.both) {
-    if (const auto part = compare_weights(effective(models.first, first, pairing.only_first),
-                                          effective(models.second, second, pairing.only_second)))
+    const std::map<size_t, tasks::Difference>& equalised = models.equalisation.weights;
+    if (const auto part =
+            equalised.contains(second)
+                ? equalised.at(second)
+                : compare_weights(effective(models.first, first, pairing.only_first),
+                                  effective(models.second, second, pairing.only_second)))
       total = total.value_or(tasks::Difference()) += *part;
   }
   return total;

@@ -119,8 +119,9 @@ LayerErrors measure_layers(LinkedModels& models, std::span<const size_t> samples
     try {
       const std::optional<Trace> first = models.first.watch(samples[i]);
       const std::optional<Trace> second = first ? models.second.watch(samples[i]) : std::nullopt;
-      return to_record(first && second ? errors_on(models, isolated, *first, *second)
-                                       : std::vector<LayerError>());
+      return to_record(first && second
+                           ? errors_on(models, isolated, *first, models.without_gains(*second))
+                           : std::vector<LayerError>());
     } catch (const EngineDown&) {
       throw;
     } catch (const EngineError&) {

@@ -3,7 +3,9 @@
 #include <cmath>
 #include <ranges>
 
+#include "diff/gains.h"
 #include "diff/layout.h"
+#include "quant/equalisation.h"
 
 namespace onnxtune::diffing {
 namespace {
@@ -86,7 +88,7 @@ void link_outputs(const LinkedModels& models, const OutputBridge& bridge,
 }
 
 /// Drops each link that differs grossly although later ones agree again on every path. The models
-/// only represent it differently: scaled by equalisation, say, or masked by another number.
+/// only represent it differently: scaled by one number, say, or masked by another number.
 void drop_transient(LinkedModels& models) {
   const size_t count = models.links.size();
   std::vector<std::optional<double>> passed_on(count);
@@ -108,6 +110,12 @@ Trace watch_or_throw(const WatchedModel& model, size_t sample) {
 }
 
 }  // namespace
+
+Trace LinkedModels::without_gains(Trace trace) const {
+  for (const auto& [step, gains] : equalisation.gains)
+    trace.steps[step] = quant::with_gains(trace.steps[step], quant::inverse_gains(gains));
+  return trace;
+}
 
 tasks::Difference LinkedModels::difference(const StepPair& steps) const {
   const Tensor& reference = first_trace.steps[steps.first];
@@ -154,10 +162,19 @@ LinkedModels link_models(const WatchedModel& first, const WatchedModel& second, 
                          const OutputBridge& bridge) {
   LinkedModels models{first, second, sample, watch_or_throw(first, sample),
                       watch_or_throw(second, sample)};
-  std::vector<StepPair> pairs =
-      with_tails(models, align_steps(first, models.first_trace, second, models.second_trace));
+  std::vector<StepPair> pairs = align_steps(first, models.first_trace, second, models.second_trace);
+  // The Mul that ends an int8 region stands just where the other model has its Relu.
+  std::erase_if(pairs, [&](const StepPair& pair) {
+    const graph::Node& a = first.outline().node_of(pair.first);
+    const graph::Node& b = second.outline().node_of(pair.second);
+    return (a.is("Relu") && !gains_applied(second, models.second_trace, b).empty()) ||
+           (b.is("Relu") && !gains_applied(first, models.first_trace, a).empty());
+  });
+  pairs = with_tails(models, pairs);
   link_outputs(models, bridge, pairs);
   models.set_links(std::move(pairs));
+  models.equalisation = find_equalisation(models);
+  models.second_trace = models.without_gains(std::move(models.second_trace));
   drop_transient(models);
   return models;
 }

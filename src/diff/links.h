@@ -19,7 +19,14 @@ struct Link {
   std::vector<size_t> sources;  ///< The links that either segment reads.
 };
 
-/// Two models, and their traces on one sample.
+/// Where the second model scales channels in a way that cancels out.
+struct Equalisation {
+  std::map<size_t, Tensor> gains;  ///< By step.
+  /// By node: how its weights differ from the first model's, once all gains are divided out.
+  std::map<size_t, tasks::Difference> weights;
+};
+
+/// Two models, and their traces on one sample. The second's is without its gains.
 struct LinkedModels {
   const WatchedModel& first;
   const WatchedModel& second;
@@ -27,7 +34,10 @@ struct LinkedModels {
   Trace first_trace;
   Trace second_trace;
   std::vector<Link> links;  ///< In the order of the first model's nodes.
+  Equalisation equalisation;
 
+  /// A trace of the second model without its gains.
+  Trace without_gains(Trace trace) const;
   /// On `sample`.
   tasks::Difference difference(const StepPair& steps) const;
   bool fits(const StepPair& steps) const;

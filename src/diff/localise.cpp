@@ -146,7 +146,7 @@ class Localiser {
     std::optional<Trace> second = models_.second.watch(error.sample);
     if (first && second) {
       models_.first_trace = std::move(*first);
-      models_.second_trace = std::move(*second);
+      models_.second_trace = models_.without_gains(std::move(*second));
     }
     reduce(link, std::min(error.pooled, 1.0) / kJump);
   }

@@ -2,6 +2,7 @@
 
 #include "diff/layout.h"
 #include "diff/operator_groups.h"
+#include "quant/equalisation.h"
 
 namespace onnxtune::diffing {
 namespace {
@@ -20,6 +21,17 @@ void redirect(graph::Graph& graph, graph::Renames renames, graph::Namer& namer) 
     rename_reads(node, renames);
     graph.nodes.push_back(std::move(node));
   }
+}
+
+/// Returns the name of `value` times `gains`, or `value` if those are undefined.
+std::string scaled(graph::Graph& graph, const std::string& value, const Tensor& gains,
+                   graph::Namer& namer) {
+  if (!gains.defined()) return value;
+  const std::string factors = namer.fresh(value + ".gains");
+  graph.constants[factors] = gains;
+  graph.nodes.push_back(
+      {namer.fresh(value + ".mul"), "Mul", {value, factors}, {namer.fresh(value + ".g")}});
+  return graph.nodes.back().outputs.front();
 }
 
 }  // namespace
@@ -48,16 +60,25 @@ Part cut_out(const LinkedModels& models, const PartRequest& request) {
   Part part{.model = outline.model, .of_second = request.of_second};
   graph::Graph& graph = part.model.graph;
   graph::Namer namer(graph);
+  const auto gains_of = [&](size_t link) {
+    const std::map<size_t, Tensor>& gains = models.equalisation.gains;
+    return request.of_second && gains.contains(step_of(link)) ? gains.at(step_of(link)) : Tensor();
+  };
   graph::Renames renames;
+  std::vector<std::string> inputs;
+  const std::vector<graph::Node> nodes = std::exchange(graph.nodes, {});
   for (size_t link = 0; link < request.cut_before; ++link) {
     const std::string& entry = outline.steps[step_of(link)].entry;
-    renames[entry] = namer.fresh(entry + ".in");
+    renames[entry] =
+        scaled(graph, inputs.emplace_back(namer.fresh(entry + ".in")), gains_of(link), namer);
   }
+  graph.nodes.append_range(nodes);
   redirect(graph, renames, namer);
   graph.outputs.clear();
   for (const size_t link : request.outputs)
-    graph.outputs.push_back(
-        {outline.steps[step_of(link)].value, trace.steps[step_of(link)].type()});
+    graph.outputs.push_back({scaled(graph, outline.steps[step_of(link)].value,
+                                    quant::inverse_gains(gains_of(link)), namer),
+                             trace.steps[step_of(link)].type()});
   prune(graph);
 
   const graph::Wiring wiring(graph);
@@ -68,7 +89,7 @@ Part cut_out(const LinkedModels& models, const PartRequest& request) {
     part.own_inputs.push_back(i);
   }
   for (size_t link = 0; link < request.cut_before; ++link) {
-    const std::string& name = renames[outline.steps[step_of(link)].entry];
+    const std::string& name = inputs[link];
     if (wiring.readers(name).empty()) continue;
     const StepPair& steps = part.fed.emplace_back(models.links[link].steps);
     const Tensor& own_form = trace.steps[step_of(link)];

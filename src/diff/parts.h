@@ -5,6 +5,7 @@
 namespace onnxtune::diffing {
 
 /// Some layers of one of two linked models, as a model whose inputs are the links before them.
+/// Its inputs and outputs have no gains.
 struct Part {
   graph::Model model;
   std::vector<size_t> own_inputs;  ///< Its first inputs are these of the whole model,

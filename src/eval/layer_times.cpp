@@ -40,6 +40,16 @@ Owners owners_of(const quant::Network& network, const graph::Model& lowered) {
   return owners;
 }
 
+/// The Muls that lowering added, such as those that put gains on at a border.
+std::set<std::string> added_products(const quant::Network& network, const graph::Model& lowered) {
+  std::set<std::string> added;
+  for (const graph::Node& node : lowered.graph.nodes) {
+    if (node.is("Mul")) added.insert(node.name);
+  }
+  for (const graph::Node& node : network.model.graph.nodes) added.erase(node.name);
+  return added;
+}
+
 /// An engine names a fused node after a node or value in it, with a mark of its own at the end.
 std::optional<size_t> owner_of(std::string name, const Owners& owners) {
   for (;;) {
@@ -57,6 +67,7 @@ LayerTimes layer_times(const quant::Network& network, const graph::Model& lowere
                        exec::Executor& executor, bool on_all_ranks) {
   const auto profile = [&] {
     const Owners owners = owners_of(network, lowered);
+    const std::set<std::string> added = added_products(network, lowered);
     const std::vector<engine::NodeTime> nodes = engine.profile(lowered, feed, threads);
     double total = 0;
     for (const engine::NodeTime& node : nodes) total += node.seconds;
@@ -66,8 +77,9 @@ LayerTimes layer_times(const quant::Network& network, const graph::Model& lowere
     for (const engine::NodeTime& node : std::span(nodes).first(total > 0 ? nodes.size() : 0)) {
       // What the engine added, such as a change of layout, goes to the layer that ran before it.
       layer = owner_of(node.name, owners).value_or(layer);
-      (std::ranges::contains(kConversions, node.op) ? converting : computing)[layer] +=
-          node.seconds / total;
+      const bool converts =
+          std::ranges::contains(kConversions, node.op) || added.contains(node.name);
+      (converts ? converting : computing)[layer] += node.seconds / total;
     }
     return Json::array({computing, converting});
   };

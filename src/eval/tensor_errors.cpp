@@ -20,6 +20,7 @@ struct Watch {
   std::optional<quant::QuantParams> quant;
   bool dynamic = false;
   std::vector<float> smoothing;
+  Tensor gains;
 };
 
 std::map<std::string, Watch> watches_of(const quant::Network& network,
@@ -30,6 +31,7 @@ std::map<std::string, Watch> watches_of(const quant::Network& network,
   for (const auto& [name, quant] :
        assign_params(network, find_regions(network, plan), encodings.params)) {
     watches[name].quant = quant;
+    watches[name].gains = quant::gains_of(encodings.gains, name);
   }
   for (size_t i = 0; i < plan.size(); ++i) {
     if (network.layers[i].in_body) continue;
@@ -43,12 +45,16 @@ std::map<std::string, Watch> watches_of(const quant::Network& network,
   return watches;
 }
 
-stats::Power local_power(const Watch& watch, std::span<const float> values) {
+stats::Power local_power(const Watch& watch, const Tensor& tensor) {
+  const std::span<const float> values = tensor.values<float>();
   const auto factor = [&](size_t i) {
+    if (watch.gains.defined())
+      return watch.gains
+          .values<float>()[i * tensor.dim(0) * tensor.dim(1) / values.size() % tensor.dim(1)];
     return watch.smoothing.empty() ? 1 : watch.smoothing[i % watch.smoothing.size()];
   };
   std::vector<float> scaled(values.begin(), values.end());
-  for (size_t i = 0; i < scaled.size() && !watch.smoothing.empty(); ++i) scaled[i] *= factor(i);
+  for (size_t i = 0; i < scaled.size(); ++i) scaled[i] *= factor(i);
   const auto [low, high] = quant::finite_range(scaled);
   const quant::QuantParams quant = watch.quant.value_or(quant::QuantParams::covering(low, high));
   stats::Power power;
@@ -76,7 +82,7 @@ Json measure_errors(const std::map<std::string, Watch>& watches, const engine::S
       const size_t i = powers[sample].size();
       auto& [local, accumulated] = powers[sample].emplace_back();
       if (expected[i].type() != DataType::kFloat) continue;
-      if (watch.quant || watch.dynamic) local = local_power(watch, expected[i].values<float>());
+      if (watch.quant || watch.dynamic) local = local_power(watch, expected[i]);
       accumulated = tasks::compare_signal({}, expected[i], actual[i]).power;
     }
   });

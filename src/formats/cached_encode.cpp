@@ -23,7 +23,11 @@ Json ranges_fields(const quant::Statistics& statistics) {
   Json params = Json::array();
   for (const auto& [name, entry] : statistics.params)
     params.push_back(Json::array({name, entry.scale, entry.zero_point}));
+  Json gains = Json::array();
+  for (const auto& [name, own] : statistics.gains)
+    gains.push_back(Json::array({name, own.shape(), exec::copied<float>(own)}));
   return {{"params", params},
+          {"gains", gains},
           {"multiplies", statistics.workload.multiplies},
           {"values", statistics.workload.values},
           {"dead", statistics.dead}};
@@ -33,6 +37,9 @@ quant::Statistics ranges_from(const Json& fields, const quant::Network& network)
   quant::Statistics statistics = no_statistics(network);
   for (const Json& entry : fields.at("params"))
     statistics.params[entry.at(0)] = {entry.at(1), entry.at(2)};
+  for (const Json& entry : fields.at("gains"))
+    statistics.gains[entry.at(0)] = {entry.at(1).get<Shape>(),
+                                     entry.at(2).get<std::vector<float>>()};
   fields.at("multiplies").get_to(statistics.workload.multiplies);
   fields.at("values").get_to(statistics.workload.values);
   fields.at("dead").get_to(statistics.dead);
@@ -44,7 +51,7 @@ exec::Record encoded_record(const EncodedLayer& layer) {
   exec::Record record{
       Json::array({weight.cost, layer.input_cost, layer.scale_step}),
       {weight.codes, exec::borrowed(weight.scales), exec::borrowed(layer.centre_product),
-       exec::borrowed(layer.smoothing), exec::borrowed(layer.centre)}};
+       exec::borrowed(layer.smoothing), exec::borrowed(layer.centre), exec::borrowed(layer.gains)}};
   if (layer.scale_codes.defined()) record.tensors.push_back(layer.scale_codes);
   return record;
 }
@@ -52,9 +59,10 @@ exec::Record encoded_record(const EncodedLayer& layer) {
 EncodedLayer encoded_from(const exec::Record& record) {
   const Tensors& parts = record.tensors;
   return {.weight = {parts.at(0), exec::copied<float>(parts.at(1)), record.fields.at(0)},
-          .scale_codes = parts.size() > 5 ? parts[5] : Tensor(),
+          .scale_codes = parts.size() > 6 ? parts[6] : Tensor(),
           .scale_step = record.fields.at(2),
           .smoothing = exec::copied<float>(parts.at(3)),
+          .gains = exec::copied<float>(parts.at(5)),
           .input_cost = record.fields.at(1),
           .centre = exec::copied<float>(parts.at(4)),
           .centre_product = exec::copied<float>(parts.at(2))};

@@ -6,20 +6,13 @@ namespace onnxtune::formats {
 
 EncodedLayer DynamicWeights::encode(const quant::Layer& layer, const quant::Network& network,
                                     const LayerStatistics& statistics) const {
-  const graph::WeightLayout& layout = layer.layout;
-  const quant::WeightRange range = integer_range(layer, network, network.target->weights.bits);
-  EncodedLayer encoded;
+  std::vector<float> factors;
   if (statistics.hessian && layer.weight.rank() == 2 && !layer.is_looked_up() &&
       layer.uses.front().node.attribute<int64_t>("transA", 0) == 0)
-    encoded.smoothing = smoothing_factors(products_of_input(network, layer), *statistics.hessian,
-                                          statistics.models[0]);
-  if (encoded.smoothing.empty())
-    return {round_per_channel(layer.weight, layout, statistics.models, range)};
-  const quant::ErrorModel model = smoothed_model(statistics.models[0], encoded.smoothing);
-  encoded.weight =
-      round_per_channel(quant::smoothed_weight(layer.weight, layout, encoded.smoothing), layout,
-                        std::span(&model, 1), range);
-  return encoded;
+    factors = smoothing_factors(products_of_input(network, layer), *statistics.hessian,
+                                statistics.models[0]);
+  return smoothed(layer, statistics.models,
+                  integer_range(layer, network, network.target->weights.bits), std::move(factors));
 }
 
 /// The float weight is only kept where a node that is not rewritten reads it.

@@ -10,7 +10,7 @@ namespace {
 ByFormat<std::optional<EncodedLayer>> encode_layer(const quant::Network& network,
                                                    const SearchSpace& space, size_t index,
                                                    const quant::Hessian* hessian,
-                                                   const quant::ActivationParams& params,
+                                                   const Encodings& activations,
                                                    const EncodingCache& cache) {
   const quant::Layer& layer = network.layers[index];
   const graph::WeightLayout& layout = layer.layout;
@@ -26,7 +26,7 @@ ByFormat<std::optional<EncodedLayer>> encode_layer(const quant::Network& network
     const Scheme& scheme = Schemes::at(format);
     const std::optional<Format> twin = scheme.encodes_like();
     if (twin && encoded[*twin]) return encoded[*twin].value_or(EncodedLayer());
-    return scheme.encode(layer, network, {hessian, models, params});
+    return scheme.encode(layer, network, {hessian, models, activations.params, activations.gains});
   };
   for (const Format format : formats_to_encode(space, index)) {
     EncodedLayer& own = encoded[format].emplace(
@@ -60,7 +60,8 @@ EncodedLayer placeholder_encoding(const quant::Layer& layer, const quant::Networ
                                   Format format) {
   if (!info_of(format).computes_in_integers() || quant::is_block(format)) {
     const std::vector models(layer.layout.groups, quant::uniform_error_model(layer.layout.columns));
-    return Schemes::at(format).encode(layer, network, {.models = models, .params = {}});
+    return Schemes::at(format).encode(layer, network,
+                                      {.models = models, .params = {}, .gains = {}});
   }
   return {{.codes = Tensor(layer.weight.shape(), std::vector<int8_t>(layer.weight.size())),
            .scales = std::vector(layer.integer_scales(), 1.0F)}};
@@ -76,6 +77,7 @@ Encodings encode(const quant::Network& network, const SearchSpace& space,
                  quant::Statistics statistics, exec::Executor& executor,
                  const EncodingCache& cache) {
   Encodings encodings{.params = std::move(statistics.params),
+                      .gains = std::move(statistics.gains),
                       .workload = std::move(statistics.workload)};
   encodings.layers.resize(network.layers.size());
   // The largest first, so that no thread is left with one at the end.
@@ -88,7 +90,7 @@ Encodings encode(const quant::Network& network, const SearchSpace& space,
     const size_t i = order[step];
     std::optional<quant::Hessian>& hessian = statistics.hessians[i];
     encodings.layers[i] =
-        encode_layer(network, space, i, hessian ? &*hessian : nullptr, encodings.params, cache);
+        encode_layer(network, space, i, hessian ? &*hessian : nullptr, encodings, cache);
     hessian.reset();
   });
   return encodings;

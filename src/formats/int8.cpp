@@ -3,6 +3,7 @@
 #include "formats/qdq_regions.h"
 #include "graph/rewrite/normalize.h"
 #include "quant/operators.h"
+#include "quant/regions.h"
 
 namespace onnxtune::formats {
 namespace {
@@ -94,8 +95,9 @@ quant::WeightRange int8_range(const quant::Layer& layer, const quant::Network& n
 }
 
 /// Returns the name of the codes.
-std::string write_int8(const quant::Layer& layer, const quant::RoundedWeight& weight,
+std::string write_int8(const quant::Layer& layer, const EncodedLayer& encoded,
                        const quant::Network& network, quant::Writer& writer) {
+  const quant::RoundedWeight& weight = encoded.weight;
   const auto stored = [&](const Tensor& codes) {
     return network.target->weights.is_signed ? codes
                                              : unsigned_codes(codes, weight_bits(network, layer));
@@ -105,11 +107,11 @@ std::string write_int8(const quant::Layer& layer, const quant::RoundedWeight& we
   if (weight.scales.size() > 1) shape = {std::ssize(weight.scales)};
   const Tensor zeros(shape, std::vector<int8_t>(weight.scales.size()));
   std::string codes = writer.constant(name + ".q", stored(weight.codes));
-  graph::Node& node =
-      writer.node("DequantizeLinear",
-                  {codes, writer.constant(name + ".s", Tensor(shape, weight.scales)),
-                   writer.constant(name + ".z", stored(zeros))},
-                  name);
+  graph::Node& node = writer.node(
+      "DequantizeLinear",
+      {codes, writer.constant(name + ".s", Tensor(shape, encoded.times_gains(weight.scales))),
+       writer.constant(name + ".z", stored(zeros))},
+      name);
   if (!shape.empty())
     node.attributes["axis"] = static_cast<int64_t>(layer.layout.scale_axis.value_or(0));
   return codes;
@@ -143,14 +145,24 @@ struct Int8 : IntegerWeights {
 
   EncodedLayer encode(const quant::Layer& layer, const quant::Network& network,
                       const LayerStatistics& statistics) const override {
-    return {round_per_channel(layer.weight, layer.layout, statistics.models,
-                              int8_range(layer, network, statistics.params))};
+    const graph::Node& node = network.model.graph.nodes[layer.nodes.front()];
+    std::vector<float> smoothing;
+    if (const Tensor gains = quant::gains_of(statistics.gains, node.input(0)); gains.defined()) {
+      for (const float gain : gains.values<float>())
+        smoothing.insert(smoothing.end(), layer.layout.taps, gain);
+    }
+    EncodedLayer encoded = smoothed(layer, statistics.models,
+                                    int8_range(layer, network, statistics.params), smoothing);
+    if (const Tensor gains = quant::gains_of(statistics.gains, clamped_output(node, network));
+        gains.defined())
+      encoded.gains.assign_range(gains.values<float>());
+    return encoded;
   }
 
   /// Returns the name of the floats that lookups read, if there are any.
   std::string lower_weight(const quant::Layer& layer, const quant::Network& network,
                            const EncodedLayer& encoded, DecoderWriter& writer) const override {
-    const std::string codes = write_int8(layer, encoded.weight, network, writer);
+    const std::string codes = write_int8(layer, encoded, network, writer);
     if (std::ranges::none_of(layer.uses, &quant::WeightUse::looks_up)) return {};
     quant::Layer table = layer;
     table.weight_name = writer.fresh(layer.weight_name + ".f");

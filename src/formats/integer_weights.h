@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/packing.h"
+#include "quant/smoothing.h"
 
 namespace onnxtune::formats {
 
@@ -52,10 +53,26 @@ struct IntegerWeights : Scheme {
                : "";
   }
 
+  /// Rounds the weight as it must be for an input that is multiplied by `smoothing`, if any.
+  static EncodedLayer smoothed(const quant::Layer& layer, std::span<const quant::ErrorModel> models,
+                               const quant::WeightRange& range, std::vector<float> smoothing) {
+    const graph::WeightLayout& layout = layer.layout;
+    if (smoothing.empty()) return {round_per_channel(layer.weight, layout, models, range)};
+    std::vector<quant::ErrorModel> scaled;
+    for (const quant::ErrorModel& model : models) {
+      scaled.push_back(smoothed_model(
+          model, std::span(smoothing).subspan(scaled.size() * layout.columns, layout.columns)));
+    }
+    return {.weight = round_per_channel(quant::smoothed_weight(layer.weight, layout, smoothing),
+                                        layout, scaled, range),
+            .smoothing = std::move(smoothing)};
+  }
+
   void decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
               std::span<float> row) const override {
+    const size_t first = channel / layer.layout.rows * row.size();
     for (size_t column = 0; column < row.size(); ++column) {
-      const float factor = encoded.smoothing.empty() ? 1 : encoded.smoothing[column];
+      const float factor = encoded.smoothing.empty() ? 1 : encoded.smoothing[first + column];
       row[column] = factor * scaled_code(layer, encoded.weight, channel, column);
     }
   }

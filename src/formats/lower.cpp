@@ -73,15 +73,17 @@ graph::Model lower_exposing(const quant::Network& network, const Encodings& enco
   return expose(lower_unpruned(network, encodings, plan, Unpacking::kHere), values);
 }
 
-void round_activation(graph::Graph& graph, const std::string& tensor,
-                      const quant::QuantParams& quant) {
+void round_activation(graph::Graph& graph, const std::string& tensor, const Encodings& encodings) {
   const graph::Wiring wiring(graph);
   graph::Namer namer(graph);
   quant::Writer writer(graph, namer);
   const auto round = [&](const std::string& input, const std::string& output) {
     const std::string form = writer.fresh(tensor + ".d");
-    writer.round_trip(tensor, input, form, quant);
-    writer.barrier(form, output);
+    const Tensor gains = quant::gains_of(encodings.gains, tensor);
+    writer.round_trip(tensor,
+                      gains.defined() ? writer.step("Mul", {input, writer.shared(gains)}) : input,
+                      form, encodings.params.at(tensor));
+    writer.barrier(form, output, quant::inverse_gains(gains));
   };
   // An output must keep its name, so there the unrounded value gets the new one.
   const std::string other = writer.fresh(tensor + ".r");

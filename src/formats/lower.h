@@ -30,8 +30,7 @@ graph::Model lower_exposing(const quant::Network& network, const Encodings& enco
                             const quant::Plan& plan, const std::vector<std::string>& values);
 
 /// Makes a float graph round one activation to integers and back.
-void round_activation(graph::Graph& graph, const std::string& tensor,
-                      const quant::QuantParams& quant);
+void round_activation(graph::Graph& graph, const std::string& tensor, const Encodings& encodings);
 
 /// About how many bytes of the file a layer takes in a format.
 size_t layer_bytes(const quant::Network& network, const Encodings& encodings, size_t layer,

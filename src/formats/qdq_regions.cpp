@@ -14,6 +14,7 @@ class RegionLowering {
   RegionLowering(const quant::Network& network, const Encodings& encodings, const quant::Plan& plan,
                  quant::Writer& writer)
       : network_(&network),
+        gains_(&encodings.gains),
         writer_(&writer),
         regions_(find_regions(network, plan)),
         params_(assign_params(network, regions_, encodings.params)) {
@@ -110,8 +111,10 @@ class RegionLowering {
       const auto producer = network_->wiring.producer(tensor);
       const bool guarded =
           producer && graph().nodes[*producer].is("MaxPool") && allows_barrier(*producer);
-      const std::string source = guarded ? writer_->fresh(tensor + ".p") : tensor;
-      if (guarded) writer_->barrier(tensor, source);
+      const Tensor gains = quant::gains_of(*gains_, tensor);
+      const std::string source =
+          guarded || gains.defined() ? writer_->fresh(tensor + ".p") : tensor;
+      if (source != tensor) writer_->barrier(tensor, source, gains);
       writer_->round_trip(tensor, source, form, params_.at(tensor), type);
     }
     return form;
@@ -132,6 +135,7 @@ class RegionLowering {
       const double code = std::nearbyint(double{bias[channel]} / scales[channel % scales.size()]);
       codes.push_back(static_cast<int32_t>(std::clamp(code, -0x1p30, 0x1p30)));
     }
+    scales = layer.times_gains(std::move(scales));
     const bool per_channel = scales.size() > 1;
     node.inputs[2] = writer_->fresh(name + ".d");
     graph::Node& decoder = writer_->node(
@@ -158,11 +162,12 @@ class RegionLowering {
     writer_->copy(std::move(node));
 
     for (const auto& [result, source] : unrounded) {
-      const bool guarded = needs_barrier(result);
+      const Tensor gains = quant::gains_of(*gains_, result);
+      const bool guarded = gains.defined() || needs_barrier(result);
       const std::string& form = int8_forms_[result] =
           guarded ? writer_->fresh(result + ".d") : result;
       writer_->round_trip(result, source, form, params_.at(result), target().activations.type());
-      if (guarded) writer_->barrier(form, result);
+      if (guarded) writer_->barrier(form, result, quant::inverse_gains(gains));
     }
   }
 
@@ -201,6 +206,7 @@ class RegionLowering {
   }
 
   const quant::Network* network_;
+  const quant::ChannelGains* gains_;
   quant::Writer* writer_;
   quant::Regions regions_;
   quant::ActivationParams params_;

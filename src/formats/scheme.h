@@ -19,14 +19,20 @@ struct Lowering;
 /// A layer in one format.
 struct EncodedLayer {
   quant::RoundedWeight weight;
-  Tensor scale_codes;            ///< For a format that rounds the scales of its blocks.
-  float scale_step = 0;          ///< What a unit of those is worth.
-  std::vector<float> smoothing;  ///< See smoothing_factors(); empty for none.
+  Tensor scale_codes;    ///< For a format that rounds the scales of its blocks.
+  float scale_step = 0;  ///< What a unit of those is worth.
+  std::vector<float>
+      smoothing;             ///< What its input is multiplied by, by group and column; or empty.
+  std::vector<float> gains;  ///< Of an equalised result, by channel; empty for none.
   double input_cost = 0;  ///< What a block kernel adds to the weight's cost if it rounds its input.
   /// What is taken off the input, and its product, which is given back; empty for nothing.
   std::vector<float> centre;
   std::vector<float> centre_product;
 
+  std::vector<float> times_gains(std::vector<float> scales) const {
+    for (size_t i = 0; i < gains.size(); ++i) scales[i] *= gains[i];
+    return scales;
+  }
   size_t code_bytes() const { return weight.codes.bytes().size() + scale_codes.bytes().size(); }
 };
 
@@ -35,6 +41,7 @@ struct LayerStatistics {
   const quant::Hessian* hessian = nullptr;    ///< Of its input; null without data.
   std::span<const quant::ErrorModel> models;  ///< One for each group of the weight.
   const quant::ActivationParams& params;
+  const quant::ChannelGains& gains;
 };
 
 /// What a search is after.

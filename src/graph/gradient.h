@@ -6,8 +6,8 @@ namespace onnxtune::graph {
 
 /// A model with its backward pass, for ONNX Runtime.
 struct Gradients {
-  /// After its own inputs, it takes a seed for each of the outputs that were asked for. It has no
-  /// outputs, so expose() what is needed.
+  /// After its own inputs, it takes a seed for each of the outputs that were asked for. No gradient
+  /// is an output, so expose() what is needed.
   Model model;
   /// By value, the name of the gradient of the sum of seed x output. A value is missing if it
   /// reaches an output through an operator that has no rule here, or does not reach one.

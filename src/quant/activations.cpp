@@ -1,14 +1,14 @@
 #include "quant/activations.h"
 
 #include <cmath>
-#include <numbers>
+
+#include "stats/gelu.h"
 
 namespace onnxtune::quant {
 namespace {
 
 double silu(double x) { return x / (1 + std::exp(-x)); }
 double hard_swish(double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }
-double gelu(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }
 
 /// What x times `gate` of x computes.
 Activation gated_by(const graph::Node& gate) {
@@ -28,7 +28,7 @@ Activation activation_after(const graph::Graph& graph, const graph::Wiring& wiri
   const graph::Node& first = graph.nodes[readers.front()];
   if (readers.size() == 1) {
     if (first.is("HardSwish")) return hard_swish;
-    return first.is("Gelu") ? gelu : identity;
+    return first.is("Gelu") ? stats::gelu : identity;
   }
   const bool is_gate = first.outputs.size() == 1 && graph.nodes[readers.back()].is("Mul") &&
                        wiring.only_reader(first.outputs.front()) == readers.back();

@@ -17,6 +17,8 @@ constexpr size_t kMaxPatchesPerSample = 256;
 
 /// One sample's patches are much alike, so even many of them cannot stand in for more samples.
 constexpr size_t kMinHessianSamples = 64;
+/// These are run once more, since gains must be known before any range is measured.
+constexpr size_t kGainSamples = 48;
 
 /// Enough patches to estimate a Hessian of that width.
 size_t wanted_rows(const graph::WeightLayout& layout) {
@@ -133,6 +135,26 @@ class Calibrator {
 
   size_t hessian_samples() const { return hessian_samples_; }
 
+  void equalise(std::span<const EqualisedGroup> groups, std::span<const size_t> samples,
+                exec::Executor& executor) {
+    std::map<std::string, Tensors> levels;
+    for (const std::string& tensor : std::views::join(groups))
+      levels[tensor].resize(samples.size());
+    const auto measure = [&](size_t i) {
+      const Tensors values = run(samples[i]);
+      exec::Record record;
+      for (const std::string& tensor : std::views::keys(levels))
+        record.tensors.push_back(channel_levels(values[watched_.at(tensor).output]));
+      return record;
+    };
+    executor.map({"channel levels", samples, measure, [&](size_t i, const exec::Record& record) {
+                    for (const auto& [own, one] : std::views::zip(levels, record.tensors))
+                      own.second[i] = one.detached();
+                  }});
+    for (const EqualisedGroup& group : groups)
+      statistics_.gains.merge(choose_gains(*network_, group, levels));
+  }
+
   void add_ranges(std::span<const size_t> samples, exec::Executor& executor) {
     if (session_) run_own_share(samples, [&](size_t i) { watch(samples[i]); }, executor);
   }
@@ -233,8 +255,10 @@ class Calibrator {
   Tensors watch(size_t sample) {
     Tensors values = run(sample);
     for (auto& [name, tensor] : watched_) {
+      if (!tensor.histogram) continue;
+      const Tensor rounded = with_gains(values[tensor.output], gains_of(statistics_.gains, name));
       const std::scoped_lock lock(tensor.mutex);
-      if (tensor.histogram) tensor.histogram->add(values[tensor.output].values<float>());
+      tensor.histogram->add(rounded.values<float>());
     }
     return values;
   }
@@ -285,7 +309,11 @@ Statistics calibrate(const Network& network, const data::Dataset& data,
   const std::span<const size_t> samples = data.splits().calibration;
   Calibrator calibrator(network, data, engine, options, executor.team().size());
   const size_t count = calibrator.hessian_samples();
-  executor.begin_stage("calibrating", options.ranges ? samples.size() : count);
+  const std::vector groups =
+      groups_to_equalise(network, options.ranges ? options.tensors : std::set<std::string>());
+  const auto leveled = samples.first(groups.empty() ? 0 : std::min(kGainSamples, samples.size()));
+  executor.begin_stage("calibrating", leveled.size() + (options.ranges ? samples.size() : count));
+  if (!groups.empty()) calibrator.equalise(groups, leveled, executor);
   for (size_t first = 0; first < count; first += kWave)
     calibrator.add_wave(samples.subspan(first, std::min(kWave, count - first)), executor);
   if (options.ranges) calibrator.add_ranges(samples.subspan(count), executor);

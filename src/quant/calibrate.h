@@ -5,6 +5,7 @@
 
 #include "data/dataset.h"
 #include "engine/engine.h"
+#include "quant/equalisation.h"
 #include "quant/hessian.h"
 #include "quant/network.h"
 #include "quant/quant_params.h"
@@ -21,7 +22,8 @@ struct Workload {
 };
 
 struct Statistics {
-  ActivationParams params;
+  ActivationParams params;  ///< Of the tensors times their gains.
+  ChannelGains gains;
   std::vector<std::optional<Hessian>> hessians;  ///< By layer.
   Workload workload;
   std::vector<std::string> dead;  ///< The tensors that were zero on every sample.

@@ -32,11 +32,6 @@ std::optional<size_t> clamp_after(const graph::Node& node, const Network& networ
   return reader;
 }
 
-const std::string& clamped_output(const graph::Node& node, const Network& network) {
-  const auto clamp = clamp_after(node, network);
-  return (clamp ? network.model.graph.nodes[*clamp] : node).outputs[0];
-}
-
 bool read_only_in_int8(const std::string& tensor, const Network& network, const Regions& regions) {
   return !network.wiring.is_output(tensor) &&
          std::ranges::all_of(network.wiring.readers(tensor),
@@ -91,6 +86,11 @@ void fill_segments(const Network& network, const target::Partition& placed, Regi
 }
 
 }  // namespace
+
+const std::string& clamped_output(const graph::Node& node, const Network& network) {
+  const auto clamp = clamp_after(node, network);
+  return (clamp ? network.model.graph.nodes[*clamp] : node).outputs[0];
+}
 
 std::vector<std::string> int8_inputs(const Network& network, const graph::Node& node) {
   if (network.fills_segments()) return float_activations(*network.device, node.inputs);

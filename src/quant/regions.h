@@ -26,6 +26,9 @@ struct Regions {
 
 Regions find_regions(const Network& network, const Plan& plan);
 
+/// The node's result, or that of the Relu or Clip that an int8 form of it takes in.
+const std::string& clamped_output(const graph::Node& node, const Network& network);
+
 /// The inputs that a node of a region reads in int8, but for weights and other constants.
 std::vector<std::string> int8_inputs(const Network& network, const graph::Node& node);
 

@@ -34,9 +34,9 @@ class SegmentStatistics {
       if (!segment.holds(home_of(layer))) continue;
       std::optional<size_t>& source = layers_.emplace_back(i, std::nullopt).second;
       if (!layer.observable) continue;
+      const std::vector<const Layer*> alike = products_of_input(network, layer);
       const auto shares = [&](const Source& other) {
-        return is_plain_product(layer) && is_plain_product(*other.layer) &&
-               node_of(layer).input(0) == node_of(*other.layer).input(0);
+        return std::ranges::contains(alike, other.layer);
       };
       source = std::ranges::find_if(sources_, shares) - sources_.begin();
       if (source == sources_.size()) sources_.push_back({&layer, Hessian(layer.layout)});
@@ -88,9 +88,6 @@ class SegmentStatistics {
 
   const graph::Node& node_of(const Layer& layer) const {
     return network_->model.graph.nodes[layer.nodes.front()];
-  }
-  bool is_plain_product(const Layer& layer) const {
-    return node_of(layer).is("MatMul") && layer.weight.rank() == 2;
   }
 
   const Network* network_;

@@ -107,7 +107,8 @@ Tensor smoothed_weight(const Tensor& weight, const graph::WeightLayout& layout,
       for (const float factor = factors[row]; float& value : std::span(values, length))
         value /= factor;
     } else {
-      for (size_t i = 0; i < length; ++i) values[i] /= factors[i];
+      const std::span<const float> own = factors.subspan(row / layout.rows * length);
+      for (size_t i = 0; i < length; ++i) values[i] /= own[i];
     }
   }
   return {weight.shape(), std::move(scaled)};

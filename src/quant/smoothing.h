@@ -16,6 +16,7 @@ namespace onnxtune::quant {
 std::vector<float> smoothing_factors(std::span<const Layer* const> readers, const Hessian& hessian,
                                      const ErrorModel& model);
 
+/// `factors` go by group, then column.
 Tensor smoothed_weight(const Tensor& weight, const graph::WeightLayout& layout,
                        std::span<const float> factors);
 ErrorModel smoothed_model(ErrorModel model, std::span<const float> factors);

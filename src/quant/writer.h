@@ -34,8 +34,13 @@ class Writer {
   /// ONNX Runtime rewrites float nodes that touch a QuantizeLinear or a DequantizeLinear: it
   /// quantizes a Conv between the two, per tensor. It does not look through a Sum of one input,
   /// as it does through Identity, Cast, Reshape and Mul by 1.
-  void barrier(const std::string& input, const std::string& output) {
-    node("Sum", {input}, output);
+  /// A Mul by `gains` serves too, if those are defined.
+  void barrier(const std::string& input, const std::string& output, const Tensor& gains = {}) {
+    if (gains.defined()) {
+      node("Mul", {input, shared(gains)}, output);
+    } else {
+      node("Sum", {input}, output);
+    }
   }
 
   /// Writes `input` -> QuantizeLinear -> DequantizeLinear -> `output`.

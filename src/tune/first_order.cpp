@@ -160,11 +160,14 @@ class FirstOrder {
   std::vector<double> errors_on(const Tensors& feed) const {
     const engine::Values values(std::from_range, std::views::zip(watched_, backward_->run(feed)));
     std::vector<double> errors;
-    const auto add = [&](const std::string& value, bool channels_first, const auto& change) {
+    const auto add = [&](const std::string& value, bool channels_first, const auto& change,
+                         const Tensor& gains = {}) {
       const Tensor& gradient = values.at(gradients_.at(value));
-      errors.push_back(gradient.shape() == values.at(value).shape()
-                           ? squared_effect(gradient, channels_first, change)
-                           : NAN);
+      errors.push_back(
+          gradient.shape() == values.at(value).shape()
+              ? squared_effect(quant::with_gains(gradient, quant::inverse_gains(gains)),
+                               channels_first, change)
+              : NAN);
     };
     for (const Trial& trial : trials_) {
       Tensors inputs;
@@ -178,14 +181,19 @@ class FirstOrder {
     }
     for (const std::string& tensor : activations_) {
       const quant::QuantParams& params = model_->encodings.params.at(tensor);
-      const float* exact = values.at(tensor).values<float>().data();
+      const Tensor gains = quant::gains_of(model_->encodings.gains, tensor);
+      const Tensor rounded = quant::with_gains(values.at(tensor), gains);
+      const float* exact = rounded.values<float>().data();
       const quant::Bounds range{params.dequantize(0), params.dequantize(255)};
-      add(tensor, values.at(tensor).rank() > 3, [exact, range, scale = params.scale](size_t at) {
-        const float steps = (std::clamp(exact[at], range.low, range.high) - range.low) / scale;
-        // Unlike a call of lround(), this is vectorised: a float this large has no fraction.
-        constexpr float kWholeNumbers = 0x1p23F;
-        return (steps + kWholeNumbers - kWholeNumbers) * scale + range.low - exact[at];
-      });
+      add(
+          tensor, values.at(tensor).rank() > 3,
+          [exact, range, scale = params.scale](size_t at) {
+            const float steps = (std::clamp(exact[at], range.low, range.high) - range.low) / scale;
+            // Unlike a call of lround(), this is vectorised: a float this large has no fraction.
+            constexpr float kWholeNumbers = 0x1p23F;
+            return (steps + kWholeNumbers - kWholeNumbers) * scale + range.low - exact[at];
+          },
+          gains);
     }
     return errors;
   }

@@ -12,6 +12,8 @@ constexpr int kTriesPerTarget = 4;
 constexpr double kNearEnough = 0.85;
 /// Measurements are noisy, and one just past the target costs another.
 constexpr double kAim = 0.94;
+/// Any reserve within its target will do, so it is aimed well inside.
+constexpr double kReserveAim = 0.8;
 /// Of the budget, for the boldest proposal of all.
 constexpr double kNeedsNoReserve = 0.2;
 constexpr double kTiny = 1e-30;
@@ -30,7 +32,7 @@ double expected_use(const Front& front, const Measured& measured, size_t proposa
 
 /// The next proposal to measure for a target, or nothing when there is no more to gain.
 std::optional<size_t> next_proposal(const Front& front, const Measured& measured, double target,
-                                    double power) {
+                                    double aim, double power) {
   size_t first = 0;  // Proposals below this are no bolder than one that is known to fit.
   for (const auto& [proposal, use] : measured) {
     if (use <= target) first = proposal + 1;
@@ -39,7 +41,7 @@ std::optional<size_t> next_proposal(const Front& front, const Measured& measured
   const auto too_bold = measured.lower_bound(first);
   const size_t end = too_bold == measured.end() ? front.size() : too_bold->first;
   for (size_t proposal = end; proposal-- > first;) {
-    if (expected_use(front, measured, proposal, power) <= kAim * target) return proposal;
+    if (expected_use(front, measured, proposal, power) <= aim * target) return proposal;
   }
   // Predictions are rough: before giving up, try the safest plan there is.
   if (first == 0 && end > 0) return 0;
@@ -116,14 +118,14 @@ void search_front(const Front& front, std::span<const double> targets, double po
   for (const double target : std::views::reverse(targets)) {
     const auto boldest = measured.find(front.size() - 1);
     if (boldest != measured.end() && boldest->second <= kNeedsNoReserve) return;
+    // Only the boldest target decides what is shipped; the others are there to fall back on.
+    const bool is_reserve = target != targets.back();
     for (int attempt = 0; attempt < kTriesPerTarget; ++attempt) {
-      const std::optional<size_t> proposal = next_proposal(front, measured, target, power);
+      const std::optional<size_t> proposal =
+          next_proposal(front, measured, target, is_reserve ? kReserveAim : kAim, power);
       if (!proposal) break;
-      const double use = measured[*proposal] = measure(*proposal, target);
-      // Only the boldest target decides what is shipped; the others are there to fall back on.
-      const bool will_do = (target == targets.front() && targets.size() > 2) ||
-                           use >= kNearEnough * kNearEnough * target;
-      if (use <= target && target != targets.back() && will_do) break;
+      measured[*proposal] = measure(*proposal, target);
+      if (is_reserve && measured[*proposal] <= target) break;
     }
   }
 }

@@ -175,12 +175,16 @@ formats::FusedFiles fused_files(std::span<const formats::GraphFile> files,
   return fused;
 }
 
+bool may_take(const formats::Prepared& model, bool (*is_meant)(Format)) {
+  return std::ranges::any_of(quantized_formats(), [&](Format format) {
+    return is_meant(format) && model.space.any_allows(format);
+  });
+}
+
 bool may_fuse(const formats::Prepared& model, const engine::Engine& deployed) {
-  const auto is_meant = [&](Format format) {
-    return (quant::is_block(format) || quant::is_dynamic(format)) && model.space.any_allows(format);
-  };
   return deployed.traits().name == "ort" && model.network.target->takes_everything() &&
-         !model.network.device && std::ranges::any_of(quantized_formats(), is_meant) &&
+         !model.network.device &&
+         (may_take(model, quant::is_block) || may_take(model, quant::is_dynamic)) &&
          std::ranges::none_of(model.network.layers, &quant::Layer::is_fake_quantized);
 }
 
@@ -230,10 +234,7 @@ void choose_fusions(formats::Prepared& model, const pipeline::FloatModel& source
   };
   const Json chosen = executor.once(text("fusions/{}/{}", dynamic.size(), request.threads), choose);
   executor.step();
-  const auto takes_blocks = [&](Format one) {
-    return quant::is_block(one) && model.space.any_allows(one);
-  };
-  if (std::ranges::any_of(quantized_formats(), takes_blocks))
+  if (may_take(model, quant::is_block))
     model.fused_blocks = fused_files(files, fused, chosen.at("blocks"));
   if (!dynamic.empty()) model.fused_dynamic = fused_files(files, fused, chosen.at("faster"));
   if (request.fusions && chosen.at("equal") != Json(wanted))

@@ -250,7 +250,7 @@ std::map<std::string, double> probe_activations(const formats::Prepared& model,
   request.build = [&](std::span<const size_t> sites) {
     graph::Model rounded = network.model;
     for (const size_t i : sites)
-      formats::round_activation(rounded.graph, tensors[i], model.encodings.params.at(tensors[i]));
+      formats::round_activation(rounded.graph, tensors[i], model.encodings);
     return rounded;
   };
   const std::vector<double> measured_errors = probe_sites(network, evaluator, request);

@@ -8,7 +8,7 @@
 #include "exec/context.h"
 #include "graph/rewrite/normalize.h"
 #include "graph/save.h"
-#include "support/models.h"
+#include "support/rig.h"
 
 namespace onnxtune::test {
 namespace {
@@ -97,6 +97,40 @@ TEST(Localise, SeesThroughRewritesToTheFaultAfterThem) {
     EXPECT_EQ(blamed(model, chain(rewritten + "y = Tanh(c)")), "nothing");
     EXPECT_EQ(blamed(model, chain(rewritten + "y = Erf(c)")), "y");
   }
+}
+
+TEST(Localise, ComparesEachLayerOfAnEqualisedModel) {
+  const Rig rig(uneven_model(), random_tensor({120, 8, 12, 12}));
+  const graph::Model& model = rig.network.model;
+  for (const Format first : {Format::kInt8, Format::kFp32}) {
+    const graph::Model int8 = rig.lowered({first, Format::kInt8, Format::kInt8});
+    for (const diffing::Localisation& found : {localised(model, int8), localised(int8, model)}) {
+      EXPECT_GE(found.layers.size(), 5);
+      for (const diffing::ComparedLayer& layer : found.layers) {
+        EXPECT_LT(layer.errors[0].own.ratio(), 0.005) << layer.name;
+        EXPECT_LT(layer.definition.weights.value_or(tasks::Difference()).ratio(), 0.005);
+      }
+    }
+  }
+}
+
+TEST(Localise, TellsGainsThatCancelFromThoseThatDoNot) {
+  const graph::Model model = uneven_model();
+  const auto with = [](graph::Model other, const std::string& name, size_t period, size_t width,
+                       float gain) {
+    Tensor& weight = other.graph.constants.at(name);
+    weight = edited(weight, [=](size_t i, float x) { return i % period < width ? gain * x : x; });
+    return other;
+  };
+  // The first channel of `b` is the first input of the last Conv's second group.
+  const graph::Model louder = with(model, "wb", SIZE_MAX, 72, 1.5F);
+  EXPECT_EQ(blamed(model, louder), "b");
+  graph::Model undone = louder;
+  undone.graph.constants["wc"] = edited(model.graph.constants.at("wc"), [](size_t i, float x) {
+    return i >= 64 && i % 8 == 0 ? x / 1.5F : x;
+  });
+  EXPECT_EQ(blamed(model, with(undone, "bc", SIZE_MAX, 1, 1.1F)), "y");
+  EXPECT_EQ(blamed(model, with(undone, "wa", 8, 1, 1.1F)), "a");
 }
 
 TEST(Localise, SeparatesOwnErrorFromInherited) {

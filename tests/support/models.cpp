@@ -83,6 +83,26 @@ graph::Model residual_model() {
        {"b5", random_tensor({10}, 9, 0.1)}});
 }
 
+graph::Model uneven_model(const std::string& tail) {
+  const auto level = [](size_t channel) { return channel % 4 == 0 ? 1.0F : 1.0F / 16; };
+  const auto rows = [&](const Tensor& all) {
+    return edited(all, [&](size_t i, float value) { return value * level(i * 8 / all.size()); });
+  };
+  return make_model(
+      R"((float[1, 8, 12, 12] x) => (float[1, 16, 6, 6] y) {
+        a = Conv(x, wa, ba)  ra = Relu(a)  b = Conv<pads = [1, 1, 1, 1]>(x, wb)  rb = Relu(b)
+        j = Concat<axis = 1>(ra, rb)  p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(j) )" +
+          tail + "}",
+      {{"wa", rows(random_weight({8, 8, 1, 1}, 1))},
+       {"ba", rows(random_tensor({8}, 2, 0.3))},
+       {"wb", rows(random_weight({8, 8, 3, 3}, 3))},
+       {"wc", edited(random_weight({16, 8, 1, 1}, 4),
+                     [&](size_t i, float value) { return value / level(i); })},
+       {"bc", random_tensor({16}, 5, 0.3)},
+       {"zero", scalar(0.0F)},
+       {"six", scalar(6.0F)}});
+}
+
 const engine::Engine& engine() {
   static const std::shared_ptr<const engine::Engine> runtime = engine::stock_engine();
   return *runtime;

@@ -31,6 +31,9 @@ graph::Model make_model(const std::string& graph, const Constants& constants = {
 graph::Model dense_model();
 /// A residual block, a Concat, pools and a dense head: x [1, 8, 12, 12] -> y [1, 10].
 graph::Model residual_model();
+/// Two Convs whose channels differ sixteenfold, joined and pooled to p, and a grouped Conv that
+/// listens most to the quiet ones: x [1, 8, 12, 12] -> y [1, 16, 6, 6].
+graph::Model uneven_model(const std::string& tail = "y = Conv<group = 2>(p, wc, bc)");
 
 const engine::Engine& engine();
 Tensors run(const graph::Model& model, const Tensors& feed);

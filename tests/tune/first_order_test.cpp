@@ -35,7 +35,7 @@ TEST(FirstOrder, GivesTheErrorsThatRunningEachChangeShows) {
     for (const std::string& tensor : tensors) {
       SCOPED_TRACE(tensor);
       graph::Model rounded = rig.network.model;
-      formats::round_activation(rounded.graph, tensor, rig.model.encodings.params.at(tensor));
+      formats::round_activation(rounded.graph, tensor, rig.model.encodings);
       expect_near(found.activations.at(tensor), rounded);
     }
   }

@@ -27,9 +27,8 @@ void simplify(Model& model, const Evaluate& evaluate) {
 void drop_unread_sums(Graph& graph, const std::string& /*scope*/) {
   const Wiring wiring(graph);
   for (Node& node : graph.nodes) {
-    const std::string& sum = node.outputs.back();
     if (node.op.starts_with("Skip") && node.outputs.size() == 4 && node.outputs[1].empty() &&
-        wiring.readers(sum).empty() && !wiring.is_output(sum))
+        wiring.readers(node.outputs[3]).empty() && !wiring.is_output(node.outputs[3]))
       node.outputs.resize(1);
   }
 }

@@ -2,16 +2,14 @@
 // is its tanh form, which is within 0.0005 of it and takes a third less time.
 
 #include <cmath>
-#include <numbers>
 
 #include "graph/rewrite/fusion_rules.h"
+#include "stats/gelu.h"
 
 namespace onnxtune::graph {
 namespace {
 
 constexpr int kDeepestGelu = 9;
-
-double gelu_of(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }
 
 /// What `value` is where `source` is `x`; NaN if it depends on anything else.
 double value_at(const std::string& value, const std::string& source, double x,
@@ -24,7 +22,7 @@ double value_at(const std::string& value, const std::string& source, double x,
     const double first = value_at(node->input(0), source, x, graph, depth - 1);
     if (op == "Erf") return std::erf(first);
     if (op == "Tanh") return std::tanh(first);
-    if (op == "Gelu") return gelu_of(first);
+    if (op == "Gelu") return stats::gelu(first);
     if (std::isnan(first)) break;
     const double second = value_at(node->input(1), source, x, graph, depth - 1);
     if (op == "Pow") return std::pow(first, second);
@@ -44,7 +42,7 @@ bool fuse_gelu(const Node& node, Rewriter& graph) {
   }
   for (const std::string& source : sources) {
     const auto agrees = [&](double x) {
-      return std::abs(value_at(result, source, x, graph) - gelu_of(x)) < 1e-3;
+      return std::abs(value_at(result, source, x, graph) - stats::gelu(x)) < 1e-3;
     };
     const size_t rank = graph.sizes_of(source).size();
     if (rank == 0 || rank != graph.sizes_of(result).size() ||

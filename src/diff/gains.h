@@ -1,0 +1,16 @@
+#pragma once
+
+#include "diff/links.h"
+
+namespace onnxtune::diffing {
+
+/// The factors of a Mul by a positive constant for each channel; empty for any other node.
+std::vector<float> gains_applied(const WatchedModel& model, const Trace& trace,
+                                 const graph::Node& node);
+
+/// Finds where the second model holds a link with a gain for each channel, as after equalisation:
+/// a Conv's weights put the gains on, and those of the Convs that read it take them off again. It
+/// goes by the weights alone, so a fault in the engine or in a range does not hide them.
+Equalisation find_equalisation(const LinkedModels& models);
+
+}  // namespace onnxtune::diffing
