@@ -90,7 +90,11 @@ std::vector<size_t> find_faults(std::span<const Link> links,
     (!min_sqnr && is_converted(definitions[link]) ? converted : faults).push_back(link);
   }
   if (converted.empty()) return faults;
-  const bool one_place = is_one_place(links, converted);
+  const auto has_other_weights = [&](size_t link) {
+    return definitions[link].weights.value_or(tasks::Difference()).ratio() > 0;
+  };
+  const bool one_place =
+      std::ranges::count_if(converted, has_other_weights) < 2 && is_one_place(links, converted);
   if (one_place) {
     faults.append_range(converted);
   } else {
@@ -99,9 +103,6 @@ std::vector<size_t> find_faults(std::span<const Link> links,
   std::ranges::sort(faults);
 
   // If a result is rounded only because the next layer is quantized, blame that layer first.
-  const auto has_other_weights = [&](size_t link) {
-    return definitions[link].weights.value_or(tasks::Difference()).ratio() > 0;
-  };
   const auto cause = std::ranges::find_if(faults, has_other_weights);
   if (one_place && cause != faults.end() && is_converted(definitions[faults.front()]) &&
       std::ranges::contains(links[*cause].sources, faults.front()))

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "diff/definitions.h"
+
 namespace onnxtune::diffing {
 namespace {
 
@@ -211,6 +213,20 @@ Equalisation find_equalisation(const LinkedModels& models) {
     equalisation.gains[links[i].steps.second] = Tensor(shape, std::move(gains));
   }
   return equalisation;
+}
+
+std::set<size_t> givers_of_gains(const LinkedModels& models, size_t link) {
+  std::set<size_t> givers;
+  for (const size_t source : models.links[link].sources) {
+    const Link& own = models.links[source];
+    if (!models.equalisation.gains.contains(own.steps.second)) continue;
+    const Tensor weight =
+        main_weight(models.first.weights().of(principal_of(models.first, own.first)));
+    if (weight.rank() > 2) givers.insert(source);
+    // A depthwise Conv hands on whatever gains it gets.
+    if (weight.rank() < 3 || weight.dim(1) == 1) givers.merge(givers_of_gains(models, source));
+  }
+  return givers;
 }
 
 }  // namespace onnxtune::diffing

@@ -1,6 +1,7 @@
 #include "diff/localise.h"
 
 #include "diff/faults.h"
+#include "diff/gains.h"
 
 namespace onnxtune::diffing {
 namespace {
@@ -140,7 +141,19 @@ class Localiser {
   void blame_first_fault() {
     const size_t link = faults_.front();
     const OwnError& error = own_[link];
-    blame(link, error.sample, error.noise);
+    Divergence& found = blame(link, error.sample, error.noise);
+    // The weights cannot show which side has the wrong gains.
+    if (result_.layers[link].definition.weights.value_or(tasks::Difference()).ratio() >
+        kGrossNoise / 10) {
+      std::vector<std::string> names;
+      for (const size_t other : givers_of_gains(models_, link)) {
+        result_.layers[other].at_fault = true;
+        names.push_back("'" + result_.layers[other].name + "'");
+      }
+      if (!names.empty())
+        found.cause = text("its weights do not take off the gains of {}, so the fault may be there",
+                           join_some(names));
+    }
     if (!options_->reduce) return;
     std::optional<Trace> first = models_.first.watch(error.sample);
     std::optional<Trace> second = models_.second.watch(error.sample);

@@ -1,3 +1,4 @@
+#include <map>
 #include <ranges>
 #include <utility>
 
@@ -11,6 +12,25 @@ namespace {
 
 constexpr size_t kSmallestBatch = 8;
 constexpr size_t kPaddedMates = 2;
+
+/// Positions in `samples`.
+std::vector<std::vector<size_t>> batches_of(std::span<const size_t> samples,
+                                            const Batching& batching, const data::Dataset& data,
+                                            const exec::Executor& executor) {
+  std::vector<std::string> kinds(samples.size());
+  executor.parallel_for(samples.size(),
+                        [&](size_t i) { kinds[i] = batching.kind_of(data.feed(samples[i])); });
+  std::vector<std::vector<size_t>> batches;
+  std::map<std::string, size_t> open;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (!open.contains(kinds[i]) || batches[open[kinds[i]]].size() == batching.most_samples()) {
+      open[kinds[i]] = batches.size();
+      batches.emplace_back();
+    }
+    batches[open[kinds[i]]].push_back(i);
+  }
+  return batches;
+}
 
 /// Adds calibration samples that fill the batch, or bring padding into it.
 std::vector<Tensors> with_mates(std::vector<Tensors> feeds, size_t first, const Batching& batching,
@@ -92,7 +112,7 @@ tasks::Scores Evaluator::score_in_batches(const Candidate& candidate,
   const Batching& batching = *batching_;
   const engine::DeferredSession reference([&] { return source_->load(*engines_.analyser, 1); });
   const std::vector<std::vector<size_t>> batches =
-      batches_of(samples, batching, batching.most_samples(), *data_, *executor_);
+      batches_of(samples, batching, *data_, *executor_);
   const auto members = [&](size_t batch) {
     data::Samples own;
     for (const size_t i : batches[batch]) own.push_back(samples[i]);

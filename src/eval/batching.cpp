@@ -1,11 +1,9 @@
 #include "eval/batching.h"
 
 #include <algorithm>
-#include <map>
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "exec/executor.h"
 #include "tasks/signals.h"
 
 namespace onnxtune::eval {
@@ -137,25 +135,6 @@ std::optional<size_t> doubled_axis(const Tensor& alone, const Tensor& both) {
 }
 
 }  // namespace
-
-std::vector<std::vector<size_t>> batches_of(std::span<const size_t> samples,
-                                            const Batching& batching, size_t most,
-                                            const data::Dataset& data,
-                                            const exec::Executor& executor) {
-  std::vector<std::string> kinds(samples.size());
-  executor.parallel_for(samples.size(),
-                        [&](size_t i) { kinds[i] = batching.kind_of(data.feed(samples[i])); });
-  std::vector<std::vector<size_t>> batches;
-  std::map<std::string, size_t> open;
-  for (size_t i = 0; i < samples.size(); ++i) {
-    if (!open.contains(kinds[i]) || batches[open[kinds[i]]].size() == most) {
-      open[kinds[i]] = batches.size();
-      batches.emplace_back();
-    }
-    batches[open[kinds[i]]].push_back(i);
-  }
-  return batches;
-}
 
 bool may_take_batches(std::span<const ValueInfo> inputs) { return !batch_symbols(inputs).empty(); }
 

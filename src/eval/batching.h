@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/value_info.h"
-#include "data/dataset.h"
 #include "data/missing_values.h"
 
 namespace onnxtune::eval {
@@ -39,12 +38,6 @@ class Batching {
   size_t most_samples_ = 0;
   bool mixes_rows_ = false;
 };
-
-/// Positions in `samples`, in batches of one kind and at most that size.
-std::vector<std::vector<size_t>> batches_of(std::span<const size_t> samples,
-                                            const Batching& batching, size_t most,
-                                            const data::Dataset& data,
-                                            const exec::Executor& executor);
 
 /// Whether an input has a free axis that comes first, or is called a batch.
 bool may_take_batches(std::span<const ValueInfo> inputs);

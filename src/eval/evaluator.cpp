@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cmath>
 
-#include "eval/token_batches.h"
 #include "graph/save.h"
 #include "tasks/label_check.h"
 #include "tasks/language.h"
@@ -117,38 +116,22 @@ tasks::Task Evaluator::run_reference(const engine::Session& reference, const dat
   executor_->begin_stage("running the float model", samples.size());
   std::vector<uint8_t> has_nan(samples.size());
   std::atomic<size_t> bytes = 0;
-  const TokenBatches batches(*source_, reference, *data_, samples,
-                             recurrence_.links.empty() && engines_.deployed->traits().stock,
-                             *executor_);
-  const auto compute = [&](size_t batch) {
-    const auto alone = [&](size_t sample) {
-      return about(data_->example(sample).name, [&] { return run(reference, sample); });
-    };
-    return exec::Record{.tensors = {std::from_range, std::views::join(batches.run(batch, alone))}};
+  const auto compute = [&](size_t i) -> exec::Record {
+    return {.tensors =
+                about(data_->example(samples[i]).name, [&] { return run(reference, samples[i]); })};
   };
-  const auto take = [&](size_t batch, const exec::Record& record) {
-    const size_t each = record.tensors.size() / batches.positions(batch).size();
-    for (size_t first = 0; const size_t i : batches.positions(batch)) {
-      const Tensors outputs(std::from_range, std::span(record.tensors).subspan(first, each));
-      first += each;
-      for (const Tensor& result : outputs) bytes += result.bytes().size();
-      has_nan[i] = std::ranges::any_of(outputs, holds_nan) ? 1 : 0;
-      reference_->put(samples[i], outputs);
-      executor_->step();
-    }
+  const auto take = [&](size_t i, const exec::Record& record) {
+    for (const Tensor& result : record.tensors) bytes += result.bytes().size();
+    has_nan[i] = std::ranges::any_of(record.tensors, holds_nan) ? 1 : 0;
+    reference_->put(samples[i], record.tensors);
   };
-  const data::Samples firsts = batches.first_samples();
-  executor_->map({.name = text("the float model on {} of {}", exec::digest(samples), data_->hash()),
-                  .items = firsts,
-                  .compute = compute,
-                  .take = take,
-                  .key =
-                      [&](size_t batch) {
-                        return text("float{}/{}", key_of(recurrence_),
-                                    exec::digest(batches.samples(batch)));
-                      },
-                  .is_kept = [&](const exec::Record&) { return bytes <= kJournalLimit; },
-                  .counts_steps = false});
+  executor_->map(
+      {.name = text("the float model on {} of {}", exec::digest(samples), data_->hash()),
+       .items = samples,
+       .compute = compute,
+       .take = take,
+       .key = [&](size_t i) { return text("float{}/{}", key_of(recurrence_), samples[i]); },
+       .is_kept = [&](const exec::Record&) { return bytes <= kJournalLimit; }});
 
   if (const auto odd = std::ranges::find(has_nan, 1); odd != has_nan.end()) {
     const size_t count = std::ranges::count(has_nan, 1);

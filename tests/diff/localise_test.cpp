@@ -114,6 +114,23 @@ TEST(Localise, ComparesEachLayerOfAnEqualisedModel) {
   }
 }
 
+TEST(Localise, NamesBothSidesOfGainsThatDoNotMatch) {
+  const Rig rig(uneven_model(), random_tensor({120, 8, 12, 12}));
+  graph::Model int8 = rig.lowered(rig.model.space.uniform_plan(Format::kInt8));
+  Tensor& scales = int8.graph.constants.at("wb.s");
+  scales = edited(scales, [](size_t i, float scale) { return i % 2 == 0 ? scale : 1.3F * scale; });
+  const diffing::Localisation found = localised(rig.network.model, int8);
+  EXPECT_TRUE(std::ranges::find(found.layers, "b", &diffing::ComparedLayer::name)->at_fault);
+  EXPECT_TRUE(found.divergence.value_or(diffing::Divergence()).cause.contains("'b'"));
+}
+
+TEST(Localise, BlamesNoLayerOfASmallModelThatIsAllRounded) {
+  const Rig rig(chain("a = MatMul(x, w)  b = MatMul(a, v)  y = MatMul(b, u)"),
+                random_tensor({200, 8}));
+  EXPECT_EQ(blamed(rig.network.model, rig.lowered(rig.model.space.uniform_plan(Format::kW8))),
+            "nothing");
+}
+
 TEST(Localise, TellsGainsThatCancelFromThoseThatDoNot) {
   const graph::Model model = uneven_model();
   const auto with = [](graph::Model other, const std::string& name, size_t period, size_t width,
