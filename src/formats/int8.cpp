@@ -145,14 +145,16 @@ struct Int8 : IntegerWeights {
 
   EncodedLayer encode(const quant::Layer& layer, const quant::Network& network,
                       const LayerStatistics& statistics) const override {
-    const graph::Node& node = network.model.graph.nodes[layer.nodes.front()];
+    const quant::WeightRange range = int8_range(layer, network, statistics.params);
+    if (!layer.observable) return smoothed(layer, statistics.models, range, {});
+    const graph::Node& node = layer.uses.front().node;
     std::vector<float> smoothing;
     if (const Tensor gains = quant::gains_of(statistics.gains, node.input(0)); gains.defined()) {
       for (const float gain : gains.values<float>())
         smoothing.insert(smoothing.end(), layer.layout.taps, gain);
     }
     EncodedLayer encoded = smoothed(layer, statistics.models,
-                                    int8_range(layer, network, statistics.params), smoothing);
+                                    range, smoothing);
     if (const Tensor gains = quant::gains_of(statistics.gains, clamped_output(node, network));
         gains.defined())
       encoded.gains.assign_range(gains.values<float>());
