@@ -8,6 +8,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 option(ONNXTUNE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ONNXTUNE_MPI "Build the module that shares work between MPI ranks" OFF)
+option(ONNXTUNE_PYTHON "Build the Python package" OFF)
 set(ONNXTUNE_BIN_DIR "${PROJECT_BINARY_DIR}/bin" CACHE PATH "Where the onnxtune program is put")
 
 if(NOT PROJECT_IS_TOP_LEVEL)
@@ -31,7 +32,8 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE front_sources CONFIGURE_DEPENDS src/api/*.cpp src/options/*.cpp src/report/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 file(GLOB mpi_sources CONFIGURE_DEPENDS src/mpi/*.cpp)
-list(REMOVE_ITEM core_sources ${front_sources} ${cli_sources} ${mpi_sources})
+file(GLOB python_sources CONFIGURE_DEPENDS src/python/*.cpp)
+list(REMOVE_ITEM core_sources ${front_sources} ${cli_sources} ${mpi_sources} ${python_sources})
 
 # The library exports only what include/ declares. The program and the tests use more, so they link
 # its object files.
@@ -92,6 +94,10 @@ foreach(part ${onnxtune_objects} onnxtune_cli)
 endforeach()
 # Highway includes this file once for each instruction set.
 set_source_files_properties(src/quant/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(ONNXTUNE_PYTHON)
+  include(cmake/Python.cmake)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Install.cmake)

@@ -12,6 +12,7 @@ EXPORT := build/export
 ENGINES := build/engines
 RUNTIMES := build/runtimes
 EXPORTERS := build/exporters
+PACKERS := build/packers
 LLAMA := build/llama
 GENERATORS := build/generators/smollm2/config.json build/generators/whisper-tiny/config.json
 OTHER_GENERATORS := $(foreach name,gpt2 flan-t5-small wav2vec2,build/generators/$(name)/config.json)
@@ -26,7 +27,7 @@ MPI_MODULE := $(DESTDIR)$(INSTALLED)/lib/onnxtune/libonnxtune_mpi.so
 VERSION := $(word 3,$(shell grep '^project' CMakeLists.txt))
 PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 
-.PHONY: build install package engines demo test simulate sanitize fuzz bench bench-detector bench-language bench-unseen bench-quick lint format clean
+.PHONY: build install package wheel engines demo test simulate sanitize fuzz bench bench-detector bench-language bench-unseen bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli onnxtune
@@ -52,6 +53,12 @@ package:
 	@rm -rf build/staged
 	@echo "Wrote build/$(PACKAGE).tar.gz"
 
+wheel: $(READY) $(PACKERS)/.ready
+	@rm -rf build/unrepaired
+	$(PACKERS)/bin/python -m pip wheel --quiet --no-deps --no-build-isolation -w build/unrepaired .
+	$(RUN) $(PACKERS)/bin/auditwheel repair --plat manylinux_2_28_$(shell uname -m) --only-plat \
+		-w dist build/unrepaired/*.whl
+
 engines: $(ENGINES)/.ready
 
 demo: build
@@ -61,6 +68,10 @@ demo: build
 test: build/release/build.ninja $(JUDGE)/.ready $(RUNTIMES)/.ready $(EXPORTERS)/.ready engines
 	$(RUN) cmake --build --preset release
 	$(RUN) ctest --preset release
+	@$(MAKE) -s wheel
+	@rm -rf build/installed
+	$(JUDGE)/bin/python -m pip install --quiet --no-deps --no-index --find-links dist \
+		--target build/installed onnxtune==$(VERSION)
 	$(JUDGE)/bin/python -m pytest -q -rs -n 2 --dist loadgroup
 
 simulate: build
@@ -99,6 +110,7 @@ lint: build/release/build.ninja
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
+	$(RUN) actionlint
 	$(RUN) run-clang-tidy -quiet -p build/release "-extra-arg=-isystem$(ENV)/include"
 
 format: $(READY)
@@ -160,7 +172,8 @@ $(GENERATORS) $(OTHER_GENERATORS): | $(EXPORT)/.ready
 $(JUDGE)/.ready: tests/requirements.txt
 $(PEERS)/.ready: benchmarks/requirements.txt
 $(EXPORT)/.ready: benchmarks/requirements-export.txt
-$(JUDGE)/.ready $(PEERS)/.ready $(EXPORT)/.ready: $(READY)
+$(PACKERS)/.ready: tools/requirements-wheel.txt
+$(JUDGE)/.ready $(PEERS)/.ready $(EXPORT)/.ready $(PACKERS)/.ready: $(READY)
 	$(RUN) python -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet -r $(filter %.txt,$^)
 	@touch $@

@@ -34,6 +34,7 @@ dependencies:
   - soxr=0.1
   - indicators=2.3
   - mpich=5.0  # for several machines
+  - nanobind=2.12
   # Tests
   - compiler-rt22=22.1.0  # libFuzzer
   - gtest=1.17
@@ -46,3 +47,5 @@ dependencies:
   - python=3.12
   - ruff
   - mypy
+  - numpy=2  # for its types
+  - actionlint=1.7

@@ -18,7 +18,7 @@ ROWS = [
     ["tune", "diff"],
     ["report"],
     ["api"],
-    ["cli"],
+    ["cli", "python"],
 ]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}
 
@@ -29,6 +29,7 @@ CONFINED = {
     "google/protobuf/": ["graph"],
     "onnxruntime": ["engine"],
     "mpi.h": ["mpi"],
+    "nanobind/": ["python"],
 }
 
 # Algorithms know nothing of ranks or the journal: Executor::map hides both. Calibration sums one
@@ -43,6 +44,10 @@ FORMAT_NAME = re.compile(r"\bFormat::k(?!Fp32)\w+")
 # The command line does its work through the public headers. It may also use the table of
 # options, and these, which only handle text and paths.
 CLI_HELPERS = {"base/error.h", "base/files.h", "base/json.h", "base/temporary.h", "base/text.h"}
+
+# What a port to another system must replace; docs/limits.md lists these files.
+LINUX_FILES = ("base/linux.cpp", "base/cpu.", "base/process.cpp", "mpi/")
+LINUX_ONLY = re.compile(r"/proc/|\b(malloc_trim|sched_\w+|pipe2|sigtimedwait|prctl|memfd_\w+)\(")
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
 
@@ -120,6 +125,8 @@ def violations(root: Path) -> Iterator[str]:
                     yield f"{path.relative_to(root)}: use the Executor, not {header}"
             for named in [] if name.startswith(NAMES_FORMATS) else FORMAT_NAME.findall(code):
                 yield f"{path.relative_to(root)}: names {named}; ask for its FormatInfo"
+            if (call := LINUX_ONLY.search(code)) and not name.startswith(LINUX_FILES):
+                yield f"{path.relative_to(root)}: only Linux has {call[0]}; use base/linux.h"
             may_spell = folder in ("cli", "options") or path.stem == "option_id"
             for problem in option_problems(code, ids, may_spell):
                 yield f"{path.relative_to(root)}: {problem}"

@@ -20,6 +20,9 @@ for client in mamba conda; do
   fi
 done
 
+# Set by the build backend, for which pip has installed py-rattler.
+[[ -z ${RATTLER_PYTHON-} ]] || exec "$RATTLER_PYTHON" "$root/tools/rattler_env.py" "$spec" "$prefix"
+
 client=$(mktemp -d)
 trap 'rm -rf "$client"' EXIT
 if ! python3 -m pip install --quiet --only-binary :all: --target "$client" \

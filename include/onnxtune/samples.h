@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +18,15 @@
 #pragma GCC visibility push(default)
 namespace onnxtune {
 
+/// Elements that are not copied, in any type that ONNX has.
+struct ArrayView {
+  std::string type;  ///< As `inspect` names it, such as "float16" or "string".
+  /// Elements of less than a byte are packed from the low bits up. Each string follows its length
+  /// in four bytes.
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;  ///< Keeps them alive, and unchanged.
+};
+
 /// A row-major tensor. An input is converted to the model's type. An output of another type
 /// arrives as float if it has fractions, and as int64 if not.
 struct Array {
@@ -23,6 +34,8 @@ struct Array {
   std::variant<std::vector<float>, std::vector<double>, std::vector<std::int8_t>,
                std::vector<std::uint8_t>, std::vector<std::int32_t>, std::vector<std::int64_t>>
       values;
+  /// For an input, it takes the place of `values`. Every output has one.
+  std::optional<ArrayView> view;
 };
 
 /// By the names of a model's inputs, or of its outputs. A lone input may have any name.
@@ -35,7 +48,8 @@ struct DataSource {
   /// Called from several threads at once, and must give the same values for an index each time.
   /// To skip a sample, throw InputError.
   std::function<Arrays(std::size_t index)> read;
-  std::vector<std::int64_t> labels;  ///< With `read`: none, or a class for each sample.
+  std::vector<std::int64_t>
+      labels;  ///< With `read`: none, or a class for each sample, or for each row of its batch.
 
   bool empty() const { return path.empty() && !read; }
 };
@@ -48,7 +62,8 @@ struct SampleOutputs {
   std::size_t index;      ///< In its source.
   bool from_holdout;      ///< That source is DataOptions::holdout_data.
   const Arrays& outputs;
-  const Arrays& reference;  ///< The float model's; in a diff, the reference's.
+  const Arrays& reference;                ///< The float model's; in a diff, the reference's.
+  std::span<const std::int64_t> classes;  ///< Its labels, if those are classes.
 };
 
 /// A limit on the caller's own measure of quality. Give `measure`, or `keep` and `reduce`.

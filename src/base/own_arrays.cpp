@@ -14,6 +14,8 @@ Array to_array(const Tensor& tensor) {
     case DataType::kDouble: return array_of<double>(tensor);
     case DataType::kInt8: return array_of<int8_t>(tensor);
     case DataType::kUint8: return array_of<uint8_t>(tensor);
+    case DataType::kUint64:  // The largest wrap around.
+      return array_of<int64_t>({DataType::kInt64, tensor.shape(), {tensor.bytes()}});
     case DataType::kInt32: return array_of<int32_t>(tensor);
     default:
       return has_fractions(tensor.type()) ? array_of<float>(tensor) : array_of<int64_t>(tensor);
@@ -23,6 +25,15 @@ Array to_array(const Tensor& tensor) {
 }  // namespace
 
 Tensor to_tensor(Array array) {
+  if (const std::optional<ArrayView>& view = array.view) {
+    const std::optional<DataType> type = data_type_named(view->type);
+    if (!type || (type != DataType::kString && element_bits(*type) == 0))
+      throw input_error("holds {}, which no model here takes", view->type);
+    if (!are_elements(view->bytes, *type, array.shape))
+      throw input_error("has {} for {} {}", counted(view->bytes.size(), "byte"), view->type,
+                        to_string(array.shape));
+    return {*type, array.shape, {view->bytes, view->owner}};
+  }
   const auto from_values = [&](auto& values) {
     if (checked_byte_size(array.shape, 1) != values.size()) {
       throw input_error("has {} for the shape {}", counted(values.size(), "value"),
@@ -36,7 +47,13 @@ Tensor to_tensor(Array array) {
 Arrays to_arrays(std::span<const ValueInfo> names, const Tensors& tensors) {
   Arrays arrays;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (element_bits(tensors[i].type()) > 0) arrays[names[i].name] = to_array(tensors[i]);
+    const Tensor& tensor = tensors[i];
+    const bool is_text = tensor.type() == DataType::kString;
+    if (!is_text && element_bits(tensor.type()) == 0) continue;
+    Array& array = arrays[names[i].name] = is_text ? Array{tensor.shape()} : to_array(tensor);
+    const auto shown =
+        std::make_shared<const Tensor>(is_narrow(tensor.type()) ? to_tensor(array) : tensor);
+    array.view = {to_string(shown->type()), shown->bytes(), shown};
   }
   return arrays;
 }

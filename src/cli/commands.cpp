@@ -5,6 +5,7 @@
 
 #include "cli/interrupts.h"
 #include "cli/worker.h"
+#include "options/commands.h"
 
 namespace onnxtune::cli {
 namespace {
@@ -12,14 +13,14 @@ namespace {
 /// `work` is a public function, or calls one.
 template <typename Options>
 Command command(options::Invocation& invocation, Console& console, std::string name,
-                std::string description, std::string example,
                 std::function<Result(Options&)> work) {
   const auto options = std::make_shared<Options>();
   const auto run = [options, &console, work = std::move(work)] {
     console.attach(options->common);
     return work(*options);
   };
-  return {std::move(name), std::move(description), std::move(example),
+  const options::CommandHelp& help = options::help_of(name);
+  return {std::move(name), std::string(help.description), std::string(help.example),
           option_table(*options, invocation), run};
 }
 
@@ -64,47 +65,23 @@ options::Words flags_of(const options::Option& option) {
 }
 
 std::vector<Command> all_commands(options::Invocation& invocation, Console& console) {
-  Command run_command = command<RunOptions>(
-      invocation, console, "run", "Run and time a model on an engine; save or verify its outputs",
-      "onnxtune run model.onnx --engine openvino -w 5 -n 50 --verify onnxruntime", run);
+  Command run_command = command<RunOptions>(invocation, console, "run", run);
   run_command.needs_arguments = false;  // A model that was saved needs no MODEL.
   return {
       command<TuneOptions>(invocation, console, "tune",
-                           "Search for the smallest and the fastest model within a budget",
-                           "onnxtune tune model.onnx --data images --preprocess imagenet -o out",
                            [&](TuneOptions& options) { return tune_models(options, invocation); }),
-      command<QuantizeOptions>(
-          invocation, console, "quantize",
-          "Convert a model to one format, or by a plan, with no search",
-          "onnxtune quantize model.onnx --to int8 --data samples.npz -o model_int8.onnx", quantize),
-      command<InspectOptions>(invocation, console, "inspect",
-                              "Show a model's inputs, outputs, opset, layers and weight bytes",
-                              "onnxtune inspect model.onnx", inspect),
-      command<ReportOptions>(invocation, console, "report",
-                             "Draw finished runs again, or summarise a folder of them",
-                             "onnxtune report runs --objectives error,size -o summary", report),
+      command<QuantizeOptions>(invocation, console, "quantize", quantize),
+      command<InspectOptions>(invocation, console, "inspect", inspect),
+      command<ReportOptions>(invocation, console, "report", report),
       run_command,
       command<EvalOptions>(
           invocation, console, "eval",
-          "Measure models against labels: accuracy, F1, mAP, mIoU or Spearman",
-          "onnxtune eval model.onnx out/smallest.onnx --data images --labels instances.json",
           [&](EvalOptions& options) { return evaluate_models(options, invocation); }),
       command<DiffOptions>(invocation, console, "diff",
-                           "Compare models and engines, and find the layer where they part",
-                           "onnxtune diff model.onnx --engine ort --engine openvino --data "
-                           "samples.npz --layers -o out",
                            [&](DiffOptions& options) { return diff_models(options, invocation); }),
-      command<MutateOptions>(
-          invocation, console, "mutate",
-          "Write variants with one fault each, and see whether the data would notice",
-          "onnxtune mutate model.onnx --count 30 --data samples.npz -o mutants", mutate_model),
-      command<CompatOptions>(invocation, console, "compat",
-                             "Say what a target device can run, and why not the rest",
-                             "onnxtune compat model.onnx --target my-npu.json -o out", compat),
-      command<ServeOptions>(invocation, console, "worker",
-                            "Serve this machine's engine over stdin and stdout",
-                            "onnxtune run model.onnx --engine 'exec:ssh board onnxtune worker'",
-                            serve_standard_streams)};
+      command<MutateOptions>(invocation, console, "mutate", mutate_model),
+      command<CompatOptions>(invocation, console, "compat", compat),
+      command<ServeOptions>(invocation, console, "worker", serve_standard_streams)};
 }
 
 }  // namespace onnxtune::cli

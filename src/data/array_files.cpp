@@ -134,7 +134,7 @@ const SampleReader kArrayFileReader{.extensions = kArrayExtensions, .list_files 
 Listing own_samples(const DataSource& source, std::string_view kind, const SourceRequest& request) {
   if (!source.path.empty()) throw input_error("a data source has a path or `read`, not both");
   if (source.size == 0) throw input_error("the data source has no samples; set its size");
-  if (!source.labels.empty() && source.labels.size() != source.size) {
+  if (source.labels.size() % source.size != 0) {
     throw input_error("the data source has {} for {}", counted(source.labels.size(), "label"),
                       counted(source.size, "sample"));
   }
@@ -147,10 +147,10 @@ Listing own_samples(const DataSource& source, std::string_view kind, const Sourc
   };
   Listing listing = list_arrays(source.size, open, request);
   listing.row_name = name;
-  listing.own_labels = [classes = source.labels] {
+  listing.own_labels = [classes = source.labels, size = source.size] {
     LabelColumn labels;
     for (const int64_t label : classes) labels.add(std::to_string(label));
-    return labels;
+    return classes.empty() ? labels : labels.grouped(0, size, classes.size() / size);
   };
   return listing;
 }

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/embedded_files.h"
+#include "base/linux.h"
 #include "base/option_id.h"
 #include "engine/ort_engine.h"
 #include "engine/spec.h"
@@ -19,15 +20,17 @@ constexpr double kImportPatience = 60;
 
 bool is_program(const fs::path& path) { return is_file(path) && access(path.c_str(), X_OK) == 0; }
 
+fs::path& default_python() {
+  static fs::path python = program_path().parent_path().parent_path() / "engines/bin/python";
+  return python;
+}
+
 fs::path find_python(const EngineSpec& spec) {
   const auto option = spec.options.find("python");
   std::string name =
       option == spec.options.end() ? from_environment("ONNXTUNE_PYTHON") : option->second;
   if (name.empty()) {
-    std::error_code error;
-    const fs::path program = fs::read_symlink("/proc/self/exe", error);
-    fs::path bundled = program.parent_path().parent_path() / "engines/bin/python";
-    if (!error && is_program(bundled)) return bundled;
+    if (is_program(default_python())) return default_python();
     name = "python3";
   }
   if (name.contains('/') && is_program(name)) return name;
@@ -58,6 +61,8 @@ void prepare_adapter(const EngineSpec& spec, WorkerLaunch& launch) {
 }
 
 }  // namespace
+
+void set_default_python(const fs::path& python) { default_python() = python; }
 
 double Session::time(const Tensors& feed, size_t repeats) const {
   const std::vector<double> seconds = repeat(feed, repeats).seconds;

@@ -130,6 +130,9 @@ struct WorkerLimits {
 std::shared_ptr<const Engine> make_engine(const EngineRequest& request, const WorkerLimits& limits,
                                           exec::Warnings& warnings);
 
+/// Runs the adapters of engines that name no other. Call it before any work.
+void set_default_python(const fs::path& python);
+
 /// ONNX Runtime with default options.
 std::shared_ptr<const Engine> stock_engine();
 

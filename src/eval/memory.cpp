@@ -1,24 +1,15 @@
 #include "eval/memory.h"
 
-#include <malloc.h>
-#include <unistd.h>
-
-#include <fstream>
 #include <thread>
+
+#include "base/linux.h"
 
 namespace onnxtune::eval {
 namespace {
 
-size_t resident_bytes() {
-  size_t mapped = 0;
-  size_t resident = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident;
-  return resident * static_cast<size_t>(sysconf(_SC_PAGESIZE));
-}
-
 /// Without what the allocator only keeps for later.
 size_t bytes_in_use() {
-  malloc_trim(0);
+  release_free_memory();
   return resident_bytes();
 }
 

@@ -1,26 +1,15 @@
 #include "exec/executor.h"
 
-#include <malloc.h>
-
-#include <sched.h>
 #include <algorithm>
 #include <thread>
 
 #include "base/hash.h"
+#include "base/linux.h"
 #include "exec/journal.h"
 #include "exec/team.h"
 #include "exec/wire.h"
 
 namespace onnxtune::exec {
-namespace {
-
-size_t usable_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1U, std::thread::hardware_concurrency());
-}
-
-}  // namespace
 
 Executor::Executor(const CommonOptions& options, Warnings& warnings, Wire* wire)
     : jobs_(options.jobs > 0 ? options.jobs
@@ -100,7 +89,7 @@ void Executor::run_steps(size_t count, const std::function<void(size_t)>& work, 
 
 void Executor::begin_stage(std::string_view name, size_t steps) {
   // Or else what the last stage freed would count towards the peak of this one.
-  malloc_trim(0);
+  release_free_memory();
   deadline_.throw_if_stopped();
   progress_.begin(name, steps);
 }

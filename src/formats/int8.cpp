@@ -153,8 +153,7 @@ struct Int8 : IntegerWeights {
       for (const float gain : gains.values<float>())
         smoothing.insert(smoothing.end(), layer.layout.taps, gain);
     }
-    EncodedLayer encoded = smoothed(layer, statistics.models,
-                                    range, smoothing);
+    EncodedLayer encoded = smoothed(layer, statistics.models, range, smoothing);
     if (const Tensor gains = quant::gains_of(statistics.gains, clamped_output(node, network));
         gains.defined())
       encoded.gains.assign_range(gains.values<float>());

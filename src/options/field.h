@@ -36,10 +36,11 @@ struct OptionField {
   std::function<void(const std::string&)> set;
   /// The words that would give the field its present value, one for each call of `set`.
   std::function<Words()> words;
-  Words choices;         ///< For completion.
-  bool is_list = false;  ///< A word holds items between commas.
-  bool repeats = false;  ///< The option may be given several times.
-  bool* on = nullptr;    ///< The field of a switch.
+  Words choices;          ///< For completion.
+  bool is_list = false;   ///< A word holds items between commas.
+  bool repeats = false;   ///< The option may be given several times.
+  bool is_whole = false;  ///< A number may have no fraction.
+  bool* on = nullptr;     ///< The field of a switch.
 };
 
 template <typename T>
@@ -84,6 +85,7 @@ OptionField field_of_type(std::function<void(const std::string&)> set,
   OptionField field{.set = std::move(set), .words = std::move(words)};
   if constexpr (std::is_enum_v<T>) field.choices = names_of<T>();
   if constexpr (std::is_arithmetic_v<T>) field.kind = ValueKind::kNumber;
+  field.is_whole = std::is_integral_v<T>;
   if constexpr (std::is_same_v<T, std::filesystem::path>) field.kind = ValueKind::kPath;
   return field;
 }

@@ -1,10 +1,9 @@
 #include "pipeline/float_model.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 
 #include "base/hash.h"
+#include "base/linux.h"
 #include "data/random_feed.h"
 #include "graph/flow.h"
 #include "graph/interface.h"
@@ -128,7 +127,7 @@ void FloatModel::complete_outputs() {
 std::unique_ptr<engine::Session> FloatModel::load(const engine::Engine& engine, int threads,
                                                   Tidying tidying) const {
   // Loading is the peak of a run's memory, so what was freed before must not add to it.
-  if (is_heavy(tidy_)) malloc_trim(0);
+  if (is_heavy(tidy_)) release_free_memory();
   if (graphs_.empty())
     return session_of(1, [&](size_t) { return load_graph(engine, threads, tidying); });
   if (!driver_) return about(name(), [&] { return engine.load(tidy_, threads); });

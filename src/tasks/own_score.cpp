@@ -29,8 +29,8 @@ auto call_own(const Function& function, const Observation& seen, const Tensors& 
   const auto arrays = [&](const Tensors& all) {
     return to_arrays(own, Tensors(all.begin(), all.begin() + std::ssize(own)));
   };
-  return function(
-      {example.name, example.index, example.from_holdout, arrays(outputs), arrays(seen.reference)});
+  return function({example.name, example.index, example.from_holdout, arrays(outputs),
+                   arrays(seen.reference), data::classes_of(example.truth)});
 }
 
 class OwnScoreDrop : public Metric {

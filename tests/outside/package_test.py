@@ -136,8 +136,8 @@ def test_find_package(package, tmp_path):
     check_consumer(tmp_path, f"-DCMAKE_PREFIX_PATH={package}")
 
 
-def test_fetch_content_installs_from_a_clone_what_the_package_holds(package, tmp_path):
-    origin = tmp_path / "origin"
+def clone(origin):
+    """A repository of the working tree, with what is not committed yet."""
     for name in call("git", "ls-files", "-zco", "--exclude-standard", cwd=ROOT).split("\0"):
         if (ROOT / name).is_file():
             (origin / name).parent.mkdir(parents=True, exist_ok=True)
@@ -146,6 +146,11 @@ def test_fetch_content_installs_from_a_clone_what_the_package_holds(package, tmp
     call(*git, "init", "-qb", "main")
     call(*git, "add", ".")
     call(*git, "commit", "-qm", "Copy the working tree")
+    return origin
+
+
+def test_fetch_content_installs_from_a_clone_what_the_package_holds(package, tmp_path):
+    origin = clone(tmp_path / "origin")
     try:
         check_consumer(tmp_path, f"-DONNXTUNE_GIT={origin.as_uri()}")
         assert listing(tmp_path / "build/_deps/onnxtune-build/installed") == listing(package)

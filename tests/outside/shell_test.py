@@ -34,9 +34,11 @@ def shell(*words):
 
 
 def test_the_readmes_commands_work(tool):
-    """Its `make` lines are run by .ci/run and package_test.py."""
+    """Its `make` and `pip` lines are run by .ci/run, package_test.py and wheel_test.py."""
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    lines = [line for line in "".join(blocks).splitlines() if not line.startswith("make ")]
+    lines = [
+        line for line in "".join(blocks).splitlines() if not line.startswith(("make ", "pip "))
+    ]
     assert sum(line.startswith("onnxtune ") for line in lines) >= 5
     shutil.copytree(ROOT / "examples", "examples")
     shell("bash", "-ec", "\n".join(lines))

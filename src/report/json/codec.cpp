@@ -1,7 +1,11 @@
 #include "report/json/codec.h"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <cmath>
+#include <memory>
+#include <ranges>
 #include <variant>
 
 #include "onnxtune/onnxtune.h"
@@ -23,6 +27,16 @@ Codec::Codec(Json* out, const Json* in) : out_(out), in_(in) {
 
 bool Codec::has(const std::string& key) const {
   return in_->contains(key) && !in_->at(key).is_null();
+}
+
+std::string Codec::class_name(const std::type_info& type) {
+  const std::unique_ptr<char, void (*)(void*)> full(
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
+  std::string name;
+  for (const auto part : std::views::split(std::string_view(full.get()), ':')) {
+    if (!part.empty() && std::isupper(part.front()) != 0) name.append_range(part);
+  }
+  return name;
 }
 
 std::string Codec::take_key(std::string_view& source) {
@@ -71,6 +85,7 @@ void Codec::decode(const Json& json, std::filesystem::path& path) {
 }
 
 void Codec::document(const Document& kind, Result& result) {
+  if (types_) return;
   if (out_) {
     *out_ = new_document(kind.format, kind.version);
     (*out_)["onnxtune"] = result.version.empty() ? version() : result.version;
@@ -83,6 +98,7 @@ void Codec::document(const Document& kind, Result& result) {
 }
 
 void Codec::limits(const std::vector<std::string>& released, results::Named<double>& map) {
+  if (types_) return field("limits", map);
   if (out_) {
     for (const std::string& key : released) (*out_)[key] = nullptr;
     for (const auto& [key, limit] : map) (*out_)[key] = limit;
@@ -96,6 +112,10 @@ void Codec::limits(const std::vector<std::string>& released, results::Named<doub
 }
 
 void Codec::metrics(const std::vector<std::string>& released, results::Metrics& maps) {
+  if (types_) {
+    field("intervals", maps.intervals);
+    return field("numbers", maps.numbers);
+  }
   if (out_) {
     for (const std::string& key : released) (*out_)[key] = nullptr;
     for (const auto& [name, number] : maps.numbers) (*out_)[name] = number;
@@ -113,6 +133,7 @@ void Codec::metrics(const std::vector<std::string>& released, results::Metrics& 
 }
 
 void Codec::folder(FolderResult& result) {
+  if (types_) return field("files", result.files);
   if (in_ && has("identity")) result.identity = to_text(in_->at("identity"));
   if (result.identity.empty()) return;
   if (out_) (*out_)["identity"] = Json::parse(result.identity);

@@ -6,12 +6,13 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <typeinfo>
 #include <vector>
 
 #include "report/json/result_json.h"
 
 // One function for each struct, `fields(Codec& io, T& s)`, lists its members in the order of the
-// JSON. The same function writes the struct and reads it.
+// JSON. The same function writes the struct, reads it, and describes it for Python.
 
 /// Maps members of `s` to the keys of the same names: FIELDS(s.name, empty_as_null(s.hash)).
 #define FIELDS(...) io.members(#__VA_ARGS__, __VA_ARGS__)
@@ -110,9 +111,46 @@ class Codec {
   static void decode(const Json& json, results::Dim& dim);
   static void decode(const Json& json, results::Element& element);
 
+  /// The type of a member, as Python writes it. The members of a struct are added to `types`.
+  template <typename T>
+  static std::string describe(Json& types) {
+    if constexpr (kIsA<T, std::optional>) {
+      return describe<typename T::value_type>(types) + " | None";
+    } else if constexpr (kIsA<T, results::Named>) {
+      return "dict[str, " + describe<typename T::value_type::second_type>(types) + "]";
+    } else if constexpr (kIsA<T, std::vector>) {
+      return "list[" + describe<typename T::value_type>(types) + "]";
+    } else if constexpr (requires { words(T()); }) {
+      return "Literal" + Json(words(T())).dump();
+    } else if constexpr (std::is_enum_v<T>) {
+      return "Literal" + Json(names_of<T>()).dump();
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      return std::is_same_v<T, bool> ? "bool" : std::is_integral_v<T> ? "int" : "float";
+    } else if constexpr (std::is_convertible_v<T, std::string>) {
+      return std::is_same_v<T, std::string> ? "str" : "Path";
+    } else if constexpr (std::is_same_v<T, results::Dim>) {
+      return "int | str | None";
+    } else if constexpr (std::is_same_v<T, results::Element>) {
+      return "bool | int | float | str";
+    } else {
+      Json members = Json::object();
+      Codec describer(&members, nullptr);
+      describer.types_ = &types;
+      T any;
+      fields(describer, any);
+      std::string name = class_name(typeid(T));
+      types[name] = std::move(members);
+      return name;
+    }
+  }
+
   template <typename T>
   void field(const std::string& key, T& member) {
-    if (out_) {
+    if (types_) {
+      (*out_)[key] = describe<T>(*types_);
+      // So that the members which depend on it are listed too.
+      if constexpr (std::is_same_v<T, std::optional<size_t>>) member = 0;
+    } else if (out_) {
       (*out_)[key] = encode(member);
     } else if (!kIsA<T, std::optional> || has(key)) {
       read_keys_.push_back(key);
@@ -123,7 +161,10 @@ class Codec {
   template <Presence kPresence, typename T>
   void field(const std::string& key, Marked<kPresence, T> marked) {
     T& member = marked.member;
-    if (in_) {
+    if (types_) {
+      const bool may_be_null = kPresence == Presence::kEmptyAsNull && !kIsA<T, std::vector>;
+      (*out_)[key] = describe<T>(*types_) + (may_be_null ? " | None" : "");
+    } else if (in_) {
       if (has(key)) field(key, member);
     } else if constexpr (kPresence == Presence::kEmptyAsNull) {
       (*out_)[key] = member.empty() ? Json() : encode(member);
@@ -165,11 +206,14 @@ class Codec {
   /// Whether the object that is read has a value other than null there.
   bool has(const std::string& key) const;
 
+  /// TuneResult::Budget gives "TuneResultBudget".
+  static std::string class_name(const std::type_info& type);
   static std::string take_key(std::string_view& source);
   static std::uint64_t whole_number(const Json& json);
 
   Json* out_;  // One of the two is null.
   const Json* in_;
+  Json* types_ = nullptr;  ///< If set, `out_` gets each member's type in place of its value.
   std::vector<std::string> read_keys_;
 };
 

@@ -77,8 +77,14 @@ T result_from(const Json& json) {
   return result;
 }
 
-#define ONNXTUNE_RESULT(T)         \
-  template Json json_of(const T&); \
+template <typename T>
+std::string describe_result(Json& types) {
+  return Codec::describe<T>(types);
+}
+
+#define ONNXTUNE_RESULT(T)                        \
+  template Json json_of(const T&);                \
+  template std::string describe_result<T>(Json&); \
   template T result_from<T>(const Json&);
 
 ONNXTUNE_RESULT(StoppedResult)

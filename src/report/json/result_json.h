@@ -32,6 +32,10 @@ Json json_of(const T& result);
 template <typename T>
 T result_from(const Json& json);
 
+/// Adds to `types` the members of that result and of all structs in it, and returns its name.
+template <typename T>
+std::string describe_result(Json& types);
+
 /// The result as it comes back from its file, without NaN or bytes that are not UTF-8. Pages are
 /// drawn from this, so that `report` draws the same again.
 template <typename T>
