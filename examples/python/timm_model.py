@@ -1,6 +1,4 @@
-"""Usage: timm_model.py FOLDER, which has a sub-folder of images for each of ImageNet's classes."""
-
-import sys
+"""Run it beside photos/, which has sub-folders with about a thousand photographs in all."""
 
 import timm
 import torch
@@ -10,7 +8,7 @@ import onnxtune
 
 model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
 transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-loader = torch.utils.data.DataLoader(ImageFolder(sys.argv[1], transform), batch_size=32)
+loader = torch.utils.data.DataLoader(ImageFolder("photos", transform), batch_size=32)
 exported = torch.onnx.export(model, (torch.zeros(1, 3, 224, 224),))
-result = onnxtune.tune(exported, data=loader, min_agreement=0.95, confidence=0.95, output="out")
-print(result)
+result = onnxtune.tune(exported, data=loader, no_labels=True, min_agreement=0.95, confidence=0.95)
+print(result, result.picks["smallest"].save("resnet18.onnx"), sep="\n")

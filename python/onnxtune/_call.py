@@ -16,7 +16,7 @@ from onnxtune._arrays import Feed, unpack
 from onnxtune._errors import InputError, keyword_of
 from onnxtune._items import Splitter
 from onnxtune._metric import attach, take_metric
-from onnxtune._models import FirstModel, model_paths
+from onnxtune._models import FirstModel, is_model_folder, model_paths
 from onnxtune._options import is_path, job_for
 from onnxtune._progress import Progress
 from onnxtune._result import Outputs, Result
@@ -98,8 +98,8 @@ def call(command: str, kind: type[R], first: str, given: dict[str, Any]) -> R:
         if arguments.get("tokenizer") is not None and not is_path(arguments["tokenizer"]):
             arguments["tokenizer"] = tokenizer_path(arguments["tokenizer"], Path(scratch))
         if command != "report" and arguments.get("output", "") is None:
-            is_file = command == "quantize" and models[0].endswith(".onnx")
-            arguments["output"] = lasting_folder() / (Path(models[0]).name if is_file else "out")
+            is_file = command == "quantize" and not is_model_folder(models[0])
+            arguments["output"] = lasting_folder() / ("model.onnx" if is_file else "out")
         read = (value for name, value in arguments.items() if name != "output")
         inputs = [Path(one).absolute() for one in (*models, *read) if is_path(one)]
         sources = take_sources(command, models, arguments, Path(scratch), progress)

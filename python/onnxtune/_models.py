@@ -40,6 +40,10 @@ def model_paths(given: Any, scratch: Path) -> list[str]:
     return [model_path(one, scratch / f"model{i}.onnx") for i, one in enumerate(given, 1)]
 
 
+def is_model_folder(model: str) -> bool:
+    return Path(model).is_dir() or (model.startswith("hf://") and not model.endswith(".onnx"))
+
+
 class FirstModel:
     """What samples are cut for."""
 

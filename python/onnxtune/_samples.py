@@ -16,6 +16,7 @@ from onnxtune._errors import InputError
 from onnxtune._files import needs_file, write_listing
 from onnxtune._items import Item, Splitter, is_array, is_record, parse
 from onnxtune._store import Store
+from onnxtune._watch import warn
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,8 @@ def in_batches(rows: list[Row], size: int) -> list[Row]:
         return rows
     if len(rows) < size:
         raise InputError(f"holds {len(rows)} samples, and the model takes {size} at a time")
+    if unused := len(rows) % size:
+        warn(f"the model takes batches of {size}, which leaves {unused} of the samples unused")
     batches = (rows[first : first + size] for first in range(0, len(rows) - size + 1, size))
     return [
         Row(partial(joined, own), None if own[0].label is None else [row.label for row in own], i)

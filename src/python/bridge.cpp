@@ -151,12 +151,18 @@ std::string inputs_of(const Call& call) {
   Invocation invocation;
   const auto given = options_of<EvalOptions>(call, invocation);
   const ComparedModel& first = given.models.at(0);
-  exec::Context context({.on_progress = call.common.on_progress});
+  // The call itself will warn.
+  exec::Context context({.on_progress = call.common.on_progress, .should_stop = call.common.should_stop});
   const InterfaceOptions& interface =
       first.interface.shapes.empty() ? given.interface : first.interface;
   Json inputs = Json::array();
-  for (const api::SourceModel model(first.path, {.shapes = interface.shapes}, context);
-       const ValueInfo& input : model.inputs()) {
+  std::optional<api::SourceModel> model;
+  try {
+    model.emplace(first.path, InterfaceOptions{.shapes = interface.shapes}, context);
+  } catch (const exec::Stopped&) {
+    return to_text(inputs);
+  }
+  for (const ValueInfo& input : model->inputs()) {
     Json shape = input.dims ? Json::array() : Json();
     for (const Dim& dim : input.dims.value_or(std::vector<Dim>()))
       shape.push_back(dim.fixed() ? Json(dim.size) : Json(dim.symbol));

@@ -33,6 +33,7 @@ struct Call {
 Result perform(const Call& call);
 
 /// As JSON: the inputs of the call's first model, which must be ONNX, once it has its shapes.
+/// None if it was stopped.
 std::string inputs_of(const Call& call);
 
 /// The places that the option `samples` takes.
