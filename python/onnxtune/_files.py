@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from onnxtune._errors import InputError
-from onnxtune._items import Input, is_array
+from onnxtune._items import Input
 from onnxtune._options import is_path
 
 
@@ -67,29 +67,37 @@ def record_of(item: Any, takes_tokens: bool, is_pair: bool, clip: Path) -> dict[
     return dict(zip(keys, parts, strict=False))
 
 
-def are_pairs(items: Sequence[Any]) -> bool:
-    """Whether a second string is a text, and not the name of a class, which keeps coming back."""
+def are_pairs(items: Sequence[Any], has_labels: bool) -> bool:
+    """Whether a second string is a text, and not one of a few short names of classes."""
     seconds = [item[1] for item in items if isinstance(item, tuple | list) and len(item) > 1]
     if not seconds or not all(isinstance(second, str) for second in seconds):
         return False
-    return len(items[0]) > 2 or 2 * len(set(seconds)) > len(seconds)
+    names = set(seconds)
+    are_names = len(names) < len(seconds) and all(len(name.split()) <= 3 for name in names)
+    return has_labels or len(items[0]) > 2 or not are_names or len(names) > max(20, len(items) / 2)
 
 
 def plain(value: Any) -> Any:
-    return value.tolist() if is_array(value) and hasattr(value, "tolist") else None
+    return value.tolist() if hasattr(value, "tolist") else None
 
 
 def write_listing(
     items: Iterable[Any], labels: Sequence[Any] | None, inputs: Sequence[Input], path: Path
-) -> Path:
-    """As JSON Lines, with item n on line n + 1."""
+) -> list[Any]:
+    """As JSON Lines, with item n on line n + 1. Returns the label of each."""
     takes_tokens = "int" in inputs[0].type and len(inputs[0].shape or "..") <= 2
-    is_pair = takes_tokens and are_pairs(items := list(items))
+    is_pair = takes_tokens and are_pairs(items := list(items), labels is not None)
+    given = []
     with path.open("w", encoding="utf-8") as file:
         for index, item in enumerate(items):
             clip = path.with_name(f"{path.stem}-{index}.wav")
             record = record_of(item, takes_tokens, is_pair, clip)
-            if labels is not None:
+            if labels is not None and index < len(labels):
                 record["label"] = labels[index]
+            given.append(record.get("label"))
+            if isinstance(given[-1], Mapping):  # It is only for a metric.
+                del record["label"]
             print(json.dumps(record, default=plain), file=file)
-    return path
+    if labels is not None and len(labels) != len(given):
+        raise InputError(f"has {len(given)} samples, and labels= {len(labels)}", ["labels"])
+    return given

@@ -1,7 +1,6 @@
-"""One item of a dataset or a loader: which arrays are whose, and where its samples part."""
+"""One item of a dataset or a loader: which array is for which input, and its label."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +10,6 @@ from onnxtune._arrays import Array, Feed, as_array
 from onnxtune._errors import InputError
 
 LABEL_KEYS = ("labels", "label", "y", "target")
-BATCH_NAME = re.compile(r".*batch.*|n|b|bs", re.IGNORECASE)
-CHANNELS = (1, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -51,14 +48,21 @@ def is_record(value: Any) -> bool:
     return isinstance(first, tuple | list) and (isinstance(value, tuple) or is_record(first))
 
 
-def from_mapping(columns: Mapping[str, Any], inputs: Sequence[Input]) -> Item:
+def is_numbers(value: Any) -> bool:
+    if isinstance(value, list):
+        return len(value) > 0 and (isinstance(value[0], int | float) or is_numbers(value[0]))
+    return is_array(value) and np.ndim(value) > 0
+
+
+def from_mapping(columns: Mapping[str, Any], inputs: Sequence[Input], label: str | None) -> Item:
     names = [one.name for one in inputs]
-    label = next((key for key in LABEL_KEYS if key in columns and key not in names), None)
+    if label and label not in columns:
+        raise InputError(f"has no column {label!r}, only {', '.join(map(repr, columns))}")
+    label = label or next((key for key in LABEL_KEYS if key in columns and key not in names), None)
     keys = [name for name in names if name in columns]
     others = [key for key in columns if key != label]
     if len(names) == 1 and not keys:
-        arrays = [key for key in others if is_array(columns[key]) and np.ndim(columns[key]) > 0]
-        keys = others if len(others) == 1 else arrays
+        keys = others if len(others) == 1 else [key for key in others if is_numbers(columns[key])]
     if len(keys) != len(names):
         missing = next(name for name in names if name not in keys)
         raise InputError(
@@ -69,115 +73,22 @@ def from_mapping(columns: Mapping[str, Any], inputs: Sequence[Input]) -> Item:
     return Item(feed, columns[label] if label else None)
 
 
-def parse(value: Any, inputs: Sequence[Input]) -> Item:
+def parse(value: Any, inputs: Sequence[Input], label_column: str | None) -> Item:
     if isinstance(value, Mapping):
-        return from_mapping(value, inputs)
+        return from_mapping(value, inputs, label_column)
     parts = list(value) if is_record(value) else [value]
-    if isinstance(parts[0], Mapping) or is_record(parts[0]):
-        item = parse(parts[0], inputs)
-        return Item(item.feed, parts[1] if len(parts) > 1 else item.label)
-    if not len(inputs) <= len(parts) <= len(inputs) + 1:
+    is_nested = isinstance(parts[0], Mapping) or is_record(parts[0])
+    count = 1 if is_nested else len(inputs)
+    if not count <= len(parts) <= count + 1:
         names = ", ".join(repr(one.name) for one in inputs)
         raise InputError(
             f"has {len(parts)} part(s), and the model takes {names} and then perhaps a label; "
             "key the arrays by input name"
         )
-    feed = {one.name: as_array(part) for one, part in zip(inputs, parts, strict=False)}
-    return Item(feed, parts[-1] if len(parts) > len(inputs) else None)
-
-
-def common_batch(inputs: Sequence[Input]) -> int:
-    """How many rows make a sample, if all inputs fix that alike; or else 1."""
-    sizes = {one.batch for one in inputs if one.shape is None or len(one.shape) > 0}
-    return (sizes.pop() or 1) if len(sizes) == 1 else 1
-
-
-def label_at(label: Any, row: int, rows: int) -> Any:
-    if isinstance(label, Mapping):
-        return {key: label_at(part, row, rows) for key, part in label.items()}
-    is_column = isinstance(label, list | tuple) or len(getattr(label, "shape", ())) > 0
-    return label[row] if is_column and len(label) == rows else label
-
-
-def is_one_image(array: Array, into: Input) -> bool:
-    if array.ndim != 3:
-        return array.ndim == 2
-    takes_grey = into.shape is not None and 1 in (into.shape[1], into.shape[3])
-    return array.shape[2] in CHANNELS or (array.shape[0] in CHANNELS and not takes_grey)
-
-
-class Splitter:
-    """Cuts batches into rows, each of which keeps its batch axis."""
-
-    def __init__(self, inputs: Sequence[Input], has_own_rows: Callable[[Feed], bool]) -> None:
-        """`has_own_rows` asks the model whether the rows of a feed keep out of each other."""
-        self.inputs = inputs
-        self.batch = common_batch(inputs)
-        self._has_own_rows = has_own_rows
-        self._answer: bool | None = None
-
-    def _step(self, array: Array, into: Input) -> int:
-        """How many entries of a stack's first axis make a row; 0 if all rows share the array."""
-        if array.ndim == 0:
-            return 0
-        is_batched = into.shape is not None and len(into.shape) == array.ndim
-        return (into.batch or 1) if is_batched and self.batch == 1 else 1
-
-    def count(self, stack: Item) -> int:
-        """The rows of arrays whose first axis counts samples."""
-        counts = {
-            one.name: len(stack.feed[one.name]) // step
-            for one in self.inputs
-            if (step := self._step(stack.feed[one.name], one))
-        }
-        if len(set(counts.values())) > 1:
-            sizes = ", ".join(f"{count} for {name!r}" for name, count in counts.items())
-            raise InputError(f"has unequal numbers of samples: {sizes}")
-        return max(counts.values(), default=1)
-
-    def row(self, stack: Item, index: int, rows: int) -> Item:
-        feed = {}
-        for one in self.inputs:
-            array = stack.feed[one.name]
-            step = self._step(array, one)
-            own = array[index * step : (index + 1) * step] if step else array
-            if one.takes_as_pixels(own):
-                own = own[..., None] if own.ndim == 3 else own
-            elif step and one.shape is not None and own.ndim == len(one.shape) + 1:
-                own = own[0, ...]
-            feed[one.name] = own
-        return Item(feed, label_at(stack.label, index, rows))
-
-    def _is_stack(self, item: Item) -> bool:
-        arrays = [(one, item.feed[one.name]) for one in self.inputs if item.feed[one.name].ndim]
-        if not arrays:
-            return False
-        first, array = arrays[0]
-        if first.takes_as_pixels(array):
-            return not is_one_image(array, first)
-        rank = array.ndim if first.shape is None else len(first.shape)
-        if array.ndim != rank or len({len(other) for _, other in arrays}) > 1:
-            return array.ndim > rank
-        if first.batch is not None:
-            return len(array) % (first.batch // self.batch) == 0
-        axis = str(first.shape[0]) if first.shape else ""
-        if len(array) == 1 or BATCH_NAME.fullmatch(axis) or rank >= 4:
-            return True
-        # It may be the length of a sequence, or the nodes of a graph.
-        if self._answer is None:
-            self._answer = self._has_own_rows(item.feed)
-        return self._answer
-
-    def rows(self, item: Item) -> list[Item]:
-        if self._is_stack(item):
-            count = self.count(item)
-            return [self.row(item, index, count) for index in range(count)]
-        feed = {}
-        for one in self.inputs:
-            array = item.feed[one.name]
-            if one.takes_as_pixels(array):
-                array = np.atleast_3d(array)[None]
-            elif one.shape is not None and array.ndim == len(one.shape) - 1:
-                array = array[None]
-            feed[one.name] = array
-        return [Item(feed, item.label)]
+    if not is_nested:
+        feed = {one.name: as_array(part) for one, part in zip(inputs, parts, strict=False)}
+        return Item(feed, parts[-1] if len(parts) > count else None)
+    item = parse(parts[0], inputs, label_column)
+    if len(parts) > 1 and item.label is not None:
+        raise InputError("has a label beside its inputs, and another after them")
+    return Item(item.feed, parts[1] if len(parts) > 1 else item.label)

@@ -28,7 +28,7 @@ class Sample:
     label: Any
     """What came with the sample, or None."""
     index: int
-    """Its place in `data=`, or in `holdout_data=`, once batches are split."""
+    """Its place in `data=`, or in `holdout_data=`, once batches are cut or joined."""
     from_holdout: bool
     name: str
     """For a file, its path."""
@@ -114,6 +114,8 @@ def attach(job: _native.Job, metric: Metric, sources: Mapping[str, Samples]) -> 
             label, index = source.rows[index].label, source.rows[index].index
         elif source.path and (line := re.search(r"\.jsonl: line (\d+)", name)):
             index = int(line[1]) - 1  # Blank texts are not counted.
+        if source.labels and source.labels[index] is not None:
+            label = source.labels[index]
         sample = Sample(unpack(outputs), unpack(references), label, index, held, name)
         with lock:
             if not metric.whole_set:

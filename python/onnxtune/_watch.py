@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from onnxtune import _native
-from onnxtune._errors import OnnxtuneWarning
+from onnxtune._errors import OnnxtuneWarning, without_scratch
 from onnxtune._progress import REDRAW_SECONDS, Progress
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ def warn(message: str) -> None:
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__package__") == __package__:
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, OnnxtuneWarning, stacklevel=level)
+    warnings.warn(without_scratch(message), OnnxtuneWarning, stacklevel=level)
 
 
 def watch(job: _native.Job, work: Callable[[], T], progress: Progress) -> tuple[T, bool]:

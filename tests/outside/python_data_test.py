@@ -7,6 +7,7 @@ import audio_test
 import ml_dtypes
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 import soundfile
 import task_models
@@ -19,6 +20,8 @@ import onnxtune
 pytestmark = [pytest.mark.usefixtures("tool"), pytest.mark.filterwarnings("ignore::UserWarning")]
 X = normal(40, 64)
 LABELS = np.arange(40) % 3
+INDEX = np.random.default_rng(0).permutation(50)[:40]
+EVEN = range(0, 40, 2)
 
 
 def echo(kind="float", shape="N, 64"):
@@ -71,6 +74,14 @@ FORMS = {
     "dict": lambda: {"x": X, "labels": LABELS, "unused": LABELS},
     "dict by another name": lambda: {"features": X},
     "pair": lambda: (X, LABELS),
+    "pair in a list": lambda: [X, LABELS],
+    "pair with a dict": lambda: (X, {"class": LABELS}),
+    "list with labels": lambda: (list(X), LABELS.astype(float)),
+    "shuffled frame": lambda: (pd.DataFrame(X, INDEX), pd.Series(LABELS, INDEX)),
+    "frame with labels": lambda: pd.DataFrame(X, INDEX).assign(label=LABELS),
+    "rows of a table": lambda: [{"id": "a", "features": x.tolist(), "label": 1} for x in X],
+    "zipped batches": lambda: ((tuple(X[i : i + 2]), tuple(LABELS[i : i + 2])) for i in EVEN),
+    "listed batches": lambda: ([(X[j], LABELS[j]) for j in (i, i + 1)] for i in EVEN),
     "rows": lambda: list(X),
     "rows with a batch axis": lambda: tuple(X[:, None]),
     "lists of numbers": X.tolist,
@@ -91,7 +102,11 @@ def test_each_form_gives_the_same_samples(form, first, rows):
     np.testing.assert_array_equal(got, X.reshape(-1, rows, 64))
 
 
-@pytest.mark.parametrize("form", ["dict", "pair", "dataset", "loader"])
+LABELLED = ["dict", "pair", "dataset", "loader", "list with labels", "shuffled frame"]
+LABELLED += ["frame with labels", "zipped batches", "listed batches"]
+
+
+@pytest.mark.parametrize("form", LABELLED)
 @pytest.mark.parametrize("shape", [None, (4, 64)])
 def test_labels_stay_with_their_rows(form, shape):
     seen = {}
@@ -116,15 +131,33 @@ def test_classes_give_an_accuracy(shape):
     )
     labels = (X @ weight(64, 5)).argmax(1)
     labels[:4] = (labels[:4] + 1) % 5
-    for more in ({"data": (X, labels)}, {"data": list(X), "labels": labels.tolist()}):
+    for more in (
+        {"data": (X, labels.astype(float))},
+        {"data": list(X), "labels": pd.Series(labels, INDEX)},
+        {"data": {"x": X, "label": LABELS, "fine": labels}, "label_column": "fine"},
+    ):
         (found,) = onnxtune.eval(model, shape=shape, **more).results
         assert found.metrics["accuracy"].value == pytest.approx(0.9)
 
 
 @pytest.mark.parametrize("tail", ["y = CumSum(x, zero)", "y = Softmax<axis = 0>(x)"])
 def test_a_sequence_is_not_taken_for_a_batch(tail):
-    model = make(f"(float[T, 64] x) => (float[T, 64] y) {{ {tail} }}", zero=np.array(0))
+    model = make(f"(float[N, 64] x) => (float[N, 64] y) {{ {tail} }}", zero=np.array(0))
     assert [len(one) for one in fed(model, np.split(X, [10, 25]))] == [10, 15, 15]
+
+
+@pytest.mark.parametrize("shape", [(64,), (5, 64), (5, 1, 64)])
+def test_samples_that_have_the_models_shape_stay_whole(shape):
+    samples = X.reshape(-1, *shape)
+    for data in (samples, list(samples), iter(samples)):
+        got = fed(echo(shape=", ".join(map(str, shape))), data, samples=3)
+        assert len(got) == 3 and all(one.tolist() in samples.tolist() for one in got)
+
+
+def test_labels_must_be_as_many_as_the_samples():
+    for data in (X, list(X), Loader(), FORMS["dataset"]()):
+        with pytest.raises(onnxtune.InputError, match="has 40 samples, and labels= 41"):
+            onnxtune.eval(dense(), data=data, labels=range(41), samples=9)
 
 
 def test_a_subset_is_that_of_the_command_line(tool):
@@ -213,9 +246,25 @@ def test_texts_are_read_as_a_file_of_them_is(tool):
         {"data": texts, "labels": labels},
         {"data": {"text": texts, "label": labels}},
         {"data": (texts, labels)},
+        {"data": pd.DataFrame({"label": labels, "id": range(60), "text": texts})},
+        {"data": (pd.Series(texts, range(60, 0, -1)), pd.Series(labels, range(60, 0, -1)))},
+        {"data": ({"text": texts[i : i + 6], "label": labels[i : i + 6]} for i in range(0, 60, 6))},
         {"data": np.array(texts), "labels": labels},
     ):
         assert onnxtune.eval("model.onnx", **more).json["results"][0]["metrics"] == expected
+
+
+def test_a_second_text_is_one_of_a_pair_though_it_repeats(tool):
+    task_models.text_files(4, "y")
+    first, second = ([" ".join(one) for one in task_models.sentences(12, seed)] for seed in (0, 1))
+    pairs = [(text, second[i % 2] + " w1 w2") for i, text in enumerate(first)]
+    Path("pairs.jsonl").write_text(
+        "\n".join(json.dumps({"text": a, "text_pair": b}) for a, b in pairs)
+    )
+    for got, expected in zip(
+        fed("model.onnx", pairs), fed("model.onnx", "pairs.jsonl"), strict=True
+    ):
+        np.testing.assert_array_equal(got, expected)
 
 
 def test_a_metric_gets_the_place_of_each_text_though_one_is_blank(tool):
@@ -260,6 +309,7 @@ def test_decoded_clips_keep_their_transcripts(tool):
         ([[[1.0], [2.0, 3.0]]], "unequal lengths"),
         (X[:, :5], r"has shape \[1, 5\], but input 'x' is"),
         (X.astype(np.complex64), "complex64"),
+        ([["one text", "another"]], "give a pair as a tuple"),
     ],
 )
 def test_bad_samples_are_named(data, cause):

@@ -34,11 +34,21 @@ for data in (
     rows,
     rows.with_format("torch"),
     DataLoader(rows.with_format("torch"), batch_size=16),
+    DataLoader(rows, batch_size=16),
+    DataLoader(pairs, batch_size=2, collate_fn=lambda batch: tuple(zip(*batch, strict=True))),
+    DataLoader(pairs, batch_size=2, collate_fn=list),
+    DataLoader(
+        pairs, batch_size=9, collate_fn=lambda batch: torch.utils.data.default_collate(batch)
+    ),
 ):
     found = onnxtune.eval(exported, data=data)
     assert found.results[0].metrics["accuracy"].value == 1 and found.data.samples == 150
     hashes.add(found.data.hash)
 assert len(hashes) == 1
+
+assert (
+    onnxtune.eval(exported, data=DataLoader(pairs, 8, sampler=range(130, 150))).data.samples == 20
+)
 
 halves = images.detach().bfloat16()
 ran = onnxtune.run(exported, data=DataLoader(TensorDataset(halves), batch_size=64))
