@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from onnxtune._arrays import Feed
-from onnxtune._errors import InputError
+from onnxtune._errors import InputError, without_scratch
 from onnxtune._record import Record
 from onnxtune._types import StrPath
 
@@ -87,7 +87,8 @@ class Result(Record):
         inputs: list[Path],
     ) -> None:
         """Adds what the JSON lacks, and tells each model in it where its files are."""
-        self.summary, self.failure, self.outcome = summary, failure or None, outcome
+        self.summary, self.outcome = without_scratch(summary), outcome
+        self.failure = without_scratch(failure) if failure else None
         self.folder, self._inputs = folder, inputs
         for pick in getattr(self, "picks", {}).values():
             pick._inputs = inputs

@@ -61,11 +61,16 @@ class PooledForecasts {
       // Far above the rest, it is no bad luck.
       points[index].budget_use =
           own > 2 * pooled ? own : kOwnShare * own + (1 - kOwnShare) * pooled;
+      if (quant::has_arithmetic(points[index].plan, Arithmetic::kStaticInteger))
+        points[index].budget_use *= kClippedFlips;
     }
   }
 
  private:
   static constexpr double kOwnShare = 0.25;
+  /// Fixed ranges clip a rare sample so hard that even a clear answer changes, and close calls do
+  /// not show that. On SqueezeNet it adds about a fifth.
+  static constexpr double kClippedFlips = 1.2;
 
   double growth_;
   std::map<size_t, double> own_;
