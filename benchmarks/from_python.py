@@ -19,9 +19,11 @@ import onnxtune
 ROUNDS = 3
 PROGRAM = Path(onnxtune.__file__).with_name("bin") / "onnxtune"
 SCRIPT = """
-import sys, numpy, onnxtune
-model, data, out = sys.argv[1], numpy.load(sys.argv[2]), sys.argv[3]
+import sys, time, numpy, onnxtune
+model, data, out = sys.argv[1], numpy.load(sys.argv[2], mmap_mode="r"), sys.argv[3]
+start = time.process_time()
 onnxtune.tune(model, data=data, min_agreement=0.98, pick="smallest", jobs=1, output=out)
+print(time.process_time() - start)
 """
 
 
@@ -32,15 +34,17 @@ def compare(model: Path, samples: Path, scratch: Path) -> list[str]:
         [sys.executable, "-c", SCRIPT, model, samples],
     ]
     seconds: list[list[float]] = [[], []]
+    calls = []
     files = set()
     for _ in range(ROUNDS):
         for command, own in zip(commands, seconds, strict=True):
             with tempfile.TemporaryDirectory(dir=scratch) as out:
                 own.append(run_to_end([*command, out], scratch / "log.txt").cpu_seconds)
                 files.add(Path(out, "smallest.onnx").read_bytes())
-    program, python = map(statistics.median, seconds)
+        calls.append(float((scratch / "log.txt").read_text().split()[-1]))
+    program, call, python = map(statistics.median, (seconds[0], calls, seconds[1]))
     same = "the same" if len(files) == 1 else "DIFFERENT"
-    return [f"{program:.1f}", f"{python:.1f}", f"{python / program:.2f}", same]
+    return [f"{program:.1f}", f"{call / program:.2f}", f"{python / program:.2f}", same]
 
 
 def main() -> None:
@@ -58,7 +62,7 @@ def main() -> None:
         feeds = (read_feed(case, path, inputs) for path in sample_paths(case, "given", args))
         np.save(samples, np.concatenate([feed[inputs[0].name] for feed in feeds]))
         rows.append(["SqueezeNet", *compare(model_path(case, args), samples, scratch)])
-    print_table(["Model", "Program, CPU s", "Python", "Ratio", "Bytes"], rows)
+    print_table(["Model", "Program, CPU s", "The call, x that", "The whole script", "Bytes"], rows)
 
 
 if __name__ == "__main__":

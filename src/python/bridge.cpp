@@ -152,7 +152,8 @@ std::string inputs_of(const Call& call) {
   const auto given = options_of<EvalOptions>(call, invocation);
   const ComparedModel& first = given.models.at(0);
   // The call itself will warn.
-  exec::Context context({.on_progress = call.common.on_progress, .should_stop = call.common.should_stop});
+  exec::Context context(
+      {.on_progress = call.common.on_progress, .should_stop = call.common.should_stop});
   const InterfaceOptions& interface =
       first.interface.shapes.empty() ? given.interface : first.interface;
   Json inputs = Json::array();
