@@ -288,6 +288,7 @@ def test_other_threads_run_during_work():
 
 INTERRUPTED = """
 import os, signal, sys, time, numpy, onnxtune
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
 at, presses, calls = int(sys.argv[1]), int(sys.argv[2]), []
 def metric(sample):
     calls.append(0)

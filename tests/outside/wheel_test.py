@@ -41,7 +41,7 @@ def system_python():
 def check_installation(environment, folder):
     printed = without_checkout(environment / "bin/python", "-c", readme_example(folder))
     assert "agreement >= " in printed and (folder / "out/python/smallest.onnx").is_file()
-    assert "layers" in without_checkout(
+    assert "IR version" in without_checkout(
         environment / "bin/onnxtune", "inspect", folder / "model.onnx"
     )
 
@@ -175,7 +175,8 @@ def test_the_types_hold_for_a_callers_program(tmp_path):
         "onnxtune.tune('m.onnx', pick='tiny')\n"
         "verdict: int = result.picks['smallest'].verdict\n"
     )
-    mypy = f"{ROOT}/.conda/bin/mypy --strict --ignore-missing-imports"
+    # Silent about the inside of the package, as mypy is about whatever is in site-packages.
+    mypy = f"{ROOT}/.conda/bin/mypy --strict --ignore-missing-imports --follow-imports=silent"
     command = f"MYPYPATH={INSTALLED} {mypy} caller.py; true"
     printed = call("sh", "-c", command, cwd=tmp_path)
     assert re.findall(r"^(\S+):(\d+): error", printed, re.MULTILINE) == [
