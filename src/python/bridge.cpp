@@ -17,6 +17,7 @@ void set_options(const options::OptionTable& table, const Call& call) {
   for (const auto& [id, word] : call.words) {
     const auto option = std::ranges::find(table, id, &options::Option::id);
     if (option == table.end()) continue;
+    // NOLINTNEXTLINE(modernize-type-traits): it takes the member for a trait.
     about(OptionId(id), [&] { option->field.set(word); });
   }
 }

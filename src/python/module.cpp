@@ -22,6 +22,7 @@ using Buffer = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device:
 
 /// A message may quote bytes of a file that are no UTF-8.
 nb::object str_of(std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 
