@@ -27,6 +27,9 @@ PACKAGES = {
     "reference": "onnx",
     "litert": "ai-edge-litert",
     "torch": "torch numpy",
+    "tensorflow": "tensorflow",
+    "iree": "iree-base-compiler[onnx] iree-base-runtime",
+    "onnx_mlir": "numpy",
 }
 Fields = dict[str, Any]
 Reply = tuple[Fields, list[bytes]]

@@ -98,6 +98,18 @@ enum class Mutation : std::uint8_t {
   kThreshold,
   kNarrow,
   kWeights,
+  kLoopBound,
+};
+/// Where `mutate` puts its faults: in the graph's nodes, or in the loops that an engine compiles.
+enum class MutationLevel : std::uint8_t { kGraph, kKernel };
+/// What `convert` runs. See docs/converting.md.
+enum class Converter : std::uint8_t {
+  kOptimum,
+  kTorchOnnx,
+  kLitertTorch,
+  kTf2onnx,
+  kTensorflow,
+  kOnnx2tf
 };
 
 /// The names used on the command line and in files.
@@ -115,6 +127,8 @@ std::string_view to_string(Reference reference);
 std::string_view to_string(ScoreKind kind);
 std::string_view to_string(Background background);
 std::string_view to_string(Mutation mutation);
+std::string_view to_string(MutationLevel level);
+std::string_view to_string(Converter converter);
 std::string_view to_string(Role role);
 std::string_view to_string(Detector detector);
 std::string_view to_string(Pooling pooling);
@@ -321,6 +335,7 @@ struct CompileOptions {
   std::filesystem::path cache;
   bool for_input_shapes = false;
   std::filesystem::path log;
+  std::string model_name = "model";  ///< Of the file in `save` or `load`, without its extension.
 };
 
 /// See docs/engines.md.
@@ -394,6 +409,7 @@ struct MutateOptions {
   bool overwrite = false;
   CommonOptions common;
   TaskOptions task;
+  MutationLevel level = MutationLevel::kGraph;
 };
 
 /// See docs/targets.md.

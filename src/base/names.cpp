@@ -33,9 +33,13 @@ constexpr auto names(Reference /*tag*/) { return std::array{"ref", "onnxruntime"
 constexpr auto names(ScoreKind /*tag*/) { return std::array{"logits", "probabilities"}; }
 constexpr auto names(Background /*tag*/) { return std::array{"none", "first", "last"}; }
 constexpr auto names(Mutation /*tag*/) {
-  return std::array{"activation",       "arithmetic",      "comparison",  "pooling",
-                    "transpose-before", "transpose-after", "step-before", "step-after",
-                    "attribute",        "threshold",       "narrow",      "weights"};
+  return std::array{"activation",      "arithmetic",  "comparison", "pooling",   "transpose-before",
+                    "transpose-after", "step-before", "step-after", "attribute", "threshold",
+                    "narrow",          "weights",     "loop-bound"};
+}
+constexpr auto names(MutationLevel /*tag*/) { return std::array{"graph", "kernel"}; }
+constexpr auto names(Converter /*tag*/) {
+  return std::array{"optimum", "torch.onnx", "litert-torch", "tf2onnx", "tensorflow", "onnx2tf"};
 }
 constexpr auto names(Role /*tag*/) {
   return std::array{"classes", "tokens", "embedding", "detections", "pixels",
@@ -70,6 +74,8 @@ std::string_view to_string(Reference reference) { return name_of(reference); }
 std::string_view to_string(ScoreKind kind) { return name_of(kind); }
 std::string_view to_string(Background background) { return name_of(background); }
 std::string_view to_string(Mutation mutation) { return name_of(mutation); }
+std::string_view to_string(MutationLevel level) { return name_of(level); }
+std::string_view to_string(Converter converter) { return name_of(converter); }
 std::string_view to_string(Role role) { return name_of(role); }
 std::string_view to_string(Detector detector) { return name_of(detector); }
 std::string_view to_string(Pooling pooling) { return name_of(pooling); }
@@ -109,6 +115,8 @@ ONNXTUNE_NAMED(Reference)
 ONNXTUNE_NAMED(ScoreKind)
 ONNXTUNE_NAMED(Background)
 ONNXTUNE_NAMED(Mutation)
+ONNXTUNE_NAMED(MutationLevel)
+ONNXTUNE_NAMED(Converter)
 ONNXTUNE_NAMED(Role)
 ONNXTUNE_NAMED(Detector)
 ONNXTUNE_NAMED(Pooling)

@@ -96,6 +96,8 @@ void add_compiling(Rows& rows, CompileOptions& compile) {
   rows.add("save-model", single_field(compile.save), "DIR", "Keep the compiled model");
   rows.add("load-model", single_field(compile.load), "DIR",
            "Run a model that was kept; MODEL is optional");
+  rows.add("default-model-name", single_field(compile.model_name), "NAME",
+           "Of the file that is kept or loaded; model by default");
   rows.add("cache-model", single_field(compile.cache), "DIR",
            "Compile only if this model and these options are new");
   rows.add_switch("compile-using-input-shape", compile.for_input_shapes,
@@ -203,7 +205,7 @@ OptionTable option_table(ReportOptions& options, Invocation& invocation) {
 OptionTable option_table(RunOptions& options, Invocation& invocation) {
   Rows rows;
   rows.add_argument("model", single_field(options.model), "MODEL",
-                    "An ONNX, .tflite or .pt2 file, a folder, hf://OWNER/REPO[/PATH] or zoo:NAME")
+                    "A model's file or folder, hf://OWNER/REPO[/PATH] or zoo:NAME")
       .has_flag = true;
   rows.add("warmup", single_field(options.warmup), "N", "Runs before the timed ones; 0 by default");
   rows.add("n-iteration", single_field(options.iterations), "N",
@@ -281,7 +283,11 @@ OptionTable option_table(MutateOptions& options, Invocation& invocation) {
              "The folder for the mutants and their manifest");
   rows.add("count", single_field(options.count), "N",
            text("How many to write at most; {} by default", MutateOptions().count));
-  rows.add("kinds", list_field(options.kinds), "LIST", list_help(names_of<Mutation>()));
+  rows.add("level", single_field(options.level), "WHERE",
+           text("graph (the default), or kernel for the loops that @engine tvm compiles"));
+  rows.add(
+      "kinds", list_field(options.kinds), "LIST",
+      text("Of {}; by default all that the level has", spoken_list(names_of<Mutation>(), "and")));
   rows.add("at", repeated_field(options.at), "GLOB",
            "Only at the nodes of this name; may be repeated");
   add_interface(rows, options.interface);

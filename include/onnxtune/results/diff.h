@@ -17,8 +17,18 @@
 namespace onnxtune {
 namespace results {
 
-enum class ModelKind : std::uint8_t { kOnnx, kTflite, kTorch, kCompiled };
-constexpr auto words(ModelKind /*tag*/) { return std::array{"onnx", "tflite", "pt2", "compiled"}; }
+enum class ModelKind : std::uint8_t {
+  kOnnx,
+  kTflite,
+  kTorch,
+  kCompiled,
+  kMlir,
+  kKeras,
+  kSavedModel
+};
+constexpr auto words(ModelKind /*tag*/) {
+  return std::array{"onnx", "tflite", "pt2", "compiled", "mlir", "keras", "saved_model"};
+}
 
 struct Engine {
   std::string spec;
