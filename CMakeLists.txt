@@ -50,6 +50,7 @@ foreach(part ${onnxtune_objects})
     Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 embed_files(adapter_files "adapters/*.py")
+embed_files(converter_requirements "adapters/converters/*.txt")
 embed_files(target_files "targets/*.json")
 embed_files(page_assets "src/report/assets/*")
 set_source_files_properties(src/base/version.cpp PROPERTIES

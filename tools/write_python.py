@@ -77,6 +77,8 @@ def declaration(option: Option) -> str:
 def first_parameter(command: str, option: Option) -> tuple[str, str]:
     if command == "report":
         return "paths", "StrPath | Sequence[StrPath]"
+    if command == "convert":
+        return "source", "Model"
     if option["repeats"] and command != "tune":
         return "models", "Model | Sequence[Model]"
     return "model", "Model | None = None" if command == "run" else "Model"

@@ -33,6 +33,9 @@ ReportResult report(const ReportOptions& options);
 /// Converts a model to one format, or by a plan, then loads and measures the result.
 QuantizeResult quantize(const QuantizeOptions& options);
 
+/// Runs a framework's converter, and gives the result its name if it agrees with the source.
+ConvertResult convert(const ConvertOptions& options);
+
 /// Describes a model's interface and layers.
 InspectResult inspect(const InspectOptions& options);
 

@@ -441,6 +441,22 @@ struct EvalOptions {
   TaskOptions task;
 };
 
+/// See docs/converting.md.
+struct ConvertOptions {
+  /// A file, a folder, hf://OWNER/REPO[/PATH] or torchvision:NAME.
+  std::filesystem::path source;
+  std::filesystem::path output;  ///< An .onnx or a .tflite file; any other name is a folder.
+  std::optional<Converter> via;  ///< By default the usual one for the source.
+  bool via_all = false;          ///< Tries every converter, and keeps the first that agrees.
+  /// As in InterfaceOptions. The result then need not take other sizes.
+  std::vector<std::pair<std::string, std::vector<std::int64_t>>> shapes;
+  DataOptions data;  ///< With no source, only made-up samples are compared.
+  Budget budget;     ///< With no limit set, an SQNR that suits the source's precision.
+  bool overwrite = false;
+  CommonOptions common;  ///< Its engine runs the result.
+  TaskOptions task;
+};
+
 struct InspectOptions {
   std::filesystem::path model;
   CommonOptions common;

@@ -6,6 +6,7 @@
 // and `stopped` where it has that; so do MPI ranks other than the first.
 
 #include "onnxtune/results/common.h"
+#include "onnxtune/results/convert.h"
 #include "onnxtune/results/diff.h"
 #include "onnxtune/results/eval.h"
 #include "onnxtune/results/model.h"

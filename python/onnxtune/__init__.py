@@ -9,6 +9,7 @@ The manual is in share/onnxtune/docs beside this file; begin with python.md.
 from onnxtune._commands import VERSION as __version__
 from onnxtune._commands import (
     compat,
+    convert,
     diff,
     eval,
     inspect,
@@ -33,6 +34,7 @@ __all__ = [
     "Sample",
     "__version__",
     "compat",
+    "convert",
     "diff",
     "eval",
     "inspect",

@@ -110,7 +110,7 @@ def call(command: str, kind: type[R], first: str, given: dict[str, Any]) -> R:
             raise InputError(f"give {first}=")
         if arguments.get("tokenizer") is not None and not is_path(arguments["tokenizer"]):
             arguments["tokenizer"] = tokenizer_path(arguments["tokenizer"], Path(scratch))
-        if command != "report" and arguments.get("output", "") is None:
+        if command not in ("report", "convert") and arguments.get("output", "") is None:
             is_file = command == "quantize" and not is_model_folder(models[0])
             arguments["output"] = lasting_folder() / ("model.onnx" if is_file else "out")
         read = (value for name, value in arguments.items() if name != "output")

@@ -41,7 +41,8 @@ def model_paths(given: Any, scratch: Path) -> list[str]:
 
 
 def is_model_folder(model: str) -> bool:
-    return Path(model).is_dir() or (model.startswith("hf://") and not model.endswith(".onnx"))
+    is_repository = model.startswith("hf://") and model.rstrip("/").count("/") == 3
+    return Path(model).is_dir() or is_repository or model.startswith("torchvision:")
 
 
 class FirstModel:

@@ -12,25 +12,6 @@
 namespace onnxtune::api {
 namespace {
 
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return c < 128 &&
-           (std::isalnum(c) != 0 || std::string_view("%+,-./:=@_").contains(static_cast<char>(c)));
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  // A page or a JSON file could not carry control characters, or bytes that are not UTF-8.
-  const bool printable = as_stored(one_line(word)) == word;
-  std::string quoted = printable ? "'" : "$'";
-  for (const char c : word) {
-    if (!printable && !is_plain(c)) {
-      quoted += text("\\{:03o}", static_cast<unsigned char>(c));
-    } else {
-      quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-    }
-  }
-  return quoted + "'";
-}
-
 /// A word that begins with a dash would be taken for a flag.
 std::string path_word(const fs::path& path) {
   return shell_word(path.string().starts_with('-') ? "." / path : path);
@@ -74,6 +55,25 @@ bool has_own_samples(const DataOptions& data) {
 }
 
 }  // namespace
+
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return c < 128 &&
+           (std::isalnum(c) != 0 || std::string_view("%+,-./:=@_").contains(static_cast<char>(c)));
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  // A page or a JSON file could not carry control characters, or bytes that are not UTF-8.
+  const bool printable = as_stored(one_line(word)) == word;
+  std::string quoted = printable ? "'" : "$'";
+  for (const char c : word) {
+    if (!printable && !is_plain(c)) {
+      quoted += text("\\{:03o}", static_cast<unsigned char>(c));
+    } else {
+      quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+    }
+  }
+  return quoted + "'";
+}
 
 std::string tune_command_line(const TuneOptions& options) {
   if (has_own_samples(options.data) || options.budget.own_score) return kNoCommand;

@@ -11,6 +11,9 @@
 
 namespace onnxtune::api {
 
+/// Quoted, if it must be.
+std::string shell_word(const std::string& word);
+
 std::string tune_command_line(const TuneOptions& options);
 
 /// Builds `plan`, a file in the run's folder, into `output`.

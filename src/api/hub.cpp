@@ -186,25 +186,33 @@ std::optional<fs::path> fetch_if_present(const HubFile& file, exec::Context& con
   return fetch_file(file, IfAbsent::kGiveNothing, context);
 }
 
-fs::path fetch_first(const HubFile& repository, std::span<const fs::path> names,
+std::optional<fs::path> fetch_first(const HubFile& repository, std::span<const fs::path> names,
                      exec::Context& context) {
   for (const fs::path& name : names) {
     const HubFile file = repository.beside(name);
     if (is_offline() && !is_file(cached_path(file))) continue;
     if (fetch_if_present(file, context)) return name;
   }
+  return std::nullopt;
+}
+
+InputError lacks_model(const HubFile& repository, std::span<const fs::path> names) {
   const std::string address = "hf://" + hub_name(repository);
   if (is_offline())
-    throw input_error("{}: is not in the cache, and HF_HUB_OFFLINE is set", address);
-  throw input_error("{0}: has no {1}; name the model's file, as {0}PATH", address,
+    return input_error("{}: is not in the cache, and HF_HUB_OFFLINE is set", address);
+  return input_error("{0}: has no {1}; name the model's file, as {0}PATH", address,
                     join({names.begin(), names.end()}, " and no "));
+}
+
+bool is_on_hub(const HubFile& file, exec::Context& context) {
+  return !is_offline() && ask_about(request_for(file), Patience::kAskOnce, context).failure.empty();
 }
 
 fs::path local_unless_onnx(const fs::path& model, exec::Context& context) {
   const std::optional<HubFile> remote = HubFile::parse(model);
   if (!remote) return model;
-  const fs::path extension = remote->path.extension();
-  return extension == ".tflite" || extension == ".pt2" ? fetch(*remote, context) : model;
+  constexpr std::array kOthers{".tflite", ".pt2", ".keras", ".h5"};
+  return std::ranges::contains(kOthers, remote->path.extension()) ? fetch(*remote, context) : model;
 }
 
 }  // namespace onnxtune::api

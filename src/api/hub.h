@@ -34,11 +34,17 @@ fs::path fetch(const HubFile& file, exec::Context& context);
 /// was last reached. A failure to ask throws InputError; under HF_HUB_OFFLINE it is a warning.
 std::optional<fs::path> fetch_if_present(const HubFile& file, exec::Context& context);
 
-/// Fetches the first of `names` that the repository has, and returns that name. Throws InputError.
-fs::path fetch_first(const HubFile& repository, std::span<const fs::path> names,
-                     exec::Context& context);
+/// Fetches the first of `names` that the repository has, and returns that name. Under
+/// HF_HUB_OFFLINE, it has what the cache has. Throws InputError.
+std::optional<fs::path> fetch_first(const HubFile& repository, std::span<const fs::path> names,
+                                    exec::Context& context);
+/// For a repository that has none of `names`.
+InputError lacks_model(const HubFile& repository, std::span<const fs::path> names);
 
-/// Fetches a .tflite or .pt2 file. An ONNX model stays an address, since it may have more files
+/// Downloads nothing. False also if the hub cannot be asked.
+bool is_on_hub(const HubFile& file, exec::Context& context);
+
+/// Fetches a .tflite, .pt2 or Keras file. An ONNX model stays an address, since it may have more files
 /// on the hub.
 fs::path local_unless_onnx(const fs::path& model, exec::Context& context);
 

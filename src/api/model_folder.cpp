@@ -4,8 +4,10 @@
 #include <array>
 #include <set>
 
+#include "api/convert/source.h"
 #include "base/text.h"
 #include "data/model_config.h"
+#include "engine/package.h"
 #include "graph/load.h"
 #include "graph/pending_model.h"
 #include "onnxtune/format.h"
@@ -145,11 +147,7 @@ ModelFolder with_companions(const fs::path& path, const fs::path& model, const H
   // Some repositories repeat their files in onnx/, as optimum exported them.
   if (!home.empty() && (has("onnx/config.json") || has("onnx/tokenizer.json")))
     places.emplace_back("onnx");
-  for (const fs::path& place : places) {
-    for (const char* name : kCompanions) {
-      if (has(place / name)) folder.companions.push_back(place / name);
-    }
-  }
+  for (const fs::path& place : places) folder.companions.append_range(companions_in(place, has));
   return folder;
 }
 
@@ -179,6 +177,24 @@ std::vector<fs::path> model_files_in(const fs::path& folder) {
   return {std::from_range, found};
 }
 
+bool holds_onnx(const fs::path& folder) {
+  return !model_files_in(folder).empty() || !only_model(folder).empty() ||
+         !decoder_in(folder).empty();
+}
+
+bool has_model_folder(const HubFile& repository, exec::Context& context) {
+  return fetch_first(repository, entry_points(), context).has_value();
+}
+
+std::vector<fs::path> companions_in(const fs::path& place,
+                                    const std::function<bool(const fs::path&)>& has) {
+  std::vector<fs::path> names;
+  for (const char* name : kCompanions) {
+    if (has(place / name)) names.push_back(place / name);
+  }
+  return names;
+}
+
 ModelFolder open_model_folder(const fs::path& path) {
   const auto has = [&](const fs::path& name) { return is_file(path / name); };
   if (const fs::path decoder = decoder_in(path); !decoder.empty())
@@ -188,6 +204,8 @@ ModelFolder open_model_folder(const fs::path& path) {
                       join_some(others, 3));
   }
   const fs::path model = only_model(path);
+  if (model.empty() && is_checkpoint(path))
+    throw input_error("{}: is a checkpoint, of which `onnxtune convert` makes ONNX", path.string());
   if (model.empty()) {
     throw input_error("{}: is a folder with neither {} nor {}; name the model's file",
                       path.string(), kTopModel, kNestedModel);
@@ -196,8 +214,9 @@ ModelFolder open_model_folder(const fs::path& path) {
 }
 
 ModelFolder fetch_model_folder(const HubFile& repository, exec::Context& context) {
-  const fs::path model = fetch_first(repository, entry_points(), context);
-  return with_companions(cached_path(repository), model, [&](const fs::path& name) {
+  const std::optional<fs::path> model = fetch_first(repository, entry_points(), context);
+  if (!model) throw lacks_model(repository, entry_points());
+  return with_companions(cached_path(repository), *model, [&](const fs::path& name) {
     return fetch_if_present(repository.beside(name), context).has_value();
   });
 }
@@ -266,6 +285,8 @@ namespace onnxtune {
 
 bool is_one_model(const fs::path& path) {
   return !is_folder(path) || !api::decoder_in(path).empty() ||
+         engine::kind_at(path) != engine::ModelKind::kOnnx ||
+         (api::is_checkpoint(path) && !api::holds_onnx(path)) ||
          (!api::only_model(path).empty() &&
           (api::model_files_in(path).empty() || api::describes_a_model(path)));
 }

@@ -34,6 +34,15 @@ fs::path named_path(const fs::path& folder);
 /// The models at the top of a folder, in order of name.
 std::vector<fs::path> model_files_in(const fs::path& folder);
 
+/// Whether there is any ONNX model where loaders look for one.
+bool holds_onnx(const fs::path& folder);
+/// The same for a repository, from which it downloads that model.
+bool has_model_folder(const HubFile& repository, exec::Context& context);
+
+/// The names under `place` of those small files of a model folder that `has` finds.
+std::vector<fs::path> companions_in(const fs::path& place,
+                                    const std::function<bool(const fs::path&)>& has);
+
 /// Throws InputError unless the folder holds one model.
 ModelFolder open_model_folder(const fs::path& path);
 /// Downloads the model's own file and its companions. Throws InputError.

@@ -192,7 +192,7 @@ namespace onnxtune {
 QuantizeResult quantize(const QuantizeOptions& options) {
   api::check_quantize_options(options);
   return api::carry_out(options.common, {}, [&](exec::Context& context) {
-    api::SourceModel source(options.model, options.interface, context);
+    auto source = api::SourceModel::of_any_kind(options.model, options.interface, context);
     const std::shared_ptr<const engine::Engine> engine = source.start_engine();
     const std::optional<formats::PlanFile> plan_file = api::read_plan(options, source.file());
     const target::Target target = api::target_for(options, plan_file);

@@ -15,12 +15,11 @@ const ModelFolder* folder_to_copy(const QuantizeOptions& options, const SourceMo
   return nullptr;
 }
 
-/// By default NAME_FORMAT, beside `original`, or here for a download.
+/// By default NAME_FORMAT.
 fs::path output_path(const QuantizeOptions& options, const SourceModel& source,
-                     const fs::path& original, std::string_view extension) {
+                     std::string_view extension) {
   if (!options.output.empty()) return options.output;
-  return (source.is_remote() ? fs::path() : original.parent_path()) /
-         text("{}_{}{}", original.filename().string(),
+  return text("{}_{}{}", source.stem().string(),
               options.format ? to_string(*options.format) : "planned", extension);
 }
 
@@ -30,11 +29,10 @@ QuantizeOutput::QuantizeOutput(const QuantizeOptions& options, const SourceModel
                                std::span<const fs::path> inputs, exec::Warnings& warnings)
     : source_(folder_to_copy(options, source)),
       named_(!options.output.empty()),
-      folder_(source_ ? (output_path(options, source, source_->path, "") / "").parent_path()
+      folder_(source_ ? (output_path(options, source, "") / "").parent_path()
                       : fs::path()),
       model_(source_ ? folder_ / source_->model()
-                     : output_path(options, source, fs::path(source.name()).replace_extension(),
-                                   ".onnx")),
+                     : output_path(options, source, ".onnx")),
       ledger_(source_ ? folder_ : model_.parent_path(), Ledger::Storage::kInCache,
               options.overwrite) {
   check_writable(model_, inputs);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "api/convert/cache.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/user_folders.h"
 #include "data/image/config.h"
 #include "data/image/image_processor.h"
 #include "data/readers.h"
@@ -116,13 +118,29 @@ SourceModel::SourceModel(Place place, const InterfaceOptions& interface, exec::C
     : pipeline::FloatModel(open_files(place, context), interface, context.warnings),
       context_(&context),
       remote_(std::move(place.remote)),
-      folder_(std::move(place.folder)) {}
+      folder_(std::move(place.folder)),
+      origin_(std::move(place.origin)) {}
 
 SourceModel::SourceModel(const fs::path& path, const InterfaceOptions& interface,
                          exec::Context& context,
                          const std::shared_ptr<const engine::Engine>& engine)
     : SourceModel(locate(path, context), interface, context) {
   if (engine) about(name(), [&] { require_kind(engine->traits(), engine::ModelKind::kOnnx); });
+}
+
+SourceModel SourceModel::of_any_kind(const fs::path& path, const InterfaceOptions& interface,
+                                     exec::Context& context) {
+  const std::optional<Source> origin = open_source(path, Preference::kOnnx, context);
+  Place place = locate(origin ? cached_onnx(*origin, path, context) : path, context);
+  place.origin = origin;
+  return {std::move(place), interface, context};
+}
+
+fs::path SourceModel::stem() const {
+  const fs::path own = folder_ ? folder_->path : fs::path(name()).replace_extension();
+  if (!origin_) return remote_ ? own.filename() : own;
+  const bool is_download = origin_->files.empty() || lies_in(onnxtune_cache(), origin_->path);
+  return (is_download ? fs::path() : named_path(origin_->path).parent_path()) / own.filename();
 }
 
 DataOptions SourceModel::data_options(DataOptions options) const {
@@ -194,6 +212,7 @@ std::vector<fs::path> SourceModel::files_read(const data::Dataset* data) const {
   if (folder_) {
     for (const fs::path& name : folder_->companions) files.push_back(folder_->path / name);
   }
+  if (origin_) files.append_range(origin_->files);
   if (data) files.insert(files.end(), data->files().begin(), data->files().end());
   return files;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/convert/source.h"
 #include "api/hub.h"
 #include "api/model_folder.h"
 #include "data/dataset.h"
@@ -17,7 +18,13 @@ class SourceModel : public pipeline::FloatModel {
   SourceModel(const fs::path& path, const InterfaceOptions& interface, exec::Context& context,
               const std::shared_ptr<const engine::Engine>& engine = nullptr);
 
-  bool is_remote() const { return remote_.has_value(); }
+  /// The same, but a source of another framework is converted first. See docs/converting.md.
+  static SourceModel of_any_kind(const fs::path& path, const InterfaceOptions& interface,
+                                 exec::Context& context);
+
+  /// What results are named after: its folder, or its file without the extension. It is in the
+  /// current folder for what was downloaded.
+  fs::path stem() const;
   /// Nothing if a file was named.
   const std::optional<ModelFolder>& folder() const { return folder_; }
   /// Fills in the files that belong to the model, where none is given: its config.json, and what
@@ -44,6 +51,7 @@ class SourceModel : public pipeline::FloatModel {
     fs::path file;
     std::optional<HubFile> remote;  ///< Of that file.
     std::optional<ModelFolder> folder;
+    std::optional<Source> origin;  ///< That it was converted from.
   };
 
   static Place locate(const fs::path& path, exec::Context& context);
@@ -53,6 +61,7 @@ class SourceModel : public pipeline::FloatModel {
   exec::Context* context_;
   std::optional<HubFile> remote_;
   std::optional<ModelFolder> folder_;
+  std::optional<Source> origin_;
 };
 
 }  // namespace onnxtune::api

@@ -110,7 +110,7 @@ TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
 /// Throws Stopped if that comes before there is a plan to measure.
 TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
   const target::Target target = target::open_target(given.target.name);
-  SourceModel source(given.model, given.interface, context);
+  SourceModel source = SourceModel::of_any_kind(given.model, given.interface, context);
   TuneOptions options = given;  // The results repeat `given`, which names no file of a cache.
   options.data = source.data_options(given.data);
   source.drive_if_generator(options.data, !options.task.roles.empty() || options.budget.own_score);

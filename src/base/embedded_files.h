@@ -12,6 +12,8 @@ struct EmbeddedFile {
 
 /// The files of adapters/, targets/ and src/report/assets/. The build generates these functions.
 std::span<const EmbeddedFile> adapter_files();
+/// What pip installs into each environment of the converters.
+std::span<const EmbeddedFile> converter_requirements();
 std::span<const EmbeddedFile> target_files();
 std::span<const EmbeddedFile> page_assets();
 

@@ -42,6 +42,9 @@ class ChildProcess {
   /// At least one byte.
   size_t read(std::span<char> buffer, double patience);
 
+  /// Waits a moment, and says whether read() would now give a byte or throw.
+  bool has_answered();
+
   /// Closes its stdin, and gives it a moment to end by itself.
   void ask_to_end();
   /// The end of what it wrote to stderr.

@@ -50,6 +50,11 @@ EvalResult evaluate_models(EvalOptions& options, const options::Invocation& invo
   return evaluate(options);
 }
 
+ConvertResult convert_source(ConvertOptions& options) {
+  options.common.should_stop = catch_interrupts();
+  return convert(options);
+}
+
 MutateResult mutate_model(MutateOptions& options) {
   options.common.should_stop = catch_interrupts();
   return mutate(options);
@@ -71,6 +76,7 @@ std::vector<Command> all_commands(options::Invocation& invocation, Console& cons
       command<TuneOptions>(invocation, console, "tune",
                            [&](TuneOptions& options) { return tune_models(options, invocation); }),
       command<QuantizeOptions>(invocation, console, "quantize", quantize),
+      command<ConvertOptions>(invocation, console, "convert", convert_source),
       command<InspectOptions>(invocation, console, "inspect", inspect),
       command<ReportOptions>(invocation, console, "report", report),
       run_command,

@@ -82,7 +82,8 @@ void apply_config(const std::vector<Command>& commands, const Command& command, 
     const options::Option* option = option_named(command, setting.name);
     if (option == nullptr || setting.words.empty()) continue;
     // A budget in a file that serves both is the search's.
-    if (command.name == "quantize" && option->replay == options::Replay::kBudget) continue;
+    const bool has_no_search = command.name == "quantize" || command.name == "convert";
+    if (has_no_search && option->replay == options::Replay::kBudget) continue;
     CLI::Option& declared = *parser.get_option(usage_name(*option));
     if (declared.count() > 0) continue;
     const options::Words words = words_in_config(option->field, setting.words, path.parent_path());

@@ -17,6 +17,8 @@ inline constexpr auto kCommandHelp = std::to_array<CommandHelp>({
      "onnxtune tune model.onnx --data images --preprocess imagenet -o out"},
     {"quantize", "Convert a model to one format, or by a plan, with no search",
      "onnxtune quantize model.onnx --to int8 --data samples.npz -o model_int8.onnx"},
+    {"convert", "Run a framework's converter, and prove the result against the source",
+     "onnxtune convert hf://timm/resnet18.a1_in1k -o resnet18"},
     {"inspect", "Show a model's inputs, outputs, opset, layers and weight bytes",
      "onnxtune inspect model.onnx"},
     {"report", "Draw finished runs again, or summarise a folder of them",

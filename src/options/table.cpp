@@ -51,6 +51,17 @@ OptionField bounds_field(std::map<std::string, double>& bounds) {
   return {.set = set, .words = words, .is_list = true, .repeats = true};
 }
 
+OptionField via_field(ConvertOptions& options) {
+  OptionField field = single_field(options.via);
+  field.choices.emplace_back("all");
+  field.set = [&options, set = field.set](const std::string& word) {
+    options.via.reset();
+    options.via_all = lower_case(trim(word)) == "all";
+    if (!options.via_all) set(word);
+  };
+  return field;
+}
+
 void add_feed(Rows& rows, FeedOptions& feed) {
   rows.group = "Inputs (random, unless one of the first three is given)";
   rows.add("load-ref", single_field(feed.load_ref), "DIR",
@@ -176,6 +187,26 @@ OptionTable option_table(QuantizeOptions& options, Invocation& invocation) {
                   "Calibrate on made-up samples, for timing only");
   add_budget(rows, options.budget);
   add_calibration_samples(rows, options.data);
+  add_processing(rows, options.data);
+  add_task(rows, options.task);
+  add_running(rows, options.common);
+  add_printing(rows, invocation);
+  return rows.table;
+}
+
+OptionTable option_table(ConvertOptions& options, Invocation& invocation) {
+  Rows rows;
+  rows.add_argument("source", single_field(options.source), "SOURCE",
+                    "hf://OWNER/REPO, torchvision:NAME, a checkpoint's or SavedModel's folder, or "
+                    "a .pt2, Keras, .tflite or ONNX file");
+  add_output(rows, options.output, options.overwrite, "PATH",
+             "An .onnx or .tflite file, or a folder for ONNX with its configs");
+  rows.add("via", via_field(options), "NAME",
+           spoken_list(names_of<Converter>(), "or") + "; all compares those that apply");
+  rows.add("shape", repeated_field(options.shapes), "[NAME:]1x3x224x224",
+           "Fix an input's shape; may be repeated");
+  add_budget(rows, options.budget);
+  add_labelled_samples(rows, options.data);
   add_processing(rows, options.data);
   add_task(rows, options.task);
   add_running(rows, options.common);

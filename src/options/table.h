@@ -54,6 +54,7 @@ struct Invocation {
 /// The rows refer to the fields of both arguments, which must outlive them.
 OptionTable option_table(TuneOptions& options, Invocation& invocation);
 OptionTable option_table(QuantizeOptions& options, Invocation& invocation);
+OptionTable option_table(ConvertOptions& options, Invocation& invocation);
 OptionTable option_table(InspectOptions& options, Invocation& invocation);
 OptionTable option_table(ReportOptions& options, Invocation& invocation);
 OptionTable option_table(RunOptions& options, Invocation& invocation);

@@ -108,6 +108,8 @@ std::vector<Function> functions() {
           function<TuneOptions, TuneAllResult>("tune_all", tune_each,
                                                "Tune each model in a sub-folder of the output"),
           function<QuantizeOptions, QuantizeResult>("quantize", quantize),
+          function<ConvertOptions, ConvertResult>(
+              "convert", [](const ConvertOptions& given) { return convert(given); }),
           function<InspectOptions, InspectResult>("inspect", inspect),
           function<ReportOptions, ReportResult>("report", report),
           function<RunOptions, RunResult>("run", run),
@@ -158,13 +160,13 @@ std::string inputs_of(const Call& call) {
   const InterfaceOptions& interface =
       first.interface.shapes.empty() ? given.interface : first.interface;
   Json inputs = Json::array();
-  std::optional<api::SourceModel> model;
+  std::vector<ValueInfo> taken;
   try {
-    model.emplace(first.path, InterfaceOptions{.shapes = interface.shapes}, context);
+    taken = api::SourceModel::of_any_kind(first.path, {.shapes = interface.shapes}, context).inputs();
   } catch (const exec::Stopped&) {
     return to_text(inputs);
   }
-  for (const ValueInfo& input : model->inputs()) {
+  for (const ValueInfo& input : taken) {
     Json shape = input.dims ? Json::array() : Json();
     for (const Dim& dim : input.dims.value_or(std::vector<Dim>()))
       shape.push_back(dim.fixed() ? Json(dim.size) : Json(dim.symbol));

@@ -16,6 +16,7 @@ std::string inference_summary(const RunResult& result, bool with_signature);
 std::string compat_summary(const CompatResult& result, const fs::path& folder);
 std::string diff_summary(const DiffResult& diff, const fs::path& folder);
 std::string eval_summary(const EvalResult& result);
+std::string convert_summary(const ConvertResult& result);
 std::string mutate_summary(const MutateResult& result, const fs::path& folder);
 
 /// What a reader of a run's picks should know, and how they were measured. A pick must have a

@@ -18,6 +18,7 @@ void fields(Codec& io, results::ClassFigures& s);
 void fields(Codec& io, results::SampleView& s);
 void fields(Codec& io, results::Engine& s);
 void fields(Codec& io, results::SharedData& s);
+void fields(Codec& io, results::Divergence& s);
 void fields(Codec& io, results::Target& s);
 void fields(Codec& io, results::Placement& s);
 
@@ -32,5 +33,6 @@ void fields(Codec& io, RunResult& s);
 void fields(Codec& io, DiffResult& s);
 void fields(Codec& io, MutateResult& s);
 void fields(Codec& io, EvalResult& s);
+void fields(Codec& io, ConvertResult& s);
 
 }  // namespace onnxtune::reporting

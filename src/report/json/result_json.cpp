@@ -98,6 +98,7 @@ ONNXTUNE_RESULT(RunResult)
 ONNXTUNE_RESULT(DiffResult)
 ONNXTUNE_RESULT(MutateResult)
 ONNXTUNE_RESULT(EvalResult)
+ONNXTUNE_RESULT(ConvertResult)
 template Json json_of(const results::Budget&);
 template Json json_of(const TuneResult::Budget&);
 template Json json_of(const results::Interface&);
