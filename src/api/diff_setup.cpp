@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "api/compiled_model.h"
 #include "api/generating_model.h"
 #include "api/results/parts.h"
 #include "base/hash.h"
@@ -40,23 +41,30 @@ InterfaceOptions interface_for(const ComparedModel& model, InterfaceOptions shar
   return shared;
 }
 
+/// Leaves only those outputs in `signature`, and returns where they were.
+std::vector<size_t> keep_outputs(Signature& signature, const std::vector<std::string>& names) {
+  const std::vector<ValueInfo> all = std::exchange(signature.outputs, {});
+  std::vector<size_t> places;
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find(all, name, &ValueInfo::name);
+    if (found == all.end()) {
+      throw input_error("has no output '{}', only {}", name,
+                        join_some({std::from_range, std::views::transform(all, &ValueInfo::name)}));
+    }
+    places.push_back(found - all.begin());
+    signature.outputs.push_back(*found);
+  }
+  return places;
+}
+
 /// Some outputs of a model that cannot be edited.
 class ChosenOutputs final : public engine::Session {
  public:
-  ChosenOutputs(std::unique_ptr<engine::Session> whole, const std::vector<std::string>& names)
-      : whole_(std::move(whole)), signature_(whole_->signature().value_or(Signature())) {
-    const std::vector<ValueInfo> all = std::exchange(signature_.outputs, {});
-    for (const std::string& name : names) {
-      const auto found = std::ranges::find(all, name, &ValueInfo::name);
-      if (found == all.end()) {
-        throw input_error(
-            "has no output '{}', only {}", name,
-            join_some({std::from_range, std::views::transform(all, &ValueInfo::name)}));
-      }
-      places_.push_back(found - all.begin());
-      signature_.outputs.push_back(*found);
-    }
-  }
+  ChosenOutputs(std::unique_ptr<engine::Session> whole, const std::optional<Signature>& known,
+                const std::vector<std::string>& names)
+      : whole_(std::move(whole)),
+        signature_(known ? *known : whole_->signature().value_or(Signature())),
+        places_(keep_outputs(signature_, names)) {}
 
   std::optional<Signature> signature() const override { return signature_; }
   engine::Runs repeat(const Tensors& feed, size_t count) const override {
@@ -70,6 +78,41 @@ class ChosenOutputs final : public engine::Session {
   std::unique_ptr<engine::Session> whole_;
   Signature signature_;
   std::vector<size_t> places_;
+};
+
+/// An engine that is offered only some of the kinds that it can load.
+class NarrowedEngine final : public engine::Engine {
+ public:
+  NarrowedEngine(std::shared_ptr<const engine::Engine> whole, std::vector<engine::ModelKind> takes)
+      : whole_(std::move(whole)), traits_(whole_->traits()) {
+    traits_.takes = std::move(takes);
+  }
+
+  const engine::EngineTraits& traits() const override { return traits_; }
+  std::unique_ptr<engine::Session> open(const engine::Package& package,
+                                        int threads) const override {
+    return whole_->open(package, threads);
+  }
+  std::unique_ptr<engine::Session> load(const graph::Model& model, int threads) const override {
+    return whole_->load(model, threads);
+  }
+  std::unique_ptr<engine::Session> load(const fs::path& path, int threads) const override {
+    return whole_->load(path, threads);
+  }
+  Bytes compile(const engine::Package& package, int threads) const override {
+    return whole_->compile(package, threads);
+  }
+  graph::Model optimized(const graph::Model& model) const override {
+    return whole_->optimized(model);
+  }
+  std::vector<engine::NodeTime> profile(const graph::Model& model, const Tensors& feed,
+                                        int threads) const override {
+    return whole_->profile(model, feed, threads);
+  }
+
+ private:
+  std::shared_ptr<const engine::Engine> whole_;
+  engine::EngineTraits traits_;
 };
 
 /// The file's name; or its path, or its number too, where that is not enough.
@@ -109,11 +152,12 @@ DiffSetup::DiffSetup(const DiffOptions& options, exec::Context& context) {
   std::vector<std::string> specs = options.engines;
   if (specs.empty() && !options.common.engine.empty()) specs = {options.common.engine};
   const bool chosen = !specs.empty();
-  for (const diffing::DiffModel& model : models_) {
-    const std::string usual(usual_engine(model.kind));
-    if (!chosen && !std::ranges::contains(specs, usual)) specs.push_back(usual);
+  for (size_t i = 0; i < models_.size() && !chosen; ++i) {
+    if (std::string usual = default_engine(i); !std::ranges::contains(specs, usual))
+      specs.push_back(std::move(usual));
   }
   start_engines(std::move(specs), context);
+  assign_models(chosen, context.warnings);
   std::string failure;
   for (diffing::DiffModel& model : models_)
     failure = about(model.name, [&] { return read_signature(model); });
@@ -138,8 +182,7 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
   DataOptions& data = data_options_.emplace_back(options.data);
   InterfaceOptions interface = interface_for(given, options.interface);
   const fs::path path = local_unless_onnx(given.path, context);
-  const Bytes file = HubFile::parse(path) || is_folder(path) ? Bytes() : read_file(path);
-  model.kind = engine::kind_of_model(file.view);
+  model.kind = engine::kind_at(path);
   if (model.kind == engine::ModelKind::kOnnx) {
     SourceModel& source = sources_.emplace_back(path, interface, context, engine::stock_engine());
     files_.append_range(source.files_read(nullptr));
@@ -171,13 +214,23 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
       context.warnings.warn(
           text("{}: @shape, @outputs and @cut-at only change ONNX models", model.name));
     interface = given.interface;
-    files_.push_back(path);
-    model.hash = hash_name(hash_bytes(file.view));
-    model.load =
-        [package = engine::package_of(model.kind, file), outputs = given.interface.outputs](
-            const engine::Engine& engine, int threads) -> std::unique_ptr<engine::Session> {
+    files_.append_range(engine::files_at(path));
+    const engine::CompiledModel* compiled = nullptr;
+    if (model.kind == engine::ModelKind::kCompiled)
+      compiled = &(compiled_[models_.size() - 1] = engine::read_compiled(path));
+    engine::Package package = compiled ? compiled->package() : engine::package_at(path);
+    model.hash = hash_of(package);
+    model.signature = package.signature;
+    if (model.signature && !interface.outputs.empty())
+      about(model.name, [&] { keep_outputs(*model.signature, interface.outputs); });
+    model.load = [package = std::move(package), outputs = given.interface.outputs, compiled](
+                     const engine::Engine& engine,
+                     int threads) -> std::unique_ptr<engine::Session> {
+      if (compiled && compiled->engine.name != engine.traits().name)
+        throw engine_error("it was compiled by {}", compiled->engine.description);
       if (outputs.empty()) return engine.open(package, threads);
-      return std::make_unique<ChosenOutputs>(engine.open(package, threads), outputs);
+      return std::make_unique<ChosenOutputs>(engine.open(package, threads), package.signature,
+                                             outputs);
     };
   }
   if (graph::changes_interface(interface))
@@ -205,18 +258,49 @@ void DiffSetup::start_engines(std::vector<std::string> specs, exec::Context& con
   }
 }
 
-std::string DiffSetup::read_signature(diffing::DiffModel& model) const {
-  const auto may_take = [&](const diffing::DiffEngine& engine) { return engine.may_take(model); };
-  if (std::ranges::none_of(engines_, may_take)) {
-    throw input_error("is {}, which none of these engines loads; add @engine {}",
-                      describe(model.kind), usual_engine(model.kind));
+std::string DiffSetup::default_engine(size_t model) const {
+  const auto compiled = compiled_.find(model);
+  if (compiled == compiled_.end()) return std::string(usual_engine(models_[model].kind));
+  return about(models_[model].name, [&] { return own_engine(compiled->second); });
+}
+
+void DiffSetup::assign_models(bool engines_chosen, exec::Warnings& warnings) {
+  for (size_t place = 0; place < engines_.size(); ++place) {
+    diffing::DiffEngine& engine = engines_[place];
+    std::vector<engine::ModelKind> wanted;
+    std::vector<engine::ModelKind> offered;
+    for (size_t i = 0; i < models_.size(); ++i) {
+      if (!engine.may_take(models_[i])) continue;
+      offered.push_back(models_[i].kind);
+      if (!engines_chosen && engine.spec != default_engine(i)) continue;
+      if (const auto compiled = compiled_.find(i); compiled != compiled_.end() && engine.instance) {
+        const engine::EngineTraits& traits = engine.instance->traits();
+        if (traits.name != compiled->second.engine.name) continue;
+        about(models_[i].name,
+              [&] { check_loader(compiled->second, traits, engines_chosen, warnings); });
+      }
+      first_engine_.emplace(i, place);
+      wanted.push_back(models_[i].kind);
+    }
+    if (engine.instance && wanted != offered)
+      engine.instance = std::make_shared<NarrowedEngine>(engine.instance, std::move(wanted));
   }
+  for (size_t i = 0; i < models_.size(); ++i) {
+    if (first_engine_.contains(i)) continue;
+    const std::string usual = default_engine(i);
+    throw input_error("{}: is {}, which none of these engines loads; add @engine {}",
+                      models_[i].name, describe(models_[i].kind), usual);
+  }
+}
+
+std::string DiffSetup::read_signature(diffing::DiffModel& model) const {
   std::string failure;
   for (const diffing::DiffEngine& engine : engines_) {
-    if (model.signature || !may_take(engine)) continue;
+    if (model.signature || !engine.may_take(model)) continue;
     failure = engine.error;
     try {
-      if (engine.instance) model.signature = model.load(*engine.instance, 1)->signature();
+      if (engine.instance)
+        model.signature = model.load(*engine.instance, engine.threads)->signature();
     } catch (const EngineError& error) {
       failure = error.what();
     }

@@ -47,9 +47,8 @@ class Evaluation {
 
   diffing::MatrixCell run(size_t index) const {
     const diffing::DiffModel& model = setup_->models()[index];
-    const auto engine = std::ranges::find_if(
-        setup_->engines(), [&](const diffing::DiffEngine& one) { return one.may_take(model); });
-    diffing::MatrixCell cell = run_cell(model, index, *engine, samples_, 1, context_->executor);
+    diffing::MatrixCell cell =
+        run_cell(model, index, setup_->engine_for(index), samples_, 1, context_->executor);
     if (!cell.ran()) throw EngineError(text("{}: {}{}", cell.name(), cell.error, cell.skipped));
     cell.session.reset();
     return cell;

@@ -48,6 +48,11 @@ void check_inference_options(const RunOptions& options) {
     throw input_error("@load-model compiles nothing; leave out the options for compiling");
   if (compile.only && (options.verify.against || !options.save_ref.empty()))
     throw input_error("@@compile-only runs nothing, so it can neither @verify nor @save-ref");
+  if (const std::string& name = compile.model_name;
+      name.empty() || name.starts_with('.') || name.contains('/') || name.contains('\0')) {
+    throw input_error("@default-model-name must be a plain file name, such as 'model', not '{}'",
+                      name);
+  }
   std::error_code ignored;
   if (!compile.log.empty() &&
       fs::weakly_canonical(fs::absolute(compile.log), ignored) ==

@@ -1,5 +1,6 @@
 #include "api/runnable.h"
 
+#include "api/compiled_model.h"
 #include "api/generating_model.h"
 #include "base/cpu.h"
 #include "base/hash.h"
@@ -13,9 +14,26 @@
 namespace onnxtune::api {
 namespace {
 
-constexpr std::string_view kSavedName = "model.compiled";
+std::string saved_name(const CompileOptions& compile) { return compile.model_name + ".compiled"; }
 
-void refuse_onnx_options(const RunOptions& options) {
+fs::path file_to_load(const CompileOptions& compile) {
+  fs::path path = is_file(compile.load) ? compile.load : compile.load / saved_name(compile);
+  if (!is_file(path)) {
+    throw input_error("{}: has no {}; make one with @save-model", compile.load.string(),
+                      saved_name(compile));
+  }
+  return path;
+}
+
+bool keeps_compiled(const CompileOptions& compile) {
+  return !compile.save.empty() || !compile.cache.empty();
+}
+
+OptionId keeping_option(const CompileOptions& compile) {
+  return compile.save.empty() ? OptionId("cache-model") : OptionId("save-model");
+}
+
+void refuse_onnx_options(const RunOptions& options, engine::ModelKind kind) {
   const CompileOptions& compile = options.compile;
   const auto refuse = [](const auto& what) {
     throw input_error("{} needs an ONNX file as the MODEL", what);
@@ -25,8 +43,12 @@ void refuse_onnx_options(const RunOptions& options) {
   if (options.verify.all_ops) refuse(OptionId("verify-all-ops"));
   if (graph::changes_interface(options.interface)) refuse("changing the inputs or outputs");
   if (compile.for_input_shapes) refuse(OptionId("compile-using-input-shape"));
-  if (!compile.save.empty()) refuse(OptionId("save-model"));
-  if (!compile.cache.empty()) refuse(OptionId("cache-model"));
+  if (kind == engine::ModelKind::kMlir) return;
+  if (keeps_compiled(compile))
+    throw input_error("{} needs an ONNX file or an MLIR file as the MODEL",
+                      keeping_option(compile));
+  if (!compile.load.empty() && !options.model.empty())
+    throw input_error("@load-model takes an ONNX file or an MLIR file as the MODEL, or none");
 }
 
 void refuse_graph_options(const RunOptions& options, const SourceModel& source) {
@@ -44,43 +66,58 @@ Runnable::Runnable(const RunOptions& options, exec::Context& context,
                    std::function<void(std::string_view)> log)
     : options_(&options), context_(&context) {
   const fs::path path = local_unless_onnx(options.model, context);
-  const bool on_disk = !path.empty() && !HubFile::parse(path) && !is_folder(path);
-  const Bytes file = on_disk ? read_file(path) : Bytes();
-  const engine::ModelKind kind = engine::kind_of_model(file.view);
-  if (path.empty() || kind != engine::ModelKind::kOnnx) refuse_onnx_options(options);
-  if (!options.compile.load.empty()) read_saved();
+  const engine::ModelKind kind = engine::kind_at(path);
+  if (path.empty() || kind != engine::ModelKind::kOnnx) refuse_onnx_options(options, kind);
+  if (kind == engine::ModelKind::kCompiled) read_saved(path);
+  if (!options.compile.load.empty()) read_saved(file_to_load(options.compile));
 
-  std::string spec = options.common.engine;
-  if (spec.empty()) spec = saved_ ? saved_->spec : usual_engine(kind);
-  engine_ = engine::make_engine({spec, options.compile.args, std::move(log)},
+  spec_ = options.common.engine;
+  if (spec_.empty()) spec_ = usual_engine(kind);
+  if (options.common.engine.empty() && saved_)
+    spec_ = about(name(), [&] { return own_engine(*saved_); });
+  engine_ = engine::make_engine({spec_, options.compile.args, std::move(log)},
                                 {context.executor.jobs(), context.options.engine_timeout},
                                 context.warnings);
 
-  if (kind != engine::ModelKind::kOnnx) {
-    if (saved_) throw input_error("@load-model takes an ONNX file as the MODEL, or none");
-    files_ = {path};
-    const double start = context.executor.deadline().seconds();
-    session_ = about(name(), [&] {
-      require_kind(engine_->traits(), kind);
-      return engine_->open(engine::package_of(kind, file), options.common.threads);
-    });
-    load_seconds_ = context.executor.deadline().seconds() - start;
-    signature_ = session_->signature().value_or(Signature());
-  } else if (!path.empty()) {
-    SourceModel& source = source_.emplace(path, options.interface, context, engine_);
-    files_.insert_range(files_.begin(), source.files_read(nullptr));
-    if (options.verify.all_ops)
-      changed_ = about(name(), [&] { return expose_every_node(source.tidied()); });
-    if (source.has_graph_files() && !options.feed.data.source.empty()) {
-      refuse_graph_options(options, source);
-      source.drive_if_generator(source.data_options(options.feed.data), /*has_own_task=*/false);
-    }
-    signature_ = source.driver() ? generator_signature(source) : engine::signature_of(model());
+  if (kind == engine::ModelKind::kOnnx) {
+    if (!path.empty()) open_onnx(path);
+  } else if (kind != engine::ModelKind::kCompiled) {
+    files_.insert_range(files_.begin(), engine::files_at(path));
+    package_ = engine::package_at(path);
   }
   if (saved_) {
     about(files_.back().string(), [&] { check_saved(); });
     signature_ = saved_->signature;
+  } else if (package_) {
+    open_package();
   }
+}
+
+void Runnable::open_onnx(const fs::path& path) {
+  const RunOptions& options = *options_;
+  SourceModel& source = source_.emplace(path, options.interface, *context_, engine_);
+  files_.insert_range(files_.begin(), source.files_read(nullptr));
+  if (options.verify.all_ops)
+    changed_ = about(name(), [&] { return expose_every_node(source.tidied()); });
+  if (source.has_graph_files() && !options.feed.data.source.empty()) {
+    refuse_graph_options(options, source);
+    source.drive_if_generator(source.data_options(options.feed.data), /*has_own_task=*/false);
+  }
+  signature_ = source.driver() ? generator_signature(source) : engine::signature_of(model());
+}
+
+// Only the engine can read its signature, so it is loaded or compiled before any sample is made.
+void Runnable::open_package() {
+  if (!package_) return;
+  const double start = context_->executor.deadline().seconds();
+  about(name(), [&] { require_kind(engine_->traits(), package_->kind); });
+  if (keeps_compiled(options_->compile)) {
+    find_or_compile(files_);
+  } else {
+    session_ = about(name(), [&] { return engine_->open(*package_, options_->common.threads); });
+  }
+  signature_ = saved_ ? saved_->signature : session_->signature().value_or(Signature());
+  load_seconds_ = context_->executor.deadline().seconds() - start;
 }
 
 const SourceModel& Runnable::onnx() const {
@@ -88,40 +125,25 @@ const SourceModel& Runnable::onnx() const {
   return *source_;
 }
 
-void Runnable::read_saved() {
-  const fs::path& given = options_->compile.load;
-  files_ = {is_file(given) ? given : given / kSavedName};
-  if (!is_file(files_[0]))
-    throw input_error("{}: has no {}; make one with @save-model", given.string(), kSavedName);
-  saved_ = engine::read_compiled(files_[0]);
-  if (options_->common.engine.empty() && saved_->spec.empty()) {
-    throw input_error("{}: was compiled through a worker or for a device; give that @engine again",
-                      name());
-  }
+void Runnable::read_saved(const fs::path& path) {
+  files_ = {path};
+  saved_ = engine::read_compiled(path);
+  origin_ = results::Compiled::kLoaded;
 }
 
 void Runnable::check_saved() const {
   if (!saved_) return;
-  const engine::EngineTraits& now = engine_->traits();
-  const engine::EngineTraits& then = saved_->engine;
-  if (now.name != then.name || now.version != then.version) {
-    throw input_error("was compiled by {}, and the engine is {}; compile it again",
-                      then.description, now.description);
-  }
-  if (source_ && saved_->model_hash != model_hash()) {
+  check_loader(*saved_, engine_->traits(),
+               !options_->common.engine.empty() || !options_->compile.args.empty(),
+               context_->warnings);
+  if ((source_ || package_) && saved_->model_hash != model_hash()) {
     throw input_error("was compiled from another model than {}, or with other inputs or outputs",
                       name());
   }
-  const bool chosen = !options_->common.engine.empty() || !options_->compile.args.empty();
-  if (chosen && now.description != then.description)
-    context_->warnings.warn(
-        text("the model was compiled by {}, and those settings hold", then.description));
-  if (!now.cpu.empty() && !then.cpu.empty() && now.cpu != then.cpu)
-    context_->warnings.warn(
-        text("the model was compiled on {}, and may not suit {}", then.cpu, now.cpu));
 }
 
 std::string Runnable::model_hash() const {
+  if (package_) return hash_of(*package_);
   std::vector<std::string> parts{onnx().file().hash};
   for (const ValueInfo& input : onnx().inputs()) parts.push_back(describe(input));
   for (const ValueInfo& output : model().graph.outputs) parts.push_back(output.name);
@@ -151,53 +173,63 @@ std::unique_ptr<engine::Session> Runnable::load_reference() const {
                                      : onnx().load(*engine::stock_engine(), 1);
 }
 
-engine::CompiledModel Runnable::compile_to(const fs::path& path, std::span<const fs::path> inputs) {
-  require_kind(engine_->traits(), engine::ModelKind::kCompiled);
-  check_writable(path, inputs,
-                 options_->compile.save.empty() ? OptionId("cache-model") : OptionId("save-model"));
-  engine::EngineSpec spec = engine::parse_engine_spec(options_->common.engine);
-  add_compile_args(spec, options_->compile.args);
-  const Bytes contents = about(name(), [&] {
-    return engine_->compile(engine::package_of(model()), options_->common.threads);
-  });
-  engine::CompiledModel compiled{
-      spec_for_loading(spec), engine_->traits(), files_.front().filename(),
-      model_hash(),           signature_,        contents};
-  if (options_->compile.save.empty()) {
-    write_atomically(path, compiled_file_contents(compiled));
-  } else {
-    ledger_beside(path, options_->overwrite, OptionId("save-model"))
-        .write(path.filename(), compiled_file_contents(compiled));
-  }
-  origin_ = results::Compiled::kCompiled;
-  return compiled;
-}
-
-engine::CompiledModel Runnable::from_cache(std::span<const fs::path> inputs) {
+fs::path Runnable::cache_path() const {
   const engine::EngineTraits& traits = engine_->traits();
   const std::string key =
-      join({fingerprint(model()), options_->common.engine.empty() ? "ort" : options_->common.engine,
-            options_->compile.args, traits.description, traits.cpu, cpu_field("flags"),
+      join({package_ ? hash_of(*package_) : fingerprint(model()), spec_, options_->compile.args,
+            traits.description, traits.cpu, cpu_field("flags"),
             std::to_string(options_->common.threads), std::string(version())},
            "\n");
-  const fs::path path = options_->compile.cache / text("{:016x}.compiled", hash_bytes(key));
-  if (is_file(path)) {
+  return options_->compile.cache / text("{:016x}.compiled", hash_bytes(key));
+}
+
+void Runnable::find_or_compile(std::span<const fs::path> inputs) {
+  const CompileOptions& compile = options_->compile;
+  const fs::path path = compile.save.empty() ? cache_path() : compile.save / saved_name(compile);
+  if (compile.save.empty() && is_file(path)) {
     try {
+      saved_ = engine::read_compiled(path);
       origin_ = results::Compiled::kCached;
-      return engine::read_compiled(path);
+      return;
     } catch (const InputError&) {
       context_->warnings.warn(text("{} is damaged, and is compiled again", path.string()));
     }
   }
-  return compile_to(path, inputs);
+  require_kind(engine_->traits(), engine::ModelKind::kCompiled);
+  check_writable(path, inputs, keeping_option(compile));
+  engine::EngineSpec spec = engine::parse_engine_spec(spec_);
+  add_compile_args(spec, compile.args);
+  engine::CompiledModel compiled{spec_for_loading(spec), engine_->traits(),
+                                 files_.front().filename(), model_hash(), signature_};
+  about(name(), [&] {
+    const int threads = options_->common.threads;
+    compiled.contents =
+        engine_->compile(package_ ? *package_ : engine::package_of(model()), threads);
+    if (!package_) return;
+    engine::Package unread = compiled.package();
+    unread.signature.reset();
+    compiled.signature = engine_->open(unread, threads)->signature().value_or(Signature());
+  });
+  saved_ = std::move(compiled);
+  unwritten_ = path;
+  origin_ = results::Compiled::kCompiled;
+}
+
+void Runnable::write_compiled(const engine::CompiledModel& compiled,
+                              std::span<const fs::path> inputs) const {
+  check_writable(unwritten_, inputs, keeping_option(options_->compile));
+  if (options_->compile.save.empty()) {
+    write_atomically(unwritten_, compiled_file_contents(compiled));
+  } else {
+    ledger_beside(unwritten_, options_->overwrite, OptionId("save-model"))
+        .write(unwritten_.filename(), compiled_file_contents(compiled));
+  }
 }
 
 const engine::Session& Runnable::load(std::span<const fs::path> inputs) {
-  const CompileOptions& compile = options_->compile;
   const double start = context_->executor.deadline().seconds();
-  if (saved_) origin_ = results::Compiled::kLoaded;
-  if (!compile.save.empty()) saved_ = compile_to(compile.save / kSavedName, inputs);
-  if (!compile.cache.empty()) saved_ = from_cache(inputs);
+  if (!saved_ && keeps_compiled(options_->compile)) find_or_compile(inputs);
+  if (saved_ && !unwritten_.empty()) write_compiled(*saved_, inputs);
   // Loaded only when it is run, since with --compile-only it may be for another device.
   if (saved_) {
     session_ = std::make_unique<engine::DeferredSession>([this, package = saved_->package()] {

@@ -42,20 +42,28 @@ class Runnable {
 
  private:
   const SourceModel& onnx() const;
-  void read_saved();
+  void read_saved(const fs::path& path);
   void check_saved() const;
+  void open_onnx(const fs::path& path);
+  void open_package();
   std::unique_ptr<engine::Session> load_on(const engine::Engine& engine) const;
   std::string model_hash() const;
-  engine::CompiledModel compile_to(const fs::path& path, std::span<const fs::path> inputs);
-  engine::CompiledModel from_cache(std::span<const fs::path> inputs);
+  fs::path cache_path() const;
+  /// Fills in `saved_` for --save-model or --cache-model, and writes nothing.
+  void find_or_compile(std::span<const fs::path> inputs);
+  void write_compiled(const engine::CompiledModel& compiled,
+                      std::span<const fs::path> inputs) const;
 
   const RunOptions* options_;
   exec::Context* context_;
   std::vector<fs::path> files_;
   std::optional<engine::CompiledModel> saved_;
+  fs::path unwritten_;  ///< Where `saved_` is to be kept, if it was compiled just now.
+  std::string spec_;
   std::shared_ptr<const engine::Engine> engine_;
   std::optional<SourceModel> source_;
   std::optional<graph::Model> changed_;
+  std::optional<engine::Package> package_;  ///< Of a model that is neither ONNX nor compiled.
   Signature signature_;
   std::unique_ptr<engine::Session> session_;
   std::optional<results::Compiled> origin_;

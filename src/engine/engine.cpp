@@ -1,14 +1,11 @@
 #include "engine/engine.h"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <numeric>
-#include <ranges>
 
-#include "base/embedded_files.h"
-#include "base/linux.h"
 #include "base/option_id.h"
 #include "engine/ort_engine.h"
+#include "engine/python.h"
 #include "engine/spec.h"
 #include "engine/worker_pool.h"
 
@@ -18,41 +15,19 @@ namespace {
 /// Importing a framework from a cold disk is slow.
 constexpr double kImportPatience = 60;
 
-bool is_program(const fs::path& path) { return is_file(path) && access(path.c_str(), X_OK) == 0; }
-
-fs::path& default_python() {
-  static fs::path python = program_path().parent_path().parent_path() / "engines/bin/python";
-  return python;
-}
-
-fs::path find_python(const EngineSpec& spec) {
-  const auto option = spec.options.find("python");
-  std::string name =
-      option == spec.options.end() ? from_environment("ONNXTUNE_PYTHON") : option->second;
-  if (name.empty()) {
-    if (is_program(default_python())) return default_python();
-    name = "python3";
-  }
-  if (name.contains('/') && is_program(name)) return name;
-  const std::string folders = name.contains('/') ? "" : from_environment("PATH");
-  for (const auto folder : std::views::split(folders, ':')) {
-    if (fs::path path = fs::path(std::string_view(folder)) / name; is_program(path)) return path;
-  }
-  throw engine_error(
-      "{} needs Python, and there is no program {}; name one that has it in ONNXTUNE_PYTHON, or "
-      "run `make engines` in a checkout",
-      spec.name, name);
-}
-
 /// Sets `launch` up to start the engine's adapter. Throws EngineError if there is no Python.
 void prepare_adapter(const EngineSpec& spec, WorkerLaunch& launch) {
   launch.name = text("the {} worker", spec.name);
   launch.start_patience = kImportPatience;
-  launch.command = [spec, python = find_python(spec)](const fs::path& scratch) {
-    const fs::path folder = scratch / "adapters";
-    for (const EmbeddedFile& file : adapter_files())
-      write_atomically(folder / file.name, file.contents);
-    std::vector<std::string> command{python, folder / "worker.py", spec.name};
+  const auto option = spec.options.find("python");
+  const fs::path python =
+      find_python({.user = spec.name,
+                   .chosen = option == spec.options.end() ? "" : option->second,
+                   .environment = spec.name == "tensorflow" ? "converters/tensorflow" : ""});
+  std::string adapter = spec.name;
+  std::ranges::replace(adapter, '-', '_');
+  launch.command = [spec, python, adapter](const fs::path& scratch) {
+    std::vector<std::string> command{python, write_adapters(scratch) / "worker.py", adapter};
     for (const auto& [key, value] : spec.options) {
       if (key != "python") command.push_back(text("{}={}", key, value));
     }
@@ -62,8 +37,6 @@ void prepare_adapter(const EngineSpec& spec, WorkerLaunch& launch) {
 
 }  // namespace
 
-void set_default_python(const fs::path& python) { default_python() = python; }
-
 double Session::time(const Tensors& feed, size_t repeats) const {
   const std::vector<double> seconds = repeat(feed, repeats).seconds;
   return std::accumulate(seconds.begin(), seconds.end(), 0.0) / static_cast<double>(repeats);
@@ -72,7 +45,8 @@ double Session::time(const Tensors& feed, size_t repeats) const {
 void require_kind(const EngineTraits& traits, ModelKind kind) {
   if (traits.can_take(kind)) return;
   if (kind == ModelKind::kCompiled)
-    throw input_error("{} does not compile models; ort, openvino and tvm do", traits.description);
+    throw input_error("{} does not compile models; ort, openvino, tvm, iree and onnx-mlir do",
+                      traits.description);
   throw input_error("is {}, which {} cannot load; use @engine {}", describe(kind),
                     traits.description, usual_engine(kind));
 }

@@ -1,9 +1,13 @@
 #include "engine/package.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
 
+#include "base/hash.h"
+#include "engine/compiled_file.h"
+#include "engine/protocol.h"
 #include "graph/graph.h"
 #include "graph/libonnx.h"
 #include "graph/pending_model.h"
@@ -19,10 +23,40 @@ struct KindNames {
   std::string_view engine;
 };
 
-constexpr std::array<KindNames, 4> kKindNames{{{"onnx", "an ONNX model", "ort"},
-                                               {"tflite", "a LiteRT model", "litert"},
-                                               {"pt2", "an exported PyTorch program", "torch"},
-                                               {"compiled", "a compiled model", "ort"}}};
+constexpr std::array<KindNames, 7> kKindNames{
+    {{"onnx", "an ONNX model", "ort"},
+     {"tflite", "a LiteRT model", "litert"},
+     {"pt2", "an exported PyTorch program", "torch"},
+     {"compiled", "a compiled model", "ort"},
+     {"mlir", "an MLIR module", "iree"},
+     {"keras", "a Keras model", "tensorflow"},
+     {"saved_model", "a TensorFlow SavedModel", "tensorflow"}}};
+
+/// The graph of a SavedModel that is named by its folder, or by that file; or empty.
+fs::path saved_model_graph(const fs::path& path) {
+  for (const std::string_view name : {"saved_model.pb", "saved_model.pbtxt"}) {
+    if (is_file(path / name)) return path / name;
+    if (path.filename() == name && is_file(path)) return path;
+  }
+  return {};
+}
+
+std::optional<ModelKind> kind_by_contents(std::string_view contents) {
+  if (graph::looks_like_tflite(contents)) return ModelKind::kTflite;
+  if (contents.starts_with("\211HDF\r\n")) return ModelKind::kKeras;
+  if (contents.starts_with("ML\357R")) return ModelKind::kMlir;
+  if (contents.starts_with('{') &&
+      contents.substr(0, contents.find('\n')).contains("\"onnxtune-compiled\""))
+    return ModelKind::kCompiled;
+  if (!contents.starts_with("PK\x03\x04")) return std::nullopt;
+  // A zip archive lists its members at its end. Checkpoints and TorchScript have none of these.
+  const std::string_view end =
+      contents.substr(contents.size() - std::min<size_t>(contents.size(), 1U << 20U));
+  if (end.contains("/archive_format") || end.contains("serialized_exported_program.json"))
+    return ModelKind::kTorch;
+  if (end.contains("config.json") && end.contains("model.weights.")) return ModelKind::kKeras;
+  return std::nullopt;
+}
 
 std::optional<Quantization> scale_in_metadata(const std::string& name, const graph::Model& model) {
   const auto scale = parse_number<double>(metadata(model, name + ".scale"));
@@ -86,14 +120,37 @@ std::optional<ModelKind> model_kind_named(std::string_view name) {
   return std::nullopt;
 }
 
-ModelKind kind_of_model(std::string_view contents) {
-  if (graph::looks_like_tflite(contents)) return ModelKind::kTflite;
-  // A zip archive lists its members at its end. Checkpoints and TorchScript have neither of these.
-  const std::string_view end =
-      contents.substr(contents.size() - std::min<size_t>(contents.size(), 1U << 20U));
-  const bool is_program =
-      end.contains("/archive_format") || end.contains("serialized_exported_program.json");
-  return contents.starts_with("PK\x03\x04") && is_program ? ModelKind::kTorch : ModelKind::kOnnx;
+ModelKind kind_at(const fs::path& path) {
+  if (!saved_model_graph(path).empty()) return ModelKind::kSavedModel;
+  if (!is_file(path)) return ModelKind::kOnnx;
+  const Bytes file = read_file(path);
+  if (const auto kind = kind_by_contents(file.view)) return *kind;
+  // The ONNX reader says best what these are.
+  if (file.view.empty() || file.view.starts_with("version https://git-lfs"))
+    return ModelKind::kOnnx;
+  const std::string extension = lower_case(path.extension().string());
+  if (extension == ".mlir") return ModelKind::kMlir;
+  if (extension == ".keras" || extension == ".h5") return ModelKind::kKeras;
+  return extension == ".compiled" ? ModelKind::kCompiled : ModelKind::kOnnx;
+}
+
+std::vector<fs::path> files_at(const fs::path& path) {
+  const fs::path graph = saved_model_graph(path);
+  if (graph.empty()) return {path};
+  std::vector<fs::path> files;
+  for (const std::string_view part : {"variables", "assets"}) {
+    const fs::path folder = graph.parent_path() / part;
+    if (!is_folder(folder)) continue;
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(folder, error);
+         !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
+      if (is_file(entry->path())) files.push_back(entry->path());
+    }
+    if (error) throw input_error("{}: {}", folder.string(), error.message());
+  }
+  std::ranges::sort(files);
+  files.insert(files.begin(), graph);
+  return files;
 }
 
 Signature signature_of(const graph::Model& model) {
@@ -119,10 +176,6 @@ Package package_of(const graph::Model& model) {
   return package;
 }
 
-Package package_of(ModelKind kind, Bytes file) {
-  return {kind, {{text("model.{}", to_string(kind)), std::move(file)}}};
-}
-
 Package package_of(const graph::ModelFile& file) {
   const fs::path& path = file.paths.front();
   if (graph::is_text_model(path)) return package_of(file.model);
@@ -134,6 +187,27 @@ Package package_of(const graph::ModelFile& file) {
   if (!std::ranges::contains(package.files, "model.onnx", &PackedFile::name))
     package.files.front().name = "model.onnx";
   return package;
+}
+
+Package package_at(const fs::path& path) {
+  const ModelKind kind = kind_at(path);
+  if (kind == ModelKind::kOnnx) return package_of(graph::load_model(path));
+  if (kind == ModelKind::kCompiled) return read_compiled(path).package();
+  if (kind != ModelKind::kSavedModel)
+    return {kind, {{text("model.{}", to_string(kind)), read_file(path)}}};
+  Package package{.kind = kind};
+  const std::vector<fs::path> files = files_at(path);
+  const fs::path folder = fs::absolute(files.front()).parent_path();
+  for (const fs::path& file : files)
+    package.files.push_back({fs::absolute(file).lexically_relative(folder), read_file(file)});
+  return package;
+}
+
+std::string hash_of(const Package& package) {
+  uint64_t hash = 0;
+  for (const PackedFile& file : package.files) hash = hash_bytes(file.contents.view, hash);
+  if (package.signature) hash = hash_bytes(to_text(signature_json(*package.signature)), hash);
+  return hash_name(hash);
 }
 
 fs::path unpack(const Package& package, const fs::path& folder) {

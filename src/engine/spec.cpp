@@ -17,6 +17,9 @@ const std::map<std::string, std::vector<std::string>>& engine_keys() {
       {"reference", {"python"}},
       {"litert", {"python"}},
       {"torch", {"python"}},
+      {"tensorflow", {"signature", "python"}},
+      {"iree", {"target", "cpu", "device", "opt", "function", "args", "python"}},
+      {"onnx-mlir", {"args", "python"}},
       {"exec", {}}};
   return keys;
 }
@@ -57,7 +60,8 @@ EngineSpec parse_engine_spec(std::string_view spec) {
   if (parsed.name == "onnxruntime") parsed.name = "ort";
   if (!engine_keys().contains(parsed.name)) {
     throw input_error(
-        "'{}' is not one of ort, openvino, tvm, reference, litert, torch and exec:COMMAND",
+        "'{}' is not one of ort, openvino, tvm, iree, onnx-mlir, reference, litert, torch, "
+        "tensorflow and exec:COMMAND",
         trim(spec).substr(0, trim(spec).find_first_of(": =")));  // The rest may hold a password.
   }
   const std::string_view rest = trim(spec.substr(std::min(colon + 1, spec.size())));
@@ -87,7 +91,16 @@ EngineSpec parse_engine_spec(std::string_view spec) {
 bool is_engine_name(const std::string& name) { return engine_keys().contains(name); }
 
 std::vector<std::string> add_compile_args(EngineSpec& spec, std::string_view args) {
+  const auto pass_on = [&](std::string_view words) {
+    if (trim(words).empty()) return;
+    std::string& all = spec.options["args"];
+    all = trim(text("{} {}", all, words));
+  };
   std::vector<std::string> unused;
+  if (spec.name == "onnx-mlir") {
+    pass_on(args);
+    return unused;
+  }
   for (const std::string& word : outer_parts(args, " \t\n")) {
     const std::string option =
         word.size() == 3 && word.starts_with("-O")
@@ -96,6 +109,8 @@ std::vector<std::string> add_compile_args(EngineSpec& spec, std::string_view arg
     const size_t equals = option.find('=');
     if (equals != std::string::npos && has_key(spec.name, option.substr(0, equals))) {
       spec.options[option.substr(0, equals)] = option.substr(equals + 1);
+    } else if (has_key(spec.name, "args")) {
+      pass_on(word);
     } else {
       unused.push_back(word);
     }

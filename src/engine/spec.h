@@ -20,7 +20,8 @@ EngineSpec parse_engine_spec(std::string_view spec);
 
 bool is_engine_name(const std::string& name);
 
-/// Takes -O0 to -O3 and [--]KEY=VALUE as options. Returns the words that are none of the engine's.
+/// Takes -O0 to -O3 and [--]KEY=VALUE as options. Other words are added to the option `args` of an
+/// engine that has it, and else returned. For onnx-mlir, every word goes to `args`.
 std::vector<std::string> add_compile_args(EngineSpec& spec, std::string_view args);
 
 /// The spec that loads a model which this one compiled, if that is safe to follow from a file: it

@@ -238,9 +238,10 @@ void add_engine(Rows& rows, CommonOptions& common, std::vector<std::string>* sev
   rows.group = "Running";
   OptionField engine =
       several ? repeated_field(*several, engine_from) : single_field(common.engine);
-  engine.choices = {"ort", "openvino", "tvm", "reference", "litert", "torch"};
+  engine.choices = {"ort",       "openvino", "tvm",   "iree",      "onnx-mlir",
+                    "reference", "litert",   "torch", "tensorflow"};
   rows.add("engine", engine, "SPEC",
-           text("ort (the default), openvino, tvm, reference, litert, torch or exec:COMMAND{}",
+           text("{} or exec:COMMAND; ort by default{}", join(engine.choices),
                 several ? "; may be repeated" : ""),
            kBuild);
   rows.add("engine-timeout", seconds_field(common.engine_timeout), "90s",
