@@ -12,7 +12,7 @@ namespace {
 
 std::string worst_sqnr_text(const results::Conversion& conversion) {
   std::vector<double> all;
-  for (const results::Trial& trial : conversion.trials) {
+  for (const results::ConversionTrial& trial : conversion.trials) {
     if (trial.sqnr_db) all.push_back(*trial.sqnr_db);
   }
   return all.empty() ? "" : decibel_text(std::ranges::min(all));
@@ -21,7 +21,7 @@ std::string worst_sqnr_text(const results::Conversion& conversion) {
 /// "batch_size 1, 2, 3", for each free axis.
 std::vector<std::string> tried_sizes(const results::Conversion& conversion) {
   std::map<std::string, std::set<int64_t>> tried;
-  for (const results::Trial& trial : conversion.trials) {
+  for (const results::ConversionTrial& trial : conversion.trials) {
     for (const auto& [axis, size] : trial.sizes) tried[axis].insert(size);
   }
   std::vector<std::string> parts;
@@ -36,7 +36,7 @@ std::vector<std::string> tried_sizes(const results::Conversion& conversion) {
 std::vector<std::string> proof_sentences(const results::Conversion& conversion) {
   size_t given = 0;
   size_t made_up = 0;
-  for (const results::Trial& trial : conversion.trials)
+  for (const results::ConversionTrial& trial : conversion.trials)
     (trial.on_data ? given : made_up) += trial.samples;
   std::vector<std::string> counts;
   if (given > 0) counts.push_back(text("{} of the data", counted(given, "sample")));

@@ -40,7 +40,7 @@ constexpr auto words(Proof /*tag*/) {
 }
 
 /// One comparison of the result with the source: on the data, or on made-up samples of one size.
-struct Trial {
+struct ConversionTrial {
   std::string graph;  ///< Empty for a model of one.
   bool on_data = false;
   Named<std::int64_t> sizes;  ///< Of the free axes.
@@ -60,7 +60,7 @@ struct Conversion {
   std::string engine;
   std::optional<double> min_sqnr;
   std::optional<double> latency_ms;
-  std::vector<Trial> trials;
+  std::vector<ConversionTrial> trials;
   std::vector<std::string> untried_axes;  ///< Free, but the source took only one size of them.
   std::vector<std::string> bridges;
   std::optional<Divergence> first_divergence;

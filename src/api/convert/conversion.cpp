@@ -95,7 +95,7 @@ Attempt attempt_route(const Route& route, const Source& source, const ConvertOpt
     if (differing)
       conversion.first_divergence = layer_at_fault(source, files, *differing, options, context);
   } catch (const Error& error) {
-    context.warnings.warn(text("the layers could not be compared: {}", error));
+    context.warnings.warn(text("the layers could not be compared: {}", error.what()));
   }
   return attempt;
 }

@@ -241,14 +241,14 @@ class Prover {
     }
   }
 
-  static results::Trial trial_at(const Sides& sides, const data::FreeAxes& axes,
+  static results::ConversionTrial trial_at(const Sides& sides, const data::FreeAxes& axes,
                                  const data::AxisSizes& sizes) {
-    results::Trial trial{sides.graph};
+    results::ConversionTrial trial{sides.graph};
     for (const auto& [axis, size] : sizes) trial.sizes.set(axes.title(axis), size);
     return trial;
   }
 
-  void record(results::Trial trial, const TrialOutcome& outcome, const TrialRules& rules,
+  void record(results::ConversionTrial trial, const TrialOutcome& outcome, const TrialRules& rules,
               const Sides& sides) {
     trial.samples = outcome.samples;
     trial.sqnr_db = outcome.sqnr_db;
@@ -265,7 +265,7 @@ class Prover {
   }
 
   /// "on made-up samples with batch 3".
-  static std::string place_of(const results::Trial& trial) {
+  static std::string place_of(const results::ConversionTrial& trial) {
     std::vector<std::string> sizes;
     for (const auto& [axis, size] : trial.sizes) sizes.push_back(text("{} at {}", axis, size));
     return text("{}on {}{}{}", trial.graph.empty() ? "" : text("in {}, ", trial.graph),

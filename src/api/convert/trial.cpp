@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "diff/agreement.h"
 #include "engine/python.h"
+#include "engine/secrets.h"
 #include "engine/worker_pool.h"
 #include "report/number_text.h"
 #include "stats/power.h"
@@ -37,6 +38,14 @@ Side loaded_once(Side side) {
     return std::make_unique<SharedSession>(session);
   };
   return side;
+}
+
+void require_engine(const std::string& spec, exec::Context& context) {
+  try {
+    engine::make_engine({spec}, {1, context.options.engine_timeout}, context.warnings);
+  } catch (const EngineError& error) {
+    throw EngineDown(error.what());
+  }
 }
 
 bool has_telling_outputs(const diffing::MatrixCell& cell, size_t samples) {
@@ -91,7 +100,13 @@ Side open_side(const ComparedModel& model, const std::string& spec, const DataOp
   // As in any gate, an engine gets the file as it is.
   const DiffOptions options{
       .models = {model}, .engines = {spec}, .data = data, .budget = {.min_sqnr = 0}};
-  const auto setup = std::make_shared<const DiffSetup>(options, context);
+  std::shared_ptr<const DiffSetup> setup;
+  try {
+    setup = std::make_shared<const DiffSetup>(options, context);
+  } catch (const EngineError&) {
+    require_engine(spec, context);
+    throw;
+  }
   const diffing::DiffEngine& engine = setup->engines().front();
   if (!engine.instance) throw EngineDown(engine.error);
   return loaded_once({setup->models().front(), engine, setup->data_options(), setup});
@@ -105,6 +120,7 @@ diffing::DiffEngine module_engine(const Source& source, const fs::path& python,
   };
   engine::WorkerLaunch launch{.name = "the PyTorch worker",
                               .command = command,
+                              .secrets = engine::Secrets(""),
                               .start_patience = kModuleStartPatience,
                               .limits = {1, context.options.engine_timeout}};
   return {.name = "PyTorch",

@@ -2,7 +2,7 @@
 
 namespace onnxtune::reporting {
 
-void fields(Codec& io, results::Trial& s) {
+void fields(Codec& io, results::ConversionTrial& s) {
   FIELDS(empty_as_null(s.graph), s.on_data, s.sizes, s.samples, s.sqnr_db,
          empty_as_null(s.problem));
 }
