@@ -1,0 +1,137 @@
+"""`convert` on torch.onnx and optimum. converters_test.py has the other converters."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from converting import assert_as_recorded, converted, rejected, run_script, sizes_tried, spoil
+from hub_test import hub  # noqa: F401
+from judge import dense, run
+
+together = pytest.mark.xdist_group("convert")
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sources")
+    run_script("torch", "framework_models.py", folder, "pooler", "generators")
+    return folder
+
+
+@together
+def test_a_program_is_proved_on_the_data_and_at_other_sizes(tool, sources):
+    Path("data").mkdir()
+    shutil.copy(sources / "pooler.npz", "data")
+    conversion = converted(tool, sources / "pooler.pt2", "-o", "new/p.onnx", "--data", "data")
+    assert conversion["trials"][0]["on_data"]
+    assert sizes_tried(conversion, "axis 0 of 'words'") == {1, 2, 3}
+    assert sizes_tried(conversion, "axis 1 of 'words'") >= {1, 8, 16}
+    assert_as_recorded("new/p.onnx", sources / "pooler")
+    assert [path.name for path in Path("new").iterdir()] == ["p.onnx"]
+    assert b"framework_models.py" not in Path("new/p.onnx").read_bytes()
+
+
+@together
+def test_a_frozen_axis_is_caught_though_the_data_agrees(tool, sources, monkeypatch):
+    spoil(monkeypatch, "torch_onnx", "freeze_inside")
+    rows = np.random.default_rng(0).normal(size=(2, 5, 8, 6)).astype(np.float32)
+    np.savez("data.npz", words=rows[0], context=rows[1])
+    conversion = rejected(tool, sources / "pooler.pt2", "p.onnx", "--data", "data.npz")
+    first, *_, last = conversion["trials"]
+    assert first["on_data"] and not first["problem"]
+    assert last["sizes"]["axis 1 of 'words'"] != 8 and last["sqnr_db"] < 40
+    assert "axis 1 of 'words' at 1" in conversion["reason"]
+
+
+@together
+def test_a_name_on_the_hub_is_converted_once_for_all_commands(tool, sources, hub):  # noqa: F811
+    for path in (sources / "llama").iterdir():
+        hub.files[f"/owner/llama/resolve/main/{path.name}"] = path.read_bytes()
+    tool.json("quantize", "hf://owner/llama", "--to", "w16")
+    (cached,) = Path("cache/converted").glob("*/llama/model.onnx")
+    written = cached.stat().st_mtime_ns
+
+    feed = dict(np.load(sources / "llama.npz"))
+    feed |= {"attention_mask": np.ones((1, 4), np.int64), "position_ids": np.arange(4)[None]}
+    for value in onnx.load(cached).graph.input[3:]:
+        feed[value.name] = np.zeros((1, 2, 0, 16), np.float32)
+    logits = run("llama_w16/model.onnx", feed)["logits"]
+    np.testing.assert_allclose(logits, np.load(sources / "llama.npy"), atol=0.02)
+    assert Path("llama_w16/tokenizer.json").exists()
+
+    Path("text.txt").write_text(" ".join(f"w{3 + i * 7 % 900}" for i in range(600)))
+    (result,) = tool.json("eval", "hf://owner/llama", "--data", "text.txt")["results"]
+    assert result["metrics"]["perplexity"]["value"] > 1
+    assert cached.stat().st_mtime_ns == written
+
+
+def checkpoint(weights="model.safetensors", contents=b"weights"):
+    Path("source").mkdir(exist_ok=True)
+    Path("source/config.json").write_text('{"model_type": "bert"}')
+    Path("source", weights).write_bytes(contents)
+    return "source"
+
+
+def test_a_missing_converter_gives_the_command_that_installs_it(tool, monkeypatch):
+    monkeypatch.setenv("ONNXTUNE_PYTHON", sys.executable)
+    monkeypatch.setenv("ONNXTUNE_CACHE", str(Path("my cache").resolve()))
+    onnx.save(dense(), "model.onnx")
+    message = tool.error("convert", "model.onnx", "-o", "model.tflite", status=3)
+    folder = Path("my cache/converters/onnx2tf").resolve()
+    assert f"python3 -m venv '{folder}' && '{folder}/bin/pip' install 'onnx2tf>=" in message
+    assert not list(Path().glob("*.tflite*")) and not list(Path().glob(".*"))
+
+    # What that command makes is then used.
+    (folder / "bin").mkdir(parents=True)
+    (folder / "bin/python").write_text("#!/bin/sh\necho no space left >&2; exit 7\n")
+    (folder / "bin/python").chmod(0o755)
+    message = tool.error("convert", "model.onnx", "-o", "model.tflite", status=3)
+    assert "onnx2tf ended with status 7: no space left" in message
+
+
+@pytest.mark.parametrize("command", [("convert", "-o", "out"), ("quantize", "--to", "w8")])
+def test_pickled_weights_are_refused(tool, hub, command):  # noqa: F811
+    assert "only pickled weights" in tool.error(*command, checkpoint("pytorch_model.bin"))
+    hub.files = {f"/o/r/resolve/main/{p.name}": p.read_bytes() for p in Path("source").iterdir()}
+    assert "only pickled weights" in tool.error(*command, "hf://o/r")
+    assert ("GET", "/o/r/resolve/main/pytorch_model.bin") not in {one[:2] for one in hub.requests}
+    hub.files["/o/r/resolve/main/m.pt2"] = b"PK\3\4 m/archive_format"
+    assert "unpickles" in tool.error(*command, "hf://o/r/m.pt2")
+
+
+@pytest.mark.parametrize("shard", ["../other.safetensors", "shard.bin", "absent.safetensors"])
+def test_an_index_names_only_safetensors_beside_it(tool, shard):
+    checkpoint("model.safetensors.index.json", json.dumps({"weight_map": {"w": shard}}).encode())
+    assert shard in tool.error("convert", "source", "-o", "out")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["source"], "needs --output"),
+        (["source", "-o", "out.pt2"], "no converter writes that kind"),
+        (["source", "-o", "out.tflite"], "to ONNX first"),
+        (["source", "-o", "out", "--via", "tf2onnx"], "--via takes optimum or torch.onnx"),
+        (["source", "-o", "source"], "input"),
+        (["source", "-o", "mine.onnx"], "--overwrite"),
+        (["source", "-o", "out", "--min-agreement", "99%"], "give --data"),
+        (["source", "-o", "out", "--data", "absent"], "absent"),
+        (["mine.onnx", "-o", "out.onnx"], "is ONNX already"),
+        (["absent.pt2", "-o", "out.onnx"], "absent.pt2"),
+    ],
+)
+def test_a_request_that_cannot_be_met_starts_no_converter(tool, monkeypatch, words, cause):
+    monkeypatch.setenv("ONNXTUNE_PYTHON", "/bin/false")
+    checkpoint()
+    onnx.save(dense(), "mine.onnx")
+    assert cause in tool.error("convert", *words)
+
+
+def test_other_commands_say_that_a_checkpoint_needs_converting(tool):
+    assert "onnxtune convert" in tool.error("inspect", checkpoint())
+    checkpoint(contents=b"version https://git-lfs.github.com/spec/v1\n")
+    assert "git lfs pull" in tool.error("convert", "source", "-o", "out")
