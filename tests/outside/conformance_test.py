@@ -1,5 +1,6 @@
 """What every engine must do. Each runs for real, the remote ones on loopback."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -30,6 +31,8 @@ SPECS = {
     "openvino": "openvino",
     "tvm": "tvm",
     "tvm-rpc": "tvm:rpc={rpc}",
+    "iree": "iree",
+    "onnx-mlir": "onnx-mlir",
     "worker": f"exec:{WORKER}",
     "ssh": f"exec:{{ssh}} {WORKER}",
     "worker-openvino": f"exec:{WORKER} --engine openvino",
@@ -68,6 +71,8 @@ def foreign(tmp_path_factory):
 def engine(name, request, tool, monkeypatch):
     """The flags that choose it. Afterwards, none of its processes or files may be left."""
     spec = SPECS[name]
+    if name == "onnx-mlir" and not os.environ.get("ONNX_MLIR_HOME"):
+        pytest.skip("ONNX_MLIR_HOME is not set")
     for need in ("ssh", "rpc"):
         if f"{{{need}}}" in spec:
             spec = spec.replace(f"{{{need}}}", request.getfixturevalue(need))
@@ -105,7 +110,7 @@ def test_computes_times_and_describes(tool, name, engine):
         np.testing.assert_allclose(got, read_pb(file), atol=1e-5, strict=True)
 
 
-@pytest.mark.parametrize("name", ["openvino", "tvm", "reference"])
+@pytest.mark.parametrize("name", ["openvino", "tvm", "iree", "onnx-mlir", "reference"])
 @pytest.mark.parametrize("width", ["w6", "w10"])
 def test_unpacks_words_as_onnx_runtime_does(tool, name, engine, width):
     tool.quantize(dense(), [], width)
