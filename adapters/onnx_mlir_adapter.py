@@ -29,7 +29,7 @@ def values_in(signature: str, role: str) -> list[Value]:
 
 def tag_in(arguments: list[str]) -> str:
     found = re.findall(r"(?:^| )--?tag[= ](\S+)", " ".join(arguments))
-    return found[-1] if found else ""
+    return found[-1].lower() if found else ""
 
 
 class Library(Session):
@@ -78,8 +78,9 @@ class Adapter(Engine):
         said = subprocess.run(
             [self.program, "--version"], capture_output=True, errors="replace", check=True
         ).stdout
-        # The whole line, since its commit tells builds of one version apart.
-        self.version = said.strip().partition("\n")[0].removeprefix("onnx-mlir version ")
+        # The rest of its line too, since the commit there tells builds of one version apart.
+        found = re.search(r"onnx-mlir version (.+)", said)
+        self.version = found[1].strip() if found else said.strip().partition("\n")[0]
 
     @staticmethod
     def import_runtime(folder: Path) -> Any:

@@ -5,6 +5,7 @@
 #include "api/generating_model.h"
 #include "api/results/model.h"
 #include "api/runnable.h"
+#include "api/shape_info.h"
 #include "base/option_id.h"
 #include "base/own_arrays.h"
 #include "data/run_feeds.h"
@@ -168,7 +169,7 @@ RunResult run_logged(const RunOptions& options, exec::Context& context, EngineLo
   std::vector<ValueInfo> fed;
   std::optional<data::Dataset> data;
   if (!options.compile.only || options.compile.for_input_shapes) {
-    FeedOptions feed = options.feed;
+    FeedOptions feed = with_plain_shapes(options.feed, runnable.signature().inputs);
     if (runnable.source()) feed.data = runnable.source()->data_options(feed.data);
     fed = data::inputs_to_feed(feed, runnable.signature().inputs);
     data = data::open_feeds(feed, fed, context.seed(), context.warnings);

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <optional>
+#include <span>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -21,6 +22,8 @@ std::string usage_name(const options::Option& option) {
 
 CLI::Option* declare(CLI::App& command, const options::Option& option) {
   options::Words all_names = flags_of(option);
+  // RunONNXModel.py's letter. In messages and config files, -o stays that of --output.
+  if (option.id == "default-model-name") all_names.emplace_back("-o");
   if (!option.argument.empty()) all_names.push_back(option.argument);
   const std::string names = join(all_names, ",");
   if (option.field.kind == options::ValueKind::kSwitch)
@@ -35,6 +38,24 @@ CLI::Option* declare(CLI::App& command, const options::Option& option) {
   CLI::Option* declared = command.add_option_function<std::string>(names, set, option.help);
   if (!option.fallback.empty()) declared->expected(0, 1);
   return declared->trigger_on_parse(option.field.repeats);
+}
+
+/// The words after the program's name, with the spellings of RunONNXModel.py that CLI11 lacks
+/// turned into ours.
+options::Words words_of(std::span<const char* const> arguments) {
+  options::Words words(std::from_range, arguments.subspan(std::min<size_t>(arguments.size(), 1)));
+  if (words.empty() || words.front() != "run") return words;
+  const std::string log = long_flag(OptionId("log-to-file"));
+  for (size_t i = 1; i < words.size(); ++i) {
+    const std::string flag = words[i].substr(0, words[i].find('='));
+    if (flag != "--write-compile-log") continue;
+    const bool has_file =
+        flag != words[i] || (i + 1 < words.size() && !words[i + 1].starts_with('-'));
+    words[i].replace(0, flag.size(), has_file ? log : log + "=compile.log");
+  }
+  // CLI11 would take the next word as the value.
+  std::erase(words, long_flag(OptionId("compile-args")) + "=");
+  return words;
 }
 
 /// A config file may also use the letter of a short flag, and "models" for "model".
@@ -124,7 +145,9 @@ std::function<Result()> parse(std::vector<Command> commands, int argc, const cha
   completion->footer("Example:\nsource <(onnxtune completion bash)");
   completion->add_option("SHELL", shell, "bash, zsh or fish")->type_name("");
   try {
-    app.parse(argc, argv);
+    options::Words words = words_of({argv, static_cast<size_t>(argc)});
+    std::ranges::reverse(words);  // CLI11 takes them from the back.
+    app.parse(words);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) {
       app.exit(error);

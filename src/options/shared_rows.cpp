@@ -254,7 +254,7 @@ void add_running(Rows& rows, CommonOptions& common, std::vector<std::string>* se
   add_engine(rows, common, several);
   rows.add("threads", single_field(common.threads), "N",
            "Threads of the deployed model, used when timing; 1 by default", kBuild);
-  rows.add("seed", single_field(common.seed), "N",
+  rows.add("seed", single_field(common.seed, seed_from), "N",
            "Decides splits, subsets and random values; 0 by default, and 42 for run", kBuild);
 }
 

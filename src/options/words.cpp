@@ -15,6 +15,14 @@ std::string without_fraction(std::string_view word) {
   return whole && !word.ends_with(".000") ? text("{:.0f}", *value) : std::string(word);
 }
 
+uint64_t seed_from(std::string_view word) {
+  if (const auto whole = parse_number<uint64_t>(trim(word))) return *whole;
+  const auto value = parse_number<double>(trim(word));
+  const bool fits = value && *value >= 0 && *value < 0x1p64;
+  if (!fits) throw input_error("'{}' is not a number from 0 to 2^64 - 1", word);
+  return static_cast<uint64_t>(*value);
+}
+
 /// Is 0.98 a share or a percentage? We do not guess.
 double percentage_from(std::string_view word) {
   if (!word.ends_with('%')) throw input_error("'{}' needs its % sign, as in 98%", word);

@@ -27,6 +27,9 @@ Number number_from(std::string_view word) {
   return *parsed;
 }
 
+/// As RunONNXModel.py reads one: a fraction is dropped, so "42.5" gives 42.
+uint64_t seed_from(std::string_view word);
+
 /// "98%" gives 0.98, and the reverse.
 double percentage_from(std::string_view word);
 std::string percentage_word(double share);

@@ -94,7 +94,7 @@ def test_runs_through_a_worker_that_is_named_again(tool, compile_):
 
 
 def test_default_model_name_names_the_file(tool, compile_):
-    compile_("kept", "--default-model-name", "net")
+    compile_("kept", "-o", "net")
     assert [path.name for path in Path("kept").glob("*.compiled")] == ["net.compiled"]
     tool.json("run", "--load-model", "kept", "--default-model-name", "net")
     assert "has no model.compiled" in tool.error("run", "--load-model", "kept")

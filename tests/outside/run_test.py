@@ -61,6 +61,39 @@ def test_bounds_shapes_and_seed(tool):
     assert (x == read_pb("same/input_0.pb")).all() and (x != read_pb("other/input_0.pb")).any()
 
 
+def test_takes_a_seed_as_run_onnx_model_does(tool):
+    tool.save(identity("float", shape="[2]"))
+    for word, seed in (("42.0", 42), ("7.9", 7), ("42.000", 42), (2**64 - 1, 2**64 - 1)):
+        assert tool.json("run", "model.onnx", "--seed", word)["seed"] == seed
+    for word in ("-1", "nan", "1e30", "many"):
+        assert f"--seed: '{word}' is not" in tool.error("run", "model.onnx", f"--seed={word}")
+
+
+def test_shape_info_has_ranges_and_the_model_s_own_sizes(tool):
+    graph = "(float[N, M] a, float[N, 3] b, float[N] c) => (float[N, M] y) { y = Neg(a) }"
+    tool.save(make(graph))
+    for words, shapes in (
+        ("-1:2x3", [[2, 3], [2, 3], [2]]),
+        ("-1:2x-1, a:2x5", [[2, 5], [2, 3], [2]]),
+        ("0:4x1,1-2:4", [[4, 1], [4, 3], [4]]),
+    ):
+        (sample,) = tool.json("run", "model.onnx", f"--shape-info={words}")["samples"]
+        assert [value["shape"] for value in sample["inputs"]] == shapes
+    assert "axis 1 needs a size" in tool.error("run", "model.onnx", "--shape-info=0:2x-1")
+    assert "is not a range" in tool.error("run", "model.onnx", "--shape-info=1-3:2")
+
+
+def test_takes_the_command_line_of_run_onnx_model(tool):
+    tool.save(identity("float", shape="[2]"))
+    tool.json(
+        "run", "--compile-args=", "--model=model.onnx", "--save-ref=ref", "--write-compile-log"
+    )
+    line = "-c -O1 -m model.onnx -o net --save-model=kept --load-ref=ref --verify=ref -w 1 -n 2"
+    more = "--verify-with-softmax=-1 --verify-every-value --write-compile-log own.log"
+    assert tool.json("run", *line.split(), *more.split())["verification"]["passed"]
+    assert all(Path(name).exists() for name in ("compile.log", "own.log", "kept/net.compiled"))
+
+
 def test_saved_outputs_are_the_runtime_s_and_replace_older_ones(tool):
     feeds = samples(2, 64, count=3)
     tool.save(dense(), feeds)
