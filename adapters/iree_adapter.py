@@ -25,8 +25,9 @@ def to_array(result: Any, declared: Value) -> Array:
         return np.array(result).astype(dtype) if isinstance(result, int | float) else None
     array = np.array(result.to_host())
     # IREE's integers have no sign.
-    is_whole = dtype is not None and array.dtype.kind in "iu" and dtype.kind in "iub"
-    return array.view(dtype) if is_whole and array.itemsize == dtype.itemsize else array
+    if dtype is None or array.dtype.kind not in "iu" or dtype.kind not in "iub":
+        return array
+    return array.view(dtype) if array.itemsize == dtype.itemsize else array
 
 
 class Module(Session):

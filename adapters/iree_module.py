@@ -35,13 +35,26 @@ def with_newer_opset(model: Any) -> Any:
     return model
 
 
+def drop_empty_inputs(graph: Any) -> None:
+    """IREE's importer counts an optional input that is left out by an empty name."""
+    for node in graph.node:
+        while node.input and not node.input[-1]:
+            node.input.pop()
+        for part in node.attribute:
+            if part.HasField("g"):
+                drop_empty_inputs(part.g)
+
+
 def import_onnx(source: Path, result: Path) -> None:
     """Writes a module whose one public function is `main`."""
-    import onnx
+    import onnx.inliner
     from iree.compiler.extras import onnx_importer
 
     size = sum(file.stat().st_size for file in source.parent.rglob("*"))
     model = onnx.load(source, load_external_data=size < LARGEST_PROTO)
+    if model.functions:
+        model = onnx.inliner.inline_local_functions(model, convert_version=True)
+    drop_empty_inputs(model.graph)
     model = onnx.shape_inference.infer_shapes(with_newer_opset(model), data_prop=True)
     onnx.load_external_data_for_model(model, str(source.parent))
     model.graph.name = "main"

@@ -46,6 +46,7 @@ def run_compiler(command: list[str], folder: Path) -> None:
     )
     program = Path(command[0]).name
     said = done.stdout.replace(command[0], program).replace(f"{folder}/", "")
+    said = said.replace("<unknown>:0: ", "")
     if Engine.verbose:
         print(shlex.join(command), said, sep="\n", file=sys.stderr, flush=True)
     if done.returncode == 0:

@@ -4,9 +4,9 @@ from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
+import tensorflow as tf
 import tensorflow_model
 from interface import Array, Engine, Package, Session, Value
-from tensorflow_model import tf
 
 
 def value_of(name: str, spec: Any) -> Value:

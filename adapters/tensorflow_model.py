@@ -13,7 +13,6 @@ from typing import Any
 from interface import BadOption
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 import h5py
 import keras
 import tensorflow as tf

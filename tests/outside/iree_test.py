@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from conformance_test import EXACT
 from engines import PYTHON, processes_with, wait_for, write_set
@@ -91,6 +92,15 @@ def test_diff_takes_a_chosen_function_in_doubles(tool):
     assert tool.diff("model.onnx", "kept/model.compiled")["largest_error"] == 0
 
 
+def test_imports_what_iree_s_own_importer_does_not(tool):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 13, "own" : 1]>
+        g (float[1, 1, 3] x, float[1, 1, 2] w) => (float[1, 1, 2] y) { y = own.Filter(x, w) }
+        <domain: "own", opset_import: ["" : 13]> Filter (a, b) => (c) { c = Conv(a, b, "") }""")
+    tool.save(model)
+    tool.json("run", "model.onnx", "--engine", "iree:target=vmvx", "--verify", "onnxruntime")
+
+
 def test_a_compiled_model_that_crashes_is_only_a_failed_cell(tool):
     Path("wild.mlir").write_text(READS_ANYWHERE)
     tool.json("run", "wild.mlir", "-C", "--save-model", "kept")
@@ -101,7 +111,7 @@ def test_a_compiled_model_that_crashes_is_only_a_failed_cell(tool):
     )
     record = json.loads(done.stdout)
     assert len(record["comparisons"]) == 1
-    (error,) = [cell["error"] for cell in record["cells"] if cell.get("error")]
+    (error,) = [cell["reason"] for cell in record["cells"] if cell["status"] == "failed"]
     assert "Segmentation fault" in error
 
 

@@ -70,7 +70,7 @@ class Own(keras.layers.Layer):
         return x
 
 
-marking = keras.layers.Lambda(lambda x: (open("ran", "w").close(), x)[1], (16,), name="marks")  # noqa: PTH123, SIM115
+marking = keras.layers.Lambda(lambda x: (open("ran", "w").close(), x)[1], (16,), name="marks")  # noqa: PTH123
 for suffix in ("keras", "h5"):
     keras.Model(x, keras.Sequential([marking])(x)).save(f"lambda.{suffix}")
     keras.Model(x, Own()(x)).save(f"own.{suffix}")
