@@ -35,14 +35,15 @@ def with_newer_opset(model: Any) -> Any:
     return model
 
 
-def drop_empty_inputs(graph: Any) -> None:
-    """IREE's importer counts an optional input that is left out by an empty name."""
+def drop_empty_names(graph: Any) -> None:
+    """IREE's importer counts an optional value that is left out by an empty name."""
     for node in graph.node:
-        while node.input and not node.input[-1]:
-            node.input.pop()
+        for names in (node.input, node.output):
+            while names and not names[-1]:
+                names.pop()
         for part in node.attribute:
             if part.HasField("g"):
-                drop_empty_inputs(part.g)
+                drop_empty_names(part.g)
 
 
 def import_onnx(source: Path, result: Path) -> None:
@@ -54,7 +55,7 @@ def import_onnx(source: Path, result: Path) -> None:
     model = onnx.load(source, load_external_data=size < LARGEST_PROTO)
     if model.functions:
         model = onnx.inliner.inline_local_functions(model, convert_version=True)
-    drop_empty_inputs(model.graph)
+    drop_empty_names(model.graph)
     model = onnx.shape_inference.infer_shapes(with_newer_opset(model), data_prop=True)
     onnx.load_external_data_for_model(model, str(source.parent))
     model.graph.name = "main"

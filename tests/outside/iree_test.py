@@ -96,7 +96,8 @@ def test_imports_what_iree_s_own_importer_does_not(tool):
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["" : 13, "own" : 1]>
         g (float[1, 1, 3] x, float[1, 1, 2] w) => (float[1, 1, 2] y) { y = own.Filter(x, w) }
-        <domain: "own", opset_import: ["" : 13]> Filter (a, b) => (c) { c = Conv(a, b, "") }""")
+        <domain: "own", opset_import: ["" : 13]>
+        Filter (a, b) => (d) { c = Conv(a, b, "")  d, "" = Dropout(c) }""")
     tool.save(model)
     tool.json("run", "model.onnx", "--engine", "iree:target=vmvx", "--verify", "onnxruntime")
 
