@@ -38,7 +38,7 @@ def program_example(program: Any, job: Job) -> tuple[Any, ...]:
     example = []
     for name, sizes in job.sizes_of(declared).items():
         if None in sizes:
-            raise BadOption(f"input '{name}' has a free axis, which litert-torch needs fixed")
+            raise BadOption(f"input '{name}' has a free axis, which litert-torch cannot keep; give @shape")
         example.append(torch.zeros(sizes, dtype=inputs[name].dtype))
     return tuple(example)
 

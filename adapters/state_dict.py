@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import torch
+from interface import BadOption
 
 TYPES = {
     "torch FloatStorage": torch.float32,
@@ -34,7 +35,7 @@ def stand_in(name: str, arguments: tuple[Any, ...]) -> Any:
         return arguments[:4]
     if name == "torch._utils _rebuild_parameter":
         return arguments[0]
-    raise ValueError(f"the weights' file would call {name.replace(' ', '.')}, so it is not read")
+    raise BadOption(f"its weights' file would call {name.replace(' ', '.')}, so it is not read")
 
 
 def plain_data(stream: IO[bytes]) -> Any:
@@ -71,7 +72,7 @@ def plain_data(stream: IO[bytes]) -> Any:
         elif name == "BUILD":
             stack.pop()  # The versions of the layers.
         elif name not in ("PROTO", "BINPERSID", "STOP"):
-            raise ValueError(f"the weights' file holds more than tensors ({name})")
+            raise BadOption(f"its weights' file holds more than tensors ({name})")
     return stack.pop()
 
 

@@ -16,6 +16,8 @@ from onnxtune._options import is_path, job_for
 from onnxtune._progress import Progress
 from onnxtune._watch import watch
 
+NOT_ONNX = (".tflite", ".pt2", ".keras", ".h5", ".mlir", ".mlirbc", ".compiled")
+
 
 def model_path(model: Any, place: Path) -> str:
     if is_path(model):
@@ -60,7 +62,7 @@ class FirstModel:
         return job_for(command, models, given | more)
 
     def inputs(self) -> list[Input]:
-        if self._models and not self._models[0].endswith((".tflite", ".pt2")):
+        if self._models and not self._models[0].endswith(NOT_ONNX):
             job = self._job("eval", self._models, "shape", "for_")
             found, interrupted = watch(job, job.inputs, self._progress)
             values = json.loads(found)

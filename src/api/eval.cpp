@@ -1,10 +1,12 @@
 #include "api/results/eval.h"
 #include "api/command.h"
+#include "api/convert/cache.h"
 #include "api/diff_setup.h"
 #include "api/eval_generators.h"
 #include "data/sample_options.h"
 #include "diff/agreement.h"
 #include "onnxtune/onnxtune.h"
+#include "engine/spec.h"
 #include "report/summary.h"
 #include "tasks/budget.h"
 
@@ -106,8 +108,22 @@ class Evaluation {
   const DiffOptions* options_;
 };
 
+/// A model runs as it is on its own engine or through a worker, and otherwise as ONNX.
+fs::path form_to_evaluate(const fs::path& given, exec::Context& context) {
+  using engine::ModelKind;
+  const ModelKind kind = engine::kind_at(local_unless_onnx(given, context));
+  const std::string& spec = context.options.engine;
+  const std::string name =
+      about(OptionId("engine"), [&] { return engine::parse_engine_spec(spec).name; });
+  const bool runs_as_it_is = spec.empty() || name == "exec" || name == usual_engine(kind) ||
+                             kind == ModelKind::kCompiled || kind == ModelKind::kMlir;
+  if (kind != ModelKind::kOnnx && runs_as_it_is) return given;
+  const std::optional<Source> source = open_source(given, Preference::kOnnx, context);
+  return source ? cached_onnx(*source, given, context) : given;
+}
+
 EvalResult evaluate_models(const EvalOptions& options, exec::Context& context) {
-  const DiffOptions shared{.models = options.models,
+  DiffOptions shared{.models = options.models,
                            .data = options.data,
                            .budget = {.confidence = options.confidence},
                            .interface = options.interface,
@@ -117,11 +133,14 @@ EvalResult evaluate_models(const EvalOptions& options, exec::Context& context) {
   if (options.models.empty()) throw input_error("eval needs a model");
   if (options.data.source.empty()) throw input_error("eval needs samples; give @data");
   refuse_unread_samples(options.data, data::SampleUse::kScoring);
+  for (ComparedModel& model : shared.models) model.path = form_to_evaluate(model.path, context);
   DiffSetup setup(shared, context);
   std::optional<EvalResult> generated = evaluate_generators(setup, options, context);
   EvalResult result = generated
                           ? std::move(*generated)
                           : Evaluation(setup, shared, context).result(options.data.source.path);
+  for (const auto& [found, given] : std::views::zip(result.results, options.models))
+    found.path = given.path;
   finish_result(result, context);
   result.summary = reporting::eval_summary(result);
   return result;

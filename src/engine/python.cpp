@@ -6,6 +6,7 @@
 
 #include "base/embedded_files.h"
 #include "base/linux.h"
+#include "base/user_folders.h"
 #include "engine/engine.h"
 
 namespace onnxtune::engine {
@@ -27,6 +28,9 @@ fs::path& default_python() {
 void set_default_python(const fs::path& python) { default_python() = python; }
 
 fs::path find_python(const PythonRequest& request) {
+  const fs::path installed = onnxtune_cache() / request.environment / "bin/python";
+  if (request.chosen.empty() && !request.environment.empty() && is_program(installed))
+    return installed;
   std::string name = request.chosen.empty() ? from_environment("ONNXTUNE_PYTHON") : request.chosen;
   if (name.empty()) {
     if (!request.environment.empty() && is_program(python_of(request.environment)))

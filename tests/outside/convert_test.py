@@ -59,7 +59,7 @@ def test_a_name_on_the_hub_is_converted_once_for_all_commands(tool, sources, hub
     feed |= {"attention_mask": np.ones((1, 4), np.int64), "position_ids": np.arange(4)[None]}
     for value in onnx.load(cached).graph.input[3:]:
         feed[value.name] = np.zeros((1, 2, 0, 16), np.float32)
-    logits = run("llama_w16/model.onnx", feed)["logits"]
+    logits = run("llama_w16/model.onnx", [feed])[0][0]
     np.testing.assert_allclose(logits, np.load(sources / "llama.npy"), atol=0.02)
     assert Path("llama_w16/tokenizer.json").exists()
 

@@ -42,13 +42,8 @@ def save_images():
 
 def save_convnet():
     text = """(float[N, 3, 16, 16] image) => (float[N, 5] scores) {
-        [first] a = Conv(image, k)
-        [bend] b = Relu(a)
-        [second] c = Conv(b, l)
-        [pool] d = GlobalAveragePool(c)
-        [flat] e = Flatten(d)
-        [head] f = MatMul(e, w)
-        [squash] scores = Softmax(f)
+        a = Conv(image, k)  bend = Relu(a)  c = Conv(bend, l)  d = GlobalAveragePool(c)
+        e = Flatten(d)  f = MatMul(e, w)  scores = Softmax(f)
     }"""
     onnx.save(make(text, k=weight(8, 3, 3, 3), l=weight(6, 8, 3, 3), w=weight(6, 5)), "net.onnx")
 
@@ -164,7 +159,7 @@ def test_litert_goes_to_onnx_and_is_tuned(tool, sources):
     budget = "--min-sqnr", "30", "--pick", "smallest"
     tool.json("tune", "small.tflite", "--data", "images.npy", *budget, "-o", "out")
     name = onnx.load("out/smallest.onnx").graph.input[0].name
-    (scores,) = run("out/smallest.onnx", {name: images}).values()
+    ((scores,),) = run("out/smallest.onnx", [{name: images}])
     np.testing.assert_allclose(scores, np.load(sources / "small.npy"), atol=0.03)
 
 

@@ -52,6 +52,6 @@ def sizes_tried(conversion, axis):
 
 def assert_as_recorded(model, record):
     """Stock ONNX Runtime gives what the framework itself did."""
-    (got,) = run(model, dict(np.load(f"{record}.npz"))).values()
+    ((got,),) = run(model, [dict(np.load(f"{record}.npz"))])
     expected = np.load(f"{record}.npy")
     np.testing.assert_allclose(got, expected, atol=1e-4 * np.abs(expected).max())
