@@ -11,7 +11,7 @@ import traceback
 from dataclasses import asdict
 from pathlib import Path
 
-from converter import Job
+from converter import Job, NeedsShape
 from interface import BadOption
 from worker import Fields, read_message, reason, write_message
 
@@ -28,7 +28,8 @@ def answer(name: str, request: Fields) -> Fields:
     try:
         return {"ok": True, **asdict(importlib.import_module(f"{name}_converter").convert(job))}
     except BadOption as error:
-        return {"ok": False, "blame": "input", "error": str(error)}
+        blame = "shape" if isinstance(error, NeedsShape) else "input"
+        return {"ok": False, "blame": blame, "error": str(error)}
     except ModuleNotFoundError as error:
         return {"ok": False, "blame": "missing", "error": str(error)}
     except SystemExit:

@@ -9,6 +9,10 @@ from interface import BadOption, Value
 Sizes = list[int | None]  # None for a free axis.
 
 
+class NeedsShape(BadOption):
+    """The user should fix the sizes of an input."""
+
+
 @dataclass
 class Job:
     kind: str  # transformers, timm, torchvision, pt2, keras, saved_model, tflite or onnx.

@@ -4,8 +4,7 @@ from typing import Any
 
 import litert_torch
 import torch
-from converter import Check, Conversion, Job, in_signature_order, named
-from interface import BadOption
+from converter import Check, Conversion, Job, NeedsShape, in_signature_order, named
 from torch.utils._pytree import tree_leaves, tree_unflatten
 from torch_programs import load_program, tensor_inputs
 from torch_sources import load_source
@@ -38,7 +37,7 @@ def program_example(program: Any, job: Job) -> tuple[Any, ...]:
     example = []
     for name, sizes in job.sizes_of(declared).items():
         if None in sizes:
-            raise BadOption(f"input '{name}' has a free axis, which litert-torch cannot keep; give @shape")
+            raise NeedsShape(f"input '{name}' has a free axis, which litert-torch cannot keep")
         example.append(torch.zeros(sizes, dtype=inputs[name].dtype))
     return tuple(example)
 

@@ -87,8 +87,7 @@ ConverterNotes run_converter(Converter converter, const Source& source, const Sh
   context.executor.step();
   if (reply.at("ok")) return notes_in(reply);
   const std::string error = reply.at("error");
-  if (reply.at("blame") == "input" && error.ends_with("@shape"))
-    throw input_error("{}@shape", error.substr(0, error.rfind('@')));
+  if (reply.at("blame") == "shape") throw input_error("{}; give @shape", error);
   if (reply.at("blame") == "input") throw input_error("{}", error);
   if (reply.at("blame") == "missing")
     throw engine_error("{} is not installed ({}); run: {}", name, error, install_command(converter));

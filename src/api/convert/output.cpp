@@ -46,7 +46,7 @@ ConvertOutput::ConvertOutput(const fs::path& path, bool overwrite, std::vector<f
 }
 
 fs::path ConvertOutput::staging_parent() const {
-  fs::path parent = fs::absolute(folder_ / "").parent_path();
+  fs::path parent = fs::absolute(folder_ / ".").parent_path();
   while (!is_folder(parent)) parent = parent.parent_path();
   return parent;
 }

@@ -12,7 +12,7 @@ namespace {
 
 using results::Proof;
 
-/// Sound conversions in float32 reach 90 dB and more; a tanh in place of an erf, about 55.
+/// Sound conversions in float32 reach about 80 dB in a language model, and more in others.
 constexpr double kFloatSqnr = 60;
 constexpr double kHalfSqnr = 30;
 /// Engines round ties in different ways, and each step that is off spreads.
