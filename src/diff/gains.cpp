@@ -20,15 +20,20 @@ bool are_ones(const Gains& gains) {
   return std::ranges::all_of(gains, [](float gain) { return std::abs(gain - 1) < kGainTolerance; });
 }
 
-/// A Conv's weight and bias, as they act on an input without gains.
+/// A Conv's weight and bias.
 struct Conv {
   size_t node = 0;
   Shape shape;
+  size_t groups = 1;
   std::vector<std::vector<float>> rows;  ///< Each ends in its bias.
 };
 
-std::optional<Conv> conv_of(const WatchedModel& model, const Segment& segment, size_t index,
-                            const Gains& input) {
+/// The first in the segment, with its BatchNormalization folded in.
+std::optional<Conv> conv_of(const WatchedModel& model, const Segment& segment) {
+  const auto first = std::ranges::find_if(segment.operations,
+                                          [&](size_t one) { return model.node(one).is("Conv"); });
+  if (first == segment.operations.end()) return std::nullopt;
+  const size_t index = *first;
   const graph::Node& node = model.node(index);
   Tensors weights = model.weights().of(node);
   for (const size_t other : segment.operations) {
@@ -41,16 +46,11 @@ std::optional<Conv> conv_of(const WatchedModel& model, const Segment& segment, s
       !std::ranges::all_of(weights, is_float))
     return std::nullopt;
   const size_t channels = weights[0].dim(0);
-  const size_t inputs = weights[0].dim(1);
   const size_t columns = weights[0].size() / channels;
-  const size_t groups = node.attribute<int64_t>("group", 1);
-  if (!input.empty() && input.size() != groups * inputs) return std::nullopt;
-  Conv conv{index, weights[0].shape()};
+  Conv conv{index, weights[0].shape(), static_cast<size_t>(node.attribute<int64_t>("group", 1))};
   for (size_t channel = 0; channel < channels; ++channel) {
     std::vector<float>& row = conv.rows.emplace_back(
         std::from_range, weights[0].values<float>().subspan(channel * columns, columns));
-    for (size_t i = 0; i < columns && !input.empty(); ++i)
-      row[i] *= input[channel * groups / channels * inputs + i * inputs / columns];
     row.push_back(weights.size() > 1 ? weights[1].values<float>()[channel] : 0);
   }
   return conv;
@@ -59,16 +59,25 @@ std::optional<Conv> conv_of(const WatchedModel& model, const Segment& segment, s
 /// What one model's segment makes of the gains of its sources.
 struct Passage {
   Gains result;
-  std::optional<Conv> conv;
+  const Conv* conv = nullptr;
   tasks::Difference misfit;  ///< Of that Conv's weights to those of the other model.
   bool multiplies = false;   ///< It has a Mul that applies gains.
   bool is_understood = true;
 };
 
-/// Divides each row of `conv` by the gain that brings it nearest to that of `reference`.
-void fit_rows(Passage& passage, Conv& conv, const Conv& reference) {
-  passage.result.clear();
-  for (const auto& [row, wanted] : std::views::zip(conv.rows, reference.rows)) {
+/// Finds the gain that brings each row of the passage's Conv nearest to that of `reference`, once
+/// the gains of its `input` are taken into the row.
+void fit_rows(Passage& passage, const Gains& input, const Conv& reference) {
+  const Conv& conv = *passage.conv;
+  const size_t channels = conv.rows.size();
+  const auto inputs = static_cast<size_t>(conv.shape[1]);
+  std::vector<float> row;
+  for (size_t channel = 0; channel < channels; ++channel) {
+    row = conv.rows[channel];
+    const size_t columns = row.size() - 1;
+    for (size_t i = 0; i < columns && !input.empty(); ++i)
+      row[i] *= input[channel * conv.groups / channels * inputs + i * inputs / columns];
+    const std::vector<float>& wanted = reference.rows[channel];
     const auto times_wanted = [&](const std::vector<float>& values) {
       return std::inner_product(values.begin(), values.end(), wanted.begin(), 0.0);
     };
@@ -80,9 +89,11 @@ void fit_rows(Passage& passage, Conv& conv, const Conv& reference) {
   }
 }
 
-/// `gains` go by step. A Conv gives those that make it `reference`, or none without one.
+/// `gains` go by step. `conv`, which is the segment's and must outlive the result, gives those that
+/// make it `reference`, or none without one.
 Passage pass_through(const WatchedModel& model, const Trace& trace, const Segment& segment,
-                     std::map<size_t, Gains> gains, const std::optional<Conv>& reference) {
+                     const std::optional<Conv>& conv, std::map<size_t, Gains> gains,
+                     const Conv* reference) {
   const Outline& outline = model.outline();
   const auto gains_at = [&](const std::string& value) {
     const std::optional<size_t> step = outline.step_of(value);
@@ -99,10 +110,12 @@ Passage pass_through(const WatchedModel& model, const Trace& trace, const Segmen
     if (outline.step_of(node.input(0)) || !passage.conv) passage.result = gains_at(node.input(0));
     const Gains factors = gains_applied(model, trace, node);
     if (node.is("Conv") && !passage.conv) {
-      passage.conv = conv_of(model, segment, index, std::exchange(passage.result, {}));
-      if (!passage.conv || (reference && reference->shape != passage.conv->shape))
+      const Gains input = std::exchange(passage.result, {});
+      if (!conv || (reference && reference->shape != conv->shape) ||
+          (!input.empty() && input.size() != conv->groups * conv->shape[1]))
         return {.is_understood = false};
-      if (reference) fit_rows(passage, *passage.conv, *reference);
+      passage.conv = &*conv;
+      if (reference) fit_rows(passage, input, *reference);
     } else if (node.is("Concat") && node.attribute<int64_t>("axis", 0) == 1) {
       passage.result.clear();
       for (const std::string& input : node.inputs) {
@@ -137,9 +150,13 @@ struct LinkGains {
 
 LinkGains gains_of_link(const LinkedModels& models, const Link& link,
                         const std::map<size_t, Gains>& sources) {
-  const Passage first = pass_through(models.first, models.first_trace, link.first, {}, {});
+  const std::optional<Conv> first_conv = conv_of(models.first, link.first);
+  const std::optional<Conv> second_conv = conv_of(models.second, link.second);
+  const Passage first =
+      pass_through(models.first, models.first_trace, link.first, first_conv, {}, nullptr);
   const auto second = [&](const std::map<size_t, Gains>& gains) {
-    return pass_through(models.second, models.second_trace, link.second, gains, first.conv);
+    return pass_through(models.second, models.second_trace, link.second, second_conv, gains,
+                        first.conv);
   };
   Passage with = second(sources);
   const Passage without = sources.empty() ? with : second({});
@@ -149,14 +166,14 @@ LinkGains gains_of_link(const LinkedModels& models, const Link& link,
                        with.misfit.ratio() <=
                            std::max(kBetterFit * without.misfit.ratio(), kFloatNoise / 100))};
   found.confirms_gains =
-      found.takes_gains && with.conv &&
+      found.takes_gains && with.conv != nullptr &&
       (!without.is_understood || kBetterFit * with.misfit.ratio() < without.misfit.ratio());
   // A depthwise Conv without a bias fits either way.
-  const bool may_tie = !with.conv || with.conv->shape[1] == 1;
+  const bool may_tie = with.conv == nullptr || with.conv->shape[1] == 1;
   if (!found.confirms_gains && !may_tie) found.takes_gains = false;
   if (!found.takes_gains) with = without;
   if (!first.is_understood || !with.is_understood ||
-      first.conv.has_value() != with.conv.has_value())
+      (first.conv == nullptr) != (with.conv == nullptr))
     return {};
 
   const Tensor& value = models.second_trace.steps[link.steps.second];
