@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "base/text.h"
 #include "report/style.h"
@@ -10,9 +11,8 @@
 namespace onnxtune::reporting {
 namespace {
 
-constexpr double kWidth = 540;
 constexpr double kLeft = 76;
-constexpr double kRight = kWidth - 16;
+constexpr double kBeside = 16;
 constexpr double kTop = 56;
 constexpr double kBelow = 46;
 constexpr double kLetterWidth = 6.6;
@@ -110,8 +110,9 @@ class Drawing {
  public:
   explicit Drawing(const Chart& chart)
       : chart_(&chart),
+        right_(chart.width - kBeside),
         bottom_(chart.height - kBelow),
-        x_(chart.x, values_along(chart, &Mark::x), kLeft, kRight),
+        x_(chart.x, values_along(chart, &Mark::x), kLeft, right_),
         y_(chart.y, values_along(chart, &Mark::y), bottom_, kTop) {}
 
   Markup draw(const Markup& style) {
@@ -128,7 +129,7 @@ class Drawing {
                {{"xmlns", "http://www.w3.org/2000/svg"},
                 {"class", "chart"},
                 {"aria-label", chart_->title},
-                {"viewBox", text("0 0 {} {}", kWidth, chart_->height)}},
+                {"viewBox", text("0 0 {} {}", chart_->width, chart_->height)}},
                parts);
   }
 
@@ -140,11 +141,11 @@ class Drawing {
   Markup rule(const Chart::Rule& line) {
     const double width = kLetterWidth * static_cast<double>(line.label.size());
     const double y = y_(line.y);
-    const std::array<Box, 4> places{{{kRight - width, y - 9, width},
-                                     {kRight - width, y + 10, width},
+    const std::array<Box, 4> places{{{right_ - width, y - 9, width},
+                                     {right_ - width, y + 10, width},
                                      {kLeft, y - 9, width},
                                      {kLeft, y + 10, width}}};
-    return svg_path("rule", text("M{} {:.1f}H{}", kLeft, y, kRight)) +
+    return svg_path("rule", text("M{} {:.1f}H{}", kLeft, y, right_)) +
            place(line.label, "rule-label", places);
   }
 
@@ -157,8 +158,10 @@ class Drawing {
   Markup legend() const {
     Markup parts;
     double x = 12;
+    std::set<std::string> named;
     for (const Series& series : chart_->series) {
-      if (series.name.empty() || series.marks.empty()) continue;
+      if (series.name.empty() || series.marks.empty() || !named.insert(series.name).second)
+        continue;
       parts += tag("g", {{"class", series.style}},
                    tag("circle", {{"cx", coordinate(x + 5)}, {"cy", "36"}, {"r", "4"}}));
       parts += svg_text(x + 14, 40, "soft", series.name);
@@ -173,15 +176,15 @@ class Drawing {
       return text("{:.5g}{}", tick + 0.0, axis.suffix);
     };
     for (const double tick : y_.ticks()) {
-      parts += svg_path("grid", text("M{} {:.1f}H{}", kLeft, y_(tick), kRight));
+      parts += svg_path("grid", text("M{} {:.1f}H{}", kLeft, y_(tick), right_));
       parts += svg_text(kLeft - 6, y_(tick) + 4, "end soft", name(tick, chart_->y));
     }
     for (const double tick : x_.ticks()) {
       parts += svg_path("axis", text("M{:.1f} {}v4", x_(tick), bottom_));
       parts += svg_text(x_(tick), bottom_ + 17, "middle soft", name(tick, chart_->x));
     }
-    return parts + svg_path("axis", text("M{} {}H{}", kLeft, bottom_, kRight)) +
-           svg_text((kLeft + kRight) / 2, chart_->height - 10, "middle soft", chart_->x.title) +
+    return parts + svg_path("axis", text("M{} {}H{}", kLeft, bottom_, right_)) +
+           svg_text((kLeft + right_) / 2, chart_->height - 10, "middle soft", chart_->x.title) +
            tag("g", {{"transform", "rotate(-90)"}},
                svg_text(-(kTop + bottom_) / 2, 16, "middle soft", chart_->y.title));
   }
@@ -208,7 +211,7 @@ class Drawing {
                       {"width", text("{:.2f}", width)},
                       {"height", coordinate(height)}},
                      tip);
-      } else if (series.kind != Series::Kind::kStairs) {
+      } else if (series.kind == Series::Kind::kDots || series.kind == Series::Kind::kLine) {
         const char* radius = series.kind == Series::Kind::kLine ? "3"
                              : mark.label.empty()               ? "4.5"
                                                                 : "6.5";
@@ -218,6 +221,11 @@ class Drawing {
                             {{"data-point", text("{}", *mark.point)}, {"tabindex", "0"}});
         parts += tag("circle", attributes, tip);
       }
+    }
+    if (series.kind == Series::Kind::kThread && !steps.empty()) {
+      // Its round cap shows a thread that has only one mark.
+      return tag("path", {{"class", "thread"}, {"d", steps + "h0"}},
+                 element("title", series.marks.front().tip));
     }
     const bool joined = series.kind == Series::Kind::kLine || series.kind == Series::Kind::kStairs;
     return joined && !steps.empty() ? svg_path("joint", steps) + parts : parts;
@@ -245,7 +253,7 @@ class Drawing {
       return std::abs(box.y - other.y) < 12 && box.x < other.x + other.width &&
              other.x < box.x + box.width;
     };
-    int count = box.x < kLeft || box.x + box.width > kWidth || box.y + 6 > bottom_ ? 100 : 0;
+    int count = box.x < kLeft || box.x + box.width > chart_->width || box.y + 6 > bottom_ ? 100 : 0;
     for (const Box& other : labels_) count += covers(other) ? 20 : 0;
     for (const Series& series : chart_->series) {
       for (const Mark& mark : series.marks)
@@ -255,6 +263,7 @@ class Drawing {
   }
 
   const Chart* chart_;
+  double right_;
   double bottom_;
   Ruler x_;
   Ruler y_;

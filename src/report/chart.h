@@ -24,8 +24,9 @@ struct Mark {
 };
 
 struct Series {
-  enum class Kind : std::uint8_t { kDots, kLine, kStairs, kBars };
-  std::string name;   ///< For the legend; may be empty.
+  /// A thread is one of many thin lines. It has no dots, and the tip of its first mark.
+  enum class Kind : std::uint8_t { kDots, kLine, kStairs, kBars, kThread };
+  std::string name;   ///< For the legend, which has each name once; may be empty.
   std::string style;  ///< A class in chart_style().
   Kind kind = Kind::kDots;
   std::vector<Mark> marks;
@@ -43,6 +44,7 @@ struct Chart {
   std::vector<Series> series;
   std::optional<Rule> rule;
   double height = 340;
+  double width = 540;
 
   bool empty() const;
   /// The series of that name, added if it is new.

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "report/across_samples.h"
 #include "report/diff_figures.h"
 #include "report/diff_words.h"
 #include "report/number_text.h"
@@ -96,7 +97,8 @@ Markup layers_section(const results::Comparison& pair, const std::string& prefix
       counted(pair.layer_samples.size(), "sample"));
   return element("div.card", card) + element("p.note", legend) +
          figures.charts(compared_layer_charts(pair, prefix)) +
-         to_html(figures.keep(prefix + "layers", compared_layers_table(pair)));
+         to_html(figures.keep(prefix + "layers", compared_layers_table(pair))) +
+         across_samples_html(pair, prefix, figures);
 }
 
 Markup comparison_section(const DiffResult& diff, size_t index, Figures& figures) {

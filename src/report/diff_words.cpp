@@ -1,4 +1,5 @@
 #include "report/diff_words.h"
+#include "report/across_samples.h"
 
 #include <algorithm>
 
@@ -132,6 +133,8 @@ std::vector<std::string> layer_sentences(const results::Comparison& pair) {
     sentences.push_back(
         text("The samples that disagree stand out most, in deviations, at {}.", join(telling)));
   }
+  if (std::string pairs = sample_pairs_sentence(pair); !pairs.empty())
+    sentences.push_back(std::move(pairs));
   for (const std::string& note : pair.layer_notes) sentences.push_back(text("Note: {}.", note));
   return sentences;
 }

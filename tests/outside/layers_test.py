@@ -1,5 +1,7 @@
 """`diff --layers` and `--reduce`, on faults of real quantizers and engines."""
 
+import csv
+import json
 import shlex
 from pathlib import Path
 
@@ -202,3 +204,49 @@ def test_layer_sqnr_replaces_the_rules(tool):
     save_pair(tool, dense(), noisy(dense(), 0.01))
     assert tool.diff(*PAIR, "--layers", "--layer-sqnr", 50)["first_divergence"]["node"] == "h"
     assert tool.diff(*PAIR, "--layers", "--layer-sqnr", 30)["first_divergence"] is None
+
+
+def test_pairs_of_samples_rank_the_layers_where_they_differ_most(tool, page):
+    def chain():
+        steps = " ".join(f"h{i + 1} = MatMul(h{i}, w{i})" for i in range(12))
+        graph = f"(float[1, 64] x) => (float[1, 64] h12) {{ h0 = Neg(x) {steps} }}"
+        return make(graph, **{f"w{i}": weight(64, 64, seed=i) for i in range(12)})
+
+    def activations(model):
+        values = [-np.concatenate([feed["x"] for feed in FEEDS])]
+        for tensor in model.graph.initializer:
+            values.append(values[-1] @ onnx.numpy_helper.to_array(tensor))
+        return np.array(values)
+
+    models = chain(), noisy(chain())
+    models[0].graph.node[-1].name = "=<b>"
+    save_pair(tool, *models)
+    found = tool.diff(*PAIR, "--layers", "-o", "out")
+    means = np.abs(activations(models[0]) - activations(models[1])).mean(axis=2)
+    watched, pairs = found["layer_samples"], found["sample_pairs"]
+    assert len(watched) == len(FEEDS) and len(found["disagreements"]) > 5 and len(pairs) == 25
+    worst = [sample["name"] for sample in found["disagreements"][:5]]
+    assert [watched[pair["disagreeing"]]["name"] for pair in pairs[::5]] == worst
+    for pair in pairs:
+        assert watched[pair["agreeing"]]["agrees"]
+        gaps = means[:, pair["disagreeing"]] - means[:, pair["agreeing"]]
+        widest = np.argsort(-np.abs(gaps))[:10]
+        assert [entry["layer"] for entry in pair["layers"]] == list(widest)
+        assert [entry["gap"] for entry in pair["layers"]] == pytest.approx(gaps[widest], rel=2e-3)
+
+    with Path("out/report/diff-1-sample-pairs.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 250 and "'=<b>" in {row["layer"] for row in rows}
+    page.goto(Path("out/report.html").resolve().as_uri())
+    assert page.locator(".thread").count() == len(FEEDS)
+    assert page.locator(".pick .thread").count() == len(found["disagreements"])
+    assert page.locator(".one-chart .accumulated circle title").count() == 12
+    assert page.locator(".pairs tbody tr").count() == 25
+    assert page.locator(".pairs td[title='=<b>']").count() > 0
+    assert "In 25 pairs" in tool.run("diff", *PAIR, "--data", "data", "--layers").stdout
+
+    record = json.loads(Path("out/diff.json").read_text())
+    record["comparisons"][0]["sample_pairs"][0]["agreeing"] = len(FEEDS)
+    Path("out/diff.json").write_text(json.dumps(record))
+    assert "diff.json" in tool.error("report", "out")
+    assert tool.diff(*PAIR, "--layers", "--layer-samples", 1)["sample_pairs"] == []

@@ -96,6 +96,19 @@ struct ComparedLayer {
   std::optional<PerSample> per_sample;
 };
 
+/// A sample that disagrees and one that does not, as indices into the `layer_samples`.
+struct SamplePair {
+  struct Layer {
+    std::size_t layer = 0;
+    double disagreeing = 0;  ///< The mean absolute difference in its activations, on that sample.
+    double agreeing = 0;
+    double gap = 0;  ///< The first less the second.
+  };
+  std::size_t disagreeing = 0;
+  std::size_t agreeing = 0;
+  std::vector<Layer> layers;  ///< The ten at most with the widest gaps, the widest first.
+};
+
 /// How the layer at fault was found.
 enum class Method : std::uint8_t { kSameInput, kBisection };
 constexpr auto words(Method /*tag*/) { return std::array{"same input", "bisection"}; }
@@ -154,6 +167,7 @@ struct Comparison : Metrics {
   std::vector<ComparedLayer> layers;
   std::optional<Scoring> scoring;
   std::optional<ClassFigures> classes;
+  std::vector<SamplePair> sample_pairs;
 };
 
 enum class Fate : std::uint8_t { kCaught, kSurvived, kCrashed };
@@ -169,6 +183,10 @@ struct Mutant {
     std::optional<double> sqnr_db;
     std::optional<Named<Interval>> metrics;  ///< The others that the budget limits, if any.
   };
+  struct Kernel {
+    std::string name;
+    std::vector<std::string> layers;  ///< All that it computes, in all its calls.
+  };
   std::filesystem::path file;
   Mutation kind = Mutation::kActivation;
   std::string node;
@@ -177,6 +195,7 @@ struct Mutant {
   std::string change;
   std::vector<Run> runs;
   bool engines_differ = false;
+  std::optional<Kernel> kernel;  ///< For a fault inside one.
 };
 
 }  // namespace results

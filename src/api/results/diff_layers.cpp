@@ -1,5 +1,6 @@
 #include "api/command_lines.h"
 #include "api/results/diff.h"
+#include "diff/sample_pairs.h"
 #include "stats/spread.h"
 #include "tasks/closeness.h"
 
@@ -52,6 +53,19 @@ results::ComparedLayer compared_layer_result(const diffing::ComparedLayer& layer
           .per_sample = only_if(!layer.errors.empty(), std::move(each))};
 }
 
+results::SamplePair sample_pair_result(const diffing::SamplePair& samples,
+                                       const diffing::Localisation& found) {
+  results::SamplePair result{samples.disagreeing, samples.agreeing};
+  for (const size_t layer : samples.layers) {
+    const std::vector<diffing::LayerError>& errors = found.layers[layer].errors;
+    const double disagreeing = errors[samples.disagreeing].total.mean();
+    const double agreeing = errors[samples.agreeing].total.mean();
+    result.layers.push_back(
+        {layer, shortened(disagreeing), shortened(agreeing), shortened(disagreeing - agreeing)});
+  }
+  return result;
+}
+
 results::Divergence divergence_result(const diffing::Divergence& found,
                                       const diffing::BridgedDataset& samples) {
   return {.node = found.node,
@@ -98,6 +112,8 @@ void add_layers(results::Comparison& pair, const diffing::Localisation& found,
   }
   std::ranges::stable_sort(pair.contrast_ranking, std::greater(),
                            [&](size_t i) { return pair.layers[i].contrast; });
+  for (const diffing::SamplePair& two : pair_samples(found, agreement.samples))
+    pair.sample_pairs.push_back(sample_pair_result(two, found));
 }
 
 }  // namespace onnxtune::api

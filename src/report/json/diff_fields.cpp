@@ -30,6 +30,12 @@ void fields(Codec& io, results::ComparedLayer& s) {
          s.contrast, s.per_sample);
 }
 
+void fields(Codec& io, results::SamplePair::Layer& s) {
+  FIELDS(s.layer, s.disagreeing, s.agreeing, s.gap);
+}
+
+void fields(Codec& io, results::SamplePair& s) { FIELDS(s.disagreeing, s.agreeing, s.layers); }
+
 void fields(Codec& io, results::Divergence& s) {
   FIELDS(s.node, s.path, s.op, s.layer, s.cause, empty_as_null(s.before), s.nodes, s.method,
          s.sample, s.sqnr_db);
@@ -60,7 +66,8 @@ void fields(Codec& io, results::Comparison& s) {
       s);
   FIELDS(s.outputs, s.budget, s.verdict, s.keeps_budget, s.disagreements, s.first_divergence,
          s.reduced, empty_as_null(s.layers_problem), s.layer_notes, s.contrast_ranking,
-         s.layer_samples, empty_as_null(s.layers), only_if_set(s.scoring), only_if_set(s.classes));
+         s.layer_samples, empty_as_null(s.layers), only_if_set(s.scoring), only_if_set(s.classes),
+         added_later(s.sample_pairs));
 }
 
 void fields(Codec& io, DiffResult::Model& s) { FIELDS(s.name, s.path, s.kind, s.hash); }
@@ -79,8 +86,11 @@ void fields(Codec& io, results::Mutant::Run& s) {
          only_if_set(s.metrics));
 }
 
+void fields(Codec& io, results::Mutant::Kernel& s) { FIELDS(s.name, s.layers); }
+
 void fields(Codec& io, results::Mutant& s) {
-  FIELDS(s.file, s.kind, s.node, s.path, s.op, s.change, s.runs, s.engines_differ);
+  FIELDS(s.file, s.kind, s.node, s.path, s.op, s.change, s.runs, s.engines_differ,
+         only_if_set(s.kernel));
 }
 
 void fields(Codec& io, MutateResult::Model& s) { FIELDS(s.path, s.hash); }

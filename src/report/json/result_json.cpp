@@ -59,6 +59,11 @@ void check_indices(const DiffResult& diff) {
       check_pictures(sample, diff.thumbnails.size());
     if (const auto& found = pair.first_divergence) check_index(found->layer, pair.layers.size());
     for (const size_t layer : pair.contrast_ranking) check_index(layer, pair.layers.size());
+    for (const results::SamplePair& samples : pair.sample_pairs) {
+      for (const size_t sample : {samples.disagreeing, samples.agreeing})
+        check_index(sample, pair.layer_samples.size());
+      for (const auto& one : samples.layers) check_index(one.layer, pair.layers.size());
+    }
   }
 }
 
