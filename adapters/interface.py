@@ -40,6 +40,9 @@ class Session(ABC):
     def reset(self) -> None:  # noqa: B027
         """Undoes what a run changed, so that no result depends on the runs before it."""
 
+    def clear_memory(self) -> None:  # noqa: B027
+        """Frees the buffers that the engine kept from earlier runs, of any model."""
+
     def time(self, repeats: int) -> list[float]:
         seconds = []
         for _ in range(repeats):
@@ -48,6 +51,27 @@ class Session(ABC):
             self.invoke()
             seconds.append(time.perf_counter() - start)
         return seconds
+
+
+@dataclass
+class FaultSite:
+    """A place in a kernel that can have one kind of fault."""
+
+    kernel: str
+    kind: str  # As for --kinds.
+    layers: list[str]  # The node that this place computes, in each call of the kernel.
+    changes: list[str]  # Each variant of the fault, in words.
+
+
+class Kernels(ABC):
+    """A model's compiled loops. The same model and options give the same sites, in order."""
+
+    layers: dict[str, list[str]]  # The names of the nodes in each kernel.
+    sites: list[FaultSite]
+
+    @abstractmethod
+    def compile(self, fault: tuple[int, int] | None) -> bytes | None:
+        """With one change of one site, or none. None if that gives no code, or the same code."""
 
 
 def cpu_name() -> str:
@@ -68,6 +92,7 @@ class Engine(ABC):
     cpu = cpu_name()
     true_halves = False
     shares_device = False  # Two workers would get in each other's way.
+    mutates_kernels = False  # It has kernels(), and its sessions can run in a fork.
     verbose = False
     notes: ClassVar[list[str]] = []  # Warnings for the user, sent with the next reply.
 
@@ -80,6 +105,9 @@ class Engine(ABC):
 
     def compile(self, package: Package) -> bytes:
         raise BadOption(f"{self.title} does not compile models")
+
+    def kernels(self, package: Package) -> Kernels:
+        raise BadOption(f"{self.title} cannot put faults in its kernels")
 
     def profile(self, package: Package, feed: list[Array]) -> list[tuple[str, float]]:
         return []

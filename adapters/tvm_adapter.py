@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import tvm
 import tvm_ffi
-from interface import Array, BadOption, Engine, Package, Session
+from interface import Array, BadOption, Engine, Kernels, Package, Session
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
@@ -75,6 +75,9 @@ class Machine(Session):
         self.vm.invoke_stateful("main")
         self.device.sync()
 
+    def clear_memory(self) -> None:
+        tvm.get_global_func("vm.builtin.memory_manager.clear")()
+
     def time(self, repeats: int) -> list[float]:
         if not self.remote:
             return super().time(repeats)
@@ -123,6 +126,8 @@ class Adapter(Engine):
         self.settings = ", ".join([target, *(f"{k}={v}" for k, v in shown.items() if v != "")])
         self.shares_device = bool(rpc) or self.target.kind.name != "llvm"
         self.true_halves = True
+        # A fault on a device could not be kept from the mutants after it.
+        self.mutates_kernels = not self.shares_device
         if self.shares_device:
             self.cpu = ""
 
@@ -145,28 +150,33 @@ class Adapter(Engine):
         except Exception:  # TVM reports a broken connection in several types.
             return False
 
-    def passes(self, ran: set[str], verbose: bool) -> Any:
+    def passes(self, ran: set[str], verbose: bool, *instruments: Any) -> Any:
         lists = (list(chain(*passes.values())) for passes in (self.required, self.disabled))
-        return tvm.transform.PassContext(self.level, *lists, [PassLog(ran, verbose)])
+        return tvm.transform.PassContext(self.level, *lists, [PassLog(ran, verbose), *instruments])
 
-    def build(self, package: Package) -> Any:
+    def pipeline(self) -> Any:
         fuses = self.level > 0 or "FuseOps" in self.required or self.target.kind.name != "llvm"
-        pipeline = (
-            relax.get_default_pipeline(self.target) if fuses else relax.get_pipeline("default")
-        )
+        return relax.get_default_pipeline(self.target) if fuses else relax.get_pipeline("default")
+
+    def prepared(self, module: Any, ran: set[str]) -> Any:
+        """After the passes that come before the pipeline."""
         usual: set[str] = set()
         if self.required:  # A dry run shows which of them the pipeline has already.
             with self.passes(usual, verbose=False):
-                pipeline(tvm.IRModule())
-        module = from_onnx(onnx.load(package.path))
-        ran: set[str] = set()
+                self.pipeline()(tvm.IRModule())
         with self.passes(ran, self.verbose):
             module = relax.transform.DecomposeOpsForInference()(module)
             for name in self.required:
                 if name not in usual and hasattr(relax.transform, name):
                     module = getattr(relax.transform, name)()(module)
                     ran.add(name)
-            executable = tvm.compile(module, self.target, relax_pipeline=pipeline)
+        return module
+
+    def build(self, package: Package) -> Any:
+        ran: set[str] = set()
+        module = self.prepared(from_onnx(onnx.load(package.path)), ran)
+        with self.passes(ran, self.verbose):
+            executable = tvm.compile(module, self.target, relax_pipeline=self.pipeline())
         if missed := self.required.keys() - ran:
             raise BadOption(f"require={min(missed)}: TVM's pipeline has no place for that pass")
         return executable
@@ -208,3 +218,8 @@ class Adapter(Engine):
 
     def compile(self, package: Package) -> bytes:
         return self.export(package).read_bytes()
+
+    def kernels(self, package: Package) -> Kernels:
+        from tvm_kernels import TvmKernels
+
+        return TvmKernels(self, package)

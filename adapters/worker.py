@@ -4,6 +4,8 @@ docs/files.md describes the protocol. This file needs only the standard library,
 say what else is missing.
 """
 
+import dataclasses
+import hashlib
 import importlib
 import json
 import os
@@ -18,7 +20,7 @@ import traceback
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from interface import BadOption, Engine, Package, Session
+from interface import BadOption, Engine, Kernels, Package, Session
 
 PROTOCOL = 1
 PACKAGES = {
@@ -31,6 +33,7 @@ PACKAGES = {
     "iree": "iree-base-compiler[onnx] iree-base-runtime",
     "onnx_mlir": "numpy",
 }
+REQUESTS = "hello", "load", "run", "unload", "compile", "profile", "kernels", "mutate"
 Fields = dict[str, Any]
 Reply = tuple[Fields, list[bytes]]
 
@@ -75,11 +78,12 @@ class Server:
     def __init__(self, name: str, options: dict[str, str]) -> None:
         self.name, self.options = name, options
         self.loaded: dict[int, tuple[Session, tempfile.TemporaryDirectory[str]]] = {}
+        self.last_kernels: tuple[list[bytes], Kernels] | None = None
 
     def answer(self, fields: Fields, blobs: list[bytearray]) -> Reply:
         op = fields["op"]
         try:
-            if op not in ("hello", "load", "run", "unload", "compile", "profile"):
+            if op not in REQUESTS:
                 raise NotImplementedError(f"this worker does not know the request '{op}'")
             reply, data = getattr(self, op)(fields, blobs)
             reply["ok"] = True
@@ -97,7 +101,8 @@ class Server:
 
     def explain(self, op: str, error: Exception) -> str:
         if op != "hello":
-            return f"{self.engine.title} cannot {op} the model: {reason(error)}"
+            verb = "mutate" if op == "kernels" else op
+            return f"{self.engine.title} cannot {verb} the model: {reason(error)}"
         if not isinstance(error, ImportError):
             return f"{self.name} cannot start: {reason(error)}"
         packages = PACKAGES.get(self.name, error.name or "").split()
@@ -119,6 +124,7 @@ class Server:
             "cpu": engine.cpu,
             "takes": engine.takes,
             "true_halves": engine.true_halves,
+            "mutates_kernels": engine.mutates_kernels,
             "parallel": 1 if engine.shares_device else os.cpu_count() or 1,
         }, []
 
@@ -144,9 +150,21 @@ class Server:
         return {}, []
 
     def run(self, fields: Fields, blobs: list[bytearray]) -> Reply:
+        session = self.loaded[fields["model"]][0]
+        if "isolated" not in fields:
+            return self.run_session(session, fields, blobs)
+        from isolation import run_isolated
+
+        def afresh() -> Reply:
+            session.clear_memory()
+            return self.run_session(session, fields, blobs)
+
+        return run_isolated(afresh, fields["isolated"])
+
+    @staticmethod
+    def run_session(session: Session, fields: Fields, blobs: list[bytearray]) -> Reply:
         from tensors import encode
 
-        session = self.loaded[fields["model"]][0]
         session.set_inputs(feed_in(fields, blobs))
         seconds = session.time(fields.get("repeats", 1))
         outputs = [encode(output) for output in session.outputs()]
@@ -156,6 +174,23 @@ class Server:
     def compile(self, fields: Fields, blobs: list[bytearray]) -> Reply:
         with tempfile.TemporaryDirectory() as folder:
             return {}, [self.engine.compile(self.unpack(fields, blobs, folder))]
+
+    def kernels_of(self, fields: Fields, blobs: list[bytearray]) -> Kernels:
+        """Those of the last model are kept, since its mutants are asked for one by one."""
+        key = [hashlib.sha256(blob).digest() for blob in blobs]
+        if not self.last_kernels or self.last_kernels[0] != key:
+            with tempfile.TemporaryDirectory() as folder:
+                self.last_kernels = key, self.engine.kernels(self.unpack(fields, blobs, folder))
+        return self.last_kernels[1]
+
+    def kernels(self, fields: Fields, blobs: list[bytearray]) -> Reply:
+        found = self.kernels_of(fields, blobs)
+        return {"kernels": found.layers, "sites": list(map(dataclasses.asdict, found.sites))}, []
+
+    def mutate(self, fields: Fields, blobs: list[bytearray]) -> Reply:
+        fault = (fields["site"], fields["change"]) if "site" in fields else None
+        compiled = self.kernels_of(fields, blobs).compile(fault)
+        return {}, [] if compiled is None else [compiled]
 
     def profile(self, fields: Fields, blobs: list[bytearray]) -> Reply:
         with tempfile.TemporaryDirectory() as folder:

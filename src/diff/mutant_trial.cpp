@@ -54,13 +54,29 @@ MutantVerdict MutantTrial::judge(const graph::Model& mutant) const {
   model.model = &mutant;
   model.load = [&](const engine::Engine& on, int threads) { return on.load(mutant, threads); };
   model.is_mutant = true;
+  return judge(model);
+}
 
+MatrixCell MutantTrial::run(const DiffModel& mutant, const DiffEngine& engine) const {
+  // The failure of a compiled mutant is its own and no worker's, and a hang takes long to repeat.
+  const bool keeps_failure = mutant.kind == engine::ModelKind::kCompiled;
+  MatrixCell cell{.model = &mutant, .engine = &engine};
+  const std::array key{"crashed/" + cell.key(*samples_)};
+  if (const Json error = executor_->recall(key).front(); error.is_string()) {
+    cell.error = error;
+    return cell;
+  }
+  cell = run_cell(mutant, 0, engine, *samples_, 1, *executor_);
+  cell.session.reset();
+  if (keeps_failure && !cell.ran()) executor_->keep(key.front(), cell.error);
+  return cell;
+}
+
+MutantVerdict MutantTrial::judge(const DiffModel& mutant) const {
   MutantVerdict verdict;
   std::vector<MatrixCell> cells;
   for (const MatrixCell& original : originals_) {
-    MatrixCell& cell =
-        cells.emplace_back(run_cell(model, 0, *original.engine, *samples_, 1, *executor_));
-    cell.session.reset();
+    const MatrixCell& cell = cells.emplace_back(run(mutant, *original.engine));
     MutantRun& run = verdict.runs.emplace_back(original.engine->name, Fate::kCrashed, cell.error);
     if (cell.ran()) {
       const Agreement agreement = compare_cells(original, cell, *samples_, judging_, *executor_);

@@ -41,8 +41,10 @@ class MutantTrial {
   const std::vector<MatrixCell>& originals() const { return originals_; }
 
   MutantVerdict judge(const graph::Model& mutant) const;
+  MutantVerdict judge(const DiffModel& mutant) const;
 
  private:
+  MatrixCell run(const DiffModel& mutant, const DiffEngine& engine) const;
   bool agree(const MatrixCell& first, const MatrixCell& second) const;
 
   const BridgedDataset* samples_;

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/indices.h"
 #include "diff/operator_groups.h"
+#include "diff/turns.h"
 #include "graph/graph.h"
 #include "graph/interface.h"
 #include "graph/libonnx.h"
@@ -13,7 +14,6 @@
 namespace onnxtune::diffing {
 namespace {
 
-constexpr size_t kMutationKinds = std::to_underlying(Mutation::kWeights) + 1;
 /// Tries at one node, since a random replacement may not exist in the model's opset.
 constexpr int kDraws = 3;
 
@@ -67,12 +67,7 @@ class MutantGenerator {
   }
 
   std::vector<Place> places(const std::vector<std::string>& patterns) const {
-    std::set<std::string> chosen;
-    for (const std::string& pattern : patterns) {
-      std::set<std::string> found = nodes_matching(model_.graph, pattern);
-      if (found.empty()) throw input_error("@at '{}' matches no node", pattern);
-      chosen.merge(found);
-    }
+    const std::set<std::string> chosen = nodes_at(model_.graph, patterns);
     std::vector<Place> all;
     for_each_graph(model_.graph, [&](const graph::Graph& graph, const std::string& scope) {
       const graph::Wiring wiring(graph);
@@ -98,7 +93,8 @@ class MutantGenerator {
     for (int draw = 0; draw < kDraws; ++draw) {
       std::optional<Patch> patch = make_patch(kind, site_of(place), namer_, random);
       if (!patch) break;
-      Mutant mutant{model_, kind, node.name, place.scope + node.name, node.op, patch->description};
+      Mutant mutant{{kind, node.name, place.scope + node.name, node.op, patch->description},
+                    model_};
       edit_each_graph(mutant.model.graph, [&](graph::Graph& graph, const std::string& scope) {
         if (scope != place.scope) return;
         graph.nodes.insert_range(
@@ -139,6 +135,17 @@ class MutantGenerator {
 
 }  // namespace
 
+std::set<std::string> nodes_at(const graph::Graph& graph,
+                               const std::vector<std::string>& patterns) {
+  std::set<std::string> chosen;
+  for (const std::string& pattern : patterns) {
+    std::set<std::string> found = nodes_matching(graph, pattern);
+    if (found.empty()) throw input_error("@at '{}' matches no node", pattern);
+    chosen.merge(found);
+  }
+  return chosen;
+}
+
 void make_mutants(const graph::Model& tidy, const std::optional<Tensors>& feed,
                   const MutateOptions& options, uint64_t seed, const exec::Deadline& deadline,
                   const std::function<void(const Mutant&)>& take) {
@@ -148,32 +155,18 @@ void make_mutants(const graph::Model& tidy, const std::optional<Tensors>& feed,
   const std::vector<Place> places = generator.places(options.at);
 
   Random random(hash_bytes("mutants", seed));
-  std::vector<std::pair<Mutation, std::vector<size_t>>> queues;
-  for (const size_t number : indices(kMutationKinds)) {
-    const auto kind = static_cast<Mutation>(number);
-    if (!options.kinds.empty() && !std::ranges::contains(options.kinds, kind)) continue;
-    std::vector<size_t>& queue = queues.emplace_back(kind, indices(places.size())).second;
+  std::vector<KindQueue> queues;
+  for (const Mutation kind : chosen_kinds(options)) {
+    std::vector<size_t>& queue = queues.emplace_back(kind, indices(places.size())).places;
     shuffle(queue, random.next());
     if (options.at.empty() && (kind == Mutation::kTransposeBefore || kind == Mutation::kStepBefore))
       std::erase_if(queue, [&](size_t place) { return places[place].follows_one_node; });
   }
-  std::vector<size_t> turns = indices(queues.size());
-  shuffle(turns, random.next());
-  size_t made = 0;
-  for (size_t before = SIZE_MAX; made != before;) {
-    before = made;
-    for (const size_t turn : turns) {
-      auto& [kind, queue] = queues[turn];
-      std::optional<Mutant> mutant;
-      for (; !mutant && !queue.empty() && made < options.count; queue.pop_back()) {
-        deadline.throw_if_stopped();
-        mutant = generator.generate(kind, places[queue.back()], random);
-      }
-      if (!mutant) continue;
-      take(*mutant);
-      ++made;
-    }
-  }
+  take_turns(std::move(queues), options.count, random, deadline, [&](Mutation kind, size_t place) {
+    const std::optional<Mutant> mutant = generator.generate(kind, places[place], random);
+    if (mutant) take(*mutant);
+    return mutant.has_value();
+  });
 }
 
 }  // namespace onnxtune::diffing

@@ -6,14 +6,21 @@
 
 namespace onnxtune::diffing {
 
-struct Mutant {
-  graph::Model model;
+/// The fault that a mutant has.
+struct Planted {
   Mutation kind = Mutation::kWeights;
   std::string node;  ///< Its own name,
   std::string path;  ///< and its scoped path.
   std::string op;
   std::string description;
 };
+
+struct Mutant : Planted {
+  graph::Model model;
+};
+
+/// The paths of the nodes that --at names. Throws InputError for a pattern that matches none.
+std::set<std::string> nodes_at(const graph::Graph& graph, const std::vector<std::string>& patterns);
 
 /// Gives `take` up to `options.count` valid mutants of a tidy model, one at a time. The kinds take
 /// turns, and no node gets one kind twice. A valid mutant passes each of these that the original

@@ -38,6 +38,13 @@ CompiledModel parse_compiled(const Bytes& file) {
 
 }  // namespace
 
+std::string compiled_model_hash(const std::string& file_hash, const Signature& signature) {
+  std::vector<std::string> parts{file_hash};
+  for (const ValueInfo& input : signature.inputs) parts.push_back(describe(input));
+  for (const ValueInfo& output : signature.outputs) parts.push_back(output.name);
+  return hash_name(hash_bytes(join(parts, "\n")));
+}
+
 std::string compiled_file_contents(const CompiledModel& model) {
   Json header = new_document(kCompiledFormat, kCompiledVersion);
   header.update({{"spec", model.spec},

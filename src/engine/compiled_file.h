@@ -19,6 +19,9 @@ struct CompiledModel {
   }
 };
 
+/// A `model_hash`: of the model's file, and of the interface that it was compiled with.
+std::string compiled_model_hash(const std::string& file_hash, const Signature& signature);
+
 std::string compiled_file_contents(const CompiledModel& model);
 
 /// Throws InputError, naming the file, if it is damaged or of a later format.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -30,6 +31,12 @@ class Session {
 
   /// `count` is at least 1.
   virtual Runs repeat(const Tensors& feed, size_t count) const = 0;
+  /// The same in a process of its own, which is stopped after `seconds`, so that a crash, a hang or
+  /// a stray write costs only this call. Only for an engine that `mutates_kernels`.
+  virtual Runs repeat_isolated(const Tensors& /*feed*/, size_t /*count*/,
+                               double /*seconds*/) const {
+    throw engine_error("this engine cannot isolate a run");
+  }
   /// Only for a model whose package had none.
   virtual std::optional<Signature> signature() const { return std::nullopt; }
 
@@ -78,12 +85,32 @@ struct EngineTraits {
   size_t parallel = SIZE_MAX;  ///< How many instances of it may work at once.
   bool true_halves = false;    ///< fp16 arithmetic is not done in float32.
   bool stock = false;          ///< ONNX Runtime in this process, as a user gets it by default.
+  bool mutates_kernels = false;
 
   bool can_take(ModelKind kind) const { return std::ranges::contains(takes, kind); }
 };
 
 /// Throws InputError, saying what to do instead.
 void require_kind(const EngineTraits& traits, ModelKind kind);
+
+/// A place in a kernel that can have one kind of fault.
+struct FaultSite {
+  std::string kernel;
+  Mutation kind = Mutation::kArithmetic;
+  std::vector<std::string> layers;   ///< The node that it computes, in each call of the kernel.
+  std::vector<std::string> changes;  ///< Each variant of the fault, in words.
+};
+
+/// The loops that an engine compiles a model to.
+struct Kernels {
+  std::map<std::string, std::vector<std::string>> layers;  ///< The nodes in each kernel.
+  std::vector<FaultSite> sites;
+};
+
+struct KernelFault {
+  size_t site = 0;
+  size_t change = 0;
+};
 
 class Engine {
  public:
@@ -105,6 +132,14 @@ class Engine {
 
   /// What open() takes back as ModelKind::kCompiled, for an engine that takes that kind.
   virtual Bytes compile(const Package& package, int threads) const = 0;
+
+  /// These two are for an engine that `mutates_kernels`.
+  virtual Kernels kernels(const Package& /*package*/) const { return {}; }
+  /// As compile(), with that fault or none. Nothing if the fault gives no code, or the same code.
+  virtual std::optional<Bytes> mutate(const Package& /*package*/,
+                                      std::optional<KernelFault> /*fault*/) const {
+    return std::nullopt;
+  }
 
   /// The graph that really runs, after the engine's own rewrites. Only a stock engine shows them.
   virtual graph::Model optimized(const graph::Model& model) const { return model; }

@@ -130,6 +130,29 @@ std::optional<Signature> signature_in(const Json& fields) {
   return Signature{values_from(fields.at("inputs")), values_from(fields.at("outputs"))};
 }
 
+Json kernels_json(const Kernels& kernels) {
+  Json sites = Json::array();
+  for (const auto& [kernel, kind, layers, changes] : kernels.sites)
+    sites.push_back(
+        {{"kernel", kernel}, {"kind", to_string(kind)}, {"layers", layers}, {"changes", changes}});
+  return {{"kernels", kernels.layers}, {"sites", sites}};
+}
+
+Kernels kernels_in(const Json& fields) {
+  Kernels kernels;
+  fields.at("kernels").get_to(kernels.layers);
+  for (const Json& entry : fields.at("sites")) {
+    const std::string kind = entry.at("kind");
+    FaultSite& site = kernels.sites.emplace_back(entry.at("kernel").get<std::string>());
+    if (!kernels.layers.contains(site.kernel) || !std::ranges::contains(names_of<Mutation>(), kind))
+      throw PeerFailure("named a kernel or a kind of fault that does not exist");
+    site.kind = from_string<Mutation>(kind);
+    entry.at("layers").get_to(site.layers);
+    entry.at("changes").get_to(site.changes);
+  }
+  return kernels;
+}
+
 Json traits_json(const EngineTraits& traits) {
   Json takes = Json::array();
   for (const ModelKind kind : traits.takes) takes.push_back(to_string(kind));
@@ -138,7 +161,8 @@ Json traits_json(const EngineTraits& traits) {
           {"description", traits.description},
           {"cpu", traits.cpu},
           {"takes", takes},
-          {"true_halves", traits.true_halves}};
+          {"true_halves", traits.true_halves},
+          {"mutates_kernels", traits.mutates_kernels}};
 }
 
 EngineTraits traits_in(const Json& fields) {
@@ -146,7 +170,8 @@ EngineTraits traits_in(const Json& fields) {
                       .version = one_line(fields.value("version", "")),
                       .cpu = one_line(fields.value("cpu", "")),
                       .parallel = fields.value("parallel", 1U),
-                      .true_halves = fields.value("true_halves", false)};
+                      .true_halves = fields.value("true_halves", false),
+                      .mutates_kernels = fields.value("mutates_kernels", false)};
   traits.description =
       one_line(fields.value("description", text("{} {}", traits.name, traits.version)));
   for (const std::string& name : fields.value("takes", std::vector<std::string>{"onnx"})) {

@@ -20,6 +20,16 @@ Message profile_reply(const Engine& engine, const Message& request) {
   return {.header = {{"nodes", nodes}}};
 }
 
+Message mutate_reply(const Engine& engine, const Message& request) {
+  std::optional<KernelFault> fault;
+  if (request.header.contains("site"))
+    fault = KernelFault{request.header.at("site"), request.header.at("change")};
+  Message reply;
+  if (const std::optional<Bytes> compiled = engine.mutate(package_in(request), fault))
+    reply.blobs = {*compiled};
+  return reply;
+}
+
 }  // namespace
 
 Server::Server(const CommonOptions& options, std::function<void(std::string_view)> log)
@@ -83,13 +93,19 @@ Message Server::dispatch(const Message& request) {
     const int repeats = fields.value("repeats", 1);
     if (repeats < 1 || !std::ranges::all_of(feed, &Tensor::defined))
       throw PeerFailure("asked for no run, or left an input out");
-    const Runs runs = session(fields).repeat(feed, repeats);
+    const Runs runs = fields.contains("isolated")
+                          ? session(fields).repeat_isolated(feed, repeats, fields.at("isolated"))
+                          : session(fields).repeat(feed, repeats);
     reply.header["seconds"] = runs.seconds;
     put_tensors(reply, runs.outputs);
   } else if (op == "unload") {
     sessions_.erase(fields.at("model").get<size_t>());
   } else if (op == "compile") {
     reply.blobs = {engine_->compile(package_in(request), threads)};
+  } else if (op == "kernels") {
+    reply.header = kernels_json(engine_->kernels(package_in(request)));
+  } else if (op == "mutate") {
+    reply = mutate_reply(*engine_, request);
   } else if (op == "profile") {
     reply = profile_reply(*engine_, request);
   } else {

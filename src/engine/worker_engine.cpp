@@ -8,6 +8,8 @@ constexpr double kChunkSeconds = 1;
 constexpr double kLargestChunk = 10'000;
 constexpr double kFirstRunPatience = 300;
 constexpr double kLeastRunPatience = 30;
+/// An isolated run gets at most this share of the user's timeout, so that its worker outlasts it.
+constexpr double kIsolatedShare = 0.8;
 
 class WorkerSession final : public Session {
  public:
@@ -40,12 +42,24 @@ class WorkerSession final : public Session {
     return runs;
   }
 
+  Runs repeat_isolated(const Tensors& feed, size_t count, double seconds) const override {
+    if (const std::optional<double> timeout = pool_->timeout())
+      seconds = std::min(seconds, kIsolatedShare * *timeout);
+    Runs runs = run_chunk(feed, count, seconds);
+    check_types(runs.outputs);
+    return runs;
+  }
+
  private:
-  Runs run_chunk(const Tensors& feed, size_t count) const {
+  Runs run_chunk(const Tensors& feed, size_t count, std::optional<double> isolated = {}) const {
     Message request{.header = {{"op", "run"}, {"model", model_->id}, {"repeats", count}}};
     put_tensors(request, feed, signature_.inputs);
     const double slowest = slowest_;
-    const double patience = slowest > 0 ? kLeastRunPatience + 20 * slowest : kFirstRunPatience;
+    double patience = slowest > 0 ? kLeastRunPatience + 20 * slowest : kFirstRunPatience;
+    if (isolated) {
+      request.header["isolated"] = *isolated;
+      patience = kLeastRunPatience + *isolated;
+    }
     Runs runs;
     pool_->ask(request, model_, patience, [&](const Message& reply) {
       runs = {tensors_in(reply), reply.header.at("seconds").get<std::vector<double>>()};
@@ -100,6 +114,27 @@ class WorkerEngine final : public Engine {
     pool_->ask(request, nullptr, WorkerPool::kLoadPatience, [&](const Message& reply) {
       if (reply.blobs.size() != 1) throw PeerFailure("did not send the compiled model as one blob");
       compiled = reply.blobs.front();
+    });
+    return compiled;
+  }
+
+  Kernels kernels(const Package& package) const override {
+    Message request{.header = {{"op", "kernels"}}};
+    put_package(request, package);
+    Kernels found;
+    pool_->ask(request, nullptr, WorkerPool::kLoadPatience,
+               [&](const Message& reply) { found = kernels_in(reply.header); });
+    return found;
+  }
+
+  std::optional<Bytes> mutate(const Package& package,
+                              std::optional<KernelFault> fault) const override {
+    Message request{.header = {{"op", "mutate"}}};
+    if (fault) request.header.update({{"site", fault->site}, {"change", fault->change}});
+    put_package(request, package);
+    std::optional<Bytes> compiled;
+    pool_->ask(request, nullptr, WorkerPool::kLoadPatience, [&](const Message& reply) {
+      if (!reply.blobs.empty()) compiled = reply.blobs.front();
     });
     return compiled;
   }

@@ -42,6 +42,8 @@ class WorkerPool {
   ~WorkerPool();
 
   const EngineTraits& traits() const { return traits_; }
+  /// The user's, which replaces every patience.
+  std::optional<double> timeout() const { return launch_.limits.timeout; }
 
   /// Loads it in one worker, so that a refusal comes now.
   std::shared_ptr<const WorkerModel> load(Package package, int threads, const Accept& accept);

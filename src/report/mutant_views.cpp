@@ -26,6 +26,11 @@ std::string fate_text(const results::Mutant::Run& run) {
   return text("{} ({})", fate, join(figures));
 }
 
+bool has_kernels(const MutateResult& result) {
+  return std::ranges::any_of(result.mutants,
+                             [](const results::Mutant& one) { return one.kernel.has_value(); });
+}
+
 }  // namespace
 
 std::string manifest_csv(const MutateResult& result) {
@@ -33,6 +38,8 @@ std::string manifest_csv(const MutateResult& result) {
   for (const char* key : {"file", "kind", "node", "path", "op", "change", "engines_differ",
                           "engine", "result", "changes_output", "agreement", "sqnr_db", "error"})
     table.headings.push_back({key});
+  const size_t shared_columns = table.headings.size();
+  if (has_kernels(result)) table.headings.insert(table.headings.end(), {{"kernel"}, {"layers"}});
   for (const results::Mutant& mutant : result.mutants) {
     for (size_t i = 0; i < std::max<size_t>(mutant.runs.size(), 1); ++i) {
       std::vector<Cell> row{text_cell(mutant.file),     word_cell(mutant.kind),
@@ -46,6 +53,9 @@ std::string manifest_csv(const MutateResult& result) {
                     run.changes_output ? Cell{*run.changes_output} : Cell(),
                     number_cell(run.agreement), number_cell(run.sqnr_db), note_cell(run.error)});
       }
+      row.resize(shared_columns);
+      if (const auto& kernel = mutant.kernel)
+        row.insert(row.end(), {text_cell(kernel->name), text_cell(join(kernel->layers, " "))});
       row.resize(table.headings.size());
       table.rows.push_back(std::move(row));
     }
@@ -55,6 +65,8 @@ std::string manifest_csv(const MutateResult& result) {
 
 std::string mutate_summary(const MutateResult& result, const fs::path& folder) {
   std::vector<TextRow> rows{{"file", "node", "change"}};
+  const bool in_kernels = has_kernels(result);
+  if (in_kernels) rows[0].insert(rows[0].begin() + 1, "kernel");
   std::vector<std::string> totals;
   for (const MutateResult::Engine& engine : result.engines) {
     rows[0].push_back(engine.spec);
@@ -64,6 +76,8 @@ std::string mutate_summary(const MutateResult& result, const fs::path& folder) {
   std::vector<std::string> differing;
   for (const results::Mutant& mutant : result.mutants) {
     rows.push_back({mutant.file, mutant.node, mutant.change});
+    if (in_kernels)
+      rows.back().insert(rows.back().begin() + 1, mutant.kernel ? mutant.kernel->name : "");
     for (const results::Mutant::Run& run : mutant.runs) rows.back().push_back(fate_text(run));
     if (mutant.engines_differ) differing.push_back(mutant.file);
   }

@@ -40,7 +40,7 @@ void add_layers(results::Comparison& pair, const diffing::Localisation& found,
                 const diffing::Agreement& agreement, const diffing::BridgedDataset& samples,
                 const fs::path& reduced);
 
-results::Mutant mutant_result(const diffing::Mutant& mutant, const fs::path& file,
+results::Mutant mutant_result(const diffing::Planted& mutant, const fs::path& file,
                               const diffing::MutantVerdict& verdict, const Budget& budget);
 
 /// Adds the budget, and how the result's mutants fared on each engine.

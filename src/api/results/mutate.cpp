@@ -4,7 +4,7 @@
 
 namespace onnxtune::api {
 
-results::Mutant mutant_result(const diffing::Mutant& mutant, const fs::path& file,
+results::Mutant mutant_result(const diffing::Planted& mutant, const fs::path& file,
                               const diffing::MutantVerdict& verdict, const Budget& budget) {
   results::Mutant result{file,        mutant.kind, mutant.node,
                          mutant.path, mutant.op,   mutant.description};
