@@ -60,24 +60,29 @@ std::optional<Conv> conv_of(const WatchedModel& model, const Segment& segment) {
 struct Passage {
   Gains result;
   const Conv* conv = nullptr;
+  Gains conv_input;
   tasks::Difference misfit;  ///< Of that Conv's weights to those of the other model.
   bool multiplies = false;   ///< It has a Mul that applies gains.
   bool is_understood = true;
 };
 
-/// Finds the gain that brings each row of the passage's Conv nearest to that of `reference`, once
-/// the gains of its `input` are taken into the row.
-void fit_rows(Passage& passage, const Gains& input, const Conv& reference) {
+/// A row of the passage's Conv, as it acts on an input without gains.
+std::vector<float> row_of(const Passage& passage, size_t channel) {
   const Conv& conv = *passage.conv;
-  const size_t channels = conv.rows.size();
+  std::vector<float> row = conv.rows[channel];
+  const size_t columns = row.size() - 1;
   const auto inputs = static_cast<size_t>(conv.shape[1]);
-  std::vector<float> row;
-  for (size_t channel = 0; channel < channels; ++channel) {
-    row = conv.rows[channel];
-    const size_t columns = row.size() - 1;
-    for (size_t i = 0; i < columns && !input.empty(); ++i)
-      row[i] *= input[channel * conv.groups / channels * inputs + i * inputs / columns];
-    const std::vector<float>& wanted = reference.rows[channel];
+  const size_t first_input = channel * conv.groups / conv.rows.size() * inputs;
+  for (size_t i = 0; i < columns && !passage.conv_input.empty(); ++i)
+    row[i] *= passage.conv_input[first_input + i * inputs / columns];
+  return row;
+}
+
+/// Finds the gain that brings each row of the passage's Conv nearest to that of `reference`.
+void fit_rows(Passage& passage, const Passage& reference) {
+  for (size_t channel = 0; channel < passage.conv->rows.size(); ++channel) {
+    std::vector<float> row = row_of(passage, channel);
+    const std::vector<float> wanted = row_of(reference, channel);
     const auto times_wanted = [&](const std::vector<float>& values) {
       return std::inner_product(values.begin(), values.end(), wanted.begin(), 0.0);
     };
@@ -90,10 +95,10 @@ void fit_rows(Passage& passage, const Gains& input, const Conv& reference) {
 }
 
 /// `gains` go by step. `conv`, which is the segment's and must outlive the result, gives those that
-/// make it `reference`, or none without one.
+/// make it the Conv of `reference`, or none if that has none.
 Passage pass_through(const WatchedModel& model, const Trace& trace, const Segment& segment,
                      const std::optional<Conv>& conv, std::map<size_t, Gains> gains,
-                     const Conv* reference) {
+                     const Passage& reference) {
   const Outline& outline = model.outline();
   const auto gains_at = [&](const std::string& value) {
     const std::optional<size_t> step = outline.step_of(value);
@@ -110,12 +115,12 @@ Passage pass_through(const WatchedModel& model, const Trace& trace, const Segmen
     if (outline.step_of(node.input(0)) || !passage.conv) passage.result = gains_at(node.input(0));
     const Gains factors = gains_applied(model, trace, node);
     if (node.is("Conv") && !passage.conv) {
-      const Gains input = std::exchange(passage.result, {});
-      if (!conv || (reference && reference->shape != conv->shape) ||
+      const Gains& input = passage.conv_input = std::exchange(passage.result, {});
+      if (!conv || (reference.conv && reference.conv->shape != conv->shape) ||
           (!input.empty() && input.size() != conv->groups * conv->shape[1]))
         return {.is_understood = false};
       passage.conv = &*conv;
-      if (reference) fit_rows(passage, input, *reference);
+      if (reference.conv) fit_rows(passage, reference);
     } else if (node.is("Concat") && node.attribute<int64_t>("axis", 0) == 1) {
       passage.result.clear();
       for (const std::string& input : node.inputs) {
@@ -153,10 +158,9 @@ LinkGains gains_of_link(const LinkedModels& models, const Link& link,
   const std::optional<Conv> first_conv = conv_of(models.first, link.first);
   const std::optional<Conv> second_conv = conv_of(models.second, link.second);
   const Passage first =
-      pass_through(models.first, models.first_trace, link.first, first_conv, {}, nullptr);
+      pass_through(models.first, models.first_trace, link.first, first_conv, {}, {});
   const auto second = [&](const std::map<size_t, Gains>& gains) {
-    return pass_through(models.second, models.second_trace, link.second, second_conv, gains,
-                        first.conv);
+    return pass_through(models.second, models.second_trace, link.second, second_conv, gains, first);
   };
   Passage with = second(sources);
   const Passage without = sources.empty() ? with : second({});
