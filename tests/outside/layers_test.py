@@ -218,7 +218,7 @@ def test_pairs_of_samples_rank_the_layers_where_they_differ_most(tool, page):
             values.append(values[-1] @ onnx.numpy_helper.to_array(tensor))
         return np.array(values)
 
-    models = chain(), noisy(chain())
+    models = chain(), noisy(chain(), 0.6)
     models[0].graph.node[-1].name = "=<b>"
     save_pair(tool, *models)
     found = tool.diff(*PAIR, "--layers", "-o", "out")

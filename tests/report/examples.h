@@ -109,7 +109,9 @@ inline Json diff_json_example() {
     "own": {"mean": 0.5, "deviation": 0.1, "max": 2.0, "sqnr_db": 12.0, "incomparable": 0},
     "inherited": null, "weights": null, "mean_if_agreeing": 0.25, "mean_if_disagreeing": 0.75,
     "contrast": 1.5, "per_sample": {"mean": [0.25, 0.75], "deviation": [0.1, 0.1],
-      "max": [1.0, 2.0], "own_sqnr_db": [15.0, null]}}]}],
+      "max": [1.0, 2.0], "own_sqnr_db": [15.0, null]}}],
+  "sample_pairs": [{"disagreeing": 1, "agreeing": 0,
+    "layers": [{"layer": 0, "disagreeing": 0.75, "agreeing": 0.25, "gap": 0.5}]}]}],
 "thumbnails": [], "keeps_budget": false, "failure": "b.onnx breaks the budget", "warnings": [],
 "seconds": 1.0, "identity": {"models": ["xxh3:01", "xxh3:02"]}, "files": ["report.html"]})");
 }

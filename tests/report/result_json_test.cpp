@@ -43,6 +43,12 @@ TEST(ResultJson, WritesADiffBackByteForByte) {
             to_text(diff_json_example()));
 }
 
+TEST(ResultJson, ReadsADiffFromBeforeSamplePairs) {
+  Json stored = diff_json_example();
+  ASSERT_EQ(stored.at("comparisons").at(0).erase("sample_pairs"), 1);
+  EXPECT_TRUE(result_from<DiffResult>(stored).comparisons.at(0).sample_pairs.empty());
+}
+
 template <typename T>
 void expect_round_trip(const T& result, const char* format) {
   const Json written = json_of(result);

@@ -52,6 +52,7 @@ b.onnx against a.onnx
   1 sample disagrees: s1.
   The first layer at fault is 'act' (Relu): it became Tanh. On the same input it gives 9.0 dB, for s1.
   The samples that disagree stand out most, in deviations, at act (1.5).
+  In 1 pair of a sample that disagrees and one that does not, the two differ most at act (in 1).
 
 Every run gave the same values for b.onnx.
 Budget: SQNR >= 30 dB; default guard on the other outputs: 98% unchanged in 'ids'
