@@ -60,7 +60,12 @@ void run_samples(MatrixCell& cell, const BridgedDataset& samples, size_t repeat,
   std::atomic<size_t> bytes = 0;
   const auto run_one = [&](size_t sample) {
     return about(samples.example(sample).name, [&] {
-      return run_sample(*cell.session, samples.feed(cell.feed, sample), repeat);
+      try {
+        return run_sample(*cell.session, samples.feed(cell.feed, sample), repeat);
+      } catch (const EngineDown&) {  // about() makes a plain EngineError of it.
+        std::atomic_ref(cell.engine_is_down) = true;
+        throw;
+      }
     });
   };
   const auto take = [&](size_t sample, const exec::Record& record) {
@@ -158,6 +163,7 @@ MatrixCell run_cell(const DiffModel& model, size_t feed, const DiffEngine& engin
     run_samples(cell, samples, repeat, executor);
   } catch (const EngineError& error) {
     cell.error = error.what();
+    if (dynamic_cast<const EngineDown*>(&error)) cell.engine_is_down = true;
     cell.session.reset();
   }
   return cell;

@@ -18,8 +18,9 @@ struct MatrixCell {
   const DiffModel* model = nullptr;
   size_t feed = 0;  ///< Which model of the samples it is.
   const DiffEngine* engine = nullptr;
-  std::string skipped;  ///< Why the engine is not for such a model.
-  std::string error;    ///< Why it failed.
+  std::string skipped;          ///< Why the engine is not for such a model.
+  std::string error;            ///< Why it failed.
+  bool engine_is_down = false;  ///< It gave no answer, so the model may not be the cause.
   /// By sample, through as_numbers(). Null unless it ran.
   std::unique_ptr<TensorStore> outputs;
   std::unique_ptr<engine::DeferredSession> session;

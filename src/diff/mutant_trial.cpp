@@ -58,8 +58,6 @@ MutantVerdict MutantTrial::judge(const graph::Model& mutant) const {
 }
 
 MatrixCell MutantTrial::run(const DiffModel& mutant, const DiffEngine& engine) const {
-  // The failure of a compiled mutant is its own and no worker's, and a hang takes long to repeat.
-  const bool keeps_failure = mutant.kind == engine::ModelKind::kCompiled;
   MatrixCell cell{.model = &mutant, .engine = &engine};
   const std::array key{"crashed/" + cell.key(*samples_)};
   if (const Json error = executor_->recall(key).front(); error.is_string()) {
@@ -68,7 +66,9 @@ MatrixCell MutantTrial::run(const DiffModel& mutant, const DiffEngine& engine) c
   }
   cell = run_cell(mutant, 0, engine, *samples_, 1, *executor_);
   cell.session.reset();
-  if (keeps_failure && !cell.ran()) executor_->keep(key.front(), cell.error);
+  // A hang takes long to repeat. A lost worker may be no fault of the mutant's, and gets another
+  // try.
+  if (!cell.ran() && !cell.engine_is_down) executor_->keep(key.front(), cell.error);
   return cell;
 }
 

@@ -85,6 +85,9 @@ def test_crashes_and_engines_that_differ_are_reported(tool):
     assert (first["runs"][1]["result"], first["engines_differ"]) == ("crashed", True)
     assert "on fire" in first["runs"][1]["error"]
     assert not second["engines_differ"]
+    # A lost worker is not held against the mutant for good.
+    first, _ = tool.json("mutate", "model.onnx", *engines, *words)["mutants"]
+    assert first["runs"][1]["result"] != "crashed"
 
 
 def test_a_node_inside_a_branch_can_be_mutated(tool):
