@@ -17,7 +17,7 @@ M_PERTURB = -6
 def zero_new_memory() -> None:
     """So that a value which is never written does not depend on what ran before. Only in glibc."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_PERTURB, 0xFF)  # It fills with the complement.
+        mallopt(M_PERTURB, 0xFF)  # Freed memory gets this byte, and new memory its complement.
 
 
 def serve_as_child(work: Callable[[], object], seconds: float, pipe: int) -> NoReturn:
@@ -37,7 +37,6 @@ def serve_as_child(work: Callable[[], object], seconds: float, pipe: int) -> NoR
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         # Its own timer ends it even if the worker is gone by then.
         signal.setitimer(signal.ITIMER_REAL, max(seconds, 1e-6))
-        zero_new_memory()
         # A pool that belongs to this thread lost its own threads in the fork.
         thread = threading.Thread(target=answer)
         thread.start()

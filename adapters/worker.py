@@ -153,10 +153,11 @@ class Server:
         session = self.loaded[fields["model"]][0]
         if "isolated" not in fields:
             return self.run_session(session, fields, blobs)
-        from isolation import run_isolated
+        from isolation import run_isolated, zero_new_memory
 
         def afresh() -> Reply:
             session.clear_memory()
+            zero_new_memory()  # Only now, or the buffers just freed would be full of NaN.
             return self.run_session(session, fields, blobs)
 
         return run_isolated(afresh, fields["isolated"])

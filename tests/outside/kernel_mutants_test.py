@@ -67,9 +67,9 @@ def test_a_mutant_computes_what_its_row_says(tool):
 
 
 def test_a_crash_costs_only_its_mutant_and_is_not_repeated(tool):
-    graph = "(int64[4] x, int64[4] z) => (int64[4] y) { t = Sub(x, z)  y = Div(x, t) }"
+    graph = "(int64[4] x, int64[4] z, int64[4] n) => (int64[4] y) { t = Sub(x, z)  y = Div(n, t) }"
     # As x + z, the divisor is 0; and so it is as x * z.
-    feed = {"x": np.array([5, 0, 7, 9]), "z": np.array([-5, 3, 1, 2])}
+    feed = {"x": np.array([5, 0, 7, 9]), "z": np.array([-5, 3, 1, 2]), "n": np.full(4, 90)}
     tool.save(make(graph), [feed])
     words = [*KERNELS, "--kinds", "arithmetic,narrow", "--data", "data", "-o", "out"]
     record = tool.json(*words)
