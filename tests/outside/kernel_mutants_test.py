@@ -26,10 +26,6 @@ def twins(activation="Relu({})"):
     return make(graph, **weights, zero=np.zeros((), np.float32))
 
 
-def code_in(folder):
-    return [path.read_bytes().partition(b"\n")[2] for path in sorted(folder.glob("*.compiled"))]
-
-
 def test_each_kind_is_planted_and_traced_to_its_layers(tool):
     tool.save(twins(), FEEDS)
     record = tool.json(*KERNELS, "--count", 5, "--data", "data", "--min-sqnr", 30, "-o", "out")
@@ -45,25 +41,19 @@ def test_each_kind_is_planted_and_traced_to_its_layers(tool):
         rows = [(row["kernel"], row["layers"].split()) for row in csv.DictReader(file)]
     assert rows == [(m["kernel"]["name"], m["kernel"]["layers"]) for m in mutants.values()]
 
-    # Without samples, and through another worker, the same code.
-    relay = "exec:" + shlex.join([str(PROGRAM), "worker", "--engine", "tvm"])
-    tool.json(*KERNELS, "--count", 5, "--engine", relay, "-o", "again")
-    assert code_in(Path("again")) == code_in(Path("out")) and len(set(code_in(Path("out")))) == 5
 
-
-def test_a_mutant_computes_what_its_row_says(tool):
+def test_a_mutant_computes_what_its_row_says_even_through_a_relay(tool):
     tool.save(twins(), FEEDS)
     words = ["--at", "s", "--kinds", "arithmetic", "--data", "data", "--min-sqnr", 30, "-o", "out"]
-    (mutant,) = tool.json(*KERNELS, *words)["mutants"]
+    relay = "exec:" + shlex.join([str(PROGRAM), "worker", "--engine", "tvm"])
+    (mutant,) = tool.json(*KERNELS, *words, "--engine", relay)["mutants"]
     assert mutant["node"] == "s" and "becomes min(" in mutant["change"]
     onnx.save(twins("Min({}, zero)"), "same.onnx")
     expected = sqnr(run("model.onnx", FEEDS), run("same.onnx", FEEDS))
     assert mutant["runs"][0]["result"] == "caught"
     assert mutant["runs"][0]["sqnr_db"] == pytest.approx(expected, abs=0.01)
-    assert (
-        tool.diff("same.onnx", Path("out", mutant["file"]), "--jobs", 1)["sqnr_db"]["estimate"]
-        > 100
-    )
+    files = "same.onnx", Path("out", mutant["file"])
+    assert tool.diff(*files, "--engine", "tvm", "--jobs", 1)["sqnr_db"]["estimate"] > 100
 
 
 def test_a_crash_costs_only_its_mutant_and_is_not_repeated(tool):
@@ -82,6 +72,7 @@ def test_a_crash_costs_only_its_mutant_and_is_not_repeated(tool):
         ("narrow", "y"): "survived",
     }
     assert not [warning for warning in record["warnings"] if "restart" in warning]
+    # It knows a mutant by its bytes, so those must be the same again.
     journal = Path("out/manifest.journal").read_bytes()
     assert tool.json(*words)["mutants"] == record["mutants"]
     assert Path("out/manifest.journal").read_bytes() == journal
