@@ -54,13 +54,29 @@ MutantVerdict MutantTrial::judge(const graph::Model& mutant) const {
   model.model = &mutant;
   model.load = [&](const engine::Engine& on, int threads) { return on.load(mutant, threads); };
   model.is_mutant = true;
+  return judge(model);
+}
 
+MatrixCell MutantTrial::run(const DiffModel& mutant, const DiffEngine& engine) const {
+  MatrixCell cell{.model = &mutant, .engine = &engine};
+  const std::array key{"crashed/" + cell.key(*samples_)};
+  if (const Json error = executor_->recall(key).front(); error.is_string()) {
+    cell.error = error;
+    return cell;
+  }
+  cell = run_cell(mutant, 0, engine, *samples_, 1, *executor_);
+  cell.session.reset();
+  // A hang takes long to repeat. A lost worker may be no fault of the mutant's, and gets another
+  // try.
+  if (!cell.ran() && !cell.engine_is_down) executor_->keep(key.front(), cell.error);
+  return cell;
+}
+
+MutantVerdict MutantTrial::judge(const DiffModel& mutant) const {
   MutantVerdict verdict;
   std::vector<MatrixCell> cells;
   for (const MatrixCell& original : originals_) {
-    MatrixCell& cell =
-        cells.emplace_back(run_cell(model, 0, *original.engine, *samples_, 1, *executor_));
-    cell.session.reset();
+    const MatrixCell& cell = cells.emplace_back(run(mutant, *original.engine));
     MutantRun& run = verdict.runs.emplace_back(original.engine->name, Fate::kCrashed, cell.error);
     if (cell.ran()) {
       const Agreement agreement = compare_cells(original, cell, *samples_, judging_, *executor_);
