@@ -11,7 +11,7 @@ PEERS := build/peers
 EXPORT := build/export
 ENGINES := build/engines
 RUNTIMES := build/runtimes
-EXPORTERS := build/exporters
+CONVERTERS := build/converters
 PACKERS := build/packers
 LLAMA := build/llama
 GENERATORS := build/generators/smollm2/config.json build/generators/whisper-tiny/config.json
@@ -27,7 +27,7 @@ MPI_MODULE := $(DESTDIR)$(INSTALLED)/lib/onnxtune/libonnxtune_mpi.so
 VERSION := $(word 3,$(shell grep '^project' CMakeLists.txt))
 PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 
-.PHONY: build install package wheel engines demo test simulate sanitize fuzz bench bench-detector bench-language bench-unseen bench-quick lint format clean
+.PHONY: build install package wheel engines converters demo test test-converters simulate sanitize fuzz bench bench-detector bench-language bench-unseen bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli onnxtune
@@ -61,11 +61,13 @@ wheel: $(READY) $(PACKERS)/.ready
 
 engines: $(ENGINES)/.ready
 
+converters: $(foreach name,torch litert-torch tensorflow onnx2tf,$(CONVERTERS)/$(name)/.ready)
+
 demo: build
 	build/bin/onnxtune tune $(EXAMPLE)/model.onnx --data $(EXAMPLE)/samples.npz \
 		--preprocess unit --min-agreement 99% -o build/demo --overwrite
 
-test: build/release/build.ninja $(JUDGE)/.ready $(RUNTIMES)/.ready $(EXPORTERS)/.ready engines
+test: build/release/build.ninja $(JUDGE)/.ready $(RUNTIMES)/.ready $(CONVERTERS)/torch/.ready engines
 	$(RUN) cmake --build --preset release
 	$(RUN) ctest --preset release
 	@$(MAKE) -s wheel
@@ -73,6 +75,10 @@ test: build/release/build.ninja $(JUDGE)/.ready $(RUNTIMES)/.ready $(EXPORTERS)/
 	$(JUDGE)/bin/python -m pip install --quiet --no-deps --no-index --find-links dist \
 		--target build/installed onnxtune==$(VERSION)
 	$(JUDGE)/bin/python -m pytest -q -rs -n 2 --dist loadgroup
+
+test-converters: build $(JUDGE)/.ready engines converters
+	$(JUDGE)/bin/python -m pytest -q -n 2 -m converters tests/outside/converters_test.py \
+		tests/outside/tensorflow_test.py
 
 simulate: build
 	build/release/tests/unit_tests --gtest_also_run_disabled_tests --gtest_filter='*DISABLED_AreRare*'
@@ -138,9 +144,11 @@ $(LLAMA)/.ready: benchmarks/llama_cpp.yml
 	@tools/create_env.sh "$(CURDIR)/$(@D)" $<
 	@touch $@
 
-$(EXPORTERS)/.ready: tests/exporters.yml tests/requirements-exporters.txt
-	@tools/create_env.sh "$(CURDIR)/$(@D)" $<
-	$(@D)/bin/python -m pip install --quiet --no-compile -r tests/requirements-exporters.txt
+$(CONVERTERS)/torch/.ready: tests/requirements-exporters.txt
+$(CONVERTERS)/torch/.ready $(CONVERTERS)/litert-torch/.ready: $(CONVERTERS)/%/.ready: \
+		adapters/converters/environment.yml adapters/converters/%.txt
+	@tools/create_env.sh "$(CURDIR)/$(@D)" adapters/converters/environment.yml
+	$(@D)/bin/python -m pip install --quiet --no-compile $(addprefix -r ,$(filter %.txt,$^))
 	@touch $@
 
 # Each runtime is a folder for PYTHONPATH. The old ones share an old Python; the others take the judge's.
@@ -173,7 +181,10 @@ $(JUDGE)/.ready: tests/requirements.txt
 $(PEERS)/.ready: benchmarks/requirements.txt
 $(EXPORT)/.ready: benchmarks/requirements-export.txt
 $(PACKERS)/.ready: tools/requirements-wheel.txt
-$(JUDGE)/.ready $(PEERS)/.ready $(EXPORT)/.ready $(PACKERS)/.ready: $(READY)
+$(CONVERTERS)/tensorflow/.ready: adapters/converters/tensorflow.txt
+$(CONVERTERS)/onnx2tf/.ready: adapters/converters/onnx2tf.txt
+$(JUDGE)/.ready $(PEERS)/.ready $(EXPORT)/.ready $(PACKERS)/.ready $(CONVERTERS)/tensorflow/.ready \
+		$(CONVERTERS)/onnx2tf/.ready: $(READY)
 	$(RUN) python -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet -r $(filter %.txt,$^)
 	@touch $@

@@ -26,7 +26,7 @@ def values_of(infos: Any) -> list[Value]:
     ]
 
 
-def source_shape(value: Value, config: Any, tokens: Any, past: Any) -> list[Any]:
+def source_shape(value: Value, config: Any, tokens: Any, past: Any) -> Any:
     """`tokens` and `past` are each a size or the name of an axis; `past` may be None."""
     name, shape = value["name"], value["shape"]
     if name in ("input_ids", "token_type_ids", "position_ids") and len(shape) == 2:
@@ -70,7 +70,9 @@ def image_sides(config: Any) -> list[int]:
 
 def conversion_of(converter: str, folder: Path, model: Any) -> Conversion:
     config = model.config
-    height, width = image_sides(getattr(config, "vision_config", getattr(config, "encoder", config)))
+    height, width = image_sides(
+        getattr(config, "vision_config", getattr(config, "encoder", config))
+    )
     tokens = 8000 if model.main_input_name == "input_values" else 12
     sizes = {TOKENS: [tokens], PAST: [6], ENCODED: [10], "height": [height], "width": [width]}
     # The encoder comes first, since it is the graph that takes samples.

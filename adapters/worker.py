@@ -29,7 +29,7 @@ PACKAGES = {
     "reference": "onnx",
     "litert": "ai-edge-litert",
     "torch": "torch numpy",
-    "tensorflow": "tensorflow",
+    "tensorflow": "tensorflow numpy<2.6",
     "iree": "iree-base-compiler[onnx] iree-base-runtime",
     "onnx_mlir": "numpy",
 }

@@ -95,7 +95,8 @@ def option_problems(code: str, ids: set[str], may_spell: bool) -> Iterator[str]:
     for token in TOKEN.finditer(code):
         strings = token["strings"] or ""
         before = code[max(token.start() - 40, 0) : token.start()]
-        for flag in FLAG.finditer("" if may_spell or before.endswith('"/bin/sh",') else strings):
+        is_foreign = before.endswith('"/bin/sh",') or strings.startswith('"python3 ')
+        for flag in FLAG.finditer("" if may_spell or is_foreign else strings):
             if flag[1] is None or flag[1] in ids:
                 yield f"spells {flag[0]}; name the option by its id"
         named = MENTION.findall(strings)

@@ -340,7 +340,7 @@ struct CompileOptions {
 
 /// See docs/engines.md.
 struct RunOptions {
-  std::filesystem::path model;  ///< ONNX, .tflite or .pt2. Optional with `compile.load`.
+  std::filesystem::path model;  ///< Of any kind that an engine takes. Optional with `compile.load`.
   FeedOptions feed;
   std::size_t warmup = 0;
   std::size_t iterations = 1;  ///< For each sample.
@@ -359,7 +359,7 @@ struct RunOptions {
 
 /// One of the models of a diff. What is set here replaces the options that all share.
 struct ComparedModel {
-  std::filesystem::path path;  ///< ONNX, .tflite or .pt2.
+  std::filesystem::path path;  ///< Of any kind that an engine takes.
   DataSource data;             ///< The same samples in the same order, in this model's form.
   ImageOptions images;
   /// Outputs that are named here are paired by position.

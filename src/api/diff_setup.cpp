@@ -80,41 +80,6 @@ class ChosenOutputs final : public engine::Session {
   std::vector<size_t> places_;
 };
 
-/// An engine that is offered only some of the kinds that it can load.
-class NarrowedEngine final : public engine::Engine {
- public:
-  NarrowedEngine(std::shared_ptr<const engine::Engine> whole, std::vector<engine::ModelKind> takes)
-      : whole_(std::move(whole)), traits_(whole_->traits()) {
-    traits_.takes = std::move(takes);
-  }
-
-  const engine::EngineTraits& traits() const override { return traits_; }
-  std::unique_ptr<engine::Session> open(const engine::Package& package,
-                                        int threads) const override {
-    return whole_->open(package, threads);
-  }
-  std::unique_ptr<engine::Session> load(const graph::Model& model, int threads) const override {
-    return whole_->load(model, threads);
-  }
-  std::unique_ptr<engine::Session> load(const fs::path& path, int threads) const override {
-    return whole_->load(path, threads);
-  }
-  Bytes compile(const engine::Package& package, int threads) const override {
-    return whole_->compile(package, threads);
-  }
-  graph::Model optimized(const graph::Model& model) const override {
-    return whole_->optimized(model);
-  }
-  std::vector<engine::NodeTime> profile(const graph::Model& model, const Tensors& feed,
-                                        int threads) const override {
-    return whole_->profile(model, feed, threads);
-  }
-
- private:
-  std::shared_ptr<const engine::Engine> whole_;
-  engine::EngineTraits traits_;
-};
-
 /// The file's name; or its path, or its number too, where that is not enough.
 std::string title_of(size_t index, std::span<const ComparedModel> models) {
   const fs::path& path = models[index].path;
@@ -223,11 +188,9 @@ void DiffSetup::open(const ComparedModel& given, const DiffOptions& options,
     model.signature = package.signature;
     if (model.signature && !interface.outputs.empty())
       about(model.name, [&] { keep_outputs(*model.signature, interface.outputs); });
-    model.load = [package = std::move(package), outputs = given.interface.outputs, compiled](
+    model.load = [package = std::move(package), outputs = given.interface.outputs](
                      const engine::Engine& engine,
                      int threads) -> std::unique_ptr<engine::Session> {
-      if (compiled && compiled->engine.name != engine.traits().name)
-        throw engine_error("it was compiled by {}", compiled->engine.description);
       if (outputs.empty()) return engine.open(package, threads);
       return std::make_unique<ChosenOutputs>(engine.open(package, threads), package.signature,
                                              outputs);
@@ -265,31 +228,26 @@ std::string DiffSetup::default_engine(size_t model) const {
 }
 
 void DiffSetup::assign_models(bool engines_chosen, exec::Warnings& warnings) {
-  for (size_t place = 0; place < engines_.size(); ++place) {
-    diffing::DiffEngine& engine = engines_[place];
-    std::vector<engine::ModelKind> wanted;
-    std::vector<engine::ModelKind> offered;
-    for (size_t i = 0; i < models_.size(); ++i) {
-      if (!engine.may_take(models_[i])) continue;
-      offered.push_back(models_[i].kind);
-      if (!engines_chosen && engine.spec != default_engine(i)) continue;
-      if (const auto compiled = compiled_.find(i); compiled != compiled_.end() && engine.instance) {
-        const engine::EngineTraits& traits = engine.instance->traits();
-        if (traits.name != compiled->second.engine.name) continue;
-        about(models_[i].name,
-              [&] { check_loader(compiled->second, traits, engines_chosen, warnings); });
-      }
-      first_engine_.emplace(i, place);
-      wanted.push_back(models_[i].kind);
-    }
-    if (engine.instance && wanted != offered)
-      engine.instance = std::make_shared<NarrowedEngine>(engine.instance, std::move(wanted));
-  }
   for (size_t i = 0; i < models_.size(); ++i) {
+    diffing::DiffModel& model = models_[i];
+    const auto compiled = compiled_.find(i);
+    for (size_t place = 0; place < engines_.size(); ++place) {
+      const diffing::DiffEngine& engine = engines_[place];
+      const bool is_checked = compiled != compiled_.end() && engine.instance;
+      if ((!engines_chosen && engine.spec != default_engine(i)) ||
+          (is_checked && engine.instance->traits().name != compiled->second.engine.name))
+        model.not_for.push_back(engine.spec);
+      if (!engine.may_take(model)) continue;
+      first_engine_.emplace(i, place);
+      if (!is_checked) continue;
+      about(model.name, [&] {
+        check_loader(compiled->second, engine.instance->traits(), engines_chosen, warnings);
+      });
+    }
     if (first_engine_.contains(i)) continue;
     const std::string usual = default_engine(i);
-    throw input_error("{}: is {}, which none of these engines loads; add @engine {}",
-                      models_[i].name, describe(models_[i].kind), usual);
+    throw input_error("{}: is {}, which none of these engines loads; add @engine {}", model.name,
+                      describe(model.kind), usual);
   }
 }
 

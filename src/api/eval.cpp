@@ -5,8 +5,8 @@
 #include "api/eval_generators.h"
 #include "data/sample_options.h"
 #include "diff/agreement.h"
-#include "onnxtune/onnxtune.h"
 #include "engine/spec.h"
+#include "onnxtune/onnxtune.h"
 #include "report/summary.h"
 #include "tasks/budget.h"
 
@@ -124,11 +124,11 @@ fs::path form_to_evaluate(const fs::path& given, exec::Context& context) {
 
 EvalResult evaluate_models(const EvalOptions& options, exec::Context& context) {
   DiffOptions shared{.models = options.models,
-                           .data = options.data,
-                           .budget = {.confidence = options.confidence},
-                           .interface = options.interface,
-                           .common = options.common,
-                           .task = options.task};
+                     .data = options.data,
+                     .budget = {.confidence = options.confidence},
+                     .interface = options.interface,
+                     .common = options.common,
+                     .task = options.task};
   tasks::validate(shared.budget);
   if (options.models.empty()) throw input_error("eval needs a model");
   if (options.data.source.empty()) throw input_error("eval needs samples; give @data");

@@ -187,7 +187,7 @@ std::optional<fs::path> fetch_if_present(const HubFile& file, exec::Context& con
 }
 
 std::optional<fs::path> fetch_first(const HubFile& repository, std::span<const fs::path> names,
-                     exec::Context& context) {
+                                    exec::Context& context) {
   for (const fs::path& name : names) {
     const HubFile file = repository.beside(name);
     if (is_offline() && !is_file(cached_path(file))) continue;
@@ -201,7 +201,7 @@ InputError lacks_model(const HubFile& repository, std::span<const fs::path> name
   if (is_offline())
     return input_error("{}: is not in the cache, and HF_HUB_OFFLINE is set", address);
   return input_error("{0}: has no {1}; name the model's file, as {0}PATH", address,
-                    join({names.begin(), names.end()}, " and no "));
+                     join({names.begin(), names.end()}, " and no "));
 }
 
 bool is_on_hub(const HubFile& file, exec::Context& context) {

@@ -44,8 +44,8 @@ InputError lacks_model(const HubFile& repository, std::span<const fs::path> name
 /// Downloads nothing. False also if the hub cannot be asked.
 bool is_on_hub(const HubFile& file, exec::Context& context);
 
-/// Fetches a .tflite, .pt2 or Keras file. An ONNX model stays an address, since it may have more files
-/// on the hub.
+/// Fetches a .tflite, .pt2 or Keras file. An ONNX model stays an address, since it may have more
+/// files on the hub.
 fs::path local_unless_onnx(const fs::path& model, exec::Context& context);
 
 }  // namespace onnxtune::api

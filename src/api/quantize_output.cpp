@@ -29,10 +29,8 @@ QuantizeOutput::QuantizeOutput(const QuantizeOptions& options, const SourceModel
                                std::span<const fs::path> inputs, exec::Warnings& warnings)
     : source_(folder_to_copy(options, source)),
       named_(!options.output.empty()),
-      folder_(source_ ? (output_path(options, source, "") / "").parent_path()
-                      : fs::path()),
-      model_(source_ ? folder_ / source_->model()
-                     : output_path(options, source, ".onnx")),
+      folder_(source_ ? (output_path(options, source, "") / "").parent_path() : fs::path()),
+      model_(source_ ? folder_ / source_->model() : output_path(options, source, ".onnx")),
       ledger_(source_ ? folder_ : model_.parent_path(), Ledger::Storage::kInCache,
               options.overwrite) {
   check_writable(model_, inputs);

@@ -144,10 +144,7 @@ void Runnable::check_saved() const {
 
 std::string Runnable::model_hash() const {
   if (package_) return hash_of(*package_);
-  std::vector<std::string> parts{onnx().file().hash};
-  for (const ValueInfo& input : onnx().inputs()) parts.push_back(describe(input));
-  for (const ValueInfo& output : model().graph.outputs) parts.push_back(output.name);
-  return hash_name(hash_bytes(join(parts, "\n")));
+  return engine::compiled_model_hash(onnx().file().hash, {onnx().inputs(), model().graph.outputs});
 }
 
 void Runnable::fix_shapes(const Tensors& feed) {

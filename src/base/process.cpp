@@ -208,7 +208,8 @@ size_t ChildProcess::read(std::span<char> buffer, double patience) {
 }
 
 bool ChildProcess::has_answered() {
-  std::array<pollfd, 2> watched{{{stdout_->get(), POLLIN}, {stderr_ ? stderr_->get() : -1, POLLIN}}};
+  std::array<pollfd, 2> watched{
+      {{stdout_->get(), POLLIN}, {stderr_ ? stderr_->get() : -1, POLLIN}}};
   poll(watched.data(), watched.size(), kGlanceMilliseconds);
   drain_stderr();
   return watched[0].revents != 0 || ending(0);

@@ -1,5 +1,7 @@
 #include "data/token_feed.h"
 
+#include <functional>
+
 #include "base/random.h"
 #include "data/random_feed.h"
 

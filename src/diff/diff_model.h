@@ -15,6 +15,7 @@ struct DiffModel {
   std::optional<Signature> signature;
   const graph::Model* model = nullptr;  ///< Tidy; null unless it is ONNX.
   std::function<std::unique_ptr<engine::Session>(const engine::Engine&, int threads)> load;
+  std::vector<std::string> not_for;  ///< The specs of engines that are there for other models.
   bool is_mutant = false;  ///< Its outputs mean what its original's do, whatever they look like.
   data::TextRequest text;
   std::function<std::string(const Tensors& outputs)> transcribe;  ///< See Task.
@@ -29,6 +30,7 @@ struct DiffEngine {
   int threads = 1;  ///< Of each session.
 
   bool may_take(const DiffModel& model) const {
+    if (std::ranges::contains(model.not_for, spec)) return false;
     return !instance || instance->traits().can_take(model.kind);
   }
 };

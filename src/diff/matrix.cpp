@@ -146,11 +146,14 @@ std::string MatrixCell::key(const BridgedDataset& samples) const {
 MatrixCell run_cell(const DiffModel& model, size_t feed, const DiffEngine& engine,
                     const BridgedDataset& samples, size_t repeat, exec::Executor& executor) {
   MatrixCell cell{.model = &model, .feed = feed, .engine = &engine, .error = engine.error};
-  if (!engine.instance) return cell;
-  if (!engine.instance->traits().can_take(model.kind)) {
-    cell.skipped = text("it does not take {}", describe(model.kind));
+  if (!engine.may_take(model)) {
+    cell.error.clear();
+    cell.skipped = engine.instance && !engine.instance->traits().can_take(model.kind)
+                       ? text("it does not take {}", describe(model.kind))
+                       : "it is there for another model";
     return cell;
   }
+  if (!engine.instance) return cell;
   cell.error = samples.problem(feed);
   if (!cell.error.empty()) return cell;
   cell.session = std::make_unique<engine::DeferredSession>(

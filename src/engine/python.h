@@ -14,7 +14,8 @@ struct PythonRequest {
 };
 
 /// The first of: `chosen`, that of `environment` in the cache, $ONNXTUNE_PYTHON, that of
-/// `environment` beside the program's `bin`, the default one, and python3. Throws EngineError if that is no program.
+/// `environment` beside the program's `bin`, the default one, and python3. Throws EngineError if
+/// that is no program.
 fs::path find_python(const PythonRequest& request);
 
 /// Writes the files of adapters/ into a folder inside `scratch`, and returns that folder.

@@ -142,7 +142,7 @@ void add_model_settings(Rows& rows, Invocation& invocation) {
 OptionTable option_table(TuneOptions& options, Invocation& invocation) {
   Rows rows;
   rows.add_argument("model", repeated_field(invocation.models), "MODEL",
-                    "ONNX files or folders, hf://OWNER/REPO[/PATH] or zoo:NAME");
+                    "ONNX files or folders, hf://OWNER/REPO[/PATH], or what convert takes");
   add_output(rows, options.output, options.overwrite, "DIR",
              "The folder for the models, plans, report and journal");
   rows.add("pick", list_field(options.picks), "LIST", list_help(names_of<Pick>()));
@@ -259,7 +259,7 @@ OptionTable option_table(RunOptions& options, Invocation& invocation) {
 OptionTable option_table(EvalOptions& options, Invocation& invocation) {
   Rows rows;
   rows.add_argument("model", repeated_field(invocation.models), "MODEL",
-                    "ONNX, .tflite or .pt2 files; the others' drops are from the first");
+                    "Files or folders of models; the others' drops are from the first");
   add_confidence(rows, options.confidence, "Of each end of an interval");
   add_model_settings(rows, invocation);
   add_interface(rows, options.interface);
@@ -274,7 +274,7 @@ OptionTable option_table(EvalOptions& options, Invocation& invocation) {
 OptionTable option_table(DiffOptions& options, Invocation& invocation) {
   Rows rows;
   rows.add_argument("model", repeated_field(invocation.models), "MODEL",
-                    "ONNX, .tflite or .pt2 files; the first is the reference");
+                    "Files or folders of models; the first is the reference");
   add_output(rows, options.output, options.overwrite, "DIR",
              "The folder for the report and the journal");
   rows.add_switch("all-pairs", options.all_pairs, "Compare everything with everything");

@@ -162,7 +162,8 @@ std::string inputs_of(const Call& call) {
   Json inputs = Json::array();
   std::vector<ValueInfo> taken;
   try {
-    taken = api::SourceModel::of_any_kind(first.path, {.shapes = interface.shapes}, context).inputs();
+    taken =
+        api::SourceModel::of_any_kind(first.path, {.shapes = interface.shapes}, context).inputs();
   } catch (const exec::Stopped&) {
     return to_text(inputs);
   }

@@ -55,6 +55,13 @@ def test_diff_runs_each_model_only_on_its_own_engine(tool, compile_):
     assert "none of these engines loads; add --engine openvino" in line
 
 
+def test_diff_takes_those_of_two_engines(tool, compile_):
+    compile_("kept", "--engine", "openvino")
+    compile_("other")
+    record = tool.json("diff", KEPT, "other/model.compiled", "--data", "rows.npz")
+    assert [cell["status"] for cell in record["cells"]] == ["ran", "skipped", "skipped", "ran"]
+
+
 def test_eval_takes_those_of_two_engines(tool, compile_):
     compile_("kept", "--engine", "openvino")
     compile_("other", w=W * (np.arange(8) > 2))

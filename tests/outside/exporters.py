@@ -1,6 +1,6 @@
 """Tiny random transformers, as the real exporters write them, and the real loaders.
 
-This runs in the environment of `make build/exporters/.ready`, which has torch.
+This runs in the environment of `make build/converters/torch/.ready`, which has torch.
 """
 
 import json

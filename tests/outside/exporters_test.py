@@ -14,7 +14,7 @@ from judge import ROOT, formats, make, operators, run, samples, sqnr, weight
 
 pytestmark = pytest.mark.xdist_group("exporters")
 
-PYTHON = ROOT / "build/exporters/bin/python"
+PYTHON = ROOT / "build/converters/torch/bin/python"
 GRAPHS = ["bert-script-eager", "bert-script-sdpa", "distilbert-script-eager", "vit-script-sdpa"]
 GRAPHS += ["dinov2-script-eager", "bert-dynamo-sdpa", "dinov2-dynamo-sdpa", "gpt2-dynamo-eager"]
 GRAPHS += ["llama-dynamo-sdpa"]

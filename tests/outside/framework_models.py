@@ -73,7 +73,7 @@ class Trap:
 
 
 def torchvision_weights(folder):
-    """Under the names of real ones in torchvision's cache: in both of torch's formats, and a trap."""
+    """Under real names in torchvision's cache: in both of torch's formats, and a trap."""
     from torchvision import models
 
     cache = folder / "torch/hub/checkpoints"

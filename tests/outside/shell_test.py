@@ -15,6 +15,7 @@ from judge import ROOT
 COMMANDS = [
     "tune",
     "quantize",
+    "convert",
     "inspect",
     "report",
     "run",

@@ -1,4 +1,4 @@
-"""The engine for Keras models and SavedModels. It runs where TensorFlow has been installed."""
+"""The engine for Keras models and SavedModels. `make test-converters` runs these."""
 
 import shutil
 import subprocess
@@ -11,9 +11,7 @@ from engines import read_pb, write_set
 from judge import ROOT, make, normal
 
 TENSORFLOW = ROOT / "build/converters/tensorflow/bin/python"
-pytestmark = pytest.mark.skipif(
-    not TENSORFLOW.exists(), reason="TensorFlow is not installed; run `make test-converters`"
-)
+pytestmark = pytest.mark.converters
 
 
 @pytest.fixture(scope="module")

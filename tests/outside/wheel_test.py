@@ -16,7 +16,7 @@ from package_test import call, clone, without_checkout
 
 pytestmark = pytest.mark.xdist_group("wheel")
 INSTALLED = ROOT / "build/installed"
-EXPORTERS = ROOT / "build/exporters/bin/python"
+EXPORTERS = ROOT / "build/converters/torch/bin/python"
 PYTHONS = [ROOT / f"build/pythons/{version}/bin/python" for version in ("3.10", "3.11")]
 
 
@@ -69,7 +69,8 @@ def test_the_extras_are_the_engines_requirements():
         "optional-dependencies"
     ]
     listed = (ROOT / "adapters/requirements.txt").read_text().splitlines()[1:]
-    assert {one for name in extras.keys() - {"torch"} for one in extras[name]} == set(listed)
+    apart = {"torch", "tensorflow"}
+    assert {one for name in extras.keys() - apart for one in extras[name]} == set(listed)
 
 
 def test_the_wheel_runs_the_example_with_nothing_else(tmp_path):

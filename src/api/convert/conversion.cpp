@@ -29,7 +29,8 @@ class StandIns {
   fs::path of_result(const ConvertedFiles& result) {
     if (result.kind() == SourceKind::kOnnx) return result.model();
     const Source source{result.kind(), result.model()};
-    const auto files = converted(routes_between(source.kind, SourceKind::kOnnx).front(), source, {});
+    const auto files =
+        converted(routes_between(source.kind, SourceKind::kOnnx).front(), source, {});
     if (!files) return {};
     // The trial's samples are in the form of the first source, so these are others.
     results::Conversion back;
@@ -53,7 +54,8 @@ class StandIns {
   std::list<TempFolder> folders_;
 };
 
-std::optional<results::Divergence> layer_at_fault(const Source& source, const ConvertedFiles& result,
+std::optional<results::Divergence> layer_at_fault(const Source& source,
+                                                  const ConvertedFiles& result,
                                                   const TrialRules& trial,
                                                   const ConvertOptions& options,
                                                   exec::Context& context) {

@@ -51,7 +51,8 @@ void add_graphs(ConvertedFiles& result, const fs::path& written, const fs::path&
   if (graphs.size() > 1 && !shapes.empty())
     throw input_error("becomes {} graphs, and @shape is for a model of one", graphs.size());
   for (const fs::path& graph : graphs) {
-    const fs::path& name = result.graphs.emplace_back(file_name.empty() ? graph.filename() : file_name);
+    const fs::path& name =
+        result.graphs.emplace_back(file_name.empty() ? graph.filename() : file_name);
     copy_onnx(graph, result.folder / name, shapes, warnings);
     if (is_file(result.folder / graph::weights_path(name)))
       result.names.push_back(graph::weights_path(name));

@@ -17,7 +17,8 @@ constexpr double kMessagePatience = 60;
 /// Converters whose requirements do not clash share one.
 std::string environment_of(Converter converter) {
   if (converter == Converter::kOptimum || converter == Converter::kTorchOnnx) return "torch";
-  return std::string(to_string(converter == Converter::kTf2onnx ? Converter::kTensorflow : converter));
+  return std::string(
+      to_string(converter == Converter::kTf2onnx ? Converter::kTensorflow : converter));
 }
 
 std::string install_command(Converter converter) {
@@ -69,8 +70,9 @@ ConverterNotes notes_in(const Json& reply) {
 
 fs::path python_for(Converter converter) {
   // The child works in another folder.
-  return fs::absolute(engine::find_python({.user = std::string(to_string(converter)),
-                                           .environment = "converters/" + environment_of(converter)}));
+  return fs::absolute(
+      engine::find_python({.user = std::string(to_string(converter)),
+                           .environment = "converters/" + environment_of(converter)}));
 }
 
 ConverterNotes run_converter(Converter converter, const Source& source, const Shapes& shapes,
@@ -90,7 +92,8 @@ ConverterNotes run_converter(Converter converter, const Source& source, const Sh
   if (reply.at("blame") == "shape") throw input_error("{}; give @shape", error);
   if (reply.at("blame") == "input") throw input_error("{}", error);
   if (reply.at("blame") == "missing")
-    throw engine_error("{} is not installed ({}); run: {}", name, error, install_command(converter));
+    throw engine_error("{} is not installed ({}); run: {}", name, error,
+                       install_command(converter));
   throw engine_error("{} cannot convert it: {}", name, error);
 }
 

@@ -23,8 +23,10 @@ SourceKind ConvertOutput::kind_of(const fs::path& path) {
     throw input_error("convert needs @output: an .onnx or a .tflite file, or a folder");
   constexpr std::array kOthers{".pt2", ".pt", ".pth", ".keras", ".h5", ".pb", ".mlir", ".ort"};
   if (std::ranges::contains(kOthers, extension_of(path)))
-    throw input_error("{}: no converter writes that kind; @output is an .onnx or a .tflite file, "
-                      "or a folder", path.string());
+    throw input_error(
+        "{}: no converter writes that kind; @output is an .onnx or a .tflite file, "
+        "or a folder",
+        path.string());
   return extension_of(path) == ".tflite" ? SourceKind::kTflite : SourceKind::kOnnx;
 }
 
@@ -38,8 +40,7 @@ ConvertOutput::ConvertOutput(const fs::path& path, bool overwrite, std::vector<f
   }
   folder_ = is_one_file ? path.parent_path() : path_;
   const Ledger ledger(folder_, Ledger::Storage::kInCache, overwrite);
-  for (const fs::path& name : result_names(file_name_))
-    check_writable(folder_ / name, inputs_);
+  for (const fs::path& name : result_names(file_name_)) check_writable(folder_ / name, inputs_);
   // A model that is there would be replaced, or opened in place of the result.
   for (const fs::path& name : is_one_file ? std::vector{file_name_} : possible_models({}))
     ledger.check(name);

@@ -55,8 +55,8 @@ class SideOpener {
   Sides open(size_t index, const DataOptions& data) const {
     if (!module_engine_) {
       const std::string spec = engine_in(python_for(result_->route.steps.front()), source_->kind);
-      return with_shapes({open_side({source_->path}, spec, data, *context_),
-                          open_result(result_->model(), {})});
+      return with_shapes(
+          {open_side({source_->path}, spec, data, *context_), open_result(result_->model(), {})});
     }
     ModuleCheck check = result_->notes.checks.at(index);
     const bool has_parts = result_->graphs.size() > 1;
@@ -108,7 +108,8 @@ class SideOpener {
 
 double default_sqnr(const Sides& sides, SourceKind kind) {
   // Only its ONNX form shows whether a .tflite file is quantized.
-  const graph::Model* model = (kind == SourceKind::kTflite ? sides.result : sides.source).model.model;
+  const graph::Model* model =
+      (kind == SourceKind::kTflite ? sides.result : sides.source).model.model;
   if (model && std::ranges::any_of(model->graph.nodes, graph::is_quantized)) return kQuantizedSqnr;
   const auto is_half = [](const ValueInfo& value) {
     return is_floating(value.type) && element_size(value.type) < sizeof(float);
@@ -158,15 +159,16 @@ class Prover {
     if (tasks::has_limit(options_->budget)) rules.budget = options_->budget;
     rules.budget.confidence = options_->budget.confidence;
     if (!rules.data.samples && !tasks::limits_answers(rules.budget)) {
-      const bool is_driven = source_->kind == SourceKind::kTransformers && !sides.result.model.model;
+      const bool is_driven =
+          source_->kind == SourceKind::kTransformers && !sides.result.model.model;
       rules.data.samples = is_driven ? kGeneratorSamples : kDataSamples;
     }
     const TrialOutcome outcome =
         run_trial(sides.source, sides.result, rules, *context_, context_->warnings);
-    if (!outcome.refusal.empty())
-      throw input_error("does not run on @data: {}", outcome.refusal);
+    if (!outcome.refusal.empty()) throw input_error("does not run on @data: {}", outcome.refusal);
     record({.graph = sides.graph, .on_data = true}, outcome, rules, sides);
-    for (const auto& [axis, size] : data::FreeAxes(sides.source.inputs()).sizes_in(outcome.source_feed))
+    for (const auto& [axis, size] :
+         data::FreeAxes(sides.source.inputs()).sizes_in(outcome.source_feed))
       hints_.try_emplace(axis, 1, size);
   }
 
@@ -210,17 +212,20 @@ class Prover {
       if (refusal.empty()) refusal = outcome.refusal;
       if (!rules || !outcome.refusal.empty()) continue;
       const bool heeds_values = !is_proved || outcome.problem.empty();
-      if (heeds_values || !outcome.ran) record(trial_at(sides, axes, first), outcome, *rules, sides);
+      if (heeds_values || !outcome.ran)
+        record(trial_at(sides, axes, first), outcome, *rules, sides);
       if (conversion_->status != Proof::kAgrees) return;
       if (!is_proved && !outcome.is_telling)
         return give_up("gives NaN, or the same outputs, for every made-up sample");
       if (!heeds_values)
-        context_->warnings.warn("the result differs on made-up samples, so at other sizes than the "
-                                "data's only the shapes of its outputs are compared");
+        context_->warnings.warn(
+            "the result differs on made-up samples, so at other sizes than the "
+            "data's only the shapes of its outputs are compared");
       return try_other_sizes(sides, axes, first, heeds_values);
     }
     if (!is_proved) return give_up(text("runs on no made-up sample ({})", refusal));
-    context_->warnings.warn("the source runs on no made-up sample, so only the data's sizes are tried");
+    context_->warnings.warn(
+        "the source runs on no made-up sample, so only the data's sizes are tried");
   }
 
   void try_other_sizes(const Sides& sides, const data::FreeAxes& axes, const data::AxisSizes& first,
@@ -242,7 +247,7 @@ class Prover {
   }
 
   static results::ConversionTrial trial_at(const Sides& sides, const data::FreeAxes& axes,
-                                 const data::AxisSizes& sizes) {
+                                           const data::AxisSizes& sizes) {
     results::ConversionTrial trial{sides.graph};
     for (const auto& [axis, size] : sizes) trial.sizes.set(axes.title(axis), size);
     return trial;
@@ -255,7 +260,8 @@ class Prover {
     trial.problem = outcome.problem;
     if (conversion_->trials.empty() && outcome.ran) {
       conversion_->bridges = outcome.bridges;
-      conversion_->latency_ms = 1000 * std::ranges::min(sides.result.session->repeat(outcome.feed, 3).seconds);
+      conversion_->latency_ms =
+          1000 * std::ranges::min(sides.result.session->repeat(outcome.feed, 3).seconds);
     }
     conversion_->trials.push_back(trial);
     if (outcome.problem.empty()) return;

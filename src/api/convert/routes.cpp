@@ -8,19 +8,15 @@ std::vector<Route> routes_from(SourceKind from) {
   const auto alone = [](Converter converter) { return Route{converter, {converter}}; };
   const Route through_onnx{kOnnx2tf, {kTorchOnnx, kOnnx2tf}};
   switch (from) {
-    case SourceKind::kTransformers:
-      return {alone(kOptimum), alone(kTorchOnnx)};
+    case SourceKind::kTransformers: return {alone(kOptimum), alone(kTorchOnnx)};
     case SourceKind::kTimm:
     case SourceKind::kTorchvision:
-    case SourceKind::kTorch:
-      return {alone(kTorchOnnx), alone(kLitertTorch), through_onnx};
+    case SourceKind::kTorch: return {alone(kTorchOnnx), alone(kLitertTorch), through_onnx};
     case SourceKind::kKeras:
     case SourceKind::kSavedModel:
       return {alone(kTf2onnx), alone(kTensorflow), {kTensorflow, {kTensorflow, kTf2onnx}}};
-    case SourceKind::kTflite:
-      return {alone(kTf2onnx)};
-    case SourceKind::kOnnx:
-      return {alone(kOnnx2tf)};
+    case SourceKind::kTflite: return {alone(kTf2onnx)};
+    case SourceKind::kOnnx: return {alone(kOnnx2tf)};
   }
   return {};
 }

@@ -74,7 +74,9 @@ std::optional<Source> open_repository(const fs::path& given, const HubFile& repo
   if (auto source = open_checkpoint(cached_path(repository), has)) return source;
   if (preference == Preference::kCheckpoint && has_model_folder(repository, context))
     return std::nullopt;
-  const auto is_there = [&](const char* name) { return is_on_hub(repository.beside(name), context); };
+  const auto is_there = [&](const char* name) {
+    return is_on_hub(repository.beside(name), context);
+  };
   if (std::ranges::any_of(kPickledWeights, is_there)) throw only_pickled(given);
   return std::nullopt;
 }

@@ -30,8 +30,8 @@ class SharedSession final : public engine::Session {
 };
 
 Side loaded_once(Side side) {
-  side.session = std::make_shared<engine::DeferredSession>(
-      [load = side.model.load, engine = side.engine] {
+  side.session =
+      std::make_shared<engine::DeferredSession>([load = side.model.load, engine = side.engine] {
         return load(*engine.instance, engine.threads);
       });
   side.model.load = [session = side.session](const engine::Engine&, int) {
@@ -157,8 +157,8 @@ TrialOutcome run_trial(const Side& source, const Side& result, const TrialRules&
   try {
     const std::array taken{source.inputs(), result.inputs()};
     // A sample that only the result cannot take is a fault, and must not be skipped.
-    const diffing::InputBridge bridge(taken[0], outcome.source_feed,
- taken[1], models[1].options.inputs);
+    const diffing::InputBridge bridge(taken[0], outcome.source_feed, taken[1],
+                                      models[1].options.inputs);
     for (size_t sample = own.size(); sample-- > 0;) outcome.feed = bridge(own.feed(0, sample));
   } catch (const InputError& error) {
     outcome.problem = text("does not take what the source takes: {}", error);
