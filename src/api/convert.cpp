@@ -91,7 +91,7 @@ ConvertResult convert_source(const ConvertOptions& options, exec::Context& conte
       conversion.reason = error.what();
     }
     if (conversion.status == Proof::kAgrees && result.output.empty()) {
-      result.output = conversion.path = output.commit(attempt.files);
+      result.output = conversion.path = output.commit(attempt.files, context.warnings);
       result.models = {result.output};
     } else if (conversion.status == Proof::kDiffers || conversion.status == Proof::kUnproved) {
       conversion.path = output.keep_aside(attempt.files, routes.size() > 1);

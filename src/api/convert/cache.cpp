@@ -11,6 +11,11 @@ namespace {
 
 bool is_one_file(const Source& source) { return !source.is_module() && is_file(source.path); }
 
+/// A cleaner of caches may have taken the large files alone.
+bool holds_model(const fs::path& path) {
+  return is_folder(path) ? holds_onnx(path) : is_file(path);
+}
+
 fs::path cache_entry(const Source& source) {
   uint64_t hash = hash_bytes(text("{}\n{}", version(), stem_of(source).string()));
   for (const fs::path& file : source.files) hash = hash_bytes(read_file(file).view, hash);
@@ -27,7 +32,7 @@ fs::path cached_onnx(const Source& source, const fs::path& given, exec::Context&
   const fs::path entry = cache_entry(source);
   const fs::path file_name = is_one_file(source) ? stem_of(source).concat(".onnx") : fs::path();
   fs::path model = entry / (file_name.empty() ? stem_of(source) : file_name);
-  if (is_file(model) || is_folder(model)) return model;
+  if (holds_model(model)) return model;
 
   // Each rank converts alone, and the result's engine is not the one that is tuned for.
   ConvertOptions options{.common = context.options};
@@ -35,7 +40,7 @@ fs::path cached_onnx(const Source& source, const fs::path& given, exec::Context&
   options.common.seed.reset();
   options.common.on_warning = [&](std::string_view message) { context.warnings.warn(message); };
   exec::Context own(options.common);
-  check_writable(model, {});
+  check_writable(file_name.empty() ? model / "model.onnx" : model, {});
   fs::create_directories(entry.parent_path());
   const Attempt attempt = about(given.string(), [&] {
     return attempt_route(routes_between(source.kind, SourceKind::kOnnx).front(), source, options,
@@ -48,13 +53,14 @@ fs::path cached_onnx(const Source& source, const fs::path& given, exec::Context&
   }
   // A command that got there first keeps its result, which it may be tuning.
   std::error_code ignored;
+  if (is_folder(model) && !holds_model(model)) fs::remove_all(model, ignored);
   fs::create_directories(entry, ignored);
   if (file_name.empty()) {
     fs::rename(attempt.files.folder, model, ignored);
   } else {
     fs::rename(attempt.files.folder, entry, ignored);
   }
-  if (!is_file(model) && !is_folder(model)) throw write_error(model, ignored.message());
+  if (!holds_model(model)) throw write_error(model, ignored.message());
   return model;
 }
 

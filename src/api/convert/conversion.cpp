@@ -80,8 +80,10 @@ std::optional<results::Divergence> layer_at_fault(const Source& source,
 
 }  // namespace
 
-Attempt attempt_route(const Route& route, const Source& source, const ConvertOptions& options,
+Attempt attempt_route(const Route& route, const Source& given, const ConvertOptions& options,
                       const fs::path& parent, const fs::path& file_name, exec::Context& context) {
+  const TempFolder screen;
+  const Source source = screened(given, screen.path());
   Attempt attempt{{route.via}, std::make_unique<TempFolder>(parent)};
   const ConvertedFiles& files = attempt.files =
       run_route(route, source, options.shapes, attempt.staging->path(), file_name, context);
@@ -90,9 +92,7 @@ Attempt attempt_route(const Route& route, const Source& source, const ConvertOpt
   for (const fs::path& name : files.names) conversion.bytes += fs::file_size(files.folder / name);
   const std::optional<TrialRules> differing = prove(source, files, options, conversion, context);
   // Messages of engines name the file, which will not stay there.
-  const std::string hidden = (files.folder / "").string();
-  for (size_t at = 0; (at = conversion.reason.find(hidden)) != std::string::npos;)
-    conversion.reason.erase(at, hidden.size());
+  conversion.reason = without_folder(conversion.reason, files.folder);
   try {
     if (differing)
       conversion.first_divergence = layer_at_fault(source, files, *differing, options, context);

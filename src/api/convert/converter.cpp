@@ -68,6 +68,13 @@ ConverterNotes notes_in(const Json& reply) {
 
 }  // namespace
 
+std::string without_folder(std::string message, const fs::path& folder) {
+  const std::string start = (folder / "").string();
+  for (size_t at = 0; (at = message.find(start)) != std::string::npos;)
+    message.erase(at, start.size());
+  return message;
+}
+
 fs::path python_for(Converter converter) {
   // The child works in another folder.
   return fs::absolute(
@@ -88,7 +95,7 @@ ConverterNotes run_converter(Converter converter, const Source& source, const Sh
                                    context);
   context.executor.step();
   if (reply.at("ok")) return notes_in(reply);
-  const std::string error = reply.at("error");
+  const std::string error = without_folder(reply.at("error"), fs::absolute(source.path));
   if (reply.at("blame") == "shape") throw input_error("{}; give @shape", error);
   if (reply.at("blame") == "input") throw input_error("{}", error);
   if (reply.at("blame") == "missing")

@@ -28,6 +28,9 @@ struct ConverterNotes {
   std::vector<ModuleCheck> checks;
 };
 
+/// Leaves only the names of the files in a temporary folder.
+std::string without_folder(std::string message, const fs::path& folder);
+
 /// It also has the engines for what the converter reads and writes. Throws EngineError.
 fs::path python_for(Converter converter);
 

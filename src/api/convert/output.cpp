@@ -64,7 +64,12 @@ fs::path ConvertOutput::install(const ConvertedFiles& files, const fs::path& fol
   return file_name_.empty() ? folder : folder / file_name_;
 }
 
-fs::path ConvertOutput::commit(const ConvertedFiles& files) const {
+fs::path ConvertOutput::commit(const ConvertedFiles& files, exec::Warnings& warnings) const {
+  if (file_name_.empty()) {
+    const auto has = [&](const fs::path& name) { return std::ranges::contains(files.names, name); };
+    check_copy({files.folder, files.graphs, companions_in({}, has)}, folder_, {},
+               Ledger(folder_, Ledger::Storage::kInCache, overwrite_), warnings);
+  }
   return install(files, folder_);
 }
 

@@ -20,7 +20,7 @@ class ConvertOutput {
   fs::path staging_parent() const;
 
   /// Both return the place of the model's file or folder.
-  fs::path commit(const ConvertedFiles& files) const;
+  fs::path commit(const ConvertedFiles& files, exec::Warnings& warnings) const;
   /// Into NAME.rejected/, or with `by_converter` into a folder there.
   fs::path keep_aside(const ConvertedFiles& files, bool by_converter) const;
 

@@ -135,14 +135,15 @@ class Prover {
   std::optional<TrialRules> run() {
     const SideOpener opener(*source_, *result_, *options_, *context_);
     conversion_->status = Proof::kAgrees;
-    const bool has_data = !options_->data.source.empty();
-    if (has_data) try_data(opener.open(0, options_->data));
+    const bool is_proved = has_data() && try_data(opener.open(0, options_->data));
     for (size_t i = 0; i < opener.checks() && conversion_->status == Proof::kAgrees; ++i)
-      try_sizes(opener.open(i, {}), /*is_proved=*/has_data && i == 0);
+      try_sizes(opener.open(i, {}), is_proved && i == 0);
     return differing_;
   }
 
  private:
+  bool has_data() const { return !options_->data.source.empty(); }
+
   TrialRules rules_for(const Sides& sides, DataOptions data) const {
     conversion_->source_engine = sides.source.engine.instance->traits().description;
     conversion_->engine = sides.result.engine.instance->traits().description;
@@ -153,7 +154,8 @@ class Prover {
             .may_change_layout = std::ranges::contains(result_->route.steps, Converter::kOnnx2tf)};
   }
 
-  void try_data(const Sides& sides) {
+  /// Returns whether the data could have shown a fault.
+  bool try_data(const Sides& sides) {
     TrialRules rules = rules_for(sides, sides.source.data);
     rules.task = options_->task;
     if (tasks::has_limit(options_->budget)) rules.budget = options_->budget;
@@ -163,13 +165,15 @@ class Prover {
           source_->kind == SourceKind::kTransformers && !sides.result.model.model;
       rules.data.samples = is_driven ? kGeneratorSamples : kDataSamples;
     }
-    const TrialOutcome outcome =
-        run_trial(sides.source, sides.result, rules, *context_, context_->warnings);
+    exec::Warnings warnings([&](std::string_view message) {
+      context_->warnings.warn(without_folder(std::string(message), result_->folder));
+    });
+    const TrialOutcome outcome = run_trial(sides.source, sides.result, rules, *context_, warnings);
     if (!outcome.refusal.empty()) throw input_error("does not run on @data: {}", outcome.refusal);
     record({.graph = sides.graph, .on_data = true}, outcome, rules, sides);
-    for (const auto& [axis, size] :
-         data::FreeAxes(sides.source.inputs()).sizes_in(outcome.source_feed))
-      hints_.try_emplace(axis, 1, size);
+    data_sizes_ = data::FreeAxes(sides.source.inputs()).sizes_in(outcome.source_feed);
+    for (const auto& [axis, size] : data_sizes_) hints_.try_emplace(axis, 1, size);
+    return outcome.samples > 1 ? outcome.varies : !outcome.gives_nan;
   }
 
   /// Nothing if no samples of those sizes can be made.
@@ -202,6 +206,17 @@ class Prover {
     return run_trial(sides.source, sides.result, *rules, *context_, unheard);
   }
 
+  /// For made-up samples that differ at `sizes`, though the data agrees. Their values are only to
+  /// blame if they differ at the data's sizes too; otherwise the sizes are.
+  bool is_tipped_by_noise(const Sides& sides, const data::AxisSizes& sizes) {
+    data::AxisSizes own;
+    for (const auto& [axis, size] : sizes) {
+      if (!data_sizes_.contains(axis)) return false;
+      own[axis] = data_sizes_.at(axis);
+    }
+    return own == sizes || !run_made_up(sides, made_up(sides, own, kFirstSamples)).problem.empty();
+  }
+
   /// Where the data has proved the values, made-up samples only count if they can tell.
   void try_sizes(const Sides& sides, bool is_proved) {
     const data::FreeAxes axes(sides.source.inputs());
@@ -211,11 +226,11 @@ class Prover {
       const TrialOutcome outcome = run_made_up(sides, rules);
       if (refusal.empty()) refusal = outcome.refusal;
       if (!rules || !outcome.refusal.empty()) continue;
-      const bool heeds_values = !is_proved || outcome.problem.empty();
-      if (heeds_values || !outcome.ran)
-        record(trial_at(sides, axes, first), outcome, *rules, sides);
+      const bool heeds_values = !is_proved || !outcome.ran || outcome.problem.empty() ||
+                                !is_tipped_by_noise(sides, first);
+      if (heeds_values) record(trial_at(sides, axes, first), outcome, *rules, sides);
       if (conversion_->status != Proof::kAgrees) return;
-      if (!is_proved && !outcome.is_telling)
+      if (!is_proved && (!outcome.varies || outcome.gives_nan))
         return give_up("gives NaN, or the same outputs, for every made-up sample");
       if (!heeds_values)
         context_->warnings.warn(
@@ -281,7 +296,8 @@ class Prover {
 
   void give_up(const std::string& how) {
     conversion_->status = Proof::kUnproved;
-    conversion_->reason = text("the source {}, so nothing is proved; give @data", how);
+    conversion_->reason = text("the source {}, so nothing is proved; give @data{}", how,
+                               has_data() ? " on which its outputs vary" : "");
   }
 
   const Source* source_;
@@ -290,6 +306,7 @@ class Prover {
   results::Conversion* conversion_;
   exec::Context* context_;
   data::SizeHints hints_;
+  data::AxisSizes data_sizes_;
   uint64_t drawn_ = 0;
   std::optional<TrialRules> differing_;
 };

@@ -54,6 +54,7 @@ std::optional<Source> open_checkpoint(const fs::path& folder, const HasFile& has
                         (folder / name).string());
     source.files.push_back(folder / name);
   }
+  source.weights = std::move(weights);
   source.companions = companions_in({}, has);
   for (const fs::path& name : source.companions) source.files.push_back(folder / name);
   return source;
@@ -113,6 +114,25 @@ std::optional<Source> open_source(const fs::path& given, Preference preference,
         given.string());
   }
   return Source{reporting::from_word<SourceKind>(to_string(kind)), path, engine::files_at(path)};
+}
+
+Source screened(Source source, const fs::path& folder) {
+  if (source.weights.empty()) return source;
+  constexpr std::array kTexts{".json", ".txt", ".jinja"};
+  std::vector<fs::path> names = source.weights;
+  names.append_range(source.companions);
+  for (const fs::path& name : names) {
+    if (std::ranges::contains(kTexts, name.extension())) {
+      write_atomically(folder / name, read_text(source.path / name));
+      continue;
+    }
+    std::error_code error;
+    fs::create_directories((folder / name).parent_path(), error);
+    fs::create_symlink(fs::absolute(source.path / name), folder / name, error);
+    if (error) throw write_error(folder / name, lower_case(error.message()));
+  }
+  source.path = folder;
+  return source;
 }
 
 }  // namespace onnxtune::api

@@ -13,7 +13,9 @@ struct Source {
   SourceKind kind = SourceKind::kOnnx;
   fs::path path;  ///< For torchvision, NAME[@WEIGHTS].
   std::vector<fs::path> files;
-  std::vector<fs::path> companions;  ///< A checkpoint's configs and tokenizer, relative to it.
+  // Those of a checkpoint, relative to it.
+  std::vector<fs::path> weights;
+  std::vector<fs::path> companions;  ///< Its configs and tokenizer.
 
   /// Such a source is Python code, which has no signature and no engine but PyTorch itself.
   bool is_module() const { return kind >= SourceKind::kTransformers; }
@@ -29,5 +31,10 @@ bool is_checkpoint(const fs::path& folder);
 /// weights that only unpickling could read, and for a kind that no converter takes.
 std::optional<Source> open_source(const fs::path& given, Preference preference,
                                   exec::Context& context);
+
+/// Lays a checkpoint out in `folder` with only its weights and companions, and their text in plain
+/// UTF-8. transformers acts on whatever else it finds beside them: it runs
+/// custom_generate/generate.py even with trust_remote_code off. Other sources stay as they are.
+Source screened(Source source, const fs::path& folder);
 
 }  // namespace onnxtune::api

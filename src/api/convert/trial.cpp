@@ -48,20 +48,25 @@ void require_engine(const std::string& spec, exec::Context& context) {
   }
 }
 
-bool has_telling_outputs(const diffing::MatrixCell& cell, size_t samples) {
+bool is_all_nan(const Tensor& output) {
+  if (!is_floating(output.type()) || output.size() == 0) return false;
+  const Tensor floats = convert(output, DataType::kFloat);
+  return std::ranges::all_of(floats.values<float>(), [](float x) { return std::isnan(x); });
+}
+
+TrialOutcome source_outcome(const diffing::MatrixCell& cell, const diffing::BridgedDataset& data) {
+  TrialOutcome outcome{.samples = data.size(), .source_feed = data.feed(0, 0)};
   std::set<uint64_t> seen;
-  for (size_t sample = 0; sample < samples; ++sample) {
+  for (size_t sample = 0; sample < data.size(); ++sample) {
     uint64_t hash = 0;
     for (const Tensor& output : cell.outputs->get(sample)) {
       hash = hash_bytes(output.bytes(), hash);
-      if (!is_floating(output.type()) || output.size() == 0) continue;
-      const Tensor floats = convert(output, DataType::kFloat);
-      if (std::ranges::all_of(floats.values<float>(), [](float x) { return std::isnan(x); }))
-        return false;
+      outcome.gives_nan |= is_all_nan(output);
     }
     seen.insert(hash);
   }
-  return seen.size() > 1;
+  outcome.varies = seen.size() > 1;
+  return outcome;
 }
 
 std::string shape_problem(const diffing::Agreement& pair, const Signature& signature,
@@ -107,8 +112,9 @@ Side open_side(const ComparedModel& model, const std::string& spec, const DataOp
     require_engine(spec, context);
     throw;
   }
-  const diffing::DiffEngine& engine = setup->engines().front();
+  diffing::DiffEngine engine = setup->engines().front();
   if (!engine.instance) throw EngineDown(engine.error);
+  engine.name = spec.substr(0, spec.find(':'));  // The progress shows it.
   return loaded_once({setup->models().front(), engine, setup->data_options(), setup});
 }
 
@@ -151,9 +157,7 @@ TrialOutcome run_trial(const Side& source, const Side& result, const TrialRules&
                                     executor, warnings);
   const diffing::MatrixCell first = run_cell(models[0], 0, source.engine, own, 1, executor);
   if (!first.ran()) return {.refusal = first.error};
-  TrialOutcome outcome{.samples = own.size(),
-                       .is_telling = has_telling_outputs(first, own.size()),
-                       .source_feed = own.feed(0, 0)};
+  TrialOutcome outcome = source_outcome(first, own);
   try {
     const std::array taken{source.inputs(), result.inputs()};
     // A sample that only the result cannot take is a fault, and must not be skipped.

@@ -42,8 +42,8 @@ struct TrialOutcome {
   bool ran = false;     ///< So the problem, if there is one, is in its outputs.
   size_t samples = 0;
   std::optional<double> sqnr_db;
-  /// The source's outputs differ from sample to sample, and none is all NaN.
-  bool is_telling = false;
+  bool varies = false;     ///< The source's outputs are not the same for all samples.
+  bool gives_nan = false;  ///< One of them is all NaN for a sample.
   std::vector<std::string> bridges;
   Tensors source_feed;  ///< Both are of the first sample.
   Tensors feed;
