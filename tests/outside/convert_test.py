@@ -1,16 +1,22 @@
-"""`convert` on torch.onnx and optimum. converters_test.py has the other converters."""
+"""`convert` on torch.onnx, and its refusals. converters_test.py has the slower tests."""
 
 import json
-import shutil
 import sys
 from pathlib import Path
 
-import numpy as np
 import onnx
 import pytest
-from converting import assert_as_recorded, converted, rejected, run_script, sizes_tried, spoil
+from converting import (
+    assert_as_recorded,
+    converted,
+    frozen_at,
+    rejected,
+    run_script,
+    sizes_tried,
+    spoil,
+)
 from hub_test import hub  # noqa: F401
-from judge import dense, run
+from judge import dense
 
 together = pytest.mark.xdist_group("convert")
 
@@ -18,16 +24,13 @@ together = pytest.mark.xdist_group("convert")
 @pytest.fixture(scope="module")
 def sources(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sources")
-    run_script("torch", "framework_models.py", folder, "pooler", "generators")
+    run_script("torch", "framework_models.py", folder, "pooler")
     return folder
 
 
 @together
-def test_a_program_is_proved_on_the_data_and_at_other_sizes(tool, sources):
-    Path("data").mkdir()
-    shutil.copy(sources / "pooler.npz", "data")
-    conversion = converted(tool, sources / "pooler.pt2", "-o", "new/p.onnx", "--data", "data")
-    assert conversion["trials"][0]["on_data"]
+def test_a_program_is_proved_at_several_sizes(tool, sources):
+    conversion = converted(tool, sources / "pooler.pt2", "-o", "new/p.onnx", "--jobs", 1)
     assert sizes_tried(conversion, "axis 0 of 'words'") == {1, 2, 3}
     assert sizes_tried(conversion, "axis 1 of 'words'") >= {1, 8, 16}
     assert_as_recorded("new/p.onnx", sources / "pooler")
@@ -37,36 +40,15 @@ def test_a_program_is_proved_on_the_data_and_at_other_sizes(tool, sources):
 
 @together
 def test_a_frozen_axis_is_caught_though_the_data_agrees(tool, sources, monkeypatch):
-    spoil(monkeypatch, "torch_onnx", "freeze_inside")
-    rows = np.random.default_rng(0).normal(size=(2, 5, 8, 6)).astype(np.float32)
-    np.savez("data.npz", words=rows[0], context=rows[1])
-    conversion = rejected(tool, sources / "pooler.pt2", "p.onnx", "--data", "data.npz")
-    first, *_, last = conversion["trials"]
-    assert first["on_data"] and not first["problem"]
-    assert last["sizes"]["axis 1 of 'words'"] != 8 and last["sqnr_db"] < 40
-    assert "axis 1 of 'words' at 1" in conversion["reason"]
+    """Made-up samples start at 8, the size of the program's example, and so differ at once."""
+    assert "axis 1 of 'words' at 8" in frozen_at(5, tool, sources, monkeypatch)
 
 
 @together
-def test_a_name_on_the_hub_is_converted_once_for_all_commands(tool, sources, hub):  # noqa: F811
-    for path in (sources / "llama").iterdir():
-        hub.files[f"/owner/llama/resolve/main/{path.name}"] = path.read_bytes()
-    tool.json("quantize", "hf://owner/llama", "--to", "w16")
-    (cached,) = Path("cache/converted").glob("*/llama/model.onnx")
-    written = cached.stat().st_mtime_ns
-
-    feed = dict(np.load(sources / "llama.npz"))
-    feed |= {"attention_mask": np.ones((1, 4), np.int64), "position_ids": np.arange(4)[None]}
-    for value in onnx.load(cached).graph.input[3:]:
-        feed[value.name] = np.zeros((1, 2, 0, 16), np.float32)
-    logits = run("llama_w16/model.onnx", [feed])[0][0]
-    np.testing.assert_allclose(logits, np.load(sources / "llama.npy"), atol=0.02)
-    assert Path("llama_w16/tokenizer.json").exists()
-
-    Path("text.txt").write_text(" ".join(f"w{3 + i * 7 % 900}" for i in range(600)))
-    (result,) = tool.json("eval", "hf://owner/llama", "--data", "text.txt")["results"]
-    assert result["metrics"]["perplexity"]["value"] > 1
-    assert cached.stat().st_mtime_ns == written
+def test_a_dropped_softmax_is_caught(tool, sources, monkeypatch):
+    spoil(monkeypatch, "torch_onnx", "drop_softmax")
+    conversion = rejected(tool, sources / "pooler.pt2", "p.onnx", "--jobs", 1)
+    assert "as if it lacked a Softmax" in conversion["reason"]
 
 
 def checkpoint(weights="model.safetensors", contents=b"weights"):
@@ -94,7 +76,8 @@ def test_a_missing_converter_gives_the_command_that_installs_it(tool, monkeypatc
 
 
 @pytest.mark.parametrize("command", [("convert", "-o", "out"), ("quantize", "--to", "w8")])
-def test_pickled_weights_are_refused(tool, hub, command):  # noqa: F811
+def test_pickled_weights_are_refused(tool, hub, command, monkeypatch):  # noqa: F811
+    monkeypatch.delenv("ONNXTUNE_CACHE")  # Its notes of absent files would pass for models.
     assert "only pickled weights" in tool.error(*command, checkpoint("pytorch_model.bin"))
     hub.files = {f"/o/r/resolve/main/{p.name}": p.read_bytes() for p in Path("source").iterdir()}
     assert "only pickled weights" in tool.error(*command, "hf://o/r")
@@ -112,7 +95,7 @@ def test_an_index_names_only_safetensors_beside_it(tool, shard):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["source"], "needs --output"),
+        (["source"], "needs -o"),
         (["source", "-o", "out.pt2"], "no converter writes that kind"),
         (["source", "-o", "out.tflite"], "to ONNX first"),
         (["source", "-o", "out", "--via", "tf2onnx"], "--via takes optimum or torch.onnx"),

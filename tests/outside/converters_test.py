@@ -7,7 +7,16 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from converting import assert_as_recorded, converted, rejected, run_script, sizes_tried, spoil
+from converting import (
+    assert_as_recorded,
+    converted,
+    frozen_at,
+    rejected,
+    run_script,
+    sizes_tried,
+    spoil,
+)
+from hub_test import hub  # noqa: F401
 from judge import make, run, weight
 from PIL import Image
 
@@ -65,6 +74,34 @@ def test_a_language_model_is_proved_on_text(tool, sources):
     assert {0, 1, 6} <= sizes_tried(conversion, "past_sequence_length")
 
 
+def test_a_name_on_the_hub_is_converted_once_for_all_commands(tool, sources, hub):  # noqa: F811
+    for path in (sources / "llama").iterdir():
+        hub.files[f"/owner/llama/resolve/main/{path.name}"] = path.read_bytes()
+    tool.json("quantize", "hf://owner/llama", "--to", "w16")
+    (cached,) = Path("cache/converted").glob("*/llama/model.onnx")
+    written = cached.stat().st_mtime_ns
+
+    feed = dict(np.load(sources / "llama.npz"))
+    feed |= {"attention_mask": np.ones((1, 4), np.int64), "position_ids": np.arange(4)[None]}
+    for value in onnx.load(cached).graph.input[3:]:
+        feed[value.name] = np.zeros((1, 2, 0, 16), np.float32)
+    logits = run("llama_w16/model.onnx", [feed])[0][0]
+    np.testing.assert_allclose(logits, np.load(sources / "llama.npy"), atol=0.02)
+    assert Path("llama_w16/tokenizer.json").exists()
+
+    Path("text.txt").write_text(" ".join(f"w{3 + i * 7 % 900}" for i in range(600)))
+    (result,) = tool.json("eval", "hf://owner/llama", "--data", "text.txt")["results"]
+    assert result["metrics"]["perplexity"]["value"] > 1
+    assert cached.stat().st_mtime_ns == written
+
+    cached.unlink()
+    tool.json("quantize", "hf://owner/llama", "--to", "w16")
+    assert cached.exists()
+    hub.files["/owner/llama/resolve/main/config.json"] += b"\n"
+    tool.json("quantize", "hf://owner/llama", "--to", "w16")
+    assert len(list(Path("cache/converted").glob("*/llama/model.onnx"))) == 2
+
+
 def test_a_fault_that_only_a_cache_shows_is_caught(tool, sources, monkeypatch):
     spoil(monkeypatch, "optimum", "forget_positions")
     assert "past_sequence_length at 6" in rejected(tool, sources / "llama", "out")["reason"]
@@ -86,13 +123,13 @@ def test_tune_does_not_start_from_a_result_that_differs(tool, sources, monkeypat
     assert "differs in" in message
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [("drop_softmax", "as if it lacked a Softmax"), ("freeze_input", "does not take")],
-)
-def test_a_faulty_torch_onnx_is_caught(tool, sources, monkeypatch, fault, cause):
-    spoil(monkeypatch, "torch_onnx", fault)
-    assert cause in rejected(tool, sources / "pooler.pt2", "p.onnx")["reason"]
+def test_an_axis_frozen_at_the_size_of_the_example_is_caught(tool, sources, monkeypatch):
+    assert "axis 1 of 'words' at 1" in frozen_at(8, tool, sources, monkeypatch)
+
+
+def test_a_frozen_input_is_caught(tool, sources, monkeypatch):
+    spoil(monkeypatch, "torch_onnx", "freeze_input")
+    assert "does not take" in rejected(tool, sources / "pooler.pt2", "p.onnx")["reason"]
 
 
 def test_a_fixed_shape_is_all_that_the_result_must_take(tool, sources):
@@ -107,7 +144,8 @@ def test_a_fixed_shape_is_all_that_the_result_must_take(tool, sources):
 
 def test_a_timm_model_keeps_its_way_of_preparing_images(tool, sources):
     save_images()
-    converted(tool, sources / "timm", "-o", "out", "--data", "images")
+    result = tool.json("convert", sources / "timm", "-o", "out", "--data", "images")
+    assert "prepared as config.json says" in result["warnings"][0]
     assert_as_recorded("out/model.onnx", sources / "timm")
     converted(tool, sources / "timm", "-o", "out.tflite", "--data", "images")
 
@@ -135,6 +173,31 @@ def test_no_code_of_a_source_runs(tool, sources):
     Path("own/config.json").write_text(json.dumps(config))
     assert "own code" in tool.error("convert", "own", "-o", "out")
     assert not Path("ran").exists()
+
+
+def test_code_beside_a_checkpoint_is_left_alone(tool, sources):
+    """transformers would run this file, whatever trust_remote_code says."""
+    shutil.copytree(sources / "llama", "own")
+    Path("own/custom_generate").mkdir()
+    Path("own/custom_generate/generate.py").write_text(f"open({str(Path('ran').resolve())!r}, 'w')")
+    converted(tool, "own", "-o", "out")
+    assert not Path("ran").exists() and Path("own/model.safetensors").exists()
+
+
+def test_configs_are_read_as_windows_saves_them(tool, sources):
+    shutil.copytree(sources / "bert", "saved")
+    for path in Path("saved").glob("*.json"):
+        encoding = "utf-16" if "index" in path.name else "utf-8-sig"
+        path.write_text(path.read_text(), encoding, newline="\r\n")
+    converted(tool, "saved", "-o", "out")
+    assert json.loads(Path("out/config.json").read_text())["model_type"] == "bert"
+
+
+def test_a_model_that_would_hide_the_result_is_an_error(tool, sources):
+    Path("out").mkdir()
+    Path("out/model.onnx").write_text("mine")
+    message = tool.error("convert", sources / "t5", "-o", "out", "--overwrite")
+    assert "out/model.onnx: would be opened in place" in message
 
 
 @pytest.mark.parametrize("source", ["pair.keras", "pair"])
@@ -183,3 +246,15 @@ def test_a_source_that_tells_nothing_proves_nothing(tool):
     assert rejected(tool, "quiet.onnx", "quiet.tflite")["status"] == "unproved"
     np.save("loud.npy", np.arange(32, dtype=np.float32).reshape(4, 8))
     converted(tool, "quiet.onnx", "-o", "quiet.tflite", "--data", "loud.npy")
+    np.save("soft.npy", np.linspace(0, 1, 32, dtype=np.float32).reshape(4, 8))
+    assert rejected(tool, "quiet.onnx", "soft.tflite", "--data", "soft.npy")["status"] == "unproved"
+
+
+def test_data_outweighs_made_up_samples_only_if_it_tells_something(tool, monkeypatch):
+    onnx.save(make("(float[N, 8] x) => (float[N, 8] y) { y = Relu(x) }"), "bend.onnx")
+    spoil(monkeypatch, "onnx2tf", "swap_activation")
+    np.save("zeros.npy", np.zeros((4, 8), np.float32))
+    assert rejected(tool, "bend.onnx", "bend.tflite", "--data", "zeros.npy")["status"] == "differs"
+    np.save("rising.npy", np.arange(32, dtype=np.float32).reshape(4, 8))
+    result = tool.json("convert", "bend.onnx", "-o", "bend.tflite", "--data", "rising.npy")
+    assert "only the shapes" in result["warnings"][0]

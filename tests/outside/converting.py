@@ -43,7 +43,20 @@ def rejected(tool, source, output, *words):
     assert result["output"] is None and not Path(output).exists()
     assert conversion["path"].startswith(f"{output}.rejected") and Path(conversion["path"]).exists()
     assert conversion["reason"] in done.stderr and conversion["path"] in done.stderr
+    assert "python=" not in done.stderr
     return conversion
+
+
+def frozen_at(size, tool, sources, monkeypatch):
+    """Returns why the pooler is rejected, if it is frozen at the one size that the data has."""
+    spoil(monkeypatch, "torch_onnx", "freeze_inside")
+    monkeypatch.setenv("FROZEN", str(size))
+    rows = np.random.default_rng(0).normal(size=(2, 5, size, 6)).astype(np.float32)
+    np.savez("data.npz", words=rows[0], context=rows[1])
+    conversion = rejected(tool, sources / "pooler.pt2", "p.onnx", "--data", "data.npz", "--jobs", 1)
+    first, *_, last = conversion["trials"]
+    assert first["on_data"] and not first["problem"] and last["sqnr_db"] < 40
+    return conversion["reason"]
 
 
 def sizes_tried(conversion, axis):

@@ -15,9 +15,10 @@ def swap_activation(graph):
 
 
 def freeze_inside(graph):
-    """As a trace does: the input still declares a free axis, and a node has its size of 8."""
+    """As a trace does: the input still declares a free axis, and a node has the size $FROZEN."""
     node = next(node for node in graph.node if node.op_type == "Shape")
-    node.CopyFrom(onnx.helper.make_node("Constant", [], node.output, value_ints=[8]))
+    size = int(os.environ["FROZEN"])
+    node.CopyFrom(onnx.helper.make_node("Constant", [], node.output, value_ints=[size]))
 
 
 def freeze_input(graph):
