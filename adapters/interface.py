@@ -24,8 +24,19 @@ class Package:
     outputs: list[Value] = field(default_factory=list)
 
 
+@dataclass
+class Assignment:
+    """Which nodes a provider took for its device, and which it left to the CPU."""
+
+    provider: str
+    segments: int | None
+    taken: list[str] = field(default_factory=list)
+    left: list[dict[str, str]] = field(default_factory=list)
+
+
 class Session(ABC):
     signature: tuple[list[Value], list[Value]] | None = None  # For a package that has none.
+    assignment: Assignment | None = None
 
     @abstractmethod
     def set_inputs(self, feed: list[Array]) -> None: ...
@@ -82,6 +93,12 @@ def cpu_name() -> str:
     return platform.machine()
 
 
+def is_cpu_emulated() -> bool:
+    """Under qemu-user, a program is told its own architecture, and the kernel keeps the host's."""
+    kernel = Path("/proc/sys/kernel/arch")
+    return kernel.exists() and ("86" in kernel.read_text()) != ("86" in platform.machine())
+
+
 class Engine(ABC):
     """The constructor of a subclass takes the engine's options by name, as text."""
 
@@ -91,6 +108,8 @@ class Engine(ABC):
     settings = ""
     cpu = cpu_name()
     true_halves = False
+    emulated = is_cpu_emulated()  # Its results are a device's, but its times are not.
+    assigns_nodes = False  # Its sessions have an assignment.
     shares_device = False  # Two workers would get in each other's way.
     mutates_kernels = False  # It has kernels(), and its sessions can run in a fork.
     verbose = False

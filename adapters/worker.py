@@ -24,6 +24,8 @@ from interface import BadOption, Engine, Kernels, Package, Session
 
 PROTOCOL = 1
 PACKAGES = {
+    "ort": "onnxruntime",
+    "qnn": "onnxruntime-qnn",
     "openvino": "openvino",
     "tvm": "apache-tvm[rpc] onnx",
     "reference": "onnx",
@@ -115,15 +117,18 @@ class Server:
             Engine.notes.append("--compile-args is not used; put the options after worker.py")
         engine = importlib.import_module(f"{self.name}_adapter").Adapter(**self.options)
         self.engine = engine
+        settings = ", ".join(filter(None, [engine.settings, "emulated" * engine.emulated]))
         return {
             "protocol": PROTOCOL,
             "name": self.name,
             "version": engine.version,
             "description": f"{engine.title} {engine.version}"
-            + (f" ({engine.settings})" if engine.settings else ""),
+            + (f" ({settings})" if settings else ""),
             "cpu": engine.cpu,
             "takes": engine.takes,
             "true_halves": engine.true_halves,
+            "emulated": engine.emulated,
+            "assigns_nodes": engine.assigns_nodes,
             "mutates_kernels": engine.mutates_kernels,
             "parallel": 1 if engine.shares_device else os.cpu_count() or 1,
         }, []
@@ -143,7 +148,10 @@ class Server:
         folder = tempfile.TemporaryDirectory()
         session = self.engine.load(self.unpack(fields, blobs, folder.name))
         self.loaded[fields["model"]] = session, folder
-        return dict(zip(("inputs", "outputs"), session.signature or (), strict=False)), []
+        reply: Fields = dict(zip(("inputs", "outputs"), session.signature or (), strict=False))
+        if session.assignment:
+            reply["assignment"] = dataclasses.asdict(session.assignment)
+        return reply, []
 
     def unload(self, fields: Fields, _: list[bytearray]) -> Reply:
         self.loaded.pop(fields["model"])[1].cleanup()

@@ -26,6 +26,7 @@ struct FormatInfo {
   Arithmetic arithmetic = Arithmetic::kFloat;
   bool by_default = true;   ///< Whether `tune` tries it on any model without being asked.
   bool mixes_rows = false;  ///< Whether a sample's result depends on the rest of its batch.
+  int activation_bits = 8;  ///< In static integer arithmetic.
 
   bool computes_in_integers() const { return arithmetic <= Arithmetic::kBlockInteger; }
   /// Whether its weights stay as small in memory as in the file, in blocks with a scale each.

@@ -42,6 +42,7 @@ enum class Format : std::uint8_t {
   kW9,
   kW11,
   kW8Packed,
+  kInt16,
 };
 /// How the range of an int8 activation is chosen. See docs/formats.md.
 enum class Calibration : std::uint8_t { kMse, kMinMax, kPercentile, kEntropy };

@@ -2,12 +2,15 @@
 #include "api/result_folder.h"
 #include "api/results/model.h"
 #include "api/source_model.h"
+#include "api/tune_request.h"
 #include "data/sample_options.h"
 #include "formats/added_nodes.h"
+#include "formats/defaults.h"
 #include "graph/pending_model.h"
 #include "onnxtune/onnxtune.h"
 #include "report/pages.h"
 #include "report/summary.h"
+#include "tune/checked_fit.h"
 #include "tune/engine_probe.h"
 
 namespace onnxtune::api {
@@ -59,8 +62,11 @@ void check_lowered_layers(const target::ShapedModel& model, const target::Target
   const formats::Analysis found = formats::analyse(model.model(), {}, target);
   const quant::Network& network = found.network;
   std::map<std::pair<Format, std::string>, std::vector<std::string>> refused;
-  for (const auto& [layer, format, reason] : refused_formats(found, model, partitioner)) {
-    if (!target.is_integer_only()) {
+  formats::SearchSpace left = found.space;
+  const std::vector<formats::RefusedFormat> all = refused_formats(found, model, partitioner);
+  for (const auto& [layer, format, reason] : all) left.forbid(layer, format, reason);
+  for (const auto& [layer, format, reason] : all) {
+    if (!target.is_integer_only() || target.runs_floats || !left.choices(layer).empty()) {
       refused[{format, reason}].push_back("'" + network.layers[layer].id + "'");
       continue;
     }
@@ -76,7 +82,7 @@ void check_lowered_layers(const target::ShapedModel& model, const target::Target
 /// The rules may take nodes that cannot be quantized, which a device without floats then loses.
 void warn_of_float_nodes(const target::ShapedModel& model, const target::Target& target,
                          const target::Partition& placed, exec::Context& context) {
-  if (!target.is_integer_only() || placed.segments.empty()) return;
+  if (!target.is_integer_only() || target.runs_floats || placed.segments.empty()) return;
   const quant::Network network = formats::analyse_for(model, {}, target).network;
   size_t lost = 0;
   std::string first;
@@ -93,11 +99,32 @@ void warn_of_float_nodes(const target::ShapedModel& model, const target::Target&
                                counted(lost, "more node"), first));
 }
 
+/// Nothing unless the target has both integers and floats, so that fitting does not tell which.
+std::optional<results::IntegerLayers> integer_layers(const target::ShapedModel& model,
+                                                     const target::Target& target) {
+  const Format format = formats::kIntegerFormats.front();
+  if (!target.has(format) || (target.is_integer_only() && !target.runs_floats)) return std::nullopt;
+  const formats::SearchSpace space = formats::analyse_for(model, {}, target).space;
+  std::map<std::string, size_t> others;
+  results::IntegerLayers layers{.total = space.size()};
+  for (size_t i = 0; i < space.size(); ++i)
+    ++(space.allows(i, format) ? layers.count : others[space.obstacle(i, format)]);
+  layers.others.assign_range(others);
+  std::ranges::stable_sort(layers.others, std::greater(),
+                           [](const auto& one) { return one.second; });
+  return layers;
+}
+
 CompatResult check_model(const CompatOptions& options, exec::Context& context) {
-  const target::Target target = target::open_target(options.target);
+  const target::Target target = target_for({.name = options.target}, options.common);
   const SourceModel source(options.model, options.interface, context);
   const std::shared_ptr<const engine::Engine> engine = source.start_engine();
-  const graph::Model normalized = source.normalized();
+  graph::Model normalized = source.normalized();
+  std::vector<results::Rewrite> rewrites;
+  if (!target.takes_everything()) {
+    rewrites = tuning::fit_checked(normalized, source, target, {}, source.made_up_feeds(),
+                                   *engine::stock_engine(), context.warnings);
+  }
   const target::ShapedModel model = about(options.model.string(), [&] {
     return target::with_shapes_folded(normalized, pipeline::evaluate_constants);
   });
@@ -119,6 +146,8 @@ CompatResult check_model(const CompatOptions& options, exec::Context& context) {
   CompatResult result = compat_result(source.file(), model, target, placed);
   result.model.folder = source.folder().value_or(ModelFolder()).path;
   result.probe = probe;
+  result.rewrites = std::move(rewrites);
+  result.integer_layers = integer_layers(model, target);
   finish_result(result, context);
   if (!options.output.empty()) {
     ResultFolder folder({options.output,

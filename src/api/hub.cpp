@@ -211,7 +211,13 @@ bool is_on_hub(const HubFile& file, exec::Context& context) {
 fs::path local_unless_onnx(const fs::path& model, exec::Context& context) {
   const std::optional<HubFile> remote = HubFile::parse(model);
   if (!remote) return model;
-  constexpr std::array kOthers{".tflite", ".pt2", ".keras", ".h5"};
+  if (lower_case(remote->path.extension().string()) == ".pt2") {
+    throw input_error(
+        "{}: a .pt2 file holds pickles, which can run any code; if you trust it, download it and "
+        "name the file",
+        model.string());
+  }
+  constexpr std::array kOthers{".tflite", ".keras", ".h5"};
   return std::ranges::contains(kOthers, remote->path.extension()) ? fetch(*remote, context) : model;
 }
 

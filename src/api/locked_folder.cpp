@@ -6,7 +6,7 @@
 namespace onnxtune::api {
 
 /// Raise it when a journalled result changes its form or its value. Journals then start again.
-constexpr int kRecordsVersion = 7;
+constexpr int kRecordsVersion = 8;
 
 LockedFolder::LockedFolder(Request request, std::span<const fs::path> results)
     : request_(std::move(request)),

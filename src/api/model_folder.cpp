@@ -22,6 +22,8 @@ constexpr const char* kEncoder = "encoder_model.onnx";
 constexpr const char* kMergedDecoder = "decoder_model_merged.onnx";
 constexpr const char* kFirstDecoder = "decoder_model.onnx";
 constexpr const char* kLaterDecoder = "decoder_with_past_model.onnx";
+constexpr const char* kBlockSuffix = "_q4";
+constexpr const char* kHalfSuffix = "_fp16";
 
 /// A list, and no pattern: a folder may also hold samples, notes and training state, and the hub is
 /// asked for files by name.
@@ -133,16 +135,36 @@ fs::path decoder_in(const fs::path& folder) {
   return {};
 }
 
+fs::path with_suffix(fs::path name, const std::string& suffix) {
+  return name.replace_filename(name.stem().string() + suffix + ".onnx");
+}
+
+/// The models and decoders under onnx/ that have a suffix of transformers.js, each without it and
+/// then the suffix.
+std::vector<std::pair<fs::path, std::string>> web_models(const fs::path& folder) {
+  std::vector<std::pair<fs::path, std::string>> found;
+  for (const char* suffix : {kQuantizedSuffix, kBlockSuffix, kHalfSuffix}) {
+    const std::array<fs::path, 3> names{kNestedModel, fs::path("onnx") / kMergedDecoder,
+                                        fs::path("onnx") / kFirstDecoder};
+    const auto* const name = std::ranges::find_if(
+        names, [&](const fs::path& one) { return is_file(folder / with_suffix(one, suffix)); });
+    if (name != names.end()) found.emplace_back(*name, suffix);
+  }
+  return found;
+}
+
 /// `model` is model.onnx or a decoder. `has` says whether there is a file of that name, and may
 /// download it.
 template <typename Has>
-ModelFolder with_companions(const fs::path& path, const fs::path& model, const Has& has) {
-  ModelFolder folder{named_path(path), {model}};
+ModelFolder with_companions(const fs::path& path, const fs::path& model, const Has& has,
+                            const std::string& suffix = "") {
+  ModelFolder folder{named_path(path), {model}, {}, suffix};
   const fs::path home = model.parent_path();
-  if (model.filename() != kTopModel && has(home / kEncoder))
+  if (model.filename() != kTopModel && has(with_suffix(home / kEncoder, suffix)))
     folder.graphs.insert(folder.graphs.begin(), home / kEncoder);
-  if (model.filename() == kFirstDecoder && has(home / kLaterDecoder))
+  if (model.filename() == kFirstDecoder && has(with_suffix(home / kLaterDecoder, suffix)))
     folder.graphs.push_back(home / kLaterDecoder);
+  for (fs::path& graph : folder.graphs) graph = with_suffix(graph, suffix);
   std::vector<fs::path> places{""};
   // Some repositories repeat their files in onnx/, as optimum exported them.
   if (!home.empty() && (has("onnx/config.json") || has("onnx/tokenizer.json")))
@@ -179,7 +201,7 @@ std::vector<fs::path> model_files_in(const fs::path& folder) {
 
 bool holds_onnx(const fs::path& folder) {
   return !model_files_in(folder).empty() || !only_model(folder).empty() ||
-         !decoder_in(folder).empty();
+         !decoder_in(folder).empty() || !web_models(folder).empty();
 }
 
 bool has_model_folder(const HubFile& repository, exec::Context& context) {
@@ -204,6 +226,12 @@ ModelFolder open_model_folder(const fs::path& path) {
                       join_some(others, 3));
   }
   const fs::path model = only_model(path);
+  if (const auto web = web_models(path); model.empty() && !web.empty()) {
+    if (web.size() == 1) return with_companions(path, web[0].first, has, web[0].second);
+    throw input_error("{}: is a folder that holds both {} and {}; name the model's file",
+                      path.string(), with_suffix(web[0].first, web[0].second).string(),
+                      with_suffix(web[1].first, web[1].second).string());
+  }
   if (model.empty() && is_checkpoint(path))
     throw input_error("{}: is a checkpoint, of which `onnxtune convert` makes ONNX", path.string());
   if (model.empty()) {
@@ -221,18 +249,36 @@ ModelFolder fetch_model_folder(const HubFile& repository, exec::Context& context
   });
 }
 
-std::vector<fs::path> possible_models(const fs::path& place) {
+std::optional<ModelFolder> copy_layout(std::optional<ModelFolder> folder,
+                                       const target::Target& target, std::optional<Format> format,
+                                       bool external_data) {
+  if (!folder || !target.web_names) return folder;
+  if (external_data)
+    throw input_error("@external-data does not suit {}, whose loader wants one file", target.name);
+  const std::string earlier = std::exchange(folder->suffix, kQuantizedSuffix);
+  if (format == Format::kFp32) folder->suffix.clear();
+  if (format && info_of(*format).arithmetic == Arithmetic::kHalf) folder->suffix = kHalfSuffix;
+  if (format && info_of(*format).is_block() && info_of(*format).bits == 4)
+    folder->suffix = kBlockSuffix;
+  for (fs::path& graph : folder->graphs) {
+    const std::string stem = graph.stem();
+    graph = with_suffix("onnx/" + stem.substr(0, stem.size() - earlier.size()), folder->suffix);
+  }
+  return folder;
+}
+
+std::vector<fs::path> possible_models(const fs::path& place, const std::string& suffix) {
   std::vector<fs::path> names;
-  for (const fs::path& home : {place, place / "onnx"}) {
-    for (const char* name : {kTopModel, kEncoder, kMergedDecoder, kFirstDecoder, kLaterDecoder})
-      names.push_back(home / name);
+  for (const char* name : {kTopModel, kEncoder, kMergedDecoder, kFirstDecoder, kLaterDecoder}) {
+    names.insert(names.end(), {place / name, place / "onnx" / name});
+    if (!suffix.empty()) names.push_back(with_suffix(names.back(), suffix));
   }
   return names;
 }
 
-std::vector<fs::path> possible_names(const fs::path& place) {
+std::vector<fs::path> possible_names(const fs::path& place, const std::string& suffix) {
   std::vector<fs::path> names;
-  for (const fs::path& model : possible_models(place)) {
+  for (const fs::path& model : possible_models(place, suffix)) {
     names.insert(names.end(), {model, graph::weights_path(model)});
     if (model.filename() != kTopModel) continue;
     for (const char* name : kCompanions) names.push_back(model.parent_path() / name);
@@ -251,7 +297,7 @@ std::vector<fs::path> names_in_copy(const ModelFolder& folder, const fs::path& p
 void check_copy(const ModelFolder& folder, const fs::path& parent, const fs::path& place,
                 const Ledger& ledger, exec::Warnings& warnings) {
   for (const fs::path& name : entry_points()) {
-    if (std::ranges::contains(folder.graphs, name)) break;
+    if (!folder.suffix.empty() || std::ranges::contains(folder.graphs, name)) break;
     if (!is_file(parent / place / name) || std::ranges::contains(ledger.names(), place / name))
       continue;
     throw input_error("{}: would be opened in place of the new {}; choose another @output",
@@ -285,6 +331,7 @@ namespace onnxtune {
 
 bool is_one_model(const fs::path& path) {
   return !is_folder(path) || !api::decoder_in(path).empty() ||
+         (api::model_files_in(path).empty() && !api::web_models(path).empty()) ||
          engine::kind_at(path) != engine::ModelKind::kOnnx ||
          (api::is_checkpoint(path) && !api::holds_onnx(path)) ||
          (!api::only_model(path).empty() &&

@@ -6,6 +6,7 @@
 
 #include "api/hub.h"
 #include "base/ledger.h"
+#include "target/target.h"
 
 // Folders that hold one model with its configs and tokenizer, as optimum, transformers.js and
 // sentence-transformers lay them out. See docs/models.md.
@@ -18,9 +19,10 @@ struct ModelFolder {
   /// under onnx/.
   std::vector<fs::path> graphs;
   std::vector<fs::path> companions;  ///< The small files that loaders read, named likewise.
+  std::string suffix;  ///< What transformers.js has after each graph's name, such as "_q4".
 
   const fs::path& model() const { return graphs.front(); }
-  bool has_parts() const { return model().filename() != "model.onnx"; }
+  bool has_parts() const { return !model().filename().string().starts_with("model"); }
   bool has_encoder() const { return model().filename().string().starts_with("encoder"); }
 };
 
@@ -51,9 +53,19 @@ ModelFolder fetch_model_folder(const HubFile& repository, exec::Context& context
 // A copy is a folder of the same layout, for another model. Its names begin with `place`, which may
 // be empty.
 
-/// Where a copy of any folder may have its model, and all the names that it may have.
-std::vector<fs::path> possible_models(const fs::path& place);
-std::vector<fs::path> possible_names(const fs::path& place);
+/// That of a model with integers, or with a mix of formats.
+constexpr const char* kQuantizedSuffix = "_quantized";
+
+/// The folder with the names that a copy for `target` has. `format` is that of the whole model, if
+/// there is one. Throws InputError if the target's loader would not find a weights file.
+std::optional<ModelFolder> copy_layout(std::optional<ModelFolder> folder,
+                                       const target::Target& target, std::optional<Format> format,
+                                       bool external_data);
+
+/// Where a copy of any folder may have its model, and all the names that it may have, with that
+/// suffix or with none.
+std::vector<fs::path> possible_models(const fs::path& place, const std::string& suffix = "");
+std::vector<fs::path> possible_names(const fs::path& place, const std::string& suffix = "");
 
 /// The names of a copy of this folder, with that of a weights file.
 std::vector<fs::path> names_in_copy(const ModelFolder& folder, const fs::path& place);

@@ -16,6 +16,8 @@
 #include "onnxtune/onnxtune.h"
 #include "quant/io_type.h"
 #include "report/summary.h"
+#include "target/parts.h"
+#include "tune/cost_model.h"
 #include "tune/engine_support.h"
 
 namespace onnxtune::api {
@@ -32,8 +34,9 @@ eval::Graphs finished_graphs(const QuantizeOptions& options, const formats::Prep
       options.io_type ? prepared.build_named_files(plan) : prepared.build_files(plan);
   for (graph::Model& model : graphs) {
     if (options.io_type) {
-      model =
-          with_io_type(std::move(model), data_type_of(*options.io_type), prepared.encodings.params);
+      model = for_target(
+          with_io_type(std::move(model), data_type_of(*options.io_type), prepared.encodings.params),
+          *prepared.network.target);
       about(OptionId("io-type"), [&] { formats::check_conversions(model, prepared.network); });
     }
     if (options.data.random)
@@ -61,6 +64,7 @@ void measure_result(FinishedConversion& done, const SourceModel& source, const E
     const eval::Candidate candidate{"", engine::DeferredSession([&] { return load(1); })};
     const tasks::Scores scores = evaluator.score(candidate, evidence.for_result);
     done.noise = noise_of(scores);
+    done.assignment = candidate.session.assignment();
     if (!made_up)
       done.fidelity = evaluator.scorer().measure(
           scores, options.budget.confidence.value_or(tasks::kDefaultConfidence));
@@ -78,9 +82,11 @@ void measure_result(FinishedConversion& done, const SourceModel& source, const E
   }
   if (made_up) return;
   done.evaluator = &evaluator;
-  done.latency = timer.time(
-      eval::Candidate{"", engine::DeferredSession([&] { return load(timer.threads()); })},
-      eval::Effort::kCareful);
+  done.latency = timer.can_time() ? timer.time(eval::Candidate{"", engine::DeferredSession([&] {
+                                                                 return load(timer.threads());
+                                                               })},
+                                               eval::Effort::kCareful)
+                                  : tuning::latency_of(done.model, timer, done.conversion.plan);
 }
 
 /// Gives each layer that stays in float for the sake of another its reason too.
@@ -88,7 +94,7 @@ target::Partition place_conversion(const quant::Network& network, tuning::Conver
                                    exec::Context& context) {
   quant::FallbackReasons reasons;
   for (const auto& [layer, reason] : conversion.fallbacks) reasons[layer] = reason;
-  target::Partition placed = place(network, conversion.plan, reasons);
+  const target::Partition placed = place(network, conversion.plan, reasons);
   const quant::Plan asked = std::exchange(conversion.plan, as_placed(network, conversion.plan));
   for (size_t i = 0; i < asked.size(); ++i) {
     if (asked[i] != conversion.plan[i])
@@ -97,7 +103,7 @@ target::Partition place_conversion(const quant::Network& network, tuning::Conver
   if (placed.segments.empty())
     context.warnings.warn(
         text("{} runs no layer of this model, so all stays in float", network.target->name));
-  return placed;
+  return network.target->runs_floats ? placement_of(network, conversion.plan) : placed;
 }
 
 void warn_of_result(const FinishedConversion& done, exec::Context& context) {
@@ -109,7 +115,7 @@ void warn_of_result(const FinishedConversion& done, exec::Context& context) {
         "the result is far from the float model; `onnxtune tune` finds one within a budget");
   }
   // This machine's time says nothing of a device's.
-  if (done.latency && done.latency->significant_ratio() > 1.1 &&
+  if (done.latency && !done.latency->modelled && done.latency->significant_ratio() > 1.1 &&
       !done.model.network.fills_segments()) {
     context.warnings.warn(
         text("the result takes {:.2f}x as long as the float model on this machine",
@@ -140,7 +146,7 @@ QuantizeResult convert_model(const QuantizeOptions& given, SourceModel& source,
   }
   std::vector<fs::path> inputs = source.files_read(evidence ? &evidence->data : nullptr);
   inputs.insert(inputs.end(), {options.plan, target.file});
-  QuantizeOutput output(options, source, inputs, context.warnings);
+  QuantizeOutput output(options, source, target, inputs, context.warnings);
   inputs.push_back(output.model());
   std::optional<SplitFolder> split;
   if (!options.target.split.empty())
@@ -172,7 +178,8 @@ QuantizeResult convert_model(const QuantizeOptions& given, SourceModel& source,
     finish_result(result, context);
     return result;
   }
-  if (split && placed) split->add(output.model(), "", finished.front(), network, *placed);
+  if (split && placed)
+    split->add(output.model(), "", model.build(conversion.plan), network, *placed);
   output.commit();
   if (split) split->commit();
   warn_of_result(done, context);

@@ -75,6 +75,7 @@ void keep_needed_formats(const quant::Network& network, formats::SearchSpace& sp
                               (info.is_block() || (packed && info.computes_in_integers())) &&
                               space.allows(i, formats::kPackedFallback);
     if (can_fall && info.mixes_rows) needed.push_back(formats::kRowFallback);
+    if (can_fall && network.fills_segments()) needed.push_back(formats::kWideFallback);
     if (falls_packed) needed.push_back(formats::kPackedFallback);
     if (can_fall && !falls_packed) needed.push_back(formats::kSafestFormat);
     if (can_fall && !falls_packed && info.bits != info_of(formats::kSafestFormat).bits)

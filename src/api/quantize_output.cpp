@@ -5,14 +5,14 @@
 namespace onnxtune::api {
 namespace {
 
-const ModelFolder* folder_to_copy(const QuantizeOptions& options, const SourceModel& source) {
-  const std::optional<ModelFolder>& folder = source.folder();
+std::optional<ModelFolder> folder_to_copy(const QuantizeOptions& options, const SourceModel& source,
+                                          const target::Target& target) {
   if (lower_case(options.output.extension().string()) != ".onnx")
-    return folder ? &*folder : nullptr;
+    return copy_layout(source.folder(), target, options.format, options.external_data);
   if (source.has_graph_files())
     throw input_error("{}: is one of a folder's graphs, so @output must name a folder",
                       source.name());
-  return nullptr;
+  return std::nullopt;
 }
 
 /// By default NAME_FORMAT.
@@ -26,8 +26,9 @@ fs::path output_path(const QuantizeOptions& options, const SourceModel& source,
 }  // namespace
 
 QuantizeOutput::QuantizeOutput(const QuantizeOptions& options, const SourceModel& source,
-                               std::span<const fs::path> inputs, exec::Warnings& warnings)
-    : source_(folder_to_copy(options, source)),
+                               const target::Target& target, std::span<const fs::path> inputs,
+                               exec::Warnings& warnings)
+    : source_(folder_to_copy(options, source, target)),
       named_(!options.output.empty()),
       folder_(source_ ? (output_path(options, source, "") / "").parent_path() : fs::path()),
       model_(source_ ? folder_ / source_->model() : output_path(options, source, ".onnx")),
@@ -37,13 +38,13 @@ QuantizeOutput::QuantizeOutput(const QuantizeOptions& options, const SourceModel
   check_writable(graph::weights_path(model_), inputs);
   if (!source_) return;
   for (const fs::path& name : names_in_copy(*source_, {})) check_writable(folder_ / name, inputs);
-  for (const fs::path& name : earlier_names()) check_writable(folder_ / name, inputs);
+  for (const fs::path& name : earlier_names(*source_)) check_writable(folder_ / name, inputs);
   check_copy(*source_, folder_, {}, ledger_, warnings);
 }
 
 /// Of the files that an earlier result left in the folder.
-std::vector<fs::path> QuantizeOutput::earlier_names() const {
-  const std::vector<fs::path> possible = possible_names({});
+std::vector<fs::path> QuantizeOutput::earlier_names(const ModelFolder& layout) const {
+  const std::vector<fs::path> possible = possible_names({}, layout.suffix);
   std::vector<fs::path> names = ledger_.names();
   std::erase_if(names, [&](const fs::path& one) { return !std::ranges::contains(possible, one); });
   return names;
@@ -74,7 +75,7 @@ void QuantizeOutput::commit() {
       if (is_file(staging_->path() / name)) names.push_back(name);
     }
   }
-  std::vector<fs::path> stale = earlier_names();
+  std::vector<fs::path> stale = earlier_names(*source_);
   for (const fs::path& name : names) std::erase(stale, name);
   ledger_.install(staging_->path(), names, stale);
 }

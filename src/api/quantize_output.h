@@ -11,10 +11,10 @@ namespace onnxtune::api {
 /// What `quantize` writes: a file; or, from a model folder, a folder of the same layout.
 class QuantizeOutput {
  public:
-  /// Throws InputError if it cannot be written, or would replace one of `inputs`. `source` must
-  /// outlive it.
+  /// Throws InputError if it cannot be written, or would replace one of `inputs`.
   QuantizeOutput(const QuantizeOptions& options, const SourceModel& source,
-                 std::span<const fs::path> inputs, exec::Warnings& warnings);
+                 const target::Target& target, std::span<const fs::path> inputs,
+                 exec::Warnings& warnings);
 
   const fs::path& model() const { return model_; }
   /// Empty for a file.
@@ -26,9 +26,9 @@ class QuantizeOutput {
   void commit();
 
  private:
-  std::vector<fs::path> earlier_names() const;
+  std::vector<fs::path> earlier_names(const ModelFolder& layout) const;
 
-  const ModelFolder* source_ = nullptr;  ///< Null for a file.
+  std::optional<ModelFolder> source_;  ///< With the names of the copy; nothing for a file.
   bool named_;
   fs::path folder_;
   fs::path model_;

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "api/results/parts.h"
+#include "api/tune_request.h"
 #include "data/sample_options.h"
 #include "formats/defaults.h"
 #include "graph/rewrite/widen.h"
@@ -58,7 +59,7 @@ void check_sample_needs(const QuantizeOptions& options,
 
 target::Target target_for(const QuantizeOptions& options,
                           const std::optional<formats::PlanFile>& plan) {
-  if (!plan || !options.target.name.empty()) return target::open_target(options.target.name);
+  if (!plan || !options.target.name.empty()) return target_for(options.target, options.common);
   if (std::ranges::contains(shipped_targets(), plan->target))
     return target::open_target(plan->target);
   throw input_error("{}: is a plan for the target '{}'; give its file with @target",

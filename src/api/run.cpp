@@ -144,7 +144,8 @@ void run_samples(const RunOptions& options, const data::Dataset& data, const Run
                       data.size() - result.samples.size(), data.size());
   }
   if (saved) saved->commit();
-  if (!seconds.empty()) result.timing = timing_result(seconds, options.warmup);
+  if (!seconds.empty() && !result.machine.emulated)
+    result.timing = timing_result(seconds, options.warmup);
   const graph::Graph no_nodes;
   add_verification(result, options.verify, verification.checks(),
                    options.verify.all_ops ? runnable.model().graph : no_nodes);
@@ -196,6 +197,7 @@ RunResult run_logged(const RunOptions& options, exec::Context& context, EngineLo
                    .load_seconds = runnable.load_seconds(),
                    .saved_ref = options.save_ref};
   result.machine.engine = runnable.description();
+  result.assignment = session.assignment();
   if (data && !compile.only)
     run_samples(options, *data, runnable, session, inputs, result, context);
   finish_result(result, context);

@@ -27,12 +27,12 @@ std::vector<fs::path> files_of(Pick pick, const std::optional<ModelFolder>& layo
 /// The same in any layout, since an earlier run may have had another.
 std::vector<fs::path> files_of(Pick pick) {
   std::vector<fs::path> names = files_of(pick, std::nullopt);
-  names.append_range(possible_names(to_string(pick)));
+  names.append_range(possible_names(to_string(pick), kQuantizedSuffix));
   return names;
 }
 
 std::vector<fs::path> models_of(Pick pick) {
-  std::vector<fs::path> names = possible_models(to_string(pick));
+  std::vector<fs::path> names = possible_models(to_string(pick), kQuantizedSuffix);
   names.push_back(model_file_name(pick, std::nullopt));
   return names;
 }

@@ -29,7 +29,7 @@ void split_picks(SplitFolder& split, const FinishedRun& run) {
     if (!picked.shipped) continue;
     const quant::Plan& plan = findings.points[picked.shipped->point].plan;
     split.add(run.options.output / model_file_name(picked.pick, run.layout), to_string(picked.pick),
-              model.build(plan), model.network, place(model.network, plan));
+              model.build(plan), model.network, placement_of(model.network, plan));
   }
   split.commit();
 }
@@ -109,13 +109,19 @@ TuneResult finish(tuning::Findings findings, const tuning::TuneJob& job,
 
 /// Throws Stopped if that comes before there is a plan to measure.
 TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
-  const target::Target target = target::open_target(given.target.name);
+  const target::Target target = target_for(given.target, given.common);
   SourceModel source = SourceModel::of_any_kind(given.model, given.interface, context);
   TuneOptions options = given;  // The results repeat `given`, which names no file of a cache.
   options.data = source.data_options(given.data);
   source.drive_if_generator(options.data, !options.task.roles.empty() || options.budget.own_score);
   const pipeline::Engines engines =
       pipeline::engines_for(source, target, source.start_engine(), context.warnings);
+  if (!engines.timed && options.max_latency && !options.max_latency->is_ratio) {
+    throw input_error("{} cannot be timed here, so @max-latency must be a ratio, such as 0.5x",
+                      target.name);
+  }
+  const std::optional<ModelFolder> layout =
+      copy_layout(source.folder(), target, std::nullopt, options.external_data);
   require_alike_ranks(context, source.file().hash, std::array{engines.deployed.get()});
   std::unique_ptr<engine::Session> reference = source.load(*engines.analyser, 1);
   const data::Dataset data(options.data, source.inputs(), context.seed(), context.executor,
@@ -127,7 +133,7 @@ TuneResult tune_model(const TuneOptions& given, exec::Context& context) {
   std::optional<RunFolder> folder;
   if (context.executor.team().leads())
     folder.emplace(given,
-                   RunInputs{source.file(), source.folder(), data, target, *engines.deployed,
+                   RunInputs{source.file(), layout, data, target, *engines.deployed,
                              source.text_rules_hash(options.data)},
                    inputs, context);
 

@@ -4,6 +4,7 @@ namespace onnxtune::api {
 namespace {
 
 std::string time_text(const eval::Latency& latency) {
+  if (latency.modelled) return text("{:.2f}x, by the cost model", latency.ratio);
   return text("{:.3g} ms ({:.2f}x)", 1000 * latency.ratio * latency.float_seconds, latency.ratio);
 }
 

@@ -71,6 +71,11 @@ tuning::Goal goal_for(const TuneOptions& options, const SourceModel& source,
           limits_accuracy};
 }
 
+target::Target target_for(const TargetOptions& target, const CommonOptions& common) {
+  const bool is_qnn = common.engine.substr(0, common.engine.find(':')) == "qnn";
+  return target::open_target(target.name.empty() && is_qnn ? "qnn" : target.name);
+}
+
 tuning::Preparation preparation_for(const target::Target& target, const TargetOptions& options,
                                     const KeepFloat& keep, Calibration method,
                                     exec::Warnings& warnings) {

@@ -17,6 +17,9 @@ data::Samples scored_samples(const data::Splits& splits, const TuneOptions& opti
 tuning::Goal goal_for(const TuneOptions& options, const SourceModel& source,
                       const tasks::Task& task);
 
+/// By default, that of the engine's device if it has one, and else x86.
+target::Target target_for(const TargetOptions& target, const CommonOptions& common);
+
 /// The part that `tune` and `quantize` have in common. `keep` must outlive it.
 tuning::Preparation preparation_for(const target::Target& target, const TargetOptions& options,
                                     const KeepFloat& keep, Calibration method,

@@ -177,7 +177,7 @@ void time_cells(std::span<MatrixCell> cells, const BridgedDataset& samples,
   std::vector<MatrixCell*> timed;
   std::string key = "timing";
   for (MatrixCell& cell : cells) {
-    if (!cell.ran()) continue;
+    if (!cell.ran() || cell.engine->instance->traits().emulated) continue;
     timed.push_back(&cell);
     key += "/" + cell.key(samples);
   }

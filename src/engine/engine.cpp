@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/option_id.h"
@@ -65,7 +66,10 @@ std::shared_ptr<const Engine> make_engine(const EngineRequest& request, const Wo
   }
   if (const auto unused = add_compile_args(spec, request.compile_args); !unused.empty())
     warnings.warn(text("@@compile-args: {} has no use for {}", spec.name, join(unused, " ")));
-  if (spec.name == "ort") {
+  const auto is_given = [&](const char* key) { return spec.options.contains(key); };
+  // Plugins need a later ONNX Runtime than the one that is linked in.
+  if (spec.name == "ort" &&
+      std::ranges::none_of(std::array{"plugin", "device", "python"}, is_given)) {
     return about(OptionId("engine"), [&] {
       const OrtSettings settings = ort_settings(spec);
       check_disabled_passes(settings);

@@ -11,6 +11,7 @@
 #include "engine/package.h"
 #include "exec/warnings.h"
 #include "onnxtune/options.h"
+#include "onnxtune/results/common.h"
 
 // Everything here throws EngineError, with the engine's reason, when the engine refuses.
 
@@ -39,6 +40,8 @@ class Session {
   }
   /// Only for a model whose package had none.
   virtual std::optional<Signature> signature() const { return std::nullopt; }
+  /// Only on an engine that `assigns_nodes`.
+  virtual std::optional<results::Assignment> assignment() const { return std::nullopt; }
 
   Tensors run(const Tensors& feed) const { return repeat(feed, 1).outputs; }
   /// The seconds that one run takes, as a mean over `repeats`.
@@ -53,6 +56,7 @@ class DeferredSession final : public Session {
   Runs repeat(const Tensors& feed, size_t count) const override {
     return loaded().repeat(feed, count);
   }
+  std::optional<results::Assignment> assignment() const override { return loaded().assignment(); }
 
   void load() const { loaded(); }
   /// Frees it until it is next used. Nothing may be running in it.
@@ -86,6 +90,8 @@ struct EngineTraits {
   bool true_halves = false;    ///< fp16 arithmetic is not done in float32.
   bool stock = false;          ///< ONNX Runtime in this process, as a user gets it by default.
   bool mutates_kernels = false;
+  bool emulated = false;       ///< It is slow, and its times say nothing of the device's.
+  bool assigns_nodes = false;  ///< It may leave some nodes to the CPU, and says which.
 
   bool can_take(ModelKind kind) const { return std::ranges::contains(takes, kind); }
 };

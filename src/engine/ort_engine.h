@@ -9,6 +9,9 @@ namespace onnxtune::engine {
 
 /// The configuration entry that lists the passes to skip, with semicolons between them.
 constexpr const char* kDisabledPasses = "optimization.disable_specified_optimizers";
+/// The pass that quantizes, per tensor, a float layer between a DequantizeLinear and a
+/// QuantizeLinear.
+constexpr const char* kRequantizing = "WeightBiasQuantization";
 
 /// Empty fields leave ONNX Runtime's defaults.
 struct OrtSettings {

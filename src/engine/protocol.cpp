@@ -130,6 +130,27 @@ std::optional<Signature> signature_in(const Json& fields) {
   return Signature{values_from(fields.at("inputs")), values_from(fields.at("outputs"))};
 }
 
+Json assignment_json(const results::Assignment& assignment) {
+  Json left = Json::array();
+  for (const auto& [name, op] : assignment.left) left.push_back({{"name", name}, {"op", op}});
+  return {{"provider", assignment.provider},
+          {"segments", assignment.segments ? Json(*assignment.segments) : Json()},
+          {"taken", assignment.taken},
+          {"left", left}};
+}
+
+std::optional<results::Assignment> assignment_in(const Json& fields) {
+  if (!fields.contains("assignment")) return std::nullopt;
+  const Json& own = fields.at("assignment");
+  results::Assignment assignment{.provider = one_line(own.at("provider").get<std::string>()),
+                                 .taken = own.at("taken").get<std::vector<std::string>>()};
+  if (const Json segments = own.value("segments", Json()); !segments.is_null())
+    assignment.segments = segments.get<size_t>();
+  for (const Json& node : own.at("left"))
+    assignment.left.push_back({node.at("name"), node.at("op")});
+  return assignment;
+}
+
 Json kernels_json(const Kernels& kernels) {
   Json sites = Json::array();
   for (const auto& [kernel, kind, layers, changes] : kernels.sites)
@@ -162,7 +183,9 @@ Json traits_json(const EngineTraits& traits) {
           {"cpu", traits.cpu},
           {"takes", takes},
           {"true_halves", traits.true_halves},
-          {"mutates_kernels", traits.mutates_kernels}};
+          {"mutates_kernels", traits.mutates_kernels},
+          {"emulated", traits.emulated},
+          {"assigns_nodes", traits.assigns_nodes}};
 }
 
 EngineTraits traits_in(const Json& fields) {
@@ -171,7 +194,9 @@ EngineTraits traits_in(const Json& fields) {
                       .cpu = one_line(fields.value("cpu", "")),
                       .parallel = fields.value("parallel", 1U),
                       .true_halves = fields.value("true_halves", false),
-                      .mutates_kernels = fields.value("mutates_kernels", false)};
+                      .mutates_kernels = fields.value("mutates_kernels", false),
+                      .emulated = fields.value("emulated", false),
+                      .assigns_nodes = fields.value("assigns_nodes", false)};
   traits.description =
       one_line(fields.value("description", text("{} {}", traits.name, traits.version)));
   for (const std::string& name : fields.value("takes", std::vector<std::string>{"onnx"})) {

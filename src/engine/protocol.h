@@ -45,6 +45,9 @@ Package package_in(const Message& message);
 Json signature_json(const Signature& signature);
 std::optional<Signature> signature_in(const Json& fields);
 
+Json assignment_json(const results::Assignment& assignment);
+std::optional<results::Assignment> assignment_in(const Json& fields);
+
 Json kernels_json(const Kernels& kernels);
 Kernels kernels_in(const Json& fields);
 

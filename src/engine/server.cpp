@@ -87,6 +87,8 @@ Message Server::dispatch(const Message& request) {
   if (op == "load") {
     std::unique_ptr<Session> loaded = engine_->open(package_in(request), threads);
     if (const auto signature = loaded->signature()) reply.header = signature_json(*signature);
+    if (const auto assignment = loaded->assignment())
+      reply.header["assignment"] = assignment_json(*assignment);
     sessions_[fields.at("model")] = std::move(loaded);
   } else if (op == "run") {
     const Tensors feed = tensors_in(request);

@@ -11,7 +11,8 @@ namespace {
 /// A key that ends in a dot takes any name after it.
 const std::map<std::string, std::vector<std::string>>& engine_keys() {
   static const std::map<std::string, std::vector<std::string>> keys{
-      {"ort", {"opt", "disable", "provider", "provider.", "config."}},
+      {"ort", {"opt", "disable", "provider", "provider.", "config.", "plugin", "device", "python"}},
+      {"qnn", {"opt", "disable", "provider.", "config.", "python"}},
       {"openvino", {"device", "precision", "python"}},
       {"tvm", {"target", "opt", "require", "disable", "rpc", "rpc_key", "cc", "python"}},
       {"reference", {"python"}},
@@ -60,7 +61,7 @@ EngineSpec parse_engine_spec(std::string_view spec) {
   if (parsed.name == "onnxruntime") parsed.name = "ort";
   if (!engine_keys().contains(parsed.name)) {
     throw input_error(
-        "'{}' is not one of ort, openvino, tvm, iree, onnx-mlir, reference, litert, torch, "
+        "'{}' is not one of ort, qnn, openvino, tvm, iree, onnx-mlir, reference, litert, torch, "
         "tensorflow and exec:COMMAND",
         trim(spec).substr(0, trim(spec).find_first_of(": =")));  // The rest may hold a password.
   }

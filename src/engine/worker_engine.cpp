@@ -19,8 +19,11 @@ class WorkerSession final : public Session {
       const auto known = package.signature ? package.signature : signature_in(reply.header);
       if (!known) throw PeerFailure("did not say what the model's inputs and outputs are");
       signature_ = *known;
+      assignment_ = assignment_in(reply.header);
     });
   }
+
+  std::optional<results::Assignment> assignment() const override { return assignment_; }
 
   std::optional<Signature> signature() const override {
     return own_signature_ ? std::optional(signature_) : std::nullopt;
@@ -90,6 +93,7 @@ class WorkerSession final : public Session {
   std::shared_ptr<const WorkerModel> model_;
   Signature signature_;
   bool own_signature_;
+  std::optional<results::Assignment> assignment_;
   mutable std::atomic<double> last_seconds_ = 0;
   mutable std::atomic<double> slowest_ = 0;
 };

@@ -171,7 +171,7 @@ std::string fingerprint(const Graphs& graphs) {
 Candidate Evaluator::candidate(const Graphs& graphs, int threads) const {
   return {executor_->uses_keys() ? fingerprint(graphs) : "",
           engine::DeferredSession(
-              [this, graphs, threads] { return load(graphs, *engines_.deployed, threads); })};
+              [this, graphs, threads] { return load(graphs, engines_.searcher(), threads); })};
 }
 
 std::unique_ptr<engine::Session> Evaluator::load(const Graphs& graphs, const engine::Engine& engine,

@@ -51,13 +51,14 @@ class Evaluator {
   data::Example example(size_t sample) const;
   Tensors float_outputs(size_t sample) const { return reference_->get(sample); }
 
-  /// On the deployed engine.
+  /// On the engine that searches.
   Candidate candidate(const Graphs& graphs, int threads = 1) const;
   Candidate candidate(const graph::Model& model, int threads = 1) const {
     return candidate(Graphs{model}, threads);
   }
   std::unique_ptr<engine::Session> load(const Graphs& graphs, const engine::Engine& engine,
                                         int threads = 1) const;
+  /// On the deployed engine.
   std::unique_ptr<engine::Session> load(std::span<const fs::path> files, int threads) const;
   /// Each sample is a step of the current stage.
   tasks::Scores score(const Candidate& candidate, std::span<const size_t> samples) const {

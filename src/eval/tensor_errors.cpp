@@ -28,8 +28,8 @@ std::map<std::string, Watch> watches_of(const quant::Network& network,
                                         const quant::Plan& plan) {
   const graph::Graph& graph = network.model.graph;
   std::map<std::string, Watch> watches;
-  for (const auto& [name, quant] :
-       assign_params(network, find_regions(network, plan), encodings.params)) {
+  for (const auto& [name, quant] : assign_params(network, find_regions(network, plan),
+                                                 encodings.params, encodings.wide_params)) {
     watches[name].quant = quant;
     watches[name].gains = quant::gains_of(encodings.gains, name);
   }

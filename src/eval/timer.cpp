@@ -26,16 +26,17 @@ Tensors Timer::feed() const {
 }
 
 Latency Timer::time(const Candidate& candidate, Effort effort, std::optional<Phase> phase) const {
+  ensure(can_time(), "that only an engine whose times count is timed");
   if (!phase) phase = phase_;
   const std::string key =
       text("latency/{}/{}/{}{}", candidate.fingerprint, threads_,
            effort == Effort::kQuick ? "quick" : "careful", phase ? to_string(*phase) : "");
   const Json fields = evaluator_->executor().once(key, [&] {
-    const auto [ratio, low, high, float_seconds, rounds] =
+    const Latency found =
         measure_latency(candidate.session, float_session_,
                         phase ? pipeline::Driver::timed_feed(feed(), *phase) : feed(), effort);
     if (large_) float_session_.unload();
-    return Json::array({ratio, low, high, float_seconds, rounds});
+    return Json::array({found.ratio, found.low, found.high, found.float_seconds, found.rounds});
   });
   return {fields.at(0), fields.at(1), fields.at(2), fields.at(3), fields.at(4)};
 }

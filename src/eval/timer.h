@@ -15,6 +15,8 @@ class Timer {
         std::optional<Phase> phase = std::nullopt);
 
   int threads() const { return threads_; }
+  /// If not, time() must not be called.
+  bool can_time() const { return evaluator_->engines().timed; }
   const engine::Session& float_session() const { return float_session_; }
   /// Frees it until it is next used.
   void unload() const { float_session_.unload(); }

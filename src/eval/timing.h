@@ -15,6 +15,7 @@ struct Latency {
   double high = 1;
   double float_seconds = 0;  ///< The float model's median, in the same rounds.
   size_t rounds = 1;
+  bool modelled = false;  ///< The ratio is a cost model's, and there are no seconds.
 
   /// How far the median is likely to be off: a one-sided 95% bound, from the quartiles.
   double doubt() const { return (high - low) / 2 * std::min(1.0, 3.06 / std::sqrt(rounds)); }

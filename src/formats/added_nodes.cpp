@@ -5,6 +5,7 @@
 #include "formats/packing.h"
 #include "quant/regions.h"
 #include "quant/writer.h"
+#include "target/parts.h"
 
 namespace onnxtune::formats {
 namespace {
@@ -87,7 +88,8 @@ std::string obstacle_in(const quant::Network& part, const quant::Plan& plan) {
   for (const std::string& tensor : find_regions(part, plan).tensors)
     encodings.params[tensor] =
         quant::QuantParams::covering(-1, 2, part.target->activations.symmetric);
-  return obstacle_among(lower(part, encodings, plan), part.model.graph, *part.target);
+  return obstacle_among(for_target(lower(part, encodings, plan), *part.target), part.model.graph,
+                        *part.target);
 }
 
 /// Half precision is entered and left through a Cast.

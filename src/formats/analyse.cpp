@@ -29,11 +29,11 @@ void exclude_float_nodes(const quant::Network& network, const SearchSpace& space
   const std::vector<bool> exact = index_nodes(network);
   const std::vector<bool> masked = mask_nodes(network);
   const std::vector<bool> sensitive = steep_nodes(network);
-  const Format only = network.target->formats.front();
+  const Format first = network.target->formats.front();
   for (size_t i = 0; i < space.size(); ++i) {
-    if (space.allows(i, only)) continue;
+    if (!space.choices(i).empty()) continue;
     for (const size_t node : network.layers[i].readers)
-      quant::exclude_for_format(device.partitioner, node, space.obstacle(i, only));
+      quant::exclude_for_format(device.partitioner, node, space.obstacle(i, first));
   }
   for (size_t i = 0; i < network.model.graph.nodes.size(); ++i) {
     const graph::Node& node = network.model.graph.nodes[i];

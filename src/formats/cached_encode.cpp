@@ -21,8 +21,10 @@ std::string calibration_name(const quant::Network& network,
 
 Json ranges_fields(const quant::Statistics& statistics) {
   Json params = Json::array();
-  for (const auto& [name, entry] : statistics.params)
-    params.push_back(Json::array({name, entry.scale, entry.zero_point}));
+  for (const auto* all : {&statistics.params, &statistics.wide_params}) {
+    for (const auto& [name, entry] : *all)
+      params.push_back(Json::array({name, entry.scale, entry.zero_point, entry.bits}));
+  }
   Json gains = Json::array();
   for (const auto& [name, own] : statistics.gains)
     gains.push_back(Json::array({name, own.shape(), exec::copied<float>(own)}));
@@ -35,8 +37,10 @@ Json ranges_fields(const quant::Statistics& statistics) {
 
 quant::Statistics ranges_from(const Json& fields, const quant::Network& network) {
   quant::Statistics statistics = no_statistics(network);
-  for (const Json& entry : fields.at("params"))
-    statistics.params[entry.at(0)] = {entry.at(1), entry.at(2)};
+  for (const Json& entry : fields.at("params")) {
+    auto& all = entry.at(3) == quant::kWideBits ? statistics.wide_params : statistics.params;
+    all[entry.at(0)] = {entry.at(1), entry.at(2), entry.at(3)};
+  }
   for (const Json& entry : fields.at("gains"))
     statistics.gains[entry.at(0)] = {entry.at(1).get<Shape>(),
                                      entry.at(2).get<std::vector<float>>()};

@@ -22,6 +22,9 @@ constexpr Format kPackedFallback = Format::kInt8Block;
 /// The same, before all others, from a format that has one range for all rows.
 constexpr Format kRowFallback = Format::kInt8Token;
 
+/// The same from 8-bit activations, on a device that has only integers.
+constexpr Format kWideFallback = Format::kInt16;
+
 /// Whether a layer in `format` gains by falling back to `fallback`.
 inline bool is_safer(Format fallback, Format format) {
   if (fallback == kSafestFormat) return format != fallback;

@@ -58,7 +58,8 @@ const EncodedLayer& Encodings::of(size_t layer, Format format) const {
 
 EncodedLayer placeholder_encoding(const quant::Layer& layer, const quant::Network& network,
                                   Format format) {
-  if (!info_of(format).computes_in_integers() || quant::is_block(format)) {
+  if (!info_of(format).computes_in_integers() || quant::is_block(format) ||
+      quant::is_device_table(layer, *network.target)) {
     const std::vector models(layer.layout.groups, quant::uniform_error_model(layer.layout.columns));
     return Schemes::at(format).encode(layer, network,
                                       {.models = models, .params = {}, .gains = {}});
@@ -77,6 +78,7 @@ Encodings encode(const quant::Network& network, const SearchSpace& space,
                  quant::Statistics statistics, exec::Executor& executor,
                  const EncodingCache& cache) {
   Encodings encodings{.params = std::move(statistics.params),
+                      .wide_params = std::move(statistics.wide_params),
                       .gains = std::move(statistics.gains),
                       .workload = std::move(statistics.workload)};
   encodings.layers.resize(network.layers.size());

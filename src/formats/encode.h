@@ -9,6 +9,7 @@ namespace onnxtune::formats {
 struct Encodings {
   std::vector<ByFormat<std::optional<EncodedLayer>>> layers;
   quant::ActivationParams params;
+  quant::ActivationParams wide_params;
   quant::ChannelGains gains;
   quant::Workload workload;
   HalfNodes half_nodes;

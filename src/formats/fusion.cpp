@@ -1,6 +1,8 @@
 #include "formats/fusion.h"
 
 #include "formats/lower.h"
+#include "quant/operators.h"
+#include "quant/regions.h"
 
 namespace onnxtune::formats {
 
@@ -26,16 +28,39 @@ std::vector<size_t> unfused_layers(const quant::Network& network, const Encoding
   std::vector<size_t> unfused;
   for (size_t i = 0; i < plan.size(); ++i) {
     const auto producer = wiring.producer(network.layers[i].weight_name);
-    if (!quant::is_static(plan[i]) || !producer) continue;
+    if (!quant::is_static(plan[i]) || quant::is_wide(plan[i]) || !producer) continue;
     const graph::Node& decoder = lowered.graph.nodes[*producer];
     if (left.contains(decoder.name) || left.contains(decoder.input(0))) unfused.push_back(i);
   }
   return unfused;
 }
 
+void warn_of_requantized(const quant::Network& network, const quant::Plan& plan,
+                         exec::Warnings& warnings) {
+  if (network.target->takes_everything()) return;
+  const quant::Regions regions = find_regions(network, plan);
+  std::vector<std::string> exposed;
+  for (const quant::Layer& layer : network.layers) {
+    const auto lies_between = [&](size_t index) {
+      const graph::Node& node = network.model.graph.nodes[index];
+      return !regions.integer[index] && quant::traits_of(node).takes_bias &&
+             std::ranges::contains(std::views::values(regions.results), node.input(0)) &&
+             (regions.tensors.contains(node.outputs[0]) ||
+              regions.tensors.contains(clamped_output(node, network)));
+    };
+    if (std::ranges::any_of(layer.nodes, lies_between)) exposed.push_back("'" + layer.id + "'");
+  }
+  if (exposed.empty()) return;
+  warnings.warn(text(
+      "ONNX Runtime quantizes a float layer between two quantized ones as it loads: {}; to run "
+      "the file there, disable its optimizer WeightBiasQuantization, or use @split",
+      join_some(exposed)));
+}
+
 void warn_of_unfused(const Prepared& model, const quant::Plan& plan, const engine::Engine& engine,
                      exec::Warnings& warnings) {
   const quant::Network& network = model.network;
+  if (engine.traits().stock) warn_of_requantized(network, plan, warnings);
   for (size_t i = 0; i < plan.size(); ++i) {
     if (!quant::is_dynamic(plan[i]) || plan[model.space.partner(i)] == plan[i]) continue;
     warnings.warn(text("'{}' runs in float, since its LSTM's other weight is not int8-dynamic",

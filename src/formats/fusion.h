@@ -11,6 +11,10 @@ namespace onnxtune::formats {
 std::vector<size_t> unfused_layers(const quant::Network& network, const Encodings& encodings,
                                    const quant::Plan& plan, const engine::Engine& engine);
 
+/// A file for a device has no barriers, so ONNX Runtime may quantize what the plan keeps in float.
+void warn_of_requantized(const quant::Network& network, const quant::Plan& plan,
+                         exec::Warnings& warnings);
+
 /// Names those layers in a warning, so that no plan claims what does not run.
 void warn_of_unfused(const Prepared& model, const quant::Plan& plan, const engine::Engine& engine,
                      exec::Warnings& warnings);

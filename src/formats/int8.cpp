@@ -41,6 +41,7 @@ std::string int8_obstacle(const quant::WeightUse& use, const quant::Layer& layer
   if (use.in_body) return "its input is inside a branch or a loop, where it cannot be measured";
   // The table is of ONNX Runtime's kernels. A device that has only integers brings its own.
   const bool has_own_kernels = network.target->is_integer_only();
+  if (quant::is_device_table(layer, *network.target)) return {};
   if (!use.layout && has_own_kernels) return text("the weights of {} stay in float", node.op);
   if (!use.layout) return text("{} has no integer kernel for this weight", node.op);
   const quant::OperatorTraits traits = quant::traits_of(node);
@@ -75,7 +76,7 @@ int weight_bits(const quant::Network& network, const quant::Layer& layer) {
 }
 
 quant::WeightRange int8_range(const quant::Layer& layer, const quant::Network& network,
-                              const quant::ActivationParams& params) {
+                              const quant::ActivationParams& params, bool is_wide) {
   const graph::Graph& graph = network.model.graph;
   quant::WeightRange range = integer_range(layer, network, weight_bits(network, layer));
   range.least_scales.resize(range.scales);
@@ -84,7 +85,8 @@ quant::WeightRange int8_range(const quant::Layer& layer, const quant::Network& n
     const Tensor* bias = graph.constant(node.input(2));
     if (!bias) continue;
     // The bias is stored in units of input scale x weight scale.
-    const float input_scale = params.at(node.input(0)).scale;
+    const quant::QuantParams& input = params.at(node.input(0));
+    const float input_scale = (is_wide ? input.widened(false) : input).scale;
     for (size_t channel = 0; channel < bias->size(); ++channel) {
       float& least = range.least_scales[channel % range.scales];
       least =
@@ -122,7 +124,8 @@ void redirect_lookups(Lowering& work) {
   std::map<std::string, std::string> tables;
   for (const auto& [layer, table] : work.codes) {
     for (const quant::WeightUse& use : work.network.layers[layer].uses) {
-      if (use.looks_up && work.plan[layer] == Format::kInt8) tables[use.path] = table;
+      if (use.looks_up && quant::is_static(work.plan[layer]) && !table.empty())
+        tables[use.path] = table;
     }
   }
   if (tables.empty()) return;
@@ -135,8 +138,8 @@ void redirect_lookups(Lowering& work) {
 }
 
 /// The weights of Q/DQ regions, whose activations have calibrated ranges.
-struct Int8 : IntegerWeights {
-  Int8() : IntegerWeights({"int8", 8, Arithmetic::kStaticInteger}) {}
+struct StaticWeights : IntegerWeights {
+  using IntegerWeights::IntegerWeights;
 
   std::string obstacle(const quant::WeightUse& use, const quant::Layer& layer,
                        const quant::Network& network) const override {
@@ -145,7 +148,10 @@ struct Int8 : IntegerWeights {
 
   EncodedLayer encode(const quant::Layer& layer, const quant::Network& network,
                       const LayerStatistics& statistics) const override {
-    const quant::WeightRange range = int8_range(layer, network, statistics.params);
+    if (quant::is_device_table(layer, *network.target))
+      return encode_table(layer, *network.target, statistics);
+    const quant::WeightRange range =
+        int8_range(layer, network, statistics.params, info().activation_bits == quant::kWideBits);
     if (!layer.observable) return smoothed(layer, statistics.models, range, {});
     const graph::Node& node = layer.uses.front().node;
     std::vector<float> smoothing;
@@ -160,9 +166,30 @@ struct Int8 : IntegerWeights {
     return encoded;
   }
 
+  void decode(const quant::Layer& layer, const EncodedLayer& encoded, size_t channel,
+              std::span<float> row) const override {
+    if (!layer.nodes.empty()) return IntegerWeights::decode(layer, encoded, channel, row);
+    const float scale = encoded.weight.scales.front();
+    const std::span<const float> table = layer.weight.values<float>();
+    for (size_t column = 0; column < row.size(); ++column)
+      row[column] = std::nearbyint(table[layer.layout.index(channel, column)] / scale) * scale;
+  }
+
   /// Returns the name of the floats that lookups read, if there are any.
   std::string lower_weight(const quant::Layer& layer, const quant::Network& network,
                            const EncodedLayer& encoded, DecoderWriter& writer) const override {
+    if (quant::is_device_table(layer, *network.target)) {
+      const Tensor& table = encoded.weight.codes;
+      const quant::QuantParams params =
+          quant::constant_params(layer.weight, *network.target, info().activation_bits);
+      const std::string& name = layer.weight_name;
+      writer.node(
+          "DequantizeLinear",
+          {writer.constant(name + ".q", table), writer.constant(name + ".s", scalar(params.scale)),
+           writer.zero_point(params, table.type())},
+          name);
+      return {};
+    }
     const std::string codes = write_int8(layer, encoded, network, writer);
     if (std::ranges::none_of(layer.uses, &quant::WeightUse::looks_up)) return {};
     quant::Layer table = layer;
@@ -171,13 +198,55 @@ struct Int8 : IntegerWeights {
     return table.weight_name;
   }
 
+ private:
+  EncodedLayer encode_table(const quant::Layer& layer, const target::Target& target,
+                            const LayerStatistics& statistics) const {
+    const int bits = info().activation_bits;
+    const quant::QuantParams params = quant::constant_params(layer.weight, target, bits);
+    // Costs compare between formats only if they are measured alike.
+    const quant::RoundedWeight plain =
+        smoothed(layer, statistics.models, {quant::weight_limit(8), 1}, {}).weight;
+    return {{to_codes(layer.weight, target.activations.type(bits), params),
+             {params.scale},
+             plain.cost * std::pow(params.scale / plain.scales.front(), 2)}};
+  }
+};
+
+struct Int8 : StaticWeights {
+  Int8() : StaticWeights({"int8", 8, Arithmetic::kStaticInteger}) {}
+
+  /// Writes the regions of both widths, since they share tensors.
   void lower_graph(Lowering& work) const override {
     redirect_lookups(work);
     lower_regions(work);
   }
 };
 
+struct Int16 : StaticWeights {
+  Int16()
+      : StaticWeights({.name = "int16",
+                       .bits = 8,
+                       .arithmetic = Arithmetic::kStaticInteger,
+                       .by_default = false,
+                       .activation_bits = quant::kWideBits}) {}
+
+  /// In an earlier opset, only ONNX Runtime's own conversions take 16 bits.
+  void lower_graph(Lowering& work) const override {
+    if (work.model.opset() >= graph::kWideOpset) return;
+    graph::Graph& graph = work.model.graph;
+    for (graph::Node& node : graph.nodes) {
+      const Tensor* zero = graph.constant(node.input(2));
+      if (!node.named({"QuantizeLinear", "DequantizeLinear"}) || !zero ||
+          (zero->type() != DataType::kUint16 && zero->type() != DataType::kInt16))
+        continue;
+      node.domain = graph::kRuntimeDomain;
+      work.model.opsets.emplace(node.domain, 1);
+    }
+  }
+};
+
 const Schemes::Add<Int8> int8_scheme(Format::kInt8);
+const Schemes::Add<Int16> int16_scheme(Format::kInt16);
 
 }  // namespace
 }  // namespace onnxtune::formats

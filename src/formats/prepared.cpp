@@ -3,6 +3,7 @@
 #include "formats/standard_blocks.h"
 #include "graph/save.h"
 #include "graph/short_names.h"
+#include "target/parts.h"
 
 namespace onnxtune::formats {
 namespace {
@@ -87,6 +88,7 @@ std::vector<graph::Model> Prepared::build_named_files(const quant::Plan& plan,
   for (const GraphFile& file : fused.empty() ? files : fused)
     models.push_back(build(file, plan, unpacking));
   if (models.empty()) models.push_back(build(plan, unpacking));
+  for (graph::Model& model : models) model = for_target(std::move(model), *network.target);
   if (!std::ranges::any_of(plan, quant::is_block)) return models;
   for (graph::Model& model : models) model = with_standard_blocks(std::move(model));
   return models;

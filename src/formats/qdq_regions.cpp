@@ -15,12 +15,14 @@ class RegionLowering {
                  quant::Writer& writer)
       : network_(&network),
         gains_(&encodings.gains),
+        narrow_params_(&encodings.params),
         writer_(&writer),
         regions_(find_regions(network, plan)),
-        params_(assign_params(network, regions_, encodings.params)) {
+        params_(assign_params(network, regions_, encodings.params, encodings.wide_params)) {
     for (const auto& [node, clamp] : regions_.clamps) merged_clamps_.insert(clamp);
     for (size_t layer = 0; layer < plan.size(); ++layer) {
       if (plan[layer] == Format::kFp32) continue;
+      tables_.insert(network.layers[layer].weight_name);
       for (const size_t node : network.layers[layer].nodes) {
         encoded_[node] = &encodings.of(layer, plan[layer]);
       }
@@ -31,26 +33,25 @@ class RegionLowering {
     for (size_t index = 0; index < graph().nodes.size(); ++index) {
       if (merged_clamps_.contains(index)) continue;
       graph::Node node = std::move(nodes[index]);
-      if (const auto layer = encoded_.find(index); layer != encoded_.end() &&
-                                                   regions_.integer[index] &&
-                                                   target().bias_type == DataType::kInt32)
-        write_bias(node, *layer->second);
       if (!regions_.integer[index]) {
-        if (integer_only() && reads_only_shape(node) && int8_forms_.contains(node.input(0)))
-          node.inputs[0] = int8_forms_.at(node.input(0));
+        if (integer_only() && reads_only_shape(node) && given_.contains(node.input(0)))
+          node.inputs[0] = given_.at(node.input(0));
         writer_->copy(std::move(node));
         continue;
       }
       if (is_idle_clamp(node)) {
-        writer_->barrier(int8_forms_[node.outputs[0]] = int8_form(node.input(0), false),
-                         node.outputs[0]);
+        const std::string form =
+            integer_form(node.input(0), params_.at(node.outputs[0]).bits, false);
+        give(node.outputs[0], form);
+        writer_->barrier(form, node.outputs[0]);
         continue;
       }
-      read_in_int8(index, node);
+      if (target().bias_type == DataType::kInt32) write_bias(index, node);
+      read_in_integers(index, node);
       if (regions_.results.contains(index) || integer_only()) {
         write_with_int8_result(index, std::move(node));
       } else {
-        write_with_float_result(index, std::move(node));
+        write_with_float_result(std::move(node));
       }
     }
   }
@@ -60,13 +61,6 @@ class RegionLowering {
 
   const target::Target& target() const { return *network_->target; }
   bool integer_only() const { return network_->fills_segments(); }
-  /// Whether a barrier may stand beside the node. One is only there for ONNX Runtime's sake.
-  bool allows_barrier(size_t node) const {
-    const bool on_device = integer_only()
-                               ? regions_.integer[node]
-                               : network_->device && network_->device->partitioner.fits(node);
-    return !on_device || target().takes_barriers();
-  }
   static bool reads_only_shape(const graph::Node& node) {
     return node.is("Shape") || node.is("Size");
   }
@@ -76,10 +70,30 @@ class RegionLowering {
   bool is_idle_clamp(const graph::Node& node) const {
     const auto source = network_->wiring.producer(node.input(0));
     return source && (regions_.integer[*source] || merged_clamps_.contains(*source)) &&
-           params_.contains(node.input(0)) && enforces(params_.at(node.input(0)), node, graph());
+           params_.contains(node.input(0)) && params_.contains(node.outputs[0]) &&
+           enforces(params_.at(node.input(0)), node, graph());
   }
 
-  void read_in_int8(size_t index, graph::Node& node) {
+  DataType type_of(const quant::QuantParams& params) const {
+    return target().activations.type(params.bits);
+  }
+
+  /// Those with which a node of that width reads a tensor.
+  quant::QuantParams params_in(const std::string& tensor, int bits) const {
+    const quant::QuantParams& own = params_.at(tensor);
+    if (bits == quant::kWideBits) return own.widened(target().activations.symmetric);
+    return own.bits == bits ? own : narrow_params_->at(tensor);
+  }
+
+  quant::QuantParams params_read(size_t index, size_t slot) const {
+    const graph::Node& node = graph().nodes[index];
+    const int bits = regions_.bits_read(index, node, slot);
+    const Tensor* constant = graph().constant(node.input(slot));
+    return constant ? quant::constant_params(*constant, target(), bits)
+                    : params_in(node.input(slot), bits);
+  }
+
+  void read_in_integers(size_t index, graph::Node& node) {
     const std::vector<std::string> activations = int8_inputs(*network_, graph().nodes[index]);
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       std::string& input = node.inputs[slot];
@@ -87,46 +101,55 @@ class RegionLowering {
       if (std::ranges::contains(activations, input)) {
         const auto producer = network_->wiring.producer(input);
         const std::set<size_t>& first = regions_.first_segment;
-        input = int8_form(input, first.contains(index) && !(producer && first.contains(*producer)));
+        input = integer_form(input, regions_.bits_read(index, node, slot),
+                             first.contains(index) && !(producer && first.contains(*producer)));
       } else if (integer_only() && constant && constant->type() == DataType::kFloat &&
-                 !encoded_.contains(index) && quant::is_operand(node, slot)) {
-        const auto [low, high] = quant::finite_range(constant->values<float>());
-        input = writer_->quantized_constant(
-            input, *constant,
-            quant::QuantParams::covering(low, high, target().activations.symmetric),
-            target().activations.type());
+                 !encoded_.contains(index) && !tables_.contains(input) &&
+                 quant::is_operand(node, slot)) {
+        const quant::QuantParams params = params_read(index, slot);
+        input = writer_->quantized_constant(input, *constant, params, type_of(params));
       }
     }
   }
 
-  /// The DequantizeLinear's output that int8 nodes read in place of `tensor`.
-  std::string int8_form(const std::string& tensor, bool enters_device) {
-    const DataType inner = target().activations.type();
-    const DataType type =
-        enters_device && target().input_type != DataType::kFloat ? target().input_type : inner;
-    std::string& form = (type == inner ? int8_forms_ : input_forms_)[tensor];
-    if (form.empty()) {
-      form = writer_->fresh(tensor + ".d");
-      // The runtime would move the conversion to before a MaxPool, where there are more values.
-      const auto producer = network_->wiring.producer(tensor);
-      const bool guarded =
-          producer && graph().nodes[*producer].is("MaxPool") && allows_barrier(*producer);
-      const Tensor gains = quant::gains_of(*gains_, tensor);
-      const std::string source =
-          guarded || gains.defined() ? writer_->fresh(tensor + ".p") : tensor;
-      if (source != tensor) writer_->barrier(tensor, source, gains);
-      writer_->round_trip(tensor, source, form, params_.at(tensor), type);
+  /// The DequantizeLinear's output that integer nodes of that width read in place of `tensor`.
+  std::string integer_form(const std::string& tensor, int bits, bool enters_device) {
+    const quant::QuantParams params = params_in(tensor, bits);
+    const bool has_input_type =
+        enters_device && target().input_type != DataType::kFloat && bits == quant::kNarrowBits;
+    const DataType type = has_input_type ? target().input_type : type_of(params);
+    std::string& form = forms_[{tensor, type}];
+    if (!form.empty()) return form;
+
+    form = writer_->fresh(tensor + ".d");
+    if (const auto given = given_.find(tensor); given != given_.end()) {
+      writer_->round_trip(tensor, given->second, form, params, type);
+      return form;
     }
+    // The runtime would move the conversion to before a MaxPool, where there are more values.
+    const auto producer = network_->wiring.producer(tensor);
+    const bool guarded = producer && graph().nodes[*producer].is("MaxPool");
+    const Tensor gains = quant::gains_of(*gains_, tensor);
+    const std::string source = guarded || gains.defined() ? writer_->fresh(tensor + ".p") : tensor;
+    if (source != tensor) writer_->barrier(tensor, source, gains);
+    writer_->round_trip(tensor, source, form, params, type);
     return form;
   }
 
-  void write_bias(graph::Node& node, const EncodedLayer& layer) {
+  void give(const std::string& tensor, const std::string& form) {
+    given_[tensor] = forms_[{tensor, type_of(params_.at(tensor))}] = form;
+  }
+
+  void write_bias(size_t index, graph::Node& node) {
     const Tensor* own = graph().constant(node.input(2));
-    if (!own) return;
+    const bool is_norm = quant::is_norm(node) && graph().constant(node.input(1));
+    if (!own || !(encoded_.contains(index) || is_norm)) return;
+    const EncodedLayer gain{{.scales = {is_norm ? params_read(index, 1).scale : 0}}};
+    const EncodedLayer& layer = is_norm ? gain : *encoded_.at(index);
     const std::string name = node.inputs[2];
     const std::span<const float> bias = own->values<float>();
     std::vector<float> scales = layer.weight.scales;
-    for (float& scale : scales) scale *= params_.at(node.input(0)).scale;
+    for (float& scale : scales) scale *= params_read(index, 0).scale;
     // The groups of a ConvTranspose share their scales.
     for (size_t i = 0; i + 1 < scales.size() && scales.size() < bias.size(); ++i)
       scales.push_back(scales[i]);
@@ -140,7 +163,7 @@ class RegionLowering {
     node.inputs[2] = writer_->fresh(name + ".d");
     graph::Node& decoder = writer_->node(
         "DequantizeLinear",
-        {writer_->constant(name + ".q", vector_tensor(std::move(codes))),
+        {writer_->constant(name + ".q", Tensor(own->shape(), std::move(codes))),
          writer_->constant(name + ".s", per_channel ? vector_tensor(scales) : scalar(scales[0]))},
         node.inputs[2]);
     if (per_channel) decoder.attributes["axis"] = int64_t{0};
@@ -164,9 +187,9 @@ class RegionLowering {
     for (const auto& [result, source] : unrounded) {
       const Tensor gains = quant::gains_of(*gains_, result);
       const bool guarded = gains.defined() || needs_barrier(result);
-      const std::string& form = int8_forms_[result] =
-          guarded ? writer_->fresh(result + ".d") : result;
-      writer_->round_trip(result, source, form, params_.at(result), target().activations.type());
+      const std::string form = guarded ? writer_->fresh(result + ".d") : result;
+      give(result, form);
+      writer_->round_trip(result, source, form, params_.at(result), type_of(params_.at(result)));
       if (guarded) writer_->barrier(form, result, quant::inverse_gains(gains));
     }
   }
@@ -175,8 +198,7 @@ class RegionLowering {
   bool needs_barrier(const std::string& tensor) const {
     const std::span<const size_t> readers = network_->wiring.readers(tensor);
     const auto first = std::ranges::find_if(readers, [&](size_t i) {
-      return !regions_.integer[i] && allows_barrier(i) &&
-             !(integer_only() && reads_only_shape(graph().nodes[i]));
+      return !regions_.integer[i] && !(integer_only() && reads_only_shape(graph().nodes[i]));
     });
     if (first == readers.end()) return false;
     for (size_t i = *first; i < graph().nodes.size(); ++i) {
@@ -190,16 +212,14 @@ class RegionLowering {
 
   /// The runtime gives up on the integer kernel if only some readers quantize the result, if a
   /// Relu or a Clip follows, or if it can merge a MatMul and an Add into a float Gemm first.
-  void write_with_float_result(size_t own_index, graph::Node node) {
+  void write_with_float_result(graph::Node node) {
     const std::string result = node.outputs[0];
-    const bool is_at_risk =
-        regions_.tensors.contains(result) ||
-        std::ranges::any_of(network_->wiring.readers(result), [&](size_t index) {
-          const graph::Node& reader = graph().nodes[index];
-          return quant::traits_of(reader).role == quant::Role::kClamp ||
-                 (node.is("MatMul") && reader.is("Add"));
-        });
-    const bool guarded = is_at_risk && allows_barrier(own_index);
+    const bool guarded = regions_.tensors.contains(result) ||
+                         std::ranges::any_of(network_->wiring.readers(result), [&](size_t index) {
+                           const graph::Node& reader = graph().nodes[index];
+                           return quant::traits_of(reader).role == quant::Role::kClamp ||
+                                  (node.is("MatMul") && reader.is("Add"));
+                         });
     const std::string own = guarded ? writer_->fresh(result + ".f") : result;
     writer_->copy(std::move(node)).outputs[0] = own;
     if (guarded) writer_->barrier(own, result);
@@ -207,14 +227,15 @@ class RegionLowering {
 
   const quant::Network* network_;
   const quant::ChannelGains* gains_;
+  const quant::ActivationParams* narrow_params_;
   quant::Writer* writer_;
   quant::Regions regions_;
   quant::ActivationParams params_;
   std::set<size_t> merged_clamps_;                 ///< Written with the node before them.
   std::map<size_t, const EncodedLayer*> encoded_;  ///< By node.
-  std::map<std::string, std::string> int8_forms_;
-  std::map<std::string, std::string>
-      input_forms_;  ///< In the target's input type, if that differs.
+  std::set<std::string> tables_;                   ///< Constants that their layers wrote.
+  std::map<std::pair<std::string, DataType>, std::string> forms_;
+  std::map<std::string, std::string> given_;  ///< The form in which an integer node gave a tensor.
 };
 
 }  // namespace

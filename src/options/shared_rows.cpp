@@ -238,8 +238,8 @@ void add_engine(Rows& rows, CommonOptions& common, std::vector<std::string>* sev
   rows.group = "Running";
   OptionField engine =
       several ? repeated_field(*several, engine_from) : single_field(common.engine);
-  engine.choices = {"ort",       "openvino", "tvm",   "iree",      "onnx-mlir",
-                    "reference", "litert",   "torch", "tensorflow"};
+  engine.choices = {"ort",       "qnn",       "openvino", "tvm",   "iree",
+                    "onnx-mlir", "reference", "litert",   "torch", "tensorflow"};
   rows.add("engine", engine, "SPEC",
            text("{} or exec:COMMAND; ort by default{}", join(engine.choices),
                 several ? "; may be repeated" : ""),

@@ -81,22 +81,23 @@ graph::Model with_unsigned_weights(graph::Model model) {
   return model;
 }
 
-/// Stock ONNX Runtime, which runs a copy of each model whose int8 weights are uint8 with a zero
-/// point 128 higher. The sums are the same, but their kernels cannot saturate on any CPU.
-std::shared_ptr<const engine::Engine> stock_engine_with_exact_sums() {
-  return engine::ort_engine({.rewrite = with_unsigned_weights}, {});
-}
-
-Engines with_exact_sums(const target::Target& target,
+Engines standing_in_for(const target::Target& target,
                         std::shared_ptr<const engine::Engine> deployed, exec::Warnings& warnings) {
-  if (!int8_sums_saturate() || target.weights.bits < 8 || !target.weights.is_signed)
-    return {std::move(deployed)};
-  const std::shared_ptr<const engine::Engine> exact = stock_engine_with_exact_sums();
+  engine::OrtSettings settings;
+  // With weights in uint8 and a zero point 128 higher, the sums are the same, and cannot saturate.
+  if (int8_sums_saturate() && target.weights.bits == 8 && target.weights.is_signed)
+    settings.rewrite = with_unsigned_weights;
+  // Such a file has no barrier to keep the runtime from quantizing a float layer between two
+  // others.
+  if (!target.takes_everything()) settings.config[engine::kDisabledPasses] = engine::kRequantizing;
+  const std::shared_ptr<const engine::Engine> exact = engine::ort_engine(settings, {});
   if (!deployed->traits().stock) return {std::move(deployed), exact};
-  warnings.warn(
-      text("this CPU has no VNNI, so the 8-bit weights of {} can saturate on it; results are "
-           "measured on a copy with the same weights in uint8, which gives the target's sums",
-           target.name));
+  if (settings.rewrite) {
+    warnings.warn(
+        text("this CPU has no VNNI, so the 8-bit weights of {} can saturate on it; results are "
+             "measured on a copy with the same weights in uint8, which gives the target's sums",
+             target.name));
+  }
   return {exact, exact};
 }
 
@@ -104,13 +105,15 @@ Engines with_exact_sums(const target::Target& target,
 
 Engines engines_for(const FloatModel& source, const target::Target& target,
                     std::shared_ptr<const engine::Engine> deployed, exec::Warnings& warnings) {
-  Engines engines = with_exact_sums(target, std::move(deployed), warnings);
+  Engines engines = standing_in_for(target, std::move(deployed), warnings);
+  const engine::EngineTraits& traits = engines.deployed->traits();
+  engines.timed = !traits.emulated && (target.timed || !traits.stock);
   if (!with_fixed_noise(source.tidied())) return engines;
   warnings.warn(
       text("{} is not deterministic; it is compared with the same random numbers on both sides, "
            "and the result stays random",
            source.name()));
-  return {seeded_engine(engines.deployed), seeded_engine(engines.analyser)};
+  return {seeded_engine(engines.deployed), seeded_engine(engines.analyser), engines.timed};
 }
 
 }  // namespace onnxtune::pipeline

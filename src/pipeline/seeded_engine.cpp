@@ -26,6 +26,7 @@ class SeededSession final : public engine::Session {
     seeded.push_back(scalar(static_cast<int64_t>(hash % graph::kNoiseSeeds)));
     return inner_->repeat(seeded, count);
   }
+  std::optional<results::Assignment> assignment() const override { return inner_->assignment(); }
 
  private:
   std::unique_ptr<engine::Session> inner_;

@@ -186,10 +186,11 @@ class Calibrator {
     for (const auto& [name, tensor] : watched_) {
       statistics_.workload.values[name] = per_sample(tensor.values);
       if (!tensor.histogram) continue;
-      statistics_.params[name] =
-          choose_params(*tensor.histogram, method,
-                        {known_bounds(*network_, name), network_->target->activations.symmetric,
-                         activation_after(network_->model.graph, network_->wiring, name)});
+      RangeContext context{known_bounds(*network_, name), network_->target->activations.symmetric,
+                           activation_after(network_->model.graph, network_->wiring, name)};
+      statistics_.params[name] = choose_params(*tensor.histogram, method, context);
+      context.bits = kWideBits;
+      statistics_.wide_params[name] = choose_params(*tensor.histogram, method, context);
       if (tensor.histogram->all_zero()) statistics_.dead.push_back(name);
     }
 

@@ -22,7 +22,8 @@ struct Workload {
 };
 
 struct Statistics {
-  ActivationParams params;  ///< Of the tensors times their gains.
+  ActivationParams params;       ///< Of the tensors times their gains.
+  ActivationParams wide_params;  ///< The same in 16 bits.
   ChannelGains gains;
   std::vector<std::optional<Hessian>> hessians;  ///< By layer.
   Workload workload;

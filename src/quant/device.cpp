@@ -3,7 +3,8 @@
 namespace onnxtune::quant {
 
 void exclude_for_format(target::Partitioner& partitioner, size_t node, const std::string& cause) {
-  partitioner.exclude({&node, 1}, {target::Stage::kFormat, cause + "; the target takes only int8"});
+  partitioner.exclude({&node, 1},
+                      {target::Stage::kFormat, cause + "; the target takes only integers"});
 }
 
 std::optional<size_t> reader_on_host(const Layer& layer, const Device& device,
@@ -63,6 +64,11 @@ target::Partition place(const Network& network, const Plan& plan, const Fallback
   if (!reasons.empty()) partitioner.partition();
   for (size_t i = 0; i < plan.size(); ++i) exclude_layer(i, "the plan keeps it in float");
   return partition_without_islands(network, *network.device, partitioner);
+}
+
+target::Partition placement_of(const Network& network, const Plan& plan) {
+  if (!network.target->runs_floats) return place(network, plan);
+  return target::Partitioner(network.device->model, *network.target).partition();
 }
 
 Plan as_placed(const Network& network, Plan plan) {

@@ -42,6 +42,9 @@ using FallbackReasons = std::map<size_t, std::string>;
 target::Partition place(const Network& network, const Plan& plan,
                         const FallbackReasons& reasons = {});
 
+/// Where the nodes run: the same, unless the device also runs those that stay in float.
+target::Partition placement_of(const Network& network, const Plan& plan);
+
 /// Moves to float each integer layer that a float layer keeps off the device, as when the two share
 /// a block.
 Plan as_placed(const Network& network, Plan plan);

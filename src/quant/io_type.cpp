@@ -128,6 +128,7 @@ class FloatIoSession final : public engine::Session {
     }
     return runs;
   }
+  std::optional<results::Assignment> assignment() const override { return session_->assignment(); }
 
  private:
   Tensors encoded(Tensors feed) const {

@@ -152,7 +152,10 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
     if (!use.in_body) layer.nodes.push_back(use.position);
     layer.single_integer_scale = layer.single_integer_scale ||
                                  use.layout->scale_axis != layer.layout.scale_axis ||
-                                 (use.node.is("MatMul") && weight.rank() > 2);
+                                 (use.node.is("MatMul") && weight.rank() > 2) ||
+                                 // Qualcomm's NPU misreads scales that groups share.
+                                 (use.node.is("ConvTranspose") && use.layout->groups > 1 &&
+                                  network.target->is_integer_only());
   }
   const auto product = std::ranges::find(reads, false, &WeightUse::looks_up);
   const bool is_alone =
@@ -170,6 +173,13 @@ Layer make_layer(const ConstantKey& key, const Tensor& weight, const std::vector
 }
 
 }  // namespace
+
+bool is_device_table(const Layer& layer, const target::Target& target) {
+  return target.is_integer_only() && std::ranges::all_of(layer.uses, [](const WeightUse& use) {
+           return !use.layout && !use.in_body && is_operand(use.node, use.slot) &&
+                  !takes_narrow(use.node, use.slot);
+         });
+}
 
 bool computes_in_integers(const Plan& plan) {
   return std::ranges::any_of(plan,

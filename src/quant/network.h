@@ -11,6 +11,7 @@
 #include "graph/rewrite/widen.h"
 #include "graph/weight_layout.h"
 #include "graph/wiring.h"
+#include "onnxtune/results/model.h"
 #include "target/target.h"
 
 namespace onnxtune::quant {
@@ -80,11 +81,18 @@ bool has_arithmetic(const Plan& plan, Arithmetic arithmetic);
 inline bool is_static(Format format) {
   return info_of(format).arithmetic == Arithmetic::kStaticInteger;
 }
+/// Whether those activations have 16 bits.
+inline bool is_wide(Format format) { return info_of(format).activation_bits > 8; }
+
 inline bool is_block(Format format) { return info_of(format).is_block(); }
 inline bool is_dynamic(Format format) {
   return info_of(format).arithmetic == Arithmetic::kDynamicInteger;
 }
 inline bool mixes_rows(Format format) { return info_of(format).mixes_rows; }
+
+/// Whether the weight is a constant that nodes look up or compute with as with an activation, on a
+/// device that has only integers. It then has an activation's type, and one scale.
+bool is_device_table(const Layer& layer, const target::Target& target);
 
 struct Device;
 
@@ -98,6 +106,7 @@ struct Network {
   std::shared_ptr<const target::Target> target;
   std::shared_ptr<const Device> device;  ///< With none, every node fits the target.
   graph::StoredForms stored;  ///< A weight that stays in float goes back to its form here.
+  std::vector<results::Rewrite> rewrites;  ///< Those that made the model fit its target.
   /// It is a language model on whole texts. Only its logits are judged, and no ranges are measured.
   bool generates = false;
 
@@ -115,7 +124,8 @@ struct Network {
   /// The first node that may differ when a layer takes a format. Half precision spreads both ways,
   /// and so do integers where they fill a segment.
   size_t first_change(size_t layer, Format format) const {
-    return info_of(format).arithmetic == Arithmetic::kHalf || fills_segments()
+    return info_of(format).arithmetic == Arithmetic::kHalf ||
+                   (fills_segments() && is_static(format))
                ? 0
                : layers[layer].position;
   }

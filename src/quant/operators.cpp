@@ -57,8 +57,24 @@ std::span<const std::string> activation_inputs(const graph::Node& node) {
 
 bool is_operand(const graph::Node& node, size_t slot) {
   if (traits_of(node).role == Role::kLayer) return slot < 2;
-  return node.named({"Add", "Sub", "Mul", "Div", "Sum", "Mean", "Concat", "PRelu", "Where"}) ||
-         (slot == 0 && node.is("Gather"));
+  return node.named({"Add", "Sub", "Mul", "Div", "Sum", "Mean", "Concat", "PRelu", "Where", "Max",
+                     "Min", "Einsum", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}) ||
+         (slot == 0 && node.is("Gather")) || (slot == 1 && is_norm(node));
+}
+
+bool takes_narrow(const graph::Node& node, size_t slot) {
+  return slot == 1 &&
+         (traits_of(node).role == Role::kLayer || is_norm(node) || node.named({"Einsum", "PRelu"}));
+}
+
+bool is_norm(const graph::Node& node) {
+  return node.is("LayerNormalization") || node.is("InstanceNormalization");
+}
+
+bool only_selects(const graph::Node& node) {
+  return traits_of(node).role == Role::kMove ||
+         node.named({"Gather", "GatherElements", "Expand", "Tile", "Split", "DepthToSpace",
+                     "SpaceToDepth", "TopK"});
 }
 
 }  // namespace onnxtune::quant

@@ -34,4 +34,13 @@ std::span<const std::string> activation_inputs(const graph::Node& node);
 /// Clip's bounds, are settings.
 bool is_operand(const graph::Node& node, size_t slot);
 
+/// Whether that input has 8 bits in a node of 16 too, as a weight has.
+bool takes_narrow(const graph::Node& node, size_t slot);
+
+/// Whether the node has a gain and an offset, which a device stores as a weight and a bias.
+bool is_norm(const graph::Node& node);
+
+/// Whether the first result holds only values of the first input, and so shares its scale.
+bool only_selects(const graph::Node& node);
+
 }  // namespace onnxtune::quant

@@ -71,10 +71,11 @@ Bounds whole_range(const Histogram& histogram) {
 }
 
 Bounds least_squares_range(const Histogram& histogram, const RangeContext& context) {
-  const auto [bounds, symmetric, activation] = context;
+  const auto [bounds, symmetric, activation, bits] = context;
   std::vector<Mass> bins;
   const float lowest = add_unseen_tail(bins, histogram.depths(), -1, bounds.low);
   const float highest = add_unseen_tail(bins, histogram.peaks(), 1, bounds.high);
+  if (bits == kWideBits) return {lowest, highest};  // Rounding costs next to nothing.
   for (const auto& [inner, outer, count] : histogram.bins())
     bins.push_back({(double{inner} + outer) / 2, count});
   for (Mass& bin : bins) {
@@ -232,12 +233,14 @@ QuantParams choose_params(const Histogram& histogram, Calibration method,
     switch (method) {
       case Calibration::kMinMax: return whole_range(histogram);
       case Calibration::kPercentile: return percentile_range(histogram);
-      case Calibration::kEntropy: return entropy_range(histogram, context.symmetric);
+      case Calibration::kEntropy:
+        return context.bits == kWideBits ? whole_range(histogram)
+                                         : entropy_range(histogram, context.symmetric);
       case Calibration::kMse: break;
     }
     return least_squares_range(histogram, context);
   }();
-  return QuantParams::covering(low, high, context.symmetric);
+  return QuantParams::covering(low, high, context.symmetric, context.bits);
 }
 
 }  // namespace onnxtune::quant

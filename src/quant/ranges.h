@@ -48,6 +48,7 @@ struct RangeContext {
   Bounds bounds;  ///< Later samples may go further than any so far, but never past these.
   bool symmetric = false;
   Activation activation = identity;  ///< Errors count by what this makes of them.
+  int bits = kNarrowBits;
 };
 
 /// An activation's quantization parameters, by one of the methods in docs/formats.md.

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "quant/device.h"
+#include "quant/kernels.h"
 #include "quant/operators.h"
 
 namespace onnxtune::quant {
@@ -85,19 +86,20 @@ void fill_segments(const Network& network, const target::Partition& placed, Regi
   }
 }
 
-}  // namespace
-
-const std::string& clamped_output(const graph::Node& node, const Network& network) {
-  const auto clamp = clamp_after(node, network);
-  return (clamp ? network.model.graph.nodes[*clamp] : node).outputs[0];
+/// Devices look these functions up in tables of 16 bits that have a fixed range.
+std::optional<QuantParams> fixed_wide_params(const graph::Node& node) {
+  if (node.is("Sigmoid")) return QuantParams{0x1p-16F, 0, kWideBits};
+  if (node.is("Tanh")) return QuantParams{0x1p-15F, 0x8000, kWideBits};
+  return std::nullopt;
 }
 
-std::vector<std::string> int8_inputs(const Network& network, const graph::Node& node) {
-  if (network.fills_segments()) return float_activations(*network.device, node.inputs);
-  return {std::from_range, activation_inputs(node)};
+/// The nodes that take a layer's width.
+const std::vector<size_t>& nodes_of(const Layer& layer, const Network& network) {
+  return is_device_table(layer, *network.target) ? layer.readers : layer.nodes;
 }
 
-Regions find_regions(const Network& network, const Plan& plan) {
+/// With none of them wide.
+Regions integer_regions(const Network& network, const Plan& plan) {
   const std::vector<graph::Node>& nodes = network.model.graph.nodes;
   Regions regions{.integer = std::vector<bool>(nodes.size())};
   for (size_t i = 0; i < plan.size(); ++i) {
@@ -129,6 +131,76 @@ Regions find_regions(const Network& network, const Plan& plan) {
   return regions;
 }
 
+}  // namespace
+
+int Regions::bits_read(size_t index, const graph::Node& node, size_t slot) const {
+  return wide[index] && !takes_narrow(node, slot) ? kWideBits : kNarrowBits;
+}
+
+Regions find_regions(const Network& network, const Plan& plan) {
+  Regions regions = integer_regions(network, plan);
+  assign_widths(network, plan, regions);
+  return regions;
+}
+
+void assign_widths(const Network& network, const Plan& plan, Regions& regions) {
+  const std::vector<graph::Node>& nodes = network.model.graph.nodes;
+  regions.wide.assign(nodes.size(), false);
+  regions.wide_tensors.clear();
+  if (std::ranges::none_of(plan, is_wide)) return;
+
+  std::vector<bool> is_layer(nodes.size());
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (!is_static(plan[i])) continue;
+    for (const size_t node : nodes_of(network.layers[i], network)) {
+      is_layer[node] = true;
+      if (is_wide(plan[i])) regions.wide[node] = true;
+    }
+  }
+  std::vector<bool> after_layer = is_layer;
+  std::unordered_map<std::string_view, size_t> givers;
+  const auto operands = [&](size_t node) {
+    return std::views::iota(size_t{0}, nodes[node].inputs.size()) |
+           std::views::filter([&, node](size_t slot) {
+             return regions.integer[node] && !takes_narrow(nodes[node], slot) &&
+                    regions.tensors.contains(nodes[node].inputs[slot]);
+           }) |
+           std::views::transform(
+               [&, node](size_t slot) -> const std::string& { return nodes[node].inputs[slot]; });
+  };
+  for (const auto& [node, result] : regions.results) {
+    givers[result] = node;
+    for (const std::string& input : operands(node)) {
+      if (!givers.contains(input) || !after_layer[givers[input]] || is_layer[node]) continue;
+      after_layer[node] = true;
+      if (regions.wide[givers[input]]) regions.wide[node] = true;
+    }
+  }
+  for (size_t node = nodes.size(); node-- > 0;) {
+    if (!regions.wide[node]) continue;
+    for (const std::string& input : operands(node)) {
+      if (!givers.contains(input)) {
+        regions.wide_tensors.insert(input);
+      } else if (!after_layer[givers[input]]) {
+        regions.wide[givers[input]] = true;
+      }
+    }
+  }
+  for (const auto& [node, result] : regions.results) {
+    if (regions.wide[node]) regions.wide_tensors.insert(result);
+  }
+}
+
+const std::string& clamped_output(const graph::Node& node, const Network& network) {
+  const auto clamp = clamp_after(node, network);
+  return (clamp ? network.model.graph.nodes[*clamp] : node).outputs[0];
+}
+
+std::vector<std::string> int8_inputs(const Network& network, const graph::Node& node) {
+  if (network.fills_segments()) return float_activations(*network.device, node.inputs);
+  return {std::from_range, activation_inputs(node)};
+}
+
 std::set<std::string> quantizable_tensors(const Network& network, const Plan& widest) {
   // More int8 layers only ever add tensors; but a device's block or pattern may part a clamp from
   // the node before it.
@@ -146,6 +218,18 @@ std::vector<std::string> rounded_tensors(const Network& network, const Regions& 
     const Role role = traits_of(network.model.graph.nodes[node]).role;
     if (role == Role::kMove || role == Role::kJoin) tensors.erase(result);
   }
+  for (const std::string& tensor : regions.wide_tensors) {
+    const auto narrows = [&](size_t reader) {
+      const graph::Node& node = network.model.graph.nodes[reader];
+      const size_t slot = std::ranges::find(node.inputs, tensor) - node.inputs.begin();
+      return regions.integer[reader] && regions.bits_read(reader, node, slot) == kNarrowBits;
+    };
+    if (std::ranges::any_of(network.wiring.readers(tensor), narrows)) {
+      tensors.insert(tensor);
+    } else {
+      tensors.erase(tensor);
+    }
+  }
   return {tensors.begin(), tensors.end()};
 }
 
@@ -158,10 +242,13 @@ std::vector<std::string> border_tensors(const Network& network, const Regions& r
 }
 
 ActivationParams assign_params(const Network& network, const Regions& regions,
-                               const ActivationParams& measured) {
+                               const ActivationParams& narrow, const ActivationParams& wide) {
   const graph::Graph& graph = network.model.graph;
   ActivationParams params;
-  for (const std::string& tensor : regions.tensors) params[tensor] = measured.at(tensor);
+  const bool symmetric = network.target->activations.symmetric;
+  for (const std::string& tensor : regions.tensors) params[tensor] = narrow.at(tensor);
+  for (const std::string& tensor : regions.wide_tensors)
+    params[tensor] = wide.contains(tensor) ? wide.at(tensor) : params[tensor].widened(symmetric);
 
   // Backwards: a tensor that is only moved or joined takes the parameters of the result.
   for (const auto& [node, result] : std::views::reverse(regions.results)) {
@@ -170,9 +257,10 @@ ActivationParams assign_params(const Network& network, const Regions& regions,
     const Role role = traits_of(graph.nodes[*reader]).role;
     if (role != Role::kMove && role != Role::kJoin) continue;
     const QuantParams shared = params.at(regions.results.find(*reader)->second);
+    if (shared.bits != params.at(result).bits) continue;
     const auto clamp = regions.clamps.find(node);
     // No symmetric range stands in for a Relu, so there is none to lose.
-    if (clamp == regions.clamps.end() || network.target->activations.symmetric ||
+    if (clamp == regions.clamps.end() || symmetric ||
         enforces(shared, graph.nodes[clamp->second], graph)) {
       params[result] = shared;
     }
@@ -180,12 +268,26 @@ ActivationParams assign_params(const Network& network, const Regions& regions,
   // Forwards: a move only stays in int8 if both its sides have the same parameters.
   for (const auto& [node, result] : regions.results) {
     const graph::Node& own = graph.nodes[node];
+    const int bits = params.at(result).bits;
+    const std::optional<QuantParams> fixed = fixed_wide_params(own);
+    if (fixed && bits == kWideBits && !symmetric) params[result] = *fixed;
+    if (const Tensor* table = graph.constant(own.input(0)); table && own.is("Gather"))
+      params[result] = constant_params(*table, *network.target, bits);
+
     const auto source = params.find(own.input(0));
     if (source == params.end()) continue;
-    if (traits_of(own).role == Role::kMove || enforces(source->second, own, graph))
-      params[result] = source->second;
+    const QuantParams read =
+        bits == kWideBits
+            ? source->second.widened(symmetric)
+            : (source->second.bits == bits ? source->second : narrow.at(own.input(0)));
+    if (only_selects(own) || enforces(read, own, graph)) params[result] = read;
   }
   return params;
+}
+
+QuantParams constant_params(const Tensor& constant, const target::Target& target, int bits) {
+  const auto [low, high] = finite_range(constant.values<float>());
+  return QuantParams::covering(low, high, target.activations.symmetric, bits);
 }
 
 Bounds known_bounds(const Network& network, const std::string& tensor) {
@@ -198,7 +300,7 @@ Bounds known_bounds(const Network& network, const std::string& tensor) {
 
 bool enforces(const QuantParams& quant, const graph::Node& clamp, const graph::Graph& graph) {
   const std::optional<Bounds> bounds = bounds_of(clamp, graph);
-  return bounds && quant.quantize(bounds->low) == 0 && quant.quantize(bounds->high) == 255;
+  return bounds && quant.quantize(bounds->low) == 0 && quant.quantize(bounds->high) == quant.top();
 }
 
 }  // namespace onnxtune::quant

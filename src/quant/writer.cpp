@@ -71,9 +71,13 @@ std::string Writer::quantized_constant(const std::string& name, const Tensor& va
 }
 
 Tensor to_codes(const Tensor& values, DataType type, const QuantParams& quant) {
+  const bool is_signed = type == DataType::kInt8 || type == DataType::kInt16;
+  const unsigned sign = is_signed ? quant.top() / 2U + 1 : 0;
   std::string bytes;
   for (const float value : values.values<float>()) {
-    bytes += static_cast<char>(quant.quantize(value) ^ (type == DataType::kInt8 ? 128U : 0U));
+    const unsigned code = quant.quantize(value) ^ sign;
+    bytes += static_cast<char>(code);
+    if (quant.bits == kWideBits) bytes += static_cast<char>(code >> 8U);
   }
   return {type, values.shape(), Bytes::own(std::move(bytes))};
 }

@@ -64,7 +64,7 @@ class Writer {
   std::map<std::pair<std::string, std::vector<std::string>>, std::string> steps_;
 };
 
-/// As uint8 or int8.
+/// As a signed or an unsigned type of the bits that `quant` has.
 Tensor to_codes(const Tensor& values, DataType type, const QuantParams& quant);
 
 }  // namespace onnxtune::quant

@@ -70,7 +70,11 @@ std::string alternatives_text(const std::vector<Offer>& offers, const Offer& fir
     clauses += clause(smallest, "smaller", smallest.model->size_ratio);
   const double first_latency = first.model->latency.value_or(results::Latency()).ratio;
   if (fastest.latency < 1 && fastest.latency < kLeastGain * first_latency)
-    clauses += clause(fastest, "faster", fastest.latency);
+    clauses += clause(fastest,
+                      first.model->latency.value_or(results::Latency()).modelled
+                          ? "cheaper by the cost model"
+                          : "faster",
+                      fastest.latency);
   return clauses;
 }
 
@@ -98,7 +102,9 @@ std::string advice_text(const TuneResult& run) {
               run.stopped ? " (the search was stopped early)" : "",
               pick.verdict == results::Verdict::kCertified ? "" : " if an estimate will do",
               ratio_text(pick.size_ratio),
-              timed == offers.end() ? "" : text(" and {} the latency", ratio_text(timed->latency)),
+              timed == offers.end()
+                  ? ""
+                  : text(" and {} the {}", ratio_text(timed->latency), latency_word(run)),
               proof_text(run, pick), alternatives_text(offers, first));
 }
 

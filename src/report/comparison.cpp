@@ -65,6 +65,11 @@ void add_size_and_latency(ComparisonTable& table, size_t float_bytes) {
   });
   const std::optional<results::Latency>& first = table.models.front()->latency;
   if (!first) return;
+  if (first->modelled) {
+    return table.add("modelled cost", ratio_text(1), [](const QuantizedModel& model) {
+      return ratio_text(model.latency.value_or(results::Latency()).ratio);
+    });
+  }
   // One float time for all columns, so that their times compare as their ratios do.
   const double float_ms = first->float_ms;
   table.add("latency", duration_text(float_ms), [&](const QuantizedModel& model) {

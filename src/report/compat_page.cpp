@@ -122,6 +122,12 @@ Entries incompatible_entries(const results::Placement::Incompatibility& found, s
           {"others", "Others kept off", count_cell(found.nodes.size() - 1)}};
 }
 
+Entries problem_entries(const results::Placement::Problem& problem, size_t /*index*/) {
+  return {{"reason", "Reason", text_cell(problem.reason)},
+          {"places", "Places", count_cell(problem.places.size())},
+          {"remedy", "Remedy", text_cell(problem.remedy)}};
+}
+
 }  // namespace
 
 Files draw_compat(const CompatResult& result) {
@@ -133,7 +139,11 @@ Files draw_compat(const CompatResult& result) {
   Figures figures;
   const DataTable left =
       figures.keep("incompatible", table_of(result.incompatible, incompatible_entries));
-  if (!left.rows.empty()) body += element("h2", "Left behind") + element("section", to_html(left));
+  if (!left.rows.empty()) {
+    body += element("h2", "Left behind") +
+            element("section", to_html(table_of(result.problems, problem_entries))) +
+            element("details", element("summary", "Node by node") + to_html(left));
+  }
   body += element("h2", "The graph") +
           element("p.note",
                   "Device segments take turns in green and blue. Red nodes do not fit, and keep "

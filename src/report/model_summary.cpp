@@ -9,6 +9,7 @@
 #include "onnxtune/format.h"
 #include "report/comparison.h"
 #include "report/json/result_json.h"
+#include "report/placement_text.h"
 #include "report/summary.h"
 #include "report/task_words.h"
 #include "report/text_table.h"
@@ -184,6 +185,7 @@ std::string inference_summary(const RunResult& result, bool with_signature) {
   std::string summary =
       text("{} on {}, with {}\n{}.\n", one_line(result.model.path.string()), result.machine.engine,
            counted(result.machine.threads, "thread"), loading_text(result));
+  if (result.assignment) summary += assignment_text(*result.assignment) + "\n";
   if (with_signature) {
     summary += text("\nInputs\n{}\nOutputs\n{}", values_table(result.inputs),
                     values_table(result.outputs));
@@ -197,6 +199,8 @@ std::string inference_summary(const RunResult& result, bool with_signature) {
   if (!with_signature && !first.text && (first.outputs.empty() || !first.outputs.front().values))
     summary += outputs_text(first, result.samples.size());
   if (result.timing) summary += timing_text(*result.timing);
+  if (result.machine.emulated)
+    summary += "\nAn emulator's time is not the device's, so none is given.\n";
   if (result.verification)
     summary += verification_text(*result.verification, result.samples.size());
   if (!result.saved_ref.empty())

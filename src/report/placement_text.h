@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "onnxtune/results.h"
@@ -10,13 +9,19 @@
 
 namespace onnxtune::reporting {
 
-constexpr std::string_view kUntestedTarget =
-    "This target is written from documentation, and is untested on hardware.";
+/// For a target that has not run on its hardware.
+std::string untested_text(const results::Target& target);
 
-/// "akida2 takes 12 of 14 nodes (85.7%), in 1 segment."
+/// "QNN took 57 nodes in 1 segment, and left none to the CPU."
+std::string assignment_text(const results::Assignment& assignment);
+
+/// A line, or nothing.
+std::string rewrites_text(const results::Placement& placement);
+
+/// "1 segment on akida2, with 12 of 14 nodes (85.7%)."
 std::string share_text(const results::Target& target, const results::Placement& placement);
 
-/// Tables of the first segments, and of the first nodes that are left behind.
+/// Tables of the first problems, and of the first segments.
 std::string placement_text(const results::Placement& placement);
 
 /// The shares that fit, the target's scheme, and what the figures assume.

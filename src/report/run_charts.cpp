@@ -16,7 +16,7 @@ Axis axis_for(const RunView& run, Objective objective) {
   if (objective == Objective::kSize) return {"size, against float", Scale::kLog, "x"};
   // Without that reach, the noise of timing would fill the chart.
   if (objective == Objective::kLatency)
-    return {"latency, against float", Scale::kLinear, "x", {0.8, 1.1}};
+    return {latency_word(run) + ", against float", Scale::kLinear, "x", {0.8, 1.1}};
   return run.ours ? Axis{"share of the budget, in search", Scale::kLog, "%"}
                   : Axis{"dissimilarity", Scale::kFromZero};
 }
@@ -96,7 +96,7 @@ std::string point_name(const RunView& run, size_t point) {
 std::string point_text(const RunView& run, size_t index) {
   const PointView& point = run.points.at(index);
   return text("{} ({}), {}{}", size_text(point.bytes), ratio_text(point.bytes / run.float_bytes),
-              point.latency ? text("latency {}, ", ratio_text(*point.latency)) : "",
+              point.latency ? text("{} {}, ", latency_word(run), ratio_text(*point.latency)) : "",
               run.ours ? text("{:.1f}% of the budget in search", point.shown_error)
                        : text("dissimilarity {}", three_digits(point.shown_error)));
 }
@@ -132,14 +132,15 @@ std::vector<Chart> step_charts(const RunView& run) {
     }
     return chart;
   };
-  const double float_ms = run.float_ms.value_or(0);
+  const double float_ms = run.float_ms.value_or(1);
   return without_empty(
       {by_step("error", axis_for(run, Objective::kError),
                run.ours ? std::optional(Chart::Rule{100, "budget"}) : std::nullopt,
                [&](size_t i) { return run.points[i].shown_error; }),
        by_step("size", {"MB", Scale::kFromZero}, Chart::Rule{run.float_bytes / 1e6, "float"},
                [&](size_t i) { return run.points[i].bytes / 1e6; }),
-       by_step("latency", {"ms", Scale::kFromZero}, Chart::Rule{float_ms, "float"},
+       by_step("latency", {run.float_ms ? "ms" : latency_word(run), Scale::kFromZero},
+               Chart::Rule{float_ms, "float"},
                [&](size_t i) {
                  return run.points[i].latency.transform(
                      [&](double ratio) { return ratio * float_ms; });

@@ -91,15 +91,17 @@ Markup front_section(const RunView& run, Figures& figures) {
   std::vector<std::string> objectives;
   for (const Objective objective : run.objectives) objectives.emplace_back(to_string(objective));
   return element("h2", "The front") +
-         element(
-             "p.note",
-             text("{}Nearest the ideal in {}{}: {}. Point at a mark to see it below.",
-                  run.ours ? "Each mark is a plan. Its error is an estimate from the search "
-                             "samples, which are not the held-out ones above. A pick has the size "
-                             "and latency of that table; other plans were timed briefly, and a "
-                             "latency within its noise of float counts as equal. "
-                           : "",
-                  join(objectives), run.ours ? ", whatever the budget" : "", top_text(run))) +
+         element("p.note",
+                 text("{}{}Nearest the ideal in {}{}: {}. Point at a mark to see it below.",
+                      run.ours ? "Each mark is a plan. Its error is an estimate from the search "
+                                 "samples, which are not the held-out ones above. "
+                               : "",
+                      run.ours && !is_modelled(*run.ours)
+                          ? "A pick has the size "
+                            "and latency of that table; other plans were timed briefly, and a "
+                            "latency within its noise of float counts as equal. "
+                          : "",
+                      join(objectives), run.ours ? ", whatever the budget" : "", top_text(run))) +
          figures.charts(front_charts(run)) + point_cards(run) +
          element("details", element("summary", "All points") +
                                 to_html(figures.keep("points", points_table(run))));

@@ -35,7 +35,8 @@ DataTable points_table(const RunView& run) {
         {"step", "Step", count_cell(point.step)},
         {"bytes", "Size", bytes_cell(std::llround(std::clamp(point.bytes, 0.0, 1e18)))},
         {"size_ratio", "Against float", number_cell(point.bytes / run.float_bytes, ratio_text)},
-        {"latency_ratio", "Latency", number_cell(point.latency, ratio_text)},
+        {"latency_ratio", run.float_ms ? "Latency" : "Modelled cost",
+         number_cell(point.latency, ratio_text)},
         {"error", "", number_cell(point.error)},
         {"budget_use", "Budget used in search",
          own ? number_cell(own->budget_use, plain_percent) : Cell()},
@@ -64,7 +65,9 @@ DataTable picks_table(const TuneResult& run) {
     for (const MetricInfo& info : further_metrics(*measured)) metrics.push_back(info.name);
   }
   if (names.empty()) return {};
-  const auto float_ms = member_of(run.picks[names.front()].latency, &results::Latency::float_ms);
+  const auto float_ms =
+      is_modelled(run) ? std::nullopt
+                       : member_of(run.picks[names.front()].latency, &results::Latency::float_ms);
   return table_of(names, [&](const std::string& name, size_t /*index*/) {
     const results::PickedModel& pick = run.picks[name];
     const results::Fidelity fidelity = pick.fidelity.value_or(results::Fidelity());

@@ -22,6 +22,21 @@ double significant_ratio(const results::Latency& latency) {
   return (ratio < 0.97 && ratio + spread < 1) || (ratio > 1.03 && ratio - spread > 1) ? ratio : 1;
 }
 
+bool is_modelled(const TuneResult& run) {
+  const auto has_it = [](const results::Build& one) {
+    return one.latency && one.latency->modelled;
+  };
+  return std::ranges::any_of(run.points, has_it) ||
+         std::ranges::any_of(std::views::values(run.picks), has_it);
+}
+
+std::string latency_word(const TuneResult& run) {
+  return is_modelled(run) ? "modelled cost" : "latency";
+}
+std::string latency_word(const RunView& run) {
+  return run.ours ? latency_word(*run.ours) : "latency";
+}
+
 RunView view_run(TuneResult result, std::vector<Objective> objectives) {
   RunView run{.name = model_name(result.model),
               .float_bytes = static_cast<double>(result.model.bytes)};
@@ -49,6 +64,7 @@ RunView view_run(TuneResult result, std::vector<Objective> objectives) {
   if (!picks.empty()) {
     if (const auto& timed = picks.front().model.latency) run.float_ms = timed->float_ms;
   }
+  if (is_modelled(result)) run.float_ms.reset();
   if (!run.points.empty()) run.points.front().latency = 1;
   run.ours = std::make_shared<const TuneResult>(std::move(result));
   return with_front(std::move(run), std::move(objectives));

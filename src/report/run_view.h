@@ -24,8 +24,8 @@ struct RunView {
   std::string name;
   std::shared_ptr<const TuneResult> ours;  ///< Null for SeQTO's.
   double float_bytes = 0;
-  std::optional<double> float_ms;
-  std::vector<PointView> points;  ///< Ours begin with the float model, and SeQTO's lack it.
+  std::optional<double> float_ms;  ///< Nothing if the latencies are modelled.
+  std::vector<PointView> points;   ///< Ours begin with the float model, and SeQTO's lack it.
   std::vector<Objective> objectives;
   std::vector<bool> front;
   std::vector<size_t> top;
@@ -40,5 +40,10 @@ double significant_ratio(const results::Latency& latency);
 
 /// With its front. A point that was picked has the size and the latency of the saved file.
 RunView view_run(TuneResult result, std::vector<Objective> objectives);
+
+/// Whether its latencies come from the cost model; and what to call them.
+bool is_modelled(const TuneResult& run);
+std::string latency_word(const TuneResult& run);
+std::string latency_word(const RunView& run);
 
 }  // namespace onnxtune::reporting

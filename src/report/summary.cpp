@@ -31,14 +31,19 @@ std::string scoring_notes(const results::Scoring& scoring) {
 }
 
 std::string method_notes(const results::Fidelity& fidelity, std::string_view split,
-                         const results::Machine& machine) {
+                         const results::Machine& machine,
+                         const std::optional<results::Latency>& latency) {
   const size_t copies = fidelity.near_copies;
   return text(
-      "Measured on {}{}; each end of an interval holds with {:g}% confidence.\n"
-      "Timed on {}, with {}.\n",
+      "Measured on {}{}; each end of an interval holds with {:g}% confidence.\n{}\n",
       counted(fidelity.samples, text("{} sample", split)),
       copies > 0 ? text(" and {} near-cop{}", copies, copies == 1 ? "y" : "ies") : "",
-      fidelity.confidence * 100, machine.engine, counted(machine.threads, "thread"));
+      fidelity.confidence * 100,
+      latency && latency->modelled
+          ? text("Run on {}. The device was not timed: costs count each operation and conversion "
+                 "by its width.",
+                 machine.engine)
+          : text("Timed on {}, with {}.", machine.engine, counted(machine.threads, "thread")));
 }
 
 /// `needing` are the names of the models that have operators of ONNX Runtime's own.
@@ -100,11 +105,17 @@ std::string verdict_notes(const TuneResult& run) {
 }
 
 std::string target_notes(const results::Target& target) {
-  std::string lines = target.tested == false ? text("{}\n", kUntestedTarget) : "";
+  std::string lines = target.tested == false ? untested_text(target) + "\n" : "";
   if (!target.split.empty())
     lines +=
         text("The parts to run in turn are in the folder {}\n", one_line(target.split.string()));
   return lines;
+}
+
+/// What the engine did counts for more than what the target's rules say.
+std::string device_note(const results::Target& target, const results::QuantizedModel& model) {
+  if (model.assignment) return assignment_text(*model.assignment) + "\n";
+  return model.device ? share_text(target, *model.device) + "\n" : "";
 }
 
 std::string accuracy_notes(const QuantizeResult& result) {
@@ -119,7 +130,8 @@ std::string accuracy_notes(const QuantizeResult& result) {
   }
   const bool held_out = output.measured_on == results::Split::kHeldOut;
   std::string lines = result.scoring ? scoring_notes(*result.scoring) : "";
-  lines += method_notes(*output.fidelity, held_out ? "held-out" : "calibration", result.machine);
+  lines += method_notes(*output.fidelity, held_out ? "held-out" : "calibration", result.machine,
+                        output.latency);
   if (output.verdict) {
     lines += output.verdict == results::Verdict::kCertified
                  ? "It is certified to keep the budget.\n"
@@ -139,12 +151,15 @@ std::string pick_notes(const TuneResult& run) {
   const std::vector<ShippedPick> picks = shipped_picks(run);
   std::string lines = verdict_notes(run);
   for (const auto& [name, pick] : picks) {
-    if (const std::optional<results::Placement>& device = pick.device)
-      lines += (picks.size() > 1 ? name + ": " : "") + share_text(run.target, *device) + "\n";
+    if (const std::string note = device_note(run.target, pick); !note.empty())
+      lines += (picks.size() > 1 ? name + ": " : "") + note;
   }
+  if (const auto& device = picks.front().model.device) lines += rewrites_text(*device);
   lines += target_notes(run.target) + scoring_notes(run.scoring);
   const std::optional<results::Fidelity>& fidelity = picks.front().model.fidelity;
-  return fidelity ? lines + method_notes(*fidelity, "held-out", run.machine) : lines;
+  return fidelity
+             ? lines + method_notes(*fidelity, "held-out", run.machine, picks.front().model.latency)
+             : lines;
 }
 
 std::string stop_note(const TuneResult& run) {
@@ -175,7 +190,8 @@ std::string quantize_summary(const QuantizeResult& result) {
                                          "The result");
   return text("{}\n\n{}{}\n{}{}{}Wrote {}\n", one_line(model_name(result.model)),
               format_table(comparison_rows(result)), device ? placement_text(*device) : "",
-              device ? share_text(result.target, *device) + "\n" : "", target_notes(result.target),
+              device_note(result.target, result.output) + (device ? rewrites_text(*device) : ""),
+              target_notes(result.target),
               runtime_note(needing, has_blocks(result.output)) + accuracy_notes(result),
               one_line((folder.empty() ? result.output.path : folder / "").string()));
 }

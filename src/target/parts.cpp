@@ -31,15 +31,16 @@ std::vector<std::optional<size_t>> place_nodes(const graph::Graph& graph,
   return placed;
 }
 
-/// A Sum of one input only keeps ONNX Runtime from fusing nodes.
-void remove_barriers(graph::Graph& graph) {
-  for (graph::Node& node : graph.nodes) {
+}  // namespace
+
+graph::Model for_target(graph::Model lowered, const Target& target) {
+  if (target.takes_everything()) return lowered;
+  for (graph::Node& node : lowered.graph.nodes) {
     if (node.is("Sum") && node.inputs.size() == 1) node.op = "Identity";
   }
-  remove_no_ops(graph);
+  remove_no_ops(lowered.graph);
+  return lowered;
 }
-
-}  // namespace
 
 std::vector<GraphPart> cut(const graph::Graph& quantized, const PartIndex& part_index,
                            std::optional<size_t> converts_inputs) {
@@ -136,7 +137,7 @@ std::vector<PartModel> split_model(const graph::Model& quantized, const ShapedMo
     models.push_back({model_of(part, quantized, describe)});
     if (!segments.contains(part.index)) continue;
     models.back().segment = segments.at(part.index);
-    if (!target.takes_barriers()) remove_barriers(models.back().model.graph);
+    models.back().model = for_target(std::move(models.back().model), target);
   }
   return models;
 }

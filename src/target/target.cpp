@@ -253,12 +253,6 @@ std::span<const OperatorRule> Target::rules_for(const std::string& op) const {
   return found == operators.end() ? std::span<const OperatorRule>() : found->second;
 }
 
-bool Target::takes_barriers() const {
-  return std::ranges::any_of(rules_for("Sum"), [](const OperatorRule& rule) {
-    return rule.is_plain() && rule.takes(DataType::kFloat);
-  });
-}
-
 bool Target::takes_everything() const {
   const auto is_open = [](const OperatorRule& rule) {
     const Limits& limits = rule.limits;
@@ -292,6 +286,14 @@ Target parse_target(const std::string& contents) {
                 for (const Field& source : f.list()) target.sources.push_back(source.string());
               }},
              {"tested", [&](const Field& f) { target.tested = f.flag(); }},
+             {"tested_on", [&](const Field& f) { target.tested_on = f.string(); }},
+             {"timed", [&](const Field& f) { target.timed = f.flag(); }},
+             {"runs_floats", [&](const Field& f) { target.runs_floats = f.flag(); }},
+             {"file_names",
+              [&](const Field& f) {
+                f.require(f.string() == "transformers.js", "transformers.js");
+                target.web_names = true;
+              }},
              {"formats", [&](const Field& f) { target.formats = read_formats(f); }},
              {"weights", [&](const Field& f) { read_scheme(f, target.weights); }},
              {"activations", [&](const Field& f) { read_scheme(f, target.activations); }},

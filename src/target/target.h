@@ -71,14 +71,18 @@ struct ActivationScheme {
   bool is_signed = false;
   bool symmetric = false;  ///< The zero point is the middle code.
 
-  DataType type() const { return is_signed ? DataType::kInt8 : DataType::kUint8; }
+  DataType type(int bits = 8) const {
+    if (bits > 8) return is_signed ? DataType::kInt16 : DataType::kUint16;
+    return is_signed ? DataType::kInt8 : DataType::kUint8;
+  }
 };
 
 struct Target {
   std::string name;
   std::string description;
   std::vector<std::string> sources;
-  std::optional<bool> tested;
+  std::optional<bool> tested;  ///< On its hardware.
+  std::string tested_on;
   std::vector<Format> formats{Format::kInt8};
   WeightScheme weights;
   ActivationScheme activations;
@@ -87,6 +91,10 @@ struct Target {
   Allowed opset;                           ///< A range, for the standard operators.
   bool static_shapes = false;
   bool whole_blocks = false;
+  bool timed = true;  ///< Whether times on this machine's CPU tell of the device's.
+  /// A node that fits stays on the device even if it cannot be quantized.
+  bool runs_floats = false;
+  bool web_names = false;  ///< Model folders have the file names of transformers.js.
   /// Alternatives, by "Op" or "domain.Op"; "*" stands for any other.
   std::map<std::string, std::vector<OperatorRule>> operators;
   fs::path file;     ///< Empty for one that is shipped.
@@ -97,8 +105,12 @@ struct Target {
   }
   /// Such a device has no float arithmetic, so all that it runs is quantized.
   bool is_integer_only() const {
-    return formats.size() == 1 && info_of(formats[0]).arithmetic == Arithmetic::kStaticInteger;
+    return std::ranges::all_of(formats, [](Format format) {
+      return info_of(format).arithmetic == Arithmetic::kStaticInteger;
+    });
   }
+  /// Whether such a device has activations of 16 bits.
+  bool is_wide() const { return is_integer_only() && has(Format::kInt16); }
   /// Whether one of its formats computes that way.
   bool computes_in(Arithmetic arithmetic) const {
     return std::ranges::contains(formats, arithmetic,
@@ -106,8 +118,6 @@ struct Target {
   }
   /// Those for "Op" or "domain.Op", or else for "*"; or none.
   std::span<const OperatorRule> rules_for(const std::string& op) const;
-  /// Whether it takes the Sum of one input that keeps ONNX Runtime from fusing nodes.
-  bool takes_barriers() const;
   /// Whether it runs any graph, as a CPU does.
   bool takes_everything() const;
 };

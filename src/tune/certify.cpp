@@ -3,6 +3,7 @@
 #include "formats/fusion.h"
 #include "graph/pending_model.h"
 #include "graph/save.h"
+#include "tune/cost_model.h"
 
 namespace onnxtune::tuning {
 namespace {
@@ -86,6 +87,8 @@ class Examiner {
 
   const eval::Latency& latency_of(Trial& trial, const eval::Candidate& candidate) const {
     if (trial.latency) return *trial.latency;
+    if (!timer_->can_time())
+      return trial.latency.emplace(tuning::latency_of(*model_, *timer_, points_[trial.point].plan));
     // No other decision depends on the time of a plan that computes in float.
     const bool decides =
         goal_->max_latency || quant::computes_in_integers(points_[trial.point].plan);
@@ -113,10 +116,11 @@ class Examiner {
     executor.begin_stage(text("timing {}", to_string(pick)), 1);
     const eval::Candidate& candidate = loaded(trial, timer_->threads());
     latency_of(trial, candidate);
+    if (engine.traits().assigns_nodes) trial.assignment = candidate.session.assignment();
     executor.step();
     if (executor.deadline().must_hurry()) return;
     for (const Phase phase : {Phase::kPrompt, Phase::kDecoding}) {
-      if (!timer_->phase()) break;
+      if (!timer_->phase() || !timer_->can_time()) break;
       trial.phases[phase] = phase == timer_->phase()
                                 ? latency_of(trial, candidate)
                                 : timer_->time(candidate, eval::Effort::kQuick, phase);
@@ -200,7 +204,7 @@ double hurried_seconds(const engine::Session& float_session, const eval::Evaluat
   const double test =
       once * static_cast<double>(held_out.size()) /
       static_cast<double>(evaluator.executor().jobs() * evaluator.executor().processes());
-  const double timing = std::max(0.2, 25 * once);
+  const double timing = evaluator.engines().timed ? std::max(0.2, 25 * once) : 0;
   return (test + timing) * static_cast<double>(std::min<size_t>(goal.picks.size(), 2));
 }
 

@@ -42,6 +42,7 @@ struct Trial {
   /// These are measured once a pick has chosen it.
   std::optional<eval::Latency> latency;
   std::map<Phase, eval::Latency> phases;  ///< Of a model that generates.
+  std::optional<results::Assignment> assignment;
   std::optional<eval::Memory> memory;
   std::vector<eval::ShownText> changed_texts;  ///< Of the first of `changed`, if it gives text.
   std::string ruin;                            ///< See describe_ruin().

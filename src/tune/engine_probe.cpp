@@ -38,7 +38,7 @@ graph::Model quantized_model(const EngineProbe& request, exec::Executor& executo
   }
   formats::Encodings encodings = encode(network, space, std::move(statistics), executor);
   encodings.half_nodes = std::move(half_nodes);
-  return lower(network, encodings, space.uniform_plan(request.format));
+  return for_target(lower(network, encodings, space.uniform_plan(request.format)), *network.target);
 }
 
 /// Tries stretches of the computing nodes, in an order in which each segment is one stretch.
@@ -116,7 +116,14 @@ class Prober {
     for (const ValueInfo& input : model.graph.inputs) feed.push_back(value_of(input.name));
     const engine::Engine& engine = request_->engine;
     try {
-      engine.load(model, 1)->run(feed);
+      const std::unique_ptr<engine::Session> session = engine.load(model, 1);
+      if (const std::optional<results::Assignment> taken = session->assignment()) {
+        for (const results::Assignment::Node& node : taken->left) {
+          if (part_index.contains(node.name))
+            return text("{} leaves it to the CPU", taken->provider);
+        }
+      }
+      session->run(feed);
       return {};
     } catch (const EngineDown& error) {
       require_answer();

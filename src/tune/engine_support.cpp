@@ -18,7 +18,8 @@ double trial_db(const eval::Evaluator& evaluator, const engine::Session& session
   const data::Samples& samples = search.empty() ? evaluator.splits().calibration : search;
   // One sample after the other, so that only one worker has to load the model.
   tasks::Scores scores;
-  for (const size_t sample : std::span(samples).first(std::min(kTrialSamples, samples.size()))) {
+  const size_t most = evaluator.engines().deployed->traits().emulated ? 1 : kTrialSamples;
+  for (const size_t sample : std::span(samples).first(std::min(most, samples.size()))) {
     evaluator.executor().deadline().throw_if_stopped();
     scores.push_back(evaluator.probe_score(sample, evaluator.run(session, sample)));
   }
@@ -28,7 +29,7 @@ double trial_db(const eval::Evaluator& evaluator, const engine::Session& session
 /// Empty if the engine takes the plan. A refusal is not journalled, since its cause may pass.
 std::string obstacle_to(const eval::Graphs& model, const eval::Evaluator& evaluator,
                         const engine::Session& deployed_float) {
-  const auto& [deployed, analyser] = evaluator.engines();
+  const auto& [deployed, analyser, timed] = evaluator.engines();
   double there = 0;
   try {
     there = evaluator.executor().remember("support/" + eval::fingerprint(model), [&] {
@@ -50,8 +51,8 @@ std::string obstacle_to(const eval::Graphs& model, const eval::Evaluator& evalua
 
 void compare_float_models(const eval::Evaluator& evaluator, const engine::Session& deployed_float,
                           exec::Warnings& warnings) {
-  const auto& [deployed, analyser] = evaluator.engines();
-  if (deployed->traits().stock) return;
+  const auto& [deployed, analyser, timed] = evaluator.engines();
+  if (deployed->traits().stock || deployed->traits().emulated) return;
   const double decibels = evaluator.executor().remember(
       "support/float", [&] { return trial_db(evaluator, deployed_float); });
   if (decibels >= eval::kSameDb) return;
@@ -62,7 +63,7 @@ void compare_float_models(const eval::Evaluator& evaluator, const engine::Sessio
 
 void drop_unsupported_formats(formats::Prepared& model, const eval::Evaluator& evaluator,
                               const engine::Session& deployed_float, exec::Warnings& warnings) {
-  const auto& [deployed, analyser] = evaluator.engines();
+  const auto& [deployed, analyser, timed] = evaluator.engines();
   if (deployed->traits().stock) return;
   std::vector<Format> formats = quantized_formats();
   std::erase_if(formats, [&](Format format) { return !model.space.any_allows(format); });

@@ -17,12 +17,15 @@ void add_measurements(std::vector<LayerFacts>& facts, const formats::Prepared& m
                       const quant::Plan& plan, const eval::Evaluator& evaluator,
                       const eval::Timer& timer) {
   const quant::Network& network = model.network;
-  evaluator.executor().begin_stage("timing layers", 1);
-  const auto [computing, converting] = eval::layer_times(
-      network, model.build(plan, formats::Unpacking::kHere), timer.feed(),
-      *evaluator.engines().deployed, timer.threads(), evaluator.executor(), /*on_all_ranks=*/false);
-  for (size_t i = 0; i < computing.size(); ++i)
-    facts.at(i).time_share = computing[i] + converting[i];
+  if (timer.can_time()) {
+    evaluator.executor().begin_stage("timing layers", 1);
+    const auto [computing, converting] =
+        eval::layer_times(network, model.build(plan, formats::Unpacking::kHere), timer.feed(),
+                          *evaluator.engines().deployed, timer.threads(), evaluator.executor(),
+                          /*on_all_ranks=*/false);
+    for (size_t i = 0; i < computing.size(); ++i)
+      facts.at(i).time_share = computing[i] + converting[i];
+  }
   if (plan == network.float_plan()) return;
 
   const auto errors = tensor_errors(model, plan, evaluator);

@@ -8,6 +8,7 @@
 #include "graph/save.h"
 #include "quant/device.h"
 #include "tasks/signals.h"
+#include "tune/cost_model.h"
 #include "tune/size_front.h"
 #include "tune/speed_front.h"
 #include "tune/vnni_gain.h"
@@ -99,7 +100,7 @@ void time_points(const formats::Prepared& model, const eval::Evaluator& evaluato
   evaluator.executor().begin_stage("timing plans", std::ranges::count_if(points, needs_timing));
   for (Point& point : points) {
     if (!needs_timing(point)) continue;
-    point.latency = timer.time(model.build_trial(point.plan));
+    point.latency = latency_of(model, timer, point.plan);
     evaluator.executor().step();
   }
 }
@@ -238,7 +239,7 @@ void salvage(const formats::Prepared& model, const eval::Evaluator& evaluator,
   for (Point& point : points) {
     if (is_safe(point) && goal.needs_speed() && !point.latency &&
         quant::computes_in_integers(point.plan))
-      point.latency = timer.time(model.build_trial(point.plan));
+      point.latency = latency_of(model, timer, point.plan);
   }
 }
 

@@ -32,6 +32,9 @@ bool is_coarse(const quant::Plan& plan, const quant::Network& network) {
 }
 
 Format safer_format(const formats::SearchSpace& space, size_t layer, Format format) {
+  if (quant::is_static(format) && !quant::is_wide(format) &&
+      space.allows(layer, formats::kWideFallback))
+    return formats::kWideFallback;
   if (quant::mixes_rows(format) && space.allows(layer, formats::kRowFallback))
     return formats::kRowFallback;
   if (formats::is_safer(formats::kPackedFallback, format) &&

@@ -234,10 +234,9 @@ FirstOrderErrors first_order_errors(const formats::Prepared& model,
                                     std::span<const std::string> activations) {
   const quant::Network& network = model.network;
   const tasks::Task& task = evaluator.task();
-  // The backward pass takes a second copy of the weights. On a device, one layer's format changes
-  // its whole segment.
-  if (network.generates || is_large(network.model) || network.fills_segments() ||
-      draws_noise(network.model) || !task.recurrence.links.empty() || !task.rows.empty())
+  // The backward pass takes a second copy of the weights.
+  if (network.generates || is_large(network.model) || draws_noise(network.model) ||
+      !task.recurrence.links.empty() || !task.rows.empty())
     return {};
   const double each = std::ranges::fold_left(model.encodings.workload.multiplies, 1.0, std::plus());
   const auto affordable = static_cast<size_t>(std::max(kLeastSamples, kCheapMultiplies / each));

@@ -59,7 +59,8 @@ void restrict_formats(const quant::Network& network, formats::SearchSpace& space
     space.forbid_if(
         i,
         [&](const FormatInfo& info) {
-          return !info.by_default && !(stays_packed && info.is_block());
+          return !info.by_default && !(stays_packed && info.is_block()) &&
+                 !network.target->is_integer_only();
         },
         text("it is only tried if @formats asks for it"));
     if (heavy)

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "tune/cost_model.h"
+
 namespace onnxtune::tuning {
 namespace {
 
@@ -34,6 +36,12 @@ std::vector<double> savings(const formats::Prepared& model, Format format,
   std::vector phases{timer.phase()};
   if (has_encoder && timer.phase() == Phase::kBoth) phases = {Phase::kPrompt, Phase::kDecoding};
   const quant::Plan plan = model.space.uniform_plan(format);
+  if (!timer.can_time()) {
+    std::vector<double> saved = work_shares(model, plan, std::nullopt, /*has_encoder=*/false);
+    const double ratio = CostModel(model.network).ratio(plan);
+    for (double& own : saved) own *= 1 - ratio;
+    return saved;
+  }
   const eval::Candidate candidate = evaluator.candidate(model.build_trial(plan), timer.threads());
   std::vector<double> saved(plan.size());
   double seconds = 0;

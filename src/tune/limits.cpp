@@ -1,6 +1,7 @@
 #include "tune/limits.h"
 
 #include "base/indices.h"
+#include "tune/cost_model.h"
 #include "tune/size_front.h"
 
 namespace onnxtune::tuning {
@@ -45,7 +46,7 @@ Extremes explore_limits(
   }
 
   const auto time = [&](const quant::Plan& plan) {
-    const eval::Latency latency = timer.time(model.build_trial(plan));
+    const eval::Latency latency = latency_of(model, timer, plan);
     if (!extremes.latency || latency.ratio < extremes.latency->ratio) extremes.latency = latency;
     return latency;
   };

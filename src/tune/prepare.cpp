@@ -14,6 +14,7 @@
 #include "quant/segments.h"
 #include "quant/table_products.h"
 #include "stats/power.h"
+#include "tune/checked_fit.h"
 #include "tune/fusions.h"
 #include "tune/reach.h"
 
@@ -33,16 +34,21 @@ Tensors run_by_segment(const graph::Model& model, const Tensors& feed,
   return {values.at(model.graph.outputs.front().name)};
 }
 
-/// The normalised model, if it gives the user's results on a few samples, or without data on
-/// made-up ones. If not, the model as it is, with a warning.
+/// A few samples, or without data made-up ones.
+std::vector<Tensors> checking_feeds(const pipeline::FloatModel& source, const data::Dataset* data) {
+  if (!data) return source.made_up_feeds();
+  std::vector<Tensors> feeds;
+  for (const size_t sample :
+       data->splits().calibration | std::views::take(source.driver() ? 1 : kCheckedSamples))
+    feeds.push_back(data->feed(sample));
+  return feeds;
+}
+
+/// The normalised model, if it gives the user's results on `feeds`. If not, the model as it is,
+/// with a warning.
 graph::Model checked_normal_form(const pipeline::FloatModel& source, const data::Dataset* data,
-                                 const engine::Engine& engine, exec::Warnings& warnings) {
-  std::vector<Tensors> feeds = data ? std::vector<Tensors>() : source.made_up_feeds();
-  for (size_t i = 0; data && i < std::min(source.driver() ? 1 : kCheckedSamples,
-                                          data->splits().calibration.size());
-       ++i) {
-    feeds.push_back(data->feed(data->splits().calibration[i]));
-  }
+                                 const std::vector<Tensors>& feeds, const engine::Engine& engine,
+                                 exec::Warnings& warnings) {
   // Made-up lengths and masks need not fit a made-up cache.
   const bool has_cache = std::ranges::contains(source.inputs(), pipeline::DecoderInput::kPast,
                                                pipeline::decoder_input);
@@ -207,9 +213,13 @@ formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation&
                           const pipeline::Engines& engines, exec::Executor& executor,
                           exec::Warnings& warnings) {
   const engine::Engine& analyser = *engines.analyser;
-  graph::Model model = checked_normal_form(source, request.data, analyser, warnings);
+  const std::vector<Tensors> feeds = checking_feeds(source, request.data);
+  graph::Model model = checked_normal_form(source, request.data, feeds, analyser, warnings);
   std::set<std::string> kept = request.keep ? request.keep(model.graph) : std::set<std::string>();
   graph::StoredForms stored = about(source.name(), [&] { return widen(model.graph); });
+  std::vector<results::Rewrite> rewrites;
+  if (!source.driver())
+    rewrites = fit_checked(model, source, request.target, kept, feeds, analyser, warnings);
   auto [network, space] =
       about(source.name(), [&] { return analyse_tied(std::move(model), kept, request); });
   if (const std::optional<DataType> half = half_type(source.tidied().graph))
@@ -218,6 +228,7 @@ formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation&
   if (!request.target.has(formats::kSafestFormat))
     std::erase_if(stored, [](const auto& entry) { return entry.second.halves.defined(); });
   network.stored = std::move(stored);
+  network.rewrites = std::move(rewrites);
   require_float_weights(network, source.name());
   require_layers(network, source.name());
   warn_of_foreign_nodes(network, space, warnings);
@@ -246,7 +257,7 @@ formats::Prepared prepare(const pipeline::FloatModel& source, const Preparation&
   formats::Prepared prepared{std::move(network), std::move(space), std::move(encodings),
                              std::move(files)};
   if (request.checks_kernels) forbid_unfused(prepared, *engines.deployed);
-  choose_fusions(prepared, source, request, *engines.deployed, executor, warnings);
+  choose_fusions(prepared, source, request, engines.searcher(), executor, warnings);
   return prepared;
 }
 

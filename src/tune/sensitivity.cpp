@@ -283,10 +283,15 @@ std::vector<double> layer_errors(const formats::Prepared& model, const eval::Eva
 }
 
 double Sensitivity::predict(const quant::Network& network, const quant::Plan& plan) const {
+  const bool has_regions = quant::has_arithmetic(plan, Arithmetic::kStaticInteger);
+  return predict(network, plan, has_regions ? find_regions(network, plan) : quant::Regions());
+}
+
+double Sensitivity::predict(const quant::Network& network, const quant::Plan& plan,
+                            const quant::Regions& regions) const {
   double error = 0;
   for (size_t layer = 0; layer < plan.size(); ++layer) error += weights[layer][plan[layer]];
-  if (!quant::has_arithmetic(plan, Arithmetic::kStaticInteger)) return error;
-  for (const std::string& tensor : rounded_tensors(network, find_regions(network, plan))) {
+  for (const std::string& tensor : rounded_tensors(network, regions)) {
     if (const auto found = activations.find(tensor); found != activations.end()) {
       error += found->second;
     }

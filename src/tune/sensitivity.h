@@ -4,6 +4,7 @@
 
 #include "eval/evaluator.h"
 #include "formats/prepared.h"
+#include "quant/regions.h"
 #include "tune/site_probes.h"
 
 namespace onnxtune::tuning {
@@ -23,6 +24,9 @@ struct Sensitivity {
 
   /// Errors from different sources roughly add.
   double predict(const quant::Network& network, const quant::Plan& plan) const;
+  /// The same, with the plan's regions at hand.
+  double predict(const quant::Network& network, const quant::Plan& plan,
+                 const quant::Regions& regions) const;
 };
 
 /// Measures each layer's weight in one format, and scales that by each format's local error.

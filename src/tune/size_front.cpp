@@ -13,7 +13,9 @@ constexpr double kSlowKernelPenalty = 1.25;
 std::vector<Choice> storage_choices(const formats::Prepared& model, const Sensitivity& sensitivity,
                                     size_t layer) {
   std::vector<Format> formats = model.space.choices(layer);
-  formats.insert(formats.begin(), Format::kFp32);
+  // A layer in float would split the device's segment.
+  if (!model.network.target->is_wide() || !model.space.allows(layer, formats::kWideFallback))
+    formats.insert(formats.begin(), Format::kFp32);
   const bool can_store = model.space.allows(layer, formats::kPlainFormat) ||
                          std::ranges::any_of(formats, quant::is_block);
   std::vector<Choice> choices;

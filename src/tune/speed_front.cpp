@@ -6,6 +6,7 @@
 #include "tune/kernel_front.h"
 #include "tune/size_front.h"
 #include "tune/time_model.h"
+#include "tune/width_front.h"
 
 namespace onnxtune::tuning {
 namespace {
@@ -114,6 +115,7 @@ Front storage_front(const formats::Prepared& model, const Sensitivity& sensitivi
 SpeedFronts speed_fronts(const formats::Prepared& model, const eval::Evaluator& evaluator,
                          const eval::Timer& timer, const Sensitivity& sensitivity) {
   exec::Executor& executor = evaluator.executor();
+  if (chooses_widths(model)) return {{width_front(model, sensitivity, executor)}};
   SpeedFronts fronts{
       {finished(kernel_front(model, evaluator, timer, sensitivity), model, sensitivity, executor)}};
   for (const Format format : model.space.formats_with(Arithmetic::kStaticInteger)) {

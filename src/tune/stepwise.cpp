@@ -2,6 +2,7 @@
 
 #include "base/indices.h"
 #include "quant/device.h"
+#include "tune/cost_model.h"
 
 namespace onnxtune::tuning {
 namespace {
@@ -98,7 +99,7 @@ void explore_stepwise(const formats::Prepared& model, const eval::Evaluator& eva
                       goal.criteria, text("step {}", points.size() - 1)));
     point.origin = Origin::kStep;
     point.restored = std::move(restored);
-    point.latency = timer.time(model.build_trial(plan));
+    point.latency = latency_of(model, timer, plan);
     return point.budget_use <= kSafeTarget;
   };
 

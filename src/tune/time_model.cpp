@@ -98,8 +98,11 @@ TimeModel::TimeModel(const formats::Prepared& model, const eval::Evaluator& eval
   std::vector<double> work = work_by_layer(model);
   total_work_ = std::accumulate(work.begin(), work.end(), 0.0);
   cuts_ = choose_cuts(work, total_work_);
-  if (!read_profiles(evaluator, timer, format))
+  if (!timer.can_time()) {
+    costs_.emplace(model.network);
+  } else if (!read_profiles(evaluator, timer, format)) {
     time_stretches(std::move(work), timer, evaluator.executor(), format);
+  }
 }
 
 bool TimeModel::read_profiles(const eval::Evaluator& evaluator, const eval::Timer& timer,
@@ -195,6 +198,7 @@ double TimeModel::border_time(const quant::Plan& plan) const {
 }
 
 double TimeModel::predict(const quant::Plan& plan) const {
+  if (costs_) return costs_->ratio(plan);
   double time = 1 + border_time(plan);
   for (size_t layer = 0; layer < plan.size(); ++layer) {
     if (quant::is_static(plan[layer])) time -= gains_[layer];

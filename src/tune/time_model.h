@@ -1,7 +1,6 @@
 #pragma once
 
-#include "eval/timer.h"
-#include "formats/prepared.h"
+#include "tune/cost_model.h"
 
 namespace onnxtune::tuning {
 
@@ -13,6 +12,7 @@ quant::Plan window_plan(const formats::SearchSpace& space, Format format, size_t
 class TimeModel {
  public:
   /// Measures what each layer saves on this engine, which no count of multiplications would show.
+  /// If the timer cannot time, the cost model predicts.
   TimeModel(const formats::Prepared& model, const eval::Evaluator& evaluator,
             const eval::Timer& timer, Format format);
 
@@ -34,6 +34,7 @@ class TimeModel {
                       Format format);
 
   const formats::Prepared* model_;
+  std::optional<CostModel> costs_;
   double total_work_ = 0;
   std::vector<size_t> cuts_;
   std::vector<double> gains_;

@@ -26,7 +26,18 @@ import onnxtune
 
 pytestmark = [pytest.mark.usefixtures("tool"), pytest.mark.filterwarnings("ignore::UserWarning")]
 X = normal(300, 64)
-COMMANDS = ["tune", "quantize", "convert", "inspect", "report", "run", "eval", "diff", "mutate", "compat"]
+COMMANDS = [
+    "tune",
+    "quantize",
+    "convert",
+    "inspect",
+    "report",
+    "run",
+    "eval",
+    "diff",
+    "mutate",
+    "compat",
+]
 WITH_PACKAGE = os.environ | {"PYTHONPATH": str(Path(onnxtune.__file__).parents[1])}
 
 

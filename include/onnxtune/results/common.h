@@ -115,6 +115,19 @@ struct Machine {
   bool true_halves = false;
   std::size_t jobs = 0;
   std::size_t threads = 0;
+  bool emulated = false;  ///< The engine's results are a device's, but its times are not.
+};
+
+/// Which nodes a provider took for its device. Conversions to and from integers are not listed.
+struct Assignment {
+  struct Node {
+    std::string name;
+    std::string op;
+  };
+  std::string provider;
+  std::optional<std::size_t> segments;  ///< Nothing for a provider that runs nodes one by one.
+  std::vector<std::string> taken;
+  std::vector<Node> left;  ///< To the CPU.
 };
 
 struct Rank {

@@ -69,6 +69,8 @@ struct Target {
   std::string bias_type;
   Opset opset;
   std::filesystem::path split;
+  std::string tested_on;
+  bool catch_all = false;  ///< It has a rule for any operator that it does not name.
 };
 
 /// The check that kept a node off the device.
@@ -88,6 +90,12 @@ constexpr auto words(Stage /*tag*/) {
   return std::array{"opset", "operator", "attribute", "type",   "shape",
                     "limit", "pattern",  "format",    "island", "probe"};
 }
+
+/// Nodes that were written in another form, with the same results, to fit a target.
+struct Rewrite {
+  std::string name;
+  std::vector<std::string> nodes;
+};
 
 /// The part of a model that a target device runs.
 struct Placement {
@@ -112,11 +120,19 @@ struct Placement {
     Stage stage = Stage::kOperator;
     std::string reason;
   };
+  /// One reason for which nodes are left behind.
+  struct Problem {
+    std::string reason;
+    std::string remedy;
+    std::vector<std::string> places;  ///< A node for each.
+  };
   Share node_count;
   Share macs;
   bool exact_sizes = true;
   std::vector<Segment> segments;
   std::vector<Incompatibility> incompatible;
+  std::vector<Problem> problems;
+  std::vector<Rewrite> rewrites;
 };
 
 struct PlacedNode {
@@ -127,6 +143,13 @@ struct PlacedNode {
   std::optional<std::size_t> segment;
   std::optional<std::size_t> incompatibility;
   std::string reason;
+};
+
+/// How many layers can compute in int8, on a target that also has floats.
+struct IntegerLayers {
+  std::size_t count = 0;
+  std::size_t total = 0;
+  Named<std::size_t> others;  ///< How many cannot, by reason.
 };
 
 struct EngineProbe {
@@ -217,6 +240,7 @@ struct CompatResult : FolderResult, results::Placement {
   results::Target target;
   std::vector<results::PlacedNode> nodes;
   std::optional<results::EngineProbe> probe;
+  std::optional<results::IntegerLayers> integer_layers;
 };
 
 struct RunResult : Result {
@@ -234,6 +258,7 @@ struct RunResult : Result {
   std::optional<results::Timing> timing;
   std::optional<results::Verification> verification;
   std::filesystem::path saved_ref;
+  std::optional<results::Assignment> assignment;
 };
 
 }  // namespace onnxtune

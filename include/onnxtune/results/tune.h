@@ -57,6 +57,7 @@ struct Latency {
   double q1 = 1;
   double q3 = 1;
   double float_ms = 0;
+  bool modelled = false;  ///< The ratio is a cost model's, and `float_ms` is 0.
 };
 
 /// The bytes that a model adds to a process.
@@ -93,6 +94,7 @@ struct QuantizedModel : Build {
   std::optional<bool> needs_onnxruntime;  ///< Whether it has operators of that runtime's own.
   /// The model folder that holds it, if it is in one. A pick's is inside the run's folder.
   std::filesystem::path folder;
+  std::optional<Assignment> assignment;
 };
 
 struct Trial {

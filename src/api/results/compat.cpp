@@ -4,6 +4,7 @@
 
 #include "api/results/model.h"
 #include "report/json/result_json.h"
+#include "target/problems.h"
 
 namespace onnxtune::api {
 namespace {
@@ -57,7 +58,9 @@ results::Target target_result(const target::Target& target, const fs::path& spli
           .input_type = std::string(to_string(target.input_type)),
           .bias_type = std::string(to_string(target.bias_type)),
           .opset = {target.opset.min.transform(whole), target.opset.max.transform(whole)},
-          .split = split};
+          .split = split,
+          .tested_on = target.tested_on,
+          .catch_all = target.operators.contains("*")};
 }
 
 results::Placement placement_result(const target::ShapedModel& model, const target::Target& target,
@@ -88,6 +91,14 @@ results::Placement placement_result(const target::ShapedModel& model, const targ
          .stage = reporting::from_word<results::Stage>(to_string(objection.stage)),
          .reason = objection.reason});
   }
+  result.problems = problems_of(model, target, placed);
+  return result;
+}
+
+results::Placement placement_result(const quant::Network& network,
+                                    const target::Partition& placed) {
+  results::Placement result = placement_result(network.device->model, *network.target, placed);
+  result.rewrites = network.rewrites;
   return result;
 }
 

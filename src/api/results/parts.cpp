@@ -22,7 +22,7 @@ results::Fidelity to_result(const tasks::Fidelity& fidelity) {
 }
 
 results::Latency to_result(const eval::Latency& latency) {
-  return {latency.ratio, latency.low, latency.high, latency.float_seconds * 1000};
+  return {latency.ratio, latency.low, latency.high, latency.float_seconds * 1000, latency.modelled};
 }
 
 results::ModelFile to_result(const graph::ModelFile& file) {
@@ -148,8 +148,12 @@ std::optional<results::ClassFigures> classes_result(const tasks::ClassFigures& f
 
 results::Machine machine_result(const engine::Engine& engine, const exec::Context& context) {
   const engine::EngineTraits& traits = engine.traits();
-  return {traits.description, traits.cpu, traits.true_halves, context.executor.jobs(),
-          static_cast<size_t>(context.options.threads)};
+  return {traits.description,
+          traits.cpu,
+          traits.true_halves,
+          context.executor.jobs(),
+          static_cast<size_t>(context.options.threads),
+          traits.emulated};
 }
 
 std::vector<results::Rank> ranks_result(const exec::Context& context) {

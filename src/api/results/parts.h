@@ -58,5 +58,7 @@ results::Build build_result(const quant::Plan& plan, size_t bytes, size_t float_
 results::Target target_result(const target::Target& target, const fs::path& split = {});
 results::Placement placement_result(const target::ShapedModel& model, const target::Target& target,
                                     const target::Partition& placed);
+/// The same for a network that has a device, with its rewrites.
+results::Placement placement_result(const quant::Network& network, const target::Partition& placed);
 
 }  // namespace onnxtune::api

@@ -27,8 +27,8 @@ QuantizeResult quantize_result(const FinishedConversion& done, const engine::Eng
                                                                 : results::Split::kHeldOut);
   }
   if (done.noise && !done.fidelity) output.made_up_sqnr_db = stats::to_db(done.noise->worst);
-  if (done.placed)
-    output.device = placement_result(network.device->model, *network.target, *done.placed);
+  if (done.placed) output.device = placement_result(network, *done.placed);
+  output.assignment = done.assignment;
   for (size_t i = 0; i < plan.size(); ++i) {
     result.layers.push_back(
         {layer_result(network, done.model.space, i), std::string(to_string(plan[i]))});

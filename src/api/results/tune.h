@@ -45,6 +45,7 @@ struct FinishedConversion {
   std::optional<tasks::Noise> noise;  ///< On made-up samples, if there is no fidelity.
   std::optional<tasks::Verdict> verdict;
   std::string failure;
+  std::optional<results::Assignment> assignment;
 };
 
 QuantizeResult quantize_result(const FinishedConversion& done, const engine::Engine& engine,

@@ -67,4 +67,19 @@ Model normalize(Model model, const Evaluate& evaluate, exec::Warnings& warnings)
   return model;
 }
 
+std::optional<Model> with_later_opset(const Model& model, int64_t opset) {
+  try {
+    Model later = convert_opset(model, opset);
+    // Opsets 15, 19 and 21 each came with a new IR version.
+    const int64_t newer =
+        std::ranges::count_if(std::array{15, 19, 21}, [&](int first) { return opset >= first; });
+    later.ir_version = std::max(later.ir_version, kMinIrVersion + newer);
+    name_nodes(later.graph);
+    lift_constants(later.graph);
+    return later;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace onnxtune::graph

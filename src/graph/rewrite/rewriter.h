@@ -21,6 +21,8 @@ class Rewriter {
 
   // These see the graph as it was before the rule.
   const SymbolicShapes& shapes() const { return *shapes_; }
+  const Graph& graph() const { return *graph_; }
+  const Wiring& wiring() const { return wiring_; }
   Sizes sizes_of(const std::string& value) const { return shapes_->of(value).sizes(); }
   /// Null unless a standard operator of that name, in this graph, gives the value.
   const Node* producer(const std::string& value, std::string_view op) const;
@@ -35,6 +37,9 @@ class Rewriter {
   void write(Node node);
   std::string constant(Tensor value);
   std::string fresh() { return namer_->fresh(text("f{}", namer_->size())); }
+  std::string fresh(const std::string& wanted) { return namer_->fresh(wanted); }
+  /// The new graph so far.
+  std::span<const Node> written() const { return nodes_; }
   /// A vector of sizes, computed from where each first appears.
   std::string vector_of(const Sizes& sizes);
   std::string scalar_of(const Size& size);

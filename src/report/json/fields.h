@@ -11,6 +11,7 @@ void fields(Codec& io, results::Budget& s);
 void fields(Codec& io, results::Interface& s);
 void fields(Codec& io, results::ModelFile& s);
 void fields(Codec& io, results::Machine& s);
+void fields(Codec& io, results::Assignment& s);
 void fields(Codec& io, results::Rank& s);
 void fields(Codec& io, results::Layer& s);
 void fields(Codec& io, results::Scoring& s);

@@ -19,11 +19,13 @@ void fields(Codec& io, results::PlacedNode& s) {
 
 void fields(Codec& io, results::EngineProbe& s) { FIELDS(s.engine, s.format, s.trials); }
 
+void fields(Codec& io, results::IntegerLayers& s) { FIELDS(s.count, s.total, s.others); }
+
 void fields(Codec& io, CompatResult& s) {
   io.document(kCompatDocument, s);
   FIELDS(s.model, s.target);
   io.base<results::Placement>(s);
-  FIELDS(s.nodes, s.warnings, s.probe);
+  FIELDS(s.nodes, s.warnings, s.probe, s.integer_layers);
   io.folder(s);
 }
 
@@ -57,8 +59,8 @@ void fields(Codec& io, RunResult::Model& s) { FIELDS(s.path); }
 void fields(Codec& io, RunResult& s) {
   io.document({.format = "onnxtune-inference"}, s);
   FIELDS(s.model, s.seed, s.machine, s.inputs, s.outputs, s.compiled, s.load_seconds, s.samples,
-         s.timing, s.verification, empty_as_null(s.saved_ref), empty_as_null(s.failure),
-         s.warnings);
+         s.timing, s.verification, empty_as_null(s.saved_ref), empty_as_null(s.failure), s.warnings,
+         only_if_set(s.assignment));
 }
 
 }  // namespace onnxtune::reporting

@@ -22,8 +22,11 @@ void fields(Codec& io, results::ModelFile& s) {
 void fields(Codec& io, results::Rank& s) { FIELDS(s.host, s.jobs, s.cpu_seconds, s.bytes_sent); }
 
 void fields(Codec& io, results::Machine& s) {
-  FIELDS(s.engine, empty_as_null(s.cpu), s.true_halves, s.jobs, s.threads);
+  FIELDS(s.engine, empty_as_null(s.cpu), s.true_halves, s.jobs, s.threads, added_later(s.emulated));
 }
+
+void fields(Codec& io, results::Assignment::Node& s) { FIELDS(s.name, s.op); }
+void fields(Codec& io, results::Assignment& s) { FIELDS(s.provider, s.segments, s.taken, s.left); }
 
 void fields(Codec& io, results::Layer& s) {
   FIELDS(s.name, s.op, s.shape, s.weight_bytes, s.excluded);
@@ -45,7 +48,7 @@ void fields(Codec& io, results::Target::Opset& s) { FIELDS(s.min, s.max); }
 void fields(Codec& io, results::Target& s) {
   FIELDS(s.name, empty_as_null(s.hash), s.description, s.sources, s.tested, s.formats, s.weights,
          s.activations, s.input_type, added_later(s.bias_type), added_later(s.opset),
-         empty_as_null(s.split));
+         empty_as_null(s.split), empty_as_null(s.tested_on), added_later(s.catch_all));
 }
 
 void fields(Codec& io, results::Placement::Share& s) { FIELDS(s.fitting, s.total, s.share); }
@@ -59,8 +62,15 @@ void fields(Codec& io, results::Placement::Incompatibility& s) {
   FIELDS(s.nodes, s.node, s.stage, s.reason);
 }
 
+void fields(Codec& io, results::Placement::Problem& s) {
+  FIELDS(s.reason, empty_as_null(s.remedy), s.places);
+}
+
+void fields(Codec& io, results::Rewrite& s) { FIELDS(s.name, s.nodes); }
+
 void fields(Codec& io, results::Placement& s) {
-  FIELDS(s.node_count, s.macs, s.exact_sizes, s.segments, s.incompatible);
+  FIELDS(s.node_count, s.macs, s.exact_sizes, s.segments, s.incompatible, added_later(s.problems),
+         added_later(s.rewrites));
 }
 
 }  // namespace onnxtune::reporting

@@ -25,7 +25,9 @@ void fields(Codec& io, results::Scoring& s) {
          added_later(s.detector), added_later(s.pooling));
 }
 
-void fields(Codec& io, results::Latency& s) { FIELDS(s.ratio, s.q1, s.q3, s.float_ms); }
+void fields(Codec& io, results::Latency& s) {
+  FIELDS(s.ratio, s.q1, s.q3, s.float_ms, added_later(s.modelled));
+}
 
 void fields(Codec& io, results::Memory& s) { FIELDS(s.loaded, s.peak); }
 
@@ -80,7 +82,8 @@ void fields(Codec& io, results::PickedModel& s) {
          s.verdict);
   if (s.point)
     FIELDS(empty_as_null(s.folder), s.bytes, s.size_ratio, s.formats, s.latency, s.fidelity,
-           s.device, only_if_set(s.fusions), only_if_set(s.needs_onnxruntime));
+           s.device, only_if_set(s.fusions), only_if_set(s.needs_onnxruntime),
+           only_if_set(s.assignment));
   FIELDS(s.trials);
   if (s.point)
     FIELDS(s.layers, s.changed_samples, only_if_set(s.classes), only_if_set(s.memory),
@@ -142,7 +145,7 @@ void fields(Codec& io, QuantizeResult::Interface& s) {
 void fields(Codec& io, QuantizeResult::Output& s) {
   FIELDS(empty_as_null(s.path), empty_as_null(s.folder), s.bytes, s.size_ratio, s.formats,
          s.latency, s.fidelity, s.measured_on, s.made_up_sqnr_db, only_if_set(s.verdict), s.device,
-         only_if_set(s.fusions), only_if_set(s.needs_onnxruntime));
+         only_if_set(s.fusions), only_if_set(s.needs_onnxruntime), only_if_set(s.assignment));
 }
 
 void fields(Codec& io, QuantizeResult::Layer& s) {

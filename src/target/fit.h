@@ -1,0 +1,18 @@
+#pragma once
+
+#include "onnxtune/results/model.h"
+#include "target/partition.h"
+
+namespace onnxtune::target {
+
+struct Fitted {
+  graph::Model model;
+  std::vector<results::Rewrite> rewrites;
+};
+
+/// Writes nodes of a normalised model in other forms that compute the same, wherever more of it
+/// then fits the target. Nodes that are `kept` stay as they are.
+Fitted fit(const graph::Model& model, const Target& target, const std::set<std::string>& kept,
+           const graph::Evaluate& evaluate);
+
+}  // namespace onnxtune::target

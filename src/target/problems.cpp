@@ -1,0 +1,88 @@
+#include "target/problems.h"
+
+#include "graph/rewrite/activations.h"
+
+namespace onnxtune::target {
+namespace {
+
+constexpr std::string_view kRetrain = "in the source model, and fine-tune: results change";
+
+/// By node: whether anything that depends on it multiplies, or it does itself.
+std::vector<bool> leads_to_work(const ShapedModel& model) {
+  std::vector<bool> leads(model.nodes().size());
+  for (size_t node = leads.size(); node-- > 0;) {
+    leads[node] = model.multiplies(model.nodes()[node]) > 0 || !model.nodes()[node].bodies.empty();
+    for (const std::string& output : model.nodes()[node].outputs) {
+      for (const size_t reader : model.wiring().readers(output))
+        leads[node] = leads[node] || leads[reader];
+    }
+  }
+  return leads;
+}
+
+std::string activation_remedy(const Target& target) {
+  std::vector<std::string> taken;
+  for (const char* op : {"HardSwish", "Gelu", "LeakyRelu", "Relu"}) {
+    if (!target.rules_for(op).empty()) taken.emplace_back(op);
+  }
+  return taken.empty() ? "" : text("use {} {}", join(taken, " or "), kRetrain);
+}
+
+/// What is wrong, and the remedy.
+std::pair<std::string, std::string> describe(const graph::Node& node, const Objection& objection) {
+  const std::string op = qualified_op(node);
+  const std::string own = text("{}: {}", op, objection.reason);
+  if (!objection.inner.empty()) return {own, "export the model without that branch or loop"};
+  switch (objection.stage) {
+    case Stage::kOpset: return {objection.reason, "export the model in such an opset"};
+    case Stage::kShape: return {"sizes are not fixed", text("@shape fixes those of the inputs")};
+    case Stage::kOperator:
+      return {text("{} is not supported", op), "replace it in the source model"};
+    case Stage::kAttribute:
+    case Stage::kPattern: return {own, text("change it {}", kRetrain)};
+    case Stage::kLimit: return {own, "use a smaller input or a narrower layer: results change"};
+    case Stage::kType: return {own, "export it with a type that the target takes"};
+    case Stage::kFormat:
+    case Stage::kIsland: return {objection.reason, ""};
+    case Stage::kProbe: break;
+  }
+  return {own, ""};
+}
+
+}  // namespace
+
+std::vector<results::Placement::Problem> problems_of(const ShapedModel& model, const Target& target,
+                                                     const Partition& placed) {
+  using Problem = results::Placement::Problem;
+  if (placed.incompatibilities.empty()) return {};
+  const auto members = activation_members(model.model());
+  const std::vector<bool> leads = leads_to_work(model);
+  std::vector<Problem> problems;
+  std::set<std::string> before_work;
+  for (const Incompatibility& found : placed.incompatibilities) {
+    const graph::Node& node = model.nodes()[found.node];
+    auto [reason, remedy] = describe(node, found.objection);
+    std::string place = node.name + found.objection.inner;
+    if (const auto member = members.find(node.name);
+        member != members.end() &&
+        (found.objection.stage == Stage::kOperator || found.objection.stage == Stage::kPattern)) {
+      reason = text("{} is not supported", member->second.first);
+      remedy = activation_remedy(target);
+      place = member->second.second;
+    }
+    if (leads[found.node]) before_work.insert(reason);
+    auto problem = std::ranges::find(problems, reason, &Problem::reason);
+    if (problem == problems.end()) problem = problems.insert(problem, {reason, remedy});
+    if (!std::ranges::contains(problem->places, place)) problem->places.push_back(place);
+  }
+  for (Problem& problem : problems) {
+    if (!before_work.contains(problem.reason) && !placed.segments.empty())
+      problem.remedy =
+          text("no layer follows, so leave it to the host, or end earlier with @cut-at");
+  }
+  std::ranges::stable_sort(problems, std::greater(),
+                           [](const Problem& problem) { return problem.places.size(); });
+  return problems;
+}
+
+}  // namespace onnxtune::target
