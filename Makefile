@@ -27,7 +27,7 @@ MPI_MODULE := $(DESTDIR)$(INSTALLED)/lib/onnxtune/libonnxtune_mpi.so
 VERSION := $(word 3,$(shell grep '^project' CMakeLists.txt))
 PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 
-.PHONY: build install package wheel engines converters demo test test-converters simulate sanitize fuzz bench bench-detector bench-language bench-unseen bench-quick lint format clean
+.PHONY: build install package wheel engines converters demo test test-converters simulate sanitize fuzz bench bench-detector bench-npu bench-language bench-unseen bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli onnxtune
@@ -106,6 +106,9 @@ bench-unseen: build $(PEERS)/.ready $(OTHER_GENERATORS)
 bench-detector: build $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/detector.py $(BENCH_FLAGS)
 
+bench-npu: build engines build/npu/.ready
+	build/npu/bin/python benchmarks/npu.py $(BENCH_FLAGS)
+
 bench-quick: build $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/side_by_side.py --quick $(BENCH_FLAGS)
 
@@ -179,12 +182,13 @@ $(GENERATORS) $(OTHER_GENERATORS): | $(EXPORT)/.ready
 
 $(JUDGE)/.ready: tests/requirements.txt
 $(PEERS)/.ready: benchmarks/requirements.txt
+build/npu/.ready: benchmarks/requirements-npu.txt
 $(EXPORT)/.ready: benchmarks/requirements-export.txt
 $(PACKERS)/.ready: tools/requirements-wheel.txt
 $(CONVERTERS)/tensorflow/.ready: adapters/converters/tensorflow.txt
 $(CONVERTERS)/onnx2tf/.ready: adapters/converters/onnx2tf.txt
 $(JUDGE)/.ready $(PEERS)/.ready $(EXPORT)/.ready $(PACKERS)/.ready $(CONVERTERS)/tensorflow/.ready \
-		$(CONVERTERS)/onnx2tf/.ready: $(READY)
+		$(CONVERTERS)/onnx2tf/.ready build/npu/.ready: $(READY)
 	$(RUN) python -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet -r $(filter %.txt,$^)
 	@touch $@

@@ -64,6 +64,7 @@ class Adapter(Engine):
     title = "ONNX Runtime"
     version = onnxruntime.__version__
     compiles_segments = False  # Otherwise the provider has a kernel for each node.
+    provider_title = ""  # A plugin's provider has the name under which it was registered.
 
     def __init__(
         self,
@@ -134,7 +135,9 @@ class Adapter(Engine):
         return inference
 
     def assignment_of(self, session: Any) -> Assignment:
-        found = Assignment(short_name(self.provider), 0 if self.compiles_segments else None)
+        found = Assignment(
+            self.provider_title or short_name(self.provider), 0 if self.compiles_segments else None
+        )
         for part in session.get_provider_graph_assignment_info():
             nodes = [node for node in part.get_nodes() if node.op_type not in CONVERSIONS]
             if part.ep_name == CPU:

@@ -11,7 +11,7 @@ SNAPDRAGON_8_GEN_3 = {"soc_model": "57", "vtcm_mb": "8"}
 
 
 class Adapter(ort_adapter.Adapter):
-    title = "QNN"
+    title = provider_title = "QNN"
     version = onnxruntime_qnn.__version__
     compiles_segments = True
 

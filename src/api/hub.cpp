@@ -213,8 +213,8 @@ fs::path local_unless_onnx(const fs::path& model, exec::Context& context) {
   if (!remote) return model;
   if (lower_case(remote->path.extension().string()) == ".pt2") {
     throw input_error(
-        "{}: a .pt2 file holds pickles, which can run any code; if you trust it, download it and "
-        "name the file",
+        "{}: loading a .pt2 file unpickles it, which can run code; if you trust it, download it "
+        "and give its path",
         model.string());
   }
   constexpr std::array kOthers{".tflite", ".keras", ".h5"};

@@ -15,7 +15,7 @@ namespace onnxtune::api {
 
 void check_quantize_options(const QuantizeOptions& options) {
   const bool planned = !options.plan.empty();
-  if (options.format ? planned : !planned && options.target.name.empty())
+  if (options.format ? planned : !planned && target_name(options.target, options.common).empty())
     throw input_error("quantize needs either @to FORMAT or @plan FILE");
   tasks::validate(options.budget);
   if (tasks::is_gate(options.budget) && (!has_data(options.data) || options.data.random))

@@ -71,9 +71,13 @@ tuning::Goal goal_for(const TuneOptions& options, const SourceModel& source,
           limits_accuracy};
 }
 
-target::Target target_for(const TargetOptions& target, const CommonOptions& common) {
+std::string target_name(const TargetOptions& target, const CommonOptions& common) {
   const bool is_qnn = common.engine.substr(0, common.engine.find(':')) == "qnn";
-  return target::open_target(target.name.empty() && is_qnn ? "qnn" : target.name);
+  return target.name.empty() && is_qnn ? "qnn" : target.name;
+}
+
+target::Target target_for(const TargetOptions& target, const CommonOptions& common) {
+  return target::open_target(target_name(target, common));
 }
 
 tuning::Preparation preparation_for(const target::Target& target, const TargetOptions& options,

@@ -17,7 +17,8 @@ data::Samples scored_samples(const data::Splits& splits, const TuneOptions& opti
 tuning::Goal goal_for(const TuneOptions& options, const SourceModel& source,
                       const tasks::Task& task);
 
-/// By default, that of the engine's device if it has one, and else x86.
+/// By default, that of the engine's device if it has one, and else none, which is x86.
+std::string target_name(const TargetOptions& target, const CommonOptions& common);
 target::Target target_for(const TargetOptions& target, const CommonOptions& common);
 
 /// The part that `tune` and `quantize` have in common. `keep` must outlive it.

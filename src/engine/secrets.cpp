@@ -39,13 +39,17 @@ std::vector<std::string> pieces_of(std::string_view words) {
 }  // namespace
 
 std::string public_value(std::string_view key, std::string_view value) {
-  static const std::regex secret_key("key|token|secret|passw|credential|auth", std::regex::icase);
+  static const std::string words = "key|token|secret|passw|credential|auth";
+  static const std::regex secret_key(words, std::regex::icase);
+  static const std::regex setting(text(R"(((?:{})[\w.-]*=)[^,]*)", words), std::regex::icase);
   static const std::regex user(R"((^|://)[^/\s]*@)");
   static const std::regex query(R"((://[^\s?]*\?)\S*)");
   if (std::regex_search(key.begin(), key.end(), secret_key)) return std::string(kHidden);
   if (key == "cc" && program_of(value) != value)
     return std::string(trim(text("{} {}", program_of(value), kHidden)));
-  return std::regex_replace(std::regex_replace(std::string(value), user, "$1...@"), query, "$1...");
+  const std::string shown =
+      std::regex_replace(std::regex_replace(std::string(value), user, "$1...@"), query, "$1...");
+  return std::regex_replace(shown, setting, "$1...");
 }
 
 std::string public_spec(std::string_view spec) {

@@ -85,14 +85,15 @@ void choose_block_scales(MatrixView<const float> block, std::span<const float> l
 }
 
 /// Writes the lanes' codes as those of the channels from `first` on.
+template <typename Code>
 void store_codes(Lanes& lanes, const graph::WeightLayout& layout, size_t first,
-                 std::span<int8_t> codes) {
+                 std::vector<Code>& codes) {
   if (layout.transposed) {
     for (size_t index = 0; index < layout.columns; ++index) {
-      int8_t* out = &codes[layout.index(first, index)];
+      Code* out = &codes[layout.index(first, index)];
       const size_t step = layout.taps;
       for (const float code : lanes.column(index))
-        *std::exchange(out, out + step) = static_cast<int8_t>(code);
+        *std::exchange(out, out + step) = static_cast<Code>(code);
     }
     return;
   }
@@ -100,7 +101,7 @@ void store_codes(Lanes& lanes, const graph::WeightLayout& layout, size_t first,
   transpose({lanes.values.data(), layout.columns, lanes.count, lanes.count},
             {rows.data(), lanes.count, layout.columns, layout.columns});
   std::ranges::transform(rows, &codes[first * layout.columns],
-                         [](float code) { return static_cast<int8_t>(code); });
+                         [](float code) { return static_cast<Code>(code); });
 }
 
 }  // namespace
@@ -125,15 +126,18 @@ RoundedWeight round_per_channel(const Tensor& weight, const graph::WeightLayout&
   const bool shares_scales = range.scales < layout.channels();
   if (shares_scales) for_all_lanes(widen_scales);
 
-  std::vector<int8_t> codes(weight.size());
-  for_all_lanes([&](Lanes& lanes, size_t first, const ErrorModel& model) {
-    if (!shares_scales) widen_scales(lanes, first, model);
-    for (size_t lane = 0; lane < lanes.count; ++lane)
-      lanes.scales.push_back(rounded.scales[(first + lane) % range.scales]);
-    rounded.cost += round_lanes(lanes, model, {-limit, limit});
-    store_codes(lanes, layout, first, codes);
-  });
-  rounded.codes = Tensor(weight.shape(), std::move(codes));
+  const auto round_into = [&](auto codes) {
+    for_all_lanes([&](Lanes& lanes, size_t first, const ErrorModel& model) {
+      if (!shares_scales) widen_scales(lanes, first, model);
+      for (size_t lane = 0; lane < lanes.count; ++lane)
+        lanes.scales.push_back(rounded.scales[(first + lane) % range.scales]);
+      rounded.cost += round_lanes(lanes, model, {-limit, limit});
+      store_codes(lanes, layout, first, codes);
+    });
+    return Tensor(weight.shape(), std::move(codes));
+  };
+  rounded.codes = range.limit > INT8_MAX ? round_into(std::vector<int16_t>(weight.size()))
+                                         : round_into(std::vector<int8_t>(weight.size()));
   return rounded;
 }
 

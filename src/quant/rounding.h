@@ -27,8 +27,8 @@ struct RoundedWeight {
 };
 
 /// Rounds column by column, and pushes each error onto the columns still to come (GPTQ). Scales
-/// minimise squared error. `models` has one entry per group. The codes are int8, in the weight's
-/// shape.
+/// minimise squared error. `models` has one entry per group. The codes have the weight's shape,
+/// and are int8 if that holds them, or else int16.
 RoundedWeight round_per_channel(const Tensor& weight, const graph::WeightLayout& layout,
                                 std::span<const ErrorModel> models, const WeightRange& range);
 

@@ -7,11 +7,15 @@ namespace {
 
 constexpr std::string_view kRetrain = "in the source model, and fine-tune: results change";
 
+bool is_work(const ShapedModel& model, size_t node) {
+  return model.multiplies(model.nodes()[node]) > 0 || !model.nodes()[node].bodies.empty();
+}
+
 /// By node: whether anything that depends on it multiplies, or it does itself.
 std::vector<bool> leads_to_work(const ShapedModel& model) {
   std::vector<bool> leads(model.nodes().size());
   for (size_t node = leads.size(); node-- > 0;) {
-    leads[node] = model.multiplies(model.nodes()[node]) > 0 || !model.nodes()[node].bodies.empty();
+    leads[node] = is_work(model, node);
     for (const std::string& output : model.nodes()[node].outputs) {
       for (const size_t reader : model.wiring().readers(output))
         leads[node] = leads[node] || leads[reader];
@@ -20,12 +24,25 @@ std::vector<bool> leads_to_work(const ShapedModel& model) {
   return leads;
 }
 
-std::string activation_remedy(const Target& target) {
-  std::vector<std::string> taken;
-  for (const char* op : {"HardSwish", "Gelu", "LeakyRelu", "Relu"}) {
-    if (!target.rules_for(op).empty()) taken.emplace_back(op);
+/// The same for anything that it depends on.
+std::vector<bool> follows_work(const ShapedModel& model) {
+  std::vector<bool> follows(model.nodes().size());
+  for (size_t node = 0; node < follows.size(); ++node) {
+    follows[node] = is_work(model, node);
+    for (const std::string& input : model.nodes()[node].inputs) {
+      if (const auto producer = model.wiring().producer(input); producer && follows[*producer])
+        follows[node] = true;
+    }
   }
-  return taken.empty() ? "" : text("use {} {}", join(taken, " or "), kRetrain);
+  return follows;
+}
+
+/// Names the nearest activation that the target has.
+std::string activation_remedy(const Target& target) {
+  for (const char* op : {"HardSwish", "Gelu", "LeakyRelu", "Relu"}) {
+    if (!target.rules_for(op).empty()) return text("use {} {}", op, kRetrain);
+  }
+  return {};
 }
 
 /// What is wrong, and the remedy.
@@ -57,7 +74,9 @@ std::vector<results::Placement::Problem> problems_of(const ShapedModel& model, c
   if (placed.incompatibilities.empty()) return {};
   const auto members = activation_members(model.model());
   const std::vector<bool> leads = leads_to_work(model);
+  const std::vector<bool> follows = follows_work(model);
   std::vector<Problem> problems;
+  std::set<std::string> after_work;
   std::set<std::string> before_work;
   for (const Incompatibility& found : placed.incompatibilities) {
     const graph::Node& node = model.nodes()[found.node];
@@ -71,14 +90,19 @@ std::vector<results::Placement::Problem> problems_of(const ShapedModel& model, c
       place = member->second.second;
     }
     if (leads[found.node]) before_work.insert(reason);
+    if (follows[found.node]) after_work.insert(reason);
     auto problem = std::ranges::find(problems, reason, &Problem::reason);
     if (problem == problems.end()) problem = problems.insert(problem, {reason, remedy});
     if (!std::ranges::contains(problem->places, place)) problem->places.push_back(place);
   }
   for (Problem& problem : problems) {
-    if (!before_work.contains(problem.reason) && !placed.segments.empty())
+    if (placed.segments.empty() || problem.remedy.contains(text("@shape"))) continue;
+    if (!before_work.contains(problem.reason)) {
       problem.remedy =
           text("no layer follows, so leave it to the host, or end earlier with @cut-at");
+    } else if (!after_work.contains(problem.reason)) {
+      problem.remedy = "no layer comes before, so leave it to the host, as preprocessing";
+    }
   }
   std::ranges::stable_sort(problems, std::greater(),
                            [](const Problem& problem) { return problem.places.size(); });

@@ -37,6 +37,8 @@ SPECS = {
     "ssh": f"exec:{{ssh}} {WORKER}",
     "worker-openvino": f"exec:{WORKER} --engine openvino",
     "reference": "reference",
+    "qnn": "qnn",
+    "ort-python": f"ort:python={PYTHON}",
     "adapter-alone": f"exec:{ADAPTERS} reference",
     "litert": "litert",
     "torch": "torch",

@@ -83,7 +83,9 @@ def test_pickled_weights_are_refused(tool, hub, command, monkeypatch):  # noqa: 
     assert "only pickled weights" in tool.error(*command, "hf://o/r")
     assert ("GET", "/o/r/resolve/main/pytorch_model.bin") not in {one[:2] for one in hub.requests}
     hub.files["/o/r/resolve/main/m.pt2"] = b"PK\3\4 m/archive_format"
-    assert "unpickles" in tool.error(*command, "hf://o/r/m.pt2")
+    for words in (command, ("run",), ("diff", "hf://o/r/m.pt2")):
+        assert "unpickles" in tool.error(*words, "hf://o/r/m.pt2")
+    assert not any(one[1].endswith(".pt2") for one in hub.requests)
 
 
 @pytest.mark.parametrize("shard", ["../other.safetensors", "shard.bin", "absent.safetensors"])

@@ -107,12 +107,6 @@ std::optional<Source> open_source(const fs::path& given, Preference preference,
   if (kind == engine::ModelKind::kOnnx) return std::nullopt;
   if (!std::ranges::contains(words(SourceKind()), to_string(kind)))
     throw input_error("{}: is {}, which no converter takes", given.string(), describe(kind));
-  if (remote && kind == engine::ModelKind::kTorch) {
-    throw input_error(
-        "{}: loading a .pt2 file unpickles it, which can run code; if you trust it, download it "
-        "and give its path",
-        given.string());
-  }
   return Source{reporting::from_word<SourceKind>(to_string(kind)), path, engine::files_at(path)};
 }
 
