@@ -17,7 +17,7 @@ LLAMA := build/llama
 GENERATORS := build/generators/smollm2/config.json build/generators/whisper-tiny/config.json
 OTHER_GENERATORS := $(foreach name,gpt2 flan-t5-small wav2vec2,build/generators/$(name)/config.json)
 # The oldest ONNX Runtime for each format, as docs/formats.md states them.
-OLD_RUNTIMES := 1.6.0 1.7.0 1.8.0
+OLD_RUNTIMES := 1.6.0 1.7.0 1.8.0 1.17.0
 BLOCK_RUNTIME := 1.23.0
 FUZZ_SECONDS := 60
 PREFIX := $(HOME)/.local

@@ -8,12 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import onnx
 import onnxruntime
 import onnxruntime_qnn
 from cases import CASES, ROOT, Feed, add_places, given_data, open_session, read_feed, sample_paths
 from coco_judge import Picture, mean_average_precision, read_coco
 from onnxruntime import quantization
 from onnxruntime.quantization.execution_providers import qnn
+from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 from peers import Reader, pre_process
 from process import run_to_end
 
@@ -113,7 +115,14 @@ def make_models(args: argparse.Namespace, trial: Trial, out: Path) -> Iterator[t
         run_to_end([args.program, "tune", trial.source, *flags], out / "log.txt")
         verdict = json.loads((out / "tuned/run.json").read_text())["picks"]["fastest"]["verdict"]
         yield f"onnxtune `fastest`, {verdict}", out / "tuned/fastest.onnx"
-    pre_process(trial.source, prepared := out / "prepared.onnx")
+    model = onnx.load(trial.source)
+    for name, array in trial.given[0].items():
+        make_input_shape_fixed(model.graph, name, array.shape)
+    onnx.save(model, prepared := out / "prepared.onnx")
+    pre_process(prepared, prepared)
+    model = onnx.load(prepared)
+    del model.metadata_props[:]  # qnn_preprocess_model fails on any.
+    onnx.save(model, prepared)
     if qnn.qnn_preprocess_model(prepared, out / "for_qnn.onnx"):
         prepared = out / "for_qnn.onnx"
     for bits, activations in RECIPES.items():
@@ -142,16 +151,15 @@ def main() -> None:
     args = parser.parse_args()
     onnxruntime.register_execution_provider_library(PROVIDER, onnxruntime_qnn.get_library_path())
 
-    print("| Model | Tool | Segments | Nodes on the CPU | Size | On the emulator | On the CPU |")
-    print("|---" * 7 + "|")
+    print("| Model | Tool | Segments | Nodes on the CPU | Size | On the emulator |")
+    print("|---" * 6 + "|")
     for name in args.models:
         (out := args.out / name).mkdir(parents=True, exist_ok=True)
         trial = TRIALS[name](args)
         for title, path in make_models(args, trial, out):
             emulator = Emulator(path, trial.unseen)
             size = f"{path.stat().st_size / trial.source.stat().st_size:.2f}"
-            cells = [name, title, emulator.segments, emulator.left, size]
-            cells += [trial.figure(emulator), trial.figure(open_session(path))]
+            cells = [name, title, emulator.segments, emulator.left, size, trial.figure(emulator)]
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from cases import add_places, all_images, write_list
+from cases import add_places, write_list
 
 IMAGES = {
     "mobilenet_v1_025": "inception",
@@ -32,7 +32,9 @@ def call(*words: Any) -> Any:
 def fixed_shapes(program: Path, model: Path, data: list[Any]) -> list[str]:
     """Flags for the shapes of the first sample."""
     record = call(program, "run", model, *data, "--samples", 1, "--print-input")
-    stored = {tensor.name for tensor in onnx.load(model, load_external_data=False).graph.initializer}
+    stored = {
+        tensor.name for tensor in onnx.load(model, load_external_data=False).graph.initializer
+    }
     return [
         f"--shape={value['name']}:{'x'.join(map(str, value['shape']))}"
         for value in record["samples"][0]["inputs"]
@@ -48,7 +50,8 @@ def compare(program: Path, model: Path, data: list[Any], to: str, scratch: Path)
     call(program, "quantize", model, *data, *shapes, *more)
     found = call(program, "run", out, "--engine", "qnn", *data, "--samples", 1)["assignment"]
     expected = {name for one in checked["incompatible"] for name in one["nodes"]}
-    left = {node["name"]: node["op"] for node in found["left"]}
+    outer = {node.name for node in onnx.load(out, load_external_data=False).graph.node}
+    left = {node["name"]: node["op"] for node in found["left"] if node["name"] in outer}
     more_left = sorted({op for name, op in left.items() if name not in expected})
     more_taken = sorted(expected & set(found["taken"]))
     if not more_left and not more_taken and found["segments"] == len(checked["segments"]):
@@ -66,13 +69,18 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="of models or hard cases; by default all")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        images = write_list(all_images(args)[:32], Path(folder, "images.txt"))
+        images = write_list(
+            sorted((args.shared / "tasks/coco-yolo/images").iterdir())[:48], Path(folder, "all.txt")
+        )
         cases = {
             name: (args.shared / f"models/{name}.onnx", ["--data", images, "--preprocess", preset])
             for name, preset in IMAGES.items()
         }
         for case in sorted((args.shared / "hard-cases/cases").iterdir()):
             cases[case.name] = (case / "model.onnx", ["--data", case / "data"])
+        # Its samples have several shapes, and the NPU takes one.
+        model, (_, varied) = cases["dynamic_shapes"]
+        cases["dynamic_shapes"] = (model, ["--data", min(varied.iterdir())])
         for name in args.names or cases:
             try:
                 print(name, compare(args.program, *cases[name], args.to, Path(folder)), flush=True)

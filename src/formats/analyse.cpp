@@ -11,6 +11,7 @@ namespace {
 /// Why a node that is no layer cannot compute in int8; empty if it can.
 std::string integer_node_obstacle(const graph::Node& node, const quant::Device& device) {
   if (node.is("Identity")) return "it only copies a value to an output";
+  if (node.is("CumSum")) return "rounding errors add up there";
   if (!node.bodies.empty()) return "the ranges inside its body cannot be measured";
   std::vector<std::string> values = device.model.activations(node);
   values.append_range(node.outputs);

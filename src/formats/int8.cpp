@@ -67,19 +67,20 @@ bool is_depthwise(const graph::Node& node, const Shape& weight) {
 }
 
 /// How many bits the target gives a layer's weight.
-int weight_bits(const quant::Network& network, const quant::Layer& layer, bool is_wide) {
+int weight_bits(const quant::Network& network, const quant::Layer& layer) {
   const target::WeightScheme& scheme = network.target->weights;
   const bool depthwise = std::ranges::all_of(layer.nodes, [&](size_t node) {
     return is_depthwise(network.model.graph.nodes[node], layer.weight.shape());
   });
-  if (depthwise && is_wide && scheme.int16_depthwise_bits) return *scheme.int16_depthwise_bits;
   return depthwise ? scheme.depthwise_bits.value_or(scheme.bits) : scheme.bits;
 }
 
 quant::WeightRange int8_range(const quant::Layer& layer, const quant::Network& network,
                               const quant::ActivationParams& params, bool is_wide) {
   const graph::Graph& graph = network.model.graph;
-  quant::WeightRange range = integer_range(layer, network, weight_bits(network, layer, is_wide));
+  quant::WeightRange range = integer_range(layer, network, weight_bits(network, layer));
+  // Elsewhere, such a layer can fall back to more bits.
+  range.tries_scales = network.target->is_integer_only();
   range.least_scales.resize(range.scales);
   for (const size_t index : layer.nodes) {
     const graph::Node& node = graph.nodes[index];
@@ -102,16 +103,13 @@ std::string write_int8(const quant::Layer& layer, const EncodedLayer& encoded,
                        const quant::Network& network, quant::Writer& writer) {
   const quant::RoundedWeight& weight = encoded.weight;
   const auto stored = [&](const Tensor& codes) {
-    return network.target->weights.is_signed
-               ? codes
-               : unsigned_codes(codes, weight_bits(network, layer, false));
+    return network.target->weights.is_signed ? codes
+                                             : unsigned_codes(codes, weight_bits(network, layer));
   };
   const std::string& name = layer.weight_name;
   Shape shape;
   if (weight.scales.size() > 1) shape = {std::ssize(weight.scales)};
-  const Tensor zeros = weight.codes.type() == DataType::kInt8
-                           ? Tensor(shape, std::vector<int8_t>(weight.scales.size()))
-                           : Tensor(shape, std::vector<int16_t>(weight.scales.size()));
+  const Tensor zeros(shape, std::vector<int8_t>(weight.scales.size()));
   std::string codes = writer.constant(name + ".q", stored(weight.codes));
   graph::Node& node = writer.node(
       "DequantizeLinear",

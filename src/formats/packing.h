@@ -13,11 +13,8 @@ std::string half_range_obstacle(const quant::Layer& layer);
 /// For int8 codes in the weight's shape, with a scale for each channel or one for all.
 inline float scaled_code(const quant::Layer& layer, const quant::RoundedWeight& weight,
                          size_t channel, size_t column) {
-  const size_t at = layer.layout.index(channel, column);
-  const float code = weight.codes.type() == DataType::kInt8
-                         ? static_cast<float>(weight.codes.values<int8_t>()[at])
-                         : static_cast<float>(weight.codes.values<int16_t>()[at]);
-  return code * weight.scales[channel % weight.scales.size()];
+  const int8_t code = weight.codes.values<int8_t>()[layer.layout.index(channel, column)];
+  return static_cast<float>(code) * weight.scales[channel % weight.scales.size()];
 }
 
 /// Signed codes as unsigned ones: moved up by half their range.

@@ -78,6 +78,7 @@ void choose_outputs(Graph& graph, const std::vector<std::string>& names) {
 
 /// What was inferred, with the declared dimensions where inference knows no size.
 void merge(ValueInfo& output, const ValueInfo& inferred) {
+  if (output.is_container) return;
   if (output.type == DataType::kUndefined) output = inferred;
   if (!inferred.dims) return;
   if (!output.dims || output.dims->size() != inferred.dims->size()) {

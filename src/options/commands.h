@@ -25,7 +25,7 @@ inline constexpr auto kCommandHelp = std::to_array<CommandHelp>({
      "onnxtune report runs --objectives error,size -o summary"},
     {"run", "Run and time a model on an engine; save or verify its outputs",
      "onnxtune run model.onnx --engine openvino -w 5 -n 50 --verify onnxruntime"},
-    {"eval", "Measure models against labels: accuracy, F1, mAP, mIoU or Spearman",
+    {"eval", "Measure models by their task: mAP, word error rate, perplexity, F1 and more",
      "onnxtune eval model.onnx out/smallest.onnx --data images --labels instances.json"},
     {"diff", "Compare models and engines, and find the layer where they part",
      "onnxtune diff model.onnx --engine ort --engine openvino --data samples.npz --layers -o out"},

@@ -103,7 +103,9 @@ void add_target(Rows& rows, std::string& name) {
     name = word;
   };
   rows.add("target", field, "NAME|FILE",
-           text("A target file, or one of {}; x86 by default", join(field.choices)), kBuild);
+           text("A target file, or one of {}; by default x86, or qnn on that engine",
+                join(field.choices)),
+           kBuild);
 }
 
 void add_interface(Rows& rows, InterfaceOptions& interface) {

@@ -91,11 +91,16 @@ Lanes::Lanes(std::span<const float> weight, const graph::WeightLayout& layout, s
   }
 }
 
-double round_lanes(Lanes& lanes, const ErrorModel& model, Bounds codes) {
+std::vector<float> round_each_lane(Lanes& lanes, const ErrorModel& model, Bounds codes) {
   std::vector<float> costs(lanes.count);
   std::vector<bool> is_rounded(model.loudness.size());
   for (const ErrorFactor& factor : model.blocks)
     BlockRounding(factor, codes, lanes, costs, is_rounded).round(0, factor.order.size());
+  return costs;
+}
+
+double round_lanes(Lanes& lanes, const ErrorModel& model, Bounds codes) {
+  const std::vector<float> costs = round_each_lane(lanes, model, codes);
   return std::accumulate(costs.begin(), costs.end(), 0.0);
 }
 

@@ -49,4 +49,7 @@ void for_each_lanes(const Tensor& weight, const graph::WeightLayout& layout, siz
 /// squared error that is left in the layer's output.
 double round_lanes(Lanes& lanes, const ErrorModel& model, Bounds codes);
 
+/// The same, with the error of each lane.
+std::vector<float> round_each_lane(Lanes& lanes, const ErrorModel& model, Bounds codes);
+
 }  // namespace onnxtune::quant

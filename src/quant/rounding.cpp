@@ -11,6 +11,9 @@ namespace {
 /// Keeps the product with any activation's scale a normal float.
 constexpr float kLeastScale = 1e-18F;
 
+/// With more in a channel, all scales round about as well.
+constexpr size_t kFewWeights = 64;
+
 /// What must stay within the limit: each weight, and in place of the first of a pair their sum, if
 /// that is more.
 std::vector<float> magnitudes_of(Lanes& lanes, size_t columns) {
@@ -58,6 +61,26 @@ std::vector<float> least_squares_scales(Lanes& lanes, std::span<const float> lou
   return scales;
 }
 
+/// Neighbouring pixels are so alike that nearly all error comes from a few sums of a channel's
+/// weights. Compensation leaves up to half a step in those, and some scale leaves far less.
+void try_scales(Lanes& lanes, const ErrorModel& model, float limit, std::span<float> scales) {
+  constexpr size_t kTrials = 320;
+  constexpr float kWidest = 1.5F;
+  Lanes trials = lanes;
+  trials.count = kTrials;
+  trials.scales.resize(kTrials);
+  const size_t columns = model.loudness.size();
+  for (size_t lane = 0; lane < lanes.count; ++lane) {
+    trials.values.clear();
+    for (size_t index = 0; index < columns; ++index)
+      trials.values.insert(trials.values.end(), kTrials, lanes.column(index)[lane]);
+    for (size_t i = 0; i < kTrials; ++i)
+      trials.scales[i] = scales[lane] * (1 + (kWidest - 1) * static_cast<float>(i) / kTrials);
+    const std::vector<float> costs = round_each_lane(trials, model, {-limit, limit});
+    scales[lane] = trials.scales[std::ranges::min_element(costs) - costs.begin()];
+  }
+}
+
 /// For codes from -limit to limit - 1. There is one more negative code than positive, so the
 /// scale's sign maps the largest value to the negative side.
 void choose_block_scales(MatrixView<const float> block, std::span<const float> loudness,
@@ -85,15 +108,14 @@ void choose_block_scales(MatrixView<const float> block, std::span<const float> l
 }
 
 /// Writes the lanes' codes as those of the channels from `first` on.
-template <typename Code>
 void store_codes(Lanes& lanes, const graph::WeightLayout& layout, size_t first,
-                 std::vector<Code>& codes) {
+                 std::span<int8_t> codes) {
   if (layout.transposed) {
     for (size_t index = 0; index < layout.columns; ++index) {
-      Code* out = &codes[layout.index(first, index)];
+      int8_t* out = &codes[layout.index(first, index)];
       const size_t step = layout.taps;
       for (const float code : lanes.column(index))
-        *std::exchange(out, out + step) = static_cast<Code>(code);
+        *std::exchange(out, out + step) = static_cast<int8_t>(code);
     }
     return;
   }
@@ -101,7 +123,7 @@ void store_codes(Lanes& lanes, const graph::WeightLayout& layout, size_t first,
   transpose({lanes.values.data(), layout.columns, lanes.count, lanes.count},
             {rows.data(), lanes.count, layout.columns, layout.columns});
   std::ranges::transform(rows, &codes[first * layout.columns],
-                         [](float code) { return static_cast<Code>(code); });
+                         [](float code) { return static_cast<int8_t>(code); });
 }
 
 }  // namespace
@@ -126,18 +148,17 @@ RoundedWeight round_per_channel(const Tensor& weight, const graph::WeightLayout&
   const bool shares_scales = range.scales < layout.channels();
   if (shares_scales) for_all_lanes(widen_scales);
 
-  const auto round_into = [&](auto codes) {
-    for_all_lanes([&](Lanes& lanes, size_t first, const ErrorModel& model) {
-      if (!shares_scales) widen_scales(lanes, first, model);
-      for (size_t lane = 0; lane < lanes.count; ++lane)
-        lanes.scales.push_back(rounded.scales[(first + lane) % range.scales]);
-      rounded.cost += round_lanes(lanes, model, {-limit, limit});
-      store_codes(lanes, layout, first, codes);
-    });
-    return Tensor(weight.shape(), std::move(codes));
-  };
-  rounded.codes = range.limit > INT8_MAX ? round_into(std::vector<int16_t>(weight.size()))
-                                         : round_into(std::vector<int8_t>(weight.size()));
+  std::vector<int8_t> codes(weight.size());
+  for_all_lanes([&](Lanes& lanes, size_t first, const ErrorModel& model) {
+    if (!shares_scales) widen_scales(lanes, first, model);
+    if (!shares_scales && range.tries_scales && layout.columns <= kFewWeights)
+      try_scales(lanes, model, limit, std::span(rounded.scales).subspan(first, lanes.count));
+    for (size_t lane = 0; lane < lanes.count; ++lane)
+      lanes.scales.push_back(rounded.scales[(first + lane) % range.scales]);
+    rounded.cost += round_lanes(lanes, model, {-limit, limit});
+    store_codes(lanes, layout, first, codes);
+  });
+  rounded.codes = Tensor(weight.shape(), std::move(codes));
   return rounded;
 }
 

@@ -18,6 +18,8 @@ struct WeightRange {
   std::vector<float> least_scales;  ///< One for each scale, or none.
   /// The codes of input channels 2i and 2i + 1 sum to at most kPairLimit. Their number is even.
   bool paired = false;
+  /// Whether channels of few weights try many scales, for the one that happens to round best.
+  bool tries_scales = false;
 };
 
 struct RoundedWeight {
@@ -27,8 +29,8 @@ struct RoundedWeight {
 };
 
 /// Rounds column by column, and pushes each error onto the columns still to come (GPTQ). Scales
-/// minimise squared error. `models` has one entry per group. The codes have the weight's shape,
-/// and are int8 if that holds them, or else int16.
+/// minimise squared error. `models` has one entry per group. The codes are int8, in the weight's
+/// shape.
 RoundedWeight round_per_channel(const Tensor& weight, const graph::WeightLayout& layout,
                                 std::span<const ErrorModel> models, const WeightRange& range);
 

@@ -104,8 +104,12 @@ std::string verdict_notes(const TuneResult& run) {
   return lines;
 }
 
-std::string target_notes(const results::Target& target) {
+std::string target_notes(const results::Target& target,
+                         const std::optional<results::Latency>& latency) {
   std::string lines = target.tested == false ? untested_text(target) + "\n" : "";
+  if (target.tested == false && latency && !latency->modelled)
+    lines +=
+        text("Times hold only for the CPU named below; @engine exec:COMMAND times a device.\n");
   if (!target.split.empty())
     lines +=
         text("The parts to run in turn are in the folder {}\n", one_line(target.split.string()));
@@ -150,12 +154,16 @@ std::string accuracy_notes(const QuantizeResult& result) {
 std::string pick_notes(const TuneResult& run) {
   const std::vector<ShippedPick> picks = shipped_picks(run);
   std::string lines = verdict_notes(run);
+  const std::string first = device_note(run.target, picks.front().model);
+  const bool is_shared = std::ranges::all_of(
+      picks, [&](const ShippedPick& pick) { return device_note(run.target, pick.model) == first; });
+  if (is_shared) lines += first;
   for (const auto& [name, pick] : picks) {
-    if (const std::string note = device_note(run.target, pick); !note.empty())
-      lines += (picks.size() > 1 ? name + ": " : "") + note;
+    if (const std::string note = device_note(run.target, pick); !note.empty() && !is_shared)
+      lines += text("{}: {}", name, note);
   }
   if (const auto& device = picks.front().model.device) lines += rewrites_text(*device);
-  lines += target_notes(run.target) + scoring_notes(run.scoring);
+  lines += target_notes(run.target, picks.front().model.latency) + scoring_notes(run.scoring);
   const std::optional<results::Fidelity>& fidelity = picks.front().model.fidelity;
   return fidelity
              ? lines + method_notes(*fidelity, "held-out", run.machine, picks.front().model.latency)
@@ -191,7 +199,7 @@ std::string quantize_summary(const QuantizeResult& result) {
   return text("{}\n\n{}{}\n{}{}{}Wrote {}\n", one_line(model_name(result.model)),
               format_table(comparison_rows(result)), device ? placement_text(*device) : "",
               device_note(result.target, result.output) + (device ? rewrites_text(*device) : ""),
-              target_notes(result.target),
+              target_notes(result.target, result.output.latency),
               runtime_note(needing, has_blocks(result.output)) + accuracy_notes(result),
               one_line((folder.empty() ? result.output.path : folder / "").string()));
 }

@@ -37,6 +37,8 @@ graph::Model for_target(graph::Model lowered, const Target& target) {
   if (target.takes_everything()) return lowered;
   for (graph::Node& node : lowered.graph.nodes) {
     if (node.is("Sum") && node.inputs.size() == 1) node.op = "Identity";
+    // Qualcomm's provider takes an empty name at the end for a tensor.
+    while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
   }
   remove_no_ops(lowered.graph);
   return lowered;

@@ -35,6 +35,12 @@ size_t unwrap_softmaxes(graph::Graph& graph, const ShapedModel& shaped) {
   return count;
 }
 
+/// ONNX's inference does not know that these keep their input's type and shape.
+bool is_runtime_activation(const graph::Node& node) {
+  constexpr std::array<std::string_view, 4> kOps{"Gelu", "BiasGelu", "FastGelu", "QuickGelu"};
+  return node.domain == graph::kRuntimeDomain && std::ranges::contains(kOps, node.op);
+}
+
 }  // namespace
 
 ShapedModel::ShapedModel(graph::Model normalized)
@@ -42,6 +48,9 @@ ShapedModel::ShapedModel(graph::Model normalized)
   // Opset 14 changes no meaning, but only from there is a Reshape to a computed shape inferred.
   graph::Model inferred = model_;
   if (inferred.opset() == 13) inferred.opsets[""] = 14;
+  for (graph::Node& node : inferred.graph.nodes) {
+    if (is_runtime_activation(node)) node = {node.name, "Identity", {node.input(0)}, node.outputs};
+  }
   infos_ = infer_values(inferred);
   // What an output declares may be vaguer than what follows from the inputs.
   for (const ValueInfo& output : infer_outputs(inferred)) {

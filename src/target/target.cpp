@@ -202,16 +202,12 @@ void read_scheme(const Field& field, WeightScheme& scheme) {
   const auto bits = [](const Field& f) { return static_cast<int>(f.whole(2, 8)); };
   field.read({{"bits", [&](const Field& f) { scheme.bits = bits(f); }},
               {"depthwise_bits", [&](const Field& f) { scheme.depthwise_bits = bits(f); }},
-              {"int16_depthwise_bits",
-               [&](const Field& f) { scheme.int16_depthwise_bits = f.whole(9, 16); }},
               {"pairs", [&](const Field& f) { scheme.pairs = f.flag(); }},
               {"signed", [&](const Field& f) { scheme.is_signed = f.flag(); }},
               {"symmetric", [&](const Field& f) { scheme.symmetric = f.flag(); }},
               {"per_channel", [&](const Field& f) { scheme.per_channel = f.flag(); }}});
   field.require(!scheme.pairs || (scheme.bits == 7 && scheme.is_signed),
                 "signed and of 7 bits, to have 'pairs'");
-  field.require(!scheme.int16_depthwise_bits || scheme.is_signed,
-                "signed, to have 'int16_depthwise_bits'");
 }
 
 void read_scheme(const Field& field, ActivationScheme& scheme) {

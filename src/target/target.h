@@ -60,7 +60,6 @@ struct OperatorRule {
 struct WeightScheme {
   int bits = 8;
   std::optional<int> depthwise_bits;
-  std::optional<int> int16_depthwise_bits;  ///< Over 8, so they are stored in int16.
   /// With 7 bits: codes may take 8, if those of each two input channels sum to at most 128.
   bool pairs = false;
   bool is_signed = true;

@@ -25,10 +25,11 @@ constexpr size_t kMadeUpProbeSamples = 6;
 constexpr double kDefaultUse = 5;
 constexpr double kCoarseDb = 10;
 
-/// More error is expected of fewer than 8 bits, or of a device with no floats.
+/// More error is expected of fewer than 8 bits, or of a device with no floats and no more bits.
 bool is_coarse(const quant::Plan& plan, const quant::Network& network) {
+  const bool can_widen = network.target->is_wide() && std::ranges::none_of(plan, quant::is_wide);
   return std::ranges::any_of(plan, [](Format format) { return info_of(format).bits < 8; }) ||
-         network.target->is_integer_only();
+         (network.target->is_integer_only() && !can_widen);
 }
 
 Format safer_format(const formats::SearchSpace& space, size_t layer, Format format) {

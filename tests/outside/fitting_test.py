@@ -10,13 +10,14 @@ from compat_test import check
 from folders_test import SMALL_FILES, contents, model_folder
 from judge import dense, make, normal, run, samples, sqnr, weight
 
-IMAGE = "float[1, 4, 12, 12] x"
+IMAGE = "float[1, 4, 14, 14] image"
 SLICES = """a = Slice(x, s00, end, axes, two)  b = Slice(x, s01, end, axes, two)
     c = Slice(x, s10, end, axes, two)  d = Slice(x, s11, end, axes, two)"""
 CONSTANTS = {f"s{i}{j}": np.array([i, j]) for i in (0, 1) for j in (0, 1)}
-CONSTANTS |= {"end": np.array([99, 99]), "axes": np.array([2, 3]), "two": np.array([2, 2])}
+CONSTANTS |= {"end": np.array([12, 2**62]), "axes": np.array([2, 3]), "two": np.array([2, 2])}
 CONSTANTS |= {f"k{n}": weight(4, 4, n, n) for n in (1, 2, 4)}
 CONSTANTS |= {"m": weight(4, 6), "bias": normal(6), "v": 1 + np.abs(normal(4))}
+CONSTANTS |= {"big": np.array([1, 1, 3, 5])}
 SMALL_POOLS = {"kernel_shape": [[2, 2], [3, 3]]}
 REWRITES = [
     ("strided slices as SpaceToDepth", f"{SLICES} z = Concat<axis = 1>(a, b, c, d)", ["SpaceToDepth"]),
@@ -24,6 +25,7 @@ REWRITES = [
     ("strided slices as a Conv", "z = Slice(x, s01, end, axes, two)", []),
     ("BatchNormalization as Mul and Add", "z = BatchNormalization(x, v, v, v, v)", ["Mul", "Add"]),
     ("ReduceMean as GlobalAveragePool", "z = ReduceMean<axes = [2, -1]>(x)", ["GlobalAveragePool"]),
+    ("Expand as Tile", "p = GlobalMaxPool(x)  z = Expand(p, big)", ["GlobalMaxPool", "Tile"]),
     ("a kernel padded with zeros", "z = Conv<strides = [2, 2]>(x, k2)", {"Conv": {"kernel_shape": [[3, 3]]}}),
     (
         "a strided Conv as SpaceToDepth and a Conv",
@@ -55,7 +57,8 @@ REWRITES = [
 
 def model_of(nodes):
     used = {name: value for name, value in CONSTANTS.items() if name in nodes}
-    model = make(f"({IMAGE}) => (float[] y) {{ {nodes}  y = Relu(z) }}", **used)
+    graph = f"({IMAGE}) => (float[] y) {{ h = Conv(image, k3)  x = Relu(h)  {nodes}  y = Relu(z) }}"
+    model = make(graph, k3=weight(4, 4, 3, 3), **used)
     model.graph.output[0].type.tensor_type.ClearField("shape")
     return onnx.shape_inference.infer_shapes(model)
 
@@ -71,22 +74,25 @@ def test_a_rewrite_is_named_makes_the_model_fit_and_changes_no_result(tool, name
     tool.json("quantize", "model.onnx", "--to", "fp32", "--target", "target.json", "-o", "out.onnx")
     written = {node.op_type for node in onnx.load("out.onnx").graph.node}
     assert written <= {"Flatten", *target["operators"]}
-    feeds = samples(1, 4, 12, 12, count=3)
+    feeds = [{"image": normal(1, 4, 14, 14)}]
     assert sqnr(run("model.onnx", feeds), run("out.onnx", feeds)) > 100
 
 
 def test_what_fits_or_would_change_is_not_rewritten(tool):
     overlapping = model_of("z = AveragePool<kernel_shape = [5, 5]>(x)")
-    record = check(tool, {"operators": {"AveragePool": SMALL_POOLS}}, model=overlapping)
+    record = check(tool, {"operators": {"AveragePool": SMALL_POOLS, "*": {}}}, model=overlapping)
     assert record["rewrites"] == [] and record["incompatible"][0]["node"] == "z"
     large = model_of("z = MaxPool<kernel_shape = [9, 9]>(x)")
     assert check(tool, {"operators": {"MaxPool": {}}}, model=large)["rewrites"] == []
 
 
 def test_reasons_are_grouped_after_the_segments_and_have_remedies(tool):
-    nodes = """n = Neg(x)  a = Conv(n, k1)  s = Sigmoid(a)  t = Mul(a, s)  b = Conv(t, k1)
+    nodes = """a = Conv(x, k1)  s = Sigmoid(a)  t = Mul(a, s)  b = Conv(t, k1)
         u = Sigmoid(b)  w = Mul(u, b)  c = Conv(w, k1)  z = Softmax(c)"""
-    record = check(tool, {"operators": {"Conv": {}, "Relu": {}}}, model=model_of(nodes))
+    model = model_of(nodes)
+    model.graph.node[0].input[0] = "n"
+    model.graph.node.insert(0, onnx.helper.make_node("Neg", ["image"], ["n"], "n"))
+    record = check(tool, {"operators": {"Conv": {}, "Relu": {}}}, model=model)
     silu, before, after = record["problems"]
     assert (silu["reason"], len(silu["places"])) == ("SiLU is not supported", 2)
     assert "use Relu" in silu["remedy"] and "results change" in silu["remedy"]
@@ -97,7 +103,8 @@ def test_reasons_are_grouped_after_the_segments_and_have_remedies(tool):
 
 
 def test_a_rule_for_any_operator_is_no_finding(tool):
-    tool.save(dense("y = Gemm<alpha = 2.0>(r, w2)"))
+    graph = "(int64[4] x) => (float[4, 32] y) { e = Gather(table, x)  y = MatMul(e, w) }"
+    tool.save(make(graph, table=weight(99, 64), w=weight(64, 32)))
     assert "100" not in tool.run("compat", "model.onnx").stdout
     layers = tool.json("compat", "model.onnx", "--target", "tensorrt")["integer_layers"]
     assert (layers["count"], layers["total"]) == (1, 2)

@@ -84,3 +84,15 @@ def test_shapes_that_contradict_each_other_are_bad_usage(tool):
     tool.save(make(graph, w=weight(64, 32)))
     words = ["--to", "w8", "--shape", "a:2x64", "--shape", "b:3x64"]
     assert "--shape" in tool.error("quantize", "model.onnx", *words)
+
+
+def test_a_shape_leaves_an_output_of_maps_as_it_is(tool):
+    graph = """(float[N, 2] x) => (seq(map(int64, float)) y) {
+        h = MatMul(x, w)  y = ai.onnx.ml.ZipMap<classlabels_int64s = [0, 1]>(h) }"""
+    model = make(graph, w=weight(2, 2))
+    model.opset_import.add(domain="ai.onnx.ml", version=1)
+    model.graph.output[0].type.sequence_type.elem_type.map_type.value_type.tensor_type.ClearField(
+        "shape"
+    )
+    tool.quantize(model, [], "fp32", "--shape", "3x2")
+    assert len(run("out.onnx", samples(3, 2, count=1))[0][0]) == 3

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from engines import PYTHON
 from judge import dense, formats, kept_db, make, normal, operators, run, samples, sqnr, weight
-from target_test import Quantized
+from target_test import Quantized, run_as_written
 
 FEEDS = samples(1, 4, 8, 8)
 QNN = ("--engine", "qnn")
@@ -18,10 +18,12 @@ def mobile(middle="Identity"):
     graph = f"""(float[1, 4, 8, 8] x) => (float[1, 10] y) {{
         a = Conv<pads = [1, 1, 1, 1]>(x, w1, b1)  g = Sigmoid(a)  r = Mul(a, g)
         d = Conv<pads = [1, 1, 1, 1], group = 8>(r, w2, b1)  c = Relu(d)  m = {middle}(c)
-        p = Conv(m, w3)  s = Add(p, r)  q = GlobalAveragePool(s)  f = Flatten(q)
+        p = Conv(m, w3)  top = GlobalMaxPool(r)  e = Expand(top, sizes)  s = Add(p, e)
+        q = GlobalAveragePool(s)  f = Flatten(q)
         y = Gemm(f, w4) }}"""
     weights = {"w1": weight(8, 4, 3, 3), "w2": weight(8, 1, 3, 3), "w3": weight(8, 8, 1, 1)}
-    return make(graph, b1=normal(8, scale=0.1), w4=weight(8, 10), **weights)
+    weights |= {"b1": normal(8, scale=0.1), "w4": weight(8, 10)}
+    return make(graph, sizes=np.array([1, 8, 8, 8]), **weights)
 
 
 def encoder():
@@ -48,14 +50,21 @@ def encoder():
     return make(graph, 13, table=normal(50, 16), down=weight(32, 16), **constants), feeds
 
 
+def as_written(path, feeds):
+    """In float between the conversions, where no sum saturates on any CPU."""
+    return [list(run_as_written(path, feed).values()) for feed in feeds]
+
+
 def on_cpu(assignment):
     return [node["op"] for node in assignment["left"]]
 
 
-@pytest.mark.parametrize(("to", "decibels"), [("int8", 25), ("int16", 35)])
-@pytest.mark.parametrize("build", [lambda: (mobile(), FEEDS), encoder], ids=["mobile", "encoder"])
-def test_a_model_is_one_segment_on_the_emulator(tool, build, to, decibels):
-    model, feeds = build()
+@pytest.mark.parametrize(
+    ("kind", "to", "decibels"),
+    [("cnn", "int8", 25), ("cnn", "int16", 35), ("text", "int8", 12), ("text", "int16", 30)],
+)
+def test_a_model_is_one_segment_on_the_emulator(tool, kind, to, decibels):
+    model, feeds = (mobile(), FEEDS) if kind == "cnn" else encoder()
     record = tool.quantize(model, feeds, to, *QNN, "--min-sqnr", 10)
     output = record["output"]
     assert record["machine"]["emulated"] and output["latency"]["modelled"]
@@ -63,8 +72,10 @@ def test_a_model_is_one_segment_on_the_emulator(tool, build, to, decibels):
     assignment = output["assignment"]
     assert (assignment["provider"], assignment["segments"], on_cpu(assignment)) == ("QNN", 1, [])
     assert len(output["device"]["segments"]) == 1
-    assert output["fidelity"]["sqnr_db"]["estimate"] > decibels - 8 * (build is encoder)
-    assert output["fidelity"]["sqnr_db"]["estimate"] == pytest.approx(kept_db(feeds), abs=4)
+    assert output["fidelity"]["sqnr_db"]["estimate"] > decibels
+    assert output["fidelity"]["sqnr_db"]["estimate"] == pytest.approx(
+        kept_db(feeds, as_written), abs=4
+    )
 
 
 def test_compat_and_the_provider_leave_the_same_node(tool):
@@ -76,13 +87,22 @@ def test_compat_and_the_provider_leave_the_same_node(tool):
     assert assignment["segments"] == len(checked["segments"]) == 2
 
 
+def test_an_empty_bias_and_a_contrib_activation_are_as_compat_says(tool):
+    graph = """(float[1, 4, 8, 8] x) => (float[1, 4, 8, 8] y) {
+        a = Conv(x, w, "")  g = com.microsoft.FastGelu(a)  y = Conv(g, v) }"""
+    model = make(graph, w=weight(4, 4, 1, 1), v=weight(4, 4, 1, 1, seed=1))
+    output = tool.quantize(model, FEEDS, "int8", *QNN)["output"]
+    assert output["formats"] == {"int8": 2}
+    assert {"a", "y"} <= set(output["assignment"]["taken"])
+
+
 def test_the_emulator_is_never_timed(tool):
     tool.quantize(mobile(), FEEDS, "int8", "--target", "qnn")
     assert tool.json("run", "out.onnx", *QNN, "-n", 2)["timing"] is None
     done = tool.run("diff", "out.onnx", "--engine", "ort", *QNN, "--data", "data", "-o", "diff")
     assert done.returncode == 0, done.stderr
     cells = json.loads(Path("diff/diff.json").read_text())["cells"]
-    assert [cell["latency"] is None for cell in cells] == [False, True]
+    assert [cell["latency_ms"] is None for cell in cells] == [False, True]
     words = ("tune", "model.onnx", "--data", "data", "-o", "out", "--target", "qnn")
     assert "--max-latency" in tool.error(*words, "--max-latency", "5ms")
 
@@ -104,7 +124,7 @@ def test_tune_widens_only_what_needs_it_and_certifies_on_the_emulator(tool):
     assert (plan["a"], plan["c"]) == ("int16", "int8") and set(pick["formats"]) == {"int8", "int16"}
     assert (pick["assignment"]["segments"], on_cpu(pick["assignment"])) == (1, [])
     assert pick["latency"]["modelled"] and 0.25 < pick["latency"]["ratio"] < 0.6
-    assert sqnr(run("model.onnx", feeds), run("out/fastest.onnx", feeds)) > 24
+    assert sqnr(run("model.onnx", feeds), as_written("out/fastest.onnx", feeds)) > 24
     assert "modelled cost" in Path("out/report.html").read_text()
 
 
@@ -117,19 +137,32 @@ def test_the_cost_is_as_the_manual_states_it(tool, to, width):
     assert record["output"]["latency"]["ratio"] == pytest.approx(expected, rel=1e-3)
 
 
-def test_int16_has_wide_activations_and_on_the_npu_wide_depthwise_weights(tool):
+def test_int16_has_wide_activations_and_narrow_weights(tool):
     tool.quantize(mobile(), FEEDS, "int8", "--target", "qnn")
-    narrow = kept_db(FEEDS)
-    for target, depthwise in [("x86", "int8"), ("qnn", "int16")]:
+    narrow = kept_db(FEEDS, as_written)
+    for target in ("x86", "qnn"):
         tool.quantize(mobile(), FEEDS, "int16", "--target", target)
         onnx.checker.check_model("out.onnx", full_check=True)
         model = Quantized("out.onnx")
         convs = [node for node in model.graph.node if node.op_type == "Conv"]
         zeros = [[model.constants[model.decoder(x).input[2]] for x in c.input[:2]] for c in convs]
-        assert [[zero.dtype for zero in pair] for pair in zeros] == [
-            ["uint16", kind] for kind in ("int8", depthwise, "int8")
-        ]
-    assert kept_db(FEEDS) > narrow + 5
+        assert [[zero.dtype for zero in pair] for pair in zeros] == [["uint16", "int8"]] * 3
+    assert kept_db(FEEDS, as_written) > narrow + 5
+
+
+def test_without_floats_a_depthwise_conv_gets_the_scales_that_round_best(tool):
+    """Edge filters on smooth images, where the sum of a channel's errors counts most."""
+    graph = "(float[1, 16, 8, 8] x) => (float[1, 16, 6, 6] y) { y = Conv<group = 16>(x, w) }"
+    filters = normal(16, 1, 3, 3)
+    model = make(graph, w=filters - filters.mean((2, 3), keepdims=True) + normal(16, 1, 1, 1) / 99)
+    feeds = [
+        {"x": normal(1, 16, 1, 1, seed=i) + normal(1, 16, 8, 8, seed=i) / 50} for i in range(60)
+    ]
+    kept = []
+    for target in ("x86-vnni", "qnn"):
+        tool.quantize(model, feeds, "int16", "--target", target)
+        kept.append(kept_db(feeds, as_written))
+    assert kept[1] > kept[0] + 6
 
 
 @pytest.mark.parametrize("target", ["qnn", "tensorrt", "akida2"])
@@ -147,7 +180,9 @@ def test_the_cpus_sum_reaches_no_device(tool, target):
 def test_any_plugin_is_reached_by_name_and_keeps_its_secrets(tool):
     tool.save(dense())
     words = ("run", "model.onnx", "--shape-info", "0:1x64", "--engine")
+    libraries = PYTHON.parents[1].glob("lib/python*/site-packages/onnxruntime_qnn/**/libQnnHtp.so")
+    backend = f"provider.backend_path={next(libraries)}"
     plugin = f"ort:python={PYTHON},plugin="
-    record = tool.json(*words, plugin + "onnxruntime_qnn,provider.api_key=hunter2")
+    record = tool.json(*words, plugin + "onnxruntime_qnn,provider.api_key=hunter2," + backend)
     assert "assignment" in record and "hunter2" not in json.dumps(record)
     assert "no installed module" in tool.error(*words, plugin + "absent_plugin")

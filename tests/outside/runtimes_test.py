@@ -69,15 +69,17 @@ def test_a_format_runs_on_its_oldest_runtime_and_on_the_newest(tool, to):
         model, feeds = build()
         # Without a budget, so few bits would fall back.
         more = ["--min-sqnr", 1] if to == "w2" else []
-        record = tool.quantize(model, feeds if to == "int8" or more else [], to, *more)
+        record = tool.quantize(model, feeds if to in ("int8", "int16") or more else [], to, *more)
         covered |= {layer["op"] for layer in record["layers"] if layer["format"] == to}
         written = onnx.load("out.onnx")
-        assert (written.ir_version, written.opset_import[0].version) == (7, 13)
+        versions = {opset.domain: opset.version for opset in written.opset_import}
+        assert (written.ir_version, versions[""]) == (7, 13)
         expected.append(run("out.onnx", feeds[:1])[0][0])
         names.append(build.__name__)
         Path("out.onnx").rename(f"{names[-1]}.onnx")
         np.savez(f"{names[-1]}.npz", **feeds[0])
     lacking = {"int8": {"LSTM"}, "int8-dynamic": set(), "int8-token": {"LSTM", "Conv"}}
+    lacking["int16"] = lacking["int8"]
     lacking = lacking[to] | {"Gather"} if to in lacking else set()
     assert covered == {"Conv", "Gemm", "MatMul", "LSTM", "Gather"} - lacking
     for runtime in (f"{OLDEST[to]}.0", "newest"):

@@ -25,6 +25,8 @@ std::vector<std::string> with_weight(const Node& node, Rewriter& graph, Tensor w
   return inputs;
 }
 
+SizesOf sizes_in(const Rewriter& graph) { return std::bind_front(known_sizes, std::cref(graph)); }
+
 bool is_divided_by(const Shape& image, const std::array<int64_t, 2>& step) {
   return image.size() == 4 && image[2] > 0 && image[3] > 0 && step[0] > 0 && step[1] > 0 &&
          image[2] % step[0] == 0 && image[3] % step[1] == 0;
@@ -44,7 +46,7 @@ std::string unflattened(const std::string& value, const Rewriter& graph) {
 }  // namespace
 
 bool slices_as_space_to_depth(const Node& node, Rewriter& graph) {
-  const std::vector<Lattice> parts = parts_of(graph.graph(), graph.wiring(), node);
+  const std::vector<Lattice> parts = parts_of(graph.graph(), graph.wiring(), node, sizes_in(graph));
   if (!node.is("Concat") || parts.empty() || graph.sizes_of(node.outputs[0]).size() != 4)
     return false;
   const int64_t block = parts[0].step[0];
@@ -59,8 +61,9 @@ bool slices_as_space_to_depth(const Node& node, Rewriter& graph) {
 
 bool slices_as_conv(const Node& node, Rewriter& graph) {
   constexpr int64_t kMostChannels = 1024;
-  std::vector<Lattice> parts = parts_of(graph.graph(), graph.wiring(), node);
-  if (node.is("Slice")) parts = {lattice_of(graph.graph(), graph.wiring(), node.outputs[0])};
+  std::vector<Lattice> parts = parts_of(graph.graph(), graph.wiring(), node, sizes_in(graph));
+  if (node.is("Slice"))
+    parts = {lattice_of(graph.graph(), graph.wiring(), node.outputs[0], sizes_in(graph))};
   if (parts.empty() || parts[0].step == Lattice().step) return false;
   const Shape image = known_sizes(graph, parts[0].source);
   if (!is_divided_by(image, parts[0].step) || image[1] < 1 || image[1] > kMostChannels ||

@@ -76,6 +76,23 @@ bool mean_as_pool(const Node& node, Rewriter& graph) {
   return pool.write();
 }
 
+bool expand_as_tile(const Node& node, Rewriter& graph) {
+  if (!node.is("Expand")) return false;
+  Shape from = known_sizes(graph, node.input(0));
+  Shape repeats = known_sizes(graph, node.outputs[0]);
+  const auto is_open = [](int64_t size) { return size < 1; };
+  if (from.empty() || from.size() > repeats.size() || std::ranges::any_of(from, is_open) ||
+      std::ranges::any_of(repeats, is_open))
+    return false;
+  Replacement tile(node, graph, node.input(0));
+  if (from.size() < repeats.size()) {
+    from.insert(from.begin(), repeats.size() - from.size(), 1);
+    tile.then("Reshape", {}, {graph.constant(vector_tensor(from))});
+  }
+  for (size_t axis = 0; axis < from.size(); ++axis) repeats[axis] /= from[axis];
+  return tile.in_its_name("Tile", {}, {graph.constant(vector_tensor(repeats))}).write();
+}
+
 /// With a square kernel of at most `size`. Windows that tile the image are taken in stages; those
 /// of a MaxPool may also overlap.
 bool split_pool(const Node& node, Rewriter& graph, int64_t size) {
@@ -151,6 +168,7 @@ std::vector<Equivalent> equivalents() {
       {"strided slices as SpaceToDepth", slices_as_space_to_depth, kOnAny},
       {"strided slices as a Conv", slices_as_conv, kOnAny},
       {"BatchNormalization as Mul and Add", batch_norm_as_arithmetic},
+      {"Expand as Tile", expand_as_tile},
       {"ReduceMean as GlobalAveragePool", mean_as_pool, kOnMisfits, 0, {"Flatten"}}};
   for (const int64_t size : {3, 5, 7})
     all.push_back({"a kernel padded with zeros", std::bind_back(pad_kernel, size)});
