@@ -1,6 +1,9 @@
 """Any Python build of ONNX Runtime, with one of its own providers or with a plugin."""
 
 import importlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,21 @@ def with_prefix(options: dict[str, str], prefix: str) -> dict[str, str]:
 
 def short_name(provider: str) -> str:
     return provider.removesuffix("ExecutionProvider")
+
+
+def own_name(node: Any) -> str:
+    """When it changes layouts, the runtime renames nodes, and adds some that it calls Transpose."""
+    return re.sub(r"(_token_\d+)+$", "", node.name)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Without the codes and the places in the runtime's source that come before the cause."""
+    try:
+        yield
+    except Exception as error:
+        noise = r"(?s).*(\[ONNXRuntimeError\] : \d+ : \w+ : |was false\. |Status Message: )"
+        raise RuntimeError(re.sub(noise, "", str(error))) from None
 
 
 def plugin_devices(plugin: str, kind: str) -> list[Any]:
@@ -54,7 +72,8 @@ class Inference(Session):
         self.feed = dict(zip(self.names, feed, strict=True))
 
     def invoke(self) -> None:
-        self.results = self.session.run(None, self.feed)
+        with plain_errors():
+            self.results = self.session.run(None, self.feed)
 
     def outputs(self) -> list[Array]:
         return list(self.results)
@@ -110,6 +129,7 @@ class Adapter(Engine):
         names = ", ".join(map(short_name, known))
         raise BadOption(f"this build of ONNX Runtime has no provider '{wanted}', only {names}")
 
+    @plain_errors()
     def load(self, package: Package) -> Session:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = package.threads
@@ -141,9 +161,9 @@ class Adapter(Engine):
         for part in session.get_provider_graph_assignment_info():
             nodes = [node for node in part.get_nodes() if node.op_type not in CONVERSIONS]
             if part.ep_name == CPU:
-                found.left += [{"name": node.name, "op": node.op_type} for node in nodes]
+                found.left += [{"name": own_name(node), "op": node.op_type} for node in nodes]
                 continue
-            found.taken += [node.name for node in nodes]
+            found.taken += [name for node in nodes if (name := own_name(node)) != "Transpose"]
             if found.segments is not None:
                 found.segments += 1
         return found

@@ -105,7 +105,7 @@ void FloatModel::complete_outputs() {
   const bool sizes_hold = std::ranges::all_of(inputs(), &ValueInfo::is_fixed) &&
                           !has_data_dependent_shapes(tidy_.graph);
   const auto is_complete = [&](const ValueInfo& output) {
-    return sizes_hold ? output.is_fixed() : output.dims.has_value();
+    return output.is_container || (sizes_hold ? output.is_fixed() : output.dims.has_value());
   };
   if (std::ranges::all_of(outputs, is_complete)) return;
 
@@ -119,7 +119,7 @@ void FloatModel::complete_outputs() {
     for (const int64_t size : results[i].shape()) dims.push_back({.size = sizes_hold ? size : -1});
   }
   for (const ValueInfo& output : outputs) {
-    if (feeds.empty() && !output.dims)
+    if (feeds.empty() && !output.dims && !output.is_container)
       warnings_->warn(text("the shape of the output '{}' could not be found", output.name));
   }
 }

@@ -25,11 +25,10 @@ constexpr size_t kMadeUpProbeSamples = 6;
 constexpr double kDefaultUse = 5;
 constexpr double kCoarseDb = 10;
 
-/// More error is expected of fewer than 8 bits, or of a device with no floats and no more bits.
+/// More error is expected of fewer than 8 bits, or of a device with no floats.
 bool is_coarse(const quant::Plan& plan, const quant::Network& network) {
-  const bool can_widen = network.target->is_wide() && std::ranges::none_of(plan, quant::is_wide);
   return std::ranges::any_of(plan, [](Format format) { return info_of(format).bits < 8; }) ||
-         (network.target->is_integer_only() && !can_widen);
+         network.target->is_integer_only();
 }
 
 Format safer_format(const formats::SearchSpace& space, size_t layer, Format format) {
@@ -45,6 +44,17 @@ Format safer_format(const formats::SearchSpace& space, size_t layer, Format form
     if (formats::is_safer(next, format) && space.allows(layer, next)) return next;
   }
   return Format::kFp32;
+}
+
+bool can_widen(const formats::SearchSpace& space, const quant::Plan& plan, size_t layer) {
+  return safer_format(space, layer, plan[layer]) == formats::kWideFallback;
+}
+
+/// Whether a layer can still fall back without leaving the device's integers.
+bool can_widen(const formats::Prepared& model, const quant::Plan& plan) {
+  return model.network.target->is_wide() &&
+         std::ranges::any_of(indices(plan.size()),
+                             [&](size_t layer) { return can_widen(model.space, plan, layer); });
 }
 
 void fall_back(Conversion& conversion, const formats::SearchSpace& space, size_t layer,
@@ -64,6 +74,8 @@ std::vector<Conversion> steps_back(Conversion conversion, const formats::Prepare
   std::vector<size_t> order = indices(errors.size());
   std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return errors[i]; });
   const quant::Plan before = conversion.plan;
+  if (can_widen(model, before))
+    std::erase_if(order, [&](size_t layer) { return !can_widen(model.space, before, layer); });
   std::vector<Conversion> steps;
   for (const size_t layer : order) {
     if (before[layer] == Format::kFp32 || conversion.plan[layer] != before[layer]) continue;
@@ -129,10 +141,11 @@ void keep_budget(Conversion& conversion, const formats::Prepared& model,
   const double coarse = is_coarse(conversion.plan, model.network)
                             ? std::pow(10, kCoarseDb / 10 * criteria.growth())
                             : 1;
-  const double allowed = held_out ? kTargets.back() : kDefaultUse * coarse;
   if (!held_out) samples = affordable_samples(model, samples);
   const auto is_within = [&](const Conversion& one) {
     const quant::Plan plan = as_placed(model.network, one.plan);
+    const double allowed =
+        held_out ? kTargets.back() : kDefaultUse * (can_widen(model, plan) ? 1 : coarse);
     evaluator.executor().begin_stage("checking the model", samples.size());
     const eval::Candidate candidate = evaluator.candidate(model.build_trial(plan));
     const tasks::Scores scores = held_out && evaluator.batches_matter(plan)
