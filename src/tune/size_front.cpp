@@ -14,7 +14,8 @@ std::vector<Choice> storage_choices(const formats::Prepared& model, const Sensit
                                     size_t layer) {
   std::vector<Format> formats = model.space.choices(layer);
   // A layer in float would split the device's segment.
-  if (!model.network.target->is_wide() || !model.space.allows(layer, formats::kWideFallback))
+  const target::Target& target = *model.network.target;
+  if (!target.is_wide() || target.runs_floats || !model.space.allows(layer, formats::kWideFallback))
     formats.insert(formats.begin(), Format::kFp32);
   const bool can_store = model.space.allows(layer, formats::kPlainFormat) ||
                          std::ranges::any_of(formats, quant::is_block);

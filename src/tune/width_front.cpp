@@ -8,7 +8,7 @@ namespace onnxtune::tuning {
 namespace {
 
 /// The moves are ranked about this often.
-constexpr size_t kWideningRounds = 32;
+constexpr int kWideningRounds = 32;
 
 /// Layers that are widened together.
 using Move = std::set<size_t>;
@@ -35,6 +35,25 @@ std::vector<Move> moves_of(const quant::Network& network) {
   }
   moves.insert_range(std::views::values(around));
   return {std::from_range, moves};
+}
+
+/// Weights have 8 bits in either width. Where that is too few, a device that runs floats can keep
+/// the worst layers in those.
+void add_float_layers(Front& all, const formats::Prepared& model, const Sensitivity& sensitivity,
+                      const CostModel& costs) {
+  quant::Plan plan = all.back().plan;
+  const auto assess = [&](const quant::Plan& one) {
+    const quant::Regions regions = find_regions(model.network, one);
+    return Proposal{one, costs.ratio(one, regions),
+                    sensitivity.predict(model.network, one, regions)};
+  };
+  std::vector<size_t> worst = indices(plan.size());
+  std::ranges::stable_sort(worst, std::greater(),
+                           [&](size_t layer) { return sensitivity.weights[layer][plan[layer]]; });
+  for (const auto some : std::views::chunk(worst, 1 + std::ssize(worst) / kWideningRounds)) {
+    for (const size_t layer : some) plan[layer] = Format::kFp32;
+    if (Proposal next = assess(plan); next.cost < 1) all.push_back(std::move(next));
+  }
 }
 
 }  // namespace
@@ -79,6 +98,7 @@ Front width_front(const formats::Prepared& model, const Sensitivity& sensitivity
       all.push_back(assess(after(all.back().plan, moves[i])));
   }
   all.push_back(assess(after(narrowest, Move(std::from_range, indices(narrowest.size())))));
+  if (network.target->runs_floats) add_float_layers(all, model, sensitivity, costs);
   return make_front(std::move(all));
 }
 
