@@ -1,6 +1,7 @@
 """Any Python build of ONNX Runtime, with one of its own providers or with a plugin."""
 
 import importlib
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -112,7 +113,8 @@ class Adapter(Engine):
         on_cpu = self.devices[0].device.type.name == "CPU" if plugin else self.provider == CPU
         self.assigns_nodes = self.provider != CPU
         self.shares_device = not on_cpu
-        self.true_halves = not on_cpu or short_name(self.provider) == "WebGpu"
+        on_arm = platform.machine() in ("aarch64", "arm64")
+        self.true_halves = on_arm or not on_cpu or short_name(self.provider) == "WebGpu"
         self.emulated = self.emulated or (on_cpu and short_name(self.provider) == "WebGpu")
         if not on_cpu:
             self.cpu = short_name(self.provider)
