@@ -79,8 +79,8 @@ def main() -> None:
         for case in sorted((args.shared / "hard-cases/cases").iterdir()):
             cases[case.name] = (case / "model.onnx", ["--data", case / "data"])
         # Its samples have several shapes, and the NPU takes one.
-        model, (_, varied) = cases["dynamic_shapes"]
-        cases["dynamic_shapes"] = (model, ["--data", min(varied.iterdir())])
+        varied = args.shared / "hard-cases/cases/dynamic_shapes"
+        cases[varied.name] = (varied / "model.onnx", ["--data", min(varied.glob("data/*"))])
         for name in args.names or cases:
             try:
                 print(name, compare(args.program, *cases[name], args.to, Path(folder)), flush=True)

@@ -30,8 +30,8 @@ TEST(Arithmetic, ActivationsRoundAsInTheRuntime) {
     for (int half_steps = -600; half_steps <= 600; ++half_steps) {
       values.push_back(static_cast<float>(half_steps) / 2 * grid.scale);
     }
-    const Tensors got =
-        session->run({vector_tensor(values), scalar(grid.scale), scalar(grid.zero_point)});
+    const Tensors got = session->run(
+        {vector_tensor(values), scalar(grid.scale), scalar(static_cast<uint8_t>(grid.zero_point))});
     for (size_t i = 0; i < values.size(); ++i) {
       RC_ASSERT(grid.quantize(values[i]) == got[0].values<uint8_t>()[i]);
       RC_ASSERT(grid.dequantize(grid.quantize(values[i])) == got[1].values<float>()[i]);

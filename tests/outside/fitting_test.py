@@ -20,13 +20,21 @@ CONSTANTS |= {"m": weight(4, 6), "bias": normal(6), "v": 1 + np.abs(normal(4))}
 CONSTANTS |= {"big": np.array([1, 1, 3, 5])}
 SMALL_POOLS = {"kernel_shape": [[2, 2], [3, 3]]}
 REWRITES = [
-    ("strided slices as SpaceToDepth", f"{SLICES} z = Concat<axis = 1>(a, b, c, d)", ["SpaceToDepth"]),
+    (
+        "strided slices as SpaceToDepth",
+        f"{SLICES} z = Concat<axis = 1>(a, b, c, d)",
+        ["SpaceToDepth"],
+    ),
     ("strided slices as a Conv", f"{SLICES} z = Concat<axis = 1>(a, c, b, d)", []),
     ("strided slices as a Conv", "z = Slice(x, s01, end, axes, two)", []),
     ("BatchNormalization as Mul and Add", "z = BatchNormalization(x, v, v, v, v)", ["Mul", "Add"]),
     ("ReduceMean as GlobalAveragePool", "z = ReduceMean<axes = [2, -1]>(x)", ["GlobalAveragePool"]),
     ("Expand as Tile", "p = GlobalMaxPool(x)  z = Expand(p, big)", ["GlobalMaxPool", "Tile"]),
-    ("a kernel padded with zeros", "z = Conv<strides = [2, 2]>(x, k2)", {"Conv": {"kernel_shape": [[3, 3]]}}),
+    (
+        "a kernel padded with zeros",
+        "z = Conv<strides = [2, 2]>(x, k2)",
+        {"Conv": {"kernel_shape": [[3, 3]]}},
+    ),
     (
         "a strided Conv as SpaceToDepth and a Conv",
         "z = Conv<strides = [4, 4]>(x, k4)",
@@ -52,7 +60,7 @@ REWRITES = [
         "z = AveragePool<kernel_shape = [6, 6], strides = [6, 6]>(x)",
         {"AveragePool": SMALL_POOLS},
     ),
-]  # fmt: skip
+]
 
 
 def model_of(nodes):

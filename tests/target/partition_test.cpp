@@ -138,7 +138,7 @@ TEST(Partition, KeepsToRandomTargetsAndGivesEveryOtherNodeAReason) {
 }
 
 TEST(Target, EachShippedOneIsValidAndCitesItsSources) {
-  ASSERT_EQ(shipped_targets().size(), 6);
+  ASSERT_EQ(shipped_targets().size(), 8);
   for (const std::string& name : shipped_targets()) {
     const target::Target target = target::open_target(name);
     EXPECT_EQ(target.name, name);

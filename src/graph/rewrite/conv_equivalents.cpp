@@ -1,5 +1,7 @@
 // The equivalents that write a Conv, or the SpaceToDepth before one.
 
+#include <ranges>
+
 #include "graph/rewrite/equivalents.h"
 #include "graph/rewrite/lattices.h"
 

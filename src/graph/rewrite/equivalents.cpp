@@ -1,6 +1,7 @@
 #include "graph/rewrite/equivalents.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "graph/rewrite/activations.h"
 #include "graph/rewrite/norm_pattern.h"
