@@ -1,6 +1,7 @@
 """Install environment.yml with py-rattler, on machines that have no conda client."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -39,3 +40,5 @@ async def create(spec: Path, prefix: Path) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2])))
+    # Its threads can still call into Python while that shuts down, and then abort the process.
+    os._exit(0)

@@ -147,7 +147,7 @@ CompatResult check_model(const CompatOptions& options, exec::Context& context) {
   result.model.folder = source.folder().value_or(ModelFolder()).path;
   result.probe = probe;
   result.rewrites = std::move(rewrites);
-  result.integer_layers = integer_layers(model, target);
+  if (!placed.segments.empty()) result.integer_layers = integer_layers(model, target);
   finish_result(result, context);
   if (!options.output.empty()) {
     ResultFolder folder({options.output,

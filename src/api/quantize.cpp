@@ -16,7 +16,7 @@
 #include "onnxtune/onnxtune.h"
 #include "quant/io_type.h"
 #include "report/summary.h"
-#include "target/parts.h"
+#include "target/barriers.h"
 #include "tune/cost_model.h"
 #include "tune/engine_support.h"
 
@@ -100,10 +100,12 @@ target::Partition place_conversion(const quant::Network& network, tuning::Conver
     if (asked[i] != conversion.plan[i])
       conversion.fallbacks.push_back({i, placed.placements[network.layers[i].position].reason});
   }
-  if (placed.segments.empty())
+  target::Partition running =
+      network.target->runs_floats ? placement_of(network, conversion.plan) : placed;
+  if (running.segments.empty())
     context.warnings.warn(
         text("{} runs no layer of this model, so all stays in float", network.target->name));
-  return network.target->runs_floats ? placement_of(network, conversion.plan) : placed;
+  return running;
 }
 
 void warn_of_result(const FinishedConversion& done, exec::Context& context) {

@@ -47,6 +47,11 @@ std::vector<fs::path> QuantizeOutput::earlier_names(const ModelFolder& layout) c
   const std::vector<fs::path> possible = possible_names({}, layout.suffix);
   std::vector<fs::path> names = ledger_.names();
   std::erase_if(names, [&](const fs::path& one) { return !std::ranges::contains(possible, one); });
+  // Files for other dtypes of transformers.js stay.
+  if (!layout.suffix.empty())
+    std::erase_if(names, [&](const fs::path& one) {
+      return one.string().contains(".onnx") && !one.string().contains(layout.suffix + ".onnx");
+    });
   return names;
 }
 

@@ -197,7 +197,7 @@ RunResult run_logged(const RunOptions& options, exec::Context& context, EngineLo
                    .load_seconds = runnable.load_seconds(),
                    .saved_ref = options.save_ref};
   result.machine.engine = runnable.description();
-  result.assignment = session.assignment();
+  if (!compile.only) result.assignment = session.assignment();
   if (data && !compile.only)
     run_samples(options, *data, runnable, session, inputs, result, context);
   finish_result(result, context);

@@ -59,7 +59,7 @@ void warn_of_few_samples(const tasks::Criteria& criteria, const tasks::SampleCou
 
 std::optional<eval::Memory> float_memory(const eval::Evaluator& evaluator,
                                          const eval::Timer& timer) {
-  if (evaluator.executor().deadline().must_hurry()) return std::nullopt;
+  if (evaluator.executor().deadline().must_hurry() || !timer.can_time()) return std::nullopt;
   timer.unload();
   const engine::Engine& engine = *evaluator.engines().deployed;
   return eval::measure_memory([&] { return evaluator.source().load(engine, 1); }, engine, "float",

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "target/barriers.h"
+
 namespace onnxtune::diffing {
 namespace {
 
@@ -51,7 +53,7 @@ const OperatorGroup* group_of(std::string_view op) {
 bool is_transparent(const graph::Node& node) {
   if (node.inputs.empty() || node.outputs.empty()) return false;
   return node.named({"Identity", "Dropout", "QuantizeLinear", "DequantizeLinear"}) ||
-         (node.is("Sum") && node.inputs.size() == 1);
+         target::is_barrier(node);
 }
 
 }  // namespace onnxtune::diffing

@@ -5,7 +5,7 @@
 #include "formats/packing.h"
 #include "quant/regions.h"
 #include "quant/writer.h"
-#include "target/parts.h"
+#include "target/barriers.h"
 
 namespace onnxtune::formats {
 namespace {

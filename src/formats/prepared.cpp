@@ -3,7 +3,7 @@
 #include "formats/standard_blocks.h"
 #include "graph/save.h"
 #include "graph/short_names.h"
-#include "target/parts.h"
+#include "target/barriers.h"
 
 namespace onnxtune::formats {
 namespace {

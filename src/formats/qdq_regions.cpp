@@ -128,12 +128,27 @@ class RegionLowering {
     }
     // The runtime would move the conversion to before a MaxPool, where there are more values.
     const auto producer = network_->wiring.producer(tensor);
-    const bool guarded = producer && graph().nodes[*producer].is("MaxPool");
+    const bool guarded =
+        (producer && graph().nodes[*producer].is("MaxPool")) || could_saturate(tensor);
     const Tensor gains = quant::gains_of(*gains_, tensor);
     const std::string source = guarded || gains.defined() ? writer_->fresh(tensor + ".p") : tensor;
     if (source != tensor) writer_->barrier(tensor, source, gains);
     writer_->round_trip(tensor, source, form, params, type);
     return form;
+  }
+
+  /// A conversion right after a layer with learnt codes would move it to an integer kernel, where
+  /// codes of 8 bits saturate on a target that has only 7.
+  bool could_saturate(const std::string& tensor) const {
+    if (target().weights.bits == quant::kNarrowBits) return false;
+    const auto producer = network_->wiring.producer(tensor);
+    if (!producer) return false;
+    const graph::Node& node = graph().nodes[*producer];
+    const quant::Role role = quant::traits_of(node).role;
+    if (role == quant::Role::kClamp || role == quant::Role::kMove)
+      return could_saturate(node.input(0));
+    const auto weight = network_->wiring.producer(node.input(1));
+    return role == quant::Role::kLayer && weight && graph().nodes[*weight].is("DequantizeLinear");
   }
 
   void give(const std::string& tensor, const std::string& form) {

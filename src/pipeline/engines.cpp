@@ -7,6 +7,7 @@
 #include "graph/rewrite/fixed_noise.h"
 #include "graph/wiring.h"
 #include "pipeline/seeded_engine.h"
+#include "target/barriers.h"
 
 namespace onnxtune::pipeline {
 namespace {
@@ -89,7 +90,8 @@ Engines standing_in_for(const target::Target& target,
     settings.rewrite = with_unsigned_weights;
   // Such a file has no barrier to keep the runtime from quantizing a float layer between two
   // others.
-  if (!target.takes_everything()) settings.config[engine::kDisabledPasses] = engine::kRequantizing;
+  if (!target.takes_everything() && !guards_float_layers(target))
+    settings.config[engine::kDisabledPasses] = engine::kRequantizing;
   const std::shared_ptr<const engine::Engine> exact = engine::ort_engine(settings, {});
   if (!deployed->traits().stock) return {std::move(deployed), exact};
   if (settings.rewrite) {

@@ -47,7 +47,7 @@ std::string integers_text(const results::Target::Integers& integers) {
 std::string untested_text(const results::Target& target) {
   return target.tested_on.empty()
              ? "This target is written from documentation, and is untested on hardware."
-             : one_line(text("This target is untested on hardware; it was run on {}.",
+             : one_line(text("This target is untested on hardware; its rules were checked on {}.",
                              target.tested_on));
 }
 

@@ -48,15 +48,16 @@ Series staircase(const Chart& chart) {
 }
 
 Chart front_chart(const RunView& run, Objective up, Objective across) {
-  Chart chart{
-      .file = text("{}-{}", to_string(up), to_string(across)),
-      .title = text("{} against {}", up == Objective::kError ? "Error" : "Size", to_string(across)),
-      .x = axis_for(run, across),
-      .y = axis_for(run, up),
-      .series = {{"dominated", "other"},
-                 {"on the front", "front"},
-                 {"float", "float"},
-                 {run.ours ? "picked" : "top three", "pick"}}};
+  Chart chart{.file = text("{}-{}", to_string(up), to_string(across)),
+              .title = text("{} against {}", up == Objective::kError ? "Error" : "Size",
+                            across == Objective::kLatency ? latency_word(run)
+                                                          : std::string(to_string(across))),
+              .x = axis_for(run, across),
+              .y = axis_for(run, up),
+              .series = {{"dominated", "other"},
+                         {"on the front", "front"},
+                         {"float", "float"},
+                         {run.ours ? "picked" : "top three", "pick"}}};
   if (run.ours && up == Objective::kError) chart.rule = {100, "budget"};
   for (size_t i = 0; i < run.points.size(); ++i) {
     const auto x = value_for(run, run.points[i], across);

@@ -4,8 +4,8 @@
 
 #include "graph/rewrite/equivalents.h"
 #include "graph/rewrite/normalize.h"
+#include "target/barriers.h"
 #include "target/parameters.h"
-#include "target/parts.h"
 
 namespace onnxtune::target {
 namespace {
@@ -85,7 +85,7 @@ NodeNames names_in(const graph::Graph& graph) {
 }  // namespace
 
 Fitted fit(const graph::Model& model, const Target& target, const std::set<std::string>& kept,
-           const graph::Evaluate& evaluate) {
+           const graph::Evaluate& evaluate, bool bounds_masks) {
   const int64_t opset = target.is_wide() ? graph::kWideOpset : 0;
   Form now =
       judged(for_target(in_opset(model, opset, target).value_or(model), target), target, evaluate);
@@ -93,7 +93,7 @@ Fitted fit(const graph::Model& model, const Target& target, const std::set<std::
   for (const graph::Equivalent& way : graph::equivalents()) {
     using enum graph::Equivalent::Use;
     const bool is_wanted = (way.use == kOnIntegers && target.is_integer_only()) ||
-                           (way.use == kOnWideIntegers && target.is_wide());
+                           (way.use == kOnWideIntegers && target.is_wide() && bounds_masks);
     if (!is_wanted && (now.causes.empty() || way.use == kOnWideIntegers)) continue;
     const NodeNames all = names_in(now.model.graph);
     NodeNames where = way.use == kOnMisfits ? now.causes : all;

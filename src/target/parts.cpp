@@ -3,6 +3,8 @@
 #include <ranges>
 #include <set>
 
+#include "target/barriers.h"
+
 namespace onnxtune::target {
 namespace {
 
@@ -25,24 +27,13 @@ std::vector<std::optional<size_t>> place_nodes(const graph::Graph& graph,
     }
     const auto source = wiring.producer(node.input(0));
     const bool decodes =
-        node.is("DequantizeLinear") || (node.is("Sum") && source && !placed[*source]);
+        node.is("DequantizeLinear") || (is_barrier(node) && source && !placed[*source]);
     if (flow.of(node) == graph::Dependence::kSamples && !decodes) placed[i] = earliest[i];
   }
   return placed;
 }
 
 }  // namespace
-
-graph::Model for_target(graph::Model lowered, const Target& target) {
-  if (target.takes_everything()) return lowered;
-  for (graph::Node& node : lowered.graph.nodes) {
-    if (node.is("Sum") && node.inputs.size() == 1) node.op = "Identity";
-    // Qualcomm's provider takes an empty name at the end for a tensor.
-    while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
-  }
-  remove_no_ops(lowered.graph);
-  return lowered;
-}
 
 std::vector<GraphPart> cut(const graph::Graph& quantized, const PartIndex& part_index,
                            std::optional<size_t> converts_inputs) {

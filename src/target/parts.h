@@ -6,10 +6,6 @@
 
 namespace onnxtune::target {
 
-/// Removes each Sum of one input, which only keeps ONNX Runtime's CPU provider from rewriting
-/// nodes, unless the target is that provider.
-graph::Model for_target(graph::Model lowered, const Target& target);
-
 /// The part that each computing node of the float model belongs to, by the node's name. No part
 /// needs one with a higher number.
 using PartIndex = std::unordered_map<std::string, size_t>;

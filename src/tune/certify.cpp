@@ -128,6 +128,7 @@ class Examiner {
     trial.changed_texts =
         shown_texts(*evaluator_, timer_->float_session(), candidate.session, trial.changed);
     candidate.session.unload();
+    if (!timer_->can_time()) return;  // Nor is this machine's memory the device's.
     trial.memory = eval::measure_memory([&] { return evaluator_->load(trial.files, 1); }, engine,
                                         trial.fingerprint, executor);
   }

@@ -45,16 +45,19 @@ std::vector<results::Rewrite> fit_checked(graph::Model& model, const pipeline::F
   if (target.takes_everything()) return {};
   std::vector<results::Rewrite> rewrites{folded_slices(source.tidied().graph, model.graph)};
   if (rewrites.front().nodes.empty()) rewrites.clear();
-  target::Fitted fitted =
-      about(source.name(), [&] { return fit(model, target, kept, pipeline::evaluate_constants); });
-  if (fitted.rewrites.empty() && fitted.model.opset() == model.opset()) return rewrites;
-  if (const std::string problem = difference_of(model, fitted.model, feeds, engine);
-      !problem.empty()) {
-    warnings.warn(text("{} is not rewritten for {}: {}", source.name(), target.name, problem));
+  std::string problem;
+  for (const bool bounds_masks : {true, false}) {
+    target::Fitted fitted = about(source.name(), [&] {
+      return fit(model, target, kept, pipeline::evaluate_constants, bounds_masks);
+    });
+    if (fitted.rewrites.empty() && fitted.model.opset() == model.opset()) return rewrites;
+    problem = difference_of(model, fitted.model, feeds, engine);
+    if (!problem.empty()) continue;
+    model = std::move(fitted.model);
+    rewrites.append_range(fitted.rewrites);
     return rewrites;
   }
-  model = std::move(fitted.model);
-  rewrites.append_range(fitted.rewrites);
+  warnings.warn(text("{} is not rewritten for {}: {}", source.name(), target.name, problem));
   return rewrites;
 }
 

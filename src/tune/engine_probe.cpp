@@ -5,6 +5,7 @@
 #include "formats/lower.h"
 #include "quant/kernels.h"
 #include "quant/regions.h"
+#include "target/barriers.h"
 #include "target/parts.h"
 
 namespace onnxtune::tuning {

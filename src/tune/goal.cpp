@@ -44,8 +44,10 @@ void restrict_formats(const quant::Network& network, formats::SearchSpace& space
                       const std::vector<bool>& by_token) {
   const bool heavy = is_heavy(network.model);
   const bool stepwise = goal.strategy == Strategy::kStepwise;
-  const std::vector<Format> allowed =
+  std::vector<Format> allowed =
       stepwise ? std::vector{stepwise_format(space, goal.formats)} : goal.formats;
+  if (stepwise && goal.formats.empty() && network.target->is_wide())
+    allowed.push_back(formats::kWideFallback);
   for (size_t i = 0; i < space.size(); ++i) {
     if (!allowed.empty()) space.allow_only(i, allowed, goal.left_out());
     if (stepwise) continue;

@@ -1,6 +1,7 @@
 #include "tune/stepwise.h"
 
 #include "base/indices.h"
+#include "formats/defaults.h"
 #include "quant/device.h"
 #include "tune/cost_model.h"
 
@@ -104,7 +105,15 @@ void explore_stepwise(const formats::Prepared& model, const eval::Evaluator& eva
   };
 
   if (meets_budget(std::nullopt)) return;
-  for (const Restored& next : restoring_order(model, evaluator, plan)) {
+  const std::vector<Restored> order = restoring_order(model, evaluator, plan);
+  for (const Restored& next : model.network.target->is_wide() ? order : std::vector<Restored>()) {
+    if (!quant::is_static(plan[next.layer]) || quant::is_wide(plan[next.layer]) ||
+        !model.space.allows(next.layer, formats::kWideFallback))
+      continue;
+    plan[next.layer] = formats::kWideFallback;
+    if (meets_budget(next)) return;
+  }
+  for (const Restored& next : order) {
     if (plan[next.layer] == Format::kFp32) continue;
     plan[next.layer] = plan[model.space.partner(next.layer)] = Format::kFp32;
     if (meets_budget(next)) return;

@@ -27,7 +27,8 @@ def left_behind(tool, shape, body, **constants):
         ({"side": 4}, "input size 4"),
         ({"filters": 768}, "768 output channels; the target takes at most 512"),
         ({"kernel": 7, "channels": 8}, "8 input channels; the target takes 1, 3"),
-        ({"pads": "pads = [1, 1, 1, 1]"}, "pads [1, 1, 1, 1]"),
+        ({"pads": "pads = [1, 1, 1, 1]"}, None),  # As 5x5, with zeros.
+        ({"kernel": 7, "pads": "pads = [3, 3, 3, 3]"}, "pads [3, 3, 3, 3]"),
     ],
 )
 def test_the_first_layer(tool, change, cause):

@@ -55,14 +55,25 @@ def test_the_least_target_gives_shares_segments_borders_and_reasons(tool):
     [
         ({"Conv": {"group": [1, "depthwise"], "strides": [[1, 1]]}}, {}),
         ({"Conv": {"group": [1]}}, {"y": "group 4; the target takes 1"}),
-        ({"Conv": {"pads": {"min": 1}}}, {"y": "pads [0, 0, 0, 0]; the target takes at least 1"}),
+        ({"Conv": {"pads": {"max": 1}}}, {"b": "pads [2, 2, 2, 2]; the target takes at most 1"}),
         ({"Conv": [{"first": True}, {"kernel_shape": [[1, 1], [5, 5]]}]}, {}),
         (
-            {"Conv": [{"kernel_shape": [[3, 3]]}, {"kernel_shape": [[1, 1]], "group": [1]}]},
+            {
+                "Conv": [
+                    {"kernel_shape": [[3, 3]], "group": [1]},
+                    {"kernel_shape": [[1, 1]], "group": [1]},
+                ]
+            },
             {"b": "kernel 5x5; the target takes 3x3, 1x1", "y": "group 4; the target takes 1"},
         ),
-        ({"Clip": {"min": [0], "max": [1]}}, {"c": "max 6; the target takes 1"}),
-        ({"Clip": {"after": ["Gemm"]}}, {"c": "the target takes Clip only after Gemm"}),
+        (
+            {"Clip": {"min": [0], "max": [1]}, "Max": {"types": ["int32"]}},
+            {"c": "max 6; the target takes 1"},
+        ),
+        (
+            {"Clip": {"after": ["Gemm"]}, "Max": {"types": ["int32"]}},
+            {"c": "the target takes Clip only after Gemm"},
+        ),
         ({"Add": {"limits": {"channels": 3}}}, {"s": "4 channels; the target takes at most 3"}),
         ({"Conv": {"pads": ["same"]}}, {}),
         (
@@ -142,7 +153,7 @@ def test_the_page_and_the_annotated_model_say_the_same(tool, page):
         1,
         3,
     ]
-    assert NAME in page.locator("table").inner_text()
+    assert NAME in page.locator("details table").text_content()
     notes = [node.doc_string for node in onnx.load("out/annotated.onnx").graph.node]
     assert "segment 1" in notes[0] and "kernel 5x5" in notes[2]
     feeds = samples(1, 3, 8, 8, count=1)

@@ -1,6 +1,7 @@
 """What every engine must do. Each runs for real, the remote ones on loopback."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -45,7 +46,7 @@ SPECS = {
 }
 FILES = {"litert": "model.tflite", "torch": "model.pt2"}
 ONNX_ENGINES = [name for name in SPECS if name not in FILES]
-COMPILERS = [name for name in ONNX_ENGINES if "reference" not in SPECS[name]]
+COMPILERS = [name for name in ONNX_ENGINES if not re.search("reference|qnn|python=", SPECS[name])]
 EXACT = ("--verify", "ref", "--rtol", 1e-4, "--atol", 1e-5)
 
 
@@ -106,7 +107,10 @@ def test_computes_times_and_describes(tool, name, engine):
     assert [(v["name"], v["type"]) for v in record["inputs"]] == [("x", "float32"), ("k", "int32")]
     assert [value["type"] for value in record["outputs"]] == ["float32", "int32"]
     assert [check["values"] for check in record["verification"]["checks"]] == [64, 9]
-    assert record["timing"]["all"]["runs"] == 12 and record["timing"]["all"]["min"] > 0
+    if record["machine"]["emulated"]:
+        assert name == "qnn" and record["timing"] is None
+    else:
+        assert record["timing"]["all"]["runs"] == 12 and record["timing"]["all"]["min"] > 0
     for file in Path("ref").glob("*/output_*.pb"):
         got = read_pb(Path("got", *file.parts[1:]))
         np.testing.assert_allclose(got, read_pb(file), atol=1e-5, strict=True)
@@ -163,7 +167,8 @@ def test_runs_what_it_compiled_without_the_model(tool, name, engine):
 
 @pytest.mark.parametrize("name", ONNX_ENGINES)
 def test_measures_an_int8_model(tool, name, engine):
-    record = tool.quantize(dense(), samples(1, 64), "int8", *engine)
+    fixed = ("--shape", "1x64") if name == "qnn" else ()
+    record = tool.quantize(dense(), samples(1, 64), "int8", *engine, *fixed)
     assert record["output"]["formats"] == {"int8": 2}
     assert 20 < record["output"]["fidelity"]["sqnr_db"]["estimate"] < 60
     assert record["output"]["latency"]["ratio"] > 0

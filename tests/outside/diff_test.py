@@ -231,7 +231,7 @@ def test_the_page_shows_names_as_text_and_is_drawn_again(tool, page):
     assert page.locator("td.heat").count() == 3
     page.get_by_role("button", name="#2").click()
     assert NAME in page.locator("section:visible .card").inner_text()
-    assert page.locator("section:visible svg.chart").count() == 5
+    assert page.locator("section:visible svg.chart").count() == 6
     with Path("out/report/diff-2-layers.csv").open(newline="") as file:
         assert next(csv.DictReader(file))["name"] == "'" + NAME
     tool.json("report", "out", "-o", "again")

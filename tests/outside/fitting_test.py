@@ -123,16 +123,16 @@ def test_a_folder_for_the_web_has_the_names_of_transformers_js(tool, layout):
     feeds = samples(1, 64)
     tool.save(dense(), feeds)
     words = ["quantize", model_folder(layout), "--target", "web", "-o", "site"]
-    names = set()
+    tool.json(*words, "--to", "fp32")
+    names = {"onnx/model.onnx"}
     for suffix, to in [("quantized", []), ("fp16", ["--to", "fp16"]), ("q4", ["--to", "int4"])]:
         record = tool.json(*words, *to)
         names.add(name := f"onnx/model_{suffix}.onnx")
         assert record["output"]["path"] == f"site/{name}"
         assert sqnr(run("model.onnx", feeds), run(f"site/{name}", feeds)) > 15
-        if not to:
-            assert tool.json("run", "site")["model"]["path"].endswith(name)
     assert set(contents("site")) - {".onnxtune.json"} == {*SMALL_FILES, *names}
     assert "one file" in tool.error(*words, "--external-data")
     tool.json("tune", *words[1:4], "--data", "data", "--pick", "smallest", "-o", "out")
     assert json.loads(Path("out/run.json").read_text())["target"]["name"] == "web"
     assert Path("out/smallest/onnx/model_quantized.onnx").is_file()
+    assert tool.json("run", "out/smallest")["model"]["path"].endswith("model_quantized.onnx")

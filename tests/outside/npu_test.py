@@ -96,6 +96,32 @@ def test_an_empty_bias_and_a_contrib_activation_are_as_compat_says(tool):
     assert {"a", "y"} <= set(output["assignment"]["taken"])
 
 
+@pytest.mark.parametrize("more", [QNN, ("--target", "qnn"), ("--target", "npu.json")])
+def test_a_float_layer_between_quantized_ones_is_not_rounded_as_it_loads(tool, more):
+    """One channel is so large that a single scale would ruin the others."""
+    graph = """(float[1, 4, 8, 8] x) => (float[1, 4, 8, 8] y) {
+        a = Conv(x, w1)  b = Conv(a, w2)  c = Clip(b, low, high)  y = Conv(c, w1) }"""
+    middle = weight(4, 4, 1, 1, seed=1) * np.float32([99, 1, 1, 1]).reshape(4, 1, 1, 1)
+    first = weight(4, 4, 1, 1) * np.float32([0, 1, 1, 1]).reshape(1, 4, 1, 1)
+    bounds = {"low": np.array(-3, np.float32), "high": np.array(3, np.float32)}
+    target = {"name": "npu", "formats": ["int16"], "operators": {"Conv": {}, "Clip": {}}}
+    Path("npu.json").write_text(json.dumps(target))
+    model = make(graph, w1=first, w2=middle, **bounds)
+    record = tool.quantize(model, FEEDS, "int16", "--keep-float", "b", *more)
+    assert record["output"]["fidelity"]["sqnr_db"]["estimate"] > 33 and kept_db(FEEDS) > 33
+    assert "Sum" not in operators("out.onnx")
+
+
+def test_an_input_may_be_read_in_float_and_quantized_and_a_clip_may_leave_out_0(tool):
+    graph = """(float[1, 64] x) => (float[1, 64] y) {
+        a = MatMul(x, w1)  b = MatMul(x, w2)  c = Clip(a, low, high)  y = Add(c, b) }"""
+    bounds = {"low": np.array(0.5, np.float32), "high": np.array(2, np.float32)}
+    model = make(graph, w1=weight(64, 64), w2=weight(64, 64, seed=1), **bounds)
+    output = tool.quantize(model, samples(1, 64), "int16", "--keep-float", "b", *QNN)["output"]
+    assert output["fidelity"]["sqnr_db"]["estimate"] > 35 and output["formats"]["int16"] == 1
+    assert output["device"]["segments"][0]["inputs"] == [{"name": "x", "bytes": 128}]
+
+
 def test_the_emulator_is_never_timed(tool):
     tool.quantize(mobile(), FEEDS, "int8", "--target", "qnn")
     assert tool.json("run", "out.onnx", *QNN, "-n", 2)["timing"] is None
@@ -125,6 +151,9 @@ def test_tune_widens_only_what_needs_it_and_certifies_on_the_emulator(tool):
     assert (pick["assignment"]["segments"], on_cpu(pick["assignment"])) == (1, [])
     assert pick["latency"]["modelled"] and 0.25 < pick["latency"]["ratio"] < 0.6
     assert sqnr(run("model.onnx", feeds), as_written("out/fastest.onnx", feeds)) > 24
+    assert "memory" not in pick
+    stepwise = tool.json(*words[:-4], "-o", "steps", "--target", "qnn", "--strategy", "stepwise")
+    assert set(stepwise["picks"]["smallest"]["formats"]) <= {"int8", "int16"}
     assert "modelled cost" in Path("out/report.html").read_text()
 
 

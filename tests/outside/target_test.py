@@ -51,8 +51,9 @@ class Quantized:
         node = self.makers.get(value)
         return node if node is not None and node.op_type == "DequantizeLinear" else None
 
-    def integer_nodes(self):
-        """Those between decoders and a quantizer, which may come after a Relu or a Clip."""
+    def integer_nodes(self, host=()):
+        """Those between decoders and a quantizer, which may come after a Relu or a Clip. A node of
+        the host may lie between two segments so too, unless it has a weight."""
         rounded = {node.input[0] for node in self.graph.node if node.op_type == "QuantizeLinear"}
         clamps = [node for node in self.graph.node if node.op_type in ("Relu", "Clip")]
         rounded |= {node.input[0] for node in clamps if node.output[0] in rounded}
@@ -61,6 +62,7 @@ class Quantized:
             for node in self.graph.node
             if any(map(self.decoder, node.input)) and rounded & set(node.output)
             if node.op_type not in ("Sum", "DequantizeLinear")
+            if node.name not in host or node.op_type in ("Conv", "ConvTranspose", "Gemm")
         ]
 
 
@@ -110,7 +112,7 @@ def test_any_graph_on_any_target(tool, seed):
     only_int8 = target["formats"] == ["int8"]
     for node in model.graph.node:
         assert node.op_type != "QuantizeLinear" or not model.decoder(node.input[0])
-    for node in model.integer_nodes():
+    for node in model.integer_nodes(excused):
         rule = target["operators"][node.op_type]
         assert node.name in on_device
         if node.op_type == "Conv":
@@ -142,7 +144,7 @@ def test_the_least_target_gets_its_layers_and_the_rest_stays_float(tool):
     record = quantize_for(tool, LEAST, residual(), FEEDS)
     assert formats(record) == {"a": "int8", "b": "fp32", "y": "int8"}
     assert reasons(record["output"]["device"])["b"] == "kernel 5x5; the target takes 1x1, 3x3"
-    assert {node.name for node in Quantized("out.onnx").integer_nodes()} == {"a", "y"}
+    assert {node.name for node in Quantized("out.onnx").integer_nodes(["s"])} == {"a", "y"}
     done = tool.run("quantize", "model.onnx", *FOR_NPU, "--data", "data")
     assert (
         "kernel 5x5" in done.stdout
@@ -251,9 +253,9 @@ def test_tune_keeps_to_the_target_and_its_plan_rebuilds_the_model(tool):
     words = ["tune", *data, "--pick", "smallest", "--min-agreement", "95%", "-o", "run"]
     pick = tool.json(*words, *FOR_NPU, "--split", "run/parts")["picks"]["smallest"]
     assert set(pick["formats"]) <= {"int8", "fp32"} and len(pick["device"]["segments"]) > 1
-    assert {node.op_type for node in Quantized("run/smallest.onnx").integer_nodes()} <= set(
-        target["operators"]
-    )
+    host = [name for found in pick["device"]["incompatible"] for name in found["nodes"]]
+    integer = Quantized("run/smallest.onnx").integer_nodes(host)
+    assert {node.op_type for node in integer} <= set(target["operators"])
     name = onnx.load("run/smallest.onnx").graph.input[0].name
     check_chain("run/smallest.onnx", "run/parts/smallest", {name: normal(1, 1, 28, 28)})
 

@@ -68,9 +68,11 @@ def test_the_extras_are_the_engines_requirements():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
         "optional-dependencies"
     ]
-    listed = (ROOT / "adapters/requirements.txt").read_text().splitlines()[1:]
+    listed = (ROOT / "adapters/requirements.txt").read_text().splitlines()
     apart = {"torch", "tensorflow"}
-    assert {one for name in extras.keys() - apart for one in extras[name]} == set(listed)
+    assert {one for name in extras.keys() - apart for one in extras[name]} == {
+        one for one in listed if not one.startswith("#")
+    }
 
 
 def test_the_wheel_runs_the_example_with_nothing_else(tmp_path):

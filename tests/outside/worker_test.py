@@ -125,7 +125,7 @@ def test_an_adapter_that_is_killed_is_replaced(tool, mark):
 @pytest.mark.parametrize(
     ("spec", "status", "words"),
     [
-        ("tensorrt", 2, "is not one of ort, openvino"),
+        ("tensorrt", 2, "is not one of ort, qnn, openvino"),
         ("env PASSWORD=1 worker", 2, "'env' is not one of"),
         ("exec:", 2, "needs a command"),
         ("ort:opt=9", 2, "is not one of none, basic"),

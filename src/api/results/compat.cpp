@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "api/results/model.h"
+#include "quant/regions.h"
 #include "report/json/result_json.h"
 #include "target/problems.h"
 
@@ -95,9 +96,17 @@ results::Placement placement_result(const target::ShapedModel& model, const targ
   return result;
 }
 
-results::Placement placement_result(const quant::Network& network,
+results::Placement placement_result(const quant::Network& network, const quant::Plan& plan,
                                     const target::Partition& placed) {
   results::Placement result = placement_result(network.device->model, *network.target, placed);
+  const std::set<std::string> wide = find_regions(network, plan).wide_tensors;
+  for (auto& segment : result.segments) {
+    for (auto* side : {&segment.inputs, &segment.outputs}) {
+      for (auto& [name, bytes] : *side) {
+        if (bytes && wide.contains(name) && network.target->is_wide()) *bytes *= 2;
+      }
+    }
+  }
   result.rewrites = network.rewrites;
   return result;
 }

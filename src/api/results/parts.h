@@ -59,6 +59,7 @@ results::Target target_result(const target::Target& target, const fs::path& spli
 results::Placement placement_result(const target::ShapedModel& model, const target::Target& target,
                                     const target::Partition& placed);
 /// The same for a network that has a device, with its rewrites.
-results::Placement placement_result(const quant::Network& network, const target::Partition& placed);
+results::Placement placement_result(const quant::Network& network, const quant::Plan& plan,
+                                    const target::Partition& placed);
 
 }  // namespace onnxtune::api

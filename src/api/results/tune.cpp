@@ -73,7 +73,7 @@ results::PickedModel shipped_result(const FinishedRun& run, Pick which, const tu
   const quant::Plan& plan = run.findings.points[trial.point].plan;
   results::PickedModel pick{
       {build_result(plan, trial.bytes, run.file.bytes, trial.latency), to_result(trial.fidelity)}};
-  if (network.device) pick.device = placement_result(network, placement_of(network, plan));
+  if (network.device) pick.device = placement_result(network, plan, placement_of(network, plan));
   pick.assignment = trial.assignment;
   if (pick.latency) pick.latency->float_ms = float_ms;
   add_needs(pick, run.findings.model, plan);

@@ -77,6 +77,14 @@ bool mean_as_pool(const Node& node, Rewriter& graph) {
   return pool.write();
 }
 
+bool clip_as_max_and_min(const Node& node, Rewriter& graph) {
+  if (!node.is("Clip") || (node.input(1).empty() && node.input(2).empty())) return false;
+  Replacement bounds(node, graph, node.input(0));
+  if (node.input(2).empty()) return bounds.in_its_name("Max", {}, {node.input(1)}).write();
+  if (!node.input(1).empty()) bounds.then("Max", {}, {node.input(1)});
+  return bounds.in_its_name("Min", {}, {node.input(2)}).write();
+}
+
 bool expand_as_tile(const Node& node, Rewriter& graph) {
   if (!node.is("Expand")) return false;
   Shape from = known_sizes(graph, node.input(0));
@@ -169,6 +177,7 @@ std::vector<Equivalent> equivalents() {
       {"strided slices as SpaceToDepth", slices_as_space_to_depth, kOnAny},
       {"strided slices as a Conv", slices_as_conv, kOnAny},
       {"BatchNormalization as Mul and Add", batch_norm_as_arithmetic},
+      {"Clip as Max and Min", clip_as_max_and_min},
       {"Expand as Tile", expand_as_tile},
       {"ReduceMean as GlobalAveragePool", mean_as_pool, kOnMisfits, 0, {"Flatten"}}};
   for (const int64_t size : {3, 5, 7})
@@ -190,7 +199,8 @@ std::vector<Equivalent> equivalents() {
              {{"hard swish as one operator", join_hard_swish, kOnIntegers, 14},
               {"layer normalisation as one operator", join_layer_norm, kOnIntegers, 17},
               {"GELU as one operator", join_gelu, kOnIntegers, 20},
-              {"an attention mask of -100 in place of a huge one", bound_mask, kOnWideIntegers}});
+              {"an attention mask of -100, as good as a huge one while scores differ by under 80",
+               bound_mask, kOnWideIntegers}});
   return all;
 }
 
