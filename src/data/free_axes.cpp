@@ -49,10 +49,11 @@ FreeAxes::FreeAxes(std::span<const ValueInfo> inputs) : inputs_(std::from_range,
   static const std::regex traced(R"((s|u|unk__)\d+)");
   for (ValueInfo& input : inputs_) {
     if (!input.dims) continue;
-    for (auto&& [place, dim] : std::views::enumerate(*input.dims)) {
+    std::vector<Dim>& dims = *input.dims;
+    for (auto&& [place, dim] : std::views::enumerate(dims)) {
       if (dim.fixed()) continue;
       const std::string title = text("axis {} of '{}'", place, input.name);
-      const bool is_first = place == 0 && input.dims->size() > 1;
+      const bool is_first = place == 0 && dims.size() > 1;
       if (dim.symbol.empty() || dim.symbol.starts_with("unk__"))
         dim.symbol = is_first ? "batch" : title;
       for (const Term& term : terms_of(dim.symbol)) {

@@ -28,7 +28,7 @@ fs::path& default_python() {
 void set_default_python(const fs::path& python) { default_python() = python; }
 
 fs::path find_python(const PythonRequest& request) {
-  const fs::path installed = onnxtune_cache() / request.environment / "bin/python";
+  fs::path installed = onnxtune_cache() / request.environment / "bin/python";
   if (request.chosen.empty() && !request.environment.empty() && is_program(installed))
     return installed;
   std::string name = request.chosen.empty() ? from_environment("ONNXTUNE_PYTHON") : request.chosen;

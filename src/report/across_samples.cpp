@@ -115,7 +115,7 @@ Markup across_samples_html(const results::Comparison& pair, const std::string& p
     return layer.per_sample && layer.activations && layer.activations->mean > 0;
   };
   if (std::ranges::none_of(pair.layers, differs)) return {};
-  const Markup chart =
+  Markup chart =
       element("h3", "Across samples") +
       element("div.one-chart", figures.charts({lines_of_samples(pair, prefix + "lines")}));
   if (pair.sample_pairs.empty()) return chart;

@@ -12,10 +12,10 @@ namespace {
 /// With its weights inside, if they fit.
 void copy_onnx(const fs::path& from, const fs::path& to, const Shapes& shapes,
                exec::Warnings& warnings) {
-  graph::ModelFile file = graph::load_model(from);
+  const graph::ModelFile file = graph::load_model(from);
   const graph::Model model =
       shapes.empty() ? file.model
-                     : pipeline::FloatModel(std::move(file), {.shapes = shapes}, warnings).tidied();
+                     : pipeline::FloatModel(file, {.shapes = shapes}, warnings).tidied();
   graph::PendingModel(model, to, /*external_data=*/false).commit();
 }
 
