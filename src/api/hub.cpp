@@ -6,6 +6,7 @@
 
 #include "api/hub_transfer.h"
 #include "base/user_folders.h"
+#include "engine/package.h"
 
 // Warnings are stored in reports, and HF_ENDPOINT and the hub's redirects may hold secrets. So
 // messages and the cache's paths are made of the file's address alone.
@@ -211,14 +212,19 @@ bool is_on_hub(const HubFile& file, exec::Context& context) {
 fs::path local_unless_onnx(const fs::path& model, exec::Context& context) {
   const std::optional<HubFile> remote = HubFile::parse(model);
   if (!remote) return model;
-  if (lower_case(remote->path.extension().string()) == ".pt2") {
-    throw input_error(
+  const auto pickled = [&] {
+    return input_error(
         "{}: loading a .pt2 file unpickles it, which can run code; if you trust it, download it "
         "and give its path",
         model.string());
-  }
+  };
+  if (lower_case(remote->path.extension().string()) == ".pt2") throw pickled();
   constexpr std::array kOthers{".tflite", ".keras", ".h5"};
-  return std::ranges::contains(kOthers, remote->path.extension()) ? fetch(*remote, context) : model;
+  if (!std::ranges::contains(kOthers, remote->path.extension())) return model;
+  fs::path path = fetch(*remote, context);
+  // Its contents choose the loader, whatever its name.
+  if (engine::kind_at(path) == engine::ModelKind::kTorch) throw pickled();
+  return path;
 }
 
 }  // namespace onnxtune::api

@@ -90,4 +90,4 @@ def test_passes_what_python_passes_and_notices_one_changed_value(tool, share):
     print(f"{tried - len(failed)} of the {tried} that Python passes; {len(cases)} in all")
     assert not failed, json.dumps(failed, indent=1)
     assert not unnoticed
-    assert tried > 900 / (SHARES * STEP)
+    assert tried > 1000 / (SHARES * STEP)

@@ -86,6 +86,10 @@ def test_pickled_weights_are_refused(tool, hub, command, monkeypatch):  # noqa: 
     for words in (command, ("run",), ("diff", "hf://o/r/m.pt2")):
         assert "unpickles" in tool.error(*words, "hf://o/r/m.pt2")
     assert not any(one[1].endswith(".pt2") for one in hub.requests)
+    # A file's kind is known by its contents, whatever its name.
+    hub.files["/o/r/resolve/main/m.tflite"] = hub.files["/o/r/resolve/main/m.pt2"]
+    for words in (command, ("run",), ("diff", "hf://o/r/m.tflite")):
+        assert "unpickles" in tool.error(*words, "hf://o/r/m.tflite")
 
 
 @pytest.mark.parametrize("shard", ["../other.safetensors", "shard.bin", "absent.safetensors"])
