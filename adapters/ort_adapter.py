@@ -3,8 +3,6 @@
 import importlib
 import platform
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +32,10 @@ def own_name(node: Any) -> str:
     return re.sub(r"(_token_\d+)+$", "", node.name)
 
 
-@contextmanager
-def plain_errors() -> Iterator[None]:
+def plain(error: Exception) -> RuntimeError:
     """Without the codes and the places in the runtime's source that come before the cause."""
-    try:
-        yield
-    except Exception as error:
-        noise = r"(?s).*(\[ONNXRuntimeError\] : \d+ : \w+ : |was false\. |Status Message: )"
-        raise RuntimeError(re.sub(noise, "", str(error))) from None
+    noise = r"(?s).*(\[ONNXRuntimeError\] : \d+ : \w+ : |was false\. |Status Message: )"
+    return RuntimeError(re.sub(noise, "", str(error)))
 
 
 def plugin_devices(plugin: str, kind: str) -> list[Any]:
@@ -73,8 +67,10 @@ class Inference(Session):
         self.feed = dict(zip(self.names, feed, strict=True))
 
     def invoke(self) -> None:
-        with plain_errors():
+        try:
             self.results = self.session.run(None, self.feed)
+        except Exception as error:
+            raise plain(error) from None
 
     def outputs(self) -> list[Array]:
         return list(self.results)
@@ -131,8 +127,13 @@ class Adapter(Engine):
         names = ", ".join(map(short_name, known))
         raise BadOption(f"this build of ONNX Runtime has no provider '{wanted}', only {names}")
 
-    @plain_errors()
     def load(self, package: Package) -> Session:
+        try:
+            return self.open(package)
+        except Exception as error:
+            raise plain(error) from None
+
+    def open(self, package: Package) -> Session:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = package.threads
         options.graph_optimization_level = self.level

@@ -16,12 +16,11 @@ from coco_judge import Picture, mean_average_precision, read_coco
 from onnxruntime import quantization
 from onnxruntime.quantization.execution_providers import qnn
 from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
-from peers import Reader, pre_process
+from peers import CALIBRATION_SAMPLES, Reader, pre_process
 from process import run_to_end
 
 PROVIDER = "QNNExecutionProvider"
 RECIPES = {8: quantization.QuantType.QUInt8, 16: quantization.QuantType.QUInt16}
-CALIBRATION = 128
 
 
 class Emulator:
@@ -128,7 +127,7 @@ def make_models(args: argparse.Namespace, trial: Trial, out: Path) -> Iterator[t
     for bits, activations in RECIPES.items():
         if f"ort{bits}" not in args.tools:
             continue
-        reader = Reader(trial.given[:CALIBRATION])
+        reader = Reader(trial.given[:CALIBRATION_SAMPLES])
         config = qnn.get_qnn_qdq_config(
             prepared,
             reader,

@@ -1,6 +1,6 @@
 """Whether each format of a target loads on another engine, and keeps its figures there.
 
-Each file is made once, and held against the float model here and on the engine."""
+The same conversion is measured here, and then on the engine."""
 
 import argparse
 import tempfile

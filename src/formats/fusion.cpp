@@ -38,7 +38,7 @@ std::vector<size_t> unfused_layers(const quant::Network& network, const Encoding
 
 void warn_of_requantized(const quant::Network& network, const quant::Plan& plan,
                          exec::Warnings& warnings) {
-  if (network.target->takes_everything() || guards_float_layers(*network.target)) return;
+  if (!exposes_float_layers(*network.target)) return;
   const quant::Regions regions = find_regions(network, plan);
   std::vector<std::string> exposed;
   for (const quant::Layer& layer : network.layers) {

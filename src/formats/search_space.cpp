@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/indices.h"
+#include "formats/defaults.h"
 
 namespace onnxtune::formats {
 namespace {
@@ -49,6 +50,10 @@ std::vector<Format> SearchSpace::choices(size_t layer) const {
 
 bool SearchSpace::any_allows(Format format) const {
   return std::ranges::contains(uniform_plan(format), format);
+}
+
+bool SearchSpace::can_widen(size_t layer, Format format) const {
+  return quant::is_static(format) && !quant::is_wide(format) && allows(layer, kWideFallback);
 }
 
 std::vector<Format> SearchSpace::formats_with(Arithmetic arithmetic) const {

@@ -18,6 +18,8 @@ class SearchSpace {
   /// Those but fp32, in the order of quantized_formats().
   std::vector<Format> choices(size_t layer) const;
   bool any_allows(Format format) const;
+  /// Whether a layer in that format has activations of 8 bits, and may have 16.
+  bool can_widen(size_t layer, Format format) const;
   /// The formats of that arithmetic that some layer may take.
   std::vector<Format> formats_with(Arithmetic arithmetic) const;
   /// The layer that takes dynamic integer arithmetic together with this one; or else itself.

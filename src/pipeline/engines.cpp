@@ -90,7 +90,7 @@ Engines standing_in_for(const target::Target& target,
     settings.rewrite = with_unsigned_weights;
   // Such a file has no barrier to keep the runtime from quantizing a float layer between two
   // others.
-  if (!target.takes_everything() && !guards_float_layers(target))
+  if (exposes_float_layers(target))
     settings.config[engine::kDisabledPasses] = engine::kRequantizing;
   const std::shared_ptr<const engine::Engine> exact = engine::ort_engine(settings, {});
   if (!deployed->traits().stock) return {std::move(deployed), exact};

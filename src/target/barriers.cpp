@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "graph/rewrite/passes.h"
 #include "graph/rewrite/rewriter.h"
 
 namespace onnxtune::target {
@@ -50,9 +49,9 @@ bool is_shared_input(const std::string& value, const graph::Rewriter& graph) {
 
 }  // namespace
 
-bool guards_float_layers(const Target& target) {
-  return !target.rules_for("LeakyRelu").empty() ||
-         (target.is_integer_only() && !target.runs_floats);
+bool exposes_float_layers(const Target& target) {
+  const bool are_on_host = target.is_integer_only() && !target.runs_floats;
+  return !target.takes_everything() && !are_on_host && target.rules_for("LeakyRelu").empty();
 }
 
 bool is_barrier(const graph::Node& node) {
@@ -62,7 +61,7 @@ bool is_barrier(const graph::Node& node) {
 
 graph::Model for_target(graph::Model lowered, const Target& target) {
   if (target.takes_everything()) return lowered;
-  const bool guards = guards_float_layers(target);
+  const bool guards = !exposes_float_layers(target);
   graph::Rewriter::apply(lowered, [&](const graph::Node& node, graph::Rewriter& graph) {
     graph::Node changed = node;
     if (node.is("Sum") && node.inputs.size() == 1) {
@@ -82,7 +81,6 @@ graph::Model for_target(graph::Model lowered, const Target& target) {
     graph.write(std::move(changed));
     return true;
   });
-  remove_no_ops(lowered.graph);
   return lowered;
 }
 

@@ -10,8 +10,8 @@ namespace onnxtune::target {
 /// provider does it write a LeakyRelu of slope 1, which changes no value and which devices take.
 graph::Model for_target(graph::Model lowered, const Target& target);
 
-/// Whether such a LeakyRelu can stand before each layer that stays in float.
-bool guards_float_layers(const Target& target);
+/// Whether neither can stand before a layer that stays in float, so that the runtime may round it.
+bool exposes_float_layers(const Target& target);
 
 /// Whether the node is one of those two.
 bool is_barrier(const graph::Node& node);

@@ -89,14 +89,16 @@ std::vector<results::Placement::Problem> problems_of(const ShapedModel& model, c
       remedy = activation_remedy(target);
       place = member->second.second;
     }
-    if (leads[found.node]) before_work.insert(reason);
-    if (follows[found.node]) after_work.insert(reason);
+    // Open sizes have their own remedy, wherever they are.
+    const bool is_open = found.objection.stage == Stage::kShape;
+    if (leads[found.node] || is_open) before_work.insert(reason);
+    if (follows[found.node] || is_open) after_work.insert(reason);
     auto problem = std::ranges::find(problems, reason, &Problem::reason);
     if (problem == problems.end()) problem = problems.insert(problem, {reason, remedy});
     if (!std::ranges::contains(problem->places, place)) problem->places.push_back(place);
   }
   for (Problem& problem : problems) {
-    if (placed.segments.empty() || problem.remedy.contains(text("@shape"))) continue;
+    if (placed.segments.empty()) continue;
     if (!before_work.contains(problem.reason)) {
       problem.remedy =
           text("no layer follows, so leave it to the host, or end earlier with @cut-at");

@@ -47,6 +47,7 @@ std::vector<results::Rewrite> fit_checked(graph::Model& model, const pipeline::F
   if (rewrites.front().nodes.empty()) rewrites.clear();
   std::string problem;
   for (const bool bounds_masks : {true, false}) {
+    if (!bounds_masks && !target.is_wide()) break;  // No mask was bounded.
     target::Fitted fitted = about(source.name(), [&] {
       return fit(model, target, kept, pipeline::evaluate_constants, bounds_masks);
     });

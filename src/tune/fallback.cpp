@@ -32,9 +32,7 @@ bool is_coarse(const quant::Plan& plan, const quant::Network& network) {
 }
 
 Format safer_format(const formats::SearchSpace& space, size_t layer, Format format) {
-  if (quant::is_static(format) && !quant::is_wide(format) &&
-      space.allows(layer, formats::kWideFallback))
-    return formats::kWideFallback;
+  if (space.can_widen(layer, format)) return formats::kWideFallback;
   if (quant::mixes_rows(format) && space.allows(layer, formats::kRowFallback))
     return formats::kRowFallback;
   if (formats::is_safer(formats::kPackedFallback, format) &&
@@ -46,15 +44,12 @@ Format safer_format(const formats::SearchSpace& space, size_t layer, Format form
   return Format::kFp32;
 }
 
-bool can_widen(const formats::SearchSpace& space, const quant::Plan& plan, size_t layer) {
-  return safer_format(space, layer, plan[layer]) == formats::kWideFallback;
-}
-
 /// Whether a layer can still fall back without leaving the device's integers.
 bool can_widen(const formats::Prepared& model, const quant::Plan& plan) {
   return model.network.target->is_wide() &&
-         std::ranges::any_of(indices(plan.size()),
-                             [&](size_t layer) { return can_widen(model.space, plan, layer); });
+         std::ranges::any_of(indices(plan.size()), [&](size_t layer) {
+           return model.space.can_widen(layer, plan[layer]);
+         });
 }
 
 void fall_back(Conversion& conversion, const formats::SearchSpace& space, size_t layer,
@@ -75,7 +70,8 @@ std::vector<Conversion> steps_back(Conversion conversion, const formats::Prepare
   std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return errors[i]; });
   const quant::Plan before = conversion.plan;
   if (can_widen(model, before))
-    std::erase_if(order, [&](size_t layer) { return !can_widen(model.space, before, layer); });
+    std::erase_if(order,
+                  [&](size_t layer) { return !model.space.can_widen(layer, before[layer]); });
   std::vector<Conversion> steps;
   for (const size_t layer : order) {
     if (before[layer] == Format::kFp32 || conversion.plan[layer] != before[layer]) continue;

@@ -106,9 +106,8 @@ void explore_stepwise(const formats::Prepared& model, const eval::Evaluator& eva
 
   if (meets_budget(std::nullopt)) return;
   const std::vector<Restored> order = restoring_order(model, evaluator, plan);
-  for (const Restored& next : model.network.target->is_wide() ? order : std::vector<Restored>()) {
-    if (!quant::is_static(plan[next.layer]) || quant::is_wide(plan[next.layer]) ||
-        !model.space.allows(next.layer, formats::kWideFallback))
+  for (const Restored& next : order) {
+    if (!model.network.target->is_wide() || !model.space.can_widen(next.layer, plan[next.layer]))
       continue;
     plan[next.layer] = formats::kWideFallback;
     if (meets_budget(next)) return;

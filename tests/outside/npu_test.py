@@ -8,7 +8,7 @@ import onnx
 import pytest
 from engines import PYTHON
 from judge import dense, formats, kept_db, make, normal, operators, run, samples, sqnr, weight
-from target_test import Quantized, run_as_written
+from target_test import Quantized, as_written
 
 FEEDS = samples(1, 4, 8, 8)
 QNN = ("--engine", "qnn")
@@ -48,11 +48,6 @@ def encoder():
         for i in range(40)
     ]
     return make(graph, 13, table=normal(50, 16), down=weight(32, 16), **constants), feeds
-
-
-def as_written(path, feeds):
-    """In float between the conversions, where no sum saturates on any CPU."""
-    return [list(run_as_written(path, feed).values()) for feed in feeds]
 
 
 def on_cpu(assignment):

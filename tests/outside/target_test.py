@@ -33,6 +33,11 @@ def run_as_written(path, feed):
     return dict(zip([value.name for value in session.get_outputs()], results, strict=True))
 
 
+def as_written(path, feeds):
+    """In float between the conversions, where no sum saturates on any CPU."""
+    return [list(run_as_written(path, feed).values()) for feed in feeds]
+
+
 def check_chain(whole, folder, feed):
     values = dict(feed)
     for part in sorted(Path(folder).glob("*.onnx")):
@@ -90,7 +95,7 @@ def test_any_graph_on_any_target(tool, seed):
     record = quantize_for(tool, target, original, feeds, "--split", "parts", "--jobs", 1)
     onnx.checker.check_model("out.onnx", full_check=True)
     expected = run("model.onnx", feeds)
-    assert sqnr(expected, [list(run_as_written("out.onnx", f).values()) for f in feeds]) > 8
+    assert sqnr(expected, as_written("out.onnx", feeds)) > 8
     run("out.onnx", feeds)
     check_chain("out.onnx", "parts", feeds[0])
 
@@ -290,7 +295,7 @@ def test_nodes_may_share_weights_and_zero_points_that_could_saturate(tool):
     target = {"name": "npu", "operators": {"*": {}}, "activations": {"signed": True}}
     assert quantize_for(tool, target, model, feeds)["output"]["device"]["incompatible"] == []
     assert Path("out.onnx").stat().st_size < 2 * 64 * 64
-    results = [list(run_as_written("out.onnx", feed).values()) for feed in feeds]
+    results = as_written("out.onnx", feeds)
     assert sqnr(run("model.onnx", feeds), results) > 10
 
 

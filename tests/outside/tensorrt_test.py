@@ -10,7 +10,7 @@ from compat_test import reasons
 from judge import dense, formats, make, run, sqnr, weight
 from layer_models import LAYER_MODELS, convolutions, products
 from onnx.numpy_helper import to_array
-from target_test import run_as_written
+from target_test import as_written
 
 FOR_TENSORRT = ["--target", "tensorrt"]
 # From docs/operators.md of onnx-tensorrt, for TensorRT 10.15: the types of each first input.
@@ -48,7 +48,7 @@ def test_each_format_that_is_offered_has_only_documented_types(tool, build):
         assert record["output"]["device"]["incompatible"] == []
         assert "fp32" not in formats(record).values()
         check_documented("out.onnx")
-        results = [list(run_as_written("out.onnx", feed).values()) for feed in feeds]
+        results = as_written("out.onnx", feeds)
         assert sqnr(run("model.onnx", feeds), results) > 24
 
 

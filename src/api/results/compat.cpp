@@ -99,15 +99,16 @@ results::Placement placement_result(const target::ShapedModel& model, const targ
 results::Placement placement_result(const quant::Network& network, const quant::Plan& plan,
                                     const target::Partition& placed) {
   results::Placement result = placement_result(network.device->model, *network.target, placed);
+  result.rewrites = network.rewrites;
+  if (!network.target->is_wide()) return result;
   const std::set<std::string> wide = find_regions(network, plan).wide_tensors;
   for (auto& segment : result.segments) {
     for (auto* side : {&segment.inputs, &segment.outputs}) {
       for (auto& [name, bytes] : *side) {
-        if (bytes && wide.contains(name) && network.target->is_wide()) *bytes *= 2;
+        if (bytes && wide.contains(name)) *bytes *= 2;
       }
     }
   }
-  result.rewrites = network.rewrites;
   return result;
 }
 

@@ -27,7 +27,7 @@ QuantizeResult quantize_result(const FinishedConversion& done, const engine::Eng
                                                                 : results::Split::kHeldOut);
   }
   if (done.noise && !done.fidelity) output.made_up_sqnr_db = stats::to_db(done.noise->worst);
-  if (done.placed) output.device = placement_result(network, done.conversion.plan, *done.placed);
+  if (done.placed) output.device = placement_result(network, plan, *done.placed);
   output.assignment = done.assignment;
   for (size_t i = 0; i < plan.size(); ++i) {
     result.layers.push_back(
