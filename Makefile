@@ -27,7 +27,7 @@ MPI_MODULE := $(DESTDIR)$(INSTALLED)/lib/onnxtune/libonnxtune_mpi.so
 VERSION := $(word 3,$(shell grep '^project' CMakeLists.txt))
 PACKAGE := onnxtune-$(VERSION)-linux-$(shell uname -m)
 
-.PHONY: build install package wheel engines converters demo test test-converters simulate sanitize fuzz bench bench-detector bench-npu bench-language bench-unseen bench-quick lint format clean
+.PHONY: build install package wheel engines converters demo test test-converters simulate sanitize-build sanitize fuzz bench bench-detector bench-npu bench-language bench-unseen bench-quick lint format clean
 
 build: build/release/build.ninja
 	@$(RUN) cmake --build --preset release --target onnxtune_cli onnxtune
@@ -83,8 +83,10 @@ test-converters: build $(JUDGE)/.ready engines converters
 simulate: build
 	build/release/tests/unit_tests --gtest_also_run_disabled_tests --gtest_filter='*DISABLED_AreRare*'
 
-sanitize: build/sanitize/build.ninja
+sanitize-build: build/sanitize/build.ninja
 	$(RUN) cmake --build --preset sanitize
+
+sanitize: sanitize-build
 	$(RUN) ctest --preset sanitize
 
 fuzz: build/fuzz/build.ninja
